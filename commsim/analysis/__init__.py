@@ -1,0 +1,1 @@
+"""From the window log to findings. Everything here is a pure function of the log."""

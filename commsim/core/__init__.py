@@ -1,0 +1,1 @@
+"""One AI Core: its pipes, memories and units. Knows nothing of processes."""

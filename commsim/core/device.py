@@ -1,0 +1,79 @@
+"""What the cores of one rank share."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from ..chips import Chip
+from ..log.lanes import LANES
+from ..log.recorder import Recorder
+from ..memory.arena import Arena
+from ..memory.space import AddressSpace
+from ..memory.stores import Outbox
+from .local import LocalMemory
+
+if TYPE_CHECKING:
+    from .probe import Feeder
+
+_REGISTER_BYTES = 64
+
+
+class Limits(Struct, frozen=True):
+    spin_turns: int = 5000
+    """How often a spinning core repeats its loop, once nothing else can move, before it counts as hung."""
+    instructions: int = 10_000_000
+    """For one core in one launch. A core that does nothing new is stopped after a fifth of it."""
+    ub_bytes: int = 0
+    """Replaces the chip's UB size, for cases whose tiles were chosen with no regard to it."""
+
+
+class Arrival(Struct, array_like=True, gc=False):
+    """One of `parties` has reached a barrier. A negative key is the whole job's, any other the rank's own."""
+
+    key: int
+    parties: int
+
+
+class Device:
+    def __init__(self, rank: int, chip: Chip, arena: Arena, limits: Limits) -> None:
+        self.rank = rank
+        self.chip = chip
+        self.arena = arena
+        self.limits = limits
+        self.recorder = Recorder(rank)
+        self.space = AddressSpace(arena, rank, self.recorder.buffer)
+        self.outbox = Outbox(arena, rank)
+        self.landed = 0
+        """How many stores of the whole job had landed when this round began."""
+        self.lane_counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * LANES)
+        self.arrivals: list[Arrival] = []
+        self.feeder: Feeder | None = None
+        self._on_release: dict[int, Callable[[], None]] = {}
+        self._serial = 0
+        self._idle: defaultdict[str, list[LocalMemory]] = defaultdict(list)
+
+    def new_number(self) -> int:
+        """A positive number that this rank has not used before."""
+        self._serial += 1
+        return self._serial
+
+    def arrive(self, key: int, parties: int, on_release: Callable[[], None]) -> None:
+        """Tell the hub. `on_release` is called once, in the round after the last party has arrived."""
+        self.arrivals.append(Arrival(key, parties))
+        self._on_release[key] = on_release
+
+    def release(self, key: int) -> None:
+        self._on_release.pop(key)()
+
+    def take_memory(self, space: str) -> LocalMemory:
+        if self._idle[space]:
+            return self._idle[space].pop()
+        if space == "ub" and self.limits.ub_bytes:
+            return LocalMemory(space, self.limits.ub_bytes)
+        return LocalMemory(space, _REGISTER_BYTES if space == "registers" else getattr(self.chip, space))
+
+    def return_memory(self, memory: LocalMemory) -> None:
+        memory.reset()
+        self._idle[memory.space].append(memory)

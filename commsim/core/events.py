@@ -1,0 +1,92 @@
+"""The event flags between the pipes of one core. The k-th set of a flag answers its k-th wait."""
+
+from collections import defaultdict, deque
+from typing import TYPE_CHECKING
+
+from ..log.findings import Finding, Kind
+from ..log.lanes import Lane
+from ..log.records import Stall, Wait
+from .queues import Gate
+
+if TYPE_CHECKING:
+    from .core import Core
+
+EVENT_IDS = 8
+Flag = tuple[int, int, int]
+"""The source lane, the target lane and the event id."""
+
+
+def spell(flag: Flag) -> str:
+    source, target, event_id = flag
+    return f"(PIPE_{Lane(source).name}, PIPE_{Lane(target).name}, EVENT_ID{event_id})"
+
+
+class Events:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._raised: defaultdict[Flag, deque[tuple[int, int]]] = defaultdict(deque)  # clock and site
+        self._unawaited: dict[Flag, int] = {}  # in program order; the site of the set
+
+    def set(self, flag: Flag, site: int) -> None:
+        core = self._core
+        if flag in self._unawaited:
+            self._report_double_set(flag, self._unawaited[flag], site)
+        self._unawaited[flag] = site
+        issued = core.order.at_issue
+        if core.queues.stalled:
+            core.queues.submit(flag[0], lambda: self._raise(flag, issued, site))
+            core.queues.resume()
+        else:
+            self._raise(flag, issued, site)
+
+    def wait(self, flag: Flag) -> None:
+        core, lane, raised = self._core, flag[1], self._raised[flag]
+        self._unawaited.pop(flag, None)
+        if raised and lane not in core.queues.stalled:
+            core.order.acquire(lane, raised.popleft()[0])
+            return
+        stall = Stall(Wait.PIPE_FLAG, core.locate(), core.number, lane, spell(flag))
+        core.wait_in(lane, Gate(lambda: raised, lambda: stall), lambda: self._lower(flag))
+
+    def free_id(self) -> int:
+        """An event id that a suggested flag pair can use without meeting one of the kernel's own."""
+        used = {flag[2] for flag in self._raised}
+        busy = {flag[2] for flag, raised in self._raised.items() if raised}
+        return min(range(EVENT_IDS), key=lambda event_id: (event_id in busy, event_id in used, -event_id))
+
+    def report_left_over(self) -> None:
+        for flag, raised in self._raised.items():
+            if raised:
+                self._report_unawaited(flag, raised[-1][1])
+
+    def _raise(self, flag: Flag, issued: int, site: int) -> None:
+        self._raised[flag].append((self._core.order.release(flag[0], issued), site))
+
+    def _lower(self, flag: Flag) -> None:
+        self._core.order.acquire(flag[1], self._raised[flag].popleft()[0])
+
+    def _report_double_set(self, flag: Flag, first: int, second: int) -> None:
+        core = self._core
+        core.recorder.report(
+            ("double set", first, second, flag),
+            lambda: Finding(
+                Kind.EVENT,
+                f"flag {spell(flag)} is set twice with no wait in between",
+                (core.site(first, flag[0], "sets"), core.site(second, flag[0], "again")),
+                why="a flag is one bit, so the second set is lost and a later wait or barrier can hang",
+                fix=f"add cce.wait_flag{spell(flag)} before the second set, or give that set another event id",
+            ),
+        )
+
+    def _report_unawaited(self, flag: Flag, site: int) -> None:
+        core = self._core
+        core.recorder.report(
+            ("left over", site, flag),
+            lambda: Finding(
+                Kind.EVENT,
+                f"flag {spell(flag)} is still set when the kernel ends",
+                (core.site(site, flag[0], "sets"),),
+                why="the flag outlives the kernel, so the next kernel's wait for it passes too early",
+                fix=f"add cce.wait_flag{spell(flag)} before the kernel returns, or drop the set",
+            ),
+        )

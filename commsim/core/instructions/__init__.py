@@ -1,0 +1,1 @@
+"""The instructions that kernels call, one family a module. `commsim.cce` gathers them."""

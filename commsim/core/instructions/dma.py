@@ -1,0 +1,293 @@
+"""Copies between GM and UB, and the atomic mode of those that write GM."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...errors import Fault
+from ...log.lanes import Lane
+from ...log.recorder import Step
+from ...memory.arena import align
+from ...memory.buffer import Buffer
+from ...memory.footprint import Bursts
+from ...memory.pattern import Array, strided
+from ...memory.poison import COMPUTED, POISON_BYTE
+from ...memory.stores import ATOMIC_TYPES, Atomic, AtomicOp, is_flag_sized
+from ..checks import field, misaligned
+from ..core import Core
+from ..current import issuing_core
+from ..flow import Loaded
+from ..local import BLOCK
+from ..operand import Operand
+from ..pointer import Pointer
+from ..scalar import codec
+
+_V, _MTE2, _MTE3 = int(Lane.V), int(Lane.MTE2), int(Lane.MTE3)
+_BYTE = np.dtype(np.uint8)
+_MOST_BURSTS, _MOST_BLOCKS, _MOST_BYTES, _MOST_GAP = 4095, 65535, (1 << 21) - 1, (1 << 32) - 1
+
+
+class Control:
+    """A core's settings for its copies."""
+
+    def __init__(self) -> None:
+        self.atomic_type = 0
+        self.atomic_op = int(AtomicOp.ADD)
+        self.pad: Any = None
+
+
+def copy_gm_to_ubuf(
+    dst: Pointer, src: Pointer, sid: int, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
+) -> None:
+    """On MTE2. Lengths and gaps count 32-byte blocks; a gap runs from one burst's end to the next one's start."""
+    name, core = "copy_gm_to_ubuf", issuing_core()
+    core.lane = _MTE2
+    number, length, src_pitch, dst_pitch = block_bursts(name, n_burst, len_burst, src_gap, dst_gap)
+    if not number or not length:
+        return
+    target = core.operand(name, "dst", dst, strided(1, (number, dst_pitch), (length, 1)))
+    source = core.port.footprint(name, "src", src, length, number, src_pitch, _element_size(src))
+
+    def effect(step: Step) -> Loaded:
+        data, tags, loaded = core.port.load(src._buffer, source, step)
+        target.put(data.reshape(number, length), None if tags is None else tags.reshape(number, length))
+        return loaded.placed(target.start, length, dst_pitch)
+
+    core.issue(_MTE2, (), (target,), effect)
+
+
+def copy_ubuf_to_gm(
+    dst: Pointer, src: Pointer, sid: int, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
+) -> None:
+    """On MTE3, in the current atomic mode. The operands are those of `copy_gm_to_ubuf`."""
+    name, core = "copy_ubuf_to_gm", issuing_core()
+    core.lane = _MTE3
+    number, length, src_pitch, dst_pitch = block_bursts(name, n_burst, len_burst, src_gap, dst_gap)
+    if number and length:
+        target = core.port.footprint(name, "dst", dst, length, number, dst_pitch, _element_size(dst))
+        source = core.operand(name, "src", src, strided(1, (number, src_pitch), (length, 1)))
+        _copy_out(core, name, dst._buffer, target, source, source)
+
+
+def copy_ubuf_to_ubuf(
+    dst: Pointer, src: Pointer, sid: int, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
+) -> None:
+    """On the vector pipe, ignoring the mask. The operands are those of `copy_gm_to_ubuf`."""
+    name, core = "copy_ubuf_to_ubuf", issuing_core()
+    core.lane = _V
+    number, length, src_pitch, dst_pitch = block_bursts(name, n_burst, len_burst, src_gap, dst_gap)
+    if number and length:
+        target = core.operand(name, "dst", dst, strided(1, (number, dst_pitch), (length, 1)))
+        source = core.operand(name, "src", src, strided(1, (number, src_pitch), (length, 1)))
+        core.issue(_V, (source,), (target,), lambda _: target.put(source.get(_BYTE), core.junk.of(source)))
+
+
+def block_bursts(name: str, n_burst: int, len_burst: int, src_gap: int, dst_gap: int) -> tuple[int, int, int, int]:
+    """The number of bursts, and in bytes their length and their pitch in the source and the destination."""
+    length = BLOCK * field(name, "len_burst", len_burst, _MOST_BLOCKS)
+    return (
+        field(name, "n_burst", n_burst, _MOST_BURSTS),
+        length,
+        length + BLOCK * field(name, "src_gap", src_gap, _MOST_BLOCKS),
+        length + BLOCK * field(name, "dst_gap", dst_gap, _MOST_BLOCKS),
+    )
+
+
+def storer(core: Core, name: str, buffer: Buffer, target: Bursts) -> Callable[[Step, Array, Array | None], None]:
+    """For any instruction that writes GM: what stores its bytes, in the atomic mode of this moment."""
+    control = core.unit(Control)
+    atomic_type, atomic_op = control.atomic_type, control.atomic_op
+    if not atomic_type:
+        return lambda step, data, tags: core.port.store(buffer, target, step, data, tags)
+    size = ATOMIC_TYPES[atomic_type].itemsize
+    if target.start % size:
+        raise misaligned(name, "dst", buffer, target.start, size)
+    if (target.length | target.pitch) % size:
+        raise Fault(
+            "invalid",
+            f"{name} adds whole {ATOMIC_TYPES[atomic_type].name} elements, but its length or gap splits one",
+            "call cce.set_atomic_none() after the last atomic copy, or copy whole elements",
+        )
+
+    def store(step: Step, data: Array, tags: Array | None) -> None:
+        # A signal is one word in a block, and real kernels leave the other words unset.
+        if tags is not None and not (is_flag_sized(target) and not tags.all()):
+            tags = core.junk.computed(tags, step)
+        fresh_tag = COMPUTED if buffer.in_window else core.junk.computed_tag(core.junk.unwritten(buffer), step)
+        core.port.store(buffer, target, step, data, tags, Atomic(atomic_type, atomic_op, fresh_tag))
+
+    return store
+
+
+def _copy_out(core: Core, name: str, buffer: Buffer, target: Bursts, read: Operand, sent: Operand) -> None:
+    store = storer(core, name, buffer, target)
+    core.issue(_MTE3, (read,), (), lambda step: store(step, sent.get(_BYTE), core.junk.of(sent)))
+
+
+def _element_size(pointer: Pointer) -> int:
+    return pointer.dtype.itemsize if type(pointer) is Pointer else 1
+
+
+def _byte_bursts(name: str, size: int, n_burst: int, len_burst: int) -> tuple[int, int]:
+    length = field(name, "len_burst", len_burst, _MOST_BYTES)
+    if length % size:
+        raise Fault(
+            "invalid",
+            f"`len_burst` of {name} is {length} bytes, which is no whole number of {size}-byte elements",
+            "give the length in bytes, or use the _b8 form",
+        )
+    return field(name, "n_burst", n_burst, _MOST_BURSTS), length
+
+
+def _byte_copy_in(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, int, int, int], None]:
+    name, size = f"copy_gm_to_ubuf_align_b{bits}", bits // 8
+
+    def copy(
+        dst: Pointer,
+        src: Pointer,
+        sid: int,
+        n_burst: int,
+        len_burst: int,
+        left_pad: int,
+        right_pad: int,
+        src_gap: int,
+        dst_gap: int,
+    ) -> None:
+        """On MTE2. `len_burst` and `src_gap` count bytes, `dst_gap` blocks, and the pads elements.
+
+        Each burst is filled up to a whole block. With no pads the filler repeats the burst's first element;
+        otherwise pads and filler take the value of `set_mov_pad_val`, or are uninitialised if there is none.
+        """
+        core = issuing_core()
+        core.lane = _MTE2
+        number, length = _byte_bursts(name, size, n_burst, len_burst)
+        left = size * field(name, "left_pad", left_pad, BLOCK // size)
+        right = size * field(name, "right_pad", right_pad, BLOCK // size)
+        filled = align(left + length + right, BLOCK)
+        src_pitch = length + field(name, "src_gap", src_gap, _MOST_GAP)
+        dst_pitch = filled + BLOCK * field(name, "dst_gap", dst_gap, _MOST_GAP)
+        if not number or not length:
+            return
+        target = core.operand(name, "dst", dst, strided(1, (number, dst_pitch), (filled, 1)))
+        source = core.port.footprint(name, "src", src, length, number, src_pitch)
+        pad = _pad_bytes(core.unit(Control).pad, dst.dtype, size) if left or right else None
+
+        def effect(step: Step) -> Loaded:
+            data, tags, loaded = core.port.load(src._buffer, source, step)
+            data, tags = data.reshape(number, length), None if tags is None else tags.reshape(number, length)
+            if not left and not right:
+                filler, filler_tags = data[:, :size], None if tags is None else tags[:, :size]
+            elif pad is not None:
+                filler, filler_tags = pad, None
+            else:
+                junk = core.junk.source(f"the padding of {name}", step[3], _MTE2)
+                filler, filler_tags = np.full((1, size), POISON_BYTE, _BYTE), np.full((1, size), junk, np.uint32)
+            if tags is not None or filler_tags is not None:
+                zeros = np.zeros((number, length), np.uint32)
+                tags = _padded(zeros if tags is None else tags, 0 if filler_tags is None else filler_tags, left, filled)
+            target.put(_padded(data, filler, left, filled), tags)
+            return loaded.placed(target.start + left, length, dst_pitch)
+
+        core.issue(_MTE2, (), (target,), effect)
+
+    copy.__name__ = copy.__qualname__ = name
+    return copy
+
+
+def _padded(rows: Array, filler: Array | int, left: int, filled: int) -> Array:
+    number, length = rows.shape
+    if length == filled:
+        return rows
+    result = np.empty((number, filled), rows.dtype)
+    if isinstance(filler, int):
+        result[...] = filler
+    else:
+        result.reshape(number, -1, filler.shape[1])[...] = filler[:, None]
+    result[:, left : left + length] = rows
+    return result
+
+
+def _pad_bytes(value: Any, dtype: np.dtype, size: int) -> Array | None:
+    if value is None:
+        return None
+    is_bits = isinstance(value, int | np.integer) or dtype.itemsize != size
+    return np.frombuffer(codec(np.dtype(f"u{size}") if is_bits else dtype).encode(value), _BYTE)[None]
+
+
+def _byte_copy_out(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, int, int, int], None]:
+    name, size = f"copy_ubuf_to_gm_align_b{bits}", bits // 8
+
+    def copy(
+        dst: Pointer,
+        src: Pointer,
+        sid: int,
+        n_burst: int,
+        len_burst: int,
+        left_pad: int,
+        right_pad: int,
+        src_gap: int,
+        dst_gap: int,
+    ) -> None:
+        """On MTE3, in the current atomic mode. `len_burst` and `dst_gap` count bytes, and `src_gap` blocks.
+
+        Each burst starts on a block of UB, and exactly `len_burst` bytes of it are written. The pads are unused.
+        """
+        core = issuing_core()
+        core.lane = _MTE3
+        number, length = _byte_bursts(name, size, n_burst, len_burst)
+        whole = align(length, BLOCK)
+        src_pitch = whole + BLOCK * field(name, "src_gap", src_gap, _MOST_GAP)
+        dst_pitch = length + field(name, "dst_gap", dst_gap, _MOST_GAP)
+        if number and length:
+            target = core.port.footprint(name, "dst", dst, length, number, dst_pitch)
+            read = core.operand(name, "src", src, strided(1, (number, src_pitch), (whole, 1)))
+            sent = Operand(read.buffer, read.start, strided(1, (number, src_pitch), (length, 1)))
+            _copy_out(core, name, dst._buffer, target, read, sent)
+
+    copy.__name__ = copy.__qualname__ = name
+    return copy
+
+
+copy_gm_to_ubuf_align_b8 = _byte_copy_in(8)
+copy_gm_to_ubuf_align_b16 = _byte_copy_in(16)
+copy_gm_to_ubuf_align_b32 = _byte_copy_in(32)
+copy_ubuf_to_gm_align_b8 = _byte_copy_out(8)
+copy_ubuf_to_gm_align_b16 = _byte_copy_out(16)
+copy_ubuf_to_gm_align_b32 = _byte_copy_out(32)
+
+
+def set_mov_pad_val(value: float) -> None:
+    """The value of later byte copies' pads. An integer is taken as bits, a float in the destination's type."""
+    issuing_core().unit(Control).pad = value
+
+
+def _atomic_setter(suffix: str, setting: str, value: int, meaning: str) -> Callable[[], None]:
+    def setter() -> None:
+        setattr(issuing_core().unit(Control), setting, value)
+
+    setter.__name__ = setter.__qualname__ = f"set_atomic_{suffix}"
+    setter.__doc__ = meaning
+    return setter
+
+
+def _type_setter(suffix: str, value: int) -> Callable[[], None]:
+    meaning = f"Make later copies to GM atomic, on {ATOMIC_TYPES[value].name} elements whatever their pointers say."
+    return _atomic_setter(suffix, "atomic_type", value, meaning)
+
+
+def _op_setter(op: AtomicOp) -> Callable[[], None]:
+    meaning = f"Choose `{op.name.lower()}` for atomic copies. Only a call that names a type switches them on."
+    return _atomic_setter(op.name.lower(), "atomic_op", int(op), meaning)
+
+
+set_atomic_none = _atomic_setter("none", "atomic_type", 0, "Make later copies plain again. The operation stays.")
+set_atomic_f32 = _type_setter("f32", 1)
+set_atomic_f16 = _type_setter("f16", 2)
+set_atomic_s16 = _type_setter("s16", 3)
+set_atomic_s32 = _type_setter("s32", 4)
+set_atomic_s8 = _type_setter("s8", 5)
+set_atomic_bf16 = _type_setter("bf16", 6)
+set_atomic_add = _op_setter(AtomicOp.ADD)
+set_atomic_max = _op_setter(AtomicOp.MAX)
+set_atomic_min = _op_setter(AtomicOp.MIN)

@@ -1,0 +1,158 @@
+"""Flags and barriers, within a core and between the cores of a launch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import permutations
+
+from ...errors import Fault
+from ...log.lanes import Lane, Pipe
+from ...memory.buffer import GM
+from ..checks import field, not_a_pointer, wrong_space
+from ..core import Core
+from ..crosscore import SYNC_ALL, SYNC_VECTORS, Signals
+from ..current import issuing_core
+from ..events import EVENT_IDS, Flag
+from ..local import LocalBuffer
+from ..pointer import Pointer
+
+SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE = 0, 1
+CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC = range(4)
+DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ = range(4)
+
+_PIPES = {
+    "vector": (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3),
+    "cube": (Pipe.S, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX),
+}
+_LANES = {kind: {int(pipe): int(Lane[pipe.name]) for pipe in pipes} for kind, pipes in _PIPES.items()}
+_FLAGS = {
+    kind: {
+        (int(source), int(target), event_id): (_LANES[kind][source], _LANES[kind][target], event_id)
+        for source, target in permutations(pipes, 2)
+        if {source, target} != {Pipe.M, Pipe.MTE3}
+        for event_id in range(EVENT_IDS)
+    }
+    for kind, pipes in _PIPES.items()
+}
+
+
+def set_flag(src: Pipe, dst: Pipe, event_id: int) -> None:
+    """Raise a flag for pipe `dst` once pipe `src` has finished its earlier instructions."""
+    core = issuing_core()
+    flag = _FLAGS[core.seat.kind].get((src, dst, event_id)) or _unusual_flag(core, "set_flag", src, dst, event_id)
+    core.events.set(flag, core.locate())
+
+
+def wait_flag(src: Pipe, dst: Pipe, event_id: int) -> None:
+    """Hold pipe `dst` until the flag is up, and lower it. A wait on PIPE_S holds every pipe."""
+    core = issuing_core()
+    flag = _FLAGS[core.seat.kind].get((src, dst, event_id)) or _unusual_flag(core, "wait_flag", src, dst, event_id)
+    core.events.wait(flag)
+
+
+def pipe_barrier(pipe: Pipe) -> None:
+    """Finish a pipe's earlier instructions before its later ones start; with PIPE_ALL, those of every pipe."""
+    core = issuing_core()
+    if pipe == Pipe.ALL:
+        core.drain()
+    elif pipe == Pipe.S:
+        raise Fault("invalid", "pipe_barrier(PIPE_S) is not supported by the hardware", "use a flag from PIPE_S")
+    elif pipe in _LANES[core.seat.kind] or pipe not in list(Pipe):  # the other kind's pipes are idle here
+        lane = _lane(core, "pipe_barrier", pipe)
+        core.queues.submit(lane, lambda: core.order.pipe_barrier(lane))
+
+
+def sync_all(vector_only: bool = False) -> None:
+    """Drain every pipe, then wait until all cores of the launch have got here. It flushes no data cache.
+
+    With `vector_only`, the cube cores of a `mix` launch take no part.
+    """
+    core = issuing_core()
+    if vector_only and core.seat.kind == "cube":
+        return
+    core.drain()
+    signals, flag_id = core.units[Signals], SYNC_VECTORS if vector_only else SYNC_ALL
+    signals.set(core, signals.route(core.seat, 0, flag_id), Lane.S)
+    signals.wait(core, flag_id)
+
+
+def ffts_cross_core_sync(pipe: Pipe, config: int) -> None:
+    """Set a cross-core flag once `pipe` has finished its earlier work; `config` is `1 | mode << 4 | id << 8`.
+
+    Mode 0 joins all cores of this kind, mode 1 the two vector cores of a block, and mode 2 a block's cube core
+    with both of its vector cores.
+    """
+    core = issuing_core()
+    config = field("ffts_cross_core_sync", "config", config, (1 << 64) - 1)
+    mode = field("ffts_cross_core_sync", "mode", config >> 4 & 15, 2)
+    if pipe in (Pipe.S, Pipe.ALL):
+        raise Fault(
+            "invalid",
+            f"a cross-core flag cannot be set on PIPE_{Pipe(pipe).name}",
+            "name the pipe whose work the flag announces, such as PIPE_MTE3",
+        )
+    signals = core.units[Signals]
+    signals.set(core, signals.route(core.seat, mode, config >> 8 & 15), _lane(core, "ffts_cross_core_sync", pipe))
+
+
+def wait_flag_dev(flag_id: int) -> None:
+    """Stop issuing until the core's counter for a cross-core flag is above 0, and subtract 1."""
+    core = issuing_core()
+    core.units[Signals].wait(core, field("wait_flag_dev", "flag_id", flag_id, (1 << 64) - 1) & 15)
+
+
+def dcci(address: Pointer, extent: int = SINGLE_CACHE_LINE, target: int = CACHELINE_ALL) -> None:
+    """Write back and invalidate the scalar unit's cache line at `address`, or with ENTIRE_DATA_CACHE all."""
+    core = issuing_core()
+    if field("dcci", "target", target, CACHELINE_ATOMIC) == CACHELINE_UB:
+        return
+    if field("dcci", "extent", extent, ENTIRE_DATA_CACHE) == ENTIRE_DATA_CACHE:
+        core.cache.flush_all()
+    elif type(address) is not Pointer:
+        raise not_a_pointer("dcci", "address", address)
+    elif address._buffer.space == GM:
+        core.cache.flush(int(address))
+    elif not isinstance(address._buffer, LocalBuffer):  # scalar accesses to UB are not cached
+        raise wrong_space("dcci", "address", address, GM)
+
+
+def dsb(scope: int = DSB_ALL) -> None:
+    """Wait for the write-backs that `dcci` has started. It replaces no flag from PIPE_S."""
+    core = issuing_core()
+    if field("dsb", "scope", scope, DSB_SEQ) in (DSB_ALL, DSB_DDR):
+        core.order.dsb()
+
+
+@contextmanager
+def polling() -> Iterator[None]:
+    """Declare the loads from GM inside a `with` block to be polls. Ordinary wait loops need no declaration."""
+    port = issuing_core().port
+    before, port.is_polling = port.is_polling, True
+    try:
+        yield
+    finally:
+        port.is_polling = before
+
+
+def _lane(core: Core, instruction: str, pipe: Pipe) -> int:
+    lanes = _LANES[core.seat.kind]
+    if pipe not in lanes:
+        given = f"PIPE_{pipe.name}" if isinstance(pipe, Pipe) else repr(pipe)
+        raise Fault(
+            "invalid",
+            f"{instruction} names {given}, which is no pipe of a {core.seat.kind} core",
+            "use one of " + ", ".join(f"PIPE_{each.name}" for each in _PIPES[core.seat.kind]),
+        )
+    return lanes[pipe]
+
+
+def _unusual_flag(core: Core, instruction: str, src: Pipe, dst: Pipe, event_id: int) -> Flag:
+    """The hardware keeps the low three bits of an id."""
+    source, target = Lane(_lane(core, instruction, src)), Lane(_lane(core, instruction, dst))
+    flag = _FLAGS[core.seat.kind].get((src, dst, field(instruction, "event_id", event_id, (1 << 32) - 1) & 7))
+    if flag is None:
+        raise Fault(
+            "invalid",
+            f"{instruction}: there is no flag from PIPE_{source.name} to PIPE_{target.name}",
+            f"use cce.pipe_barrier(PIPE_{source.name})" if src == dst else "pass the order on through PIPE_MTE2",
+        )
+    return flag

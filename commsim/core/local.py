@@ -1,0 +1,61 @@
+"""One core-local memory (UB, L1, L0A, ...): its bytes, which of them are junk, and its allocations."""
+
+import mmap
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..memory.arena import align
+from ..memory.buffer import Buffer
+from ..memory.pattern import Array
+from ..memory.poison import POISON_BYTE
+from .flow import Flow
+from .hazards import InFlight
+
+BLOCK = 32
+ALIGNMENTS = {"ub": BLOCK, "l1": BLOCK, "l0a": 512, "l0b": 512, "l0c": 64, "bt": 64, "registers": 8}
+"""`registers` holds the results that a vector instruction leaves for the scalar unit."""
+SPACES = {"vector": ("ub",), "cube": ("l1", "l0a", "l0b", "l0c", "bt")}
+
+
+class LocalMemory:
+    """Made once and reused from launch to launch, since first touching a page costs more than filling it."""
+
+    def __init__(self, space: str, size: int) -> None:
+        self.space = space
+        self.size = size
+        self.data = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        self.bytes = np.ndarray(size, np.uint8, self.data)
+        self.valid = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        """One byte for each: 1 if it is initialised."""
+        self.valid_bytes = np.ndarray(size, np.uint8, self.valid)
+        self.poisoned = 0
+        """Bytes from here on have not been looked at in this launch."""
+        self.reset()
+
+    def reset(self) -> None:
+        self.valid_bytes[: self.poisoned] = 0
+        self.__dict__.pop("tags", None)
+        self.top = self.poisoned = 0
+        self.buffers: list[LocalBuffer] = []
+        self.in_flight = InFlight()
+        self.flow = Flow()
+
+    @cached_property
+    def tags(self) -> Array:
+        """For bytes that are not valid: where their junk came from, or 0 if nothing has written them."""
+        return np.zeros(self.size, np.uint32)
+
+    def poison_up_to(self, end: int) -> None:
+        end = min(align(end, BLOCK), self.size)
+        if end > self.poisoned:
+            self.bytes[self.poisoned : end] = POISON_BYTE
+            self.poisoned = end
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class LocalBuffer(Buffer):
+    memory: LocalMemory
+    limit: int
+    """Where its last block ends. Pipes work in whole blocks, so they may touch the bytes up to here."""

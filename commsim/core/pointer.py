@@ -1,0 +1,78 @@
+"""A typed address that remembers its allocation."""
+
+from operator import index
+from typing import Any, NoReturn, overload
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..errors import Fault
+from ..memory.buffer import Buffer
+from .current import issuing_core
+
+_SHORT_NAMES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
+
+
+def as_dtype(dtype: DTypeLike) -> np.dtype:
+    try:
+        found = np.dtype(_SHORT_NAMES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
+    except TypeError:
+        found = None
+    if found is None or found.kind in "OSUTMm" or found.names or not found.itemsize or not found.isnative:
+        raise Fault("invalid", f"{dtype!r} is no numeric type", "pass a NumPy dtype, such as np.float32")
+    return found
+
+
+class Pointer:
+    """`p + n` counts elements, `p.view(dtype)` reinterprets, and `p[i]` loads and stores on the scalar unit."""
+
+    __slots__ = ("_address", "_buffer", "dtype")
+    __iter__ = None
+    __array_ufunc__ = None  # so that a NumPy integer plus a pointer is a pointer
+
+    def __init__(self, buffer: Buffer, address: int, dtype: np.dtype) -> None:
+        self._buffer = buffer
+        self._address = address
+        self.dtype = dtype
+
+    def view(self, dtype: DTypeLike) -> "Pointer":
+        """The same address, with another element type."""
+        return Pointer(self._buffer, self._address, as_dtype(dtype))
+
+    def __add__(self, elements: int) -> "Pointer":
+        return Pointer(self._buffer, self._address + index(elements) * self.dtype.itemsize, self.dtype)
+
+    __radd__ = __add__
+
+    @overload
+    def __sub__(self, other: "Pointer") -> int: ...
+    @overload
+    def __sub__(self, other: int) -> "Pointer": ...
+    def __sub__(self, other: "Pointer | int") -> "Pointer | int":
+        if isinstance(other, Pointer):
+            return (self._address - other._address) // self.dtype.itemsize
+        return self + -index(other)
+
+    def __getitem__(self, element: int) -> Any:
+        return issuing_core().scalar.load(self, element)
+
+    def __setitem__(self, element: int, value: float) -> None:
+        issuing_core().scalar.store(self, element, value)
+
+    def __int__(self) -> int:
+        return self._address
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Pointer):
+            return NotImplemented
+        return (self._address, self._buffer.space) == (other._address, other._buffer.space)
+
+    def __hash__(self) -> int:
+        return hash(self._address)
+
+    def __repr__(self) -> str:
+        buffer = self._buffer
+        return f"<{self.dtype.name} pointer to {buffer.name}{self._address - buffer.start:+} bytes>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a pointer means nothing outside its rank; return rank.to_host(pointer) instead")

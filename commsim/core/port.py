@@ -1,0 +1,158 @@
+"""A core's way to global memory. Every load and store is checked, logged and timed here."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..log.recorder import Step
+from ..log.records import Op, Stall, Wait
+from ..memory.buffer import GM, Buffer
+from ..memory.footprint import Bursts, bursts
+from ..memory.pattern import Array
+from ..memory.poison import FRESH, POISON_BYTE
+from ..memory.stores import Atomic, is_flag_sized
+from . import checks
+from .flow import Loaded
+from .pointer import Pointer
+from .queues import Gate
+
+if TYPE_CHECKING:
+    from .core import Core
+
+Fetched = tuple[Array, Array | None]
+"""Bytes, one row a burst, and their tags."""
+_LOGGED_BYTES = 256  # the log keeps payloads up to this size, as well as all flag-sized ones
+
+
+class Port:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._device = core.device
+        self.horizon = 0
+        """The rank's stores up to this number precede the core's loads, whichever core issued them."""
+        self.awaits = 0
+        """The number of the store whose landing the core is blocked on, if any."""
+        self.is_polling = False
+        """Whether the kernel has declared its loads to be polls."""
+
+    def footprint(
+        self,
+        instruction: str,
+        name: str,
+        pointer: Pointer,
+        length: int,
+        number: int = 1,
+        pitch: int = 0,
+        alignment: int = 1,
+    ) -> Bursts:
+        """Check a GM operand of `number` bursts, which may not overlap."""
+        if type(pointer) is not Pointer:
+            raise checks.not_a_pointer(instruction, name, pointer)
+        buffer, start = pointer._buffer, pointer._address
+        if buffer.space != GM:
+            raise checks.wrong_space(instruction, name, pointer, GM)
+        end = start + (number - 1) * pitch + length
+        if start < buffer.start or end > buffer.end:
+            raise checks.out_of_bounds(instruction, name, buffer, start, end)
+        if start % alignment:
+            raise checks.misaligned(instruction, name, buffer, start, alignment)
+        return bursts(start, length, number, pitch)
+
+    def load(self, buffer: Buffer, footprint: Bursts, step: Step) -> tuple[Array, Array | None, Loaded]:
+        """The bytes may be a view of GM, so copy them before the core next blocks."""
+        self.await_own(footprint)
+        return self.observe(buffer, footprint, step, self.fetch)
+
+    def observe(
+        self,
+        buffer: Buffer,
+        footprint: Bursts,
+        step: Step,
+        fetch: Callable[[Bursts], Fetched],
+        detail: int = 0,
+        landed: int | None = None,
+    ) -> tuple[Array, Array | None, Loaded]:
+        """A load of whatever `fetch` shows, which is GM as it was when `landed` stores had landed."""
+        core, device = self._core, self._device
+        recorder, spin = core.recorder, core.spin
+        sight = spin.sight(step[3], footprint)
+        data, tags = self._show(buffer, footprint, fetch)
+        if sight.loaded is not None and spin.sleep_if_spinning(sight, data):
+            data, tags = self._show(buffer, footprint, fetch)
+        if self.is_polling:
+            recorder.poll_site(step[3])
+        is_repeat = spin.saw(sight, data, is_cached=landed is not None)
+        if is_repeat and sight.loaded is not None and recorder.repeat(sight.loaded.record, step[1]):
+            return data, tags, sight.loaded
+        ref = device.landed if landed is None else landed
+        record = recorder.access(Op.LOAD, detail, core.number, step, buffer, footprint, ref)
+        self._log_value(record, footprint, data)
+        sight.loaded = Loaded(record, data.size)
+        return data, tags, sight.loaded
+
+    def store(
+        self,
+        buffer: Buffer,
+        footprint: Bursts,
+        step: Step,
+        data: Array,
+        tags: Array | None = None,
+        atomic: Atomic | None = None,
+    ) -> None:
+        """`data` and `tags` hold one entry a byte, in the order of the bursts."""
+        number = self.post(footprint, data, tags, atomic)
+        op, detail = (Op.STORE, 0) if atomic is None else (Op.ATOMIC, 4 * atomic.type + atomic.op)
+        self.log_store(op, detail, buffer, footprint, step, data, number)
+
+    def post(self, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
+        outbox = self._device.outbox
+        while not outbox.has_room(data.size):
+            self.await_landing(outbox.issued)
+        return outbox.post(self._core.number, footprint, data, tags, atomic)
+
+    def log_store(
+        self, op: Op, detail: int, buffer: Buffer, footprint: Bursts, step: Step, data: Array, number: int
+    ) -> None:
+        core = self._core
+        core.spin.stored(step[3], footprint)
+        record = core.recorder.access(op, detail, core.number, step, buffer, footprint, number)
+        self._log_value(record, footprint, data)
+
+    def await_own(self, footprint: Bursts) -> None:
+        number = self._device.outbox.awaited_by(self._core.number, self.horizon, footprint)
+        if number:
+            self.await_landing(number)
+
+    def await_landing(self, number: int) -> None:
+        core, outbox = self._core, self._device.outbox
+        self.awaits = number
+        core.block(Gate(lambda: outbox.landed >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))
+        self.awaits = 0
+
+    def fetch(self, footprint: Bursts) -> Fetched:
+        arena = self._device.arena
+        return arena.view(footprint), arena.shadow.read(footprint)
+
+    def shown(self, footprint: Bursts) -> Array:
+        """What a load that bypasses the cache would return now."""
+        data, tags = self.fetch(footprint)
+        return data if tags is None else _poisoned(data, tags)
+
+    def _show(self, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
+        data, tags = fetch(footprint)
+        if tags is not None:
+            data = _poisoned(data, tags)
+            tags = self._core.junk.named(tags, buffer)
+        if self._device.feeder is not None:
+            data = self._device.feeder.feed(self._core, footprint, data)
+        return data, tags
+
+    def _log_value(self, record: int, footprint: Bursts, data: Array) -> None:
+        if data.size <= _LOGGED_BYTES or is_flag_sized(footprint):
+            self._core.recorder.chunk.values[record] = data.tobytes()
+
+
+def _poisoned(data: Array, tags: Array) -> Array:
+    """GM that was never written is left untouched, so that it costs nothing; it only reads as poison."""
+    return np.where(tags == FRESH, np.uint8(POISON_BYTE), data)

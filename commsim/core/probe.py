@@ -1,0 +1,63 @@
+"""The rank's half of a probe: one load is fed other bytes, to see whether the core then waits for them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..log.probes import Feed, Probe
+from ..memory.footprint import Bursts
+from ..memory.pattern import Array
+
+if TYPE_CHECKING:
+    from .core import Core
+
+_PATIENCE = 200_000  # instructions that a fed core may run without spinning
+_FILLS = {Feed.NEGATIVE: 0x80, Feed.POSITIVE: 0x7F, Feed.NOTHING_ARRIVES: 0}
+
+
+class Feeder:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._core: Core | None = None
+        self._since = 0
+        self.earlier: bytes | None = None
+        """What the load's footprint held before the racing store landed; the hub sends it."""
+        self.is_poll: bool | None = None
+
+    def is_feeding(self, core: "Core") -> bool:
+        return core is self._core
+
+    def feed(self, core: "Core", footprint: Bursts, data: Array) -> Array:
+        """From the probed load on, that core sees the fed bytes whenever it loads those addresses."""
+        probe = self._probe
+        if self._core is None and core.recorder.count == probe.record and footprint == probe.footprint:
+            self._core, self._since = core, core.instructions
+        if core is not self._core:
+            return data
+        if probe.feed is Feed.NOTHING_ARRIVES:
+            return np.zeros_like(data)
+        if not footprint.overlaps(probe.footprint):
+            return data
+        _, here, there = np.intersect1d(_addresses(footprint), _addresses(probe.footprint), True, True)
+        fed = data.copy()
+        if probe.feed is not Feed.EARLIER:
+            fed.flat[here] = _FILLS[probe.feed]
+        elif self.earlier is not None:
+            fed.flat[here] = np.frombuffer(self.earlier, np.uint8)[there]
+        return fed
+
+    def spun(self, footprints: list[Bursts]) -> None:
+        if any(each.overlaps(checked) for each in footprints for checked in self._probe.checked):
+            self.is_poll = True
+
+    def verdict(self, running: "list[Core]") -> bool | None:
+        """Whether the load is a poll, or None if it is too early to say."""
+        core = self._core
+        if self.is_poll or core is None:
+            return self.is_poll
+        return None if core in running and core.instructions - self._since < _PATIENCE else False
+
+
+def _addresses(footprint: Bursts) -> Array:
+    start, length, number, pitch = footprint
+    return (start + pitch * np.arange(number)[:, None] + np.arange(length)).ravel()

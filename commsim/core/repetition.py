@@ -1,0 +1,147 @@
+"""Proof that a loop will never end by itself: the kernel is in a state that it has been in before.
+
+The proof only saves time. Whenever some of the state is out of sight there is none, and the loop runs on
+to its limit.
+"""
+
+import dis
+import sys
+from collections.abc import Hashable
+from enum import Enum
+from functools import cache
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..log.stacks import is_engine
+from .pointer import Pointer
+
+if TYPE_CHECKING:
+    from .core import Core
+
+_PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
+_STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
+_MOST_OBJECTS = 20_000
+
+
+class _OutOfSight(Exception):
+    pass
+
+
+class Repetition:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._context: Hashable = None
+        self._states: set[Hashable] = set()
+        self.is_possible = True
+        """False for a kernel that keeps state outside Python."""
+
+    def is_proven(self, context: Hashable) -> bool:
+        """Called on the core's own greenlet. Only states seen with an equal `context` are compared."""
+        if context != self._context:
+            self._context, self._states = context, set()
+        frames = _kernel_frames()
+        if not self.is_possible or not any(_in_while_loop(frame.f_code, frame.f_lasti) for frame in frames):
+            return False
+        snapshot = _Snapshot()
+        try:
+            variables = tuple(snapshot.of_frame(frame) for frame in frames)
+        except (_OutOfSight, RecursionError):
+            return False
+        memories = tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
+        known = len(self._states)
+        self._states.add((variables, memories))
+        return len(self._states) == known
+
+
+class _Snapshot:
+    """Turns all that the kernel's code can reach into one comparable value."""
+
+    def __init__(self) -> None:
+        self._met: dict[int, tuple[int, object]] = {}
+
+    def of_frame(self, frame: FrameType) -> Hashable:
+        return frame.f_lasti, self._of_all(frame.f_locals.values()), self._globals(frame.f_code, frame.f_globals)
+
+    def _globals(self, code: CodeType, names: dict[str, Any]) -> Hashable:
+        inner = tuple(self._globals(each, names) for each in code.co_consts if isinstance(each, CodeType))
+        return self._of_all(names[name] for name in code.co_names if name in names), inner
+
+    def _of_all(self, values: Any) -> Hashable:
+        return tuple(self._of(value) for value in values)
+
+    def _of(self, value: Any) -> Hashable:
+        if isinstance(value, _PLAIN):
+            return repr(value)
+        if id(value) in self._met:
+            return self._met[id(value)][0]
+        self._met[id(value)] = (len(self._met), value)
+        if len(self._met) > _MOST_OBJECTS:
+            raise _OutOfSight
+        if isinstance(value, list | tuple | set | frozenset):
+            return self._of_all(value)
+        if isinstance(value, dict):
+            return self._of_all(value), self._of_all(value.values())
+        if isinstance(value, np.ndarray | bytearray):
+            return hash(np.asarray(value).tobytes())
+        if isinstance(value, MethodType):
+            return self._of(value.__self__), self._of(value.__func__)
+        if isinstance(value, FunctionType):
+            return self._of_function(value)
+        return self._of_object(value)
+
+    def _of_function(self, function: FunctionType) -> Hashable:
+        if is_engine[function.__code__.co_filename]:
+            return function.__name__
+        try:
+            cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        except ValueError:
+            raise _OutOfSight from None
+        own = self._of_all([*cells, function.__defaults__, function.__dict__])
+        return own, self._globals(function.__code__, function.__globals__)
+
+    def _of_object(self, value: Any) -> Hashable:
+        if isinstance(value, ModuleType | BuiltinFunctionType | type):
+            module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
+            if module.partition(".")[0] in _STATELESS_PACKAGES:
+                return module
+            if not isinstance(value, type):
+                raise _OutOfSight  # such as the clock, or a module of the user's own
+            return self._of_all(member for name, member in vars(value).items() if not name.startswith("_"))
+        if isinstance(value, property):
+            return self._of(value.fget)
+        if isinstance(value, staticmethod | classmethod):
+            return self._of(value.__func__)
+        kind = type(value)
+        if kind.__name__ in ("member_descriptor", "_tuplegetter"):
+            return None
+        if kind.__module__.startswith(("commsim.core", "commsim.runtime")):
+            return kind.__name__  # the engine's state changes only through instructions
+        slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
+        if not slots and not hasattr(value, "__dict__"):
+            raise _OutOfSight  # such as an iterator
+        state = [getattr(value, "__dict__", None), *(getattr(value, name, None) for name in slots)]
+        return self._of(kind), self._of_all(state)
+
+
+def _kernel_frames() -> list[FrameType]:
+    frames = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if not is_engine[frame.f_code.co_filename]:
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+@cache
+def _in_while_loop(code: CodeType, position: int) -> bool:
+    """A `for` loop's iterator is out of sight, so a repeated state proves nothing unless a `while` is around."""
+    instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+    for jump in instructions:
+        if "JUMP_BACKWARD" in jump.opname and jump.argval <= position <= jump.offset:
+            target = next(each for each in instructions if each.offset >= jump.argval)
+            if target.opname != "FOR_ITER":
+                return True
+    return False

@@ -1,0 +1,175 @@
+"""Telling a core that spins from one that works, and putting it to sleep.
+
+A core spins when it is about to load the same values from the same addresses and call stack again, its
+scalar unit has read something in between, and it has done nothing new. New is a GM access with a new stack
+or address, a changed value, or a cross-core wait.
+"""
+
+from typing import TYPE_CHECKING
+
+from ..log.records import Stall, Wait, Watched
+from ..memory.footprint import Bursts
+from ..memory.pattern import Array
+from .flow import Loaded
+from .queues import Gate
+from .repetition import Repetition
+
+if TYPE_CHECKING:
+    from .core import Core
+
+_ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
+_SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
+_FIRST_PROOF = 2  # the turn at which to start looking for proof that the loop repeats
+
+
+class Sight:
+    """The last load from one stack and footprint."""
+
+    __slots__ = ("effects", "footprint", "held", "loaded", "novelty", "position", "reads", "seen", "site")
+
+    def __init__(self, site: int, footprint: Bursts) -> None:
+        self.site = site
+        self.footprint = footprint
+        self.loaded: Loaded | None = None
+        self.seen: bytes | None = None
+        self.held: bytes | None = None
+        """What GM held then. It differs from `seen` only behind a stale cache line."""
+        self.novelty = self.position = self.reads = self.effects = -1
+
+
+class Spin:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self.scalar_reads = 0
+        self.is_asleep = False
+        self.repetition = Repetition(core)
+        self._sights: dict[tuple[int, Bursts], Sight] = {}
+        self._stores: set[tuple[int, Bursts]] = set()
+        self._effects = 0  # stores and signals, new or not
+        self._novelty = 0
+        self._last_new = 0  # in instructions
+        self._trail: list[Sight] = []  # the loads since the last new thing
+        self._loop: dict[Sight, None] = {}  # those that were part of a spin
+        self._anchor: Sight | None = None  # the load at which the loop's turns are counted
+        self._turns = self._allowed = 0
+        self._is_endless = False
+        self._limit_site = -1
+        self._loads_at_turn_end = -1
+
+    def sight(self, site: int, footprint: Bursts) -> Sight:
+        sight = self._sights.get((site, footprint))
+        if sight is None:
+            sight = self._sights[site, footprint] = Sight(site, footprint)
+        return sight
+
+    def sleep_if_spinning(self, sight: Sight, data: Array) -> bool:
+        """Called before a load that would return `data`. Returns whether other cores have run since."""
+        if sight.novelty != self._novelty or sight.reads == self.scalar_reads or sight.seen != data.tobytes():
+            return False
+        self._loop[sight] = None
+        if self._anchor is not None and sight is not self._anchor and sight.position < self._anchor.position:
+            return False
+        self._anchor = sight
+        body = dict.fromkeys(self._trail[sight.position :])
+        self._loop.update(body)
+        feeder = self._core.device.feeder
+        if feeder is not None and feeder.is_feeding(self._core):
+            feeder.spun([each.footprint for each in body])
+        elif any(each.held != self._held(each.footprint) for each in body):
+            return False
+        if self._turns < self._allowed:
+            self._take_turn()
+            return False
+        self._core.instructions += _SLEEP_COST
+        self.is_asleep = True
+        self._core.block(Gate(lambda: not self.is_asleep, self._describe))
+        return True
+
+    def saw(self, sight: Sight, data: Array, is_cached: bool) -> bool:
+        """Note a load. Returns whether it only repeats the one before, with no store or signal between."""
+        seen = data.tobytes() if data.size <= _ALWAYS_KEPT or sight.novelty == self._novelty else None
+        if sight.loaded is None:
+            self.did_something_new()
+        elif seen != sight.seen and seen is not None and sight.seen is not None:
+            if sight in self._loop:
+                self.declare_polls()
+            self.did_something_new()
+        is_repeat = sight in self._loop and sight.effects == self._effects and sight.seen == seen
+        sight.seen, sight.held = seen, self._held(sight.footprint) if is_cached else seen
+        sight.novelty, sight.reads, sight.effects = self._novelty, self.scalar_reads, self._effects
+        sight.position = len(self._trail)
+        self._trail.append(sight)
+        return is_repeat
+
+    def stored(self, site: int, footprint: Bursts) -> None:
+        self._effects += 1
+        if (site, footprint) not in self._stores:
+            self._stores.add((site, footprint))
+            self.did_something_new()
+
+    def signalled(self) -> None:
+        self._effects += 1
+
+    def did_something_new(self) -> None:
+        self._novelty += 1
+        self._last_new = self._core.instructions
+        self._trail = []
+        if self._loop:
+            self._loop, self._anchor = {}, None
+            self._turns = self._allowed = 0
+            self._is_endless = False
+
+    def watched(self) -> list[Bursts]:
+        return list(dict.fromkeys(sight.footprint for sight in self._loop))
+
+    def declare_polls(self) -> None:
+        for sight in self._loop:
+            self._core.recorder.poll_site(sight.site)
+
+    @property
+    def can_be_pushed(self) -> bool:
+        return self.is_asleep and not self._is_endless and self._turns < self._core.device.limits.spin_turns
+
+    def push(self) -> None:
+        """Nothing else can move, so let the loop run on: it may be counted, or have a time-out.
+
+        The turns double, so that of two loops with time-outs the shorter ends first.
+        """
+        self._allowed = min(2 * self._turns + 1, self._core.device.limits.spin_turns)
+        self.is_asleep = False
+
+    def check_limit(self) -> None:
+        """At the end of a turn: stop a core that will run for ever without ever spinning on GM."""
+        core, limit = self._core, self._core.device.limits.instructions
+        is_idle = not self._loop and core.instructions - self._last_new > limit // 5
+        loads = self._novelty + len(self._trail)
+        is_stuck = loads == self._loads_at_turn_end and self.repetition.is_proven((loads, self._effects))
+        self._loads_at_turn_end = loads
+        if core.instructions >= limit or is_idle or is_stuck:
+            self._limit_site, self._is_endless = core.locate(), is_stuck
+            core.block(Gate(lambda: False, self.at_limit))
+
+    def at_limit(self) -> Stall:
+        wait = Wait.ENDLESS if self._is_endless else Wait.LIMIT
+        return Stall(wait, self._limit_site, self._core.number, turns=self._core.instructions)
+
+    def _take_turn(self) -> None:
+        self._turns += 1
+        if self._turns >= _FIRST_PROOF and not self._turns & self._turns - 1:
+            self._is_endless = self.repetition.is_proven((self._novelty, self._effects))
+            if self._is_endless:
+                self._allowed = 0
+
+    def _held(self, footprint: Bursts) -> bytes:
+        return self._core.port.shown(footprint).tobytes()
+
+    def _describe(self) -> Stall:
+        assert self._anchor is not None
+        self.declare_polls()
+        watched = tuple(
+            Watched(sight.loaded.record, sight.seen or b"", self._held(sight.footprint))
+            for sight in self._loop
+            if sight.loaded is not None
+        )
+        turns = 0 if self._is_endless else self._turns
+        return Stall(Wait.POLL, self._anchor.site, self._core.number, watched=watched, turns=turns)

@@ -1,0 +1,32 @@
+"""The three ways in which something goes wrong, kept apart so that none passes for another."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad usage or bad input. The message names the culprit and the cure; the exit status is 2."""
+
+
+class InternalError(RuntimeError):
+    """commsim itself failed. This is never a verdict on the job; the exit status is 3."""
+
+
+class Fault(BaseException):
+    """The job did something that the hardware refuses. It stops the rank and becomes a finding.
+
+    It is no `Exception`, because a kernel cannot catch a hardware trap either.
+    """
+
+    def __init__(self, kind: str, message: str, fix: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+        self.fix = fix
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest choice, or else all of them."""
+    known = list(choices)
+    nearest = difflib.get_close_matches(word, known, 1)
+    return f"did you mean `{nearest[0]}`?" if nearest else "choose from " + ", ".join(known)

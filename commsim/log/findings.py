@@ -1,0 +1,127 @@
+"""Findings, as data. Their fields are also the fields of the JSON output."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Kind(StrEnum):
+    """In the order in which findings are listed: causes tend to come before their effects."""
+
+    CRASH = "crash"
+    INVALID = "invalid"
+    OUT_OF_BOUNDS = "out-of-bounds"
+    MISALIGNED = "misaligned"
+    EVENT = "event"
+    RACE = "race"
+    DEADLOCK = "deadlock"
+    UNINITIALIZED = "uninitialized"
+    MISMATCH = "mismatch"
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Frame(Struct, frozen=True):
+    """One line of source on a call stack."""
+
+    file: str
+    line: int
+    function: str = ""
+    source: str = ""
+
+
+class Site(Struct, frozen=True):
+    """The innermost line of the user's code at which a core did something."""
+
+    file: str
+    line: int
+    rank: int
+    core: int
+    core_kind: str
+    """`vector`, `cube` or `host`."""
+    pipe: str
+    function: str = ""
+    source: str = ""
+    callers: tuple[Frame, ...] = ()
+    """Innermost first."""
+    role: str = ""
+    """What the core did there, in a word: `read`, `write`, `waits`."""
+    subject: str = ""
+    """What it did that to, such as `inbox[0:64] on rank 1`."""
+    record: int | None = None
+    """The access's number in the window log, if it is in there."""
+
+    @property
+    def actor(self) -> str:
+        return actor_name(self.rank, self.core, self.core_kind)
+
+
+class Edit(Struct, frozen=True):
+    """Instructions to insert before a line of source."""
+
+    file: str
+    line: int
+    insert: tuple[str, ...]
+
+
+class WaitEdge(Struct, frozen=True):
+    """One edge of a hang's wait-for graph."""
+
+    rank: int
+    waits_for: tuple[int, ...]
+    """The ranks that the log points to; empty if it points to none."""
+    on: str
+
+
+class Finding(Struct, frozen=True):
+    """Something wrong with a job. Occurrences of one kind at the same source lines are one finding."""
+
+    kind: Kind
+    message: str
+    sites: tuple[Site, ...] = ()
+    severity: Severity = Severity.ERROR
+    count: int = 1
+    ranks: tuple[int, ...] = ()
+    why: str = ""
+    fix: str = ""
+    edits: tuple[Edit, ...] = ()
+    """The fix in a form that a tool can apply, where inserting instructions is all it takes."""
+    rule: str = ""
+    """The ordering rule that a race breaks, such as `R8`."""
+    traceback: str = ""
+    waits: tuple[WaitEdge, ...] = ()
+    again: str = ""
+    """The command or call that shows this finding again."""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What stays the same from one occurrence, rank or schedule to the next."""
+        lines = sorted((site.file, site.line) for site in self.sites)
+        return (self.kind, self.severity, *(lines or [self.message]))
+
+
+def actor_name(rank: int, core: int, core_kind: str) -> str:
+    if core_kind == "host":
+        return f"rank {rank}'s host"
+    return f"rank {rank} {'cube core' if core_kind == 'cube' else 'core'} {core}"
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each identity, described by its first occurrence; errors first, then by kind."""
+    merged: dict[tuple[object, ...], Finding] = {}
+    for finding in findings:
+        ranks = {*(finding.ranks or (site.rank for site in finding.sites))}
+        first = merged.get(finding.identity)
+        if first is None:
+            merged[finding.identity] = replace(finding, ranks=tuple(sorted(ranks)))
+        else:
+            merged[finding.identity] = replace(
+                first, count=first.count + finding.count, ranks=tuple(sorted(ranks.union(first.ranks)))
+            )
+    kinds = list(Kind)
+    return sorted(merged.values(), key=lambda f: (f.severity is Severity.WARNING, kinds.index(f.kind)))

@@ -1,0 +1,133 @@
+"""The writing end of the window log, in one rank."""
+
+import struct
+from array import array
+from collections.abc import Callable, Hashable
+
+from msgspec.structs import replace
+
+from ..memory.address import VirtualAddress, Window
+from ..memory.buffer import Buffer
+from ..memory.footprint import Bursts
+from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
+from ..memory.space import Windows
+from .findings import Finding, Site
+from .lanes import LANES
+from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, JunkUse, Op, Origin, Sync
+from .stacks import Stacks, make_site
+
+Step = tuple[int, int, int, int]
+"""One operation of a core: its lane, its number in that lane, the clock at its start, and its site."""
+
+_REPEATS = struct.Struct("<2I")
+_REPEATS_AT = RECORD.fields["last"][1] if RECORD.fields else 0
+_CLOCK_BYTES = 4 * LANES
+
+
+class Recorder:
+    """Collects a round's chunk. Nothing it does is visible to the job."""
+
+    def __init__(self, rank: int) -> None:
+        self.rank = rank
+        self.stacks = Stacks()
+        self.chunk = Chunk(rank)
+        self.launch = 0
+        self.count = 0
+        """How many records the rank has written."""
+        self._sent = 0
+        self._sent_sites = 0
+        self._buffers = 0
+        self._records = bytearray()
+        self._uses = array("q")
+        self._poll_sites: set[int] = set()
+        self._tags: dict[Origin, int] = {}
+        self._findings: dict[Hashable, Finding] = {}
+        self._counts: dict[Hashable, int] = {}
+        self._junk_uses: dict[tuple[int, int], JunkUse] = {}
+
+    def access(
+        self, op: Op, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int
+    ) -> int:
+        """Log an access to global memory, and return the record's number."""
+        lane, seq, clock, site = step
+        self._records += RECORD_STRUCT.pack(
+            op, detail, lane, core, self.launch, site, buffer.id, buffer.owner, footprint[0] - buffer.start,
+            *footprint, ref, seq, seq, 1, clock.to_bytes(_CLOCK_BYTES, "little"),
+        )  # fmt: skip
+        self.count += 1
+        return self.count - 1
+
+    def sync(self, op: Op, what: Sync, core: int, step: Step, key: int, flag_id: int = 0) -> None:
+        lane, seq, clock, site = step
+        self._records += RECORD_STRUCT.pack(
+            op, what, lane, core, self.launch, site, -1, self.rank, flag_id,
+            0, 0, 0, 0, key, seq, seq, 1, clock.to_bytes(_CLOCK_BYTES, "little"),
+        )  # fmt: skip
+        self.count += 1
+
+    def repeat(self, record: int, seq: int) -> bool:
+        """Count a load as a repeat of an earlier record, unless that one has left with its chunk."""
+        if record < self._sent:
+            return False
+        at = (record - self._sent) * RECORD.itemsize + _REPEATS_AT
+        _REPEATS.pack_into(self._records, at, seq, _REPEATS.unpack_from(self._records, at)[1] + 1)
+        return True
+
+    def use(self, record: int, checked: bool, low: int, high: int) -> None:
+        uses = self._uses
+        if uses and uses[-1] == low and uses[-4] == record and uses[-3] == checked:
+            uses[-1] = high
+        else:
+            uses.extend((record, checked, low, high))
+
+    def poll_site(self, site: int) -> None:
+        if site not in self._poll_sites:
+            self._poll_sites.add(site)
+            self.chunk.poll_sites.append(site)
+
+    def buffer(self, buffer: Buffer, group: Windows | None) -> int:
+        dtype, size = buffer.dtype, buffer.end - buffer.start
+        entry = BufferEntry(buffer.name, dtype.name, dtype.itemsize, buffer.shape, size, buffer.site)
+        if group is not None:
+            offset, _, window, _ = VirtualAddress.decode(buffer.start)
+            entry = replace(
+                entry,
+                window=Window(window).name.lower(),
+                group=group.first_slot,
+                offset=offset,
+                is_named=buffer.is_named,
+            )
+        self.chunk.buffers.append(entry)
+        self._buffers += 1
+        return self._buffers - 1
+
+    def tag(self, origin: Origin) -> int:
+        """The poison tag that stands for an origin. A rank's first origin has index FRESH + 1."""
+        if origin not in self._tags:
+            index = FRESH + 1 + len(self._tags)
+            self._tags[origin] = (COMPUTED if origin.parent else 0) | self.rank << RANK_SHIFT | index
+            self.chunk.origins.append(origin)
+        return self._tags[origin]
+
+    def junk_use(self, tag: int, site: int, core: int, subject: str) -> None:
+        use = self._junk_uses.setdefault((tag, site), JunkUse(tag, site, core, subject, 0))
+        use.count += 1
+
+    def report(self, key: Hashable, describe: Callable[[], Finding]) -> None:
+        """Count a finding. `describe` is called only the first time that `key` is seen."""
+        if key not in self._findings:
+            self._findings[key] = describe()
+        self._counts[key] = self._counts.get(key, 0) + 1
+
+    def site(self, site: int, core: int, lane: int, role: str = "", subject: str = "") -> Site:
+        return make_site(self.stacks.entries, site, self.rank, core, lane, role, subject)
+
+    def take_chunk(self) -> Chunk:
+        chunk, self.chunk = self.chunk, Chunk(self.rank)
+        chunk.records, chunk.uses = bytes(self._records), self._uses.tobytes()
+        chunk.sites = self.stacks.entries[self._sent_sites :]
+        chunk.junk_uses = list(self._junk_uses.values())
+        chunk.findings = [replace(self._findings[key], count=count) for key, count in self._counts.items()]
+        self._sent, self._sent_sites = self.count, len(self.stacks.entries)
+        self._records, self._uses, self._junk_uses, self._counts = bytearray(), array("q"), {}, {}
+        return chunk

@@ -1,0 +1,235 @@
+"""What the window log is made of.
+
+The log is a stream of entries. Each round adds one `Chunk` for every rank that ran, in rank order, and then
+one `Deliveries`. Numbers in a chunk (sites, buffers, records) are the rank's own; `tables.Log` joins them.
+"""
+
+import struct
+from enum import IntEnum, StrEnum
+
+import numpy as np
+from msgspec import Struct
+
+from .findings import Finding
+from .lanes import LANES
+
+
+class Op(IntEnum):
+    LOAD = 0
+    STORE = 1
+    ATOMIC = 2
+    WRITE_BACK = 3
+    """The bytes of a dirty cache line that its core did not store, and writes back as it found them."""
+    RELEASE = 4
+    ACQUIRE = 5
+    """It follows every release that has the same key."""
+
+
+class Sync(IntEnum):
+    """The `detail` of a release or an acquire."""
+
+    LAUNCH = 0
+    LAUNCH_END = 1
+    SYNC_ALL = 2
+    CROSS_CORE_FLAG = 3
+    HOST_BARRIER = 4
+
+
+AT_KERNEL_END = 1
+"""The `detail` of a scalar store that no `dcci` wrote back."""
+CACHE_HIT = 1
+"""The `detail` of a scalar load that a line fetched earlier answered. An atomic's is `4 * type + op`."""
+
+RECORD = np.dtype(
+    [
+        ("op", "u1"),
+        ("detail", "u1"),
+        ("lane", "u1"),
+        ("core", "<i4"),
+        ("launch", "<i4"),  # how many launches the rank had begun
+        ("site", "<i4"),
+        ("buffer", "<i4"),  # -1 in a release or an acquire
+        ("owner", "<i4"),  # the rank whose memory it is
+        ("offset", "<i8"),  # of the first byte, within the buffer; for a cross-core flag, its id
+        ("start", "<i8"),  # the footprint, in physical addresses: start, length, number, pitch
+        ("length", "<i8"),
+        ("number", "<i4"),
+        ("pitch", "<i8"),
+        # A load: how many stores had landed in the whole job. A store: its number among the rank's stores.
+        # A release or an acquire: its key, which is the rank's own unless it is negative.
+        ("ref", "<i8"),
+        ("seq", "<u4"),  # its number in its lane
+        ("last", "<u4"),  # that of its last repeat
+        ("repeats", "<u4"),
+        ("clock", "<u4", (LANES,)),  # how much of each lane of its core was complete when it began
+    ]
+)
+RECORD_STRUCT = struct.Struct(f"<3B5i3qi2q3I{4 * LANES}s")
+
+USE = np.dtype([("record", "<i8"), ("checked", "<i8"), ("low", "<i8"), ("high", "<i8")])
+"""What became of bytes [low, high) of a load's payload: they reached the scalar unit, or were moved on."""
+
+
+class StackEntry(Struct, frozen=True, array_like=True):
+    """A call stack: its innermost frame, and the site that is the rest of it (or -1)."""
+
+    caller: int
+    file: str
+    line: int
+    function: str
+    in_library: bool
+    source: str
+
+
+class BufferEntry(Struct, frozen=True, array_like=True):
+    name: str
+    dtype: str
+    itemsize: int
+    shape: tuple[int, ...]
+    nbytes: int
+    site: int
+    """Where it was allocated; -1 for a whole window."""
+    window: str = ""
+    """`data`, `status` or `debug`; empty for private GM."""
+    group: int = -1
+    offset: int = 0
+    is_named: bool = False
+    """Whether the job gave the name. If not, it was taken from the source line."""
+
+
+class GroupEntry(Struct, frozen=True, array_like=True):
+    id: int
+    name: str
+    members: tuple[int, ...]
+
+
+class LaunchEntry(Struct, frozen=True, array_like=True):
+    kernel: str
+    kind: str
+    blocks: int
+    site: int
+
+
+class Origin(Struct, frozen=True, array_like=True):
+    """Where junk came from: a named source, or an instruction that computed with older junk."""
+
+    source: str
+    parent: int
+    site: int
+    core: int
+    lane: int
+
+
+class JunkUse(Struct, array_like=True):
+    """Junk reached the scalar unit or the host."""
+
+    tag: int
+    site: int
+    core: int
+    subject: str
+    count: int = 1
+
+
+class Wait(StrEnum):
+    """What a core can be blocked on when the job stops."""
+
+    POLL = "poll"
+    PIPE_FLAG = "pipe flag"
+    CROSS_CORE_FLAG = "cross-core flag"
+    SYNC_ALL = "sync_all"
+    HOST_BARRIER = "host barrier"
+    LIMIT = "instruction limit"
+    ENDLESS = "endless loop"
+    """A loop that provably repeats, and reads no GM."""
+    DELIVERY = "delivery"
+    """Stores always land in the end, so only a run that was cut short leaves a core waiting for one."""
+
+
+class Watched(Struct, frozen=True, array_like=True):
+    """A load that a stalled core repeats."""
+
+    record: int
+    seen: bytes
+    held: bytes
+    """What memory holds. It differs from `seen` only behind a stale cache line."""
+
+
+class Stall(Struct, frozen=True):
+    """A core that could not go on when nothing else could either."""
+
+    wait: Wait
+    site: int
+    core: int = -1
+    lane: int = 0
+    subject: str = ""
+    watched: tuple[Watched, ...] = ()
+    missing: tuple[int, ...] = ()
+    """The cores of its rank that have not signalled."""
+    turns: int = 0
+    """How long it was left to run before it was given up, unless it provably repeats."""
+
+
+class Unflushed(Struct, frozen=True, array_like=True):
+    """A scalar store that a stalled core still has in its data cache."""
+
+    core: int
+    site: int
+    start: int
+    length: int
+
+
+class Ending(Struct, frozen=True):
+    """How a rank stopped. With no stalls and no failure, its `main` returned."""
+
+    failed: bool = False
+    stalls: tuple[Stall, ...] = ()
+    unflushed: tuple[Unflushed, ...] = ()
+    unstarted_blocks: int = 0
+    instructions: int = 0
+
+
+class Chunk(Struct, tag=True, omit_defaults=True):
+    """What one rank did in one round. The lists continue those of its earlier chunks."""
+
+    rank: int
+    records: bytes = b""
+    uses: bytes = b""
+    values: dict[int, bytes] = {}
+    """The payloads of flag-sized accesses, by record."""
+    sites: list[StackEntry] = []
+    poll_sites: list[int] = []
+    buffers: list[BufferEntry] = []
+    groups: list[GroupEntry] = []
+    launches: list[LaunchEntry] = []
+    origins: list[Origin] = []
+    junk_uses: list[JunkUse] = []
+    findings: list[Finding] = []
+    ending: Ending | None = None
+
+
+class Landing(Struct, array_like=True, gc=False):
+    """A store taking effect. It is its rank's next one."""
+
+    rank: int
+    changed: bytes | None
+    """One bit for each `unit` bytes of the payload, least significant first; None if all changed."""
+    unit: int
+    start: int
+    result: bytes | None = None
+    """What a flag-sized atomic left in memory."""
+
+
+class Deliveries(Struct, tag=True):
+    """The stores that landed after a round, in order."""
+
+    round: int
+    landings: list[Landing]
+
+
+class Probed(Struct, tag=True):
+    """Poll sites that a probe found after the run, as (rank, site)."""
+
+    sites: list[tuple[int, int]]
+
+
+Entry = Chunk | Deliveries | Probed

@@ -1,0 +1,147 @@
+"""Call stacks: captured cheaply as small numbers, and turned into sites when a finding needs them."""
+
+import linecache
+import os
+import re
+import sys
+from collections.abc import Sequence
+from inspect import CO_GENERATOR
+from types import CodeType, FrameType, TracebackType
+
+from .findings import Frame, Site
+from .lanes import Lane, core_identity
+from .records import StackEntry
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PROGRAMS = ("ranks", "scenarios")
+_LIBRARIES = ("tileop", "shmem")
+_CACHED_FRAMES = 64
+_ASSIGNMENT = re.compile(r"(?:self\.)?([\w.]+)\s*(?::[^=]+)?=\s*[\w.]*\b(?:alloc\w*|to_device|empty|zeros)\(")
+NO_SITE = -1
+
+
+def _part_of_commsim(file: str) -> str:
+    """The top-level module of commsim that a file belongs to, or an empty string."""
+    if not file.startswith(_PACKAGE):
+        return ""
+    return file[len(_PACKAGE) :].split(os.sep)[0].removesuffix(".py")
+
+
+class _IsEngine(dict[str, bool]):
+    """Engine frames are in no stack. Library frames are, since one call may hold a poll and a payload."""
+
+    def __missing__(self, file: str) -> bool:
+        self[file] = _part_of_commsim(file) not in ("", *_PROGRAMS, *_LIBRARIES)
+        return self[file]
+
+
+is_engine = _IsEngine()
+
+
+class Stacks:
+    """One rank's call stacks. Two are the same site if they have the same source lines."""
+
+    def __init__(self) -> None:
+        self.entries: list[StackEntry] = []
+        self._by_line: dict[tuple[int, str, int], int] = {}
+        self._by_instruction: dict[tuple[int, int, int], int] = {}
+        self._codes: list[CodeType] = []  # kept alive, since their ids are keys
+        self._callers: dict[FrameType, int] = {}  # a frame's callers stand still while it runs
+
+    def current(self) -> int:
+        """The site of the running greenlet."""
+        return self._site(sys._getframe(1))
+
+    def raised_at(self, traceback: TracebackType | None) -> int:
+        site = NO_SITE
+        while traceback is not None:
+            code = traceback.tb_frame.f_code
+            if not is_engine[code.co_filename]:
+                site = self.intern(site, code.co_filename, traceback.tb_lineno, code.co_name)
+            traceback = traceback.tb_next
+        return site
+
+    def intern(self, caller: int, file: str, line: int, function: str, in_library: bool = False) -> int:
+        """The site of one more frame on top of `caller`."""
+        site = self._by_line.setdefault((caller, file, line), len(self.entries))
+        if site == len(self.entries):
+            in_library = in_library or _part_of_commsim(file) in _LIBRARIES or _is_standard(file)
+            source = linecache.getline(file, line).strip()
+            self.entries.append(StackEntry(caller, file, line, function, in_library, source))
+        return site
+
+    def name_assigned_at(self, site: int, otherwise: str) -> str:
+        """A name for an allocation that was given none: the variable that its source line assigns to."""
+        if site == NO_SITE:
+            return otherwise
+        entry = self.entries[site]
+        match = _ASSIGNMENT.match(entry.source)
+        return match[1] if match else f"{otherwise}@{os.path.basename(entry.file)}:{entry.line}"
+
+    def forget_frames(self) -> None:
+        """Let the frames' variables be freed, and with them any file that the job left open."""
+        self._callers.clear()
+
+    def _site(self, frame: FrameType | None) -> int:
+        while frame is not None and is_engine[frame.f_code.co_filename]:
+            frame = frame.f_back
+        if frame is None:
+            return NO_SITE
+        code = frame.f_code
+        caller = self._callers.get(frame)
+        if caller is None:
+            caller = self._site(frame.f_back)
+            if not code.co_flags & CO_GENERATOR:
+                if len(self._callers) > _CACHED_FRAMES:
+                    self._callers.clear()
+                self._callers[frame] = caller
+        key = (caller, id(code), frame.f_lasti)
+        site = self._by_instruction.get(key)
+        if site is None:
+            self._codes.append(code)
+            site = self.intern(caller, code.co_filename, frame.f_lineno, code.co_name)
+            self._by_instruction[key] = site
+        return site
+
+
+def _is_standard(file: str) -> bool:
+    return os.path.dirname(file) == os.path.dirname(os.__file__) or file.startswith("<frozen")
+
+
+def frames(entries: Sequence[StackEntry], site: int) -> list[Frame]:
+    """The user's frames of a stack, innermost first; the library's, if the user has none on it."""
+    stack = []
+    while site != NO_SITE:
+        stack.append(entries[site])
+        site = entries[site].caller
+    shown = [entry for entry in stack if not entry.in_library] or stack
+    return [Frame(e.file, e.line, e.function, e.source) for e in shown] or [Frame("<unknown>", 0)]
+
+
+def make_site(
+    entries: Sequence[StackEntry],
+    site: int,
+    rank: int,
+    core: int,
+    lane: int,
+    role: str = "",
+    subject: str = "",
+    record: int | None = None,
+) -> Site:
+    inner, *callers = frames(entries, site)
+    index, core_kind = core_identity(core)
+    pipe = Lane(lane).pipe.name
+    return Site(
+        inner.file,
+        inner.line,
+        rank,
+        index,
+        core_kind,
+        pipe,
+        inner.function,
+        inner.source,
+        tuple(callers),
+        role,
+        subject,
+        record,
+    )

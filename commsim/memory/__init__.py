@@ -1,0 +1,1 @@
+"""Addresses, footprints and the memory that all ranks share. Knows nothing of cores."""

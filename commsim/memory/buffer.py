@@ -1,0 +1,40 @@
+"""An allocation: what gives an address its bounds and its name."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+GM = "gm"
+VIRTUAL = "virtual"
+
+
+@dataclass(slots=True, eq=False)
+class Buffer:
+    """The bytes [start, end) of one space. An address outside every allocation gets an empty buffer."""
+
+    name: str
+    space: str
+    """`gm`, `virtual` (a window address that has not been mapped to a rank) or a core-local space."""
+    start: int
+    end: int
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    site: int
+    owner: int = -1
+    """Whose memory it is: a rank for global memory, a core's serial number for local memory."""
+    id: int = -1
+    """Its number in the window log; global memory only."""
+    in_window: bool = False
+    is_named: bool = False
+    on_member: dict[int, "Buffer"] = field(default_factory=dict)
+    """For a virtual buffer, its twins in the members' windows, as far as they have been asked for."""
+
+    def label(self, low: int, high: int) -> str:
+        """How findings name the addresses [low, high)."""
+        return label(self.name, self.dtype.itemsize, low - self.start, high - self.start)
+
+
+def label(name: str, itemsize: int, low: int, high: int) -> str:
+    """The elements that hold bytes [low, high) of a buffer, as an index or a slice."""
+    first, last = low // itemsize, -(-high // itemsize)
+    return f"{name}[{first}]" if last == first + 1 else f"{name}[{first}:{last}]"

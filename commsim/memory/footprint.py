@@ -1,0 +1,78 @@
+"""The bytes that one access to global memory touches, and an index that finds overlapping ones."""
+
+from collections.abc import Iterable
+from typing import Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
+_PAGE_BITS = 12
+
+
+class Bursts(NamedTuple):
+    """`number` runs of `length` bytes whose starts are `pitch` apart. Runs never overlap."""
+
+    start: int
+    length: int
+    number: int = 1
+    pitch: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.start + (self.number - 1) * self.pitch + self.length
+
+    def starts(self) -> range:
+        return range(self.start, self.end, self.pitch or self.length)
+
+    def touches(self, low: int, high: int) -> bool:
+        """Whether any burst has a byte in [low, high)."""
+        start, length, number, pitch = self
+        first = max(0, (low - start - length) // pitch + 1) if number > 1 else 0
+        start += first * pitch
+        return first < number and start < high and low < start + length
+
+    def overlaps(self, other: "Bursts") -> bool:
+        few, many = (self, other) if self.number <= other.number else (other, self)
+        if few.number == 1:
+            return many.touches(few.start, few.start + few.length)
+        if few.start >= many.end or many.start >= few.end:
+            return False
+        return any(many.touches(start, start + few.length) for start in few.starts())
+
+    def pages(self) -> Iterable[int]:
+        if self.pitch <= 1 << _PAGE_BITS:
+            return range(self.start >> _PAGE_BITS, (self.end - 1 >> _PAGE_BITS) + 1)
+        return {page for start in self.starts() for page in Bursts(start, self.length).pages()}
+
+
+def bursts(start: int, length: int, number: int = 1, pitch: int = 0) -> Bursts:
+    """The footprint in its normal form, where runs that touch each other are one run."""
+    if number == 1 or pitch == length:
+        return Bursts(start, length * number)
+    return Bursts(start, length, number, pitch)
+
+
+class FootprintIndex(Generic[T]):
+    """Items filed by footprint. Look-ups are in order of filing within a page, so they are repeatable."""
+
+    def __init__(self) -> None:
+        self._pages: dict[int, dict[T, Bursts]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._pages)
+
+    def add(self, item: T, footprint: Bursts) -> None:
+        for page in footprint.pages():
+            self._pages.setdefault(page, {})[item] = footprint
+
+    def remove(self, item: T, footprint: Bursts) -> None:
+        for page in footprint.pages():
+            filed = self._pages[page]
+            del filed[item]
+            if not filed:
+                del self._pages[page]
+
+    def overlapping(self, footprint: Bursts) -> list[T]:
+        near: dict[T, Bursts] = {}
+        for page in footprint.pages():
+            if page in self._pages:
+                near.update(self._pages[page])
+        return [item for item, other in near.items() if footprint.overlaps(other)]

@@ -1,0 +1,153 @@
+"""A rank's view of global memory: its private allocations, and the windows of its groups."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import prod
+
+import numpy as np
+
+from ..errors import Fault
+from .address import VirtualAddress, Window, is_virtual
+from .arena import ALIGNMENT, Arena, align
+from .buffer import GM, VIRTUAL, Buffer
+
+_BYTE = np.dtype(np.uint8)
+_MIB = 1 << 20
+
+
+@dataclass(eq=False)
+class Windows:
+    """The windows of one group, as one of its members knows them."""
+
+    number: int
+    """Among this rank's groups. Another member may know the group by another number."""
+    name: str
+    members: tuple[int, ...]
+    first_slot: int
+    """Member i has arena slot `first_slot + i`. This identifies the group throughout the job."""
+    allocations: tuple[list[Buffer], ...] = field(default_factory=lambda: ([], [], []))
+    whole: dict[int, Buffer] = field(default_factory=dict)
+
+    def base(self, window: int) -> int:
+        return VirtualAddress(0, self.number, window).encode()
+
+
+Register = Callable[[Buffer, Windows | None], int]
+
+
+class AddressSpace:
+    """Allocates by bumping a pointer, never frees, and finds the allocation behind an address."""
+
+    def __init__(self, arena: Arena, rank: int, register: Register) -> None:
+        self.arena = arena
+        self.rank = rank
+        self.groups: list[Windows] = []
+        self._register = register
+        self._private: list[Buffer] = []
+
+    def allocate_private(self, name: str, shape: tuple[int, ...], dtype: np.dtype, site: int) -> Buffer:
+        base, size = self.arena.private_base(self.rank), prod(shape) * dtype.itemsize
+        # A gap after each allocation keeps an address just past its end from naming the next one.
+        start = align(self._private[-1].end + 1, ALIGNMENT) if self._private else base
+        if start + size > base + self.arena.private_bytes:
+            raise Fault(
+                "out-of-bounds",
+                f"`{name}` needs {size} bytes of GM, but {start - base} of the rank's "
+                f"{self.arena.private_bytes} are already allocated",
+                "allocate less, or allocate once and reuse the buffer; GM is not freed during a run",
+            )
+        buffer = Buffer(name, GM, start, start + size, dtype, shape, site, self.rank)
+        buffer.id = self._register(buffer, None)
+        self._private.append(buffer)
+        return buffer
+
+    def allocate_window(
+        self, group: Windows, window: Window, name: str, shape: tuple[int, ...], dtype: np.dtype, site: int, is_named: bool
+    ) -> Buffer:
+        earlier, base = group.allocations[window], group.base(window)
+        start = align(earlier[-1].end, ALIGNMENT) if earlier else base
+        end = start + prod(shape) * dtype.itemsize
+        if end - base > self.arena.window_sizes[window]:
+            raise _window_full(name, window, end - start, end - base, self.arena.window_sizes[window])
+        earlier.append(self._virtual(group, Buffer(name, VIRTUAL, start, end, dtype, shape, site, is_named=is_named)))
+        return earlier[-1]
+
+    def whole_window(self, group: Windows, window: int) -> Buffer:
+        """A virtual buffer for a window that is used without allocations, as the debug window always is."""
+        if window not in group.whole:
+            start, size = group.base(window), self.arena.window_sizes[window]
+            name = f"{Window(window).name.lower()}_window"
+            group.whole[window] = self._virtual(
+                group, Buffer(name, VIRTUAL, start, start + size, _BYTE, (size,), -1)
+            )
+        return group.whole[window]
+
+    def on_member(self, virtual: Buffer, member: int) -> Buffer:
+        """The twin of a virtual buffer in the window of one member of its group."""
+        if member not in virtual.on_member:
+            offset, number, window, _ = VirtualAddress.decode(virtual.start)
+            group = self.groups[number]
+            if not 0 <= member < len(group.members):
+                raise Fault(
+                    "out-of-bounds",
+                    f"`{virtual.name}` is mapped to rank {member}, but group `{group.name}` has ranks "
+                    f"0 to {len(group.members) - 1}",
+                    "pass the rank within the buffer's group, as `group.rank_id` counts it",
+                )
+            start = self.arena.window_base(group.first_slot + member, window) + offset
+            end = start + virtual.end - virtual.start
+            virtual.on_member[member] = replace(
+                virtual, space=GM, start=start, end=end, owner=group.members[member], on_member={}
+            )
+        return virtual.on_member[member]
+
+    def find(self, address: int) -> Buffer:
+        """The allocation that holds a virtual or physical address, or else an empty buffer."""
+        if is_virtual(address):
+            offset, number, window, _ = VirtualAddress.decode(address)
+            if number < len(self.groups) and window <= Window.DEBUG:
+                found = self._in_window(self.groups[number], window, offset)
+                if found:
+                    return found
+        elif place := self.arena.locate_window(address):
+            slot, window, offset = place
+            for group in self.groups:
+                member = slot - group.first_slot
+                if 0 <= member < len(group.members) and (found := self._in_window(group, window, offset)):
+                    return self.on_member(found, member)
+        elif found := _nearest(self._private, address):
+            return found
+        return Buffer(f"{address:#x}", GM, address, address, _BYTE, (0,), -1)
+
+    def _virtual(self, group: Windows, buffer: Buffer) -> Buffer:
+        buffer.in_window = True
+        buffer.id = self._register(buffer, group)
+        return buffer
+
+    def _in_window(self, group: Windows, window: int, offset: int) -> Buffer | None:
+        if not group.allocations[window]:
+            return self.whole_window(group, window)
+        return _nearest(group.allocations[window], group.base(window) + offset)
+
+
+def _nearest(buffers: list[Buffer], address: int) -> Buffer | None:
+    """The last buffer that starts at or before `address`, so that an overrun is reported against it."""
+    position = bisect_right(buffers, address, key=lambda buffer: buffer.start)
+    return buffers[position - 1] if position else None
+
+
+def _window_full(name: str, window: Window, size: int, needed: int, capacity: int) -> Fault:
+    if window is Window.STATUS:
+        fix = 'the status window is fixed; use window="data", which --window-bytes (window_bytes=) enlarges'
+    else:
+        fix = (
+            f"run with --window-bytes {needed} or more (window_bytes= in Python); on an NPU, "
+            f"HCCL_BUFFSIZE={-(-needed // _MIB)}"
+        )
+    return Fault(
+        "out-of-bounds",
+        f"the {window.name.lower()} window is full: with `{name}` ({size} bytes) it needs {needed} bytes, "
+        f"and has {capacity}",
+        fix,
+    )

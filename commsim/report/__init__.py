@@ -1,0 +1,1 @@
+"""Findings and logs, as people read them."""

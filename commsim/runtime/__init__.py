@@ -1,0 +1,1 @@
+"""Processes, rounds and schedules: what turns cores into a running job."""

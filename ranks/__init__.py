@@ -1,0 +1,1 @@
+"""The programs that ranks run. They use only the public interface of commsim."""
