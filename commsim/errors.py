@@ -23,6 +23,8 @@ class Fault(BaseException):
         self.kind = kind
         self.message = message
         self.fix = fix
+        self.site: int | None = None
+        """Where it happened, if the Python traceback does not say."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

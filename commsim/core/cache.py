@@ -118,7 +118,10 @@ class DataCache:
                 op, step = Op.WRITE_BACK, core.order.write_back(line.clock, any_site)
                 high = min(high, line.buffer.end - line.start)
             else:
-                op, step = Op.STORE, core.order.write_back(min(line.dirty[b][1] for b in range(low, high)), site)
+                op, step = (
+                    Op.STORE,
+                    core.order.write_back(min(line.dirty[b][1] for b in range(low, high)), site),
+                )
             if low < high:
                 part = Bursts(line.start + low, high - low)
                 core.port.log_store(op, detail, line.buffer, part, step, line.data[low:high], number)

@@ -132,7 +132,13 @@ class Core:
             self._execute(lane, issued, site, reads, writes, effect)
 
     def _execute(
-        self, lane: int, issued: int, site: int, reads: Sequence[Operand], writes: Sequence[Operand], effect: Effect
+        self,
+        lane: int,
+        issued: int,
+        site: int,
+        reads: Sequence[Operand],
+        writes: Sequence[Operand],
+        effect: Effect,
     ) -> None:
         step = self.order.begin(lane, issued, site)
         for operand in reads:

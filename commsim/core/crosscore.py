@@ -156,7 +156,11 @@ class Signals:
         return Stall(wait, site, core.number, int(lane), str(flag_id), missing=missing)
 
     def _report(
-        self, firing: _Firing, message: str, why: str, fix: str = "give every set its wait before the kernel ends"
+        self,
+        firing: _Firing,
+        message: str,
+        why: str,
+        fix: str = "give every set its wait before the kernel ends",
     ) -> None:
         recorder = self._device.recorder
         site, core, lane = firing.last_set

@@ -62,7 +62,11 @@ class _Snapshot:
         self._met: dict[int, tuple[int, object]] = {}
 
     def of_frame(self, frame: FrameType) -> Hashable:
-        return frame.f_lasti, self._of_all(frame.f_locals.values()), self._globals(frame.f_code, frame.f_globals)
+        return (
+            frame.f_lasti,
+            self._of_all(frame.f_locals.values()),
+            self._globals(frame.f_code, frame.f_globals),
+        )
 
     def _globals(self, code: CodeType, names: dict[str, Any]) -> Hashable:
         inner = tuple(self._globals(each, names) for each in code.co_consts if isinstance(each, CodeType))

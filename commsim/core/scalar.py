@@ -64,7 +64,9 @@ class ScalarUnit:
             data = how.encode(value)
         except (TypeError, ValueError, OverflowError):
             raise Fault(
-                "invalid", f"a scalar store cannot turn {value!r} into {pointer.dtype.name}", "store one number"
+                "invalid",
+                f"a scalar store cannot turn {value!r} into {pointer.dtype.name}",
+                "store one number",
             ) from None
         self.store_bytes(pointer, _address(pointer, element), how.pattern, data)
 
@@ -136,5 +138,7 @@ def _address(pointer: Pointer, element: int) -> int:
         return pointer._address + index(element) * pointer.dtype.itemsize
     except TypeError:
         raise Fault(
-            "invalid", f"a pointer is indexed with {element!r}", "the scalar unit takes one integer index at a time"
+            "invalid",
+            f"a pointer is indexed with {element!r}",
+            "the scalar unit takes one integer index at a time",
         ) from None

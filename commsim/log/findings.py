@@ -95,14 +95,18 @@ class Finding(Struct, frozen=True):
     """The ordering rule that a race breaks, such as `R8`."""
     traceback: str = ""
     waits: tuple[WaitEdge, ...] = ()
+    schedule: str = ""
+    """With `seed`, the run that had this finding."""
+    seed: int = 0
     again: str = ""
     """The command or call that shows this finding again."""
 
     @property
     def identity(self) -> tuple[object, ...]:
         """What stays the same from one occurrence, rank or schedule to the next."""
-        lines = sorted((site.file, site.line) for site in self.sites)
-        return (self.kind, self.severity, *(lines or [self.message]))
+        lines: list[object] = [*sorted((site.file, site.line) for site in self.sites)]
+        results = [site.subject for site in self.sites if self.kind is Kind.MISMATCH]
+        return (self.kind, self.severity, *(lines or [self.message]), *results)
 
 
 def actor_name(rank: int, core: int, core_kind: str) -> str:

@@ -27,3 +27,10 @@ class Probe(Struct, frozen=True):
     store: int
     """The racing store's number among its rank's stores."""
     feed: Feed
+
+
+class Suspect(Struct, frozen=True):
+    """A call stack whose load races with a store, and the probes that could show it to be a poll."""
+
+    site: int
+    probes: tuple[Probe, ...]

@@ -45,9 +45,7 @@ class Recorder:
         self._counts: dict[Hashable, int] = {}
         self._junk_uses: dict[tuple[int, int], JunkUse] = {}
 
-    def access(
-        self, op: Op, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int
-    ) -> int:
+    def access(self, op: Op, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int) -> int:
         """Log an access to global memory, and return the record's number."""
         lane, seq, clock, site = step
         self._records += RECORD_STRUCT.pack(

@@ -192,6 +192,7 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     """What one rank did in one round. The lists continue those of its earlier chunks."""
 
     rank: int
+    round: int = 0
     records: bytes = b""
     uses: bytes = b""
     values: dict[int, bytes] = {}
@@ -227,9 +228,9 @@ class Deliveries(Struct, tag=True):
 
 
 class Probed(Struct, tag=True):
-    """Poll sites that a probe found after the run, as (rank, site)."""
+    """Poll sites that a probe found after the run, by their numbers in `tables.Log`."""
 
-    sites: list[tuple[int, int]]
+    sites: list[int]
 
 
 Entry = Chunk | Deliveries | Probed

@@ -26,11 +26,7 @@ class VirtualAddress(NamedTuple):
 
     def encode(self) -> int:
         return (
-            1 << _MARK
-            | self.mem_type << _MEM_TYPE
-            | self.group << _GROUP
-            | self.max_tile_num << _TILES
-            | self.offset
+            1 << _MARK | self.mem_type << _MEM_TYPE | self.group << _GROUP | self.max_tile_num << _TILES | self.offset
         )
 
     @classmethod

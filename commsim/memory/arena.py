@@ -35,14 +35,14 @@ class Arena:
         self.window_sizes = (window_bytes, STATUS_BYTES, window_bytes)
         self.private_bytes = min(gm_bytes, _ALL_PRIVATE_BYTES // ranks >> 30 << 30)
         self._private_from = FIRST_ADDRESS + ranks * STAGING_BYTES
-        self._windows_from = self._private_from + ranks * self.private_bytes
+        self.windows_from = self._private_from + ranks * self.private_bytes
         data_pitch = align(window_bytes, 1 << 20)
         self._window_offsets = (0, data_pitch, data_pitch + STATUS_BYTES)
         self._slot_bytes = 2 * data_pitch + STATUS_BYTES
-        end = self._windows_from + MAX_GROUPS * ranks * self._slot_bytes
+        end = self.windows_from + MAX_GROUPS * ranks * self._slot_bytes
         self.mapping = _map(end + Shadow.size_for(end))
         self.bytes = np.ndarray(end, np.uint8, self.mapping)
-        self.shadow = Shadow(self.mapping, end, self._windows_from)
+        self.shadow = Shadow(self.mapping, end, self.windows_from)
 
     def staging_base(self, rank: int) -> int:
         return FIRST_ADDRESS + rank * STAGING_BYTES
@@ -52,13 +52,13 @@ class Arena:
 
     def window_base(self, slot: int, window: int) -> int:
         """A slot holds the three windows of one member of one group."""
-        return self._windows_from + slot * self._slot_bytes + self._window_offsets[window]
+        return self.windows_from + slot * self._slot_bytes + self._window_offsets[window]
 
     def locate_window(self, address: int) -> tuple[int, int, int] | None:
         """The (slot, window, offset) of a physical address, if it lies among the windows."""
-        if not self._windows_from <= address < len(self.bytes):
+        if not self.windows_from <= address < len(self.bytes):
             return None
-        slot, rest = divmod(address - self._windows_from, self._slot_bytes)
+        slot, rest = divmod(address - self.windows_from, self._slot_bytes)
         window = sum(rest >= offset for offset in self._window_offsets) - 1
         return slot, window, rest - self._window_offsets[window]
 

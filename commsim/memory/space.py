@@ -63,7 +63,14 @@ class AddressSpace:
         return buffer
 
     def allocate_window(
-        self, group: Windows, window: Window, name: str, shape: tuple[int, ...], dtype: np.dtype, site: int, is_named: bool
+        self,
+        group: Windows,
+        window: Window,
+        name: str,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        site: int,
+        is_named: bool,
     ) -> Buffer:
         earlier, base = group.allocations[window], group.base(window)
         start = align(earlier[-1].end, ALIGNMENT) if earlier else base
@@ -78,10 +85,11 @@ class AddressSpace:
         if window not in group.whole:
             start, size = group.base(window), self.arena.window_sizes[window]
             name = f"{Window(window).name.lower()}_window"
-            group.whole[window] = self._virtual(
-                group, Buffer(name, VIRTUAL, start, start + size, _BYTE, (size,), -1)
-            )
+            group.whole[window] = self._virtual(group, Buffer(name, VIRTUAL, start, start + size, _BYTE, (size,), -1))
         return group.whole[window]
+
+    def group_of(self, virtual: Buffer) -> Windows:
+        return self.groups[VirtualAddress.decode(virtual.start).group]
 
     def on_member(self, virtual: Buffer, member: int) -> Buffer:
         """The twin of a virtual buffer in the window of one member of its group."""

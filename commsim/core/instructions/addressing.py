@@ -15,6 +15,21 @@ from ..current import current_actor, issuing_core
 from ..local import ALIGNMENTS, BLOCK, SPACES, LocalBuffer
 from ..pointer import Pointer, as_dtype
 
+__all__ = [
+    "alloc",
+    "alloc_ub",
+    "get_block_idx",
+    "get_block_num",
+    "get_rank_id",
+    "get_rank_num",
+    "get_subblockdim",
+    "get_subblockid",
+    "is_cube",
+    "map_virtual_addr",
+    "pointer",
+    "window",
+]
+
 _ANY = (1 << 62) - 1
 
 

@@ -23,6 +23,29 @@ from ..operand import Operand
 from ..pointer import Pointer
 from ..scalar import codec
 
+__all__ = [
+    "copy_gm_to_ubuf",
+    "copy_gm_to_ubuf_align_b8",
+    "copy_gm_to_ubuf_align_b16",
+    "copy_gm_to_ubuf_align_b32",
+    "copy_ubuf_to_gm",
+    "copy_ubuf_to_gm_align_b8",
+    "copy_ubuf_to_gm_align_b16",
+    "copy_ubuf_to_gm_align_b32",
+    "copy_ubuf_to_ubuf",
+    "set_atomic_add",
+    "set_atomic_bf16",
+    "set_atomic_f16",
+    "set_atomic_f32",
+    "set_atomic_max",
+    "set_atomic_min",
+    "set_atomic_none",
+    "set_atomic_s8",
+    "set_atomic_s16",
+    "set_atomic_s32",
+    "set_mov_pad_val",
+]
+
 _V, _MTE2, _MTE3 = int(Lane.V), int(Lane.MTE2), int(Lane.MTE3)
 _BYTE = np.dtype(np.uint8)
 _MOST_BURSTS, _MOST_BLOCKS, _MOST_BYTES, _MOST_GAP = 4095, 65535, (1 << 21) - 1, (1 << 32) - 1
@@ -182,7 +205,10 @@ def _byte_copy_in(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, 
                 filler, filler_tags = pad, None
             else:
                 junk = core.junk.source(f"the padding of {name}", step[3], _MTE2)
-                filler, filler_tags = np.full((1, size), POISON_BYTE, _BYTE), np.full((1, size), junk, np.uint32)
+                filler, filler_tags = (
+                    np.full((1, size), POISON_BYTE, _BYTE),
+                    np.full((1, size), junk, np.uint32),
+                )
             if tags is not None or filler_tags is not None:
                 zeros = np.zeros((number, length), np.uint32)
                 tags = _padded(zeros if tags is None else tags, 0 if filler_tags is None else filler_tags, left, filled)

@@ -15,6 +15,53 @@ from ..events import EVENT_IDS, Flag
 from ..local import LocalBuffer
 from ..pointer import Pointer
 
+__all__ = [
+    "CACHELINE_ALL",
+    "CACHELINE_ATOMIC",
+    "CACHELINE_OUT",
+    "CACHELINE_UB",
+    "DSB_ALL",
+    "DSB_DDR",
+    "DSB_SEQ",
+    "DSB_UB",
+    "ENTIRE_DATA_CACHE",
+    "EVENT_ID0",
+    "EVENT_ID1",
+    "EVENT_ID2",
+    "EVENT_ID3",
+    "EVENT_ID4",
+    "EVENT_ID5",
+    "EVENT_ID6",
+    "EVENT_ID7",
+    "PIPE_ALL",
+    "PIPE_FIX",
+    "PIPE_M",
+    "PIPE_MTE1",
+    "PIPE_MTE2",
+    "PIPE_MTE3",
+    "PIPE_S",
+    "PIPE_V",
+    "SINGLE_CACHE_LINE",
+    "dcci",
+    "dsb",
+    "ffts_cross_core_sync",
+    "pipe_barrier",
+    "polling",
+    "set_flag",
+    "sync_all",
+    "wait_flag",
+    "wait_flag_dev",
+]
+
+PIPE_S = Pipe.S
+PIPE_V = Pipe.V
+PIPE_M = Pipe.M
+PIPE_MTE1 = Pipe.MTE1
+PIPE_MTE2 = Pipe.MTE2
+PIPE_MTE3 = Pipe.MTE3
+PIPE_FIX = Pipe.FIX
+PIPE_ALL = Pipe.ALL
+EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 = range(EVENT_IDS)
 SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE = 0, 1
 CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC = range(4)
 DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ = range(4)

@@ -1,0 +1,158 @@
+"""A whole window log, joined into tables whose numbers hold for all ranks."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..chips import find_chip
+from ..memory.buffer import label
+from ..memory.footprint import Bursts
+from ..memory.pattern import Array
+from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
+from .findings import Finding, Site
+from .records import (
+    RECORD,
+    USE,
+    BufferEntry,
+    Chunk,
+    Deliveries,
+    Ending,
+    Entry,
+    GroupEntry,
+    JunkUse,
+    Landing,
+    LaunchEntry,
+    Op,
+    Origin,
+    StackEntry,
+)
+from .stacks import make_site
+
+
+class Log:
+    """Records are in the order of the log: by round, then by rank. No record precedes one that it follows.
+
+    Every site, buffer and record number in here is the job's, not a rank's. Equal call stacks and equal
+    allocations of different ranks have one number.
+    """
+
+    def __init__(self, ranks: int, chip: str, entries: Iterable[Entry]) -> None:
+        self.ranks = ranks
+        self.chip = find_chip(chip)
+        self.sites: list[StackEntry] = []
+        self.buffers: list[BufferEntry] = []
+        self.allocations: list[list[int]] = [[] for _ in range(ranks)]
+        """Each rank's buffers, in the order in which it made them."""
+        self.groups: dict[int, GroupEntry] = {}
+        self.launches: list[list[LaunchEntry]] = [[] for _ in range(ranks)]
+        self.values: dict[int, bytes] = {}
+        self.poll_sites: set[int] = set()
+        self.landings: list[Landing] = []
+        self.junk_uses: list[tuple[int, JunkUse]] = []
+        self.findings: list[Finding] = []
+        """Those that the ranks made while they ran."""
+        self.endings: dict[int, Ending] = {}
+        self._origins: list[list[Origin]] = [[] for _ in range(ranks)]
+        self._site_of: list[list[int]] = [[] for _ in range(ranks)]
+        self._numbers: dict[StackEntry | BufferEntry, int] = {}
+        chunks = []
+        for entry in entries:
+            if isinstance(entry, Chunk):
+                chunks.append(entry)
+                self._add_names(entry)
+            elif isinstance(entry, Deliveries):
+                self.landings += entry.landings
+            else:
+                self.poll_sites.update(entry.sites)
+        self._join_records(chunks)
+
+    @cached_property
+    def landed_as(self) -> Array:
+        """For each store, its place in `landings`; -1 for other records, and for a store that never landed."""
+        by_rank = np.fromiter((landing.rank for landing in self.landings), np.int64, len(self.landings))
+        places = np.append(np.argsort(by_rank, kind="stable"), -1)
+        counts = np.bincount(by_rank, minlength=self.ranks)
+        op, number = self.records["op"], self.records["ref"]
+        has_landed = (op >= Op.STORE) & (op <= Op.WRITE_BACK) & (number <= counts[self.rank])
+        found: Array = places[np.where(has_landed, (np.cumsum(counts) - counts)[self.rank] + number - 1, -1)]
+        return found
+
+    def footprint(self, record: int) -> Bursts:
+        row = self.records[record]
+        return Bursts(int(row["start"]), int(row["length"]), int(row["number"]), int(row["pitch"]))
+
+    def buffer(self, record: int) -> BufferEntry:
+        return self.buffers[int(self.records["buffer"][record])]
+
+    def label(self, record: int, low: int | None = None, high: int | None = None) -> str:
+        """Such as `inbox[0:64]`: the bytes that an access spans, or the physical addresses [low, high)."""
+        footprint, buffer = self.footprint(record), self.buffer(record)
+        base = footprint.start - int(self.records["offset"][record])
+        low, high = (footprint.start if low is None else low), (footprint.end if high is None else high)
+        return label(buffer.name, buffer.itemsize, low - base, high - base)
+
+    def site(self, record: int, role: str = "", subject: str = "") -> Site:
+        row = self.records[record]
+        place = (int(row["site"]), int(self.rank[record]), int(row["core"]), int(row["lane"]))
+        return make_site(self.sites, *place, role, subject, int(record))
+
+    def origin(self, tag: int) -> tuple[int, Origin]:
+        """The rank on which the junk with this poison tag arose, and how."""
+        rank, index = divmod(tag & ~COMPUTED, 1 << RANK_SHIFT)
+        return rank, self._origins[rank][index - FRESH - 1]
+
+    def _add_names(self, chunk: Chunk) -> None:
+        rank, site_of = chunk.rank, self._site_of[chunk.rank]
+
+        def site(number: int) -> int:
+            return site_of[number] if number >= 0 else number
+
+        for stack in chunk.sites:
+            site_of.append(self._number(replace(stack, caller=site(stack.caller)), self.sites))
+        for buffer in chunk.buffers:
+            self.allocations[rank].append(self._number(replace(buffer, site=site(buffer.site)), self.buffers))
+        for group in chunk.groups:
+            self.groups.setdefault(group.id, group)
+        self.poll_sites.update(map(site, chunk.poll_sites))
+        self.launches[rank] += [replace(each, site=site(each.site)) for each in chunk.launches]
+        self._origins[rank] += [replace(each, site=site(each.site)) for each in chunk.origins]
+        self.junk_uses += [(rank, replace(each, site=site(each.site))) for each in chunk.junk_uses]
+        self.findings += chunk.findings
+        if chunk.ending is not None:
+            stalls = tuple(replace(each, site=site(each.site)) for each in chunk.ending.stalls)
+            unflushed = tuple(replace(each, site=site(each.site)) for each in chunk.ending.unflushed)
+            self.endings[rank] = replace(chunk.ending, stalls=stalls, unflushed=unflushed)
+
+    def _number(self, entry: StackEntry | BufferEntry, table: list[StackEntry] | list[BufferEntry]) -> int:
+        if entry not in self._numbers:
+            self._numbers[entry] = len(table)
+            table.append(entry)  # type: ignore[arg-type]
+        return self._numbers[entry]
+
+    def _join_records(self, chunks: list[Chunk]) -> None:
+        self.records: Array = np.frombuffer(bytearray().join(chunk.records for chunk in chunks), RECORD)
+        sizes = [len(chunk.records) // RECORD.itemsize for chunk in chunks]
+        owners = np.array([chunk.rank for chunk in chunks], np.int32)
+        self.rank: Array = np.repeat(owners, sizes)
+        self.round: Array = np.repeat(np.array([chunk.round for chunk in chunks], np.int32), sizes)
+        counts = np.bincount(self.rank, minlength=self.ranks)
+        self.of_rank: list[Array] = np.split(np.argsort(self.rank, kind="stable"), np.cumsum(counts)[:-1])
+        """Each rank's records, so that `of_rank[r][n]` is the one that rank r counts as its n-th."""
+        self.uses: Array = np.frombuffer(bytearray().join(chunk.uses for chunk in chunks), USE)
+        user = np.repeat(owners, [len(chunk.uses) // USE.itemsize for chunk in chunks])
+        self.uses["record"] = np.concatenate(self.of_rank)[(np.cumsum(counts) - counts)[user] + self.uses["record"]]
+        for rank, records in enumerate(self.of_rank):
+            for column, numbers in (("site", self._site_of[rank]), ("buffer", self.allocations[rank])):
+                self.records[column][records] = np.array([*numbers, -1])[self.records[column][records]]
+        for chunk in chunks:
+            if chunk.values:
+                numbers = self.of_rank[chunk.rank][list(chunk.values)].tolist()
+                self.values.update(zip(numbers, chunk.values.values(), strict=True))
+        for rank, ending in self.endings.items():
+            stalls = tuple(
+                replace(s, watched=tuple(replace(w, record=int(self.of_rank[rank][w.record])) for w in s.watched))
+                for s in ending.stalls
+            )
+            self.endings[rank] = replace(ending, stalls=stalls)

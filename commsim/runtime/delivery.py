@@ -1,0 +1,105 @@
+"""The stores that wait in the hub, and the sleeping cores that wait for them.
+
+Each rank's stores land in the order of their issue. The schedule decides only how far, and when.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from heapq import heappop, heappush
+
+from ..log.records import Landing
+from ..memory.arena import Arena
+from ..memory.footprint import Bursts, FootprintIndex
+from ..memory.stores import Store, is_flag_sized, land, word_size
+
+Sleeper = tuple[int, int]
+"""A rank and one of its cores."""
+
+
+class Delivery:
+    def __init__(self, arena: Arena, ranks: int, tracks_awaited: bool) -> None:
+        self.landed = [0] * ranks
+        self.total = 0
+        self.woken: list[set[int]] = [set() for _ in range(ranks)]
+        """For each rank, the cores whose watched bytes have changed since they last ran."""
+        self.before_landing: dict[tuple[int, int], Callable[[], None]] = {}
+        self._arena = arena
+        self._queues: list[deque[Store]] = [deque() for _ in range(ranks)]
+        self._last_shared = [0] * ranks  # the number of each rank's last store to a window
+        self._landings: list[Landing] = []
+        self._watches: list[dict[int, list[Bursts]]] = [{} for _ in range(ranks)]
+        self._watched = FootprintIndex[tuple[int, int, int]]()
+        self._pending = FootprintIndex[tuple[int, int]]() if tracks_awaited else None
+        self._awaited: list[list[int]] = [[] for _ in range(ranks)]  # heaps; may hold some no longer awaited
+
+    def issued(self, rank: int) -> int:
+        return self.landed[rank] + len(self._queues[rank])
+
+    def backlogged(self) -> list[int]:
+        return [rank for rank, queue in enumerate(self._queues) if queue]
+
+    def is_private(self, rank: int) -> bool:
+        """Whether no other rank could see any of the rank's waiting stores."""
+        return self._last_shared[rank] <= self.landed[rank]
+
+    def post(self, rank: int, stores: list[Store]) -> None:
+        if self._pending is not None:
+            for number, store in enumerate(stores, self.issued(rank) + 1):
+                self._pending.add((rank, number), store.footprint)
+                if self._watched and self._watched.overlapping(store.footprint):
+                    heappush(self._awaited[rank], number)
+                if store.footprint.start >= self._arena.windows_from:
+                    self._last_shared[rank] = number
+        self._queues[rank] += stores
+
+    def watch(self, rank: int, sleepers: dict[int, list[Bursts]]) -> None:
+        before, self._watches[rank] = self._watches[rank], sleepers
+        self.woken[rank].intersection_update(sleepers)
+        for core, footprints in before.items():
+            if sleepers.get(core) != footprints:
+                for position, footprint in enumerate(footprints):
+                    self._watched.remove((rank, core, position), footprint)
+        for core, footprints in sleepers.items():
+            if before.get(core) != footprints:
+                for position, footprint in enumerate(footprints):
+                    self._watched.add((rank, core, position), footprint)
+                    for sender, number in self._pending.overlapping(footprint) if self._pending else ():
+                        heappush(self._awaited[sender], number)
+
+    def first_awaited(self, rank: int) -> tuple[int, list[Sleeper]]:
+        """The number of the rank's first waiting store that a core watches, and those cores; or 0."""
+        heap, landed = self._awaited[rank], self.landed[rank]
+        while heap:
+            if heap[0] > landed and (sleepers := self._watching(self._queues[rank][heap[0] - landed - 1])):
+                return heap[0], sleepers
+            heappop(heap)
+        return 0, []
+
+    def land_all(self, rank: int) -> None:
+        self.land_up_to(rank, self.issued(rank))
+
+    def land_up_to(self, rank: int, last: int) -> None:
+        queue, arena = self._queues[rank], self._arena
+        for number in range(self.landed[rank] + 1, last + 1):
+            store = queue.popleft()
+            footprint = store.footprint
+            if self.before_landing:
+                self.before_landing.pop((rank, number), lambda: None)()
+            if self._pending is not None:
+                self._pending.remove((rank, number), footprint)
+            changed = land(arena, store)
+            is_signal = store.atomic is not None and is_flag_sized(footprint)
+            result = arena.view(footprint).tobytes() if is_signal else None
+            self._landings.append(Landing(rank, changed, word_size(footprint), footprint.start, result))
+            if self._watched and (changed is None or any(changed)):
+                for sleeper, core in self._watching(store):
+                    self.woken[sleeper].add(core)
+            self.landed[rank] = number
+            self.total += 1
+
+    def take_landings(self) -> list[Landing]:
+        landings, self._landings = self._landings, []
+        return landings
+
+    def _watching(self, store: Store) -> list[Sleeper]:
+        return [(rank, core) for rank, core, _ in self._watched.overlapping(store.footprint)]

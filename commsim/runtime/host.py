@@ -1,0 +1,271 @@
+"""What a job's `main` is given: its rank, and that rank's groups."""
+
+from collections.abc import Callable, Iterable, Sequence
+from inspect import iscoroutinefunction, isgeneratorfunction
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..core import checks
+from ..core.current import current_actor
+from ..core.pointer import Pointer, as_dtype
+from ..core.queues import Gate
+from ..errors import Fault, suggest
+from ..log.findings import Finding, Kind
+from ..log.lanes import Lane
+from ..log.records import GroupEntry, LaunchEntry, Op, Stall, Sync, Wait
+from ..memory.address import MAX_GROUPS, Window, comm_context
+from ..memory.buffer import GM, VIRTUAL, Buffer
+from ..memory.pattern import Array
+from ..memory.space import Windows
+from . import transfers
+from .messages import GroupGrant, GroupRequest
+from .scheduler import KINDS, Scheduler
+
+Shape = int | Sequence[int]
+MOST_BLOCKS = 65535
+_HOST_STEP = 100  # what a launch or a barrier counts for in the host's instruction limit
+_ANY = (1 << 62) - 1
+
+
+class Group:
+    """Some ranks, with windows of their own."""
+
+    def __init__(self, rank: "Rank", windows: Windows) -> None:
+        self._rank = rank
+        self._windows = windows
+        self.name = windows.name
+        self.members = windows.members
+        """The members' ids in the job, in the order of their ranks within the group."""
+        self.size = len(windows.members)
+        self.rank_id = windows.members.index(rank.id)
+        self.index = windows.number
+        """Its number among this rank's groups, as virtual addresses and `hccl_context` count them."""
+        self.window_bytes = rank._device.arena.window_sizes[Window.DATA]
+
+    def alloc(
+        self,
+        shape: Shape,
+        dtype: DTypeLike,
+        *,
+        name: str | None = None,
+        window: Literal["data", "status"] = "data",
+    ) -> Pointer:
+        """Zeroed window memory at the same offset on every member, kept across launches. It is no barrier.
+
+        The result is a virtual address: `cce.map_virtual_addr` turns it into one on a chosen member.
+        """
+        which = _window(window, (Window.DATA, Window.STATUS))
+        label, dimensions, site = self._rank._describe("group.alloc", name, shape, "window")
+        space = self._rank._device.space
+        return _start_of(
+            space.allocate_window(self._windows, which, label, dimensions, as_dtype(dtype), site, name is not None)
+        )
+
+    def read_window(
+        self, window: Literal["data", "status", "debug"], dtype: DTypeLike, count: int, offset: int = 0
+    ) -> Array:
+        """`count` elements of this rank's own window, from byte `offset`."""
+        buffer = self._rank._device.space.whole_window(self._windows, _window(window, tuple(Window)))
+        start = buffer.start + checks.field("read_window", "offset", offset, _ANY)
+        return self._rank.to_host(Pointer(buffer, start, as_dtype(dtype)), count)
+
+
+class Rank:
+    """One rank of a running job: its private memory, its groups, and its launches."""
+
+    def __init__(self, scheduler: Scheduler, ranks: int, request_group: Callable[[GroupRequest], GroupGrant]) -> None:
+        self._scheduler = scheduler
+        self._device = scheduler.device
+        self._host = scheduler.host
+        self._request_group = request_group
+        self._requests: list[tuple[list[int], str]] = []
+        self._barriers = 0
+        self._contexts: list[Pointer] = []
+        self._context_table: Pointer | None = None
+        self.id = self._device.rank
+        self.chip = self._device.chip
+        self.world = self._join("world", tuple(range(ranks)), 0)
+
+    def group(self, members: Iterable[int], *, name: str | None = None) -> Group:
+        """A further group. Each of its members calls this, and no other rank; none waits for the others."""
+        self._on_host("rank.group")
+        listed = tuple(checks.field("rank.group", "members", each, self.world.size - 1) for each in members)
+        if self.id not in listed or len(set(listed)) < len(listed):
+            raise Fault(
+                "invalid",
+                f"rank {self.id} asks for a group of ranks {list(listed)}",
+                "list each member once, and call rank.group on the members only",
+            )
+        count = len(self._device.space.groups)
+        key = (sorted(listed), "" if name is None else str(name))
+        grant = (
+            self._request_group(GroupRequest(listed, key[1], self._requests.count(key))) if count < MAX_GROUPS else None
+        )
+        self._requests.append(key)
+        if grant is None or grant.first_slot < 0:
+            raise Fault(
+                "invalid",
+                f"a rank can be in {MAX_GROUPS} groups, the world among them, and this would be one more",
+                "reuse a group; all members must ask for it with the same members and name",
+            )
+        if grant.members != listed:
+            raise Fault(
+                "invalid",
+                f"rank {self.id} lists a group as {list(listed)}, but another member as {list(grant.members)}",
+                "list the members in the same order on all of them",
+            )
+        return self._join(key[1] or f"group{count}", listed, grant.first_slot)
+
+    def to_device(self, array: ArrayLike, *, name: str | None = None) -> Pointer:
+        """A copy of `array` in this rank's private GM."""
+        data = np.asarray(array)
+        buffer = self._allocate(
+            "rank.to_device",
+            name,
+            data.shape,
+            data.dtype.newbyteorder("=") if not data.dtype.isnative else data.dtype,
+        )
+        transfers.write_new(self._host, buffer, data.astype(buffer.dtype, copy=False))
+        return _start_of(buffer)
+
+    def empty(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
+        """Uninitialised private GM. Pages that nothing touches cost no memory."""
+        return _start_of(self._allocate("rank.empty", name, shape, dtype))
+
+    def zeros(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
+        """Zeroed private GM."""
+        buffer = self._allocate("rank.zeros", name, shape, dtype)
+        transfers.write_new(self._host, buffer, None)
+        return _start_of(buffer)
+
+    def to_host(self, ptr: Pointer, count: int | None = None) -> Array:
+        """A copy of `count` elements, or of all from `ptr` on; of a whole allocation, in its shape.
+
+        A virtual address reads this rank's own window. Bytes that nothing has written read as 0xFF.
+        """
+        self._on_host("rank.to_host")
+        if type(ptr) is not Pointer:
+            raise checks.not_a_pointer("rank.to_host", "ptr", ptr)
+        buffer, start, space = ptr._buffer, ptr._address, self._device.space
+        if buffer.space == VIRTUAL:
+            twin = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
+            buffer, start = twin, twin.start + start - buffer.start
+        if buffer.space != GM:
+            raise checks.wrong_space("rank.to_host", "ptr", ptr, GM)
+        is_whole = count is None and start == buffer.start and ptr.dtype.itemsize == buffer.dtype.itemsize
+        if count is None:
+            count = max(buffer.end - start, 0) // ptr.dtype.itemsize
+        size = checks.field("rank.to_host", "count", count, _ANY) * ptr.dtype.itemsize
+        if start < buffer.start or start + size > buffer.end or buffer.id < 0:
+            raise checks.out_of_bounds("rank.to_host", "ptr", buffer, start, start + size)
+        return transfers.read(self._host, buffer, start, size).view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
+
+    def launch(
+        self,
+        kernel: Callable[..., object],
+        *args: Any,
+        blocks: int = 1,
+        kind: Literal["vector", "cube", "mix"] = "vector",
+    ) -> None:
+        """Run `kernel(*args)` on every core of `blocks` blocks, until their pipes have drained.
+
+        A block of a `mix` launch is one cube core and two vector cores.
+        """
+        self._take_step("rank.launch")
+        if not callable(kernel) or isgeneratorfunction(kernel) or iscoroutinefunction(kernel):
+            raise Fault(
+                "invalid",
+                f"rank.launch is given {type(kernel).__name__} as its kernel",
+                "pass a plain function",
+            )
+        if kind not in KINDS:
+            raise Fault("invalid", f"there is no launch of kind `{kind}`", suggest(str(kind), KINDS))
+        blocks = checks.field("rank.launch", "blocks", blocks, MOST_BLOCKS, 1)
+        recorder = self._device.recorder
+        recorder.launch += 1
+        name = str(getattr(kernel, "__name__", type(kernel).__name__))
+        recorder.chunk.launches.append(LaunchEntry(name, kind, blocks, self._host.locate()))
+        self._scheduler.launch(lambda: kernel(*args), blocks, kind)
+
+    def barrier(self) -> None:
+        """Wait for all ranks of the job. Everything before it, on every rank, precedes everything after it."""
+        self._take_step("rank.barrier")
+        host, recorder, released = self._host, self._device.recorder, []
+        self._barriers += 1
+        key, site = -self._barriers, host.locate()
+        recorder.sync(Op.RELEASE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
+        self._device.arrive(key, self.world.size, lambda: released.append(key))
+        host.block(Gate(lambda: released, lambda: Stall(Wait.HOST_BARRIER, site, subject=str(-key))))
+        recorder.sync(Op.ACQUIRE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
+
+    def mismatch(self, subject: str, message: str) -> None:
+        """Report that the result called `subject` is wrong, as a finding of kind `mismatch`."""
+        self._on_host("rank.mismatch")
+        host, site = self._host, self._host.locate()
+        host.recorder.report(
+            (Kind.MISMATCH, site, subject),
+            lambda: Finding(Kind.MISMATCH, str(message), (host.site(site, Lane.S, "checks", str(subject)),)),
+        )
+
+    @property
+    def hccl_context(self) -> Pointer:
+        """Upstream's `hcclContext`: an int64 array with the address of this rank's CommContext for each group."""
+        device = self._device
+        if len(self._contexts) < len(device.space.groups) or self._context_table is None:
+            for group in device.space.groups[len(self._contexts) :]:
+                slots = range(group.first_slot, group.first_slot + len(group.members))
+                bases = [[device.arena.window_base(slot, window) for slot in slots] for window in Window]
+                words = comm_context(group.members.index(self.id), device.arena.window_sizes, bases)
+                self._contexts.append(self.to_device(np.array(words, np.int64), name=f"{group.name}_context"))
+            addresses = np.array([int(context) for context in self._contexts], np.int64)
+            self._context_table = self.to_device(addresses, name="hccl_context")
+        return self._context_table
+
+    def _join(self, name: str, members: tuple[int, ...], first_slot: int) -> Group:
+        groups = self._device.space.groups
+        groups.append(Windows(len(groups), name, members, first_slot))
+        if self.id == min(members) or first_slot:
+            self._device.recorder.chunk.groups.append(GroupEntry(first_slot, name, members))
+        return Group(self, groups[-1])
+
+    def _allocate(self, call: str, name: str | None, shape: Shape, dtype: DTypeLike) -> Buffer:
+        label, dimensions, site = self._describe(call, name, shape, "gm")
+        return self._device.space.allocate_private(label, dimensions, as_dtype(dtype), site)
+
+    def _describe(self, call: str, name: str | None, shape: Shape, otherwise: str) -> tuple[str, tuple[int, ...], int]:
+        """The name, the shape and the site of an allocation."""
+        self._on_host(call)
+        site = self._host.locate()
+        dimensions = tuple(checks.field(call, "shape", n, _ANY) for n in (shape if np.iterable(shape) else [shape]))
+        checks.field(call, "shape", prod(dimensions), _ANY)
+        stacks = self._device.recorder.stacks
+        return stacks.name_assigned_at(site, otherwise) if name is None else str(name), dimensions, site
+
+    def _on_host(self, call: str) -> None:
+        if current_actor() is not self._host:
+            raise Fault(
+                "invalid",
+                f"a kernel calls {call}, which is the host's",
+                "call it in `main`, and pass the result to the kernel",
+            )
+
+    def _take_step(self, call: str) -> None:
+        self._on_host(call)
+        self._host.spin.did_something_new()
+        self._host.instructions += _HOST_STEP
+        if self._host.instructions >= self._host.turn_ends:
+            self._host.end_turn()
+
+
+def _start_of(buffer: Buffer) -> Pointer:
+    return Pointer(buffer, buffer.start, buffer.dtype)
+
+
+def _window(name: str, allowed: tuple[Window, ...]) -> Window:
+    by_name = {window.name.lower(): window for window in allowed}
+    if name not in by_name:
+        raise Fault("invalid", f"`{name}` is no window for this call", suggest(str(name), by_name))
+    return by_name[name]

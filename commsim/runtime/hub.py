@@ -1,0 +1,156 @@
+"""One run, as the hub drives it: rounds in which ranks run on frozen windows, and deliveries between them."""
+
+import signal
+from collections import Counter
+from collections.abc import Callable
+from random import Random
+
+import numpy as np
+
+from ..chips import find_chip
+from ..core.device import Arrival
+from ..errors import InputError, InternalError
+from ..log.findings import Finding, Kind
+from ..log.probes import Probe
+from ..log.records import Chunk, Deliveries, Ending, Entry
+from ..memory.address import MAX_GROUPS
+from ..memory.arena import Arena
+from .crew import Crew
+from .delivery import Delivery
+from .job import Program
+from .messages import GroupGrant, GroupRequest, Report, Turn
+from .schedules import SCHEDULE_TYPES, RankState
+from .settings import Settings
+from .worker import Worker
+
+_FAIR_ROUND = 250
+"""In every such round nothing is held back, so that cores that keep each other busy starve no one."""
+
+
+class Hub:
+    def __init__(
+        self,
+        program: Program,
+        settings: Settings,
+        write: Callable[[Entry], None],
+        on_progress: Callable[["Hub"], None],
+        probe: Probe | None = None,
+    ) -> None:
+        self.round = 0
+        self.ranks = [RankState(rank) for rank in range(settings.ranks)]
+        self.instructions = [0] * settings.ranks
+        self.is_poll: bool | None = None
+        """A probe's verdict, which ends the run."""
+        self._write = write
+        self._on_progress = on_progress
+        arena = Arena(settings.ranks, find_chip(settings.chip).gm, settings.window_bytes)
+        schedule_type = SCHEDULE_TYPES[settings.schedule]
+        self._delivery = Delivery(arena, settings.ranks, schedule_type.tracks_awaited)
+        self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
+        self._crew = Crew(
+            settings.ranks, lambda rank, connect: Worker(rank, program, settings, arena, probe).serve(connect)
+        )
+        self._arrived: Counter[tuple[int, int]] = Counter()
+        self._groups: dict[GroupRequest, GroupGrant] = {}
+        self._next_slot = settings.ranks
+        if probe is not None:
+            self._delivery.before_landing[probe.store_rank, probe.store] = _keep_earlier(arena, probe, self.ranks)
+
+    def run(self) -> list[bytes | None]:
+        """Returns each rank's pickled output."""
+        with self._crew as crew, np.errstate(all="ignore"):
+            running = self.ranks
+            while running and self.is_poll is None and not crew.is_out_of_time:
+                self._hear(running)
+                running = self._start_round()
+            if self.is_poll is None and not crew.is_out_of_time:
+                stalled = [rank for rank in self.ranks if not rank.has_ended]
+                for rank in stalled:
+                    crew.send(rank.id, Turn(stop=True))
+                self._hear(stalled)
+        return crew.outputs
+
+    def _start_round(self) -> list[RankState]:
+        delivery = self._delivery
+        self.round += 1
+        is_fair = self.round % _FAIR_ROUND == 0
+        chosen, spinners_resume = self._schedule.everything() if is_fair else self._schedule.next_round()
+        if landings := delivery.take_landings():
+            self._write(Deliveries(self.round - 1, landings))
+        if is_fair or not chosen:
+            for rank in self.ranks:
+                rank.turn.push = rank.can_be_pushed and not rank.has_ended
+            listed = {rank.id for rank in chosen}
+            chosen = [rank for rank in self.ranks if rank.turn.push or rank.id in listed]
+        for rank in chosen:
+            turn, rank.turn = rank.turn, Turn()
+            turn.landed, turn.own_landed = delivery.total, delivery.landed[rank.id]
+            if spinners_resume:
+                turn.wake = sorted(delivery.woken[rank.id])
+                delivery.woken[rank.id].clear()
+            self._crew.send(rank.id, turn)
+        return chosen
+
+    def _hear(self, ranks: list[RankState]) -> None:
+        reports = self._crew.gather((rank.id for rank in ranks), lambda: self._on_progress(self))
+        for rank, report in reports.items():
+            self._absorb(self.ranks[rank], report)
+        for rank, report in reports.items():
+            for arrival in report.arrivals:
+                self._arrive(rank, arrival)
+        for rank, code in self._crew.exit_codes.items():
+            if not self.ranks[rank].has_ended:
+                chunk = Chunk(rank, findings=[_death(rank, code)], ending=Ending(failed=True))
+                self._absorb(self.ranks[rank], Report(chunk, instructions=self.instructions[rank]))
+
+    def _absorb(self, rank: RankState, report: Report) -> None:
+        if report.refusal:
+            raise InputError(report.refusal)
+        if report.failure:
+            raise InternalError(f"rank {rank.id} failed inside commsim:\n{report.failure}")
+        report.chunk.round = self.round
+        self._write(report.chunk)
+        self._delivery.watch(rank.id, report.sleepers)
+        self._delivery.post(rank.id, report.stores)
+        self.instructions[rank.id] = report.instructions
+        rank.has_ended = report.chunk.ending is not None
+        rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
+        rank.needs, rank.is_draining = report.needs, report.is_draining
+        if report.group is not None:
+            rank.turn.group, rank.can_run = self._grant(report.group), True
+        if report.is_poll is not None:
+            self.is_poll = report.is_poll
+
+    def _arrive(self, rank: int, arrival: Arrival) -> None:
+        is_global = arrival.key < 0
+        barrier = (-1 if is_global else rank, arrival.key)
+        self._arrived[barrier] += 1
+        if self._arrived[barrier] == arrival.parties:
+            del self._arrived[barrier]
+            for party in self.ranks if is_global else [self.ranks[rank]]:
+                party.turn.released.append(arrival.key)
+                party.can_run = True
+
+    def _grant(self, request: GroupRequest) -> GroupGrant:
+        key = GroupRequest(tuple(sorted(request.members)), request.name, request.nth)
+        if key not in self._groups:
+            if self._next_slot + len(key.members) > MAX_GROUPS * len(self.ranks):
+                return GroupGrant(-1, request.members)
+            self._groups[key] = GroupGrant(self._next_slot, request.members)
+            self._next_slot += len(key.members)
+        return self._groups[key]
+
+
+def _keep_earlier(arena: Arena, probe: Probe, ranks: list[RankState]) -> Callable[[], None]:
+    def keep() -> None:
+        ranks[probe.rank].turn.earlier = arena.view(probe.footprint).tobytes()
+
+    return keep
+
+
+def _death(rank: int, code: int) -> Finding:
+    if code >= 0:
+        return Finding(Kind.CRASH, f"rank {rank} exited with status {code} before `main` returned", ranks=(rank,))
+    name = next((each.name for each in signal.Signals if each == -code), "a signal")
+    why = "if nobody sent it, the machine may have run out of memory" if -code == signal.SIGKILL else ""
+    return Finding(Kind.CRASH, f"rank {rank} was killed by {name} (exit status {code})", ranks=(rank,), why=why)

@@ -1,0 +1,58 @@
+"""What passes between the caller and the hub's process."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..log.findings import Finding
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Program:
+    main: Callable[..., object]
+    args: tuple[Any, ...] = ()
+    summarize: Callable[[list[Any]], Mapping[str, Any]] | None = None
+    """Turns the ranks' outputs into figures for the summary, if every rank returned."""
+
+
+@dataclass(frozen=True)
+class Job:
+    load: Callable[[], Program]
+    """Called once in the hub, before any rank exists. What it reads or builds, all ranks inherit."""
+    runs: tuple[Settings, ...]
+    wants_outputs: bool = True
+    wants_progress: bool = False
+
+
+@dataclass(frozen=True)
+class Progress:
+    run: int
+    stage: str
+    """`running`, `checking` or `probing`."""
+    round: int
+    ranks_ended: int
+    instructions: int
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The size of a run. Like everything else about it, it does not depend on the machine's speed."""
+
+    rounds: int = 0
+    launches: int = 0
+    instructions: int = 0
+    records: int = 0
+    probes: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one run."""
+
+    settings: Settings
+    findings: list[Finding]
+    outputs: list[bytes | None]
+    """Pickled; None for a rank that did not return, or if they are not wanted."""
+    statistics: Statistics
+    summary: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,126 @@
+"""The caller's side: start a hub for a job, listen to it, and make sure that nothing outlives it.
+
+The hub is a fresh interpreter. A fork of the caller could inherit a lock that another thread holds, and a
+daemonic caller may not fork at all.
+"""
+
+import json
+import linecache
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from threading import Lock
+from typing import BinaryIO
+
+import cloudpickle
+
+from ..errors import InputError, InternalError
+from .job import Job, Outcome, Progress
+
+_BOOT = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from commsim.runtime.session import main; main(*map(int, sys.argv[2:]))"
+)
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+_registry_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A job, ready to be sent to a hub from this process or any other."""
+
+    runs: int
+    path: list[str]
+    orders: bytes
+
+
+def pack(job: Job, home: str | None = None) -> Parcel:
+    """`home` names the module of the user's `main`. It travels by value, as the caller sees it now."""
+    module = sys.modules.get(home or "")
+    with _registry_lock, ExitStack() as cleanup:
+        is_users = module is not None and module.__name__.partition(".")[0] not in ("commsim", "functools")
+        if is_users and home not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(module)
+            cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            payload = cloudpickle.dumps(job)
+        except Exception as error:
+            raise InputError(
+                f"`main` or its arguments cannot be sent to the ranks ({error}); create such objects inside `main`"
+            ) from None
+    # Sources with no file, such as a notebook's cells, are marked by having no modification time.
+    sources = {name: entry for name, entry in list(linecache.cache.items()) if entry[1:2] == (None,)}
+    return Parcel(len(job.runs), [str(entry) for entry in sys.path], pickle.dumps((sys.argv, sources, payload)))
+
+
+def execute(
+    parcel: Parcel, on_progress: Callable[[Progress], None] | None = None, stdout: int | None = None
+) -> list[Outcome]:
+    """`stdout` is a descriptor for what the ranks print, if not the caller's own."""
+    outcomes: list[Outcome] = []
+    with _hub(parcel, stdout) as (answers, process):
+        while len(outcomes) < parcel.runs:
+            try:
+                message = pickle.load(answers)
+            except (EOFError, pickle.UnpicklingError):
+                raise InternalError(_obituary(process.wait())) from None
+            if isinstance(message, BaseException):
+                raise message
+            if isinstance(message, Outcome):
+                outcomes.append(message)
+            elif on_progress is not None:
+                on_progress(message)
+    return outcomes
+
+
+@contextmanager
+def _hub(parcel: Parcel, stdout: int | None) -> Iterator[tuple[BinaryIO, "subprocess.Popen[bytes]"]]:
+    with ExitStack() as ours:
+        with ExitStack() as theirs:
+            try:
+                orders_in, orders = _pipe(theirs, ours)
+                answers, answers_out = _pipe(ours, theirs)
+                lifeline, _ = _pipe(theirs, ours)
+                passed = [end.fileno() for end in (orders_in, answers_out, lifeline)]
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _BOOT, json.dumps(parcel.path), *map(str, passed)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    env={**os.environ, **_ENVIRONMENT},
+                    pass_fds=passed,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise InputError(f"cannot start the job's processes: {error.strerror}; see `ulimit -a`") from None
+            ours.callback(_end, process)
+        with suppress(BrokenPipeError), orders:
+            orders.write(parcel.orders)
+        yield answers, process
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:
+    read_end, write_end = os.pipe()
+    return reader.enter_context(open(read_end, "rb")), writer.enter_context(open(write_end, "wb"))
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """The hub leads a process group that holds the ranks, and whatever they started."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _obituary(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "the hub's process was killed (SIGKILL); if nobody did that, the machine ran out of memory"
+    return f"the hub's process ended unexpectedly, with exit status {code}"

@@ -1,0 +1,114 @@
+"""The cores of one rank, as greenlets that take turns."""
+
+from collections import deque
+from collections.abc import Callable
+from random import Random
+
+import numpy as np
+from greenlet import getcurrent
+
+from ..core.core import Core, Seat
+from ..core.crosscore import Signals
+from ..core.current import CoreGreenlet
+from ..core.device import Device
+from ..core.queues import Gate
+from ..log.lanes import Lane
+from ..log.records import Op, Stall, Sync, Wait
+
+TURN_INSTRUCTIONS = 10_000
+"""What a core may issue in one round."""
+KINDS = ("vector", "cube", "mix")
+_SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and of the rounds that one sits out
+
+
+class Scheduler:
+    def __init__(self, device: Device, random: Random, has_slow_cores: bool) -> None:
+        self.device = device
+        self.host = Core(device, Seat("host"))
+        self.running: Core = self.host
+        """The core that was given the last turn."""
+        self.cores: dict[Core, CoreGreenlet] = {}
+        """Those that have started and not ended, the host among them."""
+        self.unstarted: deque[list[Seat]] = deque()
+        self.is_draining = False
+        self._random = random
+        self._has_slow_cores = has_slow_cores
+        self._slow: set[Core] = set()
+        self._greenlet = getcurrent()
+        self._retired = 0
+
+    @property
+    def instructions(self) -> int:
+        return self._retired + sum(core.instructions for core in self.cores if core is not self.host)
+
+    def start_host(self, program: Callable[[], None]) -> None:
+        self._spawn(self.host, program)
+
+    def run_round(self) -> None:
+        """Until every core has ended, blocked or used up its turn. A core's exception comes out here."""
+        order = list(self.cores)
+        self._random.shuffle(order)
+        resting = {core for core in order if core in self._slow and self._random.random() < _REST}
+        while ready := [core for core in order if core not in resting and core.can_run()]:
+            for core in ready:
+                self.running = core
+                self.cores[core].switch()
+                if self.cores[core].dead:
+                    del self.cores[core]
+            known = set(order)
+            order = [core for core in order if core in self.cores] + [c for c in self.cores if c not in known]
+        for core in self.cores:
+            core.turn_ends = core.instructions + TURN_INSTRUCTIONS
+
+    def launch(self, kernel: Callable[[], object], blocks: int, kind: str) -> None:
+        """Called by the host, which it blocks until all cores have ended and their stores have landed."""
+        device, host = self.device, self.host
+        begun, ended, site = device.new_number(), device.new_number(), host.locate()
+        device.recorder.sync(Op.RELEASE, Sync.LAUNCH, host.number, host.order.scalar_load(site), begun)
+        self.unstarted = deque(_seats(block, blocks, kind) for block in range(blocks))
+        signals = Signals(device, [seat for seats in self.unstarted for seat in seats])
+
+        def run(core: Core, block: list[Core]) -> None:
+            np.seterr(all="ignore")  # overflow and NaN are results; the setting is this greenlet's own
+            device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH, core.number, core.order.scalar_load(site), begun)
+            kernel()
+            core.finish()
+            device.recorder.sync(Op.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
+            self._retired += core.instructions
+            self._slow.discard(core)
+            block.remove(core)
+            if not block and self.unstarted:
+                start_block()
+
+        def start_block() -> None:
+            block = [Core(device, seat) for seat in self.unstarted.popleft()]
+            for core in block:
+                core.units[Signals] = signals
+                self._spawn(core, lambda core=core: run(core, block))  # type: ignore[misc]
+
+        for _ in range(min(blocks, device.chip.vector_cores if kind == "vector" else device.chip.cube_cores)):
+            start_block()
+        never = Stall(Wait.DELIVERY, site)
+        host.block(Gate(lambda: len(self.cores) == 1, lambda: never))
+        self.is_draining = True
+        host.block(Gate(lambda: device.outbox.landed == device.outbox.issued, lambda: never))
+        self.is_draining = False
+        signals.report_left_over()
+        host.lane = Lane.S
+        device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
+
+    def _spawn(self, core: Core, body: Callable[[], None]) -> None:
+        thread = self.cores[core] = CoreGreenlet(body, self._greenlet)
+        thread.actor = core
+        core.turn_ends = TURN_INSTRUCTIONS
+        if core is not self.host:
+            thread.core = core
+            if self._has_slow_cores and self._random.random() < _SLOW_CORES:
+                self._slow.add(core)
+                core.turn_ends = 3  # it starts in its turn, but gets no further than learning its place
+
+
+def _seats(block: int, blocks: int, kind: str) -> list[Seat]:
+    if kind != "mix":
+        return [Seat(kind, block, blocks)]
+    return [Seat("cube", block, blocks), *(Seat("vector", block, blocks, subblock, 2) for subblock in (0, 1))]

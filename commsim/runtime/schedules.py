@@ -1,0 +1,139 @@
+"""The schedules: which stores land after a round, and which ranks run in the next.
+
+A raw poll hides its condition, so what it is shown decides what can be learned about it. `early` shows a
+waiting core the least that might satisfy it, and `late` the most.
+"""
+
+from dataclasses import dataclass, field
+from random import Random
+
+from .delivery import Delivery
+from .messages import Turn
+
+
+@dataclass(slots=True)
+class RankState:
+    """What the hub knows of a rank from its last report."""
+
+    id: int
+    has_ended: bool = False
+    can_run: bool = False
+    can_be_pushed: bool = False
+    needs: int = 0
+    is_draining: bool = False
+    turn: Turn = field(default_factory=Turn)
+    """The answers that are waiting for it."""
+
+
+Choice = tuple[list[RankState], bool]
+"""The ranks to run, and whether their spinning cores may resume."""
+
+
+class Schedule:
+    tracks_awaited = True
+
+    def __init__(self, ranks: list[RankState], delivery: Delivery, random: Random) -> None:
+        self.ranks = ranks
+        self.delivery = delivery
+        self.random = random
+
+    def next_round(self) -> Choice:
+        """Land some stores. Returns no ranks only if all have landed and still no rank can move."""
+        raise NotImplementedError
+
+    def everything(self) -> Choice:
+        for rank in self.shuffled(self.delivery.backlogged()):
+            self.delivery.land_all(rank)
+        return self.movable(), True
+
+    def movable(self, counting_spinners: bool = True) -> list[RankState]:
+        delivery = self.delivery
+        return [
+            rank
+            for rank in self.ranks
+            if not rank.has_ended
+            and (
+                rank.can_run
+                or 0 < rank.needs <= delivery.landed[rank.id]
+                or (rank.is_draining and delivery.landed[rank.id] == delivery.issued(rank.id))
+                or (counting_spinners and delivery.woken[rank.id])
+            )
+        ]
+
+    def shuffled(self, ranks: list[int]) -> list[int]:
+        self.random.shuffle(ranks)
+        return ranks
+
+
+class Early(Schedule):
+    """Exposes waits that pass too soon: stale flags, short counts, shared slots, one credit too many."""
+
+    def next_round(self) -> Choice:
+        for rank in self.shuffled(self.delivery.backlogged()):
+            self.advance(rank)
+        while not (movable := self.movable()) and (backlogged := self.delivery.backlogged()):
+            self.land_some(backlogged)
+        return movable, True
+
+    def advance(self, rank: int) -> None:
+        """Only as far as the first store that a core is waiting for; and show a core one store at a time."""
+        delivery, needs = self.delivery, self.ranks[rank].needs
+        while True:
+            number, sleepers = delivery.first_awaited(rank)
+            if not number or any(core in delivery.woken[owner] for owner, core in sleepers):
+                delivery.land_up_to(rank, min(needs, number - 1) if number else needs)
+                return
+            delivery.land_up_to(rank, number)
+            if any(core in delivery.woken[owner] for owner, core in sleepers):
+                return
+
+    def land_some(self, backlogged: list[int]) -> None:
+        """Nothing can move. Let a few ranks end their launches, so that they run ahead of the others' stores."""
+        draining = [rank for rank in backlogged if self.ranks[rank].is_draining]
+        private = [rank for rank in draining if self.delivery.is_private(rank)]
+        for rank in private or self.shuffled(draining)[: (len(draining) + 1) // 2] or self.shuffled(backlogged):
+            self.delivery.land_all(rank)
+
+
+class Late(Schedule):
+    """Exposes waits that are overtaken: a fast rank's next signal overshoots or replaces the awaited value."""
+
+    tracks_awaited = False
+
+    def __init__(self, ranks: list[RankState], delivery: Delivery, random: Random) -> None:
+        super().__init__(ranks, delivery, random)
+        self._priority = self.shuffled([rank.id for rank in ranks])
+
+    def next_round(self) -> Choice:
+        woken, _ = self.everything()
+        if working := self.movable(counting_spinners=False):
+            return working, False
+        woken.sort(key=lambda rank: self._priority[rank.id])
+        return woken[: (len(woken) + 1) // 2], True
+
+
+class Mixed(Early):
+    """`random`: each run has its own blend of the two extremes, and its own slow ranks."""
+
+    def __init__(self, ranks: list[RankState], delivery: Delivery, random: Random) -> None:
+        super().__init__(ranks, delivery, random)
+        self._eagerness = random.choice((0.0, 0.1, 0.5, 1.0))
+        self._attendance = random.choice((0.5, 0.8, 1.0))
+        self._slow = set(random.sample(range(len(ranks)), random.randint(0, len(ranks) // 2)))
+
+    def next_round(self) -> Choice:
+        for rank in self.shuffled(self.delivery.backlogged()):
+            if self.random.random() < self._eagerness:
+                self.delivery.land_all(rank)
+            else:
+                self.advance(rank)
+        while not (fast := [rank for rank in self.movable() if rank.id not in self._slow]):
+            backlogged = [rank for rank in self.delivery.backlogged() if rank not in self._slow]
+            if not backlogged:
+                return super().next_round()
+            self.land_some(backlogged)
+        present = [rank for rank in fast if self.random.random() < self._attendance]
+        return present or [self.random.choice(fast)], True
+
+
+SCHEDULE_TYPES: dict[str, type[Schedule]] = {"early": Early, "late": Late, "random": Mixed}

@@ -1,0 +1,58 @@
+"""How a job is to be run. Every way of starting one checks its settings here."""
+
+from operator import index
+
+from msgspec import Struct
+
+from ..chips import find_chip
+from ..core.device import Limits
+from ..errors import InputError, suggest
+
+SCHEDULES = ("early", "late", "random")
+DEFAULT_WINDOW_BYTES = 200 << 20
+MOST_RANKS = 768
+MOST_WINDOW_BYTES = 8 << 30
+MOST_SCHEDULES = 10_000
+
+
+class Settings(Struct, frozen=True):
+    ranks: int = 2
+    schedule: str = "early"
+    seed: int = 0
+    chip: str = "910B2"
+    window_bytes: int = DEFAULT_WINDOW_BYTES
+    limits: Limits = Limits()
+
+    def checked(self) -> "Settings":
+        """The same settings in their normal form, or an `InputError` that names the wrong one."""
+        if self.schedule not in SCHEDULES:
+            raise InputError(f"unknown schedule `{self.schedule}`; {suggest(str(self.schedule), SCHEDULES)}")
+        limits = Limits(
+            within("spin_turns", self.limits.spin_turns, 1, 10**8),
+            within("instruction_limit", self.limits.instructions, 1000, 2 * 10**9),
+            self.limits.ub_bytes,
+        )
+        return Settings(
+            within("ranks", self.ranks, 1, MOST_RANKS),
+            self.schedule,
+            within("seed", self.seed, -(2**63), 2**63 - 1 - MOST_SCHEDULES),
+            find_chip(self.chip).name,
+            within("window_bytes", self.window_bytes, 1, MOST_WINDOW_BYTES),
+            limits,
+        )
+
+
+def within(name: str, value: int, least: int, most: int) -> int:
+    try:
+        number = index(value)
+    except TypeError:
+        raise InputError(f"`{name}` must be a whole number, not {value!r}") from None
+    if not least <= number <= most:
+        raise InputError(f"`{name}` is {number}, but must be from {least} to {most}")
+    return number
+
+
+def exploration(count: int, seed: int) -> list[tuple[str, int]]:
+    """The schedules and seeds that `explore` tries: the two extremes first."""
+    count = within("schedules", count, 1, MOST_SCHEDULES)
+    return [("early", seed), ("late", seed), *(("random", seed + n) for n in range(count - 2))][:count]
