@@ -8,6 +8,7 @@ from .errors import InputError, InternalError
 from .log.findings import Finding, Site
 from .runtime.api import explore, run
 from .runtime.host import Group, Rank
+from .runtime.job import Setup
 from .runtime.result import Result
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Pointer",
     "Rank",
     "Result",
+    "Setup",
     "Site",
     "explore",
     "run",

@@ -120,7 +120,7 @@ class Signals:
                     firing,
                     f"cross-core flag {route.flag_id} can be set {len(counter)} times before it is waited for",
                     f"its counter holds {COUNTER_LIMIT}; on overflow the hardware traps or hangs",
-                    f"move to another flag id after every {COUNTER_LIMIT} sets, or make the sender wait for the receiver",
+                    f"take another flag id after every {COUNTER_LIMIT} sets, or let the sender wait for the receiver",
                 )
 
     def _find_route(self, seat: Seat, mode: int, flag_id: int) -> Route:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from ..chips import Chip
 from ..log.findings import Finding
 from .settings import Settings
 
@@ -14,6 +16,17 @@ class Program:
     args: tuple[Any, ...] = ()
     summarize: Callable[[list[Any]], Mapping[str, Any]] | None = None
     """Turns the ranks' outputs into figures for the summary, if every rank returned."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a scenario's program may know of the job before any rank exists."""
+
+    ranks: int
+    chip: Chip
+    window_bytes: int
+    folder: Path
+    """That of the scenario file, to which paths in its parameters are relative."""
 
 
 @dataclass(frozen=True)
