@@ -118,6 +118,8 @@ class Port:
         core.spin.stored(step[3], footprint)
         record = core.recorder.access(op, detail, core.number, step, buffer, footprint, number)
         self._log_value(record, footprint, data)
+        if data.size > _LOGGED_BYTES and buffer.in_window and self._device.arena.is_debug(footprint.start):
+            core.recorder.chunk.values[record] = data.tobytes()  # what DevWinLog writes is there to be read later
 
     def await_own(self, footprint: Bursts) -> None:
         number = self._device.outbox.awaited_by(self._core.number, self.horizon, footprint)

@@ -188,6 +188,16 @@ class Ending(Struct, frozen=True):
     instructions: int = 0
 
 
+class Injected(Struct, frozen=True, array_like=True):
+    """An injected fault has taken effect."""
+
+    fault: str
+    """As the command line spells it."""
+    effect: str
+    record: int = -1
+    """The signal that it hit, if it hit one."""
+
+
 class Chunk(Struct, tag=True, omit_defaults=True):
     """What one rank did in one round. The lists continue those of its earlier chunks."""
 
@@ -196,7 +206,7 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     records: bytes = b""
     uses: bytes = b""
     values: dict[int, bytes] = {}
-    """The payloads of flag-sized accesses, by record."""
+    """The payloads of flag-sized accesses, and of stores to a debug window, by record."""
     sites: list[StackEntry] = []
     poll_sites: list[int] = []
     buffers: list[BufferEntry] = []
@@ -205,6 +215,7 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     origins: list[Origin] = []
     junk_uses: list[JunkUse] = []
     findings: list[Finding] = []
+    injected: list[Injected] = []
     ending: Ending | None = None
 
 

@@ -21,6 +21,7 @@ from .records import (
     Ending,
     Entry,
     GroupEntry,
+    Injected,
     JunkUse,
     Landing,
     LaunchEntry,
@@ -54,6 +55,7 @@ class Log:
         self.findings: list[Finding] = []
         """Those that the ranks made while they ran."""
         self.endings: dict[int, Ending] = {}
+        self.injected: list[Injected] = []
         self._origins: list[list[Origin]] = [[] for _ in range(ranks)]
         self._site_of: list[list[int]] = [[] for _ in range(ranks)]
         self._numbers: dict[StackEntry | BufferEntry, int] = {}
@@ -150,6 +152,9 @@ class Log:
             if chunk.values:
                 numbers = self.of_rank[chunk.rank][list(chunk.values)].tolist()
                 self.values.update(zip(numbers, chunk.values.values(), strict=True))
+            for each in chunk.injected:
+                record = int(self.of_rank[chunk.rank][each.record]) if each.record >= 0 else -1
+                self.injected.append(replace(each, record=record))
         for rank, ending in self.endings.items():
             stalls = tuple(
                 replace(s, watched=tuple(replace(w, record=int(self.of_rank[rank][w.record])) for w in s.watched))

@@ -11,7 +11,7 @@ import os
 import numpy as np
 
 from ..errors import InputError
-from .address import MAX_GROUPS
+from .address import MAX_GROUPS, Window
 from .footprint import Bursts
 from .pattern import Array
 from .poison import Shadow
@@ -61,6 +61,10 @@ class Arena:
         slot, rest = divmod(address - self.windows_from, self._slot_bytes)
         window = sum(rest >= offset for offset in self._window_offsets) - 1
         return slot, window, rest - self._window_offsets[window]
+
+    def is_debug(self, address: int) -> bool:
+        """Whether an address among the windows lies in a debug window."""
+        return (address - self.windows_from) % self._slot_bytes >= self._window_offsets[Window.DEBUG]
 
     def view(self, footprint: Bursts) -> Array:
         """The live bytes, one row a burst."""
