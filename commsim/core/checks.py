@@ -3,6 +3,7 @@
 from operator import index
 from typing import SupportsIndex
 
+from ..chips import Chip
 from ..errors import Fault
 from ..memory.buffer import GM, VIRTUAL, Buffer
 from .pointer import Pointer
@@ -23,6 +24,16 @@ def field(instruction: str, name: str, value: SupportsIndex, most: int, least: i
             "keep it within that range; larger work needs several instructions",
         )
     return number
+
+
+def on_950(instruction: str, chip: Chip) -> None:
+    """For an instruction that the older chips lack."""
+    if chip.family != "950":
+        raise Fault(
+            "invalid",
+            f"{instruction} exists only on the Ascend 950 (--chip 950), and this job runs on {chip.name}",
+            'run with --chip 950; in Python and in a scenario file, that is chip = "950"',
+        )
 
 
 def not_a_pointer(instruction: str, name: str, value: object) -> Fault:

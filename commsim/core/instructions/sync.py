@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import permutations
+from typing import overload
 
 from ...errors import Fault
 from ...log.lanes import Lane, Pipe
 from ...memory.buffer import GM
-from ..checks import field, not_a_pointer, wrong_space
+from ..checks import field, not_a_pointer, on_950, wrong_space
 from ..core import Core
 from ..crosscore import SYNC_ALL, SYNC_VECTORS, Signals
 from ..current import issuing_core
@@ -48,9 +49,11 @@ __all__ = [
     "pipe_barrier",
     "polling",
     "set_flag",
+    "set_intra_block",
     "sync_all",
     "wait_flag",
     "wait_flag_dev",
+    "wait_intra_block",
 ]
 
 PIPE_S = Pipe.S
@@ -126,10 +129,14 @@ def ffts_cross_core_sync(pipe: Pipe, config: int) -> None:
     """Set a cross-core flag once `pipe` has finished its earlier work; `config` is `1 | mode << 4 | id << 8`.
 
     Mode 0 joins all cores of this kind, mode 1 the two vector cores of a block, and mode 2 a block's cube core
-    with both of its vector cores.
+    with both of its vector cores. The 950's mode 4 is `set_intra_block`.
     """
     core = issuing_core()
     config = field("ffts_cross_core_sync", "config", config, (1 << 64) - 1)
+    if config >> 4 & 15 == 4:
+        on_950("a mode 4 flag", core.device.chip)
+        _set_intra_block(core, "ffts_cross_core_sync", pipe, config >> 8 & 31)
+        return
     mode = field("ffts_cross_core_sync", "mode", config >> 4 & 15, 2)
     if pipe in (Pipe.S, Pipe.ALL):
         raise Fault(
@@ -141,10 +148,48 @@ def ffts_cross_core_sync(pipe: Pipe, config: int) -> None:
     signals.set(core, signals.route(core.seat, mode, config >> 8 & 15), _lane(core, "ffts_cross_core_sync", pipe))
 
 
-def wait_flag_dev(flag_id: int) -> None:
-    """Stop issuing until the core's counter for a cross-core flag is above 0, and subtract 1."""
+@overload
+def wait_flag_dev(flag_id: int) -> None: ...
+@overload
+def wait_flag_dev(pipe: Pipe, flag_id: int, /) -> None: ...
+def wait_flag_dev(pipe: int = PIPE_S, flag_id: int | None = None) -> None:  # type: ignore[misc]
+    """Stop issuing until the core's counter for a cross-core flag is above 0, and subtract 1.
+
+    The 950 also has the form `wait_flag_dev(pipe, flag_id)`, which holds that pipe alone.
+    """
     core = issuing_core()
-    core.units[Signals].wait(core, field("wait_flag_dev", "flag_id", flag_id, (1 << 64) - 1) & 15)
+    if flag_id is None:
+        pipe, flag_id = PIPE_S, pipe
+    elif pipe != PIPE_S:
+        on_950("a cross-core wait that names a pipe", core.device.chip)
+    lane = _lane(core, "wait_flag_dev", pipe)
+    core.units[Signals].wait(core, field("wait_flag_dev", "flag_id", flag_id, (1 << 64) - 1) & 15, lane)
+
+
+def set_intra_block(pipe: Pipe, flag_id: int) -> None:
+    """The 950's mode 4: signal one core of this block, once `pipe` has finished its earlier work.
+
+    On the cube core, ids 0 to 15 name a flag of vector core 0, and 16 to 31 the same flags of vector core 1.
+    """
+    core = issuing_core()
+    on_950("set_intra_block", core.device.chip)
+    _set_intra_block(core, "set_intra_block", pipe, flag_id)
+
+
+def wait_intra_block(pipe: Pipe, flag_id: int) -> None:
+    """Hold `pipe` until the peer's `set_intra_block`, whose ids it shares. A wait on PIPE_S holds every pipe."""
+    name, core = "wait_intra_block", issuing_core()
+    on_950(name, core.device.chip)
+    core.units[Signals].wait(core, _intra_block_id(core, name, flag_id), _lane(core, name, pipe))
+
+
+def _set_intra_block(core: Core, name: str, pipe: Pipe, flag_id: int) -> None:
+    signals = core.units[Signals]
+    signals.set(core, signals.route(core.seat, 4, _intra_block_id(core, name, flag_id)), _lane(core, name, pipe))
+
+
+def _intra_block_id(core: Core, name: str, flag_id: int) -> int:
+    return field(name, "flag_id", flag_id, 31 if core.seat.kind == "cube" else 15)
 
 
 def dcci(address: Pointer, extent: int = SINGLE_CACHE_LINE, target: int = CACHELINE_ALL) -> None:
@@ -180,7 +225,7 @@ def polling() -> Iterator[None]:
         port.is_polling = before
 
 
-def _lane(core: Core, instruction: str, pipe: Pipe) -> int:
+def _lane(core: Core, instruction: str, pipe: int) -> int:
     lanes = _LANES[core.seat.kind]
     if pipe not in lanes:
         given = f"PIPE_{pipe.name}" if isinstance(pipe, Pipe) else repr(pipe)
