@@ -1,0 +1,175 @@
+"""What vector and mask registers hold, and what is known of where that came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from ml_dtypes import bfloat16
+from numpy.typing import DTypeLike
+
+from ...errors import Fault
+from ...memory.pattern import Array
+from ...memory.poison import POISON_BYTE
+from .. import junk
+from ..flow import Derived
+from ..operand import Operand
+from ..pointer import as_dtype
+
+VECTOR_REG_WIDTH = 256
+"""The bytes in a register."""
+ALL_BYTES = (1 << VECTOR_REG_WIDTH) - 1
+_MOST_OPEN_LOADS = 8  # a value made of more loads counts as their use, so that a long sum costs no more than a short
+
+Types = tuple[np.dtype, ...]
+
+
+def _types(*types: DTypeLike) -> Types:
+    return tuple(np.dtype(each) for each in types)
+
+
+FLOATS = _types(np.float16, np.float32)
+REALS = FLOATS + _types(bfloat16)
+SIGNED = _types(np.int8, np.int16, np.int32, np.int64)
+INTEGERS = SIGNED + _types(np.uint8, np.uint16, np.uint32, np.uint64)
+NUMBERS = REALS + INTEGERS
+
+
+@dataclass(slots=True, eq=False)
+class Access:
+    """One load or store of a vector function."""
+
+    instruction: str
+    site: int
+    operand: Operand
+    is_write: bool
+    number: int
+    after: int
+    """Bit n is set if the function's n-th access is ordered before this one."""
+    places: Array | None = None
+    """For a load: the offset in the operand of each byte of the register, or -1 for a constant."""
+    used: int = 0
+    """For a load: the bytes of the register that no mask has discarded, one bit each."""
+
+
+class Lineage(NamedTuple):
+    tags: Array | None = None
+    """One for each byte, or None if there is no junk."""
+    loads: tuple[tuple[Access, int], ...] = ()
+    """The loads whose bytes are still in their lanes and may yet be discarded, with those bytes."""
+    after: int = 0
+    """The accesses that this value depends on, as in `Access.after`."""
+    source: Derived | None = None
+
+    def use(self, enabled: int) -> None:
+        for load, kept in self.loads:
+            load.used |= kept & enabled
+
+
+class Enabled(NamedTuple):
+    """A mask, as it applies to elements of one size."""
+
+    lanes: Array
+    by_byte: Array
+    bits: int
+    """One for each byte of an enabled lane."""
+
+
+@lru_cache(maxsize=1024)
+def enabled(mask_bits: int, size: int) -> Enabled:
+    """Lane k is governed by bit `k * size`."""
+    packed = np.frombuffer(mask_bits.to_bytes(VECTOR_REG_WIDTH // 8, "little"), np.uint8)
+    lanes = np.unpackbits(packed, bitorder="little")[::size].astype(np.bool_)
+    by_byte = lanes.repeat(size)
+    return Enabled(lanes, by_byte, as_bits(by_byte))
+
+
+def as_bits(flags: Array) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+EVERYWHERE = enabled(ALL_BYTES, 1)
+
+
+def blend(parts: Sequence[tuple[Lineage, Enabled]], size: int) -> Lineage:
+    """The lineage of a result whose lanes each depend on the same lane of its operands, where enabled."""
+    tags, after = None, 0
+    loads: list[tuple[Access, int]] = []
+    for lineage, on in parts:
+        after |= lineage.after
+        loads += [(load, kept & on.bits) for load, kept in lineage.loads]
+        if lineage.tags is not None:
+            tags = junk.merged(tags, lineage.tags * on.by_byte)
+    if tags is not None:
+        tags = tags.reshape(-1, size).max(axis=1).repeat(size) if tags.any() else None
+    sources = [(lineage.source, 0, 0) for lineage, _ in parts if lineage.source is not None]
+    result = Lineage(tags, tuple(loads), after, Derived(list(sources)) if sources else None)
+    return settled(result) if len(loads) > _MOST_OPEN_LOADS else result
+
+
+def settled(lineage: Lineage) -> Lineage:
+    """For a value whose bytes are about to leave their lanes: all that it still holds counts as used."""
+    lineage.use(ALL_BYTES)
+    return lineage._replace(loads=())
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """One vector register. Its data is replaced, never changed in place."""
+
+    data: Array = field(default_factory=lambda: np.full(VECTOR_REG_WIDTH, POISON_BYTE, np.uint8))
+    lineage: Lineage = field(default_factory=Lineage)
+    function: object = None
+    """The vector function that last wrote it. In any other, it holds junk."""
+    accesses: int = 0
+    """Those that went through this register, and so are ordered among themselves."""
+
+
+class RegTensor:
+    """A vector register of 256 bytes, seen as lanes of `dtype`. It is uninitialised until it is written."""
+
+    __slots__ = ("_cell", "dtype")
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.dtype = as_dtype(dtype)
+        self._cell = Cell()
+
+    def view(self, dtype: DTypeLike) -> "RegTensor":
+        """The same register, with another element type."""
+        other = RegTensor(dtype)
+        other._cell = self._cell
+        return other
+
+
+class MaskReg:
+    """A mask register of 256 bits. It enables no lane until an instruction writes it."""
+
+    __slots__ = ("_bits", "_lineage")
+
+    def __init__(self) -> None:
+        self._bits = 0
+        self._lineage = Lineage()
+
+
+def common_type(instruction: str, types: Types, **registers: RegTensor) -> np.dtype:
+    """Check that all are vector registers of one of `types`, and of the same one."""
+    for name, register in registers.items():
+        require(instruction, name, register, RegTensor)
+    dtype = next(iter(registers.values())).dtype
+    if any(register.dtype != dtype for register in registers.values()):
+        listed = ", ".join(f"`{name}` is {register.dtype.name}" for name, register in registers.items())
+        raise Fault("invalid", f"the registers of {instruction} differ in type: {listed}", "convert with reg.Cast")
+    if types and dtype not in types:
+        allowed = ", ".join(each.name for each in types)
+        raise Fault("invalid", f"{instruction} does not take {dtype.name}", f"it takes {allowed}")
+    return dtype
+
+
+def require(instruction: str, name: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise Fault(
+            "invalid",
+            f"`{name}` of {instruction} must be a reg.{kind.__name__}, but is of type {type(value).__name__}",
+            "check the order of the operands: the destination comes first, and the mask last",
+        )
