@@ -2,5 +2,10 @@
 
 # ruff: noqa: F403
 from .core.instructions.addressing import *
+from .core.instructions.cube.copies import *
+from .core.instructions.cube.fixpipe import *
+from .core.instructions.cube.loads import *
+from .core.instructions.cube.mmad import *
+from .core.instructions.cube.quantize import *
 from .core.instructions.dma import *
 from .core.instructions.sync import *

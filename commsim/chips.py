@@ -22,6 +22,7 @@ class Chip:
     l0b: int = 64 * KIB
     l0c: int = 128 * KIB
     bt: int = KIB
+    fb: int = 2 * KIB
     delivery_block: int = 32
     """A store is seen whole within an aligned block of this size, and in no larger one."""
     orders_vector_pipe: bool = False

@@ -26,7 +26,7 @@ from .scalar import ScalarUnit
 from .spin import Spin
 
 T = TypeVar("T")
-Effect = Callable[[Step], flow.Loaded | None]
+Effect = Callable[[Step], flow.Source | None]
 """Does an instruction's work. One that loads from GM returns the load."""
 
 
@@ -149,7 +149,7 @@ class Core:
             hazards.record(operand.memory.in_flight.reads, operand, step)
         for operand in writes:
             hazards.record(operand.memory.in_flight.writes, operand, step)
-        source: flow.Source | None = effect(step)
+        source = effect(step)
         parts = flow.parts_of(reads)
         if not writes:
             flow.consume(self.recorder, parts, checked=False)

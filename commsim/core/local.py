@@ -14,9 +14,9 @@ from .flow import Flow
 from .hazards import InFlight
 
 BLOCK = 32
-ALIGNMENTS = {"ub": BLOCK, "l1": BLOCK, "l0a": 512, "l0b": 512, "l0c": 64, "bt": 64, "registers": 8}
+ALIGNMENTS = {"ub": BLOCK, "l1": BLOCK, "l0a": 512, "l0b": 512, "l0c": 1024, "bt": 64, "fb": 128, "registers": 8}
 """`registers` holds the results that a vector instruction leaves for the scalar unit."""
-SPACES = {"vector": ("ub",), "cube": ("l1", "l0a", "l0b", "l0c", "bt")}
+SPACES = {"vector": ("ub",), "cube": ("l1", "l0a", "l0b", "l0c", "bt", "fb")}
 
 
 class LocalMemory:

@@ -61,8 +61,8 @@ def is_cube() -> bool:
 def alloc(space: str, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None) -> Pointer:
     """Core-local memory for the rest of the launch, aligned and uninitialised.
 
-    `space` is `ub` on a vector core, and `l1`, `l0a`, `l0b`, `l0c` or `bt` on a cube core. `at` is a byte
-    address, or a pointer into that space; a buffer placed over another shares its bytes.
+    `space` is `ub` on a vector core, and `l1`, `l0a`, `l0b`, `l0c`, `bt` or `fb` on a cube core. `at` is a
+    byte address, or a pointer into that space; a buffer placed over another shares its bytes.
     """
     core = issuing_core()
     space, own = str(space).lower(), SPACES[core.seat.kind]
