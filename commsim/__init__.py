@@ -3,13 +3,10 @@
 Jobs start with `run` or `explore`. Kernels import their instructions from `commsim.cce`.
 """
 
-from .core.pointer import Pointer
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .errors import InputError, InternalError
-from .log.findings import Finding, Site
-from .runtime.api import explore, run
-from .runtime.host import Group, Rank
-from .runtime.job import Setup
-from .runtime.result import Result
 
 __all__ = [
     "Finding",
@@ -24,3 +21,33 @@ __all__ = [
     "explore",
     "run",
 ]
+
+if TYPE_CHECKING:
+    from .core.pointer import Pointer
+    from .log.findings import Finding, Site
+    from .runtime.api import explore, run
+    from .runtime.host import Group, Rank
+    from .runtime.job import Setup
+    from .runtime.result import Result
+else:
+    # Names load on first use: the command line and the pytest plugin import this package, and need no engine.
+    _HOMES = {
+        "Finding": "log.findings",
+        "Group": "runtime.host",
+        "Pointer": "core.pointer",
+        "Rank": "runtime.host",
+        "Result": "runtime.result",
+        "Setup": "runtime.job",
+        "Site": "log.findings",
+        "explore": "runtime.api",
+        "run": "runtime.api",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

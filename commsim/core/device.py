@@ -12,21 +12,13 @@ from ..log.recorder import Recorder
 from ..memory.arena import Arena
 from ..memory.space import AddressSpace
 from ..memory.stores import Outbox
+from .limits import Limits
 from .local import LocalMemory
 
 if TYPE_CHECKING:
     from .probe import Feeder
 
 _REGISTER_BYTES = 64
-
-
-class Limits(Struct, frozen=True):
-    spin_turns: int = 5000
-    """How often a spinning core repeats its loop, once nothing else can move, before it counts as hung."""
-    instructions: int = 10_000_000
-    """For one core in one launch. A core that does nothing new is stopped after a fifth of it."""
-    ub_bytes: int = 0
-    """Replaces the chip's UB size, for cases whose tiles were chosen with no regard to it."""
 
 
 class Arrival(Struct, array_like=True, gc=False):

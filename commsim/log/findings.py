@@ -100,6 +100,13 @@ class Finding(Struct, frozen=True):
     seed: int = 0
     again: str = ""
     """The command or call that shows this finding again."""
+    accepted: str = ""
+    """The reason for which its author accepts it. That makes it a warning."""
+
+    def __str__(self) -> str:
+        from .text import finding_text  # which needs this module
+
+        return finding_text(self)
 
     @property
     def identity(self) -> tuple[object, ...]:

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core.device import Limits
+from ..core.limits import Limits
 from ..errors import InputError
 from .job import Job, Program
-from .launcher import Parcel, execute, pack
+from .launcher import execute, pack, spread
 from .result import Result, gather
 from .settings import DEFAULT_WINDOW_BYTES, Settings, exploration
 
@@ -38,8 +38,7 @@ def run(
     instructions in one launch.
     """
     settings = Settings(ranks, schedule, seed, chip, window_bytes, Limits(spin_turns, instruction_limit)).checked()
-    arguments = tuple(args)
-    return gather(execute(_parcel(main, arguments, [settings])), partial(_call, main, arguments))
+    return _perform(main, tuple(args), [settings])
 
 
 def explore(
@@ -61,22 +60,17 @@ def explore(
     """
     base = Settings(ranks, "early", seed, chip, window_bytes, Limits(spin_turns, instruction_limit)).checked()
     runs = [replace(base, schedule=name, seed=number) for name, number in exploration(schedules, base.seed)]
-    arguments = tuple(args)
-    if executor is None:
-        outcomes = execute(_parcel(main, arguments, runs))
-    else:
-        futures = [executor.submit(execute, _parcel(main, arguments, [each], each is runs[0])) for each in runs]
-        outcomes = [future.result()[0] for future in futures]
-    return gather(outcomes, partial(_call, main, arguments))
+    return _perform(main, tuple(args), runs, executor)
 
 
-def _parcel(
-    main: Callable[..., object], args: tuple[Any, ...], runs: list[Settings], wants_outputs: bool = True
-) -> Parcel:
+def _perform(
+    main: Callable[..., object], args: tuple[Any, ...], runs: list[Settings], executor: Executor | None = None
+) -> Result:
     if not callable(main):
         raise InputError(f"`main` must be a function that takes a rank, not {main!r}")
-    job = Job(partial(Program, main, args), tuple(runs), wants_outputs)
-    return pack(job, getattr(main, "__module__", None))
+    job, home = Job(partial(Program, main, args), tuple(runs)), getattr(main, "__module__", None)
+    outcomes = execute(pack(job, home)) if executor is None else list(spread(job, executor, home))
+    return gather(outcomes, partial(_call, main, args))
 
 
 def _call(main: Callable[..., object], args: tuple[Any, ...], settings: Settings) -> str:

@@ -12,8 +12,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 from typing import BinaryIO
 
@@ -81,6 +82,16 @@ def execute(
             elif on_progress is not None:
                 on_progress(message)
     return outcomes
+
+
+def spread(job: Job, executor: Executor, home: str | None = None) -> Iterator[Outcome]:
+    """The job's outcomes in order, each from a hub of its own that one of the executor's workers starts."""
+    parcels = [
+        pack(replace(job, runs=(settings,), wants_outputs=job.wants_outputs and number == 0), home)
+        for number, settings in enumerate(job.runs)
+    ]
+    for outcomes in executor.map(execute, parcels):
+        yield from outcomes
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..log.findings import Finding, Severity, merge
+from ..report.terminal import report_text
+from ..report.verdict import Verdict
 from .job import Outcome
 from .settings import Settings
 
@@ -29,6 +31,9 @@ class Result:
     def ok(self) -> bool:
         """Whether no finding is an error."""
         return all(finding.severity is not Severity.ERROR for finding in self.findings)
+
+    def __str__(self) -> str:
+        return report_text(Verdict(self.findings, self.schedules, self.summary))
 
 
 def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Result:

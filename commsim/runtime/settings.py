@@ -5,7 +5,7 @@ from operator import index
 from msgspec import Struct
 
 from ..chips import find_chip
-from ..core.device import Limits
+from ..core.limits import Limits
 from ..errors import InputError, suggest
 
 SCHEDULES = ("early", "late", "random")

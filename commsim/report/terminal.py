@@ -1,0 +1,58 @@
+"""A job's report as text: the findings, then the figures, and the verdict last, where the eye lands."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ..log.advice import ranges
+from ..log.findings import Finding
+from ..log.text import Paint, Tone, finding_text, printable, unpainted
+from .terminal_figures import counted, figure_lines
+from .verdict import Status, Verdict
+
+_WORK = {"launches": "launch", "instructions": "instruction", "rounds": "round"}
+_TONES = {Status.PASSED: Tone.GOOD, Status.FAILED: Tone.BAD, Status.SKIPPED: Tone.DOUBTFUL}
+
+
+def report_text(verdict: Verdict, paint: Paint = unpainted) -> str:
+    summary = [*_title(verdict, paint), *_cases(verdict, paint), *figure_lines(verdict.summary, paint)]
+    findings = [finding_text(finding, paint) for finding in verdict.findings]
+    return "\n\n".join([*findings, "\n".join([*summary, _conclusion(verdict, paint)])])
+
+
+def _title(verdict: Verdict, paint: Paint) -> Iterator[str]:
+    if verdict.target:
+        ranks = "" if verdict.ranks is None else f"{counted(verdict.ranks, 'rank')} "
+        work = [counted(verdict.statistics.get(key, 0), noun, key) for key, noun in _WORK.items()]
+        yield f"{paint(Tone.STRONG, printable(verdict.target))}: {ranks}on {verdict.chip}, {', '.join(work)}"
+
+
+def _cases(verdict: Verdict, paint: Paint) -> Iterator[str]:
+    width = max((len(case.name) for case in verdict.cases), default=0)
+    for case in verdict.cases:
+        yield f"  {paint(_TONES[case.status], case.status.ljust(7))}  " + printable(
+            f"{case.name:{width}}  {case.detail}"
+        )
+
+
+def _conclusion(verdict: Verdict, paint: Paint) -> str:
+    rows = Counter(case.status for case in verdict.cases)
+    tally = ", ".join(f"{rows[status]} {status}" for status in Status if rows[status])
+    if verdict.cases and not verdict.schedules:
+        return f"{paint(Tone.DOUBTFUL, 'nothing ran')}: {tally}"
+    word = paint(Tone.GOOD, "ok") if verdict.ok else paint(Tone.BAD, "failed")
+    found = f"{_findings_tally(verdict.findings)} under {_schedules(verdict.schedules)}"
+    return f"{word}: {'; '.join(filter(None, [tally, found]))}"
+
+
+def _findings_tally(findings: Sequence[Finding]) -> str:
+    levels = Counter("accepted finding" if each.accepted else str(each.severity) for each in findings)
+    return ", ".join(counted(count, level) for level, count in levels.items()) or "no finding"
+
+
+def _schedules(schedules: Sequence[tuple[str, int]]) -> str:
+    named = [
+        f"{name} ({ranges((seed for _, seed in runs), 'seed')})"
+        for name, runs in groupby(schedules, lambda run: run[0])
+    ]
+    return f"schedule {named[0]}" if len(schedules) == 1 else f"{len(schedules)} schedules: {', '.join(named)}"

@@ -1,0 +1,50 @@
+"""All that a command has to say about a job, and its JSON form. Nothing in it depends on the clock."""
+
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from ..log.findings import Finding, Severity
+
+FORMAT = 1
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class CaseVerdict(msgspec.Struct, frozen=True):
+    """One row of a pypto case file."""
+
+    name: str
+    status: Status
+    detail: str
+    """What the row was compared with, or why it failed or did not run."""
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    findings: Sequence[Finding]
+    schedules: Sequence[tuple[str, int]]
+    """Those that were run, each with its seed."""
+    summary: Mapping[str, Any] = {}
+    target: str = ""
+    ranks: int | None = None
+    """None for a case file, whose rows each have their own."""
+    chip: str = ""
+    statistics: Mapping[str, int] = {}
+    """Summed over the runs."""
+    cases: Sequence[CaseVerdict] = ()
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity is not Severity.ERROR for finding in self.findings)
+
+    def document(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        fields = msgspec.structs.asdict(self)
+        fields["schedules"] = [{"schedule": name, "seed": seed} for name, seed in self.schedules]
+        return {"format": FORMAT, "ok": self.ok, **msgspec.to_builtins(fields)}
