@@ -1,0 +1,78 @@
+"""The `commsim` command. Each subcommand is one module; this one joins them and sets the exit status."""
+
+import difflib
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Annotated, NoReturn
+
+import typer
+
+from ..errors import InputError, InternalError
+from . import explore, list_scenarios, run
+from .output import Exit, remark
+
+__all__ = ["main"]
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
+    "explore": explore.explore,
+    "list": list_scenarios.list_scenarios,
+}
+_OWN_OPTIONS = ("-h", "--help", "--version")
+
+
+def main() -> NoReturn:
+    try:
+        _application()(_with_default_command(sys.argv[1:]), prog_name="commsim")
+    except InputError as error:
+        remark(f"error: {error}")
+        sys.exit(Exit.BAD_INPUT)
+    except Exception as error:
+        detail = str(error) if isinstance(error, InternalError) else traceback.format_exc()
+        remark(f"commsim itself failed, which says nothing about the job: {detail.rstrip()}")
+        sys.exit(Exit.INTERNAL)
+    sys.exit(Exit.CLEAN)
+
+
+def _application() -> typer.Typer:
+    application = typer.Typer(
+        callback=_commsim,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for name, command in _COMMANDS.items():
+        application.command(name)(command)
+    return application
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"commsim {version('commsim')}")
+        raise typer.Exit
+
+
+def _commsim(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Run multi-rank Ascend NPU kernels on a CPU, and learn why they race or hang.
+
+    `run` is the default command: try `commsim moe-small`, or `commsim -n 4 job.py`.
+
+    Exit status: 0 no error found, 1 an error found, 2 bad usage or input, 3 commsim itself failed.
+    """
+
+
+def _with_default_command(arguments: list[str]) -> list[str]:
+    """A misspelt command stays a command, so that it is refused as one."""
+    if not arguments or arguments[0] in (*_COMMANDS, *_OWN_OPTIONS):
+        return arguments
+    first = arguments[0]
+    is_misspelt = first.isalpha() and not os.path.exists(first) and difflib.get_close_matches(first, _COMMANDS, 1, 0.75)
+    return arguments if is_misspelt else ["run", *arguments]

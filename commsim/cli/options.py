@@ -1,0 +1,44 @@
+"""The arguments and options that several commands take."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..scenario.values import byte_count
+
+
+def _window_bytes(text: str) -> int:
+    return byte_count("window_bytes", text)
+
+
+Target = Annotated[
+    str,
+    Argument(
+        metavar="TARGET",
+        help="A job (.py), a scenario (.toml), a shipped scenario's name, or pypto's test cases (.csv or .json).",
+    ),
+]
+Ranks = Annotated[int | None, Option("-n", "--ranks", metavar="RANKS", help="How many ranks; 2 by default.")]
+Schedule = Annotated[
+    str | None, Option(metavar="early|late|random", help="When stores reach the cores that wait; early by default.")
+]
+Seed = Annotated[int | None, Option(metavar="S", help="Selects the schedule, and never the data; 0 by default.")]
+Chip = Annotated[str | None, Option(metavar="C", help="A SoC or its family, such as A3 or 950; 910B2 by default.")]
+WindowBytes = Annotated[
+    int | None,
+    Option(metavar="N", parser=_window_bytes, help="Each data window's size, such as 2GiB; 200MiB by default."),
+]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Overrides a parameter of the program. Repeatable.")
+]
+Golden = Annotated[str | None, Option(metavar="DIR", help="The inputs and expected outputs of pypto's cases.")]
+Case = Annotated[str | None, Option(metavar="NAME", help="Runs only this row of a pypto case file.")]
+SpinTurns = Annotated[
+    int | None, Option(metavar="N", help="How often a poll repeats, once nothing else can move, before it is a hang.")
+]
+InstructionLimit = Annotated[int | None, Option(metavar="N", help="The most instructions of one core in one launch.")]
+Accept = Annotated[
+    list[str] | None,
+    Option(metavar="KIND:FILE:LINE:REASON", help="Makes a known finding a warning, still reported. Repeatable."),
+]
+Json = Annotated[bool, Option("--json", help="Prints one JSON object; all other output goes to standard error.")]

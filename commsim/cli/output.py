@@ -1,0 +1,64 @@
+"""Where a command's words go, and how it ends."""
+
+import os
+import sys
+from enum import IntEnum
+from typing import Any, NoReturn
+
+import msgspec
+import typer
+
+from ..errors import InputError
+from ..log.text import Tone, printable
+from ..report.terminal import report_text
+from ..report.verdict import Verdict
+
+_STYLES: dict[Tone, dict[str, Any]] = {
+    Tone.BAD: {"fg": "red", "bold": True},
+    Tone.DOUBTFUL: {"fg": "yellow", "bold": True},
+    Tone.GOOD: {"fg": "green", "bold": True},
+    Tone.STRONG: {"bold": True},
+    Tone.LABEL: {"fg": "cyan"},
+    Tone.FAINT: {"dim": True},
+}
+
+
+class Exit(IntEnum):
+    CLEAN = 0
+    FOUND = 1
+    BAD_INPUT = 2
+    INTERNAL = 3
+    INTERRUPTED = 130  # as a shell reports SIGINT,
+    UNREAD = 141  # and SIGPIPE
+
+
+def paint(tone: Tone, text: str) -> str:
+    """`show` takes the colour out again unless it writes to a terminal."""
+    is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return text if is_unwanted else typer.style(text, **_STYLES[tone])
+
+
+def show(text: str | bytes) -> None:
+    try:
+        typer.echo(text)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        if isinstance(error, BrokenPipeError):
+            sys.exit(Exit.UNREAD)
+        raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def show_json(document: object) -> None:
+    show(msgspec.json.encode(document))
+
+
+def remark(text: str) -> None:
+    typer.echo(printable(text), err=True)
+
+
+def conclude(verdict: Verdict, as_json: bool) -> NoReturn:
+    if as_json:
+        show_json(verdict.document())
+    else:
+        show(report_text(verdict, paint))
+    sys.exit(Exit.CLEAN if verdict.ok else Exit.FOUND)

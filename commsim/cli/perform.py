@@ -1,0 +1,104 @@
+"""Carrying out a request: what `run` and `explore` share."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass
+
+from msgspec.structs import replace
+
+from ..log.findings import Finding, Severity
+from ..report.verdict import CaseVerdict, Status, Verdict
+from ..runtime.job import Job, Outcome, Progress
+from ..runtime.launcher import execute, pack, spread
+from ..runtime.result import gather
+from ..runtime.settings import Settings, exploration
+from ..scenario.acceptance import Acceptance, accept, unused
+from ..scenario.request import Request, Task
+from ..scenario.target import tasks
+from .output import Exit, remark
+from .progress import ProgressLine
+
+
+@dataclass(frozen=True)
+class _Done:
+    task: Task
+    outcomes: list[Outcome]
+    findings: list[Finding]
+
+
+def perform(
+    request: Request, *, keeps_stdout: bool, schedules: int | None = None, executor: Executor | None = None
+) -> Verdict:
+    """With `keeps_stdout`, what the ranks print goes to standard error."""
+    acceptances = [Acceptance.parse(text) for text in request.accept]
+    done = []
+    try:
+        for task in tasks(request):
+            outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor)
+            findings = gather(outcomes, replace(request, case=task.case).command).findings if outcomes else []
+            done.append(_Done(task, outcomes, accept(findings, acceptances)))
+    except KeyboardInterrupt:
+        remark("interrupted")
+        sys.exit(Exit.INTERRUPTED)
+    verdict = _verdict(request, done)
+    for text in unused(acceptances, verdict.findings):
+        remark(f"note: {text}")
+    return verdict
+
+
+def _runs(task: Task, request: Request, schedules: int | None) -> tuple[Settings, ...]:
+    base = task.settings
+    if schedules is None:
+        return (base,)
+    tried = exploration(schedules, base.seed)
+    if request.schedule is not None:
+        tried = [(base.schedule, base.seed + number) for number in range(len(tried))]
+    return tuple(replace(base, schedule=name, seed=seed) for name, seed in tried)
+
+
+def _outcomes(task: Task, runs: tuple[Settings, ...], keeps_stdout: bool, executor: Executor | None) -> list[Outcome]:
+    if task.load is None:
+        return []
+    with ProgressLine(task.case, runs) as progress:
+        if executor is None:
+            job = Job(task.load, runs, wants_outputs=False, wants_progress=progress.is_wanted)
+            return execute(pack(job), progress.show, sys.stderr.fileno() if keeps_stdout else None)
+        outcomes: list[Outcome] = []
+        for outcome in spread(Job(task.load, runs, wants_outputs=False), executor):
+            size = outcome.statistics
+            progress.show(Progress(len(outcomes), "done", size.rounds, outcome.settings.ranks, size.instructions))
+            outcomes.append(outcome)
+        return outcomes
+
+
+def _verdict(request: Request, done: Sequence[_Done]) -> Verdict:
+    statistics: Counter[str] = Counter()
+    for each in done:
+        for outcome in each.outcomes:
+            statistics.update(asdict(outcome.statistics))
+    first = next((each.outcomes for each in done if each.outcomes), [])
+    cases = [_case_verdict(each.task.case, each) for each in done if each.task.case is not None]
+    return Verdict(
+        findings=[finding for each in done for finding in each.findings],
+        schedules=[(outcome.settings.schedule, outcome.settings.seed) for outcome in first],
+        summary={} if cases else next((outcome.summary for outcome in first if outcome.summary), {}),
+        target=request.target,
+        ranks=None if cases else done[0].task.settings.ranks,
+        chip=done[0].task.settings.chip,
+        statistics=dict(statistics),
+        cases=cases,
+    )
+
+
+def _case_verdict(name: str, done: _Done) -> CaseVerdict:
+    if not done.outcomes:
+        return CaseVerdict(name, Status.SKIPPED, done.task.detail)
+    kinds = {finding.kind: None for finding in done.findings if finding.severity is Severity.ERROR}
+    if kinds:
+        return CaseVerdict(name, Status.FAILED, f"{done.task.detail}: {', '.join(kinds)}")
+    if any(finding.accepted for finding in done.findings):
+        return CaseVerdict(name, Status.PASSED, f"{done.task.detail}: with accepted findings")
+    is_exact = all(outcome.summary.get("is_exact") for outcome in done.outcomes)
+    return CaseVerdict(name, Status.PASSED, f"{done.task.detail}: {'bit for bit' if is_exact else 'within tolerance'}")

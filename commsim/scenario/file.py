@@ -1,0 +1,71 @@
+"""Scenario files, and those that ship with commsim."""
+
+import tomllib
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from ..errors import InputError
+from ..runtime.settings import Settings
+from .reading import read_text, to_record
+from .values import assignment, byte_count
+
+_DEFAULTS = Settings()
+_SETTABLE = ("ranks", "chip", "schedule", "window_bytes")  # not `seed`, which is often meant for the data
+
+
+class Scenario(Struct, frozen=True):
+    program: str
+    ranks: int = _DEFAULTS.ranks
+    chip: str | int = _DEFAULTS.chip
+    schedule: str = _DEFAULTS.schedule
+    seed: int = _DEFAULTS.seed
+    window_bytes: int | str = _DEFAULTS.window_bytes
+    params: dict[str, Any] = {}
+
+    def settings(self) -> Settings:
+        window_bytes = byte_count("window_bytes", self.window_bytes)
+        return Settings(self.ranks, self.schedule, self.seed, str(self.chip), window_bytes).checked()
+
+    def overridden(self, assignments: Iterable[str]) -> "Scenario":
+        """With `--set` applied: to a parameter, unless the key is one of the scenario's own."""
+        fields, params = asdict(self), dict(self.params)
+        for key, value in map(assignment, assignments):
+            is_setting = key in _SETTABLE and key not in params
+            (fields if is_setting else params)[key.removeprefix("params.")] = value
+        return to_record({**fields, "params": params}, Scenario, "key")
+
+
+def read_scenario(path: Path) -> Scenario:
+    text = read_text(path)
+    try:
+        scenario = to_record(tomllib.loads(text), Scenario, "key")
+        scenario.settings()
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return scenario
+
+
+def package_folder(name: str) -> Path:
+    """Where `commsim.ranks` or `commsim.scenarios` is installed."""
+    spec = find_spec(f"commsim.{name}")
+    if spec is None or spec.origin is None:
+        raise InputError(f"`commsim.{name}` is missing; install commsim with pip, and do not import it from a checkout")
+    return Path(spec.origin).parent
+
+
+def shipped_scenarios() -> dict[str, Path]:
+    folder = package_folder("scenarios")
+    return dict(sorted((str(path.relative_to(folder).with_suffix("")), path) for path in folder.rglob("*.toml")))
+
+
+def description(path: Path) -> str:
+    """The comment on a scenario's first line."""
+    first = read_text(path).partition("\n")[0]
+    return first.lstrip("# ") if first.startswith("#") else ""

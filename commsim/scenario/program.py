@@ -1,0 +1,91 @@
+"""From a module and its parameters to the program that ranks run."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+from ..errors import InputError, suggest
+from ..runtime.job import Program, Setup
+from .glimpse import glimpse
+from .modules import import_program, users_code
+from .reading import to_record
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Made by the caller, and called in the hub."""
+
+    program: str
+    params: Mapping[str, Any]
+    setup: Setup
+    origin: str
+    """What a refusal names as the source of the parameters."""
+
+    def __call__(self) -> Program:
+        try:
+            return self._bind(import_program(self.program, self.setup.folder))
+        except InputError as error:
+            raise InputError(str(error) if self.origin in str(error) else f"{self.origin}: {error}") from None
+
+    def _bind(self, module: ModuleType) -> Program:
+        main = _find_main(module)
+        params_type = getattr(module, "Params", None)
+        if not (isinstance(params_type, type) and issubclass(params_type, msgspec.Struct) and _takes(main, 2)):
+            return Program(_with_keywords(main, self.params), summarize=glimpse)
+        with users_code("the program cannot be prepared"):
+            plan = to_record(self.params, params_type, "parameter")
+            if hasattr(module, "prepare"):
+                plan = module.prepare(plan, self.setup)
+        summarize = partial(_summarize, module.summarize, plan) if hasattr(module, "summarize") else glimpse
+        return Program(main, (plan,), summarize)
+
+
+def _find_main(module: ModuleType) -> Callable[..., object]:
+    main: Callable[..., object] | None = getattr(module, "main", None)
+    name = Path(module.__file__ or module.__name__).name
+    if not callable(main):
+        raise InputError(f"{name} has no function `main`; define `def main(rank):`, which every rank runs")
+    if inspect.iscoroutinefunction(main) or inspect.isgeneratorfunction(main):
+        raise InputError(f"`main` in {name} must be a plain function, with no `async` or `yield`")
+    if not _takes(main, 1):
+        raise InputError(f"`main` in {name} does not take a rank; define it as `def main(rank):`")
+    return main
+
+
+def _takes(main: Callable[..., object], count: int) -> bool:
+    try:
+        inspect.signature(main).bind_partial(*[None] * count)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _with_keywords(main: Callable[..., object], params: Mapping[str, Any]) -> Callable[..., object]:
+    """A program with no `Params` takes its parameters as keyword arguments."""
+    signature = inspect.signature(main)
+    try:
+        signature.bind(None, **params)
+    except TypeError as error:
+        names = list(signature.parameters)[1:]
+        unknown = [key for key in params if key not in names]
+        if unknown and inspect.getfullargspec(main).varkw is None:
+            cure = suggest(unknown[0], names) if names else f"`main{signature}` takes none"
+            raise InputError(f"unknown parameter `{unknown[0]}`; {cure}") from None
+        raise InputError(f"cannot call `main{signature}`: {error}; give it a default, or use --set") from None
+    return partial(main, **params)
+
+
+def _summarize(summarize: Callable[..., Mapping[str, Any]], plan: object, outputs: list[Any]) -> Mapping[str, Any]:
+    with users_code("the program's `summarize` failed"):
+        figures = summarize(plan, outputs)
+    try:
+        plain: dict[str, Any] = msgspec.to_builtins(dict(figures), str_keys=True, enc_hook=lambda array: array.tolist())
+    except (AttributeError, TypeError, ValueError):
+        raise InputError("the program's `summarize` must return a dict of numbers, text, lists and arrays") from None
+    return plain

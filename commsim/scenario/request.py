@@ -1,0 +1,63 @@
+"""What a user asked to run, and the tasks that it comes to."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from ..runtime.job import Program
+from ..runtime.settings import Settings
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """Each field but `target` is the option of that name. None leaves the choice to the target."""
+
+    target: str
+    ranks: int | None = None
+    chip: str | None = None
+    window_bytes: int | None = None
+    set: tuple[str, ...] = ()
+    golden: str | None = None
+    case: str | None = None
+    spin_turns: int | None = None
+    instruction_limit: int | None = None
+    accept: tuple[str, ...] = ()
+    schedule: str | None = None
+    seed: int | None = None
+
+    def settings(self, defaults: Settings) -> Settings:
+        """The target's own settings, overridden by the options that were given."""
+        limits = replace(defaults.limits, **_given(spin_turns=self.spin_turns, instructions=self.instruction_limit))
+        options = _given(
+            ranks=self.ranks, schedule=self.schedule, seed=self.seed, chip=self.chip, window_bytes=self.window_bytes
+        )
+        return replace(defaults, limits=limits, **options).checked()
+
+    def command(self, settings: Settings) -> str:
+        """The shell command that makes one of this request's runs again."""
+        options = asdict(replace(self, schedule=settings.schedule, seed=settings.seed))
+        target = options.pop("target")
+        words = ["commsim", "run", f"./{target}" if target.startswith("-") else target]
+        for name, value in _given(**options).items():
+            for each in value if isinstance(value, tuple) else [value]:
+                words += ["-n" if name == "ranks" else "--" + name.replace("_", "-"), str(each)]
+        return shlex.join(words)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One job. A case file has one for each row, any other target just one."""
+
+    load: Callable[[], Program] | None
+    """Called in the hub. None for a row that is skipped."""
+    settings: Settings
+    case: str | None = None
+    detail: str = ""
+    """What a row is compared with, or why it is skipped."""
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,44 @@
+"""What a command's TARGET means."""
+
+from pathlib import Path
+
+from ..chips import find_chip
+from ..errors import InputError, suggest
+from ..runtime.job import Setup
+from .file import Scenario, read_scenario, shipped_scenarios
+from .program import Loader
+from .request import Request, Task
+
+_CASE_FILES = (".csv", ".json")
+
+
+def tasks(request: Request) -> list[Task]:
+    path = _locate(request.target)
+    if path.suffix.lower() in _CASE_FILES:
+        from .pypto.tasks import case_tasks  # which imports NumPy
+
+        return case_tasks(request, path)
+    if request.golden is not None or request.case is not None:
+        raise InputError(f"--golden and --case are for pypto's .csv and .json case files, and {path} is none")
+    scenario = Scenario(path.name) if path.suffix.lower() == ".py" else read_scenario(path)
+    scenario = scenario.overridden(request.set)
+    settings = request.settings(scenario.settings())
+    setup = Setup(settings.ranks, find_chip(settings.chip), settings.window_bytes, path.absolute().parent)
+    return [Task(Loader(scenario.program, scenario.params, setup, request.target), settings)]
+
+
+def _locate(target: str) -> Path:
+    path = Path(target)
+    if path.suffix.lower() in (".py", ".toml", *_CASE_FILES):
+        try:
+            path.stat()
+        except OSError as error:
+            raise InputError(f"cannot read {target}: {error.strerror}") from None
+        return path
+    shipped = shipped_scenarios()
+    for name in (target, target.lower().replace("_", "-"), target.lower().replace("-", "_")):
+        if name in shipped:
+            return shipped[name]
+    raise InputError(
+        f"`{target}` is no .py, .toml, .csv or .json file, and no shipped scenario; {suggest(target, shipped)}"
+    )
