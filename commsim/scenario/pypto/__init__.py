@@ -1,0 +1,1 @@
+"""pypto's distributed test cases: its CSV and JSON files, its golden folders and its comparisons."""
