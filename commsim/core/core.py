@@ -30,6 +30,14 @@ Effect = Callable[[Step], flow.Source | None]
 """Does an instruction's work. One that loads from GM returns the load."""
 
 
+class Work(NamedTuple):
+    """What an instruction reads, writes and does."""
+
+    reads: Sequence[Operand]
+    writes: Sequence[Operand]
+    effect: Effect
+
+
 class Seat(NamedTuple):
     """A core's place in its launch."""
 
@@ -130,6 +138,23 @@ class Core:
             self.queues.defer(lane, lambda: self._execute(lane, issued, site, reads, writes, effect))
         else:
             self._execute(lane, issued, site, reads, writes, effect)
+
+    def issue_indirect(self, lane: int, prepare: Callable[[], Work]) -> None:
+        """For an instruction whose footprint depends on data: `prepare` is called when its pipe reaches it."""
+        site, issued = self.locate(), self.order.at_issue
+
+        def start() -> None:
+            locate, self.locate, self.lane = self.locate, lambda: site, lane
+            try:
+                work = prepare()
+            except Fault as fault:
+                fault.site = site
+                raise
+            finally:
+                self.locate = locate
+            self._execute(lane, issued, site, *work)
+
+        self.queues.submit(lane, start)
 
     def _execute(
         self,

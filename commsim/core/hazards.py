@@ -73,6 +73,8 @@ def _compare(
 
 def _report(core: "Core", *pair: tuple["Operand", Step, bool]) -> None:
     (earlier, first, first_writes), (later, second, second_writes) = pair
+    if second_writes and first[0] == second[0] and later.memory.space == "registers":
+        return  # a pipe updates its registers in order
 
     def describe() -> Finding:
         a, b = (
