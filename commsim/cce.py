@@ -11,3 +11,9 @@ from .core.instructions.dma import *
 from .core.instructions.scalar_atomic import *
 from .core.instructions.subroutine import *
 from .core.instructions.sync import *
+from .core.instructions.vector.arithmetic import *
+from .core.instructions.vector.conversions import *
+from .core.instructions.vector.gathers import *
+from .core.instructions.vector.reductions import *
+from .core.instructions.vector.selection import *
+from .core.instructions.vector.state import *
