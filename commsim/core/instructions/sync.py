@@ -43,6 +43,7 @@ __all__ = [
     "PIPE_S",
     "PIPE_V",
     "SINGLE_CACHE_LINE",
+    "Pipe",
     "dcci",
     "dsb",
     "ffts_cross_core_sync",
