@@ -104,7 +104,7 @@ class ShmemTensor:
         if not axis.is_edge(low) or not axis.is_edge(high):
             raise invalid(
                 f"{('rows', 'columns')[dimension]} {low} to {high - 1} of `{self.name}` are no whole number of its "
-                f"{self._axes[0].tile} x {self._axes[1].tile} tiles, so they would share a signal with their neighbours",
+                f"{self._axes[0].tile} x {self._axes[1].tile} tiles, so they would share a signal with others",
                 f"create the tensor with view={self.shape}, or with a `tile` that divides the view",
             )
         return range(axis.tiles_before(low), axis.tiles_before(high))
