@@ -4,8 +4,10 @@ The hub is a fresh interpreter. A fork of the caller could inherit a lock that a
 daemonic caller may not fork at all.
 """
 
+import io
 import json
 import linecache
+import marshal
 import os
 import pickle
 import signal
@@ -16,7 +18,8 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from threading import Lock
-from typing import BinaryIO
+from types import CodeType
+from typing import Any, BinaryIO
 
 import cloudpickle
 
@@ -45,6 +48,21 @@ class Parcel:
     orders: bytes
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Findings name the file of a line, which some releases of cloudpickle erase from the code that they send."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, CodeType):
+            return marshal.loads, (marshal.dumps(obj),)
+        return super().reducer_override(obj)
+
+
+def _dumps(job: Job) -> bytes:
+    stream = io.BytesIO()
+    _Pickler(stream).dump(job)
+    return stream.getvalue()
+
+
 def pack(job: Job, home: str | None = None) -> Parcel:
     """`home` names the module of the user's `main`. It travels by value, as the caller sees it now."""
     module = sys.modules.get(home or "")
@@ -54,7 +72,7 @@ def pack(job: Job, home: str | None = None) -> Parcel:
             cloudpickle.register_pickle_by_value(module)
             cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            payload = cloudpickle.dumps(job)
+            payload = _dumps(job)
         except Exception as error:
             raise InputError(
                 f"`main` or its arguments cannot be sent to the ranks ({error}); create such objects inside `main`"
