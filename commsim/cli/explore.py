@@ -35,6 +35,8 @@ def explore(
     spin_turns: options.SpinTurns = None,
     instruction_limit: options.InstructionLimit = None,
     accept: options.Accept = None,
+    fault: options.Fault = None,
+    out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a job under many schedules, and merge the findings."""
@@ -51,9 +53,10 @@ def explore(
         spin_turns=spin_turns,
         instruction_limit=instruction_limit,
         accept=tuple(accept or ()),
+        fault=tuple(fault or ()),
     )
     with nullcontext() if dask is None else _cluster(dask) as executor:
-        verdict = perform(request, keeps_stdout=as_json, schedules=schedules, executor=executor)
+        verdict = perform(request, keeps_stdout=as_json, out=out, schedules=schedules, executor=executor)
     conclude(verdict, as_json)
 
 

@@ -41,4 +41,14 @@ Accept = Annotated[
     list[str] | None,
     Option(metavar="KIND:FILE:LINE:REASON", help="Makes a known finding a warning, still reported. Repeatable."),
 ]
+Fault = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KIND:KEY=VALUE,...",
+        help="Injects a fault: slow:rank=1[,core=0], exit:rank=1,launch=2, or delay, drop or double, as in "
+        "drop:flag=ready,nth=2[,rank=0][,to=1]. Repeatable.",
+    ),
+]
+Out = Annotated[str | None, Option(metavar="DIR", help="Saves the run there, for log, report, trace and replay.")]
+Run = Annotated[str, Argument(metavar="DIR", help="The folder of a run that --out saved.")]
 Json = Annotated[bool, Option("--json", help="Prints one JSON object; all other output goes to standard error.")]

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..log.text import Tone, printable
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
+from .saving import next_steps
 
 _STYLES: dict[Tone, dict[str, Any]] = {
     Tone.BAD: {"fg": "red", "bold": True},
@@ -61,4 +62,6 @@ def conclude(verdict: Verdict, as_json: bool) -> NoReturn:
         show_json(verdict.document())
     else:
         show(report_text(verdict, paint))
+    for step in next_steps(verdict):
+        remark(step)
     sys.exit(Exit.CLEAN if verdict.ok else Exit.FOUND)

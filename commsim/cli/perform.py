@@ -5,20 +5,24 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..log.findings import Finding, Severity
+from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
 from ..runtime.job import Job, Outcome, Progress
 from ..runtime.launcher import execute, pack, spread
 from ..runtime.result import gather
+from ..runtime.saving import free_folder, save_again, sibling, witnesses
 from ..runtime.settings import Settings, exploration
 from ..scenario.acceptance import Acceptance, accept, unused
 from ..scenario.request import Request, Task
 from ..scenario.target import tasks
 from .output import Exit, remark
 from .progress import ProgressLine
+from .saving import destination
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,31 @@ class _Done:
 
 
 def perform(
-    request: Request, *, keeps_stdout: bool, schedules: int | None = None, executor: Executor | None = None
+    request: Request,
+    *,
+    keeps_stdout: bool,
+    out: str | None = None,
+    schedules: int | None = None,
+    executor: Executor | None = None,
+    planned: Sequence[Task] = (),
 ) -> Verdict:
-    """With `keeps_stdout`, what the ranks print goes to standard error."""
+    """With `keeps_stdout`, what the ranks print goes to standard error. `planned` replaces the target's tasks."""
     acceptances = [Acceptance.parse(text) for text in request.accept]
-    done = []
+    folder, done, planned = None if out is None else free_folder(out), [], planned or tasks(request)
+    is_single = schedules is None and sum(task.load is not None for task in planned) == 1
     try:
-        for task in tasks(request):
-            outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor)
+        for task in planned:
+            place = (
+                destination(folder, replace(request, case=task.case), task.settings) if folder and is_single else None
+            )
+            outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place)
             findings = gather(outcomes, replace(request, case=task.case).command).findings if outcomes else []
             done.append(_Done(task, outcomes, accept(findings, acceptances)))
+        saved = [] if folder is None else [folder] if is_single else _save_witnesses(folder, request, done)
     except KeyboardInterrupt:
         remark("interrupted")
         sys.exit(Exit.INTERRUPTED)
-    verdict = _verdict(request, done)
+    verdict = replace(_verdict(request, done), saved=list(map(str, saved)))
     for text in unused(acceptances, verdict.findings):
         remark(f"note: {text}")
     return verdict
@@ -58,12 +73,14 @@ def _runs(task: Task, request: Request, schedules: int | None) -> tuple[Settings
     return tuple(replace(base, schedule=name, seed=seed) for name, seed in tried)
 
 
-def _outcomes(task: Task, runs: tuple[Settings, ...], keeps_stdout: bool, executor: Executor | None) -> list[Outcome]:
+def _outcomes(
+    task: Task, runs: tuple[Settings, ...], keeps_stdout: bool, executor: Executor | None, place: Destination | None
+) -> list[Outcome]:
     if task.load is None:
         return []
     with ProgressLine(task.case, runs) as progress:
         if executor is None:
-            job = Job(task.load, runs, wants_outputs=False, wants_progress=progress.is_wanted)
+            job = Job(task.load, runs, wants_outputs=False, wants_progress=progress.is_wanted, destination=place)
             return execute(pack(job), progress.show, sys.stderr.fileno() if keeps_stdout else None)
         outcomes: list[Outcome] = []
         for outcome in spread(Job(task.load, runs, wants_outputs=False), executor):
@@ -71,6 +88,20 @@ def _outcomes(task: Task, runs: tuple[Settings, ...], keeps_stdout: bool, execut
             progress.show(Progress(len(outcomes), "done", size.rounds, outcome.settings.ranks, size.instructions))
             outcomes.append(outcome)
         return outcomes
+
+
+def _save_witnesses(folder: Path, request: Request, done: Sequence[_Done]) -> list[Path]:
+    """Of many runs, those that first showed a finding are saved, the first with an error in `folder` itself."""
+    ran = [each for each in done if each.outcomes]
+    telling = sorted((each for each in ran if each.findings), key=lambda each: each.findings[0].severity)
+    saved: list[Path] = []
+    for each in telling or ran[:1]:
+        assert each.task.load is not None
+        for settings in witnesses(each.findings, [outcome.settings for outcome in each.outcomes]):
+            saved.append(sibling(folder, settings, each.task.case) if saved else folder)
+            place = destination(saved[-1], replace(request, case=each.task.case), settings)
+            save_again(Job(each.task.load, ()), settings, place)
+    return saved
 
 
 def _verdict(request: Request, done: Sequence[_Done]) -> Verdict:

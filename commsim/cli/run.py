@@ -19,6 +19,8 @@ def run(
     spin_turns: options.SpinTurns = None,
     instruction_limit: options.InstructionLimit = None,
     accept: options.Accept = None,
+    fault: options.Fault = None,
+    out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a job under one schedule, and check it."""
@@ -35,5 +37,6 @@ def run(
         spin_turns=spin_turns,
         instruction_limit=instruction_limit,
         accept=tuple(accept or ()),
+        fault=tuple(fault or ()),
     )
-    conclude(perform(request, keeps_stdout=as_json), as_json)
+    conclude(perform(request, keeps_stdout=as_json, out=out), as_json)

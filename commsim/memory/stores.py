@@ -109,8 +109,16 @@ def word_size(footprint: Bursts) -> int:
     return 1 if (footprint.start | footprint.length | footprint.pitch) % 4 else 4
 
 
-def land(arena: Arena, store: Store) -> bytes | None:
-    """Apply a store. Returns one bit a word that says whether it changed, or None if all did."""
+def land(arena: Arena, store: Store, times: int = 1) -> bytes | None:
+    """Apply a store. Returns one bit a word that says whether it changed, or None if all did.
+
+    `times` is 0 or 2 for a signal that an injected fault drops or doubles.
+    """
+    if times != 1:
+        before = arena.view(store.footprint).copy()
+        for _ in range(times):
+            land(arena, store)
+        return _changes(before, arena.view(store.footprint), store.footprint)
     footprint, payload = store.footprint, store.payload
     target = arena.view(footprint)
     if isinstance(payload, int):
@@ -120,9 +128,14 @@ def land(arena: Arena, store: Store) -> bytes | None:
     tags = None if store.tags is None else np.ndarray(target.shape, np.uint32, store.tags)
     if store.atomic is not None:
         data, tags = _combine(store.atomic, target, arena.shadow.read(footprint), data, tags)
-    changed = target != data if word_size(footprint) == 1 else target.view(np.uint32) != data.view(np.uint32)
+    changed = _changes(target, data, footprint)
     target[...] = data
     arena.shadow.write(footprint, tags)
+    return changed
+
+
+def _changes(old: Array, new: Array, footprint: Bursts) -> bytes | None:
+    changed = old != new if word_size(footprint) == 1 else old.view(np.uint32) != new.view(np.uint32)
     if np.count_nonzero(changed) == changed.size:
         return None
     return np.packbits(changed, bitorder="little").tobytes()

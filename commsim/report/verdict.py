@@ -38,6 +38,8 @@ class Verdict(msgspec.Struct, frozen=True):
     statistics: Mapping[str, int] = {}
     """Summed over the runs."""
     cases: Sequence[CaseVerdict] = ()
+    saved: Sequence[str] = ()
+    """The folders in which runs were saved."""
 
     @property
     def ok(self) -> bool:

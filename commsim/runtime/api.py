@@ -1,5 +1,6 @@
 """`commsim.run` and `commsim.explore`."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
@@ -10,9 +11,11 @@ from msgspec.structs import replace
 
 from ..core.limits import Limits
 from ..errors import InputError
+from .faults import Spelling, parse_faults
 from .job import Job, Program
 from .launcher import execute, pack, spread
 from .result import Result, gather
+from .saving import free_folder, function_destination, save_again, sibling, witnesses
 from .settings import DEFAULT_WINDOW_BYTES, Settings, exploration
 
 _DEFAULTS = Settings()
@@ -30,15 +33,18 @@ def run(
     out: str | os.PathLike[str] | None = None,
     spin_turns: int = _DEFAULTS.limits.spin_turns,
     instruction_limit: int = _DEFAULTS.limits.instructions,
+    faults: Iterable[Spelling] = (),
 ) -> Result:
     """Run `main(rank, *args)` in one process for each rank, and check it. Findings never raise.
 
     `seed` selects the schedule only. `main` may be run again, silently, to settle a finding. A poll counts as
     hung after `spin_turns` turns in which nothing else can move, and a core after `instruction_limit`
-    instructions in one launch.
+    instructions in one launch. `out` names a folder in which the run is saved, for `SavedRun` and `commsim replay`.
+    `faults` are injected, such as `"drop:flag=ready,nth=2"`.
     """
-    settings = Settings(ranks, schedule, seed, chip, window_bytes, Limits(spin_turns, instruction_limit)).checked()
-    return _perform(main, tuple(args), [settings])
+    limits = Limits(spin_turns, instruction_limit)
+    settings = Settings(ranks, schedule, seed, chip, window_bytes, limits, parse_faults(faults)).checked()
+    return _perform(main, tuple(args), [settings], out)
 
 
 def explore(
@@ -51,26 +57,41 @@ def explore(
     seed: int = 0,
     chip: str = "910B2",
     window_bytes: int = DEFAULT_WINDOW_BYTES,
+    out: str | os.PathLike[str] | None = None,
     spin_turns: int = _DEFAULTS.limits.spin_turns,
     instruction_limit: int = _DEFAULTS.limits.instructions,
+    faults: Iterable[Spelling] = (),
 ) -> Result:
     """`run` under many schedules, `early` and `late` first, with the findings merged.
 
-    The runs take turns in this process's hub, or are spread through `executor`.
+    The runs take turns in this process's hub, or are spread through `executor`. `out` gets the first run that had
+    an error, and within it a folder for each other run that was the first to have a finding.
     """
-    base = Settings(ranks, "early", seed, chip, window_bytes, Limits(spin_turns, instruction_limit)).checked()
+    limits = Limits(spin_turns, instruction_limit)
+    base = Settings(ranks, "early", seed, chip, window_bytes, limits, parse_faults(faults)).checked()
     runs = [replace(base, schedule=name, seed=number) for name, number in exploration(schedules, base.seed)]
-    return _perform(main, tuple(args), runs, executor)
+    return _perform(main, tuple(args), runs, out, executor)
 
 
 def _perform(
-    main: Callable[..., object], args: tuple[Any, ...], runs: list[Settings], executor: Executor | None = None
+    main: Callable[..., object],
+    args: tuple[Any, ...],
+    runs: list[Settings],
+    out: object,
+    executor: Executor | None = None,
 ) -> Result:
     if not callable(main):
         raise InputError(f"`main` must be a function that takes a rank, not {main!r}")
     job, home = Job(partial(Program, main, args), tuple(runs)), getattr(main, "__module__", None)
-    outcomes = execute(pack(job, home)) if executor is None else list(spread(job, executor, home))
-    return gather(outcomes, partial(_call, main, args))
+    folder, again = None if out is None else free_folder(out), partial(_call, main, args)
+    if folder is not None and len(runs) == 1 and executor is None:
+        job = dataclasses.replace(job, destination=function_destination(folder, main, args, again(runs[0])))
+    result = gather(execute(pack(job, home)) if executor is None else list(spread(job, executor, home)), again)
+    if folder is not None and job.destination is None:
+        for number, settings in enumerate(witnesses(result.findings, runs)):
+            place = sibling(folder, settings) if number else folder
+            save_again(job, settings, function_destination(place, main, args, again(settings)), home)
+    return result
 
 
 def _call(main: Callable[..., object], args: tuple[Any, ...], settings: Settings) -> str:
@@ -82,6 +103,7 @@ def _call(main: Callable[..., object], args: tuple[Any, ...], settings: Settings
         "window_bytes": (settings.window_bytes, _DEFAULTS.window_bytes),
         "spin_turns": (settings.limits.spin_turns, _DEFAULTS.limits.spin_turns),
         "instruction_limit": (settings.limits.instructions, _DEFAULTS.limits.instructions),
+        "faults": ([str(fault) for fault in settings.faults], []),
     }
     options += [f"{name}={value!r}" for name, (value, default) in unusual.items() if value != default]
     return f"commsim.run({getattr(main, '__name__', 'main')}, {', '.join(options)})"

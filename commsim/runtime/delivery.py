@@ -23,6 +23,10 @@ class Delivery:
         self.woken: list[set[int]] = [set() for _ in range(ranks)]
         """For each rank, the cores whose watched bytes have changed since they last ran."""
         self.before_landing: dict[tuple[int, int], Callable[[], None]] = {}
+        self.barred_from: dict[int, int] = {}
+        """By injected faults: for some ranks, the first store that may not land yet."""
+        self.times: dict[tuple[int, int], int] = {}
+        """By injected faults: the stores that take effect twice, or not at all, when they land."""
         self._arena = arena
         self._queues: list[deque[Store]] = [deque() for _ in range(ranks)]
         self._last_shared = [0] * ranks  # the number of each rank's last store to a window
@@ -36,7 +40,9 @@ class Delivery:
         return self.landed[rank] + len(self._queues[rank])
 
     def backlogged(self) -> list[int]:
-        return [rank for rank, queue in enumerate(self._queues) if queue]
+        return [
+            rank for rank, queue in enumerate(self._queues) if queue and self._may_land(rank, self.landed[rank] + 1)
+        ]
 
     def is_private(self, rank: int) -> bool:
         """Whether no other rank could see any of the rank's waiting stores."""
@@ -69,7 +75,7 @@ class Delivery:
     def first_awaited(self, rank: int) -> tuple[int, list[Sleeper]]:
         """The number of the rank's first waiting store that a core watches, and those cores; or 0."""
         heap, landed = self._awaited[rank], self.landed[rank]
-        while heap:
+        while heap and self._may_land(rank, max(heap[0], landed + 1)):
             if heap[0] > landed and (sleepers := self._watching(self._queues[rank][heap[0] - landed - 1])):
                 return heap[0], sleepers
             heappop(heap)
@@ -81,13 +87,15 @@ class Delivery:
     def land_up_to(self, rank: int, last: int) -> None:
         queue, arena = self._queues[rank], self._arena
         for number in range(self.landed[rank] + 1, last + 1):
+            if self.barred_from and not self._may_land(rank, number):
+                break
             store = queue.popleft()
             footprint = store.footprint
             if self.before_landing:
                 self.before_landing.pop((rank, number), lambda: None)()
             if self._pending is not None:
                 self._pending.remove((rank, number), footprint)
-            changed = land(arena, store)
+            changed = land(arena, store, self.times.pop((rank, number), 1) if self.times else 1)
             is_signal = store.atomic is not None and is_flag_sized(footprint)
             result = arena.view(footprint).tobytes() if is_signal else None
             self._landings.append(Landing(rank, changed, word_size(footprint), footprint.start, result))
@@ -100,6 +108,9 @@ class Delivery:
     def take_landings(self) -> list[Landing]:
         landings, self._landings = self._landings, []
         return landings
+
+    def _may_land(self, rank: int, number: int) -> bool:
+        return rank not in self.barred_from or number < self.barred_from[rank]
 
     def _watching(self, store: Store) -> list[Sleeper]:
         return [(rank, core) for rank, core, _ in self._watched.overlapping(store.footprint)]

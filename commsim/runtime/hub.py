@@ -17,9 +17,10 @@ from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
 from .crew import Crew
 from .delivery import Delivery
+from .injector import Injector
 from .job import Program
 from .messages import GroupGrant, GroupRequest, Report, Turn
-from .schedules import SCHEDULE_TYPES, RankState
+from .schedules import SCHEDULE_TYPES, Choice, RankState
 from .settings import Settings
 from .worker import Worker
 
@@ -47,6 +48,7 @@ class Hub:
         schedule_type = SCHEDULE_TYPES[settings.schedule]
         self._delivery = Delivery(arena, settings.ranks, schedule_type.tracks_awaited)
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
+        self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
         self._crew = Crew(
             settings.ranks, lambda rank, connect: Worker(rank, program, settings, arena, probe).serve(connect)
         )
@@ -68,13 +70,14 @@ class Hub:
                 for rank in stalled:
                     crew.send(rank.id, Turn(stop=True))
                 self._hear(stalled)
+                self._injector.check_all_struck()
         return crew.outputs
 
     def _start_round(self) -> list[RankState]:
         delivery = self._delivery
         self.round += 1
         is_fair = self.round % _FAIR_ROUND == 0
-        chosen, spinners_resume = self._schedule.everything() if is_fair else self._schedule.next_round()
+        chosen, spinners_resume = self._choose(is_fair)
         if landings := delivery.take_landings():
             self._write(Deliveries(self.round - 1, landings))
         if is_fair or not chosen:
@@ -90,6 +93,14 @@ class Hub:
                 delivery.woken[rank.id].clear()
             self._crew.send(rank.id, turn)
         return chosen
+
+    def _choose(self, is_fair: bool) -> Choice:
+        """What an injected fault holds back is let go rather than taken for a hang."""
+        self._injector.begin_round(self.round)
+        choice = self._schedule.everything() if is_fair else self._schedule.next_round()
+        while not choice[0] and self._injector.relent():
+            choice = self._schedule.next_round()
+        return choice
 
     def _hear(self, ranks: list[RankState]) -> None:
         reports = self._crew.gather((rank.id for rank in ranks), lambda: self._on_progress(self))
@@ -109,6 +120,7 @@ class Hub:
         if report.failure:
             raise InternalError(f"rank {rank.id} failed inside commsim:\n{report.failure}")
         report.chunk.round = self.round
+        self._injector.watch(report.chunk)
         self._write(report.chunk)
         self._delivery.watch(rank.id, report.sleepers)
         self._delivery.post(rank.id, report.stores)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..chips import Chip
 from ..log.findings import Finding
+from ..log.saved.destination import Destination
 from .settings import Settings
 
 
@@ -36,6 +37,8 @@ class Job:
     runs: tuple[Settings, ...]
     wants_outputs: bool = True
     wants_progress: bool = False
+    destination: Destination | None = None
+    """Where its one run is saved, if it is."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The cores of one rank, as greenlets that take turns."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
 from random import Random
 
 import numpy as np
@@ -12,8 +13,10 @@ from ..core.crosscore import Signals
 from ..core.current import CoreGreenlet
 from ..core.device import Device
 from ..core.queues import Gate
-from ..log.lanes import Lane
+from ..errors import Fault
+from ..log.lanes import Lane, core_identity
 from ..log.records import Op, Stall, Sync, Wait
+from .faults import Injection, Mishap
 
 TURN_INSTRUCTIONS = 10_000
 """What a core may issue in one round."""
@@ -22,7 +25,7 @@ _SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and o
 
 
 class Scheduler:
-    def __init__(self, device: Device, random: Random, has_slow_cores: bool) -> None:
+    def __init__(self, device: Device, random: Random, has_slow_cores: bool, faults: Sequence[Injection]) -> None:
         self.device = device
         self.host = Core(device, Seat("host"))
         self.running: Core = self.host
@@ -34,6 +37,9 @@ class Scheduler:
         self._random = random
         self._has_slow_cores = has_slow_cores
         self._slow: set[Core] = set()
+        self._last_launch = min((each.launch or 0 for each in faults if each.kind is Mishap.EXIT), default=None)
+        self._lags = {each.core: each.rounds or 0 for each in faults if each.core is not None}
+        self._lagging: dict[Core, Iterator[bool]] = {}  # for the cores that a fault slows, whether they sit out
         self._greenlet = getcurrent()
         self._retired = 0
 
@@ -49,6 +55,7 @@ class Scheduler:
         order = list(self.cores)
         self._random.shuffle(order)
         resting = {core for core in order if core in self._slow and self._random.random() < _REST}
+        resting.update(core for core, sits_out in self._lagging.items() if next(sits_out))
         while ready := [core for core in order if core not in resting and core.can_run()]:
             for core in ready:
                 self.running = core
@@ -63,6 +70,8 @@ class Scheduler:
     def launch(self, kernel: Callable[[], object], blocks: int, kind: str) -> None:
         """Called by the host, which it blocks until all cores have ended and their stores have landed."""
         device, host = self.device, self.host
+        if device.recorder.launch == self._last_launch:
+            raise Fault("crash", f"rank {device.rank} exited at its launch {self._last_launch}, by an injected fault")
         begun, ended, site = device.new_number(), device.new_number(), host.locate()
         device.recorder.sync(Op.RELEASE, Sync.LAUNCH, host.number, host.order.scalar_load(site), begun)
         self.unstarted = deque(_seats(block, blocks, kind) for block in range(blocks))
@@ -76,6 +85,7 @@ class Scheduler:
             device.recorder.sync(Op.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
             self._retired += core.instructions
             self._slow.discard(core)
+            self._lagging.pop(core, None)
             block.remove(core)
             if not block and self.unstarted:
                 start_block()
@@ -106,6 +116,9 @@ class Scheduler:
             if self._has_slow_cores and self._random.random() < _SLOW_CORES:
                 self._slow.add(core)
                 core.turn_ends = 3  # it starts in its turn, but gets no further than learning its place
+            if lag := self._lags.get(core_identity(core.number)[0]):
+                self._lagging[core] = cycle([True] * lag + [False])
+                core.turn_ends = 3
 
 
 def _seats(block: int, blocks: int, kind: str) -> list[Seat]:

@@ -21,6 +21,8 @@ class RankState:
     can_be_pushed: bool = False
     needs: int = 0
     is_draining: bool = False
+    is_held: bool = False
+    """By an injected fault."""
     turn: Turn = field(default_factory=Turn)
     """The answers that are waiting for it."""
 
@@ -51,7 +53,7 @@ class Schedule:
         return [
             rank
             for rank in self.ranks
-            if not rank.has_ended
+            if not (rank.has_ended or rank.is_held)
             and (
                 rank.can_run
                 or 0 < rank.needs <= delivery.landed[rank.id]

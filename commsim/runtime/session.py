@@ -11,8 +11,10 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import NoReturn
 
+import msgspec
 from msgspec.structs import replace
 
 from ..analysis import Analysis
@@ -20,8 +22,12 @@ from ..errors import InputError, InternalError
 from ..log.findings import Finding
 from ..log.probes import Probe
 from ..log.records import Entry, Probed
+from ..log.saved.schema import RunSettings
+from ..log.saved.writer import RunWriter
 from ..log.tables import Log
 from .hub import Hub
+from .injector import naming_faults
+from .inputs import OpenedFiles
 from .job import Job, Outcome, Program, Progress, Statistics
 from .settings import Settings
 
@@ -45,9 +51,10 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     try:
         with open(orders, "rb") as source:
             job = _receive(source)
+        opened = None if job.destination is None else OpenedFiles()
         program = job.load()
         for number, settings in enumerate(job.runs):
-            tell(_Run(job, number, program, settings, tell).outcome())
+            tell(_Run(job, number, program, settings, tell).outcome(opened))
     except (InputError, InternalError) as error:
         tell(InputError(str(error)) if isinstance(error, InputError) else error)
     except BaseException:
@@ -84,6 +91,11 @@ def _die_with_caller(lifeline: int) -> None:
         os._exit(0)
 
 
+def _saved(settings: Settings) -> RunSettings:
+    faults = [str(fault) for fault in settings.placed_faults()]
+    return msgspec.convert({**msgspec.to_builtins(settings), "faults": faults}, RunSettings)
+
+
 class _Run:
     def __init__(self, job: Job, number: int, program: Program, settings: Settings, tell: Tell) -> None:
         self._job = job
@@ -92,25 +104,38 @@ class _Run:
         self._settings = settings
         self._tell = tell
         self._entries: list[Entry] = []
+        self._writer = None if job.destination is None else RunWriter(job.destination, _saved(settings))
         self._probes = 0
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
-    def outcome(self) -> Outcome:
+    def outcome(self, opened: OpenedFiles | None) -> Outcome:
         settings, program = self._settings, self._program
-        hub = Hub(program, settings, self._entries.append, lambda hub: self._progress("running", hub))
+        hub = Hub(program, settings, self._write, lambda hub: self._progress("running", hub))
         outputs = hub.run()
         self._progress("checking", hub)
         rounds, instructions = hub.round, sum(hub.instructions)
         del hub  # and with it the job's memory
         log = Log(settings.ranks, settings.chip, self._entries)
-        findings = [replace(each, schedule=settings.schedule, seed=settings.seed) for each in self._check(log)]
+        findings = [
+            naming_faults(replace(each, schedule=settings.schedule, seed=settings.seed), log.injected)
+            for each in self._check(log)
+        ]
         returned = [output for output in outputs if output is not None]
         summary = {}
         if program.summarize is not None and len(returned) == len(outputs):
             summary = dict(program.summarize([pickle.loads(output) for output in returned]))
         statistics = Statistics(rounds, sum(map(len, log.launches)), instructions, len(log.records), self._probes)
+        if self._writer is not None and opened is not None:
+            values = [None if output is None else pickle.loads(output) for output in outputs]
+            inputs = opened.inputs() | {stack.file for stack in log.sites if not stack.in_library}
+            self._writer.finish(findings, values, asdict(statistics), summary, inputs)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
         return Outcome(settings, findings, wanted, statistics, summary)
+
+    def _write(self, entry: Entry) -> None:
+        self._entries.append(entry)
+        if self._writer is not None:
+            self._writer.log.write(entry)
 
     def _check(self, log: Log) -> list[Finding]:
         """A wait that passed at its first try looks like a racy load, until a probe has made it wait."""
@@ -119,7 +144,7 @@ class _Run:
         while suspect := next((each for each in analysis.suspects() if each.site not in tried), None):
             tried.add(suspect.site)
             if any(self._is_poll(probe) for probe in suspect.probes):
-                self._entries.append(Probed([suspect.site]))
+                self._write(Probed([suspect.site]))
                 log.poll_sites.add(suspect.site)
                 analysis = Analysis(log)
         return analysis.findings()

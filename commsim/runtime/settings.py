@@ -7,6 +7,7 @@ from msgspec import Struct
 from ..chips import find_chip
 from ..core.limits import Limits
 from ..errors import InputError, suggest
+from .faults import Injection
 
 SCHEDULES = ("early", "late", "random")
 DEFAULT_WINDOW_BYTES = 200 << 20
@@ -22,6 +23,7 @@ class Settings(Struct, frozen=True):
     chip: str = "910B2"
     window_bytes: int = DEFAULT_WINDOW_BYTES
     limits: Limits = Limits()
+    faults: tuple[Injection, ...] = ()
 
     def checked(self) -> "Settings":
         """The same settings in their normal form, or an `InputError` that names the wrong one."""
@@ -32,14 +34,21 @@ class Settings(Struct, frozen=True):
             within("instruction_limit", self.limits.instructions, 1000, 2 * 10**9),
             self.limits.ub_bytes,
         )
+        ranks = within("ranks", self.ranks, 1, MOST_RANKS)
+        for fault in self.faults:
+            fault.check_ranks(ranks)
         return Settings(
-            within("ranks", self.ranks, 1, MOST_RANKS),
+            ranks,
             self.schedule,
             within("seed", self.seed, -(2**63), 2**63 - 1 - MOST_SCHEDULES),
             find_chip(self.chip).name,
             within("window_bytes", self.window_bytes, 1, MOST_WINDOW_BYTES),
             limits,
+            self.faults,
         )
+
+    def placed_faults(self) -> list[Injection]:
+        return [fault.placed(self.seed, self.ranks) for fault in self.faults]
 
 
 def within(name: str, value: int, least: int, most: int) -> int:

@@ -39,7 +39,8 @@ class Worker:
     def __init__(self, rank: int, program: Program, settings: Settings, arena: Arena, probe: Probe | None) -> None:
         self._device = device = Device(rank, find_chip(settings.chip), arena, settings.limits)
         random = Random(f"{settings.schedule} {settings.seed} rank {rank}")
-        self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random")
+        faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
+        self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
             device.feeder = Feeder(probe)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..errors import InputError
+from ..runtime.faults import parse_faults
 from ..runtime.settings import Settings
 from .reading import read_text, to_record
 from .values import assignment, byte_count
@@ -26,10 +27,12 @@ class Scenario(Struct, frozen=True):
     seed: int = _DEFAULTS.seed
     window_bytes: int | str = _DEFAULTS.window_bytes
     params: dict[str, Any] = {}
+    faults: list[str | dict[str, Any]] = []
 
     def settings(self) -> Settings:
         window_bytes = byte_count("window_bytes", self.window_bytes)
-        return Settings(self.ranks, self.schedule, self.seed, str(self.chip), window_bytes).checked()
+        faults = parse_faults(self.faults)
+        return Settings(self.ranks, self.schedule, self.seed, str(self.chip), window_bytes, faults=faults).checked()
 
     def overridden(self, assignments: Iterable[str]) -> "Scenario":
         """With `--set` applied: to a parameter, unless the key is one of the scenario's own."""

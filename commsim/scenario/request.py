@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from ..runtime.faults import parse_faults
 from ..runtime.job import Program
 from ..runtime.settings import Settings
 
@@ -25,6 +26,7 @@ class Request(Struct, frozen=True, kw_only=True):
     spin_turns: int | None = None
     instruction_limit: int | None = None
     accept: tuple[str, ...] = ()
+    fault: tuple[str, ...] = ()
     schedule: str | None = None
     seed: int | None = None
 
@@ -34,7 +36,8 @@ class Request(Struct, frozen=True, kw_only=True):
         options = _given(
             ranks=self.ranks, schedule=self.schedule, seed=self.seed, chip=self.chip, window_bytes=self.window_bytes
         )
-        return replace(defaults, limits=limits, **options).checked()
+        faults = defaults.faults + parse_faults(self.fault)
+        return replace(defaults, limits=limits, faults=faults, **options).checked()
 
     def command(self, settings: Settings) -> str:
         """The shell command that makes one of this request's runs again."""

@@ -1,0 +1,34 @@
+"""Where a run is to be saved, and what only its caller knows about it."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..findings import Finding
+from .schema import Recipe
+
+
+@dataclass(frozen=True)
+class Destination:
+    folder: Path
+    recipe: Recipe
+    again: str
+    """What each finding gives as the way to see it again."""
+    review: Callable[[list[Finding]], list[Finding]] = list
+    """What the caller does to findings before it shows them."""
+    arrays: Mapping[str, Any] = field(default_factory=dict)
+    """Those among `recipe.args`."""
+
+    def located_recipe(self) -> Recipe:
+        """With the paths that let `replay` find the job, whether or not it has moved along with the run."""
+        here, target = self.folder.resolve(), Path(self.recipe.target)
+        return replace(
+            self.recipe,
+            cwd=os.getcwd(),
+            cwd_from_run=os.path.relpath(os.getcwd(), here),
+            target_from_run=os.path.relpath(target.resolve(), here) if target.is_file() else "",
+        )

@@ -1,0 +1,94 @@
+"""Faults to inject into a run, as the command line and scenario files spell them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from random import Random
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from ..errors import InputError, suggest
+
+_FromZero = Annotated[int, msgspec.Meta(ge=0)]
+_FromOne = Annotated[int, msgspec.Meta(ge=1)]
+_Rounds = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
+_NEXT_KEY = re.compile(r"\s*,\s*(?=\w+\s*=)")
+
+
+class Mishap(StrEnum):
+    SLOW = "slow"
+    EXIT = "exit"
+    DELAY = "delay"
+    DROP = "drop"
+    DOUBLE = "double"
+
+
+_SIGNAL_KEYS = {"flag": None, "nth": 1, "rank": None, "to": None}
+_KEYS: dict[Mishap, Mapping[str, int | None]] = {
+    Mishap.SLOW: {"rank": None, "core": None, "rounds": 20},
+    Mishap.EXIT: {"rank": None, "launch": 1},
+    Mishap.DELAY: {**_SIGNAL_KEYS, "rounds": 1000},
+    Mishap.DROP: _SIGNAL_KEYS,
+    Mishap.DOUBLE: _SIGNAL_KEYS,
+}
+"""The keys that each kind takes, with their defaults."""
+
+
+class Injection(msgspec.Struct, frozen=True):
+    kind: Mishap
+    flag: str | None = None
+    nth: _FromOne | None = None
+    """Counted among the signals that `rank` and `to` select, in the order of the log."""
+    rank: _FromZero | None = None
+    """The rank that is slow, exits, or sends the signal."""
+    to: _FromZero | None = None
+    core: _FromZero | None = None
+    launch: _FromOne | None = None
+    rounds: _Rounds | None = None
+
+    def __str__(self) -> str:
+        given = [f"{key}={value}" for key, value in asdict(self).items() if key != "kind" and value is not None]
+        return f"{self.kind}:{','.join(given)}"
+
+    def check_ranks(self, ranks: int) -> None:
+        if max(self.rank or 0, self.to or 0) >= ranks:
+            raise InputError(f"the fault `{self}` names a rank that the job lacks; its ranks are 0 to {ranks - 1}")
+
+    def placed(self, seed: int, ranks: int) -> "Injection":
+        """With its rank chosen by the seed, if it needs one and was given none."""
+        if self.rank is not None or self.flag is not None:
+            return self
+        return replace(self, rank=Random(f"{self} {seed}").randrange(ranks))
+
+
+Spelling = str | Mapping[str, object]
+
+
+def parse_faults(spellings: Iterable[Spelling] | str) -> tuple[Injection, ...]:
+    """Each is text such as `drop:flag=ready,nth=2`, or a table with `kind` and the same keys."""
+    return tuple(_parse(each) for each in ([spellings] if isinstance(spellings, str | Mapping) else spellings))
+
+
+def _parse(spelling: Spelling) -> Injection:
+    fields = dict(spelling) if isinstance(spelling, Mapping) else _fields(str(spelling))
+    kind = str(fields.pop("kind", ""))
+    if kind not in _KEYS:
+        raise InputError(f"the fault `{spelling}` is of no known kind; {suggest(kind, Mishap)}")
+    defaults = _KEYS[Mishap(kind)]
+    for key in fields:
+        if key not in defaults:
+            raise InputError(f"the fault `{spelling}` takes no key `{key}`; {suggest(key, defaults)}")
+    if "flag" in defaults and not fields.get("flag"):
+        raise InputError(f"the fault `{spelling}` needs the name of a flag, as in `{kind}:flag=ready,nth=1`")
+    try:
+        return msgspec.convert({"kind": kind, **defaults, **fields}, Injection, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the fault `{spelling}` has a wrong value: {str(error).replace('$.', '')}") from None
+
+
+def _fields(text: str) -> dict[str, object]:
+    kind, _, rest = text.partition(":")
+    pairs = [part.partition("=") for part in _NEXT_KEY.split(rest.strip()) if part]
+    return {"kind": kind.strip(), **{key.strip(): value.strip() for key, _, value in pairs}}

@@ -1,0 +1,61 @@
+"""Which files a job reads, so that `replay` can say which of them have changed."""
+
+import os
+import site
+import sys
+import sysconfig
+from importlib.util import source_from_cache
+from typing import Any
+
+from ..log.stacks import is_engine
+
+_READ, _WRITTEN = b"r", b"w"
+_NOT_INPUTS = (
+    "/proc",
+    "/sys",
+    "/dev",
+    "/etc",
+    "/usr/lib",
+    "/usr/share",
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+)
+
+
+class OpenedFiles:
+    """Made in the hub before the job is loaded. The ranks inherit it, and all append to one nameless file."""
+
+    def __init__(self) -> None:
+        self._notes = os.open(f"/proc/self/fd/{(memory := os.memfd_create('inputs'))}", os.O_RDWR | os.O_APPEND)
+        os.close(memory)
+        notes, seen = self._notes, set[bytes]()
+
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "open" and isinstance(arguments[0], str | bytes | os.PathLike):
+                is_written = arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+                note = (_WRITTEN if is_written else _READ) + os.fsencode(os.path.abspath(arguments[0])) + b"\0"
+                if note not in seen:
+                    seen.add(note)
+                    os.write(notes, note)
+
+        sys.addaudithook(hear)
+
+    def inputs(self) -> set[str]:
+        """The user's modules, and the files that the job read and did not write itself."""
+        notes = os.pread(self._notes, os.fstat(self._notes).st_size, 0).split(b"\0")
+        read, written = ({os.fsdecode(n[1:]) for n in notes if n[:1] == mode} for mode in (_READ, _WRITTEN))
+        modules = {vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
+        paths = {_source(path) for path in read} - written | {path for path in modules if isinstance(path, str)}
+        return {path for path in paths if is_users(path) and os.path.isfile(path)}
+
+
+def is_users(path: str) -> bool:
+    homes = (*_NOT_INPUTS, *site.getsitepackages())
+    return not (is_engine[path] or ".egg-info" in path or any(f"{path}/".startswith(f"{home}/") for home in homes))
+
+
+def _source(path: str) -> str:
+    try:
+        return source_from_cache(path) if path.endswith(".pyc") else path
+    except ValueError:
+        return path
