@@ -35,11 +35,15 @@ class Scenario(Struct, frozen=True):
         return Settings(self.ranks, self.schedule, self.seed, str(self.chip), window_bytes, faults=faults).checked()
 
     def overridden(self, assignments: Iterable[str]) -> "Scenario":
-        """With `--set` applied: to a parameter, unless the key is one of the scenario's own."""
+        """With `--set` applied: to a parameter, unless the key is one of the scenario's own. `KEY=` unsets."""
         fields, params = asdict(self), dict(self.params)
         for key, value in map(assignment, assignments):
             is_setting = key in _SETTABLE and key not in params
-            (fields if is_setting else params)[key.removeprefix("params.")] = value
+            table, name = fields if is_setting else params, key.removeprefix("params.")
+            if value is None:
+                table.pop(name, None)
+            else:
+                table[name] = value
         return to_record({**fields, "params": params}, Scenario, "key")
 
 

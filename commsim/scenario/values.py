@@ -12,10 +12,11 @@ _WORD = re.compile(r"\s*[\w.+-]+\s*")
 
 
 def assignment(text: str) -> tuple[str, object]:
+    """The key and the value of `KEY=VALUE`; None if the value is left out."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {text}: write KEY=VALUE, such as tokens=8")
-    return key.strip(), _value(value.strip())
+    return key.strip(), _value(value.strip()) if value.strip() else None
 
 
 def _value(text: str) -> object:

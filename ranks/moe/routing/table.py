@@ -1,0 +1,137 @@
+"""Routing in a table, as people type it or spreadsheets save it: a token a row, with or without a header."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import commsim
+
+from .records import Layer, Row, Shape, layers_of, wrong_width
+from .storage import read_text
+
+_SEPARATORS = ",;\t| "
+_SAMPLE_LINES = 200
+_NUMBER = re.compile(r"[+-]?\d+(?:\.\d*|,\d\d?)?(?:e[+-]?\d+)?", re.IGNORECASE)
+_NO_ID = re.compile(r"token(?:[ _]?(?:idx|id|index))?|index|unnamed: 0|(?:topk_)?(?:weight|score)s?[ _]?\d*")
+
+
+class _Line(NamedTuple):
+    number: int
+    """From 1, as an editor or a spreadsheet shows it."""
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class _Columns:
+    width: int
+    ids: list[int]
+    rank: int | None = None
+    layer: int | None = None
+
+
+def read_table(path: Path, shape: Shape) -> list[Layer]:
+    text = read_text(path).replace("\N{MINUS SIGN}", "-")
+    try:
+        lines = list(_lines(text, max(_SEPARATORS, key=lambda separator: _fit(text, separator))))
+    except csv.Error as error:
+        raise commsim.InputError(f"{path} is no table: {error}") from None
+    start = _first_token(lines, shape.top_k)
+    if start == len(lines):
+        raise commsim.InputError(f"{path} has no row of expert ids; give each token a row of {shape.top_k} numbers")
+    header = _header(lines[:start], lines[start])
+    columns = _columns(header, lines[start], shape.top_k)
+    tokens = [line for line in lines[start:] if line.cells != header and not line.cells[0].startswith("#")]
+    return layers_of([_row(f"{path}, row {line.number}", line.cells, columns, shape) for line in tokens], shape.top_k)
+
+
+def _lines(text: str, separator: str) -> Iterator[_Line]:
+    """Without empty rows, and without the empty cells at the end of a row."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield _Line(reader.line_num, cells)
+
+
+def _fit(text: str, separator: str) -> int:
+    """The right separator gives the most numbers in rows that hold nothing else."""
+    return sum(len(_numbers(line)) for line in islice(_lines(text, separator), _SAMPLE_LINES) if _is_numeric(line))
+
+
+def _numbers(line: _Line) -> list[str]:
+    return list(filter(_NUMBER.fullmatch, line.cells))
+
+
+def _is_numeric(line: _Line) -> bool:
+    return len(_numbers(line)) == len(list(filter(None, line.cells)))
+
+
+def _first_token(lines: list[_Line], top_k: int) -> int:
+    """Where titles and the header end. A token with a mistyped id is neither, and must not be lost as one."""
+    start = next((index for index, line in enumerate(lines) if _is_numeric(line)), len(lines))
+    if start == len(lines):
+        return start
+    first, *rest = lines[start : start + 2]
+    if rest and rest[0].cells[0] and not first.cells[0] and _counts_columns(first, top_k):
+        return start + 1  # the header that pandas writes above its index
+    while start and len(lines[start - 1].cells) == len(first.cells) and _is_mistyped(lines[start - 1], top_k):
+        start -= 1
+    return start
+
+
+def _counts_columns(line: _Line, top_k: int) -> bool:
+    return any(_numbers(line) == [str(first + k) for k in range(top_k)] for first in (0, 1))
+
+
+def _is_mistyped(line: _Line, top_k: int) -> bool:
+    is_header = "rank" in _names(line.cells) or _counts_columns(line, top_k)
+    return bool(_numbers(line)) and not is_header and not line.cells[0].startswith("#")
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.lstrip("# ").lower() for cell in cells]
+
+
+def _header(preamble: list[_Line], first: _Line) -> list[str]:
+    """The last row above the tokens that names a rank column or, failing that, is as wide as they are."""
+    above = [line.cells for line in reversed(preamble)]
+    with_rank = [cells for cells in above if "rank" in _names(cells) and len(cells) >= len(first.cells)]
+    return next(iter(with_rank + [cells for cells in above if len(cells) == len(first.cells)]), [])
+
+
+def _columns(header: list[str], first: _Line, top_k: int) -> _Columns:
+    """Every column holds ids, whatever its name, but for the rank, the layer, a token's number and its weights."""
+    names = _names(header) or [""] * len(first.cells)
+    margin = next(column for column, cell in enumerate(first.cells) if cell or names[column])
+    rank, layer = (names.index(name) if name in names else None for name in ("rank", "layer"))
+    ids = [c for c in range(margin, len(names)) if c not in (rank, layer) and not _NO_ID.fullmatch(names[c])]
+    if header and len(ids) == top_k + 1 and not names[ids[0]]:
+        del ids[0]  # an index with no name
+    return _Columns(len(names), ids, rank, layer)
+
+
+def _row(where: str, cells: list[str], columns: _Columns, shape: Shape) -> Row:
+    if len(cells) != columns.width and len(columns.ids) == shape.top_k:
+        raise commsim.InputError(
+            f"{where} is ragged: it has {len(cells)} cells, [{', '.join(cells)}], where {columns.width} are expected; "
+            "write -1 for a dropped route"
+        )
+    ids = [_whole(where, cells[column]) for column in columns.ids if column < len(cells)]
+    if len(columns.ids) != shape.top_k:
+        may_be_rank = len(ids) == shape.top_k + 1 and columns.rank is None
+        raise wrong_width(where, ids, shape.top_k, "; if one column is the rank, head it `rank`" * may_be_rank)
+    layer, rank = (None if column is None else _whole(where, cells[column]) for column in (columns.layer, columns.rank))
+    return Row(where, ids, layer or 0, rank)
+
+
+def _whole(where: str, cell: str) -> int:
+    if _NUMBER.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
+        return int(number)
+    raise commsim.InputError(f"{where}: {f'`{cell}`' if cell else 'an empty cell'} is no whole number")
