@@ -1,9 +1,18 @@
 """From the window log to findings."""
 
-from ..log.findings import Finding, Kind, merge
+from ..log.findings import Finding, merge
 from ..log.probes import Suspect
-from ..log.stacks import make_site
 from ..log.tables import Log
+from .allocations import describe_disagreements
+from .flags import Flags
+from .hangs import describe_hangs
+from .lanes import Lanes
+from .order import HappensBefore
+from .own_stores import overtaken_clears
+from .race_findings import describe_races
+from .races import Conflicts
+from .suspects import find_suspects
+from .uninitialized import describe_junk
 
 
 class Analysis:
@@ -11,19 +20,30 @@ class Analysis:
 
     def __init__(self, log: Log) -> None:
         self._log = log
+        lanes = Lanes(log)
+        flags = Flags(log, lanes.column)
+        self.order = HappensBefore(log, lanes, flags, {})
+        conflicts = Conflicts(self.order)
+        # Rivals weaken the order, which can make more stores rivals. It only ever shrinks, so this ends.
+        while any(len(flags.seen_by(store).poll) for store in conflicts.rivals):
+            weaker = HappensBefore(log, lanes, flags, conflicts.rivals, self.order)
+            is_final, self.order = weaker.is_same(self.order), weaker
+            if is_final:
+                break
+            conflicts = Conflicts(weaker)
+        self.races = conflicts.races + overtaken_clears(self.order)
 
     def suspects(self) -> list[Suspect]:
-        return []
+        return find_suspects(self._log, self.races)
 
     def findings(self) -> list[Finding]:
         log = self._log
-        hangs = [
-            Finding(
-                Kind.DEADLOCK,
-                f"rank {rank} waits for ever: {s.wait}",
-                (make_site(log.sites, s.site, rank, s.core, s.lane),),
-            )
-            for rank, ending in log.endings.items()
-            for s in ending.stalls
-        ]
-        return merge([*log.findings, *([] if any(each.failed for each in log.endings.values()) else hangs)])
+        return merge(
+            [
+                *log.findings,
+                *describe_disagreements(log),
+                *describe_races(self.order, self.races),
+                *describe_hangs(self.order),
+                *describe_junk(log),
+            ]
+        )

@@ -40,10 +40,11 @@ class _Line:
         has_junk = self.tags is not None and self.tags[part].any()
         return self.data[None, part], self.tags[None, part] if has_junk and self.tags is not None else None
 
-    def runs(self) -> list[tuple[int, int, int | None]]:
-        """Byte ranges, each with the site that stored it, or None if nothing did."""
-        by_site = groupby(range(LINE), lambda byte: self.dirty[byte][0] if byte in self.dirty else None)
-        return [(run[0], run[-1] + 1, site) for site, group in by_site if (run := list(group))]
+    def runs(self) -> list[tuple[int, int, tuple[int, int] | None]]:
+        """Byte ranges, each with the site and clock of the store that wrote it, or None if nothing did."""
+        return [
+            (run[0], run[-1] + 1, store) for store, part in groupby(range(LINE), self.dirty.get) if (run := [*part])
+        ]
 
 
 class DataCache:
@@ -71,7 +72,10 @@ class DataCache:
     def store(self, buffer: Buffer, address: int, value: bytes, site: int) -> None:
         core = self._core
         offset = address % LINE
-        start, clock = address - offset, core.order.scalar_clock()
+        start, clock = (
+            address - offset,
+            core.order.scalar_load(site)[2],
+        )  # counted, to place it among the core's other work
         line = self._lines.get(start)
         if line is None:
             core.port.await_own(Bursts(start, LINE))
@@ -95,11 +99,11 @@ class DataCache:
 
     def unflushed(self) -> list[Unflushed]:
         return [
-            Unflushed(self._core.number, site, line.start + low, high - low)
+            Unflushed(self._core.number, store[0], line.start + low, high - low)
             for line in self._lines.values()
             if line.dirty
-            for low, high, site in line.runs()
-            if site is not None
+            for low, high, store in line.runs()
+            if store is not None
         ]
 
     def _fill(self, start: int, buffer: Buffer, clock: int) -> _Line:
@@ -113,14 +117,14 @@ class DataCache:
         core = self._core
         number = core.port.post(Bursts(line.start, LINE), line.data, line.tags, None)
         any_site = next(iter(line.dirty.values()))[0]
-        for low, high, site in line.runs():
-            if site is None:
+        for low, high, store in line.runs():
+            if store is None:
                 op, step = Op.WRITE_BACK, core.order.write_back(line.clock, any_site)
                 high = min(high, line.buffer.end - line.start)
             else:
                 op, step = (
                     Op.STORE,
-                    core.order.write_back(min(line.dirty[b][1] for b in range(low, high)), site),
+                    core.order.write_back(store[1], store[0]),
                 )
             if low < high:
                 part = Bursts(line.start + low, high - low)

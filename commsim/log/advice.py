@@ -7,7 +7,6 @@ from typing import NamedTuple
 from .findings import Edit, Frame, Site
 from .lanes import Lane, Pipe
 
-DCCI = "cce.dcci({}, cce.SINGLE_CACHE_LINE)"
 DSB = "cce.dsb(cce.DSB_DDR)"
 _DIRECT = {frozenset((Pipe.M, Pipe.MTE3)): Pipe.MTE2}  # no flag joins these two; go through a third
 

@@ -1,0 +1,228 @@
+"""Why two accesses of different cores are not ordered, and what would order them.
+
+Each function knows one way in which a protocol falls short. It is given the access that was meant to come
+first, and returns None if the log does not show that way.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..log.advice import DSB, Advice, between, local_edge, ranges, spoken
+from ..log.findings import Edit
+from ..log.lanes import Lane
+from ..log.records import AT_KERNEL_END, Op
+from . import words
+from .order import HappensBefore
+from .paths import Hop, intended_path
+from .races import Race
+
+_DCCI = "cce.dcci(None, cce.ENTIRE_DATA_CACHE)"
+_POLLS_LOOKED_AT = 2000
+
+
+class Cause(NamedTuple):
+    advice: Advice
+    left_over: tuple[int, int] | None = None
+    """A store whose flag outlived its launch, and the poll that it misled."""
+
+
+def missing_local_edge(order: HappensBefore, race: Race) -> Cause | None:
+    path = intended_path(order, race.first, race.second)
+    if path is None:
+        return None
+    advices = [_mend(order, hop) for hop in path if not hop.is_ordered]
+    why = "; ".join([*_signals(order, path), *dict.fromkeys(advice.why for advice in advices)])
+    fix = ", and ".join(advice.fix for advice in advices)
+    return Cause(Advice(advices[0].rule, why, fix, tuple(edit for advice in advices for edit in advice.edits)))
+
+
+def unchecked_block(order: HappensBefore, race: Race) -> Cause | None:
+    log, seen = order.log, order.flags.seen_by(race.first)
+    polls = seen.poll[order.follows_poll(seen.poll, np.full(len(seen.poll), race.second))]
+    if not len(polls):
+        return None
+    block = log.chip.delivery_block
+    why = (
+        f"the wait at {words.at(log, int(polls[0]))} checks another part of this same write, and on {log.chip.name} a "
+        f"write arrives whole only within each aligned {block}-byte block"
+    )
+    fix = f"check a word in every {block}-byte block of the data, or signal with a flag of its own after a pipe_barrier"
+    return Cause(Advice("delivery", why, fix))
+
+
+def wait_passes_without_signal(order: HappensBefore, race: Race) -> Cause | None:
+    """The first access is followed by a signal, and the second by a wait for that word which ended without it."""
+    log, flags, lanes = order.log, order.flags, order.lanes
+    polls, cells, ends = flags.looks
+    own = np.flatnonzero((lanes.actor[polls] == lanes.actor[race.second]) & (polls <= race.second))
+    signals = np.array(_stores_after(order, race.first), np.int64)
+    low, high = log.records["start"][signals], log.records["start"][signals] + log.records["length"][signals]
+    many = log.records["number"][signals] > 1
+    looked_at: set[int] = set()
+    for look in own[np.argsort(-polls[own], kind="stable")][:_POLLS_LOOKED_AT].tolist():
+        poll, cell = int(polls[look]), int(cells[look])
+        if cell in looked_at:
+            continue
+        looked_at.add(cell)
+        start, end = flags.cell(cell)
+        for signal in signals[(low < end) & (many | (start < high))].tolist():
+            is_seen = (
+                lanes.actor[race.second] in lanes.actor[flags.seen_by(signal).poll[flags.seen_by(signal).poll <= poll]]
+            )
+            if log.footprint(signal).touches(start, end) and (not is_seen or signal in order.rivals):
+                if not order.completes_before(poll, signal):
+                    return _passed_early(order, poll, cell, int(ends[look]), signal)
+                break
+    return None
+
+
+def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
+    log, lanes = order.log, order.lanes
+    if log.rank[race.first] == log.rank[race.second]:
+        return None
+    path = intended_path(order, race.first, race.second, siblings_too=True) or []
+    hop = next((hop for hop in path if lanes.actor[hop.first] != lanes.actor[hop.second]), None)
+    if hop is None:
+        return None
+    one, other = words.who(log, hop.first, hop.second), words.who(log, hop.second, hop.first)
+    rank = f"rank {log.rank[hop.first]}"
+    if hop.first == race.first:
+        why = f"on {rank}, {other} signals without waiting for {one}"
+        fix = f"call cce.sync_all() on every core before {words.at(log, hop.second)}, or wait for a flag from each core"
+    else:
+        why = f"on {rank}, only {one} waits for that, and {other} does not wait for {one}"
+        fix = f"call cce.sync_all() on every core after the wait at {words.at(log, hop.first)}, or let each core wait"
+    return Cause(Advice("cores", "; ".join([*_signals(order, path), why]), fix))
+
+
+DIRECTED: tuple[Callable[[HappensBefore, Race], Cause | None], ...] = (
+    missing_local_edge,
+    unchecked_block,
+    wait_passes_without_signal,
+    unsynchronised_sibling,
+)
+
+
+def shared_cache_line() -> Cause:
+    why = (
+        "a scalar store goes to GM with its whole 64-byte cache line, as the core fetched it, and no hardware "
+        "keeps caches coherent"
+    )
+    fix = (
+        "give each 64-byte line a single writer, or write through UB and MTE3; cores that take turns need dcci "
+        "before and after"
+    )
+    return Cause(Advice("cache", why, fix))
+
+
+def no_signal(order: HappensBefore, race: Race) -> Cause:
+    """What to say when nothing in the log leads from either access towards the other."""
+    log, flags = order.log, order.flags
+    first, second = words.who(log, race.first, race.second), words.who(log, race.second, race.first)
+    ops = [Op(log.records["op"][record]) for record in (race.first, race.second)]
+    why = (
+        f"no flag or barrier leads from {first}'s {words.role(log, race.first)} to {second}'s "
+        f"{words.role(log, race.second)}, or back"
+    )
+    local = "cce.sync_all()" if log.rank[race.first] == log.rank[race.second] else "a barrier"
+    if Op.LOAD not in ops and np.isin(flags.looks.cell, flags.cells_in(race.low, race.high)).any():
+        why += "; these bytes are polled, so a signal can be erased"
+        fix = (
+            f"finish clearing before anyone can signal again (with {local} between the two), or never clear: count "
+            "epochs, or subtract atomically; give each sender and each use its own word"
+        )
+    elif Op.LOAD not in ops:
+        fix = f"give each writer its own bytes, or let one wait for the other with a flag or {local}"
+    elif ops[0] is Op.LOAD and _was_delivered(order, race):
+        why = f"nothing tells {second} that {first} has finished reading what was there before"
+        fix = (
+            f"let {first} send an acknowledgement after its read and {second} wait for it, or alternate between two "
+            "buffers"
+        )
+    else:
+        fix = (
+            "let the writer raise a flag after its write (and a pipe_barrier), and the reader wait for it; or put "
+            f"{local} between them"
+        )
+    return Cause(Advice("no signal", why, fix))
+
+
+def _was_delivered(order: HappensBefore, race: Race) -> bool:
+    """Whether the load follows an earlier write of the same bytes, so that the racing one reuses them."""
+    log, records = order.log, order.log.records[: race.first]
+    near = (log.landed_as[: race.first] >= 0) & (records["start"] < race.high)
+    near &= records["start"] + (records["number"] - 1) * records["pitch"] + records["length"] > race.low
+    return any(order.precedes(store, race.first) for store in np.flatnonzero(near)[-8:].tolist())
+
+
+def _stores_after(order: HappensBefore, record: int) -> list[int]:
+    """The stores that the record's core issued after it, and those of other cores that it precedes."""
+    log = order.log
+    later = record + 1 + np.flatnonzero(np.isin(log.records["op"][record + 1 :], (Op.STORE, Op.ATOMIC)))
+    is_own = order.lanes.actor[later] == order.lanes.actor[record]
+    return [*later[is_own | order.ordered(np.full(len(later), record), later)].tolist()]
+
+
+def _passed_early(order: HappensBefore, poll: int, cell: int, end: int, signal: int) -> Cause:
+    log, flags = order.log, order.flags
+    history = flags.history[flags.entries(cell).start : end].tolist()
+    value = flags.value(end - 1) if history else None
+    wait = f"the wait for `{log.label(poll, *flags.cell(cell))}` ({words.at(log, poll)})"
+    sent = f"{words.who(log, signal, poll)}'s signal ({words.at(log, signal)})"
+    saw = f"it saw {words.numbers(log, poll, value)}" if value is not None else "it saw a value"
+    if not history:
+        why = f"{wait} ended on the word's initial value, before {sent}"
+        return Cause(Advice("wait", why, "make the wait last until that signal has arrived"))
+    if rivals := order.rivals.get(history[-1]):
+        senders = ranges(log.rank[[history[-1], *rivals]].tolist())
+        why = f"{wait} can end without {sent}: several unordered stores ({senders}) write that same value"
+        return Cause(
+            Advice("wait", why, "give each sender its own flag and wait for all of them, or count with atomic adds")
+        )
+    last = history[-1]
+    earlier = [each for each in flags.seen_by(last).poll.tolist() if log.rank[each] == log.rank[poll] and each < poll]
+    launch = log.records["launch"]
+    is_left_over = any(launch[each] < launch[poll] for each in earlier)
+    if earlier or (log.rank[last] == log.rank[signal] and log.records["op"][last] != Op.ATOMIC):
+        why = f"{wait} can end without {sent}: {saw}, left by an earlier signal ({words.at(log, last)})"
+        fix = (
+            "wait for a value that grows with every use (an epoch), or take the signal back before the next can be sent"
+        )
+        return Cause(Advice("wait", why, fix), (last, poll) if is_left_over else None)
+    senders = ranges(log.rank[history].tolist())
+    why = f"{wait} can end without {sent}: {saw}, from {len(history)} of the signals of {senders}"
+    fix = (
+        "wait for the full count, and keep signals of different senders or rounds apart where one can stand in for "
+        "another"
+    )
+    return Cause(Advice("wait", why, fix))
+
+
+def _signals(order: HappensBefore, path: list[Hop]) -> list[str]:
+    """The last signal on a path, in words."""
+    if len(path) < 2:
+        return []
+    log, source, point = order.log, path[-2].second, path[-1].first
+    waiter = words.who(log, point, source)
+    if log.records["op"][point] == Op.LOAD:
+        return [
+            f"{waiter} waited for `{log.buffer(point).name}` ({words.at(log, point)}), stored at "
+            f"{words.at(log, source)}"
+        ]
+    return [f"{waiter} waited at {words.at(log, point)} for the signal at {words.at(log, source)}"]
+
+
+def _mend(order: HappensBefore, hop: Hop) -> Advice:
+    log, lanes = order.log, order.lanes
+    first, second = log.site(hop.first), log.site(hop.second)
+    if lanes.lane[hop.first] == Lane.WRITE_BACK and log.records["detail"][hop.first] == AT_KERNEL_END:
+        edit = Edit(second.file, second.line, (_DCCI, DSB))
+        why = "a scalar store stays in its core's data cache until `dcci` sends it and `dsb` has waited"
+        return Advice("cache", why, f"add {spoken(edit)} {between(first, second)}", (edit,))
+    if lanes.is_cache_hit[hop.second]:
+        edit = Edit(second.file, second.line, (_DCCI,))
+        why = "the scalar load is answered by a cache line that was fetched before that"
+        return Advice("cache", why, f"add {spoken(edit)} {between(first, second)}", (edit,))
+    return local_edge(first, int(lanes.lane[hop.first]), second, int(lanes.lane[hop.second]), in_gm=True)

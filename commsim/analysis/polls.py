@@ -1,0 +1,222 @@
+"""What the log shows of a poll that never ends: the word, its last value, and who wrote or erased it."""
+
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..log.advice import ranges
+from ..log.findings import Site
+from ..log.lanes import Lane
+from ..log.records import Op, Stall, Unflushed, Watched
+from ..log.stacks import make_site
+from ..memory.pattern import Array
+from . import spans, words
+from .order import HappensBefore
+from .senders import Traffic
+from .stalls import Waiter, waiter
+
+_MOST_CELLS = 512
+
+
+class Word(NamedTuple):
+    """One cell that a stalled core keeps checking."""
+
+    watched: Watched
+    cell: int
+    low: int
+    high: int
+    entries: range
+
+
+class StalledPolls:
+    def __init__(self, order: HappensBefore) -> None:
+        self._order = order
+        self._log = order.log
+        self._flags = order.flags
+        self._traffic: dict[int, Traffic] = {}
+        self._accepted = cache(self._accepted_at)
+
+    def diagnose(self, rank: int, stall: Stall) -> Waiter:
+        log, watched = self._log, self._words(stall)
+        if not watched:
+            found = waiter(log, rank, stall, "its loop to end", "loops")
+            found.cause = f"{found.site.actor} repeats a load, but its scalar unit never reads what arrives"
+            found.fix = "test the loaded flag in the loop's condition"
+            return found
+        for check in (self._stale_line, self._unflushed, self._erased):
+            for word in watched:
+                if (diagnosed := check(rank, stall, word)) is not None:
+                    return diagnosed
+        return self._unanswered(rank, stall, watched)
+
+    @cached_property
+    def _looks_by_poll(self) -> Array:
+        return np.argsort(self._flags.looks.poll, kind="stable")
+
+    @cached_property
+    def _sorted_polls(self) -> Array:
+        return self._flags.looks.poll[self._looks_by_poll]
+
+    def _looks(self, record: int) -> Array:
+        return self._looks_by_poll[slice(*np.searchsorted(self._sorted_polls, [record, record + 1]))]
+
+    def _words(self, stall: Stall) -> list[Word]:
+        flags = self._flags
+        cells = {cell: each for each in stall.watched for cell in flags.looks.cell[self._looks(each.record)].tolist()}
+        return [Word(each, cell, *flags.cell(cell), flags.entries(cell)) for cell, each in cells.items()][:_MOST_CELLS]
+
+    def _shown(self, word: Word, data: bytes | None) -> str:
+        return "another value" if data is None else words.numbers(self._log, word.watched.record, data)
+
+    def _part(self, word: Word, data: bytes) -> bytes | None:
+        return spans.payload(self._log, word.watched.record, word.low, word.high, data)
+
+    def _waiter(self, rank: int, stall: Stall, word: Word) -> Waiter:
+        name = words.subject(self._log, word.watched.record, word.low, word.high)
+        saw = self._shown(word, self._part(word, word.watched.seen))
+        return waiter(self._log, rank, stall, f"`{name}`", f"polls {name}, last saw {saw}")
+
+    def _store(self, entry: int, word: Word, role: str) -> tuple[Site, str]:
+        """The site of an entry in the word's history, and who made it."""
+        store = int(self._flags.history[entry])
+        site = self._log.site(store, role, words.subject(self._log, store, word.low, word.high))
+        is_own = self._order.lanes.actor[store] == self._order.lanes.actor[word.watched.record]
+        return site, f"rank {site.rank}" if is_own else words.who(self._log, store, word.watched.record)
+
+    def _stale_line(self, rank: int, stall: Stall, word: Word) -> Waiter | None:
+        held = self._part(word, word.watched.held)
+        if held == self._part(word, word.watched.seen):
+            return None
+        found = self._waiter(rank, stall, word)
+        found.cause = f"rank {rank} polls a stale copy of {found.wants} in its data cache"
+        found.why = (
+            f"GM holds {self._shown(word, held)}, but a scalar load is answered by the cache until `dcci` drops the "
+            "line"
+        )
+        found.fix = "add cce.dcci(pointer, cce.SINGLE_CACHE_LINE) to the loop, before the load"
+        found.evidence = tuple(self._store(entry, word, "sets")[0] for entry in word.entries[-1:])
+        return found
+
+    def _unflushed(self, rank: int, stall: Stall, word: Word) -> Waiter | None:
+        for sender, store in self._cached_stores:
+            if store.start < word.high and word.low < store.start + store.length:
+                found = self._waiter(rank, stall, word)
+                site = make_site(self._log.sites, store.site, sender, store.core, Lane.S, "sets")
+                found.cause = (
+                    f"rank {rank} waits for {found.wants}, whose signal is still in the data cache of {site.actor}"
+                )
+                found.why = "a scalar store reaches GM only at `dcci`, or when its kernel ends"
+                found.fix = "add cce.dcci(pointer, cce.SINGLE_CACHE_LINE) after the store"
+                found.evidence, found.waits_for = (site,), {sender}
+                return found
+        return None
+
+    @cached_property
+    def _cached_stores(self) -> list[tuple[int, Unflushed]]:
+        return [(rank, store) for rank, ending in self._log.endings.items() for store in ending.unflushed]
+
+    def _erased(self, rank: int, stall: Stall, word: Word) -> Waiter | None:
+        """A plain store replaced a signal that no poll of this rank had seen."""
+        log, flags, order = self._log, self._flags, self._order
+        for entry in reversed(word.entries[1:]):
+            signal, eraser = flags.history[entry - 1 : entry + 1].tolist()
+            if rank in log.rank[flags.seen_by(signal).poll]:
+                return None
+            is_signal = log.rank[signal] != rank or not log.buffer(signal).window
+            if log.records["op"][eraser] == Op.ATOMIC or not is_signal or not any(flags.value(entry - 1) or b"?"):
+                continue
+            found = self._waiter(rank, stall, word)
+            (sets, sender), (clears, other) = self._store(entry - 1, word, "sets"), self._store(entry, word, "erases")
+            value = flags.value(entry)
+            deed = (
+                "cleared it"
+                if value is not None and not any(value)
+                else f"overwrote it with {self._shown(word, value)}"
+            )
+            found.cause = f"rank {rank} waits for a flag that was {'erased' if deed == 'cleared it' else 'replaced'}"
+            found.why = (
+                f"{sender} set it to {self._shown(word, flags.value(entry - 1))} ({words.at(log, signal)}), "
+                f"then {other} "
+                f"{deed} ({words.at(log, eraser)}); "
+                + ("no poll ran in between" if order.precedes(signal, eraser) else "nothing orders the two")
+            )
+            found.fix = (
+                "clear a flag only after it has been seen and before it can be sent again, or count epochs and wait "
+                "for at least the expected one"
+            )
+            found.evidence, found.waits_for = (sets, clears), {sets.rank}
+            return found
+        return None
+
+    def _unanswered(self, rank: int, stall: Stall, watched: list[Word]) -> Waiter:
+        """Of several words, those that are zero and have had the fewest signals are taken to hold up the wait."""
+        unset = [word for word in watched if not any(self._part(word, word.watched.seen) or b"")] or watched
+        fewest = min(len(word.entries) for word in unset)
+        short = [word for word in unset if len(word.entries) == fewest]
+        owed = {word: self._senders(rank, word, by_pattern=True) for word in short}
+        word = next((word for word in short if owed[word]), short[0])
+        found = self._waiter(rank, stall, word)
+        found.waits_for = set().union(*owed.values())
+        found.why = self._story(word)
+        if stall.turns:
+            found.why += f"; the loop was given up after {stall.turns} more turns (--spin-turns)"
+        found.fix = "wait only for signals that are sent on every path, also by a rank with no work"
+        found.evidence = tuple(self._store(entry, word, "sets")[0] for entry in word.entries[-1:])
+        if not found.waits_for and (passed := self._overshot(stall, word)) is not None:
+            found.cause = f"rank {rank} waits for {found.wants}, which has gone past {passed} without its seeing that"
+            found.why += f"; elsewhere this wait ended on {passed}"
+            found.fix = (
+                "wait for at least the expected count, and raise that count, or take the signals back, with every use"
+            )
+        elif not found.waits_for:
+            found.waits_for = self._senders(rank, word, by_pattern=False)
+        return found
+
+    def _senders(self, rank: int, word: Word, by_pattern: bool) -> set[int]:
+        log, record = self._log, word.watched.record
+        owner, number = words.owner(log, record), int(log.records["buffer"][record])
+        if not log.buffer(record).window or owner != rank:
+            return set() if by_pattern else {owner}
+        if number not in self._traffic:
+            self._traffic[number] = Traffic(log, record)
+        base, traffic = int(log.records["start"][record] - log.records["offset"][record]), self._traffic[number]
+        return (traffic.owed_by if by_pattern else traffic.laggards)(owner, (word.low - base, word.high - base))
+
+    def _story(self, word: Word) -> str:
+        if not word.entries:
+            return "nothing has changed that word"
+        log, stores = self._log, self._flags.history[word.entries.start : word.entries.stop]
+        times = "once" if len(stores) == 1 else f"{len(stores)} times"
+        return (
+            f"it was changed {times}, by {ranges(log.rank[stores].tolist())}, last at {words.at(log, int(stores[-1]))}"
+        )
+
+    def _overshot(self, stall: Stall, word: Word) -> str | None:
+        """A value on which this wait has ended, and which the word held only while this wait was not looking."""
+        flags, records, record = self._flags, self._log.records, word.watched.record
+        polls, cells, ends = flags.looks
+        own = (cells == word.cell) & (self._order.lanes.actor[polls] == self._order.lanes.actor[record])
+        current = own & (polls > self._last_other_access(stall, record))
+        first = int(ends[own & ~current].max(initial=word.entries.start + 1)) - 1
+        unseen = set(range(first, word.entries.stop)) - set((ends[current] - 1).tolist())
+        accepted = self._accepted(int(records["site"][record]))
+        if self._part(word, word.watched.seen) in accepted:
+            return None
+        return next((self._shown(word, flags.value(e)) for e in sorted(unseen) if flags.value(e) in accepted), None)
+
+    def _last_other_access(self, stall: Stall, record: int) -> int:
+        """Where the stalled wait began."""
+        sites, actor = self._log.records["site"], self._order.lanes.actor
+        loop = [sites[each.record] for each in stall.watched]
+        return int(np.flatnonzero((actor[:record] == actor[record]) & ~np.isin(sites[:record], loop)).max(initial=-1))
+
+    def _accepted_at(self, site: int) -> set[bytes]:
+        """The values on which polls at a site went on to something else."""
+        flags, sites, actor = self._flags, self._log.records["site"], self._order.lanes.actor
+        by_actor = np.argsort(actor, kind="stable")
+        here, after = by_actor[:-1], by_actor[1:]
+        lasts = here[(sites[here] == site) & (sites[after] != site) & (actor[here] == actor[after])]
+        looks = np.flatnonzero(np.isin(flags.looks.poll, lasts))[:_MOST_CELLS]
+        ends = zip(flags.looks.cell[looks].tolist(), flags.looks.end[looks].tolist(), strict=True)
+        return {value for cell, end in ends if end - 1 in flags.entries(cell) and (value := flags.value(end - 1))}

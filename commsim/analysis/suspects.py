@@ -1,0 +1,47 @@
+"""Racy loads that may be waits which passed at their first try. Only running the job again can tell."""
+
+import numpy as np
+
+from ..log.probes import Feed, Probe, Suspect
+from ..log.records import Op
+from ..log.tables import Log
+from ..memory.footprint import Bursts
+from . import spans
+from .races import Race
+
+
+def find_suspects(log: Log, races: list[Race]) -> list[Suspect]:
+    """One for each call stack, earliest first: a flag is loaded before the data that it guards."""
+    op, site = log.records["op"], log.records["site"]
+    is_candidate = np.zeros(len(op), np.bool_)
+    is_candidate[log.uses["record"][log.uses["checked"] == 1]] = True
+    is_candidate &= ~np.isin(site, list(log.poll_sites))
+    pairs = sorted(
+        (load, store, race.low, race.high)
+        for race in races
+        for load, store in (race[:2], race[1::-1])
+        if is_candidate[load] and op[store] != Op.LOAD
+    )
+    firsts: dict[int, tuple[int, int, int, int]] = {}
+    for pair in pairs:
+        firsts.setdefault(int(site[pair[0]]), pair)
+    return [Suspect(stack, _probes(log, *pair)) for stack, pair in firsts.items()]
+
+
+def _probes(log: Log, load: int, store: int, low: int, high: int) -> tuple[Probe, ...]:
+    rank, checked = int(log.rank[load]), spans.checked_by(log, load)
+    racing = [(max(start, low), min(end, high)) for start, end in checked if start < high and low < end]
+    was_seen = 0 <= log.landed_as[store] < log.records["ref"][load]
+    return tuple(
+        Probe(
+            rank,
+            int(np.searchsorted(log.of_rank[rank], load)),
+            log.footprint(load),
+            tuple(Bursts(start, end - start) for start, end in racing or checked),
+            int(log.rank[store]),
+            int(log.records["ref"][store]),
+            feed,
+        )
+        for feed in Feed
+        if was_seen or feed is not Feed.EARLIER
+    )

@@ -1,0 +1,42 @@
+"""Junk that was used, traced back to where it came from."""
+
+from collections.abc import Iterator
+
+from ..log.findings import Finding, Kind, Severity, Site
+from ..log.lanes import HOST, Lane
+from ..log.records import JunkUse
+from ..log.stacks import make_site
+from ..log.tables import Log
+from ..memory.poison import COMPUTED
+
+
+def describe_junk(log: Log) -> Iterator[Finding]:
+    for rank, use in log.junk_uses:
+        yield _describe(log, rank, use)
+
+
+def _describe(log: Log, rank: int, use: JunkUse) -> Finding:
+    origin_rank, origin = log.origin(use.tag)
+    steps: list[Site] = []
+    if origin.parent:
+        steps.append(make_site(log.sites, origin.site, origin_rank, origin.core, origin.lane, "computes"))
+        origin_rank, origin = log.origin(origin.parent)
+    source = make_site(
+        log.sites, origin.site, origin_rank, origin.core, origin.lane, "source", origin.source.strip("`")
+    )
+    reads = make_site(log.sites, use.site, rank, use.core, Lane.S, "read", use.subject)
+    fix = f"write {origin.source} before it is used, or leave the unwritten elements out with a mask or a length"
+    severity, sites = Severity.ERROR, (reads, *steps, source)
+    if use.core != HOST:
+        message = f"the scalar unit reads `{use.subject}`, which "
+        if source.subject == use.subject.partition("[")[0] and not steps:
+            message += "nothing has written"
+        else:
+            message += f"{'was computed from' if steps else 'holds'} uninitialised bytes of {origin.source}"
+    elif use.tag & COMPUTED:
+        message = f"the result `{use.subject}` is computed from uninitialised bytes of {origin.source}"
+        sites = (*steps, reads, source)
+    else:
+        message = f"uninitialised bytes of {origin.source} are copied into the result `{use.subject}`"
+        severity, fix = Severity.WARNING, f"if they are not mere padding, initialise {origin.source} or copy less of it"
+    return Finding(Kind.UNINITIALIZED, message, sites, severity, use.count, (rank,), fix=fix)
