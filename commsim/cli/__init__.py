@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ..errors import InputError, InternalError
-from . import explore, list_scenarios, run
+from . import explain, explore, list_scenarios, run
 from .output import Exit, remark
 
 __all__ = ["main"]
@@ -19,6 +19,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "explore": explore.explore,
     "list": list_scenarios.list_scenarios,
+    "explain": explain.explain,
 }
 _OWN_OPTIONS = ("-h", "--help", "--version")
 

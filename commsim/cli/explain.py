@@ -1,0 +1,65 @@
+"""`commsim explain`."""
+
+import textwrap
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from ..log.findings import Kind
+from ..log.text import Tone
+from ..report.verdict import FORMAT
+from ..scenario.acceptance import find_kind
+from ..scenario.file import package_folder
+from ..scenario.reading import read_text
+from . import options
+from .output import paint, show, show_json
+
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    kind: Kind
+    summary: str
+    meaning: str
+    mending: str
+    example: str
+
+    @classmethod
+    def of(cls, kind: Kind) -> "_Explanation":
+        """From the kind's example job, whose docstring has those three paragraphs."""
+        _, docstring, code = read_text(package_folder("ranks") / "kinds" / f"{kind.name.lower()}.py").split('"""', 2)
+        summary, meaning, mending = (" ".join(paragraph.split()) for paragraph in docstring.split("\n\n"))
+        return cls(kind, summary, meaning, mending, code.strip())
+
+    def text(self) -> str:
+        paragraphs = [
+            f"{paint(Tone.BAD, self.kind)}: {paint(Tone.STRONG, self.summary)}",
+            textwrap.fill(self.meaning, _WIDTH),
+            paint(Tone.STRONG, "How it is usually mended"),
+            textwrap.fill(self.mending, _WIDTH),
+            paint(Tone.STRONG, "An example, in which `# mend:` gives the line as it should be"),
+            textwrap.indent(self.example, "    "),
+            f"To try it: commsim explain {self.kind} --example > job.py && commsim run job.py",
+        ]
+        return "\n\n".join(paragraphs)
+
+
+def explain(
+    kind: Annotated[str | None, Argument(metavar="KIND", help="Such as race; without it, all are listed.")] = None,
+    example: Annotated[bool, Option("--example", help="Prints only the example, as a job file.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Say what a kind of finding means, and how it is usually mended."""
+    if example and kind is None:
+        raise InputError("--example needs a kind, as in: commsim explain race --example")
+    chosen = [_Explanation.of(each) for each in (Kind if kind is None else [find_kind(kind)])]
+    if as_json:
+        show_json({"format": FORMAT, "kinds": [asdict(each) for each in chosen]})
+    elif kind is None:
+        width = max(map(len, Kind))
+        show("\n".join(f"{paint(Tone.STRONG, each.kind.ljust(width))}  {each.summary}" for each in chosen))
+    else:
+        show(chosen[0].example if example else chosen[0].text())

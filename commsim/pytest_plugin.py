@@ -1,0 +1,112 @@
+"""The `commsim_check` fixture. pytest loads this module in every session, so the engine is imported only on use."""
+
+from __future__ import annotations
+
+import dataclasses
+import shlex
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .runtime.result import Result
+
+__all__ = ["Check", "commsim_check"]
+
+_ACCEPTED = "commsim accepted"
+_NUMBERS = {
+    "schedules": (4, "how many schedules commsim_check tries: early, late, and then random ones"),
+    "seed": (0, "the seed of commsim_check's schedules"),
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("commsim")
+    for name, (default, meaning) in _NUMBERS.items():
+        group.addoption(f"--commsim-{name}", type=int, metavar="N", help=f"{meaning} (default: {default})")
+        parser.addini(f"commsim_{name}", meaning, default=str(default))
+    meaning = "a known finding that fails no test, as KIND:FILE:LINE:REASON"
+    group.addoption("--commsim-accept", action="append", default=[], metavar="FINDING", help=meaning)
+    parser.addini("commsim_accept", meaning, type="linelist")
+
+
+@pytest.fixture
+def commsim_check(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Check:
+    """`commsim_check(main, ranks)` runs a job under several schedules, and fails the test if it finds an error."""
+    return Check(request, tmp_path_factory)
+
+
+class Check:
+    """What the `commsim_check` fixture gives."""
+
+    def __init__(self, request: pytest.FixtureRequest, folders: pytest.TempPathFactory) -> None:
+        self._request = request
+        self._folders = folders
+
+    def __call__(
+        self,
+        main: Callable[..., object],
+        ranks: int = 2,
+        *,
+        args: Iterable[Any] = (),
+        schedules: int | None = None,
+        seed: int | None = None,
+        accept: str | Iterable[str] = (),
+        **options: Any,
+    ) -> Result:
+        """Takes the options of `commsim.explore`. `schedules` and `seed` yield to pytest's command line."""
+        __tracebackhide__ = True
+        from .runtime.api import explore
+        from .scenario import acceptance
+
+        config = self._request.config
+        known = [*([accept] if isinstance(accept, str) else accept)]
+        known += [*config.getoption("commsim_accept"), *config.getini("commsim_accept")]
+        acceptances = [acceptance.Acceptance.parse(text) for text in known]
+        options |= {"ranks": ranks, "args": tuple(args)}
+        result = explore(
+            main, schedules=self._number("schedules", schedules), seed=self._number("seed", seed), **options
+        )
+        result = dataclasses.replace(result, findings=acceptance.accept(result.findings, acceptances))
+        for finding in result.findings:
+            if finding.accepted:  # as a property, which also reaches the summary from a worker of xdist
+                self._request.node.user_properties.append((_ACCEPTED, f"{finding.kind}: {finding.accepted}"))
+        if not result.ok:
+            pytest.fail(f"{result}\n{self._save(main, result, options)}", pytrace=False)
+        return result
+
+    def _number(self, name: str, given: int | None) -> int:
+        config = self._request.config
+        choices = (config.getoption(f"commsim_{name}"), given, config.getini(f"commsim_{name}"))
+        chosen = next(choice for choice in choices if choice is not None)
+        try:
+            return int(chosen)
+        except ValueError:
+            raise pytest.UsageError(f"commsim_{name} must be a whole number, not {chosen!r}") from None
+
+    def _save(self, main: Callable[..., object], result: Result, options: dict[str, Any]) -> str:
+        """Runs are deterministic, so only the one that failed is saved, by making it again."""
+        from .runtime.api import run
+
+        first, folder = result.findings[0], options.get("out") or self._folders.mktemp("commsim-run")
+        options = {name: value for name, value in options.items() if name not in ("executor", "out")}
+        run(main, schedule=first.schedule, seed=first.seed, out=folder, **options)
+        place = shlex.quote(str(folder))
+        return "\n".join(
+            [f"saved: {place}", *(f"  commsim {command} {place}" for command in ("replay", "log", "report"))]
+        )
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    reports = [*terminalreporter.stats.get("passed", []), *terminalreporter.stats.get("failed", [])]
+    accepted = [
+        f"{report.nodeid} - {text}"
+        for report in reports
+        for name, text in getattr(report, "user_properties", ())
+        if name == _ACCEPTED
+    ]
+    if accepted:
+        terminalreporter.section(f"commsim: {len(accepted)} accepted finding{'s' * (len(accepted) > 1)}", yellow=True)
+        for line in accepted:
+            terminalreporter.line(line)

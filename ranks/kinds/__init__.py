@@ -1,0 +1,4 @@
+"""What `commsim explain` shows: one module for each kind of finding.
+
+Its docstring is the explanation, and its code a job with that fault. `# mend:` gives a line's replacement.
+"""
