@@ -71,20 +71,25 @@ class DataCache:
 
     def store(self, buffer: Buffer, address: int, value: bytes, site: int) -> None:
         core = self._core
-        offset = address % LINE
-        start, clock = (
-            address - offset,
-            core.order.scalar_load(site)[2],
-        )  # counted, to place it among the core's other work
-        line = self._lines.get(start)
-        if line is None:
-            core.port.await_own(Bursts(start, LINE))
-            line = self._fill(start, buffer, clock)
+        offset, line = address % LINE, self.line_to_write(buffer, address)
+        clock = core.order.scalar_load(site)[2]  # counted, to place it among the core's other work
         line.data[offset : offset + len(value)] = np.frombuffer(value, np.uint8)
         if line.tags is not None:
             line.tags[offset : offset + len(value)] = 0
         line.dirty.update(dict.fromkeys(range(offset, offset + len(value)), (site, clock)))
         core.spin.stored(site, Bursts(address, len(value)))
+
+    def resident(self, address: int) -> _Line | None:
+        return self._lines.get(address - address % LINE)
+
+    def line_to_write(self, buffer: Buffer, address: int) -> _Line:
+        """The line that holds `address`, fetched if need be, as a store does before it changes it."""
+        line = self.resident(address)
+        if line is None:
+            start, clock = address - address % LINE, self._core.order.scalar_clock()
+            self._core.port.await_own(Bursts(start, LINE))
+            line = self._fill(start, buffer, clock)
+        return line
 
     def flush(self, address: int) -> None:
         line = self._lines.pop(address - address % LINE, None)

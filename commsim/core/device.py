@@ -10,6 +10,7 @@ from ..chips import Chip
 from ..log.lanes import LANES
 from ..log.recorder import Recorder
 from ..memory.arena import Arena
+from ..memory.buffer import Buffer
 from ..memory.space import AddressSpace
 from ..memory.stores import Outbox
 from .limits import Limits
@@ -41,6 +42,8 @@ class Device:
         """How many stores of the whole job had landed when this round began."""
         self.lane_counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * LANES)
         self.arrivals: list[Arrival] = []
+        self.contexts: set[Buffer] = set()
+        """The CommContexts and their table, which the host writes once."""
         self.feeder: Feeder | None = None
         self._on_release: dict[int, Callable[[], None]] = {}
         self._serial = 0

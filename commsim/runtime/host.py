@@ -222,6 +222,7 @@ class Rank:
                 self._contexts.append(self.to_device(np.array(words, np.int64), name=f"{group.name}_context"))
             addresses = np.array([int(context) for context in self._contexts], np.int64)
             self._context_table = self.to_device(addresses, name="hccl_context")
+            device.contexts.update(each._buffer for each in (*self._contexts, self._context_table))
         return self._context_table
 
     def _join(self, name: str, members: tuple[int, ...], first_slot: int) -> Group:
