@@ -46,6 +46,7 @@ class Seat(NamedTuple):
     blocks: int = 1
     subblock: int = 0
     subblocks: int = 1
+    is_mixed: bool = False
 
     @property
     def number(self) -> int:

@@ -146,8 +146,12 @@ class Spin:
         is_stuck = loads == self._loads_at_turn_end and self.repetition.is_proven((loads, self._effects))
         self._loads_at_turn_end = loads
         if core.instructions >= limit or is_idle or is_stuck:
-            self._limit_site, self._is_endless = core.locate(), is_stuck
-            core.block(Gate(lambda: False, self.at_limit))
+            self.stop(is_endless=is_stuck)
+
+    def stop(self, is_endless: bool) -> None:
+        """Give the core no further turn: its loop is known to be endless, or it has reached its limit."""
+        self._limit_site, self._is_endless = self._core.locate(), is_endless
+        self._core.block(Gate(lambda: False, self.at_limit))
 
     def at_limit(self) -> Stall:
         wait = Wait.ENDLESS if self._is_endless else Wait.LIMIT

@@ -124,4 +124,5 @@ class Scheduler:
 def _seats(block: int, blocks: int, kind: str) -> list[Seat]:
     if kind != "mix":
         return [Seat(kind, block, blocks)]
-    return [Seat("cube", block, blocks), *(Seat("vector", block, blocks, subblock, 2) for subblock in (0, 1))]
+    vectors = [Seat("vector", block, blocks, subblock, 2, is_mixed=True) for subblock in (0, 1)]
+    return [Seat("cube", block, blocks, is_mixed=True), *vectors]
