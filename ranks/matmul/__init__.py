@@ -1,0 +1,158 @@
+"""`C[t] = A @ B[t]` on the cube cores, by the split-N or the split-K kernel."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+import commsim
+from commsim import Pointer, cce
+
+from .kernels import matmul
+from .outputs import WORKSPACE_FLOATS, Direct, Giver, Taker
+from .pingpong import PingPong
+from .problem import ITEM_FLOATS, Kernel, Matmul, fitting_tiles, up, within
+from .rows import load_rows, store_rows
+from .tiles import Buffers
+
+MOST_FLOATS = 1 << 24
+"""In each of A, B and C."""
+Floats = NDArray[np.float32]
+
+
+class Params(Struct, frozen=True, forbid_unknown_fields=True):
+    """A pitch of 0 packs the rows, and a tile of 0 is chosen to fit."""
+
+    kernel: Kernel = "split-k"
+    batch: int = 3
+    m: int = 100
+    n: int = 300
+    k: int = 120
+    lda: int = 0
+    ldb: int = 0
+    ldc: int = 0
+    tile_m: int = 0
+    tile_n: int = 0
+    tile_k: int = 0
+    trans_b: bool = False
+    trans_c: bool = False
+    panel: bool = False
+    handshake: bool = False
+    """Whether C goes through the workspace and the vector cores."""
+    blocks: int = 2
+    data_seed: int = 0
+
+    def __post_init__(self) -> None:
+        for key in ("batch", "m", "n", "k"):
+            within(key, getattr(self, key), 1, MOST_FLOATS)
+        for key in ("lda", "ldb", "ldc"):
+            within(key, getattr(self, key), 0, MOST_FLOATS)
+        within("data_seed", self.data_seed, 0, (1 << 63) - 1)
+        if self.handshake and self.trans_c:
+            raise commsim.InputError(
+                "`handshake` and `trans_c` are both true, but the workspace holds no transposed items; choose one"
+            )
+
+
+@dataclass(frozen=True)
+class Plan:
+    params: Params
+    problem: Matmul
+
+
+def prepare(params: Params, setup: commsim.Setup) -> Plan:
+    within("blocks", params.blocks, 1, setup.chip.cube_cores, f", the cube cores of a {setup.chip.name}")
+    m, n, k = params.m, params.n, params.k
+    tiles = fitting_tiles(params.kernel, m, n, k)
+    problem = Matmul(
+        **{key: getattr(params, key) for key in ("kernel", "batch", "m", "n", "k", "trans_b", "trans_c", "panel")},
+        lda=params.lda or k,
+        ldb=params.ldb or (k if params.trans_b else n),
+        ldc=params.ldc or (m if params.trans_c else n),
+        tile_m=params.tile_m or tiles.m,
+        tile_n=params.tile_n or tiles.n,
+        tile_k=params.tile_k or tiles.k,
+    )
+    for name, floats in (("A", m * problem.lda), ("B", problem.b_floats), ("C", prod(problem.c_shape))):
+        if floats > MOST_FLOATS:
+            raise commsim.InputError(
+                f"{name} takes {floats} floats, but the limit is {MOST_FLOATS}; lower its sizes or its pitch"
+            )
+    return Plan(params, problem)
+
+
+def kernel(problem: Matmul, a: Pointer, b: Pointer, c: Pointer) -> None:
+    matmul(problem, Buffers.allocate(), a, b, Direct(problem, c))
+
+
+def kernel_with_handshake(problem: Matmul, a: Pointer, b: Pointer, c: Pointer, workspace: Pointer) -> None:
+    if cce.is_cube():
+        matmul(problem, Buffers.allocate(), a, b, Giver(problem, workspace))
+    else:
+        _unload(problem, Taker(problem, workspace), Direct(problem, c))
+
+
+def _unload(problem: Matmul, taker: Taker, output: Direct) -> None:
+    """A vector core moves its rows of each item from the workspace to C."""
+    staging = cce.alloc_ub(2 * ITEM_FLOATS, np.float32)
+    halves = PingPong(cce.PIPE_MTE2, cce.PIPE_MTE3, (cce.EVENT_ID0, cce.EVENT_ID1))
+    for item, rows in taker.shares():
+        n, place = len(item.columns), output.claim(item)
+        tiles = [staging + halves.half * ITEM_FLOATS + t * len(rows) * up(n) for t in range(len(item.matrices))]
+        with halves.filling(), taker.borrowing() as slot:
+            for t, tile in enumerate(tiles):
+                load_rows(tile, slot.at(t, rows.start, 0).start, slot.row_pitch, len(rows), n)
+        with halves.reading():
+            for t, tile in enumerate(tiles):
+                store_rows(place.at(t, rows.start, 0).start, tile, problem.ldc, len(rows), n)
+    halves.drain()
+
+
+def main(rank: commsim.Rank, plan: Plan) -> Floats:
+    """Each rank multiplies small integers of its own, so that the product is exact. Returns it, batch by m by n."""
+    problem, blocks = plan.problem, plan.params.blocks
+    random = np.random.default_rng([plan.params.data_seed, rank.id])
+    left = random.integers(-8, 9, (problem.m, problem.lda)).astype(np.float32)
+    right = random.integers(-8, 9, (problem.batch, problem.k, problem.n)).astype(np.float32)
+    a, b = rank.to_device(left, name="a"), rank.to_device(_stored(problem, right), name="b")
+    c = rank.empty(problem.c_shape, np.float32)
+    if plan.params.handshake:
+        workspace = rank.empty(blocks * WORKSPACE_FLOATS, np.float32)
+        rank.launch(kernel_with_handshake, problem, a, b, c, workspace, blocks=blocks, kind="mix")
+    else:
+        rank.launch(kernel, problem, a, b, c, blocks=blocks, kind="cube")
+    stored = rank.to_host(c)
+    found = stored[..., : problem.m].swapaxes(1, 2) if problem.trans_c else stored[..., : problem.n]
+    judge(rank, found, left[:, : problem.k] @ right)
+    return found
+
+
+def summarize(plan: Plan, outputs: list[Floats]) -> dict[str, Any]:
+    problem = plan.problem
+    return {
+        "kernel": problem.kernel,
+        "tile": [problem.tile_m, problem.tile_n, problem.tile_k],
+        "items": sum(1 for _ in problem.items(0, 1)),
+    }
+
+
+def judge(rank: commsim.Rank, found: Floats, expected: Floats) -> None:
+    wrong = np.argwhere(found != expected)
+    if len(wrong):
+        at = tuple(wrong[0].tolist())
+        rank.mismatch(
+            "c", f"{len(wrong)} of {found.size} sums are wrong: c{list(at)} is {found[at]}, not {expected[at]}"
+        )
+
+
+def _stored(problem: Matmul, b: Floats) -> Floats:
+    """B in its layout. All padding is NaN, which would show in any sum that used it."""
+    pitch = up(problem.ldb, problem.tile_n) if problem.panel else problem.ldb
+    rows = b.swapaxes(1, 2) if problem.trans_b else b
+    padded = np.pad(rows, ((0, 0), (0, 0), (0, pitch - rows.shape[2])), constant_values=np.nan)
+    if problem.panel:
+        padded = padded.reshape(problem.batch, problem.k, -1, problem.tile_n).swapaxes(1, 2)
+    return np.pad(padded.ravel(), (0, problem.b_over_read), constant_values=np.nan)
