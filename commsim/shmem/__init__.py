@@ -3,6 +3,37 @@
 All of it is built on `commsim.cce`, and checked like the caller's own code. See docs/shmem.md.
 """
 
+from ._copies import (
+    aclshmem_g,
+    aclshmem_get,
+    aclshmem_get_nbi,
+    aclshmem_getmem,
+    aclshmem_getmem_nbi,
+    aclshmem_iget,
+    aclshmem_iput,
+    aclshmem_p,
+    aclshmem_put,
+    aclshmem_put_nbi,
+    aclshmem_put_signal,
+    aclshmem_put_signal_nbi,
+    aclshmem_putmem,
+    aclshmem_putmem_nbi,
+    aclshmem_putmem_signal,
+    aclshmem_putmem_signal_nbi,
+)
+from ._heap import aclshmem_fence, aclshmem_my_pe, aclshmem_n_pes, aclshmem_ptr, aclshmem_quiet
+from ._signals import (
+    aclshmem_atomic_add,
+    aclshmem_atomic_inc,
+    aclshmem_signal_wait_until,
+    aclshmem_test,
+    aclshmem_wait_until,
+    aclshmem_wait_until_all,
+    aclshmem_wait_until_any,
+    aclshmem_wait_until_some,
+    aclshmemx_signal_op,
+)
+from ._spellings import Call, spelled
 from ._tasks import (
     complete,
     shmem_barrier_all,
@@ -15,21 +46,39 @@ from ._tasks import (
     shmem_store,
     shmem_wait_until,
 )
-from ._tensors import (
-    ShmemTensor,
-    Tensor,
-    Token,
-    create_shmem_signal,
-    create_shmem_tensor,
-    my_symbolic_pe,
-    shmem_view,
+from ._teams import (
+    ACLSHMEM_TEAM_INVALID,
+    ACLSHMEM_TEAM_WORLD,
+    aclshmem_barrier,
+    aclshmem_barrier_all,
+    aclshmem_init,
+    aclshmem_sync,
+    aclshmem_sync_all,
+    aclshmem_team_my_pe,
+    aclshmem_team_n_pes,
+    aclshmem_team_split_strided,
+    aclshmem_team_translate_pe,
+    aclshmemx_barrier_all_vec,
+    aclshmemx_barrier_vec,
 )
+from ._tensors import ShmemTensor, Tensor, Token, create_shmem_signal, create_shmem_tensor, my_symbolic_pe, shmem_view
 from ._words import Cmp, Op
 
-SET, ADD = Op
+SET, ADD = ACLSHMEM_SIGNAL_SET, ACLSHMEM_SIGNAL_ADD = Op
 EQ, NE, GT, GE, LT, LE = Cmp
+ACLSHMEM_CMP_EQ, ACLSHMEM_CMP_NE, ACLSHMEM_CMP_GT, ACLSHMEM_CMP_GE, ACLSHMEM_CMP_LT, ACLSHMEM_CMP_LE = Cmp
 
 __all__ = [
+    "ACLSHMEM_CMP_EQ",
+    "ACLSHMEM_CMP_GE",
+    "ACLSHMEM_CMP_GT",
+    "ACLSHMEM_CMP_LE",
+    "ACLSHMEM_CMP_LT",
+    "ACLSHMEM_CMP_NE",
+    "ACLSHMEM_SIGNAL_ADD",
+    "ACLSHMEM_SIGNAL_SET",
+    "ACLSHMEM_TEAM_INVALID",
+    "ACLSHMEM_TEAM_WORLD",
     "ADD",
     "EQ",
     "GE",
@@ -41,6 +90,47 @@ __all__ = [
     "ShmemTensor",
     "Tensor",
     "Token",
+    "aclshmem_atomic_add",
+    "aclshmem_atomic_inc",
+    "aclshmem_barrier",
+    "aclshmem_barrier_all",
+    "aclshmem_fence",
+    "aclshmem_g",
+    "aclshmem_get",
+    "aclshmem_get_nbi",
+    "aclshmem_getmem",
+    "aclshmem_getmem_nbi",
+    "aclshmem_iget",
+    "aclshmem_init",
+    "aclshmem_iput",
+    "aclshmem_my_pe",
+    "aclshmem_n_pes",
+    "aclshmem_p",
+    "aclshmem_ptr",
+    "aclshmem_put",
+    "aclshmem_put_nbi",
+    "aclshmem_put_signal",
+    "aclshmem_put_signal_nbi",
+    "aclshmem_putmem",
+    "aclshmem_putmem_nbi",
+    "aclshmem_putmem_signal",
+    "aclshmem_putmem_signal_nbi",
+    "aclshmem_quiet",
+    "aclshmem_signal_wait_until",
+    "aclshmem_sync",
+    "aclshmem_sync_all",
+    "aclshmem_team_my_pe",
+    "aclshmem_team_n_pes",
+    "aclshmem_team_split_strided",
+    "aclshmem_team_translate_pe",
+    "aclshmem_test",
+    "aclshmem_wait_until",
+    "aclshmem_wait_until_all",
+    "aclshmem_wait_until_any",
+    "aclshmem_wait_until_some",
+    "aclshmemx_barrier_all_vec",
+    "aclshmemx_barrier_vec",
+    "aclshmemx_signal_op",
     "complete",
     "create_shmem_signal",
     "create_shmem_tensor",
@@ -56,3 +146,10 @@ __all__ = [
     "shmem_view",
     "shmem_wait_until",
 ]
+
+
+def __getattr__(name: str) -> Call:
+    call = spelled(name, globals())
+    if call is None:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return call

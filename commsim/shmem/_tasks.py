@@ -151,8 +151,8 @@ def shmem_barrier_all(src: ShmemTensor, pred: Pred = None) -> Token:
 
     Before `src` is used again, every rank must be known to have cleared it; two signals used in turn ensure that.
     """
-    sent = shmem_signal(src, 0, 1, target_pe=-1, sig_op=Op.ADD, pred=pred)
-    return shmem_wait_until(src, 0, src.group.size, clear_signal=True, pred=[sent])
+    shmem_signal(src, 0, 1, target_pe=-1, sig_op=Op.ADD, pred=pred)
+    return shmem_wait_until(src, 0, src.group.size, clear_signal=True)
 
 
 def shmem_clear_data(src: ShmemTensor, shape: Extent = None, offsets: Extent = None, *, pred: Pred = None) -> Token:

@@ -61,6 +61,11 @@ def wait(word: Pointer, cmp: Cmp, value: float) -> Any:
     return seen
 
 
+def put(word: Pointer, value: float) -> None:
+    word[0] = value
+    cce.dcci(word)
+
+
 def add(word: Pointer, value: float) -> None:
     with cce.subroutine():
         cce.set_st_atomic_cfg(ADDABLE[word.dtype], cce.ATOMIC_SUM)
