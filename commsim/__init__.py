@@ -16,6 +16,7 @@ __all__ = [
     "Pointer",
     "Rank",
     "Result",
+    "SavedRun",
     "Setup",
     "Site",
     "explore",
@@ -25,6 +26,7 @@ __all__ = [
 if TYPE_CHECKING:
     from .core.pointer import Pointer
     from .log.findings import Finding, Site
+    from .query.run import SavedRun
     from .runtime.api import explore, run
     from .runtime.host import Group, Rank
     from .runtime.job import Setup
@@ -37,6 +39,7 @@ else:
         "Pointer": "core.pointer",
         "Rank": "runtime.host",
         "Result": "runtime.result",
+        "SavedRun": "query.run",
         "Setup": "runtime.job",
         "Site": "log.findings",
         "explore": "runtime.api",

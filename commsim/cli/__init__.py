@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ..errors import InputError, InternalError
-from . import explain, explore, list_scenarios, run
+from . import explain, explore, list_scenarios, log, replay, report, run, trace
 from .output import Exit, remark
 
 __all__ = ["main"]
@@ -18,6 +18,10 @@ __all__ = ["main"]
 _COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "explore": explore.explore,
+    "replay": replay.replay,
+    "log": log.log,
+    "report": report.report,
+    "trace": trace.trace,
     "list": list_scenarios.list_scenarios,
     "explain": explain.explain,
 }
@@ -72,6 +76,8 @@ def _commsim(
 
 def _with_default_command(arguments: list[str]) -> list[str]:
     """A misspelt command stays a command, so that it is refused as one."""
+    if arguments[:1] == ["replay"] and replay.names_scenario(arguments[1:]):
+        return ["run", *arguments[1:]]
     if not arguments or arguments[0] in (*_COMMANDS, *_OWN_OPTIONS):
         return arguments
     first = arguments[0]

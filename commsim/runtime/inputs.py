@@ -1,7 +1,8 @@
 """Which files a job reads, so that `replay` can say which of them have changed."""
 
+import fcntl
 import os
-import site
+import re
 import sys
 import sysconfig
 from importlib.util import source_from_cache
@@ -10,25 +11,17 @@ from typing import Any
 from ..log.stacks import is_engine
 
 _READ, _WRITTEN = b"r", b"w"
-_NOT_INPUTS = (
-    "/proc",
-    "/sys",
-    "/dev",
-    "/etc",
-    "/usr/lib",
-    "/usr/share",
-    sysconfig.get_path("stdlib"),
-    site.getusersitepackages(),
-)
+_NOT_INPUTS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", sysconfig.get_path("stdlib"))
+_INSTALLED = re.compile(r"(/site-packages|/dist-packages|\.egg-info)(/|$)")
 
 
 class OpenedFiles:
     """Made in the hub before the job is loaded. The ranks inherit it, and all append to one nameless file."""
 
     def __init__(self) -> None:
-        self._notes = os.open(f"/proc/self/fd/{(memory := os.memfd_create('inputs'))}", os.O_RDWR | os.O_APPEND)
-        os.close(memory)
-        notes, seen = self._notes, set[bytes]()
+        self._notes = notes = os.memfd_create("inputs")
+        fcntl.fcntl(notes, fcntl.F_SETFL, os.O_APPEND)
+        seen: set[bytes] = set()
 
         def hear(event: str, arguments: tuple[Any, ...]) -> None:
             if event == "open" and isinstance(arguments[0], str | bytes | os.PathLike):
@@ -50,8 +43,8 @@ class OpenedFiles:
 
 
 def is_users(path: str) -> bool:
-    homes = (*_NOT_INPUTS, *site.getsitepackages())
-    return not (is_engine[path] or ".egg-info" in path or any(f"{path}/".startswith(f"{home}/") for home in homes))
+    is_systems = any(f"{path}/".startswith(f"{home}/") for home in _NOT_INPUTS)
+    return not (is_systems or is_engine[path] or _INSTALLED.search(path))
 
 
 def _source(path: str) -> str:

@@ -35,6 +35,12 @@ class Result:
     def __str__(self) -> str:
         return report_text(Verdict(self.findings, self.schedules, self.summary))
 
+    def _repr_html_(self) -> str:
+        """For Jupyter."""
+        from ..report.html.notebook import verdict_html  # which imports Jinja
+
+        return verdict_html(Verdict(self.findings, self.schedules, self.summary))
+
 
 def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Result:
     """Each finding is told as the first run that had it tells it, with the way to make that run again."""

@@ -48,7 +48,10 @@ class RunWriter:
         write_json(self._folder / schema.OUTPUTS, [packer.pack(output) for output in outputs])
         save_arrays(self._folder / schema.OUTPUT_ARRAYS, packer.arrays)
         findings = [replace(each, again=self._destination.again) for each in self._destination.review(findings)]
-        inputs = [*inputs, os.path.abspath(self._destination.recipe.target)]
+        own = os.path.abspath(self._folder) + os.sep
+        inputs = [
+            path for path in (*inputs, os.path.abspath(self._destination.recipe.target)) if not path.startswith(own)
+        ]
         conclusion = Conclusion(
             findings, statistics, dict(summary), self.log.size, _digests(inputs), _cited_sources(findings)
         )

@@ -1,0 +1,12 @@
+"""`commsim report`."""
+
+from ..log.saved import schema
+from . import options
+from .views import write_view
+
+
+def report(folder: options.Run, as_json: options.Json = False) -> None:
+    """Write DIR/report.html: a saved run's findings, flags and traffic, in one file that needs no network."""
+    from ..report.html.page import write_report  # which imports NumPy
+
+    write_view(folder, schema.REPORT, write_report, "open it in a browser", as_json)

@@ -1,0 +1,28 @@
+"""What `report` and `trace` share: a file made from a saved run, and put into its folder."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from ..log.saved.folder import replacing
+from ..log.text import printable
+from ..report.verdict import FORMAT
+from .output import remark, show, show_json
+
+if TYPE_CHECKING:
+    from ..query.index import Index
+
+
+def write_view(folder: str, name: str, write: Callable[["Index", BinaryIO], None], advice: str, as_json: bool) -> None:
+    from ..log.saved.reader import RunFiles  # these import NumPy
+    from ..query.index import Index
+
+    files, path = RunFiles(Path(folder)), Path(folder, name)
+    for warning in files.warnings:
+        remark(f"warning: {warning}")
+    with replacing(path) as file:
+        write(Index(files), file)
+    if as_json:
+        show_json({"format": FORMAT, "file": str(path), "warnings": files.warnings})
+    else:
+        show(printable(f"wrote {path}; {advice}"))

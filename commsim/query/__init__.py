@@ -1,0 +1,1 @@
+"""Questions to a saved run's window log."""

@@ -1,0 +1,126 @@
+"""What the queries return. The fields are also those of `commsim log --json`."""
+
+from enum import StrEnum
+from itertools import groupby
+
+from msgspec import Struct
+
+from ..log.findings import actor_name
+
+Number = int | float
+_MOST_RUNS = 8
+
+
+class Access(StrEnum):
+    """What a record did. As a filter, `load` includes polls and `store` includes clears."""
+
+    LOAD = "load"
+    POLL = "poll"
+    STORE = "store"
+    CLEAR = "clear"
+    """A plain store of zeros to a flag."""
+    ATOMIC = "atomic"
+    WRITE_BACK = "write-back"
+    RELEASE = "release"
+    ACQUIRE = "acquire"
+
+
+class Record(Struct, frozen=True):
+    """One access to global memory, or one end of a launch, barrier or cross-core flag."""
+
+    number: int
+    round: int
+    rank: int
+    core: int
+    core_kind: str
+    pipe: str
+    kind: Access
+    subject: str
+    """Such as `inbox[0:64]`, or `sync_all`."""
+    file: str
+    line: int
+    source: str
+    buffer: str | None = None
+    owner: int | None = None
+    """The rank whose memory it is."""
+    bytes: tuple[int, int] | None = None
+    """From the first byte to just past the last, within the buffer."""
+    value: tuple[Number, ...] | None = None
+    """What was loaded or stored, or an atomic's operand. The log keeps it for small accesses only."""
+    operation: str | None = None
+    """An atomic's: `add`, `max` or `min`."""
+    result: tuple[Number, ...] | None = None
+    """What an atomic left in memory."""
+    repeats: int = 1
+    saw: int | None = None
+    """In a history, for a load: the record that had last changed those bytes."""
+    note: str = ""
+
+    @property
+    def actor(self) -> str:
+        name = actor_name(self.rank, self.core, self.core_kind)
+        return name if self.core_kind == "host" else f"{name} {self.pipe}"
+
+    @property
+    def target(self) -> str:
+        return self.subject if self.owner in (None, self.rank) else f"{self.subject} on rank {self.owner}"
+
+    @property
+    def shown_value(self) -> str:
+        text = "" if self.value is None else numbers_text(self.value)
+        if self.operation is not None:
+            text = f"{self.operation} {text}" + ("" if self.result is None else f" -> {numbers_text(self.result)}")
+        return text.strip()
+
+    @property
+    def remarks(self) -> str:
+        saw = "" if self.saw is None else f"saw #{self.saw}"
+        return "; ".join(filter(None, [saw, f"{self.repeats} times" if self.repeats > 1 else "", self.note]))
+
+
+class Traffic(Struct, frozen=True):
+    """The buffers of one name, on all ranks together."""
+
+    name: str
+    where: str
+    """`data window`, `status window`, `debug window` or `private`."""
+    dtype: str
+    shape: tuple[int, ...]
+    is_flag: bool
+    """Whether some core polled it."""
+    loads: int
+    polls: int
+    stores: int
+    atomics: int
+    bytes_read: int
+    bytes_written: int
+    bytes_remote: int
+    """Read or written by a rank other than the owner."""
+
+
+class Link(Struct, frozen=True):
+    source: Record
+    target: Record
+    reason: str
+    holds: bool = True
+
+
+class Ordering(Struct, frozen=True):
+    """Whether one record happens before another."""
+
+    first: Record
+    second: Record
+    ordered: bool
+    links: list[Link]
+    """If ordered, the edges from `first` to `second`. If not, the way that comes nearest, with its gaps."""
+
+
+def numbers_text(values: tuple[Number, ...]) -> str:
+    """Such as `1, 0 (x7)`."""
+    runs = [(text, len(list(run))) for text, run in groupby(values, number_text)]
+    parts = [text if count == 1 else f"{text} (x{count})" for text, count in runs[:_MOST_RUNS]]
+    return ", ".join(parts + ["..."] * (len(runs) > _MOST_RUNS))
+
+
+def number_text(value: Number) -> str:
+    return f"{value:.7g}" if isinstance(value, float) else str(value)

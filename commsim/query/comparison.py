@@ -1,0 +1,145 @@
+"""What a replay has in common with the run that it repeats."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from ..log.findings import Finding, Kind, Site
+from ..log.saved.reader import RunFiles
+from ..log.saved.schema import Source
+from ..log.tables import Log
+
+
+class Comparison(Struct, frozen=True):
+    """Where the saved run has nothing to compare with, since it did not finish, a field is None."""
+
+    identical: bool
+    same_findings: bool | None
+    same_outputs: bool | None
+    same_log: bool
+    """As far as the saved log goes, if it is cut short."""
+    changed: list[str]
+    """The files of the program and its inputs that differ from those of the saved run."""
+    other_changes: list[str]
+    """To the settings, and to commsim's version."""
+    went: list[Finding]
+    came: list[Finding]
+    stayed: int
+    differing_ranks: list[int]
+    """Those whose outputs differ."""
+    first_difference: int | None
+    """The first record at which the logs part."""
+
+
+def compare(old: RunFiles, new: RunFiles) -> Comparison:
+    pairs = _match(old.findings, new.findings, old.conclusion.sources, new.conclusion.sources)
+    went = [each for number, each in enumerate(old.findings) if number not in pairs]
+    came = [each for number, each in enumerate(new.findings) if number not in pairs.values()]
+    is_alike = all(_extent(old.findings[a]) == _extent(new.findings[b]) for a, b in pairs.items())
+    same_findings = (is_alike and not went and not came) if old.is_finished else None
+    outputs = list(zip(old.packed_outputs, new.packed_outputs, strict=False)) if old.is_finished else []
+    differing = [rank for rank, (before, after) in enumerate(outputs) if before != after]
+    same_outputs = (not differing and old.log.ranks == new.log.ranks) if old.is_finished else None
+    difference = _first_difference(old.log, new.log, old.is_whole)
+    return Comparison(
+        identical=bool(same_findings and same_outputs and difference is None and old.is_whole),
+        same_findings=same_findings,
+        same_outputs=same_outputs,
+        same_log=difference is None,
+        changed=_changed_files(old, new),
+        other_changes=list(_other_changes(old, new)),
+        went=went,
+        came=came if old.is_finished else [],
+        stayed=len(pairs),
+        differing_ranks=differing,
+        first_difference=difference,
+    )
+
+
+def _match(
+    old: Sequence[Finding], new: Sequence[Finding], before: Mapping[str, Source], after: Mapping[str, Source]
+) -> dict[int, int]:
+    """A fix moves lines. So findings match by where a diff takes their lines, and failing that by the lines' text."""
+    now = {os.path.basename(file): source for file, source in after.items()}
+
+    @cache
+    def moves(file: str) -> dict[int, int]:
+        twin = after.get(file) or now.get(os.path.basename(file))
+        return _line_moves(before[file].marks, twin.marks) if twin and twin.marks and file in before else {}
+
+    def moved(site: Site) -> Hashable:
+        return moves(site.file).get(site.line, -1) if moves(site.file) else site.line
+
+    def text(site: Site) -> Hashable:
+        return site.function, site.source or site.line
+
+    pairs: dict[int, int] = {}
+    for old_place, new_place in ((moved, lambda site: site.line), (text, text)):
+        free: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for number in sorted(set(range(len(new))) - set(pairs.values())):
+            free[_key(new[number], new_place)].append(number)
+        for number, finding in enumerate(old):
+            if number not in pairs and (twins := free[_key(finding, old_place)]):
+                pairs[number] = twins.pop(0)
+    return pairs
+
+
+def _line_moves(before: list[int], after: list[int]) -> dict[int, int]:
+    """The new number of each line that was kept, or changed in its place."""
+    return {
+        low + step + 1: to + step + 1
+        for tag, low, high, to, end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+        if tag in ("equal", "replace") and high - low == end - to
+        for step in range(high - low)
+    }
+
+
+def _key(finding: Finding, place: Callable[[Site], Hashable]) -> Hashable:
+    lines = frozenset((os.path.basename(site.file), place(site)) for site in finding.sites)
+    results = tuple(site.subject for site in finding.sites if finding.kind is Kind.MISMATCH)
+    return finding.kind, lines or finding.message, results
+
+
+def _extent(finding: Finding) -> object:
+    return finding.severity, finding.count, finding.ranks, [(s.rank, s.core, s.pipe) for s in finding.sites]
+
+
+def _first_difference(old: Log, new: Log, is_whole: bool) -> int | None:
+    """Paths and line numbers are not compared, so a job that has only moved has the same log."""
+    count = min(len(old.records), len(new.records))
+    differs = old.records[:count] != new.records[:count]
+    differs |= (old.rank[:count] != new.rank[:count]) | (old.round[:count] != new.round[:count])
+    landed = min(len(old.landings), len(new.landings))
+    if old.landings[:landed] != new.landings[:landed]:
+        place = next(n for n in range(landed) if old.landings[n] != new.landings[n])
+        differs |= (old.landed_as[:count] == place) | (new.landed_as[:count] == place)
+    differs[[number for number, _ in old.values.items() - new.values.items() if number < count]] = True
+    if differs.any():
+        return int(np.argmax(differs))
+    is_rest_alike = old.landings == new.landings and np.array_equal(old.uses, new.uses) and len(new.records) == count
+    return None if len(old.records) == count and (is_rest_alike or not is_whole) else count
+
+
+def _changed_files(old: RunFiles, new: RunFiles) -> list[str]:
+    """By name and contents, since the folders may have moved."""
+
+    def unmatched(ours: RunFiles, theirs: RunFiles) -> dict[str, str]:
+        known = {(os.path.basename(each.path), each.sha256) for each in theirs.conclusion.inputs}
+        named = ((os.path.basename(each.path), each) for each in ours.conclusion.inputs)
+        return {each.path: name for name, each in named if (name, each.sha256) not in known}
+
+    gone = set(unmatched(old, new).values())
+    return [path for path, name in unmatched(new, old).items() if name in gone]
+
+
+def _other_changes(old: RunFiles, new: RunFiles) -> Iterator[str]:
+    before, after = ({**asdict(each.manifest.settings), "commsim": each.manifest.commsim} for each in (old, new))
+    for name, value in before.items():
+        if after[name] != value:
+            yield f"{name} was {value} and is {after[name]}"

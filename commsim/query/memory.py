@@ -1,0 +1,94 @@
+"""What happened to some bytes: their history, their last writer, and what a debug window was left with."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..log.records import Op
+from ..memory.pattern import Array
+from .answers import Record
+from .index import Index
+from .selection import Records, Touches, overlap
+
+_NEVER = np.iinfo(np.int64).max
+
+
+def moments(index: Index, numbers: Array) -> Array:
+    """When accesses took effect in memory: a store when it landed, and a load between two landings."""
+    landed = index.log.landed_as[numbers]
+    stored = np.where(landed < 0, _NEVER, 2 * landed + 1)
+    return np.where(index.is_store[numbers], stored, 2 * index.rows["ref"][numbers])
+
+
+class History:
+    """The accesses to some bytes, by the rank that owns them and then as they took effect."""
+
+    def __init__(self, index: Index, touches: Touches, dtype: np.dtype | None = None) -> None:
+        self._index = index
+        self._dtype = dtype
+        when = moments(index, touches.numbers)
+        self.touches = touches.where(np.lexsort((when, index.rows["owner"][touches.numbers])))
+        landed = np.flatnonzero(index.is_store[touches.numbers] & (when != _NEVER))
+        self._stores = touches.numbers[landed[np.argsort(when[landed], kind="stable")]]
+        self._store_rows = index.rows[self._stores]
+        self._near: dict[tuple[int, int], Array] = {}
+
+    def records(self, among: Touches | None = None) -> Records:
+        """`among` narrows the events that are listed, but not those that a load can be said to have seen."""
+        shown = self.touches if among is None else self.touches.where(np.isin(self.touches.numbers, among.numbers))
+        return Records(len(shown.numbers), lambda at: self._event(*(int(column[at]) for column in shown)))
+
+    def _event(self, number: int, low: int, high: int) -> Record:
+        record = self._index.describe(number, (low, high), self._dtype)
+        return record if self._index.is_store[number] else replace(record, saw=self._seen_by(number, low, high))
+
+    def _seen_by(self, load: int, low: int, high: int) -> int | None:
+        index, footprint = self._index, self._index.log.footprint(load)
+        low, high = max(low, footprint.start), min(high, footprint.end)
+        if (low, high) not in self._near:
+            self._near[low, high] = self._stores[overlap(self._store_rows, low, high)]
+        stores = self._near[low, high]
+        earlier = stores[index.log.landed_as[stores] < index.rows["ref"][load]]
+        runs = [(max(low, start), min(high, start + footprint.length)) for start in footprint.starts()]
+        return next((int(each) for each in earlier[::-1] if any(index.changed(each, *run) for run in runs)), None)
+
+
+def last_writers(index: Index, touches: Touches, before: int | None) -> list[Record]:
+    """For each copy of the bytes, the store that landed last: in the whole run, or before a record took effect."""
+    when = moments(index, touches.numbers)
+    limit = _NEVER if before is None else _moment_of(index, before)
+    landed = np.flatnonzero(index.is_store[touches.numbers] & (when < limit))
+    stores = touches.where(landed[np.argsort(-when[landed], kind="stable")])
+    stores = stores.where(~np.isin(stores.numbers, _dropped(index)))
+    last = stores.where(np.unique(stores.low, return_index=True)[1])
+    return [index.describe(int(number), (int(low), int(high))) for number, low, high in zip(*last, strict=True)]
+
+
+def debug_stores(index: Index) -> Array:
+    """The stores to debug windows, in the order in which they took effect."""
+    is_debug = np.array([*(each.window == "debug" for each in index.log.buffers), False])
+    stores = np.flatnonzero(is_debug[index.buffer] & index.is_store)
+    return stores[np.argsort(moments(index, stores), kind="stable")]
+
+
+def debug_bytes(index: Index, stores: Array, low: int, high: int) -> bytes:
+    """Bytes [low, high) of one debug window, as `stores` left them. The window starts as zeros."""
+    image = np.zeros(high - low, np.uint8)
+    for number in stores.tolist():
+        payload = index.left_by(number) or (index.op[number] != Op.ATOMIC and index.log.values.get(number)) or b""
+        footprint, offset = index.log.footprint(number), int(index.rows["offset"][number])
+        bursts = np.frombuffer(payload, np.uint8).reshape(-1, footprint.length)
+        for start, burst in zip(footprint.starts(), bursts, strict=False):
+            at = offset + start - footprint.start - low
+            if -len(burst) < at < len(image):
+                image[max(at, 0) : at + len(burst)] = burst[max(-at, 0) : len(image) - at]
+    return image.tobytes()
+
+
+def _moment_of(index: Index, number: int) -> int:
+    if index.op[number] < Op.RELEASE:
+        return int(moments(index, np.array([number]))[0])
+    return 2 * int(np.searchsorted(index.files.landing_round, index.log.round[number]))
+
+
+def _dropped(index: Index) -> list[int]:
+    return [each.record for each in index.log.injected if each.fault.startswith("drop")]

@@ -1,0 +1,58 @@
+"""The records around a finding."""
+
+import numpy as np
+
+from ..log.findings import Finding, Kind, Site
+from ..log.lanes import HOST, core_number
+from ..log.stacks import frames
+from ..memory.pattern import Array
+from .index import Index
+from .selection import overlap
+
+_STOPS_THE_CORE = (Kind.CRASH, Kind.DEADLOCK, Kind.INVALID, Kind.OUT_OF_BOUNDS, Kind.MISALIGNED)
+
+
+def surroundings(index: Index, finding: Finding, context: int) -> list[int]:
+    """For each site, its core's records before and after it, and the nearest stores to the same bytes."""
+    found: set[int] = set()
+    for site in finding.sites:
+        own = core_records(index, site)
+        if len(own):
+            found.update(_near(own, _anchor(index, finding, site, own), context))
+        if site.record is not None and index.buffer[site.record] >= 0:
+            found.update(_near(stores_to(index, site.record), site.record, context))
+    for rank in () if finding.sites else finding.ranks:
+        found.update(index.log.of_rank[rank][-context - 1 :].tolist() if 0 <= rank < index.log.ranks else ())
+    return sorted(found)
+
+
+def core_records(index: Index, site: Site) -> Array:
+    if site.rank not in range(index.log.ranks):
+        return np.zeros(0, np.int64)
+    core = HOST if site.core_kind == "host" else core_number(site.core, site.core_kind == "cube")
+    return index.of_core(site.rank, core)
+
+
+def stores_to(index: Index, record: int) -> Array:
+    """The stores that overlap the span of a record."""
+    footprint, rows = index.log.footprint(record), index.rows
+    near = np.flatnonzero(index.is_store & (rows["owner"] == rows["owner"][record]) & (rows["start"] < footprint.end))
+    found: Array = near[overlap(rows[near], footprint.start, footprint.end)]
+    return found
+
+
+def _near(numbers: Array, anchor: int, context: int) -> list[int]:
+    low, high = np.searchsorted(numbers, [anchor, anchor + 1])
+    return list(map(int, numbers[max(low - context, 0) : high + context]))
+
+
+def _anchor(index: Index, finding: Finding, site: Site, own: Array) -> int:
+    """Accesses to a core's own memory are not logged, so such a site stands at the nearest line that is."""
+    if site.record is not None:
+        return site.record
+    if finding.kind in _STOPS_THE_CORE:
+        return int(own[-1])
+    stacks, firsts = np.unique(index.rows["site"][own], return_index=True)
+    lines = [frames(index.log.sites, stack)[0] for stack in stacks.tolist()]
+    distances = [(each.file != site.file, abs(each.line - site.line)) for each in lines]
+    return int(own[firsts[distances.index(min(distances))]])

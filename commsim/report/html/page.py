@@ -1,0 +1,75 @@
+"""`report.html`. Every part has a limit and says what it leaves out, so the file's size does not follow the log's."""
+
+import os
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from typing import BinaryIO
+
+from ...log.findings import Finding, Site
+from ...log.saved.schema import Source
+from ...log.saved.writer import CONTEXT_LINES
+from ...log.text import unpainted
+from ...query.index import Index
+from ...query.order import Explainer
+from ...query.traffic import buffer_traffic
+from ..terminal_figures import figure_lines
+from .flags import flag_histories
+from .lanes import Diagram, lane_diagram
+from .maps import MOST_WINDOWS, SHADES, heat_map, window_maps
+from .render import render
+from .waits import WaitGraph, wait_graph
+
+_MOST_CARDS = 60
+_MOST_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Card:
+    finding: Finding
+    excerpts: list[dict[int, str]]
+    """For each site, the lines around it."""
+    lanes: Diagram | None
+    waits: WaitGraph | None
+
+
+def write_report(index: Index, file: BinaryIO) -> None:
+    files, explainer = index.files, Explainer(index)
+    cards = [
+        Card(
+            finding,
+            [_excerpt(site, files.conclusion.sources.get(site.file)) for site in finding.sites],
+            lane_diagram(index, explainer, finding),
+            wait_graph(finding),
+        )
+        for finding in files.findings[:_MOST_CARDS]
+    ]
+    page = render(
+        "page.html",
+        title=os.path.basename(files.manifest.recipe.target),
+        folder=shlex.quote(str(files.folder)),
+        files=files,
+        settings=files.manifest.settings,
+        levels=Counter(str(finding.severity) for finding in files.findings),
+        figures="\n".join(figure_lines(files.conclusion.summary, unpainted)),
+        cards=cards,
+        others=files.findings[_MOST_CARDS:],
+        flags=flag_histories(index),
+        flag_count=len(index.flags),
+        heat=heat_map(index),
+        shades=SHADES,
+        buffers=buffer_traffic(index),
+        windows=list(islice(window_maps(index), MOST_WINDOWS)),
+        window_count=len({(each.group, each.window) for each in index.log.buffers if each.window}),
+        most_rows=_MOST_ROWS,
+        quote=shlex.quote,
+    )
+    file.write(page.encode())
+
+
+def _excerpt(site: Site, source: Source | None) -> dict[int, str]:
+    near = range(site.line - CONTEXT_LINES, site.line + CONTEXT_LINES + 1)
+    lines = {number: source.lines[number] for number in near if source and number in source.lines}
+    indent = min((len(line) - len(line.lstrip()) for line in lines.values() if line), default=0)
+    return {number: line[indent:] for number, line in lines.items()} or {site.line: site.source}

@@ -1,0 +1,46 @@
+"""The templates."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from ...log.advice import place, ranges
+from ...log.text import printable
+from ..terminal_figures import counted, size_text
+
+_LONGEST_TEXT = 20_000
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_plain,
+    )
+    environment.filters.update(prose=_prose, place=place, ranges=ranges, counted=counted, size=size_text)
+    return environment
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.1f}"
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value[:_LONGEST_TEXT]) + "..." * (len(value) > _LONGEST_TEXT)
+    return value
+
+
+def _prose(text: str) -> Markup:
+    """Messages quote names in backticks."""
+    parts = str(_plain(text)).split("`")
+    if len(parts) % 2 == 0:
+        return escape("`".join(parts))
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
