@@ -111,13 +111,19 @@ def _unload(problem: Matmul, taker: Taker, output: Direct) -> None:
     halves.drain()
 
 
+def factors(params: Params, rank_id: int) -> tuple[Floats, Floats]:
+    """One rank's A and B. They are small integers, so that the product is exact."""
+    random = np.random.default_rng([params.data_seed, rank_id])
+    a = random.integers(-8, 9, (params.m, params.k), np.int8)
+    b = random.integers(-8, 9, (params.batch, params.k, params.n), np.int8)
+    return a.astype(np.float32), b.astype(np.float32)
+
+
 def main(rank: commsim.Rank, plan: Plan) -> Floats:
-    """Each rank multiplies small integers of its own, so that the product is exact. Returns it, batch by m by n."""
+    """Returns the product, batch by m by n."""
     problem, blocks = plan.problem, plan.params.blocks
-    random = np.random.default_rng([plan.params.data_seed, rank.id])
-    left = random.integers(-8, 9, (problem.m, problem.lda)).astype(np.float32)
-    right = random.integers(-8, 9, (problem.batch, problem.k, problem.n)).astype(np.float32)
-    a, b = rank.to_device(left, name="a"), rank.to_device(_stored(problem, right), name="b")
+    left, right = factors(plan.params, rank.id)
+    a, b = rank.to_device(_padded(left, problem.lda), name="a"), rank.to_device(_stored(problem, right), name="b")
     c = rank.empty(problem.c_shape, np.float32)
     if plan.params.handshake:
         workspace = rank.empty(blocks * WORKSPACE_FLOATS, np.float32)
@@ -126,7 +132,7 @@ def main(rank: commsim.Rank, plan: Plan) -> Floats:
         rank.launch(kernel, problem, a, b, c, blocks=blocks, kind="cube")
     stored = rank.to_host(c)
     found = stored[..., : problem.m].swapaxes(1, 2) if problem.trans_c else stored[..., : problem.n]
-    judge(rank, found, left[:, : problem.k] @ right)
+    judge(rank, found, left @ right)
     return found
 
 
@@ -149,10 +155,16 @@ def judge(rank: commsim.Rank, found: Floats, expected: Floats) -> None:
 
 
 def _stored(problem: Matmul, b: Floats) -> Floats:
-    """B in its layout. All padding is NaN, which would show in any sum that used it."""
+    """B in its layout."""
     pitch = up(problem.ldb, problem.tile_n) if problem.panel else problem.ldb
-    rows = b.swapaxes(1, 2) if problem.trans_b else b
-    padded = np.pad(rows, ((0, 0), (0, 0), (0, pitch - rows.shape[2])), constant_values=np.nan)
+    padded = _padded(b.swapaxes(1, 2) if problem.trans_b else b, pitch)
     if problem.panel:
         padded = padded.reshape(problem.batch, problem.k, -1, problem.tile_n).swapaxes(1, 2)
-    return np.pad(padded.ravel(), (0, problem.b_over_read), constant_values=np.nan)
+    return _padded(padded.ravel(), padded.size + problem.b_over_read)
+
+
+def _padded(rows: Floats, pitch: int) -> Floats:
+    """With NaN, which would show in any sum that used the padding."""
+    padded = np.full((*rows.shape[:-1], pitch), np.nan, np.float32)
+    padded[..., : rows.shape[-1]] = rows
+    return padded

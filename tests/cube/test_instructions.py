@@ -315,6 +315,19 @@ def conversion_by_column(rank, dtype, result_type, mode):
     return got, np.outer([1, -2], np.arange(20)) + (np.arange(20) % 3 if result_type is np.int8 else 0)
 
 
+@case((False, np.inf), (True, 65504))
+def saturation(rank, is_on, large):
+    a, b = np.array([[np.inf], [300]], np.float16), np.array([[0.5, 300]], np.float16)
+
+    def kernel(target, x, y):
+        cce.set_saturation_flag(is_on)
+        copy_out(target, multiply(in_l0("l0a", x, 256), in_l0("l0b", y, 256), 2, 1, 2), 2, 2, cce.F322F16)
+
+    target = rank.empty((2, 2), np.float16)
+    rank.launch(kernel, target, rank.to_device(in_zz(a)), rank.to_device(in_nz(b)), kind="cube")
+    return rank.to_host(target), [[large / 2, large], [150, large]]
+
+
 @case()
 def fixpipe_adds_in_atomic_mode(rank):
     a, b = numbers((7, 9), np.float32), numbers((9, 5), np.float32, 1)

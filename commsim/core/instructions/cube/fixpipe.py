@@ -17,6 +17,8 @@ from ...local import ALIGNMENTS, BLOCK
 from ...operand import Operand
 from ...pointer import Pointer
 from ..addressing import pointer
+from ..vector.instruction import saturated
+from ..vector.state import State
 from .quantize import Mode, find_mode, scaled
 from .region import ONCE, Axis, Region
 from .unit_flags import C_FRACTAL, taking_turns
@@ -112,6 +114,7 @@ def copy_matrix_cc_to_gm(
     stride = field(_NAME, "dst_stride", dst_stride, (1 << 32) - 1, 1)
     store = _to_nd(core, dst, m, n, stride, stack) if nz2nd else _to_nz(core, dst, m, n, stride, channel_split)
     table, word = _words(core, mode, n)
+    saturates = core.unit(State).saturates
 
     def effect(step: Step) -> None:
         values, tags = _rows(source.get(src.dtype), n), core.junk.of(source)
@@ -122,8 +125,8 @@ def copy_matrix_cc_to_gm(
             tags = merged(tags, core.junk.computed(core.junk.of(table), step))
         if mode.is_scaled:
             values = scaled(values, word if table is None else table.get(_WORD), dst.dtype)
-        is_clean = tags is None or not tags.any()
-        store(step, values.astype(dst.dtype), None if tags is None or is_clean else np.broadcast_to(tags, values.shape))
+        values = saturated(values.astype(dst.dtype)) if saturates else values.astype(dst.dtype)
+        store(step, values, np.broadcast_to(tags, values.shape) if tags is not None and tags.any() else None)
 
     with taking_turns(core, _NAME, unit_flag, _FIX, source):
         core.issue(_FIX, (source,) if table is None else (source, table), (), effect)

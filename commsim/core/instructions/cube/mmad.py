@@ -18,6 +18,8 @@ from ...local import ALIGNMENTS, BLOCK
 from ...operand import Operand
 from ...pointer import Pointer
 from ..addressing import pointer
+from ..vector.instruction import saturated
+from ..vector.state import State
 from .loads import FRACTAL
 from .unit_flags import C_FRACTAL, taking_turns
 
@@ -53,7 +55,8 @@ def mad(
     `start` is zero with `cmatrix_init_val`; or else, with `cmatrix_source`, the row at byte `bias` of the bias
     table; or else `c`. With `k_direction_align`, a float32 `a` has its k padded to 16 and not to 8. With m = 1,
     `a` is k consecutive elements. Padding in `a` and `b` is ignored, and that of `c` is left uninitialised.
-    The vendor gives no order of summation; this one is NumPy's, in float32.
+    The vendor gives no order of summation; this one is NumPy's, in float32. `set_saturation_flag` applies to
+    16-bit inputs.
     """
     core = issuing_core()
     core.lane = _M
@@ -71,10 +74,13 @@ def mad(
     left = core.operand("mad", "a", a, dense(size, k) if m == 1 else in_zz, "l0a", FRACTAL)
     right = core.operand("mad", "b", b, in_nz, "l0b", FRACTAL)
     start = None if cmatrix_init_val else _bias_row(core, bias, accumulator, n) if cmatrix_source else target
+    saturates = core.unit(State).saturates
 
     def effect(step: Step) -> None:
-        transposed = _read(core, right, dtype, n, k)
-        values, tags = _product(core, step, _read(core, left, dtype, m, k), transposed)
+        factors = [_read(core, left, dtype, m, k), _read(core, right, dtype, n, k)]
+        if saturates:
+            factors = [_Matrix(saturated(each.values), each.tags) for each in factors]
+        values, tags = _product(core, step, *factors)
         if start is not None:
             addend = _read(core, start, accumulator, m, n)
             values, tags = values + addend.values, merged(tags, core.junk.computed(addend.tags, step))
