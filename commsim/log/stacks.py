@@ -57,7 +57,9 @@ class Stacks:
         while traceback is not None:
             code = traceback.tb_frame.f_code
             if not is_engine[code.co_filename]:
-                site = self.intern(site, code.co_filename, traceback.tb_lineno, code.co_name)
+                site = self.intern(
+                    site, code.co_filename, traceback.tb_lineno, code.co_name, _hides(traceback.tb_frame)
+                )
             traceback = traceback.tb_next
         return site
 
@@ -99,9 +101,14 @@ class Stacks:
         site = self._by_instruction.get(key)
         if site is None:
             self._codes.append(code)
-            site = self.intern(caller, code.co_filename, frame.f_lineno, code.co_name)
+            site = self.intern(caller, code.co_filename, frame.f_lineno, code.co_name, _hides(frame))
             self._by_instruction[key] = site
         return site
+
+
+def _hides(frame: FrameType) -> bool:
+    """As in pytest, a module that sets `__tracebackhide__ = True` is a library: findings show its callers."""
+    return frame.f_globals.get("__tracebackhide__") is True
 
 
 def _is_standard(file: str) -> bool:
