@@ -1,18 +1,20 @@
 """pypto's collective cases, as workloads of `commsim.ranks.collectives`."""
 
 from abc import abstractmethod
+from typing import TYPE_CHECKING
 
 import numpy as np
-
-from commsim.ranks.collectives import DTYPES
-from commsim.ranks.collectives.protocols import Kind, Layout
-from commsim.ranks.collectives.workloads import Attention, Heads, ReduceTwice, Single, Workload
 
 from ...errors import InputError
 from ...runtime.host import Rank
 from ...runtime.job import Setup
 from .case import Case
 from .operation import Arrays, Operation, Tensor, Unsupported
+
+if TYPE_CHECKING:  # a type checker knows the folder by its place in the checkout, and not by its installed name
+    from ranks.collectives import DTYPES, protocols, workloads
+else:
+    from commsim.ranks.collectives import DTYPES, protocols, workloads
 
 _BLOCKS = 2
 _HEAD_COLUMNS = ("batch_size", "seq_len", "num_heads", "kv_lora_rank", "value_head_dim", "output_hidden_size")
@@ -34,11 +36,11 @@ class _Collective(Operation):
         self.outputs = [Tensor(name, shape, case.dtype, tolerance) for name, shape in workload.outputs.items()]
 
     @abstractmethod
-    def _read(self) -> Workload: ...
+    def _read(self) -> workloads.Workload: ...
 
-    def _layout(self, kind: Kind) -> Layout:
+    def _layout(self, kind: protocols.Kind) -> protocols.Layout:
         case, shape = self.case, self.case.shape("input_shape")
-        return Layout(kind, case.ranks, shape, case.dtype, case.shape("tile_shape", shape), _BLOCKS)
+        return protocols.Layout(kind, case.ranks, shape, case.dtype, case.shape("tile_shape", shape), _BLOCKS)
 
     def expect(self, inputs: list[Arrays]) -> list[Arrays]:
         return self._workload.expect(inputs)
@@ -53,30 +55,32 @@ class _Collective(Operation):
 class _AllGather(_Collective):
     tolerance = 0
 
-    def _read(self) -> Workload:
-        return Single(self._layout("all-gather"))
+    def _read(self) -> workloads.Workload:
+        return workloads.Single(self._layout("all-gather"))
 
 
 class _ReduceScatter(_Collective):
-    def _read(self) -> Workload:
-        return Single(self._layout("reduce-scatter"))
+    def _read(self) -> workloads.Workload:
+        return workloads.Single(self._layout("reduce-scatter"))
 
 
 class _AllReduce(_Collective):
-    def _read(self) -> Workload:
-        return Single(self._layout("all-reduce-two-shot" if self.case.flag("use_two_shot") else "all-reduce"))
+    def _read(self) -> workloads.Workload:
+        return workloads.Single(self._layout("all-reduce-two-shot" if self.case.flag("use_two_shot") else "all-reduce"))
 
 
 class _AllReduceAddAllReduce(_Collective):
-    def _read(self) -> Workload:
-        return ReduceTwice(self._layout("all-reduce"))
+    def _read(self) -> workloads.Workload:
+        return workloads.ReduceTwice(self._layout("all-reduce"))
 
 
 class _AllGatherAttnPostReduceScatter(_Collective):
     tolerance = 0.1
 
-    def _read(self) -> Workload:
-        return Attention(Heads(*map(self.case.number, _HEAD_COLUMNS)), self.case.ranks, self.case.dtype, _BLOCKS)
+    def _read(self) -> workloads.Workload:
+        return workloads.Attention(
+            workloads.Heads(*map(self.case.number, _HEAD_COLUMNS)), self.case.ranks, self.case.dtype, _BLOCKS
+        )
 
 
 OPERATIONS: dict[str, type[Operation]] = {
