@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from commsim import InputError, Pointer, Rank, Setup, cce
 from commsim.cce import EVENT_ID0, PIPE_MTE2, PIPE_MTE3, PIPE_S
 
+__tracebackhide__ = True  # findings show the entry's line, and not the helper's
+
 ROW = 64
 """The int32 elements of a row: 8 blocks of a copy, and one repeat of a vector instruction."""
 FLAG = 16
