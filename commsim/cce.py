@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403
 from .core.instructions.addressing import *
+from .core.instructions.atomic_mode import *
 from .core.instructions.cube.copies import *
 from .core.instructions.cube.fixpipe import *
 from .core.instructions.cube.loads import *

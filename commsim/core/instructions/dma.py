@@ -1,4 +1,4 @@
-"""Copies between GM and UB, and the atomic mode of those that write GM."""
+"""Copies between GM and UB."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +12,8 @@ from ...memory.arena import align
 from ...memory.buffer import Buffer
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array, strided
-from ...memory.poison import COMPUTED, POISON_BYTE
-from ...memory.stores import ATOMIC_TYPES, Atomic, AtomicOp, is_flag_sized
-from ..checks import field, misaligned
+from ...memory.poison import POISON_BYTE
+from ..checks import field
 from ..core import Core
 from ..current import issuing_core
 from ..flow import Loaded
@@ -22,6 +21,7 @@ from ..local import BLOCK
 from ..operand import Operand
 from ..pointer import Pointer
 from ..scalar import codec
+from .atomic_mode import storer
 
 __all__ = [
     "copy_gm_to_ubuf",
@@ -33,16 +33,6 @@ __all__ = [
     "copy_ubuf_to_gm_align_b16",
     "copy_ubuf_to_gm_align_b32",
     "copy_ubuf_to_ubuf",
-    "set_atomic_add",
-    "set_atomic_bf16",
-    "set_atomic_f16",
-    "set_atomic_f32",
-    "set_atomic_max",
-    "set_atomic_min",
-    "set_atomic_none",
-    "set_atomic_s8",
-    "set_atomic_s16",
-    "set_atomic_s32",
     "set_mov_pad_val",
 ]
 
@@ -51,13 +41,8 @@ _BYTE = np.dtype(np.uint8)
 _MOST_BURSTS, _MOST_BLOCKS, _MOST_BYTES, _MOST_GAP = 4095, 65535, (1 << 21) - 1, (1 << 32) - 1
 
 
-class Control:
-    """A core's settings for its copies."""
-
-    def __init__(self) -> None:
-        self.atomic_type = 0
-        self.atomic_op = int(AtomicOp.ADD)
-        self.pad: Any = None
+class _Padding:
+    value: Any = None
 
 
 def copy_gm_to_ubuf(
@@ -117,32 +102,6 @@ def block_bursts(name: str, n_burst: int, len_burst: int, src_gap: int, dst_gap:
     )
 
 
-def storer(core: Core, name: str, buffer: Buffer, target: Bursts) -> Callable[[Step, Array, Array | None], None]:
-    """For any instruction that writes GM: what stores its bytes, in the atomic mode of this moment."""
-    control = core.unit(Control)
-    atomic_type, atomic_op = control.atomic_type, control.atomic_op
-    if not atomic_type:
-        return lambda step, data, tags: core.port.store(buffer, target, step, data, tags)
-    size = ATOMIC_TYPES[atomic_type].itemsize
-    if target.start % size:
-        raise misaligned(name, "dst", buffer, target.start, size)
-    if (target.length | target.pitch) % size:
-        raise Fault(
-            "invalid",
-            f"{name} adds whole {ATOMIC_TYPES[atomic_type].name} elements, but its length or gap splits one",
-            "call cce.set_atomic_none() after the last atomic copy, or copy whole elements",
-        )
-
-    def store(step: Step, data: Array, tags: Array | None) -> None:
-        # A signal is one word in a block, and real kernels leave the other words unset.
-        if tags is not None and not (is_flag_sized(target) and not tags.all()):
-            tags = core.junk.computed(tags, step)
-        fresh_tag = COMPUTED if buffer.in_window else core.junk.computed_tag(core.junk.unwritten(buffer), step)
-        core.port.store(buffer, target, step, data, tags, Atomic(atomic_type, atomic_op, fresh_tag))
-
-    return store
-
-
 def _copy_out(core: Core, name: str, buffer: Buffer, target: Bursts, read: Operand, sent: Operand) -> None:
     store = storer(core, name, buffer, target)
     core.issue(_MTE3, (read,), (), lambda step: store(step, sent.get(_BYTE), core.junk.of(sent)))
@@ -194,7 +153,7 @@ def _byte_copy_in(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, 
             return
         target = core.operand(name, "dst", dst, strided(1, (number, dst_pitch), (filled, 1)))
         source = core.port.footprint(name, "src", src, length, number, src_pitch)
-        pad = _pad_bytes(core.unit(Control).pad, dst.dtype, size) if left or right else None
+        pad = _pad_bytes(core.unit(_Padding).value, dst.dtype, size) if left or right else None
 
         def effect(step: Step) -> Loaded:
             data, tags, loaded = core.port.load(src._buffer, source, step)
@@ -285,35 +244,4 @@ copy_ubuf_to_gm_align_b32 = _byte_copy_out(32)
 
 def set_mov_pad_val(value: float) -> None:
     """The value of later byte copies' pads. An integer is taken as bits, a float in the destination's type."""
-    issuing_core().unit(Control).pad = value
-
-
-def _atomic_setter(suffix: str, setting: str, value: int, meaning: str) -> Callable[[], None]:
-    def setter() -> None:
-        setattr(issuing_core().unit(Control), setting, value)
-
-    setter.__name__ = setter.__qualname__ = f"set_atomic_{suffix}"
-    setter.__doc__ = meaning
-    return setter
-
-
-def _type_setter(suffix: str, value: int) -> Callable[[], None]:
-    meaning = f"Make later copies to GM atomic, on {ATOMIC_TYPES[value].name} elements whatever their pointers say."
-    return _atomic_setter(suffix, "atomic_type", value, meaning)
-
-
-def _op_setter(op: AtomicOp) -> Callable[[], None]:
-    meaning = f"Choose `{op.name.lower()}` for atomic copies. Only a call that names a type switches them on."
-    return _atomic_setter(op.name.lower(), "atomic_op", int(op), meaning)
-
-
-set_atomic_none = _atomic_setter("none", "atomic_type", 0, "Make later copies plain again. The operation stays.")
-set_atomic_f32 = _type_setter("f32", 1)
-set_atomic_f16 = _type_setter("f16", 2)
-set_atomic_s16 = _type_setter("s16", 3)
-set_atomic_s32 = _type_setter("s32", 4)
-set_atomic_s8 = _type_setter("s8", 5)
-set_atomic_bf16 = _type_setter("bf16", 6)
-set_atomic_add = _op_setter(AtomicOp.ADD)
-set_atomic_max = _op_setter(AtomicOp.MAX)
-set_atomic_min = _op_setter(AtomicOp.MIN)
+    issuing_core().unit(_Padding).value = value

@@ -13,7 +13,7 @@ from ....memory.pattern import Array
 from ... import flow
 from ...core import Core
 from ...pointer import Pointer
-from ..dma import storer
+from ..atomic_mode import storer
 
 
 class Axis(NamedTuple):
