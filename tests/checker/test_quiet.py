@@ -1,0 +1,357 @@
+"""Correct protocols, with no annotation: each must give its result and no finding, under every schedule."""
+
+import numpy as np
+import pytest
+from steps import block, copy, explore, fill, get, on, put, sync, wait, wait_equal
+
+import commsim
+from commsim import cce
+from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S, PIPE_V
+
+CASES = []
+
+
+def gives(*first_words, **options):
+    """The kernel's expected `out[0]` on each rank."""
+
+    def register(kernel):
+        CASES.append(pytest.param(kernel, list(first_words), options, id=kernel.__name__))
+        return kernel
+
+    return register
+
+
+def send(w, to, value=7):
+    put(on(w.data, to), value)
+    put(on(w.flags, to), 1)
+
+
+@gives(0, 0, 7)
+def order_passed_on_through_a_third_rank(w):
+    if w.me == 0:
+        put(on(w.data, 2), 7)
+    else:
+        wait(on(w.flags, w.me))
+    if w.me < 2:
+        put(on(w.flags, w.right), 1)
+    else:
+        copy(w.out, on(w.data, 2))
+
+
+@gives(7, 7)
+def two_flags_awaited_in_reverse_order(w):
+    send(w, w.right)
+    put(on(w.data + 8, w.right), 8)
+    put(on(w.flags + 8, w.right), 1)
+    wait(on(w.flags + 8, w.me))
+    wait(on(w.flags, w.me))
+    copy(w.out, on(w.data, w.me), 2)
+
+
+@gives(7, 7)
+def a_wait_that_never_has_to_spin(w):
+    """Flag 1 lands after flag 0, but is not ordered after the data; only the second wait orders that."""
+    one, seven = block(), block()
+    for i in range(8):
+        one[i], seven[i] = 1, 7
+    sync(PIPE_S, PIPE_MTE3)
+    cce.copy_ubuf_to_gm(on(w.data, w.right), seven, 0, 1, 1, 0, 0)
+    cce.pipe_barrier(PIPE_MTE3)
+    cce.copy_ubuf_to_gm(on(w.flags, w.right), one, 0, 1, 1, 0, 0)
+    cce.copy_ubuf_to_gm(on(w.flags + 8, w.right), one, 0, 1, 1, 0, 0)
+    wait(on(w.flags + 8, w.me))
+    wait_equal(on(w.flags, w.me), 1)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(7, 7)
+def a_priming_read_before_the_loop(w):
+    send(w, w.right)
+    ub = block()
+    seen = get(on(w.flags, w.me), ub)
+    while seen != 1:
+        seen = get(on(w.flags, w.me), ub)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(11, 12, 10)
+def polling_a_peers_window(w):
+    put(on(w.data, w.me), 10 + w.me)
+    put(on(w.flags, w.me), 1)
+    wait(on(w.flags, w.right))
+    copy(w.out, on(w.data, w.right))
+
+
+@gives(10, 10, 10, 10)
+def polling_by_a_vector_sum(w):
+    for peer in range(w.size):
+        put(on(w.data + 8 * w.me, peer), 10 + w.me)
+        put(on(w.flags + 8 * w.me, peer), 1, 0)
+    flags, total = cce.alloc_ub(64, np.float32), cce.alloc_ub(8, np.float32)
+    cce.set_vector_mask(0, (1 << 8 * w.size) - 1)
+    while True:
+        cce.copy_gm_to_ubuf(flags, on(w.flags, w.me), 0, 1, w.size, 0, 0)
+        sync(PIPE_MTE2, PIPE_V)
+        cce.vcadd(total, flags, 1, 1, 1, 8, 0)
+        sync(PIPE_V, PIPE_S)
+        if total.view(np.int32)[0] == w.size:
+            break
+    copy(w.out, on(w.data, w.me), w.size)
+
+
+@gives(7, 0, 0)
+def waiting_for_either_of_two_flags(w):
+    if w.me:
+        put(on(w.data + 8 * w.me, 0), 7)
+        put(on(w.flags + 8 * w.me, 0), 1)
+        return
+    ub, sender = block(), 0
+    while not sender:
+        sender = next((peer for peer in (1, 2) if get(on(w.flags + 8 * peer, 0), ub)), 0)
+    copy(w.out, on(w.data + 8 * sender, 0))
+
+
+@gives(7, 0)
+def either_of_two_flags_that_are_both_up_already(w):
+    if w.me:
+        ub = block()
+        for i in range(8):
+            ub[i] = 7
+        sync(PIPE_S, PIPE_MTE3)
+        cce.copy_ubuf_to_gm(on(w.data, 0), ub, 0, 1, 1, 0, 0)
+        cce.pipe_barrier(PIPE_MTE3)
+        for slot in range(3):
+            cce.copy_ubuf_to_gm(on(w.flags + 8 * slot, 0), ub, 0, 1, 1, 0, 0)
+        return
+    wait(on(w.flags + 16, 0))
+    ub = block()
+    while True:
+        if get(on(w.flags, 0), ub) == 7:
+            break
+        if get(on(w.flags + 8, 0), ub) == 7:
+            break
+    copy(w.out, on(w.data, 0))
+
+
+@gives(3, 3, 3, launches=4)
+def credits_subtracted_atomically(w):
+    full, free = w.flags, w.flags + 8
+    if w.turn:
+        wait(on(free, w.me))
+        put(on(free, w.me), -1, 0, add=True)
+    put(on(w.data, w.right), w.turn)
+    put(on(full, w.right), 1, 0, add=True)
+    wait(on(full, w.me))
+    put(on(full, w.me), -1, 0, add=True)
+    copy(w.out, on(w.data, w.me))
+    put(on(free, w.left), 1, 0, add=True)
+
+
+@gives(3, 3, launches=4)
+def flags_cleared_before_the_acknowledgement(w):
+    put(on(w.data, w.right), w.turn)
+    put(on(w.flags, w.right), 1)
+    wait_equal(on(w.flags, w.me), 1)
+    put(on(w.flags, w.me), 0)
+    copy(w.out, on(w.data, w.me))
+    put(on(w.flags + 8, w.left), w.turn + 1)
+    wait(on(w.flags + 8, w.me), w.turn + 1)
+
+
+@gives(5, 5, 5, launches=6)
+def two_buffers_in_turn(w):
+    half = 64 * (w.turn % 2)
+    for peer in range(w.size):
+        put(on(w.data + half + 8 * w.me, peer), w.turn)
+        put(on(w.flags + half + 8 * w.me, peer), 1)
+    for peer in range(w.size):
+        wait(on(w.flags + half + 8 * peer, w.me))
+    put(on(w.flags + half, w.me), 0)
+    fill(on(w.flags + half + 8, w.me), 0, w.size - 1)
+    copy(w.out, on(w.data + half, w.me), w.size)
+
+
+@gives(6, blocks=4)
+def a_software_barrier_in_private_gm(w):
+    core = cce.get_block_idx()
+    put(w.out + 64 + 8 * core, core)
+    put(w.out + 256, 1, 0, add=True)
+    wait(w.out + 256, 4)
+    if core == 0:
+        put(w.out, sum(get(w.out + 64 + 8 * other) for other in range(4)))
+
+
+@gives(-1, -1)
+def a_poll_that_gives_up_by_itself(w):
+    ub, tries = block(), 0
+    while tries < 300 and not get(on(w.flags, w.me), ub):
+        tries += 1
+    put(w.out, -1 if tries == 300 else 1)
+
+
+@gives(0, 7)
+def a_time_out_that_frees_another_rank(w):
+    if w.me:
+        wait(on(w.flags, 1))
+        copy(w.out, on(w.data, 1))
+        return
+    ub = block()
+    for _ in range(100):
+        if get(on(w.flags, 0), ub):
+            break
+    send(w, 1)
+
+
+@gives(7, 7)
+def a_poll_that_stores_a_heartbeat(w):
+    send(w, w.right)
+    ub, beat, beats = block(), block(), 0
+    while not get(on(w.flags, w.me), ub):
+        beats += 1
+        put(on(w.flags + 64, w.right), beats, ub=beat)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(1500)
+def a_counted_loop_that_reads_one_block_again(w):
+    put(w.out + 8, 3)
+    ub, total = block(), 0
+    for _ in range(500):
+        total += get(w.out + 8, ub)
+    put(w.out, total)
+
+
+@gives(7, 7)
+def a_row_that_is_its_own_flag(w):
+    fill(on(w.data, w.right), 7, 8)
+    row = cce.alloc_ub(64, np.int32)
+    while True:
+        cce.copy_gm_to_ubuf(row, on(w.data, w.me), 0, 1, 8, 0, 0)
+        sync(PIPE_MTE2, PIPE_S)
+        if all(row[8 * i] for i in range(8)):
+            break
+    copy(w.out, on(w.data, w.me), 8)
+
+
+@gives(7, 7, chip="A3")
+def one_word_vouches_for_512_bytes_on_a3(w):
+    fill(on(w.data, w.right), 7, 16)
+    wait(on(w.data, w.me))
+    copy(w.out, on(w.data, w.me), 16)
+
+
+@gives(0, 15)
+def a_ring_that_never_fills(w):
+    head, tail = on(w.flags, 0), on(w.flags + 8, 1)
+    total = 0
+    for item in range(6):
+        if w.me == 0:
+            wait(head, item - 15)
+            put(on(w.data + 8 * item, 1), item)
+            put(tail, item + 1)
+        else:
+            wait(tail, item + 1)
+            total += get(on(w.data + 8 * item, 1))
+            put(head, item + 1)
+    put(w.out, total)
+
+
+@gives(0, 45)
+def a_ring_that_wraps(w):
+    head, tail = on(w.flags, 0), on(w.flags + 8, 1)
+    total = 0
+    for item in range(10):
+        slot = on(w.data + 8 * (item % 3), 1)
+        if w.me == 0:
+            wait(head, item - 2)
+            put(slot, item)
+            put(tail, item + 1)
+        else:
+            wait(tail, item + 1)
+            total += get(slot)
+            put(head, item + 1)
+    put(w.out, total)
+
+
+@gives(7, 7, blocks=3)
+def every_core_sends_the_same_flag_after_a_barrier(w):
+    core = cce.get_block_idx()
+    put(on(w.data + 8 * core, w.right), 7)
+    cce.sync_all()
+    put(on(w.flags, w.right), 1)
+    if core == 0:
+        wait(on(w.flags, w.me))
+        assert get(on(w.flags, w.me)) == 1
+        copy(w.out, on(w.data, w.me), 3)
+
+
+@gives(33, 33, 33)
+def one_word_a_sender_in_one_block(w):
+    word = block()
+    word[0] = 1
+    sync(PIPE_S, PIPE_MTE3)
+    for peer in range(w.size):
+        put(on(w.data + 8 * w.me, peer), 10 + w.me)
+        cce.copy_ubuf_to_gm_align_b32(on(w.flags + w.me, peer), word, 0, 1, 4, 0, 0, 0, 0)
+    ub, total = block(), 0
+    for peer in range(w.size):
+        while get(on(w.flags, w.me), ub) is None or not ub[peer]:
+            pass
+        total += get(on(w.data + 8 * peer, w.me))
+    put(w.out, total)
+
+
+@gives(7, 7)
+def scalar_flags_with_cache_maintenance(w):
+    for buffer, value in ((w.data, 7), (w.flags, 1)):
+        on(buffer, w.right)[0] = value
+        cce.dcci(on(buffer, w.right), cce.SINGLE_CACHE_LINE)
+        cce.dsb(cce.DSB_DDR)
+    flag = on(w.flags, w.me)
+    while flag[0] != 1:
+        cce.dcci(flag, cce.SINGLE_CACHE_LINE)
+    w.out[0] = on(w.data, w.me)[0]
+
+
+@gives(6, 6, 6)
+def atomic_sums_behind_a_counter(w):
+    for peer in range(w.size):
+        put(on(w.data, peer), w.me + 1, add=True)
+        put(on(w.flags, peer), 1, 0, add=True)
+    wait_equal(on(w.flags, w.me), w.size)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(7, 7, blocks=2)
+def one_core_waits_and_tells_its_sibling(w):
+    if cce.get_block_idx() == 0:
+        send(w, w.right)
+        wait(on(w.flags, w.me))
+    cce.ffts_cross_core_sync(PIPE_MTE2, 1 | 1 << 4 | 3 << 8)
+    cce.wait_flag_dev(3)
+    if cce.get_block_idx() == 1:
+        copy(w.out, on(w.data, w.me))
+
+
+@pytest.mark.parametrize(("kernel", "first_words", "options"), CASES)
+def test_correct_protocol(kernel, first_words, options):
+    result = explore(kernel, len(first_words), **options)
+    assert result.findings == [], str(result)
+    assert [out[0] for out in result.outputs] == first_words
+
+
+def test_a_host_barrier_orders_launches_and_the_host_may_poll():
+    def main(rank):
+        data, flag = rank.world.alloc(8, np.int32), rank.world.alloc(8, np.int32)
+        peer = 1 - rank.id
+        rank.launch(lambda: put(on(data, peer), 1 + rank.id))
+        rank.barrier()
+        first = rank.to_host(data)[0]
+        rank.barrier()
+        rank.launch(lambda: (put(on(data, peer), 3 + rank.id), put(on(flag, peer), 1)))
+        while not rank.to_host(flag)[0]:
+            pass
+        return first, rank.to_host(data)[0]
+
+    result = commsim.explore(main, schedules=4)
+    assert (result.findings, result.outputs) == ([], [(2, 4), (1, 3)])
