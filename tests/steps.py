@@ -1,5 +1,7 @@
 """Kernel steps on raw instructions, for the tests of the engine and the checker. Each leaves its pipes drained."""
 
+from pathlib import Path
+
 import numpy as np
 
 import commsim
@@ -82,7 +84,7 @@ class World:
 def job(kernel, blocks=1, launches=1):
     def main(rank):
         world = World(rank)
-        for world.turn in range(launches):  # noqa: B020
+        for world.turn in range(launches):
             rank.launch(kernel, world, blocks=blocks)
         return rank.to_host(world.out)
 
@@ -108,3 +110,13 @@ def only(result, kind):
     found = [finding for finding in result.findings if finding.kind == kind]
     assert len(found) == 1, str(result)
     return found[0]
+
+
+def apply_edits(findings):
+    """Insert the instructions that findings suggest into the files that they name."""
+    edits = {edit for finding in findings for edit in finding.edits}
+    for edit in sorted(edits, key=lambda edit: (-edit.line, edit.insert)):
+        lines = Path(edit.file).read_text().splitlines()
+        indent = lines[edit.line - 1].removesuffix(lines[edit.line - 1].lstrip())
+        lines[edit.line - 1 : edit.line - 1] = [indent + code for code in edit.insert]
+        Path(edit.file).write_text("\n".join(lines) + "\n")

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..log.advice import DSB, Advice, between, local_edge, ranges, spoken
+from ..log.advice import DSB, Advice, between, local_edge, spoken
 from ..log.findings import Edit
 from ..log.lanes import Lane
 from ..log.records import AT_KERNEL_END, Op
-from . import words
+from . import short_waits, words
 from .order import HappensBefore
 from .paths import Hop, intended_path
 from .races import Race
 
 _DCCI = "cce.dcci(None, cce.ENTIRE_DATA_CACHE)"
-_POLLS_LOOKED_AT = 2000
 
 
 class Cause(NamedTuple):
@@ -52,30 +51,15 @@ def unchecked_block(order: HappensBefore, race: Race) -> Cause | None:
     return Cause(Advice("delivery", why, fix))
 
 
-def wait_passes_without_signal(order: HappensBefore, race: Race) -> Cause | None:
-    """The first access is followed by a signal, and the second by a wait for that word which ended without it."""
-    log, flags, lanes = order.log, order.flags, order.lanes
-    polls, cells, ends = flags.looks
-    own = np.flatnonzero((lanes.actor[polls] == lanes.actor[race.second]) & (polls <= race.second))
-    signals = np.array(_stores_after(order, race.first), np.int64)
-    low, high = log.records["start"][signals], log.records["start"][signals] + log.records["length"][signals]
-    many = log.records["number"][signals] > 1
-    looked_at: set[int] = set()
-    for look in own[np.argsort(-polls[own], kind="stable")][:_POLLS_LOOKED_AT].tolist():
-        poll, cell = int(polls[look]), int(cells[look])
-        if cell in looked_at:
-            continue
-        looked_at.add(cell)
-        start, end = flags.cell(cell)
-        for signal in signals[(low < end) & (many | (start < high))].tolist():
-            is_seen = (
-                lanes.actor[race.second] in lanes.actor[flags.seen_by(signal).poll[flags.seen_by(signal).poll <= poll]]
-            )
-            if log.footprint(signal).touches(start, end) and (not is_seen or signal in order.rivals):
-                if not order.completes_before(poll, signal):
-                    return _passed_early(order, poll, cell, int(ends[look]), signal)
-                break
-    return None
+def short_wait(order: HappensBefore, race: Race) -> Cause | None:
+    wait = short_waits.find_short_wait(order, race)
+    if wait is None:
+        return None
+    is_load = order.log.records["op"][race.second] == Op.LOAD
+    if is_load and short_waits.heard_from_sender(order, wait) and _was_delivered(order, race.second, race):
+        return None  # the load has what it waited for, and the write is the next round's
+    left_over = short_waits.left_over_store(order, wait)
+    return Cause(short_waits.advise(order, wait), None if left_over is None else (left_over, wait.poll))
 
 
 def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
@@ -100,7 +84,7 @@ def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
 DIRECTED: tuple[Callable[[HappensBefore, Race], Cause | None], ...] = (
     missing_local_edge,
     unchecked_block,
-    wait_passes_without_signal,
+    short_wait,
     unsynchronised_sibling,
 )
 
@@ -135,7 +119,8 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
         )
     elif Op.LOAD not in ops:
         fix = f"give each writer its own bytes, or let one wait for the other with a flag or {local}"
-    elif ops[0] is Op.LOAD and _was_delivered(order, race):
+    elif _was_delivered(order, race[ops.index(Op.LOAD)], race):
+        first, second = (first, second) if ops[0] is Op.LOAD else (second, first)
         why = f"nothing tells {second} that {first} has finished reading what was there before"
         fix = (
             f"let {first} send an acknowledgement after its read and {second} wait for it, or alternate between two "
@@ -149,55 +134,12 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
     return Cause(Advice("no signal", why, fix))
 
 
-def _was_delivered(order: HappensBefore, race: Race) -> bool:
+def _was_delivered(order: HappensBefore, load: int, race: Race) -> bool:
     """Whether the load follows an earlier write of the same bytes, so that the racing one reuses them."""
-    log, records = order.log, order.log.records[: race.first]
-    near = (log.landed_as[: race.first] >= 0) & (records["start"] < race.high)
+    log, records = order.log, order.log.records[:load]
+    near = (log.landed_as[:load] >= 0) & (records["start"] < race.high)
     near &= records["start"] + (records["number"] - 1) * records["pitch"] + records["length"] > race.low
-    return any(order.precedes(store, race.first) for store in np.flatnonzero(near)[-8:].tolist())
-
-
-def _stores_after(order: HappensBefore, record: int) -> list[int]:
-    """The stores that the record's core issued after it, and those of other cores that it precedes."""
-    log = order.log
-    later = record + 1 + np.flatnonzero(np.isin(log.records["op"][record + 1 :], (Op.STORE, Op.ATOMIC)))
-    is_own = order.lanes.actor[later] == order.lanes.actor[record]
-    return [*later[is_own | order.ordered(np.full(len(later), record), later)].tolist()]
-
-
-def _passed_early(order: HappensBefore, poll: int, cell: int, end: int, signal: int) -> Cause:
-    log, flags = order.log, order.flags
-    history = flags.history[flags.entries(cell).start : end].tolist()
-    value = flags.value(end - 1) if history else None
-    wait = f"the wait for `{log.label(poll, *flags.cell(cell))}` ({words.at(log, poll)})"
-    sent = f"{words.who(log, signal, poll)}'s signal ({words.at(log, signal)})"
-    saw = f"it saw {words.numbers(log, poll, value)}" if value is not None else "it saw a value"
-    if not history:
-        why = f"{wait} ended on the word's initial value, before {sent}"
-        return Cause(Advice("wait", why, "make the wait last until that signal has arrived"))
-    if rivals := order.rivals.get(history[-1]):
-        senders = ranges(log.rank[[history[-1], *rivals]].tolist())
-        why = f"{wait} can end without {sent}: several unordered stores ({senders}) write that same value"
-        return Cause(
-            Advice("wait", why, "give each sender its own flag and wait for all of them, or count with atomic adds")
-        )
-    last = history[-1]
-    earlier = [each for each in flags.seen_by(last).poll.tolist() if log.rank[each] == log.rank[poll] and each < poll]
-    launch = log.records["launch"]
-    is_left_over = any(launch[each] < launch[poll] for each in earlier)
-    if earlier or (log.rank[last] == log.rank[signal] and log.records["op"][last] != Op.ATOMIC):
-        why = f"{wait} can end without {sent}: {saw}, left by an earlier signal ({words.at(log, last)})"
-        fix = (
-            "wait for a value that grows with every use (an epoch), or take the signal back before the next can be sent"
-        )
-        return Cause(Advice("wait", why, fix), (last, poll) if is_left_over else None)
-    senders = ranges(log.rank[history].tolist())
-    why = f"{wait} can end without {sent}: {saw}, from {len(history)} of the signals of {senders}"
-    fix = (
-        "wait for the full count, and keep signals of different senders or rounds apart where one can stand in for "
-        "another"
-    )
-    return Cause(Advice("wait", why, fix))
+    return any(order.precedes(store, load) for store in np.flatnonzero(near)[-8:].tolist())
 
 
 def _signals(order: HappensBefore, path: list[Hop]) -> list[str]:

@@ -109,7 +109,9 @@ def _cycle(
         first.why = "; ".join([*steps[:_MOST_SITES], *filter(None, [first.why and f"of {first.wants}, {first.why}"])])
         first.fix = "signal before waiting, so that no wait depends on a signal that comes after another wait"
     elif len({each.stall.site for each in inside if each.rank == first.rank}) > 1:
-        first.cause = f"the cores of rank {first.rank} wait for each other"
+        is_one_core = len({each.stall.core for each in inside if each.rank == first.rank}) == 1
+        parts = f"pipes of {first.site.actor}" if is_one_core else f"cores of rank {first.rank}"
+        first.cause = f"the {parts} wait for each other"
     else:
         first.cause = f"{first.site.actor} waits for {first.wants}, and no core that could write it is still running"
         if returned:

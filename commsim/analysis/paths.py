@@ -25,7 +25,8 @@ def intended_path(order: HappensBefore, start: int, goal: int, siblings_too: boo
     With `siblings_too`, a gap may also lead from one core to another of the same launch.
     """
     lanes, log = order.lanes, order.log
-    earliest = -1 if lanes.lane[start] == Lane.WRITE_BACK else start  # a scalar store is logged late
+    # The log has a path's records in order, except for a scalar store, which it has late, and for a leap between cores.
+    earliest = -1 if siblings_too or lanes.lane[start] == Lane.WRITE_BACK else start
     tie, steps = count(), 0
     queue: list[tuple[int, int, int, list[Hop]]] = [(0, next(tie), goal, [])]
     reached: dict[int, int] = {}

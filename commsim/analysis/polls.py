@@ -1,5 +1,6 @@
 """What the log shows of a poll that never ends: the word, its last value, and who wrote or erased it."""
 
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -13,7 +14,9 @@ from ..log.stacks import make_site
 from ..memory.pattern import Array
 from . import spans, words
 from .order import HappensBefore
+from .overshoot import Overshoots
 from .senders import Traffic
+from .spans import Range
 from .stalls import Waiter, waiter
 
 _MOST_CELLS = 512
@@ -35,7 +38,7 @@ class StalledPolls:
         self._log = order.log
         self._flags = order.flags
         self._traffic: dict[int, Traffic] = {}
-        self._accepted = cache(self._accepted_at)
+        self._overshoots = cache(lambda site: Overshoots(order, site))
 
     def diagnose(self, rank: int, stall: Stall) -> Waiter:
         log, watched = self._log, self._words(stall)
@@ -154,34 +157,37 @@ class StalledPolls:
         unset = [word for word in watched if not any(self._part(word, word.watched.seen) or b"")] or watched
         fewest = min(len(word.entries) for word in unset)
         short = [word for word in unset if len(word.entries) == fewest]
-        owed = {word: self._senders(rank, word, by_pattern=True) for word in short}
+        owed = {word: self._senders(word, Traffic.owed_by) for word in short}
         word = next((word for word in short if owed[word]), short[0])
         found = self._waiter(rank, stall, word)
-        found.waits_for = set().union(*owed.values())
+        found.waits_for = set().union(*owed.values()) or self._senders(word, Traffic.behind)
         found.why = self._story(word)
         if stall.turns:
             found.why += f"; the loop was given up after {stall.turns} more turns (--spin-turns)"
         found.fix = "wait only for signals that are sent on every path, also by a rank with no work"
         found.evidence = tuple(self._store(entry, word, "sets")[0] for entry in word.entries[-1:])
-        if not found.waits_for and (passed := self._overshot(stall, word)) is not None:
-            found.cause = f"rank {rank} waits for {found.wants}, which has gone past {passed} without its seeing that"
-            found.why += f"; elsewhere this wait ended on {passed}"
-            found.fix = (
-                "wait for at least the expected count, and raise that count, or take the signals back, with every use"
-            )
+        record = word.watched.record
+        missed = self._overshoots(int(self._log.records["site"][record])).missed(record, word.cell)
+        if missed is not None and (missed.is_same_turn or not found.waits_for):
+            passed = self._shown(word, missed.value)
+            found.cause = f"rank {rank} waits for {found.wants}, which went past {passed} while it was not looking"
+            found.why += f"; {'on another rank' if missed.is_same_turn else 'earlier,'} this wait ended on {passed}"
+            found.fix = "wait for at least the expected count, and raise that count with every use or take signals back"
+            found.waits_for = set()
         elif not found.waits_for:
-            found.waits_for = self._senders(rank, word, by_pattern=False)
+            found.waits_for = self._senders(word, Traffic.likeliest) or {words.owner(self._log, record)}
         return found
 
-    def _senders(self, rank: int, word: Word, by_pattern: bool) -> set[int]:
+    def _senders(self, word: Word, infer: Callable[[Traffic, int, Range], set[int]]) -> set[int]:
+        """Only for a word in the waiter's own window."""
         log, record = self._log, word.watched.record
         owner, number = words.owner(log, record), int(log.records["buffer"][record])
-        if not log.buffer(record).window or owner != rank:
-            return set() if by_pattern else {owner}
+        if not log.buffer(record).window or owner != log.rank[record]:
+            return set()
         if number not in self._traffic:
             self._traffic[number] = Traffic(log, record)
-        base, traffic = int(log.records["start"][record] - log.records["offset"][record]), self._traffic[number]
-        return (traffic.owed_by if by_pattern else traffic.laggards)(owner, (word.low - base, word.high - base))
+        base = int(log.records["start"][record] - log.records["offset"][record])
+        return infer(self._traffic[number], owner, (word.low - base, word.high - base))
 
     def _story(self, word: Word) -> str:
         if not word.entries:
@@ -191,32 +197,3 @@ class StalledPolls:
         return (
             f"it was changed {times}, by {ranges(log.rank[stores].tolist())}, last at {words.at(log, int(stores[-1]))}"
         )
-
-    def _overshot(self, stall: Stall, word: Word) -> str | None:
-        """A value on which this wait has ended, and which the word held only while this wait was not looking."""
-        flags, records, record = self._flags, self._log.records, word.watched.record
-        polls, cells, ends = flags.looks
-        own = (cells == word.cell) & (self._order.lanes.actor[polls] == self._order.lanes.actor[record])
-        current = own & (polls > self._last_other_access(stall, record))
-        first = int(ends[own & ~current].max(initial=word.entries.start + 1)) - 1
-        unseen = set(range(first, word.entries.stop)) - set((ends[current] - 1).tolist())
-        accepted = self._accepted(int(records["site"][record]))
-        if self._part(word, word.watched.seen) in accepted:
-            return None
-        return next((self._shown(word, flags.value(e)) for e in sorted(unseen) if flags.value(e) in accepted), None)
-
-    def _last_other_access(self, stall: Stall, record: int) -> int:
-        """Where the stalled wait began."""
-        sites, actor = self._log.records["site"], self._order.lanes.actor
-        loop = [sites[each.record] for each in stall.watched]
-        return int(np.flatnonzero((actor[:record] == actor[record]) & ~np.isin(sites[:record], loop)).max(initial=-1))
-
-    def _accepted_at(self, site: int) -> set[bytes]:
-        """The values on which polls at a site went on to something else."""
-        flags, sites, actor = self._flags, self._log.records["site"], self._order.lanes.actor
-        by_actor = np.argsort(actor, kind="stable")
-        here, after = by_actor[:-1], by_actor[1:]
-        lasts = here[(sites[here] == site) & (sites[after] != site) & (actor[here] == actor[after])]
-        looks = np.flatnonzero(np.isin(flags.looks.poll, lasts))[:_MOST_CELLS]
-        ends = zip(flags.looks.cell[looks].tolist(), flags.looks.end[looks].tolist(), strict=True)
-        return {value for cell, end in ends if end - 1 in flags.entries(cell) and (value := flags.value(end - 1))}

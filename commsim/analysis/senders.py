@@ -44,7 +44,13 @@ class Traffic:
             expected |= Counter({shifted(member, s) if is_relative else s: n for s, n in senders.items()})
         return set(expected - counts[owner]) - {owner}
 
-    def laggards(self, owner: int, word: Range) -> set[int]:
+    def behind(self, owner: int, word: Range) -> set[int]:
+        """Of a counter that all add to: who has added less often than the others, or than `owner` has to theirs."""
+        counts = self._counts(word)
+        most = max(counts[owner].values(), default=0)
+        return {s for s, n in counts[owner].items() if s != owner and n < max(most, counts[s][owner])}
+
+    def likeliest(self, owner: int, word: Range) -> set[int]:
         """With no pattern to go by: those who wrote the word before, or else who have sent `owner` the least."""
         earlier = Counter({sender: n for sender, n in self._counts(word)[owner].items() if sender != owner})
         sent = Counter(self._sender[self._owner == owner].tolist())

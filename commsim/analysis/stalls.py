@@ -33,6 +33,10 @@ def waiter(log: Log, rank: int, stall: Stall, wants: str, subject: str = "") -> 
 
 def at_pipe_flag(log: Log, rank: int, stall: Stall) -> Waiter:
     found = waiter(log, rank, stall, f"flag {stall.subject}")
+    if stall.missing:  # its set has been issued, behind another wait
+        found.waits_for = {rank}
+        found.fix = "issue each set before the wait that holds up its pipe"
+        return found
     found.cause = f"{found.site.actor} waits for flag {stall.subject}, which nothing sets"
     found.why = "every earlier set of that flag has had its wait; a flag is named by both pipes and the id"
     found.fix = f"add cce.set_flag{stall.subject} before it, on every path that leads here"

@@ -1,6 +1,6 @@
 """The event flags between the pipes of one core. The k-th set of a flag answers its k-th wait."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from typing import TYPE_CHECKING
 
 from ..log.findings import Finding, Kind
@@ -25,6 +25,7 @@ class Events:
     def __init__(self, core: "Core") -> None:
         self._core = core
         self._raised: defaultdict[Flag, deque[tuple[int, int]]] = defaultdict(deque)  # clock and site
+        self._queued: Counter[Flag] = Counter()  # sets that are stuck behind a wait of their own pipe
         self._unawaited: dict[Flag, int] = {}  # in program order; the site of the set
 
     def set(self, flag: Flag, site: int) -> None:
@@ -34,7 +35,8 @@ class Events:
         self._unawaited[flag] = site
         issued = core.order.at_issue
         if core.queues.stalled:
-            core.queues.submit(flag[0], lambda: self._raise(flag, issued, site))
+            self._queued[flag] += 1
+            core.queues.submit(flag[0], lambda: self._raise_queued(flag, issued, site))
             core.queues.resume()
         else:
             self._raise(flag, issued, site)
@@ -45,8 +47,8 @@ class Events:
         if raised and lane not in core.queues.stalled:
             core.order.acquire(lane, raised.popleft()[0])
             return
-        stall = Stall(Wait.PIPE_FLAG, core.locate(), core.number, lane, spell(flag))
-        core.wait_in(lane, Gate(lambda: raised, lambda: stall), lambda: self._lower(flag))
+        site = core.locate()
+        core.wait_in(lane, Gate(lambda: raised, lambda: self._stall(flag, site)), lambda: self._lower(flag))
 
     def free_id(self) -> int:
         """An event id that a suggested flag pair can use without meeting one of the kernel's own."""
@@ -61,6 +63,16 @@ class Events:
 
     def _raise(self, flag: Flag, issued: int, site: int) -> None:
         self._raised[flag].append((self._core.order.release(flag[0], issued), site))
+
+    def _raise_queued(self, flag: Flag, issued: int, site: int) -> None:
+        self._queued[flag] -= 1
+        self._raise(flag, issued, site)
+
+    def _stall(self, flag: Flag, site: int) -> Stall:
+        number = self._core.number
+        return Stall(
+            Wait.PIPE_FLAG, site, number, flag[1], spell(flag), missing=(number,) if self._queued[flag] else ()
+        )
 
     def _lower(self, flag: Flag) -> None:
         self._core.order.acquire(flag[1], self._raised[flag].popleft()[0])

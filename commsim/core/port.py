@@ -31,8 +31,8 @@ class Port:
         self._device = core.device
         self.horizon = 0
         """The rank's stores up to this number precede the core's loads, whichever core issued them."""
-        self.awaits = 0
-        """The number of the store whose landing the core is blocked on, if any."""
+        self.awaits: tuple[int, bool] | None = None
+        """The number of the store whose landing the core is blocked on, and whether it then loads a window."""
         self.is_polling = False
         """Whether the kernel has declared its loads to be polls."""
 
@@ -124,13 +124,13 @@ class Port:
     def await_own(self, footprint: Bursts) -> None:
         number = self._device.outbox.awaited_by(self._core.number, self.horizon, footprint)
         if number:
-            self.await_landing(number)
+            self.await_landing(number, footprint.start >= self._device.arena.windows_from)
 
-    def await_landing(self, number: int) -> None:
+    def await_landing(self, number: int, for_window: bool = False) -> None:
         core, outbox = self._core, self._device.outbox
-        self.awaits = number
+        self.awaits = number, for_window
         core.block(Gate(lambda: outbox.landed >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))
-        self.awaits = 0
+        self.awaits = None
 
     def fetch(self, footprint: Bursts) -> Fetched:
         arena = self._device.arena

@@ -127,7 +127,7 @@ class Hub:
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
-        rank.needs, rank.is_draining = report.needs, report.is_draining
+        rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.turn.group, rank.can_run = self._grant(report.group), True
         if report.is_poll is not None:

@@ -49,6 +49,9 @@ class Report(Struct, omit_defaults=True):
     can_be_pushed: bool = False
     needs: int = 0
     """The first of its stores whose landing would let a core go on."""
+    is_about_to_poll: bool = False
+    """That core loads a window next. It may be waiting for a count that includes its own signal, so the schedules
+    treat it as a spinning core: if all such ranks went on together, none would see the count short or overtaken."""
     is_draining: bool = False
     """Its launch waits only for its stores to land."""
     group: GroupRequest | None = None

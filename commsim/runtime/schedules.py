@@ -20,6 +20,7 @@ class RankState:
     can_run: bool = False
     can_be_pushed: bool = False
     needs: int = 0
+    is_about_to_poll: bool = False
     is_draining: bool = False
     is_held: bool = False
     """By an injected fault."""
@@ -56,7 +57,7 @@ class Schedule:
             if not (rank.has_ended or rank.is_held)
             and (
                 rank.can_run
-                or 0 < rank.needs <= delivery.landed[rank.id]
+                or (0 < rank.needs <= delivery.landed[rank.id] and (counting_spinners or not rank.is_about_to_poll))
                 or (rank.is_draining and delivery.landed[rank.id] == delivery.issued(rank.id))
                 or (counting_spinners and delivery.woken[rank.id])
             )
@@ -77,9 +78,10 @@ class Early(Schedule):
             self.land_some(backlogged)
         return movable, True
 
-    def advance(self, rank: int) -> None:
+    def advance(self, rank: int, needs: int = 0) -> None:
         """Only as far as the first store that a core is waiting for; and show a core one store at a time."""
-        delivery, needs = self.delivery, self.ranks[rank].needs
+        delivery, state = self.delivery, self.ranks[rank]
+        needs = needs if state.is_about_to_poll else state.needs
         while True:
             number, sleepers = delivery.first_awaited(rank)
             if not number or any(core in delivery.woken[owner] for owner, core in sleepers):
@@ -90,9 +92,14 @@ class Early(Schedule):
                 return
 
     def land_some(self, backlogged: list[int]) -> None:
-        """Nothing can move. Let a few ranks end their launches, so that they run ahead of the others' stores."""
+        """Nothing can move. Let a few ranks go on, so that they run ahead of the others' stores."""
         draining = [rank for rank in backlogged if self.ranks[rank].is_draining]
         private = [rank for rank in draining if self.delivery.is_private(rank)]
+        polling = [rank for rank in backlogged if self.ranks[rank].needs > self.delivery.landed[rank]]
+        if polling and not private:
+            for rank in self.shuffled(polling)[: (len(polling) + 1) // 2]:
+                self.advance(rank, self.ranks[rank].needs)
+            return
         for rank in private or self.shuffled(draining)[: (len(draining) + 1) // 2] or self.shuffled(backlogged):
             self.delivery.land_all(rank)
 

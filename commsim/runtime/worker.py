@@ -95,7 +95,8 @@ class Worker:
         report = self._report(None)
         report.group, self._request = self._request, None
         report.is_draining = scheduler.is_draining
-        report.needs = min((core.port.awaits for core in scheduler.cores if core.port.awaits), default=0)
+        awaited = [core.port.awaits for core in scheduler.cores if core.port.awaits]
+        report.needs, report.is_about_to_poll = min(awaited, default=(0, False))
         for core in scheduler.cores:
             report.can_run |= core.can_run()
             if core.spin.is_asleep:

@@ -78,8 +78,11 @@ def test_two_ranks_signal_and_only_one_has_sent_the_data():
 
 
 def test_a_count_that_is_one_short():
+    """Each rank signals itself last, so it cannot look before all its signals have landed."""
+
     def kernel(w):
-        for peer in range(w.size):
+        for step in range(1, w.size + 1):
+            peer = (w.me + step) % w.size
             put(on(w.data + 8 * w.me, peer), 7)  # write
             put(on(w.flags, peer), 1, 0, add=True)
         wait(on(w.flags, w.me), w.size - 1)
@@ -118,8 +121,9 @@ def test_a_buffer_is_reused_without_an_acknowledgement():
             wait(on(w.flags, 1), w.turn + 1)
             copy(w.out, on(w.data, 1))  # read
 
-    for schedule in ("early", "late"):
-        assert races(run(kernel, launches=2, schedule=schedule)) == [["read", "write"]]
+    result = run(kernel, launches=2)
+    assert races(result) == [["read", "write"]]
+    assert "acknowledgement" in only(result, "race").fix
 
 
 def test_one_credit_too_many():

@@ -68,7 +68,7 @@ def test_a_counter_that_is_overtaken_needs_the_late_schedule():
         wait_equal(on(w.flags, w.me), w.size * (w.turn + 1))
 
     hang = only(run(kernel, 4, launches=3, schedule="late"), "deadlock")
-    assert "gone past 4" in hang.message
+    assert "went past 4" in hang.message
 
 
 def test_ranks_that_wait_before_they_signal():
