@@ -34,7 +34,8 @@ class Group:
     """Some ranks, with windows of their own."""
 
     def __init__(self, rank: "Rank", windows: Windows) -> None:
-        self._rank = rank
+        self.owner = rank
+        """The rank that holds this handle, for libraries that are given only a group."""
         self._windows = windows
         self.name = windows.name
         self.members = windows.members
@@ -58,8 +59,8 @@ class Group:
         The result is a virtual address: `cce.map_virtual_addr` turns it into one on a chosen member.
         """
         which = _window(window, (Window.DATA, Window.STATUS))
-        label, dimensions, site = self._rank._describe("group.alloc", name, shape, "window")
-        space = self._rank._device.space
+        label, dimensions, site = self.owner._describe("group.alloc", name, shape, "window")
+        space = self.owner._device.space
         return _start_of(
             space.allocate_window(self._windows, which, label, dimensions, as_dtype(dtype), site, name is not None)
         )
@@ -68,9 +69,9 @@ class Group:
         self, window: Literal["data", "status", "debug"], dtype: DTypeLike, count: int, offset: int = 0
     ) -> Array:
         """`count` elements of this rank's own window, from byte `offset`."""
-        buffer = self._rank._device.space.whole_window(self._windows, _window(window, tuple(Window)))
+        buffer = self.owner._device.space.whole_window(self._windows, _window(window, tuple(Window)))
         start = buffer.start + checks.field("read_window", "offset", offset, _ANY)
-        return self._rank.to_host(Pointer(buffer, start, as_dtype(dtype)), count)
+        return self.owner.to_host(Pointer(buffer, start, as_dtype(dtype)), count)
 
 
 class Rank:
