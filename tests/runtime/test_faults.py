@@ -1,0 +1,133 @@
+"""Kills, signals and shortages, on real processes. Each ends soon with one message, and leaves nothing behind."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from kit import ROOT, cli
+
+import commsim
+
+ENDLESS = """
+import os
+import numpy as np
+
+def main(rank):
+    flag = rank.zeros(8, np.int32)
+    rank.launch(lambda: flag.__setitem__(0, 1))
+    rank.barrier()
+    os.write(1, b"%d %d %d\\n" % (rank.id, os.getpid(), os.getppid()))
+    while rank.id == 0:
+        pass
+    rank.barrier()
+"""
+RING = ROOT / "examples" / "ring.py"
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def limited(kind, value, *arguments):
+    command = [sys.executable, str(ROOT / "launch.py"), *map(str, arguments)]
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=60, preexec_fn=lambda: resource.setrlimit(kind, value)
+    )
+
+
+@pytest.mark.parametrize(
+    ("victim", "blow", "status", "told"),
+    [
+        ("launcher", signal.SIGKILL, -signal.SIGKILL, ""),
+        ("launcher", signal.SIGINT, 130, "interrupted"),
+        ("hub", signal.SIGKILL, 3, "killed"),
+        ("busy rank", signal.SIGKILL, 1, "error[crash]: rank 0 was killed by SIGKILL"),
+        ("waiting rank", signal.SIGKILL, 1, "error[crash]: rank 2 was killed by SIGKILL"),
+    ],
+)
+def test_a_kill_leaves_nothing_behind_and_the_log_opens(victim, blow, status, told, tmp_path):
+    (tmp_path / "job.py").write_text(ENDLESS)
+    (temporary := tmp_path / "tmp").mkdir()
+    command = [sys.executable, str(ROOT / "launch.py"), "-n", "3", "job.py", "--out", "saved"]
+    options = {"cwd": tmp_path, "env": {**os.environ, "TMPDIR": str(temporary)}, "text": True}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as launcher:
+        try:
+            lines = sorted(tuple(map(int, launcher.stdout.readline().split())) for _ in range(3))
+            ranks, hub = [pid for _, pid, _ in lines], lines[0][2]
+            assert not any("/dev/shm" in Path(f"/proc/{pid}/maps").read_text() for pid in [hub, *ranks])
+            assert not tcp_sockets([launcher.pid, hub, *ranks])
+            os.kill(
+                {"launcher": launcher.pid, "hub": hub, "busy rank": ranks[0], "waiting rank": ranks[2]}[victim], blow
+            )
+            output = launcher.communicate(timeout=30)[0]  # the pipe closes only when every process has gone
+        finally:
+            launcher.kill()
+    assert (launcher.returncode, told in output, "Traceback" in output) == (status, True, False), output
+    deadline = time.monotonic() + 10
+    while any(map(is_running, [hub, *ranks])):
+        assert time.monotonic() < deadline
+    assert list(temporary.iterdir()) == []
+    assert "flag" in cli("log", tmp_path / "saved").stdout
+
+
+def tcp_sockets(pids):
+    rows = [line.split() for name in ("tcp", "udp") for line in Path(f"/proc/net/{name}").read_text().splitlines()[1:]]
+    held = {os.readlink(link) for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()}
+    return held & {f"socket:[{row[9]}]" for row in rows}
+
+
+def test_a_low_descriptor_limit_is_raised_or_named():
+    assert limited(resource.RLIMIT_NOFILE, (32, 1024), "-n", 16, RING).returncode == 0
+    refused = limited(resource.RLIMIT_NOFILE, (32, 32), "-n", 16, RING)
+    assert (refused.returncode, "ulimit -n" in refused.stderr, "Traceback" in refused.stderr) == (2, True, False)
+
+
+def test_too_little_memory_is_named():
+    refused = limited(resource.RLIMIT_AS, (2 << 30, 2 << 30), RING)
+    assert (refused.returncode, "ulimit -v" in refused.stderr, "Traceback" in refused.stderr) == (2, True, False)
+
+
+def test_a_long_temporary_path(tmp_path):
+    (folder := tmp_path / ("x" * 200)).mkdir()
+    assert cli(RING, env={**os.environ, "TMPDIR": str(folder)}).returncode == 0
+
+
+def test_ten_jobs_at_once():
+    command = [sys.executable, str(ROOT / "launch.py"), "-n", "3", str(RING), "--json"]
+    jobs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(10)]
+    assert len({job.communicate()[0] for job in jobs}) == 1
+    assert {job.returncode for job in jobs} == {0}
+
+
+@pytest.mark.parametrize("runs", [3, pytest.param(100, marks=pytest.mark.slow)])
+def test_runs_in_one_interpreter_leak_nothing(runs):
+    def held():
+        children = "".join(path.read_text() for path in Path("/proc/self/task").glob("*/children"))
+        return len(os.listdir("/proc/self/fd")), children, len(os.listdir("/proc/self/task"))
+
+    commsim.run(lambda rank: None)
+    before = held()
+    for _ in range(runs):
+        commsim.run(lambda rank: rank.barrier())
+    assert held() == before
+
+
+def test_a_hundred_runs_in_one_hub_leak_nothing(tmp_path):
+    def main(rank):
+        hub = Path(f"/proc/{os.getppid()}")
+        with (tmp_path / "held").open("a") as file:
+            print(len(os.listdir(hub / "fd")), (hub / "maps").read_text().count("memfd:commsim"), file=file)
+
+    assert commsim.explore(main, 1, schedules=100).ok
+    descriptors, arenas = zip(
+        *(map(int, line.split()) for line in (tmp_path / "held").read_text().splitlines()), strict=True
+    )
+    assert max(descriptors) < 40 and max(arenas) == 1
