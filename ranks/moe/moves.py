@@ -7,6 +7,8 @@ import numpy as np
 from commsim import Pointer, cce
 from commsim.cce import EVENT_ID0, PIPE_MTE2, PIPE_MTE3, PIPE_S
 
+__tracebackhide__ = True  # findings show the line that asked for a copy
+
 BLOCK = 32
 WORD = 4
 BYTE = np.dtype(np.uint8)

@@ -1,5 +1,6 @@
 """The workload: its checks, its routing and its data, made once before the ranks exist."""
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +37,8 @@ class Layer:
 class Plan:
     params: Params
     shape: Shape
+    routing: str
+    """Whether it was recorded or made up, in words."""
     layers: list[Layer]
     tokens: Array
     """Every token of the job. Each row starts one element later in the same random run, so they cost no memory."""
@@ -83,6 +86,7 @@ def prepare(params: Params, setup: commsim.Setup) -> Plan:
     return Plan(
         params,
         shape,
+        routings.description,
         layers,
         sliding_window_view(run, shape.hidden),
         np.linspace(0.5, 2, shape.experts, dtype=np.float32),
@@ -107,8 +111,8 @@ def _shape(params: Params, ranks: int) -> Shape:
     )
 
 
-def _route(params: Params, shape: Shape, setup: commsim.Setup) -> list[list[Array]]:
-    is_file = (setup.folder / params.routing).exists()
+def _route(params: Params, shape: Shape, setup: commsim.Setup) -> routing.Routing:
+    is_file = os.path.isfile(setup.folder / os.path.expanduser(params.routing))
     return routing.route(
         params.routing,
         ranks=setup.ranks,

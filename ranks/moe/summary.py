@@ -29,7 +29,7 @@ def summarize(plan: Plan, tallies: Sequence[Tally]) -> dict[str, Any]:
             f"{params.protocol}, {params.dtype_name}, hidden {shape.hidden}, top-{shape.top_k} of {shape.experts} "
             f"experts, {len(plan.layers)} layer{'s' * (len(plan.layers) != 1)}"
         ),
-        "routing": params.routing,
+        "routing": plan.routing,
         "received_rows": received.tolist(),
         "rank_imbalance": _imbalance(received),
         "expert_load": load.tolist(),

@@ -128,7 +128,8 @@ def _load_counts(layout: Layout, table: Pointer, batch: Batch, blocks: int) -> l
     for expert in range(blocks // ranks):
         for sources in pieces(range(ranks), _TABLE_ROWS):
             extent, corner = (1, len(sources) * _WORDS), (expert, sources.start * _WORDS)
-            shmem.complete(shmem.shmem_load(layout.counts, batch.rank, extent, corner, out=table))
+            loaded = shmem.shmem_load(layout.counts, batch.rank, extent, corner, out=table)
+            shmem.complete(loaded)
             counts += [table[entry * _WORDS] for entry in range(len(sources))]
     return counts
 

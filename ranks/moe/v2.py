@@ -203,14 +203,13 @@ class V2(Protocol):
         return 2 * (_half_bytes(shape) + sum(_spilled(shape)))
 
     def dispatch(self, batch: Batch, outbox: Outbox, inbox: Inbox) -> None:
-        self._admit(batch.shape)
         self.rank.launch(dispatch, self._halves, self._dispatch_turns, batch, outbox, inbox, blocks=self.blocks)
 
     def combine(self, batch: Batch, results: Results) -> None:
-        self._admit(batch.shape)
         self.rank.launch(combine, self._halves, self._combine_turns, batch, results, blocks=self.blocks)
 
-    def _admit(self, shape: Shape) -> None:
+    def admit(self, shape: Shape) -> None:
+        """Refuse a shape other than the first, if the windows cannot hold it."""
         self.check_window(shape, self._window_bytes)
         flags_fit = all(needed <= held for needed, held in zip(_spilled(shape), self._spilled, strict=True))
         if not flags_fit or _half_bytes(shape) > self._half_bytes:

@@ -9,6 +9,8 @@ import numpy as np
 from commsim import Pointer, cce
 from commsim.cce import PIPE_V
 
+__tracebackhide__ = True  # findings show the line that asked for a conversion
+
 # The trailing operands of an instruction: its repeat, which count mode ignores, then block and repeat strides.
 UNARY = (1, 1, 1, 8, 8)
 BINARY = (1, 1, 1, 1, 8, 8, 8)
