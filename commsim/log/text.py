@@ -65,7 +65,10 @@ def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
 
 def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
     actor = site.actor if site.core_kind == "host" else f"{site.actor} {site.pipe}"
-    yield f"{site.subject}, by {actor}" if site.subject else actor
+    if not site.subject:
+        yield actor
+    else:
+        yield f"{actor}: {site.subject}" if site.role == "waits" else f"{site.subject}, by {actor}"
     yield f"{place(site)}   {site.source}".rstrip()
     if with_callers and site.callers:
         yield "called from " + ", ".join(f"{frame.function} ({place(frame)})" for frame in site.callers)

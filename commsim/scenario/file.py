@@ -50,7 +50,7 @@ class Scenario(Struct, frozen=True):
 def read_scenario(path: Path) -> Scenario:
     text = read_text(path)
     try:
-        scenario = to_record(tomllib.loads(text), Scenario, "key")
+        scenario = to_record(tomllib.loads(text), Scenario, "key", "a program's own parameters go under [params]")
         scenario.settings()
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None

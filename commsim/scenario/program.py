@@ -12,6 +12,7 @@ import msgspec
 
 from ..errors import InputError, suggest
 from ..runtime.job import Program, Setup
+from .file import Scenario
 from .glimpse import glimpse
 from .modules import import_program, users_code
 from .reading import to_record
@@ -39,11 +40,16 @@ class Loader:
         if not (isinstance(params_type, type) and issubclass(params_type, msgspec.Struct) and _takes(main, 2)):
             return Program(_with_keywords(main, self.params), summarize=glimpse)
         with users_code("the program cannot be prepared"):
-            plan = to_record(self.params, params_type, "parameter")
+            plan = to_record(self.params, params_type, "parameter", self._hint(params_type))
             if hasattr(module, "prepare"):
                 plan = module.prepare(plan, self.setup)
         summarize = partial(_summarize, module.summarize, plan) if hasattr(module, "summarize") else glimpse
         return Program(main, (plan,), summarize)
+
+    def _hint(self, params_type: type[msgspec.Struct]) -> str:
+        """TOML puts every key after `[params]` into that table, which is easy to overlook."""
+        strays = [key for key in self.params if key in {*Scenario.__struct_fields__} - {*params_type.__struct_fields__}]
+        return f"the run's `{strays[0]}` is an option of its own, or goes above [params]" if strays else ""
 
 
 def _find_main(module: ModuleType) -> Callable[..., object]:

@@ -25,12 +25,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
-def to_record(values: Mapping[str, Any], record_type: type[Record], noun: str) -> Record:
-    """`noun` is what the user calls the keys, such as `parameter`."""
+def to_record(values: Mapping[str, Any], record_type: type[Record], noun: str, hint: str = "") -> Record:
+    """`noun` is what the user calls the keys, such as `parameter`. `hint` is for one that is unknown."""
     known = [field.encode_name for field in msgspec.structs.fields(record_type)]
     for key in values:
         if key not in known:
-            raise InputError(f"unknown {noun} `{key}`; {suggest(key, known) if known else 'there are none'}")
+            cure = suggest(key, known) if known else "there are none"
+            raise InputError(f"unknown {noun} `{key}`; {cure}" + (f" ({hint})" if hint else ""))
     try:
         return msgspec.convert(values, record_type)
     except msgspec.ValidationError as error:

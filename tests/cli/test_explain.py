@@ -1,0 +1,43 @@
+import json
+import re
+
+import pytest
+from kit import cli, kinds
+
+import commsim
+
+KINDS = ["crash", "invalid", "out-of-bounds", "misaligned", "event", "race", "deadlock", "uninitialized", "mismatch"]
+
+
+@pytest.fixture(scope="module")
+def examples():
+    return {entry["kind"]: entry["example"] for entry in json.loads(cli("explain", "--json").stdout)["kinds"]}
+
+
+def run(source):
+    namespace = {"__name__": "example"}
+    exec(source, namespace)
+    return commsim.run(namespace["main"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_example_shows_its_kind_until_it_is_mended(examples, kind):
+    assert kinds(run(examples[kind])) == [kind]
+    assert kinds(run(re.sub(r"(?m)^( *).*  # mend: ", r"\1", examples[kind]))) == []
+
+
+def test_all_kinds_are_listed():
+    assert [line.split()[0] for line in cli("explain").stdout.splitlines()] == KINDS
+
+
+def test_the_explanation_holds_the_example_and_the_way_to_run_it(tmp_path):
+    text, example = cli("explain", "Out_Of_Bounds").stdout, cli("explain", "out-of-bounds", "--example").stdout
+    assert "--window-bytes" in text
+    assert all(line in text for line in example.splitlines())
+    (tmp_path / "job.py").write_text(example)
+    assert cli(tmp_path / "job.py").stdout.startswith("error[out-of-bounds]")
+
+
+def test_an_unknown_kind_is_refused():
+    done = cli("explain", "dedlock")
+    assert (done.returncode, "`deadlock`" in done.stderr) == (2, True)

@@ -1,0 +1,46 @@
+import os
+import re
+import subprocess
+import sys
+
+from kit import ROOT, cli
+
+SUITE = """
+import racy, ring
+
+def test_clean(commsim_check):
+    result = commsim_check(ring.main, 3, schedules=9)
+    assert [row[0] for row in result.outputs] == [2, 0, 1]
+    assert result.schedules == [("early", 7), ("late", 7)]
+
+def test_racy(commsim_check):
+    commsim_check(racy.main, 4)
+
+def test_known(commsim_check):
+    assert commsim_check(racy.main, accept="race:racy.py:25:mended in the next release").findings[0].accepted
+"""
+
+
+def test_the_fixture_fails_with_the_finding_and_a_run_to_replay(tmp_path):
+    ring = (ROOT / "examples/ring.py").read_text()
+    (tmp_path / "ring.py").write_text(ring)
+    (tmp_path / "racy.py").write_text(ring.replace("cce.pipe_barrier(PIPE_MTE3)", "pass"))
+    (tmp_path / "test_kernels.py").write_text(SUITE)
+    (tmp_path / "pytest.ini").write_text("[pytest]\ncommsim_seed = 7\n")
+    options = ["-p", "commsim.pytest_plugin", "--commsim-schedules=2", f"--basetemp={tmp_path / 'temp'}"]
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    output = subprocess.run(
+        [sys.executable, "-m", "pytest", *options], cwd=tmp_path, env=environment, capture_output=True, text=True
+    ).stdout
+    assert "1 failed, 2 passed" in output
+    assert re.search(r"error\[race\].*\n.*\n +racy.py:25 ", output)
+    assert "commsim: 1 accepted finding" in output
+    assert "test_known - race: mended in the next release" in output
+    replayed = cli("replay", re.search(r"commsim replay (\S+)", output)[1])
+    assert (replayed.returncode, "racy.py:25" in replayed.stdout) == (1, True)
+
+
+def test_loading_the_plugin_loads_no_engine():
+    code = "import sys, commsim.pytest_plugin; print(*sorted(m for m in sys.modules if m.startswith(('commsim', 'numpy'))))"
+    loaded = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True).stdout
+    assert loaded.split() == ["commsim", "commsim.errors", "commsim.pytest_plugin"]
