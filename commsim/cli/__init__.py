@@ -4,33 +4,36 @@ import difflib
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import typer
 
 from ..errors import InputError, InternalError
-from . import explain, explore, list_scenarios, log, replay, report, run, trace
 from .output import Exit, remark
 
 __all__ = ["main"]
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "run": run.run,
-    "explore": explore.explore,
-    "replay": replay.replay,
-    "log": log.log,
-    "report": report.report,
-    "trace": trace.trace,
-    "list": list_scenarios.list_scenarios,
-    "explain": explain.explain,
+_COMMANDS = {
+    "run": "run",
+    "explore": "explore",
+    "replay": "replay",
+    "log": "log",
+    "report": "report",
+    "trace": "trace",
+    "list": "list_scenarios",
+    "explain": "explain",
 }
+"""The name of each command's module, and of the function in it."""
 _OWN_OPTIONS = ("-h", "--help", "--version")
 
 
 def main() -> NoReturn:
     try:
-        _application()(_with_default_command(sys.argv[1:]), prog_name="commsim")
+        arguments = _with_default_command(sys.argv[1:])
+        _application(arguments)(arguments, prog_name="commsim")
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)
     except InputError as error:
         remark(f"error: {error}")
         sys.exit(Exit.BAD_INPUT)
@@ -41,7 +44,8 @@ def main() -> NoReturn:
     sys.exit(Exit.CLEAN)
 
 
-def _application() -> typer.Typer:
+def _application(arguments: list[str]) -> typer.Typer:
+    """With only the command that is asked for, if any is, since the others take time to import."""
     application = typer.Typer(
         callback=_commsim,
         add_completion=False,
@@ -50,8 +54,8 @@ def _application() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for name, command in _COMMANDS.items():
-        application.command(name)(command)
+    for name in _COMMANDS.keys() & arguments[:1] or _COMMANDS:
+        application.command(name)(getattr(import_module(f".{_COMMANDS[name]}", __name__), _COMMANDS[name]))
     return application
 
 
@@ -76,8 +80,10 @@ def _commsim(
 
 def _with_default_command(arguments: list[str]) -> list[str]:
     """A misspelt command stays a command, so that it is refused as one."""
-    if arguments[:1] == ["replay"] and replay.names_scenario(arguments[1:]):
-        return ["run", *arguments[1:]]
+    if arguments[:1] == ["replay"]:
+        from .replay import names_scenario
+
+        return ["run", *arguments[1:]] if names_scenario(arguments[1:]) else arguments
     if not arguments or arguments[0] in (*_COMMANDS, *_OWN_OPTIONS):
         return arguments
     first = arguments[0]

@@ -11,7 +11,6 @@ from pathlib import Path
 from types import ModuleType
 
 from ..errors import InputError, suggest
-from ..log.stacks import is_engine
 from .file import package_folder
 
 _SHIPPED = "commsim.ranks"
@@ -79,7 +78,7 @@ def users_code(failure: str) -> Iterator[None]:
 
 
 def _is_users(file: str) -> bool:
-    """A library's frame counts as its caller's, so it is neither ours nor the user's."""
-    homes = (package_folder("ranks"), sysconfig.get_path("stdlib"))
-    is_library = "site-packages" in Path(file).parts or any(Path(file).is_relative_to(home) for home in homes)
-    return not (is_library or is_engine[file] or file.startswith("<"))
+    """Whether it is neither commsim's, a library's nor Python's own."""
+    homes = (Path(__file__).parent.parent, package_folder("ranks"), sysconfig.get_path("stdlib"))
+    path = Path(file)
+    return not (file.startswith("<") or "site-packages" in path.parts or any(map(path.is_relative_to, homes)))

@@ -23,7 +23,9 @@ def tasks(request: Request) -> list[Task]:
     scenario = Scenario(path.name) if path.suffix.lower() == ".py" else read_scenario(path)
     scenario = scenario.overridden(request.set)
     settings = request.settings(scenario.settings())
-    setup = Setup(settings.ranks, find_chip(settings.chip), settings.window_bytes, path.absolute().parent)
+    is_shipped = path != Path(request.target)  # then any path among its parameters is one that the user typed
+    folder = Path.cwd() if is_shipped else path.absolute().parent
+    setup = Setup(settings.ranks, find_chip(settings.chip), settings.window_bytes, folder)
     return [Task(Loader(scenario.program, scenario.params, setup, request.target), settings)]
 
 

@@ -53,6 +53,7 @@ def test_findings_equal_a_serial_runs_although_a_worker_is_killed(tmp_path):
     assert [finding["kind"] for finding in json.loads(done.stdout)["findings"]] == ["race"]
 
 
+@pytest.mark.slow
 def test_an_address_with_no_scheduler_is_refused():
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

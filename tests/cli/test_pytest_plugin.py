@@ -41,6 +41,7 @@ def test_the_fixture_fails_with_the_finding_and_a_run_to_replay(tmp_path):
 
 
 def test_loading_the_plugin_loads_no_engine():
-    code = "import sys, commsim.pytest_plugin; print(*sorted(m for m in sys.modules if m.startswith(('commsim', 'numpy'))))"
+    code = "import sys, commsim.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True).stdout
-    assert loaded.split() == ["commsim", "commsim.errors", "commsim.pytest_plugin"]
+    ours = {name for name in loaded.split() if name.startswith(("commsim", "numpy"))}
+    assert ours == {"commsim", "commsim.errors", "commsim.pytest_plugin"}

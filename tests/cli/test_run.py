@@ -118,7 +118,7 @@ def test_a_jobs_text_cannot_steer_the_terminal(job):
 
 
 def test_the_limits_reach_the_cores(job):
-    path = job("from commsim import cce\ndef main(rank):\n rank.launch(lambda: [cce.dsb(0) for _ in range(9000)])")
+    path = job("from commsim import cce\ndef main(rank):\n rank.launch(lambda: [cce.dsb(0) for _ in range(100_000)])")
     assert cli(path, "-n", 1).returncode == 0
     assert cli(path, "-n", 1, "--instruction-limit", 2000).returncode == 1
 

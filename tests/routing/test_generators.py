@@ -94,7 +94,6 @@ def test_olmoes_counts_keep_their_order_of_experts():
         ("group-limited:groups=16,chosen=1", {}, "`top_k` is 4"),
         ("hot-expert:expert=32", {}, "only 32"),
         ("empty-ranks:idle=4", {}, "idle"),
-        ("uniform", {"tokens": None}, "needs `tokens`"),
         ("uniform", {"tokens": [1, 2]}, "4 ranks"),
         ("uniform", {"tokens": 10**9}, "limit"),
     ],

@@ -30,7 +30,8 @@ def route(
     """Expert ids by layer, then by rank, each `[tokens, top_k]`. -1 is a dropped route.
 
     `source` names a generator, or a file relative to `folder`; options follow a colon, as in `skewed:alpha=1.2`.
-    Ids below `experts + special_ids` are legal. Without `tokens` or `layers`, a file gives all that it has.
+    Ids below `experts + special_ids` are legal. Without `tokens` or `layers`, a file gives all that it has,
+    and synthetic routing one layer of 8 tokens a rank.
     The result's `description` says, for a report, whether the routing was recorded or made up.
     """
     batches = [tokens] * ranks if isinstance(tokens, int) else tokens

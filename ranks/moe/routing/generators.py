@@ -14,6 +14,7 @@ import commsim
 
 from .records import DROPPED, Ids, Shape
 
+DEFAULT_TOKENS = 8
 MOST_SCORES = 1 << 30
 Scores = NDArray[np.float64]
 _Share = Annotated[float, Meta(ge=0, le=1)]
@@ -109,14 +110,12 @@ GENERATORS: dict[str, type[Uniform]] = {
 
 
 def generate(generator: Uniform, shape: Shape, seed: int) -> list[list[Ids]]:
-    if shape.tokens is None:
-        raise commsim.InputError("synthetic routing needs `tokens`: a number, or one for each rank")
-    layers = shape.layers or 1
-    if (size := sum(shape.tokens) * layers * shape.id_count) > MOST_SCORES:
+    tokens, layers = shape.tokens or [DEFAULT_TOKENS] * shape.ranks, shape.layers or 1
+    if (size := sum(tokens) * layers * shape.id_count) > MOST_SCORES:
         raise commsim.InputError(f"`tokens` x `ranks` x `layers` x `experts` is {size}, but the limit is {MOST_SCORES}")
     _require_experts(shape.experts, shape, "lower `top_k`")
     generator.check(shape)
-    batches = [count if generator.sends(rank) else 0 for rank, count in enumerate(shape.tokens)]
+    batches = [count if generator.sends(rank) else 0 for rank, count in enumerate(tokens)]
     return [
         [_draw(generator, shape, count, seed, layer, rank) for rank, count in enumerate(batches)]
         for layer in range(layers)

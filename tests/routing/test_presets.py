@@ -1,0 +1,45 @@
+"""The model presets, and routing files as the command line meets them."""
+
+import json
+
+import numpy as np
+import pytest
+from kit import cli
+
+
+def summary(*arguments, cwd=None):
+    done = cli("run", *arguments, "--json", cwd=cwd)
+    report = json.loads(done.stdout or pytest.fail(done.stderr))
+    assert report["findings"] == []
+    return report["summary"]
+
+
+@pytest.mark.parametrize(
+    ("name", "hidden", "experts", "top_k"),
+    [
+        ("deepseek-v3", 7168, 256, 8),
+        ("qwen3-235b", 4096, 128, 8),
+        ("glm-4.5", 5120, 160, 8),
+        ("kimi-k2", 7168, 384, 8),
+        ("mixtral-8x7b", 4096, 8, 2),
+    ],
+)
+def test_a_preset_has_its_models_shape(name, hidden, experts, top_k):
+    figures = summary(name, "-n", 2, "--set", "tokens=3")
+    assert (len(figures["expert_load"]), sum(figures["received_rows"])) == (experts, 6 * top_k)
+    assert f"hidden {hidden}" in figures["workload"]
+
+
+def test_a_preset_finds_a_routing_file_where_the_user_is(tmp_path):
+    np.save(tmp_path / "mine.npy", np.array([[[0, 1], [0, 7]], [[2, 0], [6, 7]], [[1, 4], [5, 7]]], np.uint8))
+    figures = summary("mixtral-8x7b", "--set", "routing=mine.npy", "--set", "tokens=", cwd=tmp_path)
+    assert figures["received_rows"] == [5, 1, 2, 4]
+
+
+def test_a_scenario_finds_it_beside_itself(tmp_path):
+    (tmp_path / "s.toml").write_text('program = "moe"\nranks = 2\n[params]\nexperts = 4\ntop_k = 2\nrouting = "r.csv"')
+    (tmp_path / "r.csv").write_text("Rank;a;b\n1;0;1\n1;3;1\n")
+    assert summary(tmp_path / "s.toml")["received_rows"] == [3, 1]
+    (tmp_path / "r.csv").write_text("Rank;a;b\n1;0;1\n1;3;4\n")
+    done = cli(tmp_path / "s.toml")
+    assert (done.returncode, "r.csv, row 3: the id 4" in done.stderr) == (2, True)
