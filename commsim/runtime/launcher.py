@@ -17,8 +17,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from threading import Lock
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, BinaryIO
 
 import cloudpickle
@@ -49,37 +50,48 @@ class Parcel:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Findings name the file of a line, which some releases of cloudpickle erase from the code that they send."""
+    """Sends the user's code whole, unless the hub can import it."""
+
+    def __init__(self, stream: BinaryIO, cleanup: ExitStack) -> None:
+        super().__init__(stream)
+        self._cleanup = cleanup
+
+    def send_by_value(self, name: str) -> None:
+        if name in sys.modules and name not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            self._cleanup.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
 
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, CodeType):
+        if isinstance(obj, CodeType):  # findings name its file, which some releases of cloudpickle erase
             return marshal.loads, (marshal.dumps(obj),)
+        if isinstance(obj, FunctionType | type) and obj.__module__ and not _is_importable(obj.__module__):
+            self.send_by_value(obj.__module__)
         return super().reducer_override(obj)
 
 
-def _dumps(job: Job) -> bytes:
-    stream = io.BytesIO()
-    _Pickler(stream).dump(job)
-    return stream.getvalue()
+@cache
+def _is_importable(module: str) -> bool:
+    """Not so a module that was loaded from its path, as pytest loads tests."""
+    package = module.partition(".")[0]
+    return any(finder.find_spec(package, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
 
 
 def pack(job: Job, home: str | None = None) -> Parcel:
     """`home` names the module of the user's `main`. It travels by value, as the caller sees it now."""
-    module = sys.modules.get(home or "")
     with _registry_lock, ExitStack() as cleanup:
-        is_users = module is not None and module.__name__.partition(".")[0] not in ("commsim", "functools")
-        if is_users and home not in cloudpickle.list_registry_pickle_by_value():
-            cloudpickle.register_pickle_by_value(module)
-            cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
+        pickler = _Pickler(stream := io.BytesIO(), cleanup)
+        if home and home.partition(".")[0] not in ("commsim", "functools"):
+            pickler.send_by_value(home)
         try:
-            payload = _dumps(job)
+            pickler.dump(job)
         except Exception as error:
             raise InputError(
                 f"`main` or its arguments cannot be sent to the ranks ({error}); create such objects inside `main`"
             ) from None
     # Sources with no file, such as a notebook's cells, are marked by having no modification time.
     sources = {name: entry for name, entry in list(linecache.cache.items()) if entry[1:2] == (None,)}
-    return Parcel(len(job.runs), [str(entry) for entry in sys.path], pickle.dumps((sys.argv, sources, payload)))
+    orders = pickle.dumps((sys.argv, sources, stream.getvalue()))
+    return Parcel(len(job.runs), [str(entry) for entry in sys.path], orders)
 
 
 def execute(
