@@ -34,6 +34,8 @@ class Recorder:
         self.launch = 0
         self.count = 0
         """How many records the rank has written."""
+        self.reports = 0
+        """How many occurrences of findings it has counted."""
         self._sent = 0
         self._sent_sites = 0
         self._buffers = 0
@@ -116,6 +118,7 @@ class Recorder:
         if key not in self._findings:
             self._findings[key] = describe()
         self._counts[key] = self._counts.get(key, 0) + 1
+        self.reports += 1
 
     def site(self, site: int, core: int, lane: int, role: str = "", subject: str = "") -> Site:
         return make_site(self.stacks.entries, site, self.rank, core, lane, role, subject)

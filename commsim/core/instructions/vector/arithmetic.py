@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ....memory.pattern import Array
-from .elementwise import Binary, Fill, Shift, Unary, WithScalar
+from .forms import Binary, Fill, Shift, Unary, WithScalar
 from .instruction import FLOATS, WORDS
 
 __all__ = [

@@ -1,14 +1,13 @@
-"""Instructions that compute each lane from the same lane of their sources: their signatures, and their one path."""
+"""Instructions that compute each lane from the same lane of their sources: the one path that they share."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....log.recorder import Step
 from ....memory.pattern import Array
-from ...checks import field
 from ...core import Core
 from ...junk import merged
 from ...operand import Operand
@@ -19,13 +18,11 @@ from .instruction import (
     V,
     report,
     saturated,
-    scalar_of,
     store,
     strides,
     tags_of,
     type_of,
     values_of,
-    vector_core,
     warn_of_zero_stride,
     wrong_type,
 )
@@ -34,6 +31,7 @@ from .overlap import Overlap, illegal, overlap
 from .state import State
 
 BINARY_STRIDES, UNARY_STRIDES = (255, 255), (65535, 4095)
+_MOST_CALLS = 512
 _ACCUMULATING_TYPES = (TYPES["f16"], TYPES["f32"], TYPES["s32"])
 
 
@@ -71,32 +69,80 @@ class Elementwise(Instruction):
         self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...], scalars: Sequence[Any] = ()
     ) -> None:
         """`steps` holds each operand's block stride, then each one's repeat stride."""
-        name, state = self.name, core.unit(State)
-        types = [type_of(name, operand, pointer) for operand, pointer in zip(self.operands, pointers, strict=True)]
-        layouts = plan(self, state.mask, repeat, *steps, *types)
-        if not layouts:
-            return
-        if not steps[0]:
-            warn_of_zero_stride(core, name, layouts[0])
-        operands = [core.operand(name, self.operands[i], pointers[i], each.pattern) for i, each in enumerate(layouts)]
-        first = 0 if self.reads_dst else 1
-        is_serial = check_overlaps(core, self, operands, layouts, types[0], first)
+        state = core.unit(State)
+        try:
+            key = (self, state.mask, repeat, steps, *[(each._buffer, each._address, each.dtype) for each in pointers])
+        except AttributeError:
+            key = None  # `_checked` says which operand is no pointer
+        calls = core.unit(_Calls)
+        if (call := calls.get(key)) is None:
+            reports = core.recorder.reports
+            if (call := self._checked(core, pointers, repeat, steps)) is None:
+                return
+            if core.recorder.reports == reports and len(calls) < _MOST_CALLS:
+                calls[key] = call
         saturates = state.saturates and not self.moves
 
         def effect(step: Step) -> None:
-            for part in _by_repeat(operands, layouts) if is_serial else (operands,):
-                tags, values = None, []
-                for source, dtype in zip(part[first:], types[first:], strict=True):
-                    values.append(values_of(source, dtype))
-                    if (found := tags_of(core, source)) is not None:
-                        tags = merged(tags, found)
-                result = self.function(*values, *scalars)
-                if tags is not None:
-                    tags = _resized(tags, len(result))
-                    tags = tags if self.moves else core.junk.computed(tags, step)
-                store(part[0], saturated(result) if saturates else result, tags)
+            for target, sources in call.parts:
+                result, tags = self.function(*[source.values() for source in sources], *scalars), None
+                for source in sources:
+                    if (found := tags_of(core, source.operand)) is not None:
+                        tags = merged(tags, _resized(found, len(result)))
+                if tags is not None and not self.moves:
+                    tags = core.junk.computed(tags, step)
+                store(target, saturated(result) if saturates else result, tags)
 
-        core.issue(V, operands[first:], operands[:1], effect)
+        core.issue(V, call.reads, call.writes, effect)
+
+    def _checked(self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]) -> "_Call | None":
+        first = 0 if self.reads_dst else 1
+        operands, layouts, is_serial = self.operands_of(core, pointers, repeat, steps)
+        if not operands:
+            return None
+        parts = [
+            (part[0], [_Source(part[i], pointers[i].dtype) for i in range(first, len(part))])
+            for part in (_by_repeat(operands, layouts) if is_serial else [operands])
+        ]
+        return _Call(operands[first:], operands[:1], parts)
+
+    def operands_of(
+        self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]
+    ) -> tuple[list[Operand], tuple[Layout, ...], bool]:
+        """Check a call. Gives its operands and their layouts, and whether its repeats depend on one another."""
+        name, names = self.name, self.operands
+        types = [type_of(name, names[i], pointer) for i, pointer in enumerate(pointers)]
+        layouts = _plan(self, core.unit(State).mask, repeat, *steps, *types)
+        if not layouts:
+            return [], (), False
+        if not steps[0]:
+            warn_of_zero_stride(core, name, layouts[0])
+        operands = [core.operand(name, names[i], pointers[i], each.pattern) for i, each in enumerate(layouts)]
+        return operands, layouts, _check_overlaps(core, self, operands, layouts, types[0])
+
+
+class _Source:
+    """Keeps a view of a dense operand, which stays true for the whole launch."""
+
+    __slots__ = ("_dtype", "_view", "operand")
+
+    def __init__(self, operand: Operand, dtype: np.dtype) -> None:
+        self.operand, self._dtype = operand, dtype
+        self._view = values_of(operand, dtype) if operand.pattern.is_dense else None
+
+    def values(self) -> Array:
+        return values_of(self.operand, self._dtype) if self._view is None else self._view
+
+
+class _Call(NamedTuple):
+    reads: list[Operand]
+    writes: list[Operand]
+    parts: list[tuple[Operand, list[_Source]]]
+    """Each target with its sources: one for all repeats, or one a repeat if they must run in order."""
+
+
+class _Calls(dict[object, _Call]):
+    """A core's calls that passed every check. Kernels make the same few for row after row."""
 
 
 def _resized(tags: Array, count: int) -> Array:
@@ -107,7 +153,7 @@ def _resized(tags: Array, count: int) -> Array:
 
 
 @lru_cache(maxsize=4096, typed=True)
-def plan(instruction: Elementwise, mask: Mask, repeat: int, *rest: Any) -> tuple[Layout, ...]:
+def _plan(instruction: Elementwise, mask: Mask, repeat: int, *rest: Any) -> tuple[Layout, ...]:
     """Check the strides and types in `rest`, and lay out the operands; not at all if no lane is enabled."""
     name, names, number = instruction.name, instruction.operands, len(instruction.operands)
     types = rest[2 * number :]
@@ -125,17 +171,12 @@ def plan(instruction: Elementwise, mask: Mask, repeat: int, *rest: Any) -> tuple
     return layouts if lanes.count else ()
 
 
-def check_overlaps(
-    core: Core,
-    instruction: Elementwise,
-    operands: Sequence[Operand],
-    layouts: Sequence[Layout],
-    dtype: np.dtype,
-    first: int = 1,
+def _check_overlaps(
+    core: Core, instruction: Elementwise, operands: Sequence[Operand], layouts: Sequence[Layout], dtype: np.dtype
 ) -> bool:
-    """Report illegal overlaps with operands from `first` on. True if the repeats must run one after another."""
+    """Report illegal overlaps. True if the repeats must run one after another."""
     target, written, is_serial = operands[0], layouts[0], False
-    for i in range(first, len(operands)):
+    for i in range(0 if instruction.reads_dst else 1, len(operands)):
         source, read, distance = operands[i], layouts[i], operands[i].start - target.start
         if source.start >= target.end or target.start >= source.end:
             continue
@@ -164,59 +205,3 @@ def _by_repeat(operands: Sequence[Operand], layouts: Sequence[Layout]) -> list[S
         for operand, whole in zip(operands, layouts, strict=True)
     ]
     return list(zip(*columns, strict=True))
-
-
-class Binary(Elementwise):
-    operands = ("dst", "src0", "src1")
-    most_strides = BINARY_STRIDES
-
-    def __call__(
-        self, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
-        dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int,
-    ) -> None:  # fmt: skip
-        self.run(vector_core(), (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
-
-
-class Unary(Elementwise):
-    def __call__(
-        self, dst: Pointer, src: Pointer, repeat: int, dst_blk: int, src_blk: int, dst_rep: int, src_rep: int
-    ) -> None:
-        core = vector_core()
-        self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), self.settings(core))
-
-    def settings(self, core: Core) -> Sequence[Any]:
-        """What else `function` takes from the core, at issue."""
-        return ()
-
-
-class WithScalar(Elementwise):
-    def __call__(
-        self, dst: Pointer, src: Pointer, scalar: float, repeat: int,
-        dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
-    ) -> None:  # fmt: skip
-        core = vector_core()
-        value = scalar_of(self.name, scalar, type_of(self.name, "src", src))
-        self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (value,))
-
-
-class Shift(Elementwise):
-    def __call__(
-        self, dst: Pointer, src: Pointer, shift: int, repeat: int,
-        dst_blk: int, src_blk: int, dst_rep: int, src_rep: int, round_en: bool = False,
-    ) -> None:  # fmt: skip
-        """`shift` is at most the type's width. `round_en` adds the last bit that a signed right shift drops."""
-        core = vector_core()
-        shift = field(self.name, "shift", shift, 8 * type_of(self.name, "src", src).itemsize)
-        self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (shift, bool(round_en)))
-
-
-class Fill(Elementwise):
-    operands = ("dst",)
-
-    def __call__(
-        self, dst: Pointer, scalar: float, repeat: int, dst_blk: int, src_blk: int, dst_rep: int, src_rep: int
-    ) -> None:
-        """The two source strides have no effect."""
-        core = vector_core()
-        value = scalar_of(self.name, scalar, type_of(self.name, "dst", dst))
-        self.run(core, (dst,), repeat, (dst_blk, dst_rep), (value,))

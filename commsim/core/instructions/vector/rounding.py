@@ -9,7 +9,7 @@ import numpy as np
 from ....errors import Fault
 from ....memory.pattern import Array
 from ...core import Core
-from .elementwise import Unary
+from .forms import Unary
 from .instruction import BYTE, TYPES
 from .lanes import Lanes
 from .state import State

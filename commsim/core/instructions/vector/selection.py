@@ -15,7 +15,7 @@ from ...operand import Operand
 from ...pointer import Pointer
 from ..addressing import pointer as pointer_at
 from . import bits
-from .elementwise import BINARY_STRIDES, UNARY_STRIDES, Binary, Unary, check_overlaps, plan
+from .elementwise import BINARY_STRIDES, UNARY_STRIDES, Elementwise
 from .instruction import (
     BYTE,
     FLOATS,
@@ -29,7 +29,6 @@ from .instruction import (
     type_of,
     values_of,
     vector_core,
-    warn_of_zero_stride,
 )
 from .lanes import Lanes, enabled, layout
 from .state import Register, State, register
@@ -159,8 +158,17 @@ def _move(core: Core, target: Operand, source: Operand) -> None:
     core.issue(V, (source,), (target,), lambda _: target.put(source.get(BYTE), core.junk.of(source)))
 
 
-_SELECT_OF_TWO, _SELECT_OF_ONE = Binary("vsel", np.where, FLOATS, ""), Unary("vsel", np.where, FLOATS, "")
-_SELECT_OF_ONE.operands, _SELECT_OF_ONE.most_strides = ("dst", "src0"), BINARY_STRIDES
+class _Selection(Elementwise):
+    """Serves to check the operands of `vsel` that have lanes."""
+
+    most_strides = BINARY_STRIDES
+
+    def __init__(self, *operands: str) -> None:
+        super().__init__("vsel", np.where, FLOATS, "")
+        self.operands = operands
+
+
+_SELECT_OF_TWO, _SELECT_OF_ONE = _Selection("dst", "src0", "src1"), _Selection("dst", "src0")
 
 
 def vsel(
@@ -176,21 +184,13 @@ def vsel(
     core, mode = vector_core(), field("vsel", "mode", mode, _BITS_BY_ADDRESS)
     form = _SELECT_OF_ONE if mode == _SCALAR else _SELECT_OF_TWO
     number = len(form.operands)
-    pointers = dict(zip(form.operands, (dst, src0, src1), strict=False))
-    types = [type_of("vsel", name, pointer) for name, pointer in pointers.items()]
     steps = (dst_blk, src0_blk, src1_blk)[:number] + (dst_rep, src0_rep, src1_rep)[:number]
-    layouts = plan(form, core.unit(State).mask, repeat, *steps, *types)
-    if not layouts:
+    operands, layouts, _ = form.operands_of(core, (dst, src0, src1)[:number], repeat, steps)
+    if not operands:
         return
-    if not dst_blk:
-        warn_of_zero_stride(core, "vsel", layouts[0])
-    operands = [
-        core.operand("vsel", name, pointers[name], each.pattern) for name, each in zip(pointers, layouts, strict=True)
-    ]
-    check_overlaps(core, form, operands, layouts, types[0])
     if mode == _SCALAR:
-        operands.append(register(core, Register.CMPMASK, types[0].itemsize, 1))
-    core.issue_indirect(V, lambda: _select(core, mode, layouts[0].lanes, types[0], operands, src1))
+        operands.append(register(core, Register.CMPMASK, dst.dtype.itemsize, 1))
+    core.issue_indirect(V, lambda: _select(core, mode, layouts[0].lanes, dst.dtype, operands, src1))
 
 
 def _select(core: Core, mode: int, lanes: Lanes, dtype: np.dtype, operands: list[Operand], src1: Pointer) -> Work:
