@@ -176,3 +176,25 @@ def test_a_queued_copy_keeps_the_mode_of_its_issue():
 
     result = commsim.run(main, 1)
     assert (result.findings, result.outputs) == ([], [[3] * 8])
+
+
+def test_scalar_atomic_stores_add_up_and_leave_copies_plain():
+    def main(rank):
+        def kernel(counter, private):
+            cce.set_st_atomic_cfg(cce.ATOMIC_S32, cce.ATOMIC_SUM)
+            cce.dcci(counter)
+            cce.st_atomic(rank.id + 1, counter)
+            cce.dcci(counter)
+            cce.dsb(cce.DSB_DDR)
+            ub = cce.alloc_ub(1, np.int32)
+            ub[0] = 2
+            drain()
+            cce.copy_ubuf_to_gm_align_b32(private + cce.get_block_idx(), ub, 0, 1, 4, 0, 0, 0, 0)
+
+        counter, private = rank.world.alloc(1, np.int32), rank.to_device(np.int32([5, 5]))
+        rank.launch(kernel, cce.map_virtual_addr(counter, 0), private, blocks=2)
+        rank.barrier()
+        return rank.to_host(counter).tolist() + rank.to_host(private).tolist()
+
+    result = commsim.run(main, 3)
+    assert (result.findings, result.outputs) == ([], [[12, 2, 2], [0, 2, 2], [0, 2, 2]])

@@ -85,6 +85,8 @@ REFUSED = [
     ("out-of-bounds", "ub[968:1032]", lambda ub, gm: cce.vector_dup(ub + 968, 0, 1, *UNARY)),
     ("out-of-bounds", "ub[1024", lambda ub, gm: cce.vgather(ub, words(ub + 64, 4096), ub, 8, 1)),
     ("out-of-bounds", "count mode", lambda ub, gm: then(cce.set_mask_count(), cce.vabs(ub, ub, 1, *UNARY))),
+    ("out-of-bounds", "count mode", lambda ub, gm: then(count_mode(512), cce.vreducev2(ub, ub, ub, 65535, 1, 1, 0, 0))),
+    ("invalid", "no element type", lambda ub, gm: cce.st_atomic(1, gm)),
     ("race", "`ub`", lambda ub, gm: then(cce.vabs(ub, ub, 1, *UNARY), cce.vabs(ub + 64, ub, 1, *UNARY))),
     ("race", "ACC_VAL", lambda ub, gm: then(cce.vcadd(ub, ub, 1, 1, 1, 8, 1), cce.get_acc_val())),
     ("race", "CMPMASK", lambda ub, gm: then(cce.set_cmpmask(ub + 64), cce.vsel(ub, ub, ub, 1, *BINARY))),
@@ -153,3 +155,8 @@ def test_a_run_goes_on_after_a_zero_stride_an_overlap_and_an_overrun():
         ("out-of-bounds", "error", "cce.vadds(ub"),
     ]
     assert any("is -16" in finding.message for finding in findings)
+
+
+def test_a_faulty_call_is_counted_every_time():
+    [findings] = findings_by_case([lambda ub, gm: [(cce.vadds(ub, ub + 8, 1, 1, *UNARY), drain()) for _ in range(3)]])
+    assert [finding.count for finding in findings] == [3]

@@ -146,8 +146,9 @@ def vreducev2(
     """
     name, core = "vreducev2", vector_core()
     dtype, mask = type_of(name, "src0", src0, (type_of(name, "dst", dst, _WORDS),)), core.unit(State).mask
-    width = mask.elements(name) if mask.counts else REPEAT_BYTES // dtype.itemsize
-    lanes = whole(width, checks.field(name, "repeat", repeat, 65535))
+    repeats = checks.field(name, "repeat", repeat, 65535)
+    width = mask.elements(name, repeats) if mask.counts else REPEAT_BYTES // dtype.itemsize
+    lanes = whole(width, repeats)
     mode = checks.field(name, "pattern_mode", pattern_mode, len(_FIXED_PATTERNS))
     read = strides(name, "src0", lanes, dtype.itemsize, src0_blk, src0_rep, (255, 65535))
     string = strides(name, "src1", whole(-(-width // 8), lanes.repeats), 1, 1, src1_rep, (1, 255))

@@ -26,13 +26,13 @@ class Mask(NamedTuple):
     bits: int = (1 << 128) - 1
     counts: bool = False
 
-    def elements(self, instruction: str) -> int:
-        """In count mode."""
+    def elements(self, instruction: str, times: int = 1) -> int:
+        """In count mode, for an instruction that runs over them so many `times`."""
         count = self.bits & 0xFFFFFFFF
-        if count > _MOST_ELEMENTS:
+        if count * times > _MOST_ELEMENTS:
             raise Fault(
                 "out-of-bounds",
-                f"{instruction} runs in count mode over {count} elements, which is more than UB holds",
+                f"{instruction} runs in count mode over {count * times} elements, which is more than UB holds",
                 "set_mask_count() does not load the mask; follow it with set_vector_mask(0, count)",
             )
         return count
