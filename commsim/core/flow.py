@@ -32,9 +32,16 @@ class Loaded:
         return self
 
     def tell(self, recorder: Recorder, checked: bool, low: int, high: int) -> None:
-        low, high = (self._in_payload(low), self._in_payload(high)) if self.pitch else (0, self.size)
-        if low < high and (checked, low, high) not in self._told:
-            self._told.add((checked, low, high))
+        base = self.base
+        if not self.pitch:
+            low, high = 0, self.size
+        elif base <= low and high <= base + self.length:
+            low, high = low - base, high - base
+        else:
+            low, high = self._in_payload(low), self._in_payload(high)
+        use = (checked, low, high)
+        if low < high and use not in self._told:
+            self._told.add(use)
             recorder.use(self.record, checked, low, high)
 
     def _in_payload(self, address: int) -> int:
@@ -66,9 +73,11 @@ class Flow:
 
     def parts(self, low: int, high: int) -> list[Part]:
         lows, highs = self._lows, self._highs
+        first = bisect_right(highs, low)
+        if first < len(lows) and lows[first] <= low and high <= highs[first]:
+            return [(self._sources[first], low, high)]
         return [
-            (self._sources[i], max(low, lows[i]), min(high, highs[i]))
-            for i in range(bisect_right(highs, low), bisect_left(lows, high))
+            (self._sources[i], max(low, lows[i]), min(high, highs[i])) for i in range(first, bisect_left(lows, high))
         ]
 
     def assign(self, low: int, high: int, source: Source | None) -> None:

@@ -14,32 +14,52 @@ if TYPE_CHECKING:
 
 Access = tuple[int, int, int, "Operand", Step]
 """Its number in its lane, its first and last byte plus one, and what they come from."""
-Accesses = dict[int, dict[object, Access]]
-"""By lane, oldest first. An access replaces one to the same bytes from the same line, which it outlasts."""
 HERE = -2
 """In place of the site of the running instruction, where finding it is worth the time only for a race."""
+
+
+class OfLane(dict[object, Access]):
+    """Oldest first. An access replaces one to the same bytes from the same line, which it outlasts."""
+
+    __slots__ = ("newest",)
+    newest: int
+
+
+Accesses = dict[int, OfLane]
 
 
 class InFlight:
     def __init__(self) -> None:
         self.reads: Accesses = {}
         self.writes: Accesses = {}
+        self.both = (self.writes, self.reads)
+        self.only_writes = (self.writes,)
 
 
 def check(core: "Core", operand: "Operand", step: Step, is_write: bool) -> None:
-    in_flight = operand.memory.in_flight
-    _compare(core, in_flight.writes, True, operand, step, is_write)
-    if is_write:
-        _compare(core, in_flight.reads, False, operand, step, True)
+    in_flight, clock, low, high = operand.memory.in_flight, step[2], operand.start, operand.end
+    for accesses in in_flight.both if is_write else in_flight.only_writes:
+        for lane, of_lane in accesses.items():
+            complete = clock >> 32 * lane & 0xFFFFFFFF
+            if of_lane.newest <= complete:
+                continue
+            for seq, start, end, other, earlier in reversed(of_lane.values()):
+                if seq <= complete:
+                    break
+                if start < high and low < end and other.overlaps(operand):
+                    step = (step[0], step[1], clock, core.locate()) if step[3] == HERE else step
+                    _report(core, (other, earlier, accesses is in_flight.writes), (operand, step, is_write))
 
 
 def record(accesses: Accesses, operand: "Operand", step: Step) -> None:
-    of_lane = accesses.get(step[0])
+    lane, seq, _, site = step
+    of_lane = accesses.get(lane)
     if of_lane is None:
-        of_lane = accesses[step[0]] = {}
-    key = (operand.start, operand.pattern, step[3])
+        of_lane = accesses[lane] = OfLane()
+    key = (operand.start, operand.pattern, site)
     of_lane.pop(key, None)
-    of_lane[key] = (step[1], operand.start, operand.end, operand, step)
+    of_lane[key] = (seq, operand.start, operand.end, operand, step)
+    of_lane.newest = seq
 
 
 def record_scalar_store(operand: "Operand", step: Step, published: int) -> None:
@@ -53,22 +73,6 @@ def record_scalar_store(operand: "Operand", step: Step, published: int) -> None:
             del of_lane[key]
             operand = type(operand)(operand.buffer, start, dense(1, operand.end - start))
     record(writes, operand, step)
-
-
-def _compare(
-    core: "Core", accesses: Accesses, are_writes: bool, operand: "Operand", step: Step, is_write: bool
-) -> None:
-    clock, low, high = step[2], operand.start, operand.end
-    for lane, of_lane in accesses.items():
-        complete = clock >> 32 * lane & 0xFFFFFFFF
-        if core.order.counts[lane] == complete:
-            continue
-        for seq, start, end, other, earlier in reversed(of_lane.values()):
-            if seq <= complete:
-                break
-            if start < high and low < end and other.overlaps(operand):
-                step = (step[0], step[1], clock, core.locate()) if step[3] == HERE else step
-                _report(core, (other, earlier, are_writes), (operand, step, is_write))
 
 
 def _report(core: "Core", *pair: tuple["Operand", Step, bool]) -> None:

@@ -15,7 +15,7 @@ from .records import StackEntry
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PROGRAMS = ("ranks", "scenarios")
 _LIBRARIES = ("tileop", "shmem")
-_CACHED_FRAMES = 64
+_CACHED_FRAMES = 128
 _ASSIGNMENT = re.compile(r"(?:self\.)?([\w.]+)\s*(?::[^=]+)?=\s*[\w.]*\b(?:alloc\w*|to_device|empty|zeros)\(")
 NO_SITE = -1
 
@@ -49,8 +49,18 @@ class Stacks:
         self._callers: dict[FrameType, int] = {}  # a frame's callers stand still while it runs
 
     def current(self) -> int:
-        """The site of the running greenlet."""
-        return self._site(sys._getframe(1))
+        """The site of the running greenlet; only the engine may call it. It runs for nearly every instruction.
+
+        The innermost frame is not cached, since it is mostly a helper that returns at once.
+        """
+        frame: FrameType | None = sys._getframe(2)
+        while frame is not None and is_engine[frame.f_code.co_filename]:
+            frame = frame.f_back
+        if frame is None:
+            return NO_SITE
+        caller = self._site(frame.f_back)
+        site = self._by_instruction.get((caller, id(frame.f_code), frame.f_lasti))
+        return self._on_top_of(caller, frame) if site is None else site
 
     def raised_at(self, traceback: TracebackType | None) -> int:
         site = NO_SITE
@@ -89,14 +99,17 @@ class Stacks:
             frame = frame.f_back
         if frame is None:
             return NO_SITE
-        code = frame.f_code
         caller = self._callers.get(frame)
         if caller is None:
             caller = self._site(frame.f_back)
-            if not code.co_flags & CO_GENERATOR:
+            if not frame.f_code.co_flags & CO_GENERATOR:
                 if len(self._callers) > _CACHED_FRAMES:
                     self._callers.clear()
                 self._callers[frame] = caller
+        return self._on_top_of(caller, frame)
+
+    def _on_top_of(self, caller: int, frame: FrameType) -> int:
+        code = frame.f_code
         key = (caller, id(code), frame.f_lasti)
         site = self._by_instruction.get(key)
         if site is None:

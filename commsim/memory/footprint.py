@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
-_PAGE_BITS = 12
+_PAGE_BITS = 13
 
 
 class Bursts(NamedTuple):
@@ -38,9 +38,14 @@ class Bursts(NamedTuple):
         return any(many.touches(start, start + few.length) for start in few.starts())
 
     def pages(self) -> Iterable[int]:
-        if self.pitch <= 1 << _PAGE_BITS:
-            return range(self.start >> _PAGE_BITS, (self.end - 1 >> _PAGE_BITS) + 1)
-        return {page for start in self.starts() for page in Bursts(start, self.length).pages()}
+        start, length, number, pitch = self
+        if pitch <= 1 << _PAGE_BITS:
+            return range(start >> _PAGE_BITS, (start + (number - 1) * pitch + length - 1 >> _PAGE_BITS) + 1)
+        return {
+            page
+            for first in self.starts()
+            for page in range(first >> _PAGE_BITS, (first + length - 1 >> _PAGE_BITS) + 1)
+        }
 
 
 def bursts(start: int, length: int, number: int = 1, pitch: int = 0) -> Bursts:
@@ -60,8 +65,12 @@ class FootprintIndex(Generic[T]):
         return bool(self._pages)
 
     def add(self, item: T, footprint: Bursts) -> None:
+        pages = self._pages
         for page in footprint.pages():
-            self._pages.setdefault(page, {})[item] = footprint
+            if page in pages:
+                pages[page][item] = footprint
+            else:
+                pages[page] = {item: footprint}
 
     def remove(self, item: T, footprint: Bursts) -> None:
         for page in footprint.pages():
@@ -75,4 +84,4 @@ class FootprintIndex(Generic[T]):
         for page in footprint.pages():
             if page in self._pages:
                 near.update(self._pages[page])
-        return [item for item, other in near.items() if footprint.overlaps(other)]
+        return [item for item, other in near.items() if footprint.overlaps(other)] if near else []

@@ -57,7 +57,7 @@ class Outbox:
     def __init__(self, arena: Arena, rank: int) -> None:
         self.issued = 0
         self.landed = 0
-        self._bytes = arena.bytes
+        self._mapping = arena.mapping
         self._staging = self._top = arena.staging_base(rank)
         self._unsent: list[Store] = []
         self._pending: deque[tuple[tuple[int, int], Bursts]] = deque()
@@ -73,7 +73,7 @@ class Outbox:
             payload = data.tobytes()
         else:
             payload = self._top
-            self._bytes[payload : payload + data.size].reshape(data.shape)[...] = data
+            np.ndarray(data.shape, np.uint8, self._mapping, payload)[...] = data
             self._top += align(data.size, 64)
         self._unsent.append(Store(footprint, payload, None if tags is None else tags.tobytes(), atomic))
         self.issued += 1
@@ -87,7 +87,7 @@ class Outbox:
         if not self._index:
             return 0
         near = self._index.overlapping(footprint)
-        return max([number for number, by in near if by == core or number <= horizon], default=0)
+        return max([number for number, by in near if by == core or number <= horizon], default=0) if near else 0
 
     def take_unsent(self) -> list[Store]:
         unsent, self._unsent = self._unsent, []
@@ -122,7 +122,7 @@ def land(arena: Arena, store: Store, times: int = 1) -> bytes | None:
     footprint, payload = store.footprint, store.payload
     target = arena.view(footprint)
     if isinstance(payload, int):
-        data = arena.bytes[payload : payload + target.size].reshape(target.shape)
+        data = np.ndarray(target.shape, np.uint8, arena.mapping, payload)
     else:
         data = np.ndarray(target.shape, np.uint8, payload)
     tags = None if store.tags is None else np.ndarray(target.shape, np.uint32, store.tags)

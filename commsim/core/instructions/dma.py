@@ -1,7 +1,8 @@
 """Copies between GM and UB."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...log.recorder import Step
 from ...memory.arena import align
 from ...memory.buffer import Buffer
 from ...memory.footprint import Bursts
-from ...memory.pattern import Array, strided
+from ...memory.pattern import Array, Pattern, strided
 from ...memory.poison import POISON_BYTE
 from ..checks import field
 from ..core import Core
@@ -41,6 +42,19 @@ _BYTE = np.dtype(np.uint8)
 _MOST_BURSTS, _MOST_BLOCKS, _MOST_BYTES, _MOST_GAP = 4095, 65535, (1 << 21) - 1, (1 << 32) - 1
 
 
+class _Geometry(NamedTuple):
+    """A copy's checked lengths, in bytes. Kernels use few, so each is worked out once."""
+
+    number: int
+    length: int
+    gm_pitch: int
+    ub_pitch: int
+    payload: Pattern
+    """The bytes in UB that come from GM, or go there."""
+    touched: Pattern
+    """With their pads and filler."""
+
+
 class _Padding:
     value: Any = None
 
@@ -51,18 +65,10 @@ def copy_gm_to_ubuf(
     """On MTE2. Lengths and gaps count 32-byte blocks; a gap runs from one burst's end to the next one's start."""
     name, core = "copy_gm_to_ubuf", issuing_core()
     core.lane = _MTE2
-    number, length, src_pitch, dst_pitch = block_bursts(name, n_burst, len_burst, src_gap, dst_gap)
-    if not number or not length:
-        return
-    target = core.operand(name, "dst", dst, strided(1, (number, dst_pitch), (length, 1)))
-    source = core.port.footprint(name, "src", src, length, number, src_pitch, _element_size(src))
-
-    def effect(step: Step) -> Loaded:
-        data, tags, loaded = core.port.load(src._buffer, source, step)
-        target.put(data.reshape(number, length), None if tags is None else tags.reshape(number, length))
-        return loaded.placed(target.start, length, dst_pitch)
-
-    core.issue(_MTE2, (), (target,), effect)
+    if (shape := _block_geometry(name, True, n_burst, len_burst, src_gap, dst_gap)) is not None:
+        target = core.operand(name, "dst", dst, shape.touched)
+        source = core.port.footprint(name, "src", src, shape.length, shape.number, shape.gm_pitch, _element_size(src))
+        _copy_in(core, target, src._buffer, source, shape)
 
 
 def copy_ubuf_to_gm(
@@ -71,10 +77,9 @@ def copy_ubuf_to_gm(
     """On MTE3, in the current atomic mode. The operands are those of `copy_gm_to_ubuf`."""
     name, core = "copy_ubuf_to_gm", issuing_core()
     core.lane = _MTE3
-    number, length, src_pitch, dst_pitch = block_bursts(name, n_burst, len_burst, src_gap, dst_gap)
-    if number and length:
-        target = core.port.footprint(name, "dst", dst, length, number, dst_pitch, _element_size(dst))
-        source = core.operand(name, "src", src, strided(1, (number, src_pitch), (length, 1)))
+    if (shape := _block_geometry(name, False, n_burst, len_burst, src_gap, dst_gap)) is not None:
+        target = core.port.footprint(name, "dst", dst, shape.length, shape.number, shape.gm_pitch, _element_size(dst))
+        source = core.operand(name, "src", src, shape.touched)
         _copy_out(core, name, dst._buffer, target, source, source)
 
 
@@ -102,6 +107,30 @@ def block_bursts(name: str, n_burst: int, len_burst: int, src_gap: int, dst_gap:
     )
 
 
+def _geometry(number: int, length: int, gm_pitch: int, ub_pitch: int, touched: int) -> _Geometry | None:
+    """None for a copy of nothing."""
+    if not number or not length:
+        return None
+    payload, whole = (strided(1, (number, ub_pitch), (size, 1)) for size in (length, touched))
+    return _Geometry(number, length, gm_pitch, ub_pitch, payload, whole)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _block_geometry(name: str, is_load: bool, *operands: int) -> _Geometry | None:
+    number, length, src_pitch, dst_pitch = block_bursts(name, *operands)
+    return _geometry(number, length, *((src_pitch, dst_pitch) if is_load else (dst_pitch, src_pitch)), length)
+
+
+def _copy_in(core: Core, target: Operand, buffer: Buffer, source: Bursts, shape: _Geometry) -> None:
+    def effect(step: Step) -> Loaded:
+        data, tags, loaded = core.port.load(buffer, source, step)
+        rows = target.pattern.shape
+        target.put(data if data.shape == rows else data.reshape(rows), None if tags is None else tags.reshape(rows))
+        return loaded.placed(target.start, shape.length, shape.ub_pitch)
+
+    core.issue(_MTE2, (), (target,), effect)
+
+
 def _copy_out(core: Core, name: str, buffer: Buffer, target: Bursts, read: Operand, sent: Operand) -> None:
     store = storer(core, name, buffer, target)
     core.issue(_MTE3, (read,), (), lambda step: store(step, sent.get(_BYTE), core.junk.of(sent)))
@@ -120,6 +149,27 @@ def _byte_bursts(name: str, size: int, n_burst: int, len_burst: int) -> tuple[in
             "give the length in bytes, or use the _b8 form",
         )
     return field(name, "n_burst", n_burst, _MOST_BURSTS), length
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _byte_geometry_in(
+    name: str, size: int, n_burst: int, len_burst: int, left_pad: int, right_pad: int, src_gap: int, dst_gap: int
+) -> _Geometry | None:
+    number, length = _byte_bursts(name, size, n_burst, len_burst)
+    pads = field(name, "left_pad", left_pad, BLOCK // size) + field(name, "right_pad", right_pad, BLOCK // size)
+    filled = align(length + size * pads, BLOCK)
+    gm_pitch = length + field(name, "src_gap", src_gap, _MOST_GAP)
+    return _geometry(number, length, gm_pitch, filled + BLOCK * field(name, "dst_gap", dst_gap, _MOST_GAP), filled)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _byte_geometry_out(
+    name: str, size: int, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
+) -> _Geometry | None:
+    number, length = _byte_bursts(name, size, n_burst, len_burst)
+    whole = align(length, BLOCK)
+    gm_pitch = length + field(name, "dst_gap", dst_gap, _MOST_GAP)
+    return _geometry(number, length, gm_pitch, whole + BLOCK * field(name, "src_gap", src_gap, _MOST_GAP), whole)
 
 
 def _byte_copy_in(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, int, int, int], None]:
@@ -143,16 +193,16 @@ def _byte_copy_in(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, 
         """
         core = issuing_core()
         core.lane = _MTE2
-        number, length = _byte_bursts(name, size, n_burst, len_burst)
-        left = size * field(name, "left_pad", left_pad, BLOCK // size)
-        right = size * field(name, "right_pad", right_pad, BLOCK // size)
-        filled = align(left + length + right, BLOCK)
-        src_pitch = length + field(name, "src_gap", src_gap, _MOST_GAP)
-        dst_pitch = filled + BLOCK * field(name, "dst_gap", dst_gap, _MOST_GAP)
-        if not number or not length:
+        shape = _byte_geometry_in(name, size, n_burst, len_burst, left_pad, right_pad, src_gap, dst_gap)
+        if shape is None:
             return
-        target = core.operand(name, "dst", dst, strided(1, (number, dst_pitch), (filled, 1)))
+        number, length, src_pitch, dst_pitch, payload, touched = shape
+        target = core.operand(name, "dst", dst, touched)
         source = core.port.footprint(name, "src", src, length, number, src_pitch)
+        if touched is payload:
+            _copy_in(core, target, src._buffer, source, shape)
+            return
+        left, right, filled = size * int(left_pad), size * int(right_pad), touched.shape[1]
         pad = _pad_bytes(core.unit(_Padding).value, dst.dtype, size) if left or right else None
 
         def effect(step: Step) -> Loaded:
@@ -182,8 +232,6 @@ def _byte_copy_in(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int, 
 
 def _padded(rows: Array, filler: Array | int, left: int, filled: int) -> Array:
     number, length = rows.shape
-    if length == filled:
-        return rows
     result = np.empty((number, filled), rows.dtype)
     if isinstance(filler, int):
         result[...] = filler
@@ -220,14 +268,10 @@ def _byte_copy_out(bits: int) -> Callable[[Pointer, Pointer, int, int, int, int,
         """
         core = issuing_core()
         core.lane = _MTE3
-        number, length = _byte_bursts(name, size, n_burst, len_burst)
-        whole = align(length, BLOCK)
-        src_pitch = whole + BLOCK * field(name, "src_gap", src_gap, _MOST_GAP)
-        dst_pitch = length + field(name, "dst_gap", dst_gap, _MOST_GAP)
-        if number and length:
-            target = core.port.footprint(name, "dst", dst, length, number, dst_pitch)
-            read = core.operand(name, "src", src, strided(1, (number, src_pitch), (whole, 1)))
-            sent = Operand(read.buffer, read.start, strided(1, (number, src_pitch), (length, 1)))
+        if (shape := _byte_geometry_out(name, size, n_burst, len_burst, src_gap, dst_gap)) is not None:
+            target = core.port.footprint(name, "dst", dst, shape.length, shape.number, shape.gm_pitch)
+            read = core.operand(name, "src", src, shape.touched)
+            sent = read if shape.payload is shape.touched else Operand(read.buffer, read.start, shape.payload)
             _copy_out(core, name, dst._buffer, target, read, sent)
 
     copy.__name__ = copy.__qualname__ = name
