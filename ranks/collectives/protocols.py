@@ -67,11 +67,11 @@ class Layout:
         return (len(_SIGNALS) * self.blocks + 1) * align_up(32 * self.ranks, 512)
 
     def tiles(self) -> list[Tile]:
-        """Of a chunk. A tile that would give more than MOST_TILES is doubled until it does not."""
+        """Of a chunk. A tile that would give more than MOST_TILES grows into a band of whole rows."""
         rows, columns = self.chunk
         height, width = self.tile or (-(-rows // self.blocks), columns)
-        while -(-rows // height) * -(-columns // width) > MOST_TILES:
-            height, width = (height, 2 * width) if width < columns else (2 * height, width)
+        if -(-rows // height) * -(-columns // width) > MOST_TILES:
+            height, width = max(height, -(-rows // MOST_TILES)), columns
         return [
             Tile((min(height, rows - row), min(width, columns - column)), (row, column))
             for row in range(0, rows, height)
@@ -133,68 +133,70 @@ class Collective:
 
 def all_gather(lanes: list[Lane], x: Tensor, y: Tensor) -> None:
     lane = lanes[cce.get_block_idx()]
-    ready = shmem.shmem_barrier_all(lane.ready)
+    rows_of = [shmem.shmem_view(lane.block, x.shape, (source * lane.chunk_rows, 0)) for source in lane.pes]
+    shmem.shmem_barrier_all(lane.ready)
     for pe in lane.pes:
-        rows = shmem.shmem_view(lane.block, x.shape, (lane.me * lane.chunk_rows, 0))
-        puts = [shmem.shmem_put(x.view(*tile), tile.offsets, rows, pe, pred=[ready]) for tile in lane.tiles]
-        shmem.shmem_signal(lane.arrived, pe, 1, target_pe=pe, sig_op=ADD, pred=puts)
-    arrived = _await_puts(lane, lane.me)
-    for source in lane.pes:
-        rows = shmem.shmem_view(lane.block, x.shape, (source * lane.chunk_rows, 0))
+        puts = [shmem.shmem_put(x.view(*tile), tile.offsets, rows_of[lane.me], pe) for tile in lane.tiles]
+        _announce(lane, puts, pe, to=pe)
+    _await_puts(lane, lane.me)
+    for source, rows in enumerate(rows_of):
         for tile in lane.tiles:
-            shmem.shmem_get(rows, lane.me, *tile, out=lane.of_chunk(y, source, tile), pred=[arrived])
+            shmem.shmem_get(rows, lane.me, *tile, out=lane.of_chunk(y, source, tile))
 
 
 def reduce_scatter(lanes: list[Lane], x: Tensor, y: Tensor) -> None:
     lane = lanes[cce.get_block_idx()]
-    ready = _start_sum(lane)
+    _start_sum(lane)
     for pe in lane.pes:
-        _add_chunk(lane, x, chunk=pe, pe=pe, tell=pe, after=ready)
-    _fetch_sum(lane, y, chunk=0, pe=lane.me)
+        _announce(lane, _add_chunk(lane, x, pe, pe), pe, to=pe)
+    _fetch_sum(lane, y, 0, lane.me)
 
 
 def all_reduce(lanes: list[Lane], x: Tensor, y: Tensor) -> None:
     """One shot: every rank sums the whole input."""
     lane = lanes[cce.get_block_idx()]
-    ready = _start_sum(lane)
+    _start_sum(lane)
     for pe in lane.pes:
-        _add_chunk(lane, x, chunk=0, pe=pe, tell=pe, after=ready)
-    _fetch_sum(lane, y, chunk=0, pe=lane.me)
+        _announce(lane, _add_chunk(lane, x, 0, pe), pe, to=pe)
+    _fetch_sum(lane, y, 0, lane.me)
 
 
 def all_reduce_two_shot(lanes: list[Lane], x: Tensor, y: Tensor) -> None:
     """Each rank sums one chunk, and all fetch it from there."""
     lane = lanes[cce.get_block_idx()]
-    ready = _start_sum(lane)
+    _start_sum(lane)
     for pe in lane.pes:
-        _add_chunk(lane, x, chunk=pe, pe=pe, tell=EVERY_RANK, after=ready)
-    fetched = [part for pe in lane.pes for part in _fetch_sum(lane, y, chunk=pe, pe=pe)]
-    shmem.shmem_barrier_all(lane.released, pred=fetched)
+        _announce(lane, _add_chunk(lane, x, pe, pe), pe, to=EVERY_RANK)
+    gets = [get for pe in lane.pes for get in _fetch_sum(lane, y, pe, pe)]
+    shmem.complete(*gets)
+    shmem.shmem_barrier_all(lane.released)
 
 
-def _start_sum(lane: Lane) -> Token:
-    cleared = [shmem.shmem_clear_data(lane.block, *tile) for tile in lane.tiles]
-    return shmem.shmem_barrier_all(lane.ready, pred=cleared)
+def _start_sum(lane: Lane) -> None:
+    clears = [shmem.shmem_clear_data(lane.block, *tile) for tile in lane.tiles]
+    shmem.complete(*clears)
+    shmem.shmem_barrier_all(lane.ready)
 
 
-def _add_chunk(lane: Lane, x: Tensor, chunk: int, pe: int, tell: int, after: Token) -> None:
-    puts = [
-        shmem.shmem_put(lane.of_chunk(x, chunk, tile), tile.offsets, lane.block, pe, put_op=ADD, pred=[after])
-        for tile in lane.tiles
+def _add_chunk(lane: Lane, x: Tensor, chunk: int, pe: int) -> list[Token]:
+    return [
+        shmem.shmem_put(lane.of_chunk(x, chunk, tile), tile.offsets, lane.block, pe, put_op=ADD) for tile in lane.tiles
     ]
-    shmem.shmem_signal(lane.arrived, pe, 1, target_pe=tell, sig_op=ADD, pred=puts)
 
 
 def _fetch_sum(lane: Lane, y: Tensor, chunk: int, pe: int) -> list[Tensor]:
-    arrived = _await_puts(lane, pe)
+    _await_puts(lane, pe)
     parts = [(tile, lane.of_chunk(y, chunk, tile)) for tile in lane.tiles]
-    return [
-        shmem.shmem_get(lane.block, pe, *tile, out=out, valid_shape=out.shape, pred=[arrived]) for tile, out in parts
-    ]
+    return [shmem.shmem_get(lane.block, pe, *tile, out=part, valid_shape=part.shape) for tile, part in parts]
 
 
-def _await_puts(lane: Lane, pe: int) -> Token:
-    return shmem.shmem_wait_until(lane.arrived, pe, len(lane.pes), clear_signal=True)
+def _announce(lane: Lane, puts: list[Token], pe: int, to: int) -> None:
+    shmem.complete(*puts)  # and with them the clear of `ready`, which is ahead of them on their pipe
+    shmem.shmem_signal(lane.arrived, pe, 1, target_pe=to, sig_op=ADD)
+
+
+def _await_puts(lane: Lane, pe: int) -> None:
+    shmem.shmem_wait_until(lane.arrived, pe, len(lane.pes), clear_signal=True)
 
 
 _SIGNALS = ("ready", "arrived", "released")
