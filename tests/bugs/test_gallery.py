@@ -1,0 +1,88 @@
+"""Each entry of the gallery is reported as its kind, and its twin is quiet and right."""
+
+import json
+import tomllib
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from kit import ROOT, cli
+
+import commsim
+
+UNDER_EARLY = {
+    "alias-released-early": {"race"},
+    "barrier-reused": {"race"},
+    "clear-erases-signal": {"race"},
+    "combine-counter-reused": {"race"},
+    "dead-rank": {"deadlock"},
+    "dispatch-flag-reused": {"race", "event"},
+    "dropped-route": {"deadlock"},
+    "empty-launch": {"deadlock"},
+    "empty-rank-runs-ahead": {"race"},
+    "fill-overruns-scratch": {"out-of-bounds"},
+    "flag-counter-overflow": {"event"},
+    "late-credits": {"deadlock"},
+    "missing-quiet": {"race"},
+    "padding-copied-out": {"uninitialized"},
+    "put-reads-stale-source": {"race"},
+    "repeated-expert": {"uninitialized", "out-of-bounds"},
+    "row-crosses-block": {"race"},
+    "shared-cache-line": {"race"},
+    "sibling-not-awaited": {"race"},
+    "signal-overtakes-data": {"race"},
+    "stale-counter": {"race", "event"},
+    "uneven-layout": {"mismatch"},
+    "wait-in-empty-loop": {"race"},
+    "window-too-small": {"out-of-bounds"},
+}
+ENTRIES = [*UNDER_EARLY, "skipped-call"]
+HANG_ONLY_UNDER_LATE = {"barrier-reused", "empty-rank-runs-ahead"}
+
+
+def explore(name, fixed, schedules):
+    scenario = tomllib.loads((ROOT / "scenarios" / "bugs" / f"{name}.toml").read_text())
+    program = import_module(f"commsim.ranks.bugs.{name.replace('-', '_')}")
+    arguments, chip = [program.Params(fixed)], scenario.get("chip", "910B2")
+    return commsim.explore(program.main, scenario["ranks"], args=arguments, schedules=schedules, chip=chip)
+
+
+@pytest.mark.parametrize("name", UNDER_EARLY)
+def test_the_fault_is_reported_at_its_own_lines(name):
+    result = explore(name, fixed=False, schedules=2)
+    early, late = ({str(f.kind) for f in result.findings if f.schedule == each} for each in ("early", "late"))
+    assert early >= UNDER_EARLY[name]
+    assert ("deadlock" in late) == (name in HANG_ONLY_UNDER_LATE)
+    assert result.ok == (name == "padding-copied-out")
+    files = {Path(site.file).stem for finding in result.findings for site in finding.sites}
+    assert files == {name.replace("-", "_")}
+
+
+def test_a_skipped_call_is_traced_to_its_rank():
+    (finding,) = explore("skipped-call", fixed=False, schedules=1).findings
+    assert finding.kind == "deadlock"
+    assert "rank 2" in finding.message + finding.why
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("schedules", [2, pytest.param(16, marks=pytest.mark.slow)])
+def test_the_twin_is_quiet(name, schedules):
+    """Each program judges its own results, so a wrong one would be a finding too."""
+    assert explore(name, fixed=True, schedules=schedules).findings == []
+
+
+def test_the_list_and_the_manual_have_every_entry():
+    listed, manual = cli("list").stdout, (ROOT / "docs" / "gallery.md").read_text()
+    assert [name for name in ENTRIES if f"bugs/{name} " not in listed or f"`{name}`" not in manual] == []
+
+
+def test_an_entry_and_its_twin_run_by_name():
+    broken, twin = (cli("run", "bugs/stale-counter", "--json", *more) for more in ([], ["--set", "fixed=true"]))
+    assert (broken.returncode, twin.returncode) == (1, 0)
+    assert "race" in [finding["kind"] for finding in json.loads(broken.stdout)["findings"]]
+
+
+def test_an_entry_with_fixed_parts_refuses_other_ranks():
+    refused = cli("run", "bugs/dead-rank", "-n", 5)
+    assert refused.returncode == 2
+    assert "written for 3" in refused.stderr
