@@ -138,6 +138,12 @@ def barrier_needs_pred(s, mended):
 
 
 @litmus
+def clear_needs_pred(s, mended):
+    added = shmem.shmem_signal(s.block, 0, 1, target_pe=s.me, sig_op=ADD)  # races
+    shmem.shmem_clear_signal(s.block, pred=[added] if mended else [])  # races
+
+
+@litmus
 def a_result_orders_its_user(s, mended):
     got = shmem.shmem_get(s.block, s.me, (1, 64), out=s.y)  # races
     shmem.shmem_put(got if mended else Tensor(s.y, (1, 64)), (1, 0), s.block, s.peer)  # races
