@@ -1,5 +1,6 @@
 """Where a command's words go, and how it ends."""
 
+import io
 import os
 import sys
 from enum import IntEnum
@@ -40,6 +41,8 @@ def paint(tone: Tone, text: str) -> str:
 
 
 def show(text: str | bytes) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         typer.echo(text)
     except OSError as error:

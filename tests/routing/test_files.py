@@ -79,7 +79,7 @@ FORMS = {
         [{"type": "meta"}, *({"layer": 3, "token_idx": n, "topk_ids": TOKENS[n]} for n in (5, 0, 2, 1, 4, 3))]
     ),
     "batches.jsonl": lines(
-        {"token_idx": n % 4, "topk_ids": ids, "topk_weights": [2, 3]} for n, ids in enumerate(TOKENS)
+        {"token_idx": n % 4, "topk_ids": ids, "topk_weights": [2, np.nan]} for n, ids in enumerate(TOKENS)
     ),
 }
 
@@ -146,6 +146,9 @@ DAMAGED = [
     ("short-first.csv", "rank,a,b\n0,4\n1,2,3\n", {}, ["row 2", "ragged"]),
     ("hole.csv", "0,1,2\n4,,6\n", {"top_k": 3}, ["row 2", "empty"]),
     ("typo.csv", "1,x\n2,3\n", {}, ["row 1", "`x`"]),
+    ("typo-in-rank.csv", "rank,a,b\nNaN,0,1\n1,2,3\n", {}, ["row 2", "`NaN`"]),
+    ("no-rank.csv", "rank,a,b\n,0,1\n1,2,3\n", {}, ["row 2", "empty"]),
+    ("formula.csv", "0,1\n#N/A,2\n", {}, ["row 2", "`#N/A`"]),
     ("fraction.csv", "1,2.5\n", {}, ["row 1", "`2.5`"]),
     ("wide.csv", "0,1,2\n", {}, ["row 1", "3 ids", "`top_k` is 2", "`rank`"]),
     ("few.csv", CLEAN, {"tokens": 4}, ["6 rows", "asks for 8"]),

@@ -1,5 +1,6 @@
 """One of pypto's test cases, with its cells checked as they are asked for."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -91,9 +92,9 @@ class Case:
 
 def _whole(column: str, text: str, least: int, most: int) -> int:
     try:
-        number = int(text.removesuffix(".0"))
+        number = float(text)
     except ValueError:
-        raise InputError(f"`{column}` holds `{text}`, which is no whole number") from None
-    if not least <= number <= most:
-        raise InputError(f"`{column}` holds {number}, but must be from {least} to {most}")
-    return number
+        number = math.nan
+    if not (number.is_integer() and least <= number <= most):
+        raise InputError(f"`{column}` holds `{text}`, but must be a whole number from {least} to {most}")
+    return int(number)

@@ -26,8 +26,8 @@ class _Tensor(msgspec.Struct):
 
 class _JsonCase(msgspec.Struct):
     operation: str
-    case_name: str = ""
-    case_index: int | str = ""
+    case_name: str | None = None
+    case_index: float | str = ""
     input_tensors: list[_Tensor] = []
     output_tensors: list[_Tensor] = []
     tile_shape: list[Any] = []

@@ -66,8 +66,8 @@ def _leaves(tree: object, name: str) -> Iterator[tuple[str, list[float]]]:
 
 def _weights(where: str, counts: list[float], shape: Shape) -> Scores:
     weights = np.resize(np.array(counts, np.float64), shape.experts)
-    if weights.min() < 0:
-        raise commsim.InputError(f"{where}: the count {weights.min():g} is negative")
+    if (wrong := weights[~np.isfinite(weights) | (weights < 0)]).size:
+        raise commsim.InputError(f"{where}: {wrong[0]:g} is no count")
     if (used := np.count_nonzero(weights)) < shape.top_k:
         raise commsim.InputError(f"{where}: only {used} experts have a count, but `top_k` is {shape.top_k}")
     return log_weights(weights)

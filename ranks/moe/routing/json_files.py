@@ -1,5 +1,6 @@
 """Routing in JSON: lines that a logging patch wrote, vLLM's responses, or measured counts."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -58,9 +59,9 @@ def _items(path: Path) -> Iterator[_Item]:
     """The file's one document, the objects in its one list, or the document on each of its lines."""
     text = read_text(path)
     try:
-        document = msgspec.json.decode(text)
-    except msgspec.DecodeError as error:
-        if path.suffix.lower() == ".json" and "trailing characters" not in str(error):
+        document = json.loads(text)  # which, like the Python that wrote the file, takes NaN for a weight
+    except ValueError as error:
+        if path.suffix.lower() == ".json" and "Extra data" not in str(error):
             raise commsim.InputError(f"{path}: {error}") from None
         yield from (_line(f"{path}, row {n}", line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
     else:
@@ -72,9 +73,9 @@ def _items(path: Path) -> Iterator[_Item]:
 
 def _line(where: str, text: str) -> _Item:
     try:
-        return _Item(where, msgspec.json.decode(text))
-    except msgspec.DecodeError as error:
-        raise commsim.InputError(f"{where}: {error}, in {text[:80]!r}") from None
+        return _Item(where, json.loads(text))
+    except ValueError:
+        raise commsim.InputError(f"{where} is not one JSON value: {text[:200]!r}") from None
 
 
 def _convert(item: _Item, kind: type[Record]) -> Record:

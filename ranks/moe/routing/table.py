@@ -42,10 +42,12 @@ def read_table(path: Path, shape: Shape) -> list[Layer]:
         raise commsim.InputError(f"{path} is no table: {error}") from None
     start = _first_token(lines, shape.top_k)
     if start == len(lines):
-        raise commsim.InputError(f"{path} has no row of expert ids; give each token a row of {shape.top_k} numbers")
+        raise commsim.InputError(
+            f"{path} has no row of numbers only; give each token a row of {shape.top_k} ids, with no column of text"
+        )
     header = _header(lines[:start], lines[start])
     columns = _columns(header, lines[start], shape.top_k)
-    tokens = [line for line in lines[start:] if line.cells != header and not line.cells[0].startswith("#")]
+    tokens = [line for line in lines[start:] if line.cells != header and not _is_comment(line)]
     return layers_of([_row(f"{path}, row {line.number}", line.cells, columns, shape) for line in tokens], shape.top_k)
 
 
@@ -73,26 +75,29 @@ def _is_numeric(line: _Line) -> bool:
     return len(_numbers(line)) == len(list(filter(None, line.cells)))
 
 
+def _is_comment(line: _Line) -> bool:
+    """A spreadsheet's `#N/A` is none."""
+    return line.cells[0].partition(" ")[0] == "#"
+
+
 def _first_token(lines: list[_Line], top_k: int) -> int:
     """Where titles and the header end. A token with a mistyped id is neither, and must not be lost as one."""
     start = next((index for index, line in enumerate(lines) if _is_numeric(line)), len(lines))
     if start == len(lines):
         return start
     first, *rest = lines[start : start + 2]
-    if rest and rest[0].cells[0] and not first.cells[0] and _counts_columns(first, top_k):
-        return start + 1  # the header that pandas writes above its index
-    while start and len(lines[start - 1].cells) == len(first.cells) and _is_mistyped(lines[start - 1], top_k):
+    is_pandas_header = first.cells == ["", *map(str, range(top_k))] and not _header(lines[:start], first)
+    if is_pandas_header and rest and rest[0].cells[0]:
+        return start + 1
+    while start and len(lines[start - 1].cells) == len(first.cells) and _is_mistyped(lines[start - 1]):
         start -= 1
     return start
 
 
-def _counts_columns(line: _Line, top_k: int) -> bool:
-    return any(_numbers(line) == [str(first + k) for k in range(top_k)] for first in (0, 1))
-
-
-def _is_mistyped(line: _Line, top_k: int) -> bool:
-    is_header = "rank" in _names(line.cells) or _counts_columns(line, top_k)
-    return bool(_numbers(line)) and not is_header and not line.cells[0].startswith("#")
+def _is_mistyped(line: _Line) -> bool:
+    """A header may number the columns of ids, if it names another."""
+    is_header = any(name in ("rank", "layer") or _NO_ID.fullmatch(name) for name in _names(line.cells))
+    return bool(_numbers(line)) and not is_header and not _is_comment(line)
 
 
 def _names(cells: list[str]) -> list[str]:
