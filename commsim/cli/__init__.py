@@ -55,7 +55,8 @@ def _application(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     for name in _COMMANDS.keys() & arguments[:1] or _COMMANDS:
-        application.command(name)(getattr(import_module(f".{_COMMANDS[name]}", __name__), _COMMANDS[name]))
+        command = getattr(import_module(f".{_COMMANDS[name]}", __name__), _COMMANDS[name])
+        application.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return application
 
 

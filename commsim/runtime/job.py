@@ -15,8 +15,8 @@ from .settings import Settings
 class Program:
     main: Callable[..., object]
     args: tuple[Any, ...] = ()
-    summarize: Callable[[list[Any]], Mapping[str, Any]] | None = None
-    """Turns the ranks' outputs into figures for the summary, if every rank returned."""
+    summarize: Callable[[list[bytes]], Mapping[str, Any]] | None = None
+    """Turns the ranks' pickled outputs into figures for the summary, if every rank returned."""
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,7 @@ class _Run:
         returned = [output for output in outputs if output is not None]
         summary = {}
         if program.summarize is not None and len(returned) == len(outputs):
-            summary = dict(program.summarize([pickle.loads(output) for output in returned]))
+            summary = dict(program.summarize(returned))
         statistics = Statistics(rounds, sum(map(len, log.launches)), instructions, len(log.records), self._probes)
         if self._writer is not None and opened is not None:
             values = [None if output is None else pickle.loads(output) for output in outputs]

@@ -21,6 +21,7 @@ from ..log.lanes import Lane
 from ..log.probes import Probe
 from ..log.records import Ending, Stall, Wait
 from ..log.stacks import NO_SITE, is_engine
+from ..log.text import printable
 from ..memory.arena import Arena
 from .host import Rank
 from .job import Program
@@ -173,11 +174,11 @@ def _summary(rank: int, error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"rank {rank} exited with status {error.code or 0} before `main` returned"
     text = str(error).strip().partition("\n")[0]
-    return f"rank {rank} raised {type(error).__name__}" + (f": {text}" if text else "")
+    return f"rank {rank} raised {type(error).__name__}" + (f": {printable(text)}" if text else "")
 
 
 def _traceback(error: BaseException) -> str:
     """As Python prints it, without commsim's own frames."""
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [frame for frame in summary.stack if not is_engine[frame.filename]]
-    return "".join(summary.format())
+    return printable("".join(summary.format()))

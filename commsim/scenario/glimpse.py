@@ -1,9 +1,14 @@
 """The summary of a program that has none of its own: a line on what each rank returned."""
 
+import pickle
 import reprlib
+from contextlib import suppress
 from typing import Any
 
+from ..report.terminal_figures import size_text
+
 _MOST_RANKS = 8
+_MOST_BYTES = 1 << 20
 _MOST_ELEMENTS = 8
 _WIDTH = 100
 
@@ -21,9 +26,14 @@ class _Brief(reprlib.Repr):
         return str(x)[:_WIDTH] if is_scalar else f"<{type(x).__name__}>"
 
 
-def glimpse(outputs: list[Any]) -> dict[str, Any]:
-    if all(output is None for output in outputs):
-        return {}
-    texts = [_Brief().repr(output) for output in outputs[:_MOST_RANKS]]
-    lines = [text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..." for text in texts]
-    return {f"rank {rank} returned": line for rank, line in enumerate(lines)}
+def glimpse(outputs: list[bytes]) -> dict[str, Any]:
+    lines = {f"rank {rank} returned": _line(output) for rank, output in enumerate(outputs[:_MOST_RANKS])}
+    return {} if set(lines.values()) == {"None"} else lines
+
+
+def _line(output: bytes) -> str:
+    if len(output) <= _MOST_BYTES:
+        with suppress(Exception):  # unpickling runs the job's code, and a glimpse is not worth failing for
+            text = _Brief().repr(pickle.loads(output))
+            return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
+    return f"<{size_text(len(output))} of data>"

@@ -32,7 +32,8 @@ def import_program(program: str, folder: Path) -> ModuleType:
         sys.path[:0] = [str(folder), ""]
     with users_code(f"cannot import the program `{program}`"):
         try:
-            return import_module(name)
+            if all(name.split(".")):
+                return import_module(name)
         except ModuleNotFoundError as error:
             if not f"{name}.".startswith(f"{error.name}."):
                 raise
@@ -79,6 +80,6 @@ def users_code(failure: str) -> Iterator[None]:
 
 def _is_users(file: str) -> bool:
     """Whether it is neither commsim's, a library's nor Python's own."""
-    homes = (Path(__file__).parent.parent, package_folder("ranks"), sysconfig.get_path("stdlib"))
+    homes = (Path(__file__).parent.parent, package_folder("ranks"), Path(sysconfig.get_path("stdlib")))
     path = Path(file)
     return not (file.startswith("<") or "site-packages" in path.parts or any(map(path.is_relative_to, homes)))

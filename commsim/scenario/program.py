@@ -1,6 +1,7 @@
 """From a module and its parameters to the program that ranks run."""
 
 import inspect
+import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -54,7 +55,7 @@ class Loader:
 
 def _find_main(module: ModuleType) -> Callable[..., object]:
     main: Callable[..., object] | None = getattr(module, "main", None)
-    name = Path(module.__file__ or module.__name__).name
+    name = module.__name__ if hasattr(module, "__path__") else Path(getattr(module, "__file__", module.__name__)).name
     if not callable(main):
         raise InputError(f"{name} has no function `main`; define `def main(rank):`, which every rank runs")
     if inspect.iscoroutinefunction(main) or inspect.isgeneratorfunction(main):
@@ -87,9 +88,9 @@ def _with_keywords(main: Callable[..., object], params: Mapping[str, Any]) -> Ca
     return partial(main, **params)
 
 
-def _summarize(summarize: Callable[..., Mapping[str, Any]], plan: object, outputs: list[Any]) -> Mapping[str, Any]:
+def _summarize(summarize: Callable[..., Mapping[str, Any]], plan: object, outputs: list[bytes]) -> Mapping[str, Any]:
     with users_code("the program's `summarize` failed"):
-        figures = summarize(plan, outputs)
+        figures = summarize(plan, [pickle.loads(output) for output in outputs])
     try:
         plain: dict[str, Any] = msgspec.to_builtins(dict(figures), str_keys=True, enc_hook=lambda array: array.tolist())
     except (AttributeError, TypeError, ValueError):

@@ -110,10 +110,17 @@ if __name__ == "__main__":
     assert "rank 1 returned  [7, 8, <Box>]" in cli(job(source, "random.py")).stdout
 
 
+def test_an_output_that_cannot_be_shown_fails_nothing(job):
+    source = "class Odd:\n def __reduce__(self): return int, ('x',)\n"
+    source += "def main(rank): return [Odd(), bytes(2 << 20)][rank.id]"
+    done = cli(job(source))
+    assert (done.returncode, "rank 1 returned  <2 MiB of data>" in done.stdout) == (0, True)
+
+
 def test_a_jobs_text_cannot_steer_the_terminal(job):
-    done = cli(job("def main(rank):\n    raise ValueError('[red]x\\x1b[2J')"), "-n", 1)
+    done = cli(job("def main(rank):\n    raise ValueError('[red]x\\x1b[2J\\udc80')"), "-n", 1)
     assert done.returncode == 1
-    assert "raised ValueError: [red]x\\x1b[2J" in done.stdout
+    assert "raised ValueError: [red]x\\x1b[2J\\udc80" in done.stdout
     assert "Traceback" in done.stdout
 
 

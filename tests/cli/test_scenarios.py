@@ -89,6 +89,7 @@ def test_set_takes_values_as_people_type_them(tmp_path):
         (SCENARIO.replace("size = 2", "size = 0"), ["ZeroDivisionError", "mine.py:"]),
         (SCENARIO.replace("ranks = 3", "ranks = 10000"), ["`ranks`", "768"]),
         (SCENARIO.replace("mine.py", "vector-ad"), ["`vector-add`"]),
+        ('program = ""', ["`program`"]),
         ("ranks = 2", ["`program`"]),
         ("program = moe", ["line 1"]),
         (SCENARIO.encode("utf-16"), ["UTF-8"]),

@@ -66,6 +66,13 @@ def test_every_form_of_a_row_matches_the_same_golden(run, tmp_path, name, text):
     assert "against the golden: bit for bit" in run(text, "--golden", "golden", name=name).stdout
 
 
+@pytest.mark.slow
+def test_a_case_may_exceed_the_default_window_and_ub(run):
+    row = 'AllGather,large,"[4096, 3400]",float32,,,"[4096, 3400]",4'
+    assert statuses(run(HEADER + row, "--json")) == [("large", "passed")]
+    assert run(HEADER + row, "--window-bytes", "200MiB").returncode == 2
+
+
 def test_upstreams_tree_has_a_golden_for_each_row(run, tmp_path):
     write_golden(tmp_path / "golden/ReduceScatter/cases/0_reduce")
     write_golden(tmp_path / "golden/ReduceScatter/cases/1_second")[3, 5:8] = 0

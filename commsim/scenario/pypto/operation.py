@@ -41,14 +41,13 @@ class Tensor:
 class Operation(ABC):
     """One row, ready to run. An adapter module lists its subclasses in `OPERATIONS`, by upstream's name.
 
-    `__init__` reads the row and sets the three attributes below. It allocates nothing, and raises `InputError`
+    `__init__` reads the row and sets the two attributes below. It allocates nothing, and raises `InputError`
     or `Unsupported`. The job has `case.ranks` ranks and, unless the user says otherwise, the largest window.
+    Rows were written with no regard to UB, so an adapter cuts a tile that is too large.
     """
 
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
-    ub_bytes = 0
-    """The UB that the row's tiles need. A core gets this or the chip's, whichever is larger."""
 
     def __init__(self, case: Case) -> None:
         self.case = case

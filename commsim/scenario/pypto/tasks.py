@@ -1,13 +1,11 @@
 """From a case file to one job for each row. Every row is checked before the first one runs."""
 
+import pickle
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from ...chips import find_chip
 from ...errors import InputError, suggest
@@ -15,6 +13,7 @@ from ...runtime.host import Rank
 from ...runtime.job import Program, Setup
 from ...runtime.settings import MOST_WINDOW_BYTES, Settings
 from ..request import Request, Task
+from . import collectives, moe
 from .case import Case
 from .compare import compare
 from .golden import Golden
@@ -22,7 +21,7 @@ from .operation import Arrays, Operation, Unsupported
 from .reader import read_cases
 
 MOST_CASE_BYTES = 8 << 30
-_ADAPTERS = (".moe", ".collectives")
+_OPERATIONS = {**moe.OPERATIONS, **collectives.OPERATIONS}
 
 
 def case_tasks(request: Request, path: Path) -> list[Task]:
@@ -52,13 +51,10 @@ def _task(request: Request, path: Path, case: Case) -> Task:
     if (size := case.ranks * sum(tensor.nbytes for tensor in tensors)) > MOST_CASE_BYTES:
         raise InputError(f"its tensors take {size} bytes over all ranks, but the limit is {MOST_CASE_BYTES >> 30} GiB")
     settings = request.settings(Settings(case.ranks, window_bytes=MOST_WINDOW_BYTES))  # untouched pages are free
-    chip = find_chip(settings.chip)
-    if operation.ub_bytes > chip.ub:
-        settings = replace(settings, limits=replace(settings.limits, ub_bytes=operation.ub_bytes))
     golden = None if request.golden is None else Golden.find(Path(request.golden), path, case)
     if golden is not None:
         golden.check(tensors)
-    setup = Setup(case.ranks, chip, settings.window_bytes, path.absolute().parent)
+    setup = Setup(case.ranks, find_chip(settings.chip), settings.window_bytes, path.absolute().parent)
     judge = "a NumPy reference" if golden is None else "the golden"
     return Task(_Row(operation, golden, setup, path).load, settings, case.name, f"{case.ranks} ranks, against {judge}")
 
@@ -66,12 +62,10 @@ def _task(request: Request, path: Path, case: Case) -> Task:
 def _operation(case: Case) -> Operation:
     if case.flag("skip") or not case.flag("enable", default=True):
         raise Unsupported("the file marks it as skipped")
-    modules = [import_module(name, __package__) for name in _ADAPTERS if find_spec(name, __package__)]
-    known: dict[str, type[Operation]] = {name: kind for module in modules for name, kind in module.OPERATIONS.items()}
-    for name, kind in known.items():
+    for name, kind in _OPERATIONS.items():
         if name.lower() == case.operation.lower():
             return kind(case)
-    raise Unsupported(f"commsim has no operation `{case.operation}`; {suggest(case.operation, known)}")
+    raise Unsupported(f"commsim has no operation `{case.operation}`; {suggest(case.operation, _OPERATIONS)}")
 
 
 @dataclass(frozen=True)
@@ -106,5 +100,5 @@ class _Row:
         return differing
 
 
-def _summarize(differing: list[int]) -> dict[str, Any]:
-    return {"is_exact": not any(differing)}
+def _summarize(differing: list[bytes]) -> dict[str, Any]:
+    return {"is_exact": not any(map(pickle.loads, differing))}
