@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..log.advice import DSB, Advice, between, local_edge, spoken
+from ..log.advice import DSB, Advice, between, in_library_terms, local_edge, spoken
 from ..log.findings import Edit
 from ..log.lanes import Lane
 from ..log.records import AT_KERNEL_END, Op
+from ..log.stacks import library_fix
 from . import short_waits, words
 from .order import HappensBefore
 from .paths import Hop, intended_path
@@ -48,11 +49,11 @@ def unchecked_block(order: HappensBefore, race: Race) -> Cause | None:
         f"write arrives whole only within each aligned {block}-byte block"
     )
     fix = f"check a word in every {block}-byte block of the data, or signal with a flag of its own after a pipe_barrier"
-    return Cause(Advice("delivery", why, fix))
+    return Cause(Advice("", why, fix))
 
 
 def short_wait(order: HappensBefore, race: Race) -> Cause | None:
-    wait = short_waits.find_short_wait(order, race)
+    wait = None if is_between_signals(order, race) else short_waits.find_short_wait(order, race)
     if wait is None:
         return None
     is_load = order.log.records["op"][race.second] == Op.LOAD
@@ -78,7 +79,7 @@ def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
     else:
         why = f"on {rank}, only {one} waits for that, and {other} does not wait for {one}"
         fix = f"call cce.sync_all() on every core after the wait at {words.at(log, hop.first)}, or let each core wait"
-    return Cause(Advice("cores", "; ".join([*_signals(order, path), why]), fix))
+    return Cause(Advice("", "; ".join([*_signals(order, path), why]), fix))
 
 
 DIRECTED: tuple[Callable[[HappensBefore, Race], Cause | None], ...] = (
@@ -103,7 +104,7 @@ def shared_cache_line() -> Cause:
 
 def no_signal(order: HappensBefore, race: Race) -> Cause:
     """What to say when nothing in the log leads from either access towards the other."""
-    log, flags = order.log, order.flags
+    log = order.log
     first, second = words.who(log, race.first, race.second), words.who(log, race.second, race.first)
     ops = [Op(log.records["op"][record]) for record in (race.first, race.second)]
     why = (
@@ -111,8 +112,8 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
         f"{words.role(log, race.second)}, or back"
     )
     local = "cce.sync_all()" if log.rank[race.first] == log.rank[race.second] else "a barrier"
-    if Op.LOAD not in ops and np.isin(flags.looks.cell, flags.cells_in(race.low, race.high)).any():
-        why += "; these bytes are polled, so a signal can be erased"
+    if is_between_signals(order, race):
+        why += "; these bytes are polled, so a signal can be lost"
         fix = (
             f"finish clearing before anyone can signal again (with {local} between the two), or never clear: count "
             "epochs, or subtract atomically; give each sender and each use its own word"
@@ -131,7 +132,14 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
             "let the writer raise a flag after its write (and a pipe_barrier), and the reader wait for it; or put "
             f"{local} between them"
         )
-    return Cause(Advice("no signal", why, fix))
+    return Cause(Advice("", why, fix))
+
+
+def is_between_signals(order: HappensBefore, race: Race) -> bool:
+    """Whether both accesses write bytes that some core polls."""
+    flags = order.flags
+    are_writes = Op.LOAD not in order.log.records["op"][list(race[:2])]
+    return are_writes and bool(np.isin(flags.looks.cell, flags.cells_in(race.low, race.high)).any())
 
 
 def _was_delivered(order: HappensBefore, load: int, race: Race) -> bool:
@@ -167,4 +175,5 @@ def _mend(order: HappensBefore, hop: Hop) -> Advice:
         edit = Edit(second.file, second.line, (_DCCI,))
         why = "the scalar load is answered by a cache line that was fetched before that"
         return Advice("cache", why, f"add {spoken(edit)} {between(first, second)}", (edit,))
-    return local_edge(first, int(lanes.lane[hop.first]), second, int(lanes.lane[hop.second]), in_gm=True)
+    advice = local_edge(first, int(lanes.lane[hop.first]), second, int(lanes.lane[hop.second]), in_gm=True)
+    return in_library_terms(advice, library_fix(log.sites, int(log.records["site"][hop.first])), first, second)

@@ -7,11 +7,11 @@ from ..log.findings import Finding, Kind, WaitEdge
 from ..log.records import Stall, Wait
 from ..log.tables import Log
 from . import stalls
+from .cycles import describe_cycle
 from .order import HappensBefore
 from .polls import StalledPolls
-from .stalls import Waiter
+from .stalls import Waiter, by_line, ranks_of
 
-_MOST_SITES = 4
 _DIAGNOSES = {
     Wait.PIPE_FLAG: stalls.at_pipe_flag,
     Wait.CROSS_CORE_FLAG: stalls.at_signal,
@@ -46,10 +46,10 @@ def describe_hangs(order: HappensBefore) -> Iterator[Finding]:
         if group[0].stall.wait is Wait.PIPE_FLAG:
             message = f"a wait for flag {group[0].stall.subject} has no set to answer it"
             yield Finding(
-                Kind.EVENT, message, (group[0].site,), count=len(group), ranks=_ranks(group), fix=group[0].fix
+                Kind.EVENT, message, (group[0].site,), count=len(group), ranks=ranks_of(group), fix=group[0].fix
             )
     if rest := [waiter for waiter in waiters if waiter.rank not in explained]:
-        yield _cycle(rest, graph, edges, returned)
+        yield _finding(*describe_cycle(log, rest, graph), graph, edges)
 
 
 def _diagnose(log: Log, polls: StalledPolls, rank: int, stall: Stall) -> Waiter:
@@ -59,15 +59,8 @@ def _diagnose(log: Log, polls: StalledPolls, rank: int, stall: Stall) -> Waiter:
     return found
 
 
-def _by_line(waiters: list[Waiter]) -> list[list[Waiter]]:
-    groups: dict[object, list[Waiter]] = {}
-    for waiter in waiters:
-        groups.setdefault((waiter.site.file, waiter.site.line, waiter.fix), []).append(waiter)
-    return list(groups.values())
-
-
 def _own_causes(waiters: list[Waiter]) -> list[list[Waiter]]:
-    return _by_line([waiter for waiter in waiters if waiter.cause])
+    return by_line([waiter for waiter in waiters if waiter.cause])
 
 
 def _abandoned(waiters: list[Waiter], returned: set[int]) -> list[list[Waiter]]:
@@ -78,7 +71,7 @@ def _abandoned(waiters: list[Waiter], returned: set[int]) -> list[list[Waiter]]:
         waiter.cause = (
             f"rank {waiter.rank} waits for {waiter.wants}, but {ranges(waiter.waits_for)} {has} returned from `main`"
         )
-    return _by_line(found)
+    return by_line(found)
 
 
 def _waiting_for(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:
@@ -89,52 +82,10 @@ def _waiting_for(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:
     return reached
 
 
-def _cycle(
-    waiters: list[Waiter], graph: dict[int, set[int]], edges: tuple[WaitEdge, ...], returned: set[int]
-) -> Finding:
-    """No wait has a cause of its own, so the ranks at the far end of the wait-for graph wait for each other."""
-    core = {waiter.rank for waiter in waiters}
-    while (inner := {rank for rank in core if not graph[rank] & core or any(rank in graph[r] for r in core)}) != core:
-        core = inner
-    # Of one rank's cores, those that poll lead the others, which sit at a barrier.
-    inside = sorted((w for w in waiters if w.rank in core), key=lambda w: w.stall.wait is not Wait.POLL)
-    polling = {waiter.rank for waiter in inside if waiter.stall.wait is Wait.POLL}
-    inside = [w for w in inside if w.stall.wait is Wait.POLL or w.rank not in polling or not _only_siblings(w)]
-    first, shown = inside[0], [group[0] for group in _by_line(inside)][:_MOST_SITES]
-    if graph[first.rank] & core:
-        first.cause = f"{ranges(core)} wait for each other"
-        steps = [
-            f"rank {w.rank} waits for {w.wants} from {ranges(w.waits_for)}" for w in _one_a_rank(inside) if w.waits_for
-        ]
-        first.why = "; ".join([*steps[:_MOST_SITES], *filter(None, [first.why and f"of {first.wants}, {first.why}"])])
-        first.fix = "signal before waiting, so that no wait depends on a signal that comes after another wait"
-    elif len({each.stall.site for each in inside if each.rank == first.rank}) > 1:
-        is_one_core = len({each.stall.core for each in inside if each.rank == first.rank}) == 1
-        parts = f"pipes of {first.site.actor}" if is_one_core else f"cores of rank {first.rank}"
-        first.cause = f"the {parts} wait for each other"
-    else:
-        first.cause = f"{first.site.actor} waits for {first.wants}, and no core that could write it is still running"
-        if returned:
-            first.why += f"; {ranges(returned)} returned from `main`"
-    return _finding(inside, shown, graph, edges)
-
-
-def _only_siblings(waiter: Waiter) -> bool:
-    return waiter.stall.wait is Wait.SYNC_ALL and waiter.waits_for == {waiter.rank}
-
-
-def _one_a_rank(waiters: list[Waiter]) -> list[Waiter]:
-    return list({waiter.rank: waiter for waiter in reversed(waiters)}.values())[::-1]
-
-
-def _ranks(waiters: list[Waiter]) -> tuple[int, ...]:
-    return tuple(sorted({waiter.rank for waiter in waiters}))
-
-
 def _finding(
     group: list[Waiter], shown: list[Waiter], graph: dict[int, set[int]], edges: tuple[WaitEdge, ...]
 ) -> Finding:
-    first, ranks = group[0], _ranks(group)
+    first, ranks = group[0], ranks_of(group)
     message = first.cause
     if others := len(_waiting_for(set(ranks), graph)) - len(ranks):
         message += f"; {others} other {'rank waits' if others == 1 else 'ranks wait'} for {ranges(ranks)}"

@@ -190,10 +190,12 @@ class StalledPolls:
         return infer(self._traffic[number], owner, (word.low - base, word.high - base))
 
     def _story(self, word: Word) -> str:
+        name = f"`{self._log.label(word.watched.record, word.low, word.high)}`"
         if not word.entries:
-            return "nothing has changed that word"
+            return f"nothing has changed {name}"
         log, stores = self._log, self._flags.history[word.entries.start : word.entries.stop]
         times = "once" if len(stores) == 1 else f"{len(stores)} times"
         return (
-            f"it was changed {times}, by {ranges(log.rank[stores].tolist())}, last at {words.at(log, int(stores[-1]))}"
+            f"{name} was changed {times}, by {ranges(log.rank[stores].tolist())}, last at "
+            f"{words.at(log, int(stores[-1]))}"
         )

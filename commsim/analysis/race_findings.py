@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..log.findings import Finding, Kind, Severity
+from ..log.findings import Finding, Kind, Severity, Site
 from ..log.records import Op
 from ..log.stacks import frames
 from ..log.tables import Log
@@ -29,9 +29,8 @@ def describe_races(order: HappensBefore, races: list[Race]) -> Iterator[Finding]
 def _describe(order: HappensBefore, race: Race, count: int, ranks: tuple[int, ...]) -> Iterator[Finding]:
     log = order.log
     race, cause, is_directed = _diagnose(order, race)
-    pair = race[:2]
-    sites = tuple(log.site(each, words.role(log, each), words.subject(log, each, race.low, race.high)) for each in pair)
-    message = _message(log, race, is_directed)
+    sites = tuple(_site(log, record, race) for record in race[:2])
+    message = _erasure(order, race) or _message(log, race, is_directed)
     yield Finding(Kind.RACE, message, sites, count=count, ranks=ranks, **cause.advice._asdict())
     if cause.left_over is not None:
         store, poll = cause.left_over
@@ -43,6 +42,27 @@ def _describe(order: HappensBefore, race: Race, count: int, ranks: tuple[int, ..
             why="windows keep their contents from one launch to the next",
             fix=cause.advice.fix,
         )
+
+
+def _site(log: Log, record: int, race: Race) -> Site:
+    subject = words.subject(log, record, race.low, race.high)
+    if log.records["op"][record] == Op.WRITE_BACK:
+        subject += " as it was fetched, along with the rest of this store's cache line"
+    return log.site(record, words.role(log, record), subject)
+
+
+def _erasure(order: HappensBefore, race: Race) -> str:
+    """The message for a store of zeros against a signal; otherwise empty."""
+    log = order.log
+    for clear, signal in (race[:2], race[1::-1]):
+        is_clear = log.records["op"][clear] == Op.STORE and not any(log.values.get(clear, b"?"))
+        if is_clear and causes.is_between_signals(order, race) and log.records["op"][signal] != Op.WRITE_BACK:
+            name = log.buffer(clear).name
+            return (
+                f"{words.who(log, clear, signal)}'s clear of `{name}` can erase {words.who(log, signal, clear)}'s "
+                "signal"
+            )
+    return ""
 
 
 def _diagnose(order: HappensBefore, race: Race) -> tuple[Race, causes.Cause, bool]:

@@ -72,9 +72,7 @@ def advise(order: HappensBefore, wait: ShortWait) -> Advice:
         f"{words.who(log, signal, poll)}'s signal ({words.at(log, signal)}): "
     )
     if not history:
-        return Advice(
-            "wait", why + "the word's initial value satisfies it", "wait for the value that the signal brings"
-        )
+        return Advice("", why + "the word's initial value satisfies it", "wait for the value that the signal brings")
     last, value = history[-1], flags.value(end - 1)
     saw = f"it saw {'a value' if value is None else words.numbers(log, poll, value)}"
     if rivals := order.rivals.get(last):
@@ -89,7 +87,7 @@ def advise(order: HappensBefore, wait: ShortWait) -> Advice:
     else:
         why += f"{saw}, from {len(history)} of the signals of {ranges(log.rank[history].tolist())}"
         fix = "wait for the full count, and count apart any senders or rounds whose signals can stand in for another's"
-    return Advice("wait", why, fix)
+    return Advice("", why, fix)
 
 
 def _history(order: HappensBefore, wait: ShortWait) -> list[int]:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from ..log.advice import ranges
 from ..log.findings import Site
-from ..log.lanes import core_identity
+from ..log.lanes import HOST, core_identity
 from ..log.records import Stall, Wait
-from ..log.stacks import make_site
+from ..log.stacks import frames, make_site
 from ..log.tables import Log
 
 
@@ -28,7 +30,20 @@ class Waiter:
 
 def waiter(log: Log, rank: int, stall: Stall, wants: str, subject: str = "") -> Waiter:
     site = make_site(log.sites, stall.site, rank, stall.core, stall.lane, "waits", subject or wants)
+    if stall.core != HOST:  # which of the job's launches it is stuck in matters as much as the kernel's line
+        site = replace(site, callers=(*site.callers, *frames(log.sites, log.launches[rank][-1].site)))
     return Waiter(rank, stall, site, wants)
+
+
+def by_line(waiters: list[Waiter]) -> list[list[Waiter]]:
+    groups: dict[object, list[Waiter]] = {}
+    for each in waiters:
+        groups.setdefault((each.site.file, each.site.line, each.site.callers, each.fix), []).append(each)
+    return list(groups.values())
+
+
+def ranks_of(waiters: list[Waiter]) -> tuple[int, ...]:
+    return tuple(sorted({each.rank for each in waiters}))
 
 
 def at_pipe_flag(log: Log, rank: int, stall: Stall) -> Waiter:

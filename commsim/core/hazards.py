@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from ..log.advice import local_edge
+from ..log.advice import in_library_terms, local_edge
 from ..log.findings import Finding, Kind
 from ..log.lanes import Lane
 from ..log.recorder import Step
+from ..log.stacks import library_fix
 from ..memory.pattern import dense
 
 if TYPE_CHECKING:
@@ -86,6 +87,7 @@ def _report(core: "Core", *pair: tuple["Operand", Step, bool]) -> None:
             for operand, step, writes in pair
         )
         advice = local_edge(a, first[0], b, second[0], event_id=core.events.free_id())
+        advice = in_library_terms(advice, library_fix(core.recorder.stacks.entries, first[3]), a, b)
         one, other, name = _unit(first[0]), _unit(second[0]), later.buffer.name
         if one == other:
             one = f"an earlier {one} instruction"

@@ -4,12 +4,13 @@ The proof only saves time. Whenever some of the state is out of sight there is n
 to its limit.
 """
 
+import contextlib
 import dis
 import sys
 from collections.abc import Hashable
 from enum import Enum
 from functools import cache
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,6 +92,8 @@ class _Snapshot:
             return hash(np.asarray(value).tobytes())
         if isinstance(value, MethodType):
             return self._of(value.__self__), self._of(value.__func__)
+        if isinstance(value, GeneratorType):
+            return None if value.gi_frame is None else self.of_frame(value.gi_frame)
         if isinstance(value, FunctionType):
             return self._of_function(value)
         return self._of_object(value)
@@ -133,7 +136,7 @@ def _kernel_frames() -> list[FrameType]:
     frames = []
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        if not is_engine[frame.f_code.co_filename]:
+        if not is_engine[frame.f_code.co_filename] and frame.f_code.co_filename != contextlib.__file__:
             frames.append(frame)
         frame = frame.f_back
     return frames

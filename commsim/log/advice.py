@@ -66,6 +66,13 @@ def local_edge(
     return Advice(rule, why, f"add {spoken(edit)} {between(first, second)}", (edit,))
 
 
+def in_library_terms(advice: Advice, library_fix: str, first: Site, second: Site) -> Advice:
+    """Where the first access is a library's, its own way to wait for it comes before the raw instructions."""
+    if not library_fix:
+        return advice
+    return advice._replace(fix=f"{library_fix} {between(first, second)}, or {advice.fix}")
+
+
 def spoken(edit: Edit) -> str:
     """An edit's instructions for a sentence: in the file's language, and with the constants bare."""
     code = "; ".join(edit.insert).replace("(cce.", "(").replace(", cce.", ", ")

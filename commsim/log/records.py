@@ -79,6 +79,8 @@ class StackEntry(Struct, frozen=True, array_like=True):
     function: str
     in_library: bool
     source: str
+    fix: str = ""
+    """The `__ordering_fix__` of a library's module: how its user waits for the work that it starts."""
 
 
 class BufferEntry(Struct, frozen=True, array_like=True):

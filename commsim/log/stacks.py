@@ -73,13 +73,13 @@ class Stacks:
             traceback = traceback.tb_next
         return site
 
-    def intern(self, caller: int, file: str, line: int, function: str, in_library: bool = False) -> int:
+    def intern(self, caller: int, file: str, line: int, function: str, in_library: bool = False, fix: str = "") -> int:
         """The site of one more frame on top of `caller`."""
         site = self._by_line.setdefault((caller, file, line), len(self.entries))
         if site == len(self.entries):
             in_library = in_library or _part_of_commsim(file) in _LIBRARIES or _is_standard(file)
             source = linecache.getline(file, line).strip()
-            self.entries.append(StackEntry(caller, file, line, function, in_library, source))
+            self.entries.append(StackEntry(caller, file, line, function, in_library, source, fix))
         return site
 
     def name_assigned_at(self, site: int, otherwise: str) -> str:
@@ -114,7 +114,8 @@ class Stacks:
         site = self._by_instruction.get(key)
         if site is None:
             self._codes.append(code)
-            site = self.intern(caller, code.co_filename, frame.f_lineno, code.co_name, _hides(frame))
+            fix = str(frame.f_globals.get("__ordering_fix__", ""))
+            site = self.intern(caller, code.co_filename, frame.f_lineno, code.co_name, _hides(frame), fix)
             self._by_instruction[key] = site
         return site
 
@@ -136,6 +137,14 @@ def frames(entries: Sequence[StackEntry], site: int) -> list[Frame]:
         site = entries[site].caller
     shown = [entry for entry in stack if not entry.in_library] or stack
     return [Frame(e.file, e.line, e.function, e.source) for e in shown] or [Frame("<unknown>", 0)]
+
+
+def library_fix(entries: Sequence[StackEntry], site: int) -> str:
+    """That of the library function which the user's innermost line calls, if any."""
+    fix = ""
+    while site != NO_SITE and entries[site].in_library:
+        fix, site = entries[site].fix or fix, entries[site].caller
+    return fix
 
 
 def make_site(

@@ -2,7 +2,7 @@
 
 import ml_dtypes
 import numpy as np
-from steps import copy, get, on, only, put, wait
+from steps import block, copy, get, on, only, put, wait
 
 import commsim
 from commsim import cce
@@ -87,7 +87,7 @@ FAULTS = [
     ("out-of-bounds", "in no allocation", lambda gm, window: cce.pointer(1 << 33, np.int32)[0]),
     ("out-of-bounds", "UB is full", lambda gm, window: cce.alloc_ub(196609, np.uint8)),
     ("out-of-bounds", "touches ub", lambda gm, window: cce.alloc_ub(2, np.int32).__setitem__(2, 0)),
-    ("misaligned", "multiple of 32", lambda gm, window: cce.copy_gm_to_ubuf(cce.alloc_ub(16, "i4") + 1, gm, 0, 1, 1, 0, 0)),
+    ("misaligned", "multiple of 32", lambda gm, window: cce.copy_gm_to_ubuf(block() + 1, gm, 0, 1, 1, 0, 0)),
     ("misaligned", "multiple of 4", lambda gm, window: (gm.view(np.int8) + 1).view(np.int32)[0]),
     ("invalid", "names no rank", lambda gm, window: get(window)),
     ("invalid", "in no window", lambda gm, window: on(gm, 0)),
