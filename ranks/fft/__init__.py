@@ -15,6 +15,8 @@ from . import exchange
 from .kernel import Transform
 from .planner import radices_for, steps_for
 
+__all__ = ["Params", "main", "prepare", "summarize"]
+
 MOST_POINTS = 1 << 24
 """`length` times `batch`."""
 TOLERANCE = 1e-5

@@ -18,6 +18,8 @@ from .problem import ITEM_FLOATS, Kernel, Matmul, fitting_tiles, up, within
 from .rows import load_rows, store_rows
 from .tiles import Buffers
 
+__all__ = ["Params", "main", "prepare", "summarize"]
+
 MOST_FLOATS = 1 << 24
 """In each of A, B and C."""
 Floats = NDArray[np.float32]

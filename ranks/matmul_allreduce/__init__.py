@@ -13,6 +13,8 @@ from ..matmul.outputs import WORKSPACE_FLOATS
 from ..matmul.problem import L1_FLOATS, MOST_TILE, SIDE, Matmul, cut, fitting_tiles, up, within
 from .kernel import COUNTER_WORDS, Band, Windows, matmul_allreduce
 
+__all__ = ["Params", "main", "prepare", "summarize"]
+
 MOST_SIZE = 4096
 """Of `m`, `n` and `k`."""
 _LARGEST_VALUE = 3  # in A and B; small enough that float32 holds every sum exactly, at any size and number of ranks

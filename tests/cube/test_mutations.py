@@ -3,6 +3,7 @@
 from collections import Counter
 from unittest.mock import patch
 
+import mutation
 import pytest
 from commsim.ranks import fft, matmul, matmul_allreduce
 from commsim.ranks.fft.kernel import ALL_STORED, INPUT_READY
@@ -109,3 +110,18 @@ def test_the_fused_kernel_needs_both_meetings(parity):
             matmul_allreduce.main(rank, plan)
 
     assert {"FIX", "MTE2"} in racing_pipes(commsim.run(main, 2))
+
+
+@pytest.mark.slow
+def test_no_synchronising_line_can_go():
+    shape = {"batch": 1, "m": 32, "n": 190, "k": 32, "tile_n": 32, "blocks": 1, "handshake": True}
+    jobs = [
+        mutation.scenario(matmul, 1, kernel="split-k", tile_k=16, **shape),
+        mutation.scenario(matmul, 1, kernel="split-n", **shape),
+        mutation.scenario(fft, 2, length=6561, batch=4),
+        mutation.scenario(fft, 1, length=300, batch=1, blocks=2),
+        mutation.scenario(matmul_allreduce, 2, m=16, n=500, k=16, blocks=1),
+    ]
+    modules = [matmul.kernels, matmul.outputs, matmul.pingpong, fft.kernel, fft.stages, matmul_allreduce.kernel]
+    helpers = ["follow", "signal", "meet", "drain", "publish", "close"]
+    assert mutation.survivors(modules, jobs, helpers, schedules=["early"]) == []
