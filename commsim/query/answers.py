@@ -5,7 +5,8 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from ..log.findings import actor_name
+from ..log.advice import place
+from ..log.findings import Frame, actor_name
 
 Number = int | float
 _MOST_RUNS = 8
@@ -40,6 +41,8 @@ class Record(Struct, frozen=True):
     file: str
     line: int
     source: str
+    callers: tuple[Frame, ...]
+    """Innermost first."""
     buffer: str | None = None
     owner: int | None = None
     """The rank whose memory it is."""
@@ -60,6 +63,11 @@ class Record(Struct, frozen=True):
     def actor(self) -> str:
         name = actor_name(self.rank, self.core, self.core_kind)
         return name if self.core_kind == "host" else f"{name} {self.pipe}"
+
+    @property
+    def where(self) -> str:
+        """Its line, and that of the outermost caller if the line is a helper's."""
+        return " < ".join(map(place, [Frame(self.file, self.line), *self.callers[-1:]]))
 
     @property
     def target(self) -> str:

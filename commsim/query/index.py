@@ -25,6 +25,7 @@ class Index:
         self.buffer: Array = np.ascontiguousarray(log.records["buffer"])
         self.is_store: Array = (self.op >= Op.STORE) & (self.op <= Op.WRITE_BACK)
         self._injected = {each.record: f"injected fault {each.fault}" for each in log.injected}
+        self.dropped = [each.record for each in log.injected if each.fault.startswith("drop:")]
 
     @cached_property
     def is_poll(self) -> Array:
@@ -62,7 +63,7 @@ class Index:
         """`span` narrows the subject and the value to those physical addresses."""
         log, row, site = self.log, self.rows[number], self.log.site(number)
         head = (number, int(log.round[number]), site.rank, site.core, site.core_kind, site.pipe, self.kind(number))
-        place = (site.file, site.line, site.source)
+        place = (site.file, site.line, site.source, site.callers)
         if row["op"] >= Op.RELEASE:
             return Record(*head, self.sync_subject(number), *place)
         footprint, offset, is_atomic = log.footprint(number), int(row["offset"]), row["op"] == Op.ATOMIC
@@ -95,13 +96,9 @@ class Index:
     def left_by(self, number: int) -> bytes | None:
         """What a store left in the bytes that it covers, if it landed and the log knows."""
         place = int(self.log.landed_as[number])
-        if place < 0:
+        if place < 0 or number in self.dropped:
             return None
-        landing = self.log.landings[place]
-        if self.op[number] == Op.ATOMIC:
-            return landing.result
-        was_dropped = number in self._injected and landing.changed is not None and not any(landing.changed)
-        return None if was_dropped else self.log.values.get(number)
+        return self.log.landings[place].result if self.op[number] == Op.ATOMIC else self.log.values.get(number)
 
     def position(self, number: int, address: int) -> int:
         """How many bytes of a record's payload lie below an address."""

@@ -35,11 +35,27 @@ class History:
     def records(self, among: Touches | None = None) -> Records:
         """`among` narrows the events that are listed, but not those that a load can be said to have seen."""
         shown = self.touches if among is None else self.touches.where(np.isin(self.touches.numbers, among.numbers))
-        return Records(len(shown.numbers), lambda at: self._event(*(int(column[at]) for column in shown)))
+        firsts = np.flatnonzero(~self._repeats_previous(shown.numbers))
+        repeats = np.add.reduceat(self._index.rows["repeats"][shown.numbers], firsts) if len(firsts) else firsts
+        shown = shown.where(firsts)
+        return Records(len(firsts), lambda at: self._event(*(int(column[at]) for column in (*shown, repeats))))
 
-    def _event(self, number: int, low: int, high: int) -> Record:
+    def _repeats_previous(self, numbers: Array) -> Array:
+        """A core that spins has a record for each round. Those that saw the same are one event."""
+        index, values = self._index, self._index.log.values
+        same = index.is_poll[numbers] & (np.diff(index.log.rank[numbers], prepend=-1) == 0)
+        for name in ("op", "core", "site", "start", "launch"):
+            same[1:] &= np.diff(index.rows[name][numbers]) == 0
+        for at in np.flatnonzero(same).tolist():
+            same[at] = values.get(int(numbers[at]), at) == values.get(int(numbers[at - 1]))
+        found: Array = same
+        return found
+
+    def _event(self, number: int, low: int, high: int, repeats: int) -> Record:
         record = self._index.describe(number, (low, high), self._dtype)
-        return record if self._index.is_store[number] else replace(record, saw=self._seen_by(number, low, high))
+        if self._index.is_store[number]:
+            return record
+        return replace(record, saw=self._seen_by(number, low, high), repeats=repeats)
 
     def _seen_by(self, load: int, low: int, high: int) -> int | None:
         index, footprint = self._index, self._index.log.footprint(load)
@@ -58,7 +74,7 @@ def last_writers(index: Index, touches: Touches, before: int | None) -> list[Rec
     limit = _NEVER if before is None else _moment_of(index, before)
     landed = np.flatnonzero(index.is_store[touches.numbers] & (when < limit))
     stores = touches.where(landed[np.argsort(-when[landed], kind="stable")])
-    stores = stores.where(~np.isin(stores.numbers, _dropped(index)))
+    stores = stores.where(~np.isin(stores.numbers, index.dropped))
     last = stores.where(np.unique(stores.low, return_index=True)[1])
     return [index.describe(int(number), (int(low), int(high))) for number, low, high in zip(*last, strict=True)]
 
@@ -88,7 +104,3 @@ def _moment_of(index: Index, number: int) -> int:
     if index.op[number] < Op.RELEASE:
         return int(moments(index, np.array([number]))[0])
     return 2 * int(np.searchsorted(index.files.landing_round, index.log.round[number]))
-
-
-def _dropped(index: Index) -> list[int]:
-    return [each.record for each in index.log.injected if each.fault.startswith("drop")]

@@ -63,7 +63,7 @@ def record_lines(records: Sequence[Record], paint: Paint, by_owner: bool = False
         (
             f"rank {each.owner}" if by_owner else "",
             *(each.number, each.round, each.actor, each.kind, each.subject if by_owner else each.target),
-            *(each.shown_value, _place(each), each.remarks),
+            *(each.shown_value, each.where, each.remarks),
         )
         for each in records
     )
@@ -88,7 +88,7 @@ def debug_lines(writes: Sequence[Record], paint: Paint) -> Iterator[str]:
     for each in writes:
         low, high = each.bytes or (0, 0)
         yield paint(Tone.LABEL, f"rank {each.owner}, bytes {low}:{high}") + _one_line(
-            f"  #{each.number} by {each.actor} at {_place(each)}"
+            f"  #{each.number} by {each.actor} at {each.where}"
         )
         yield from number_lines(each.value or ())
 
@@ -105,7 +105,7 @@ def comparison_lines(found: Comparison, paint: Paint) -> Iterator[str]:
         return f"  {paint(tone, label.ljust(8))} {_one_line(text)}"
 
     yield f"{paint(Tone.STRONG, 'replay')}: {_replay_verdict(found)}"
-    yield from (row("changed", change) for change in (*found.changed, *found.other_changes))
+    yield from (row("changed", change) for change in (*map(_short, found.changed), *found.other_changes))
     if found.identical:
         return
     yield from (row("went", finding_line(each), Tone.GOOD) for each in found.went)
@@ -130,8 +130,8 @@ def _replay_verdict(found: Comparison) -> str:
     return "it differs, although its files are as they were; does the job use the time, ids or unseeded random numbers?"
 
 
-def _place(record: Record) -> str:
-    return f"{os.path.basename(record.file)}:{record.line}"
+def _short(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
 
 
 def _one_line(text: str) -> str:

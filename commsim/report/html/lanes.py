@@ -1,12 +1,12 @@
 """A finding's lane diagram: a lane for each pipe involved, and a row for each step, from the top down."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
 
+from ...log.advice import place
 from ...log.findings import Finding, Kind, Site, actor_name
 from ...log.lanes import core_identity
 from ...query.answers import Record
@@ -90,23 +90,41 @@ def _race(explainer: Explainer, finding: Finding) -> list[Step]:
 
 
 def _hang(index: Index, explainer: Explainer, finding: Finding) -> list[Step]:
-    """The last stores to the awaited word, or else what the awaited rank did last; then the wait."""
+    """What became of the awaited word; then where the awaited rank got to, and the wait that it never ends."""
     waiter, *others = finding.sites
     watched, cited = watched_by(index, waiter), {site.record for site in others}
-    near = np.zeros(0, np.int64) if watched is None else stores_to(index, watched)
+    steps = [] if watched is None else _word(index, explainer, watched, cited)
+    awaited = [rank for edge in finding.waits if edge.rank == waiter.rank for rank in edge.waits_for]
+    unlogged = [site for site in others if site.record is None or site.record not in {step.number for step in steps}]
+    senders = [_of_site(site) for site in sorted(unlogged, key=lambda site: site.rank in awaited)]
+    heard = {site.rank for site in others}
+    if silent := [r for r in awaited if r not in heard and r in range(index.log.ranks) and len(index.log.of_rank[r])]:
+        last = _of_record(index.describe(int(index.log.of_rank[silent[0]][-1])), False)
+        senders.append(replace(last, action=f"{last.action} (the last that rank {silent[0]} did)"))
+    if senders:
+        return [*steps, *senders, replace(_of_site(waiter), edge=Edge("the signal that would end this wait", False))]
+    return [*steps[:-1], replace(_of_site(waiter), edge=steps[-1].edge if steps else None)]
+
+
+def _word(index: Index, explainer: Explainer, poll: int, cited: set[int | None]) -> list[Step]:
+    """The last stores to a polled word, and then the poll; nothing if there were none."""
+    near = stores_to(index, poll)
     stores = near[np.argsort(moments(index, near), kind="stable")].tolist()
-    stores = [each for each in stores if each in cited] or stores[-_EARLIER_STEPS:]
+    shown = cited.union(stores[-_EARLIER_STEPS:])
+    stores = [each for each in stores if each in shown]
+    if not stores:
+        return []
     steps = [_of_record(index.describe(each), each in cited) for each in stores]
     for at, (before, after) in enumerate(pairwise(stores), 1):
-        if not explainer.explain(before, after).ordered and after in cited:
-            steps[at] = replace(steps[at], edge=Edge("nothing orders the two", False))
-    steps += [_of_site(site) for site in others if site.record not in stores]
-    awaited = [rank for edge in finding.waits if edge.rank == waiter.rank for rank in edge.waits_for]
-    if not steps and awaited and awaited[0] in range(index.log.ranks) and len(own := index.log.of_rank[awaited[0]]):
-        last = _of_record(index.describe(int(own[-1])), False)
-        steps.append(replace(last, action=f"{last.action} (the last that rank {awaited[0]} did)"))
-    never = Edge("the signal that would end this wait", False)
-    return [*steps, replace(_of_site(waiter), edge=never if steps else None)]
+        if {before, after} <= cited:
+            is_ordered = explainer.explain(before, after).ordered
+            steps[at] = replace(
+                steps[at], edge=Edge("in this order" if is_ordered else "nothing orders the two", is_ordered)
+            )
+    stored, loaded = moments(index, np.array([stores[-1], poll]))
+    is_seen = bool(stored < loaded) and stores[-1] not in index.dropped
+    edge = Edge("the poll sees this" if is_seen else "this never reaches the poll", is_seen)
+    return [*steps, replace(_of_record(index.describe(poll), False), edge=edge)]
 
 
 def _lead_up(index: Index, finding: Finding) -> list[Step]:
@@ -121,16 +139,13 @@ def _of_record(record: Record, is_cited: bool) -> Step:
     value = record.shown_value if len(record.value or ()) <= 8 else ""
     action = f"{record.kind} {record.target}" + (f": {value}" if value else "")
     action += f" ({record.note})" if record.note else ""
-    actor, place = (
-        actor_name(record.rank, record.core, record.core_kind),
-        f"{os.path.basename(record.file)}:{record.line}",
-    )
-    return Step(actor, record.pipe, action, place, record.source, record.number, is_cited)
+    actor = actor_name(record.rank, record.core, record.core_kind)
+    return Step(actor, record.pipe, action, record.where, record.source, record.number, is_cited)
 
 
 def _of_site(site: Site) -> Step:
-    action, place = f"{site.role} {site.subject}".strip() or "here", f"{os.path.basename(site.file)}:{site.line}"
-    return Step(site.actor, site.pipe, action, place, site.source, site.record, True)
+    action = ": ".join(filter(None, [site.role, site.subject])) or "here"
+    return Step(site.actor, site.pipe, action, place(site), site.source, site.record, True)
 
 
 def _abridged(steps: list[Step]) -> list[Step]:
