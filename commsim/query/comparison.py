@@ -2,9 +2,10 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 from functools import cache
+from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
@@ -12,7 +13,6 @@ from msgspec.structs import asdict
 
 from ..log.findings import Finding, Kind, Site
 from ..log.saved.reader import RunFiles
-from ..log.saved.schema import Source
 from ..log.tables import Log
 
 
@@ -38,7 +38,7 @@ class Comparison(Struct, frozen=True):
 
 
 def compare(old: RunFiles, new: RunFiles) -> Comparison:
-    pairs = _match(old.findings, new.findings, old.conclusion.sources, new.conclusion.sources)
+    pairs = _match(old, new)
     went = [each for number, each in enumerate(old.findings) if number not in pairs]
     came = [each for number, each in enumerate(new.findings) if number not in pairs.values()]
     is_alike = all(_extent(old.findings[a]) == _extent(new.findings[b]) for a, b in pairs.items())
@@ -62,16 +62,21 @@ def compare(old: RunFiles, new: RunFiles) -> Comparison:
     )
 
 
-def _match(
-    old: Sequence[Finding], new: Sequence[Finding], before: Mapping[str, Source], after: Mapping[str, Source]
-) -> dict[int, int]:
+def _name(run: RunFiles, path: str) -> str:
+    """What stays of a file's path when the run changes hands. The job's own file may even be renamed."""
+    name = os.path.basename(path)
+    return "" if name == os.path.basename(run.manifest.recipe.target) else name
+
+
+def _match(old: RunFiles, new: RunFiles) -> dict[int, int]:
     """A fix moves lines. So findings match by where a diff takes their lines, and failing that by the lines' text."""
-    now = {os.path.basename(file): source for file, source in after.items()}
+    before, after = old.conclusion.sources, new.conclusion.sources
+    by_name = {_name(new, file): source for file, source in after.items()}
 
     @cache
     def moves(file: str) -> dict[int, int]:
-        twin = after.get(file) or now.get(os.path.basename(file))
-        return _line_moves(before[file].marks, twin.marks) if twin and twin.marks and file in before else {}
+        twin = after.get(file) or by_name.get(_name(old, file))
+        return _line_moves(before[file].marks, twin.marks) if twin and file in before else {}
 
     def moved(site: Site) -> Hashable:
         return moves(site.file).get(site.line, -1) if moves(site.file) else site.line
@@ -80,12 +85,12 @@ def _match(
         return site.function, site.source or site.line
 
     pairs: dict[int, int] = {}
-    for old_place, new_place in ((moved, lambda site: site.line), (text, text)):
+    for old_place, new_place in ((moved, attrgetter("line")), (text, text)):
         free: defaultdict[Hashable, list[int]] = defaultdict(list)
-        for number in sorted(set(range(len(new))) - set(pairs.values())):
-            free[_key(new[number], new_place)].append(number)
-        for number, finding in enumerate(old):
-            if number not in pairs and (twins := free[_key(finding, old_place)]):
+        for number in sorted(set(range(len(new.findings))) - set(pairs.values())):
+            free[_key(new, new.findings[number], new_place)].append(number)
+        for number, finding in enumerate(old.findings):
+            if number not in pairs and (twins := free[_key(old, finding, old_place)]):
                 pairs[number] = twins.pop(0)
     return pairs
 
@@ -100,8 +105,10 @@ def _line_moves(before: list[int], after: list[int]) -> dict[int, int]:
     }
 
 
-def _key(finding: Finding, place: Callable[[Site], Hashable]) -> Hashable:
-    lines = frozenset((os.path.basename(site.file), place(site)) for site in finding.sites)
+def _key(run: RunFiles, finding: Finding, place: Callable[[Site], Hashable]) -> Hashable:
+    """A hang is known by where it waits; its other sites are evidence, which an edit may change."""
+    sites = [site for site in finding.sites if site.role == "waits" and finding.kind is Kind.DEADLOCK] or finding.sites
+    lines = frozenset((_name(run, site.file), place(site)) for site in sites)
     results = tuple(site.subject for site in finding.sites if finding.kind is Kind.MISMATCH)
     return finding.kind, lines or finding.message, results
 
@@ -130,8 +137,8 @@ def _changed_files(old: RunFiles, new: RunFiles) -> list[str]:
     """By name and contents, since the folders may have moved."""
 
     def unmatched(ours: RunFiles, theirs: RunFiles) -> dict[str, str]:
-        known = {(os.path.basename(each.path), each.sha256) for each in theirs.conclusion.inputs}
-        named = ((os.path.basename(each.path), each) for each in ours.conclusion.inputs)
+        known = {(_name(theirs, each.path), each.sha256) for each in theirs.conclusion.inputs}
+        named = ((_name(ours, each.path), each) for each in ours.conclusion.inputs)
         return {each.path: name for name, each in named if (name, each.sha256) not in known}
 
     gone = set(unmatched(old, new).values())

@@ -1,5 +1,7 @@
 """What happened to some bytes: their history, their last writer, and what a debug window was left with."""
 
+from functools import cache
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -27,10 +29,12 @@ class History:
         self._dtype = dtype
         when = moments(index, touches.numbers)
         self.touches = touches.where(np.lexsort((when, index.rows["owner"][touches.numbers])))
-        landed = np.flatnonzero(index.is_store[touches.numbers] & (when != _NEVER))
-        self._stores = touches.numbers[landed[np.argsort(when[landed], kind="stable")]]
-        self._store_rows = index.rows[self._stores]
-        self._near: dict[tuple[int, int], Array] = {}
+        stores = touches.numbers[index.is_store[touches.numbers] & (when != _NEVER)]
+        self._stores = stores[np.argsort(index.rows["start"][stores], kind="stable")]
+        self._rows = rows = index.rows[self._stores]
+        self._starts = np.ascontiguousarray(rows["start"])
+        self._widest = int(((rows["number"] - 1) * rows["pitch"] + rows["length"]).max(initial=0))
+        self._landed_on = cache(self._find_landed_on)
 
     def records(self, among: Touches | None = None) -> Records:
         """`among` narrows the events that are listed, but not those that a load can be said to have seen."""
@@ -60,12 +64,17 @@ class History:
     def _seen_by(self, load: int, low: int, high: int) -> int | None:
         index, footprint = self._index, self._index.log.footprint(load)
         low, high = max(low, footprint.start), min(high, footprint.end)
-        if (low, high) not in self._near:
-            self._near[low, high] = self._stores[overlap(self._store_rows, low, high)]
-        stores = self._near[low, high]
-        earlier = stores[index.log.landed_as[stores] < index.rows["ref"][load]]
+        stores, landings = self._landed_on(low, high)
+        earlier = stores[: np.searchsorted(landings, index.rows["ref"][load])]
         runs = [(max(low, start), min(high, start + footprint.length)) for start in footprint.starts()]
         return next((int(each) for each in earlier[::-1] if any(index.changed(each, *run) for run in runs)), None)
+
+    def _find_landed_on(self, low: int, high: int) -> tuple[Array, Array]:
+        """The stores that touch some addresses, in the order of landing, and their places in that order."""
+        near = slice(*np.searchsorted(self._starts, [low - self._widest, high]))
+        stores = self._stores[near][overlap(self._rows[near], low, high)]
+        stores = stores[np.argsort(self._index.log.landed_as[stores], kind="stable")]
+        return stores, self._index.log.landed_as[stores]
 
 
 def last_writers(index: Index, touches: Touches, before: int | None) -> list[Record]:

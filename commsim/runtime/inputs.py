@@ -8,10 +8,9 @@ import sysconfig
 from importlib.util import source_from_cache
 from typing import Any
 
-from ..log.stacks import is_engine
-
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _READ, _WRITTEN = b"r", b"w"
-_NOT_INPUTS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", sysconfig.get_path("stdlib"))
+_NOT_INPUTS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", _PACKAGE, sysconfig.get_path("stdlib"))
 _INSTALLED = re.compile(r"(/site-packages|/dist-packages|\.egg-info)(/|$)")
 
 
@@ -44,7 +43,7 @@ class OpenedFiles:
 
 def is_users(path: str) -> bool:
     is_systems = any(f"{path}/".startswith(f"{home}/") for home in _NOT_INPUTS)
-    return not (is_systems or is_engine[path] or _INSTALLED.search(path))
+    return not (is_systems or _INSTALLED.search(path))
 
 
 def _source(path: str) -> str:

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from ...chips import CHIPS
 from ...errors import InputError
 from ...memory.pattern import Array
 from ..findings import Finding, merge
@@ -97,7 +98,10 @@ def _manifest(folder: Path) -> Manifest:
         raise InputError(
             f"{path} is in format {stamp.format}, which is newer than this commsim's ({schema.FORMAT}); upgrade commsim"
         )
-    return _json(path, Manifest)
+    manifest = _json(path, Manifest)
+    if manifest.settings.chip not in CHIPS:
+        raise InputError(f"{path} is damaged, or from a newer commsim: it names the chip `{manifest.settings.chip}`")
+    return manifest
 
 
 def _json(path: Path, kind: type[T]) -> T:

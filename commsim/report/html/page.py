@@ -45,6 +45,7 @@ def write_report(index: Index, file: BinaryIO) -> None:
         )
         for finding in files.findings[:_MOST_CARDS]
     ]
+    steps = [step for card in cards if card.lanes for step in card.lanes.steps]
     page = render(
         "page.html",
         title=os.path.basename(files.manifest.recipe.target),
@@ -55,7 +56,7 @@ def write_report(index: Index, file: BinaryIO) -> None:
         figures="\n".join(figure_lines(files.conclusion.summary, unpainted)),
         cards=cards,
         others=files.findings[_MOST_CARDS:],
-        flags=flag_histories(index),
+        flags=flag_histories(index, [step.number for step in steps if step.number is not None]),
         flag_count=len(index.flags),
         heat=heat_map(index),
         shades=SHADES,

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ...log.advice import ranges
 from ...log.findings import Finding
 
-_MOST_NODES = 24
+_FEW_NODES, _MOST_NODES = 8, 20
 _RADIUS = 23
+_MARGIN = _RADIUS + 26
 
 
 class Point(NamedTuple):
@@ -25,6 +26,8 @@ class Node:
     """`cause`, `waiting` or `returned`."""
     waits: str
     at: Point
+    waits_within: bool
+    """Whether its ranks, or the cores of its one rank, wait for each other."""
 
 
 class Arrow(NamedTuple):
@@ -52,7 +55,7 @@ def wait_graph(finding: Finding) -> WaitGraph | None:
         words.setdefault(edge.rank, edge.on)
     groups = _groups(dict(targets), set(finding.ranks))
     circle = 0.0 if len(groups) == 1 else max(75.0, 10.5 * len(groups))
-    size = Point(2 * (circle + _RADIUS + 8), 2 * ((circle if len(groups) > 2 else 10) + _RADIUS + 8))
+    size = Point(2 * (circle + _MARGIN), 2 * ((circle if len(groups) > 2 else 0) + _MARGIN))
     nodes = []
     for number, ranks in enumerate(groups):
         angle = math.pi + 2 * math.pi * number / len(groups)
@@ -61,25 +64,41 @@ def wait_graph(finding: Finding) -> WaitGraph | None:
         awaited = {target for rank in ranks for target in targets.get(rank, ())}
         waits = words.get(ranks[0], "") + (f" from {ranges(awaited)}" if awaited else "")
         listed = ranges(ranks).partition(" ")[2]
-        nodes.append(Node(ranks, listed if len(listed) <= 6 else f"{len(ranks)}x", state, waits, at))
+        nodes.append(
+            Node(
+                ranks, listed if len(listed) <= 6 else f"{len(ranks)}x", state, waits, at, not awaited.isdisjoint(ranks)
+            )
+        )
     node_of = {rank: node.at for node in nodes for rank in node.ranks}
     pairs = dict.fromkeys((node_of[rank], node_of[target]) for rank in targets for target in sorted(targets[rank]))
     return WaitGraph(*size, nodes, [_arrow(start, end) for start, end in pairs if start != end])
 
 
 def _groups(targets: dict[int, set[int]], causes: set[int]) -> list[list[int]]:
-    awaited = Counter(target for each in targets.values() for target in each)
-    alike: defaultdict[object, list[int]] = defaultdict(list)
-    everyone = sorted({*targets, *awaited})
+    """If too many remain, the ranks that returned, the causes and the most awaited keep nodes of their own."""
+    waiters: defaultdict[int, set[int]] = defaultdict(set)
+    for rank, awaited in targets.items():
+        for target in awaited:
+            waiters[target].add(rank)
+    everyone = sorted({*targets, *waiters})
+    if len(everyone) <= _FEW_NODES:
+        return [[rank] for rank in everyone]
+
+    def standing(rank: int, *itself: int) -> object:
+        """With `itself`, ranks that all wait for each other stand alike."""
+        ties = (frozenset((*each.get(rank, ()), *itself)) for each in (targets, waiters))
+        return rank in targets, rank in causes, *ties
+
+    cliques, alike = Counter(standing(rank, rank) for rank in everyone), defaultdict(list)
     for rank in everyone:
-        waiters = frozenset(other for other, each in targets.items() if rank in each)
-        key = (rank in targets, rank in causes, frozenset(targets.get(rank, ())), waiters)
-        alike[key if len(everyone) > _MOST_NODES // 3 else rank].append(rank)
+        alike[standing(rank, rank) if cliques[standing(rank, rank)] > 1 else standing(rank)].append(rank)
     groups = list(alike.values())
-    if len(groups) <= _MOST_NODES:
+    is_dense = sum(len(targets.get(ranks[0], ())) for ranks in groups) > 3 * len(groups)
+    most = _FEW_NODES if is_dense else _MOST_NODES
+    if len(groups) <= most:
         return groups
-    groups.sort(key=lambda ranks: (ranks[0] in targets, ranks[0] not in causes, -awaited[ranks[0]]))
-    return [*sorted(groups[: _MOST_NODES - 1]), sorted(rank for ranks in groups[_MOST_NODES - 1 :] for rank in ranks)]
+    groups.sort(key=lambda ranks: (ranks[0] in targets, ranks[0] not in causes, -len(waiters[ranks[0]])))
+    return [*sorted(groups[: most - 1]), sorted(rank for ranks in groups[most - 1 :] for rank in ranks)]
 
 
 def _arrow(start: Point, end: Point) -> Arrow:

@@ -1,0 +1,154 @@
+"""The report, as headless Chromium shows it; the trace; and a result in Jupyter."""
+
+import json
+import re
+import shutil
+import subprocess
+from collections import defaultdict
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from kit import cli
+
+import commsim
+
+CHROMIUM = shutil.which("chromium")
+OFFLINE = ("--disable-background-networking", "--disable-component-update", "--no-first-run")
+MEASURE = """<iframe src="report.html" style="width: 1280px; height: 900px" onload="
+  const page = this.contentDocument, all = (selector) => [...page.querySelectorAll(selector)];
+  const drawn = (each) => { const box = each.getBoundingClientRect(); return box.width + box.height > 8; };
+  const middle = (each) => { const box = each.getBoundingClientRect(); return box.top + box.height / 2; };
+  document.body.textContent = JSON.stringify({
+    text: page.body.innerText,
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    scripts: page.scripts.length,
+    fetched: this.contentWindow.performance.getEntriesByType('resource').length,
+    cores: all('.lanes text.strong').map((each) => each.textContent),
+    dots: all('.lanes .step').map(middle),
+    captions: all('.steps > :nth-child(3n + 2)').map(middle),
+    drawn: Object.fromEntries(['.lanes .edge', '.lanes .missing', '.waits .node', '.waits .edge', '.heat rect title',
+      '.window .allocation'].map((name) => [name, all(name).filter((e) => drawn(e) || drawn(e.parentNode)).length])),
+  });"></iframe>"""
+
+
+def shown(folder):
+    """What a browser makes of a run's report."""
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not installed; .ci/run installs Debian's")
+    assert cli("report", folder).returncode == 0
+    assert not re.search(r"https?:|src=|@import", (folder / "report.html").read_text())
+    (folder / "measure.html").write_text(MEASURE)
+    options = ["--headless", "--no-sandbox", "--disable-gpu", "--allow-file-access-from-files", *OFFLINE]
+    command = [CHROMIUM, *options, f"--user-data-dir={folder / 'profile'}", "--dump-dom", folder / "measure.html"]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=200, check=True).stdout
+    page = json.loads(Text(dom).text)
+    assert (page["overflow"], page["scripts"], page["fetched"]) == (0, 0, 0)
+    assert np.allclose(page["dots"], page["captions"], atol=3)
+    return page
+
+
+class Text(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.text, self.tags = "", set()
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_of_a_race(copy):
+    (copy / "job.py").write_text("raise SystemExit('never run')")
+    page = shown(copy / "runs/job")
+    assert page["cores"] == [site.actor for site in commsim.SavedRun(copy / "runs/job").findings[0].sites]
+    assert [page["drawn"][name] for name in (".lanes .edge", ".lanes .missing", ".heat rect title")] == [3, 1, 4]
+    assert page["drawn"][".window .allocation"] == 2
+    assert "missing: no barrier orders the two on MTE3" in page["text"]
+    assert "for i in range(8):" in page["text"]  # the source around the sites
+
+
+def test_the_report_of_a_hang_with_names_that_look_like_markup(tmp_path, counter):
+    name = "<script>inbox"
+    commsim.run(counter, 3, args=(0, name), faults=[f"drop:flag={name},rank=2"], out=tmp_path)
+    page = shown(tmp_path)
+    assert page["drawn"][".waits .node"] == 3 and page["drawn"][".waits .edge"] >= 2
+    assert page["drawn"][".lanes .missing"] >= 1
+    assert f"{name}[0]" in page["text"] and "injected fault" in page["text"]
+
+
+def test_ranks_that_all_wait_for_each_other_are_one_node(tmp_path, jobs):
+    (tmp_path / "job.py").write_text(jobs.ROW.replace("flag[i] = 1", "flag[i] = 0").replace("ready, peer", "ready, me"))
+    assert cli("job.py", "-n", 12, "--out", "run", cwd=tmp_path).returncode == 1
+    assert cli("report", "run", cwd=tmp_path).returncode == 0
+    graph = (tmp_path / "run/report.html").read_text().partition('<svg class="waits"')[2].partition("</svg>")[0]
+    assert (graph.count("<circle"), graph.count("<path"), ">0-11<" in graph) == (1, 1, True)
+
+
+def test_the_report_of_a_clean_moe_run(tmp_path):
+    assert cli("moe-small", "--out", tmp_path).returncode == 0
+    page, run = shown(tmp_path), commsim.SavedRun(tmp_path)
+    assert "No finding under schedule early" in page["text"]
+    assert page["drawn"][".heat rect title"] > run.settings.ranks
+    assert all(each.name in page["text"] for each in run.buffers())
+
+
+def test_jupyter_shows_findings_as_text():
+    def main(rank):
+        raise ValueError("<img src=x> `<b>` & more")
+
+    page = Text(commsim.run(main, 1)._repr_html_())
+    assert "error[crash]" in page.text and "<img src=x> <b> & more" in page.text and "failed: 1 error" in page.text
+    assert "img" not in page.tags
+
+
+@pytest.fixture(scope="module", params=[(), ("drop:flag=count,rank=1",)], ids=["clean", "hung"])
+def trace(request, counter, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trace")
+    commsim.run(counter, 3, faults=request.param, out=folder)
+    assert cli("trace", folder).returncode == 0
+    document, phases = json.loads((folder / "trace.json").read_text()), defaultdict(list)
+    assert "logical" in document["otherData"]["time"]
+    for event in document["traceEvents"]:
+        phases[event["ph"]].append(event)
+    return phases, commsim.SavedRun(folder)
+
+
+def test_slices_nest_on_named_tracks(trace):
+    phases, run = trace
+    names = {(each["pid"], each["tid"]): each["args"]["name"] for each in phases["M"] if "name" in each["args"]}
+    open_until = defaultdict(list)
+    for event in sorted(phases["X"], key=lambda each: (each["ts"], -each["dur"])):
+        stack, end = open_until[event["pid"], event["tid"]], event["ts"] + event["dur"]
+        stack[:] = [each for each in stack if each > event["ts"]]
+        assert event["ts"] >= 0 and event["dur"] > 0 and all(end <= each for each in stack)
+        stack.append(end)
+    slices = {each["args"]["record"]: each for each in phases["X"] if "args" in each}
+    for record in run.records():
+        event = slices[record.number]
+        track = "host" if record.core_kind == "host" else f"vector core {record.core} {record.pipe}"
+        assert (names[event["pid"], 0], names[event["pid"], event["tid"]]) == (f"rank {record.rank}", track)
+
+
+def test_flows_are_paired_and_lead_from_signals_to_waits(trace):
+    phases, _ = trace
+    slices = {(each["pid"], each["tid"], each["ts"]): each["name"] for each in phases["X"]}
+    starts, ends = ({each["id"]: each for each in phases[phase]} for phase in "sf")
+    assert starts.keys() == ends.keys() and len(starts) == len(phases["s"]) == len(phases["f"])
+    pairs = set()
+    for number, start in starts.items():
+        assert start["ts"] < ends[number]["ts"] and start["name"] == ends[number]["name"] and ends[number]["bp"] == "e"
+        pairs.add(tuple(slices[each["pid"], each["tid"], each["ts"]] for each in (start, ends[number])))
+    assert ("atomic count", "poll count") in pairs
+    assert all(end in ("poll count", "acquire host barrier") for _, end in pairs)
+
+
+def test_a_counter_follows_each_flag(trace):
+    phases, run = trace
+    assert [(each["name"], each["args"]["value"]) for each in phases["C"]] == [
+        ("count[0]", value) for value in range(6 if run.findings else 7)
+    ]
+    assert [each["ts"] for each in phases["C"]] == sorted(each["ts"] for each in phases["C"])
