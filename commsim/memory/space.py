@@ -124,7 +124,7 @@ class AddressSpace:
                 member = slot - group.first_slot
                 if 0 <= member < len(group.members) and (found := self._in_window(group, window, offset)):
                     return self.on_member(found, member)
-        elif found := _nearest(self._private, address):
+        elif address < self.arena.private_base(self.rank + 1) and (found := _nearest(self._private, address)):
             return found
         return Buffer(f"{address:#x}", GM, address, address, _BYTE, (0,), -1)
 
