@@ -1,0 +1,122 @@
+"""From the raw addresses of C++ back to pointers that know their allocation.
+
+A GM address is the one that Python sees. A local address has its offset in the low 32 bits, and the number of its
+allocation above them, so that an overrun is held against the right buffer even where it starts in the next one.
+"""
+
+import ctypes
+import mmap
+import re
+
+import numpy as np
+
+from ..core.core import Core
+from ..core.instructions.addressing import allocate
+from ..core.local import SPACES
+from ..core.pointer import Pointer
+from ..errors import Fault, InputError
+from ..log.stacks import NO_SITE
+from ..memory.arena import FIRST_ADDRESS, align
+from ..memory.buffer import Buffer
+
+LOCAL_SPACES = (*SPACES["vector"], *SPACES["cube"])
+"""In the order of `commsim::Space`."""
+_OFFSET_BITS = 32
+_MOST_ALLOCATIONS = 1024
+_BYTE = np.dtype(np.uint8)
+_NAMING = (
+    re.compile(r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)"),
+    re.compile(r"(\w+)\s*=[^;=]*\bGetBuffer\b"),
+    re.compile(r"(\w+)\s*[({]\s*(?:AscendC::)?TPosition::"),
+)
+
+_PAGE = mmap.PAGESIZE
+_MAP_FIXED_NOREPLACE = 0x100000
+_libc = ctypes.CDLL(None)
+_mmap = _libc.mmap
+_mmap.restype = ctypes.c_size_t
+_mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
+_pages: set[int] = set()
+
+
+class Addresses:
+    """One core's view."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self.local_base = align(len(core.device.arena.bytes), 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
+        """Allocation 0, which is all of local memory, starts here."""
+        self._allocations: list[Buffer | None] = [None]
+        self._numbers: dict[tuple[str, int, int, str], int] = {}
+        self._whole: dict[str, Buffer] = {}
+
+    def pointer(self, address: int, dtype: np.dtype, space: str = "") -> Pointer:
+        """`space` is where an address points that names none, as those from `get_imm` do not."""
+        number = address - self.local_base + (1 << _OFFSET_BITS - 1) >> _OFFSET_BITS
+        if not 0 <= number < len(self._allocations):
+            found = self._core.device.space.find(address)
+            if found.id < 0 and _is_mapped(address):  # such an address differs from run to run, so it is not shown
+                message = "a pointer leads to the host's memory, such as a C++ variable or the heap"
+                raise Fault(
+                    "out-of-bounds", message, "instructions reach only GM and local memory; kernels have no heap"
+                )
+            return Pointer(found, address, dtype)
+        buffer = self._allocations[number] or self._all_of(space)
+        return Pointer(buffer, address - self.local_base - (number << _OFFSET_BITS), dtype)
+
+    def operand(self, address: int, dtype: np.dtype, space: str) -> Pointer:
+        """An instruction also takes a bare offset for a local operand, as the hardware does."""
+        is_offset = address < FIRST_ADDRESS >> 1 and space != "gm"
+        return self.pointer(address + self.local_base if is_offset else address, dtype, space)
+
+    def allocate(self, space: str, start: int, size: int) -> int:
+        """The address of a buffer. A negative `start` counts from the end, and a negative `size` takes the rest."""
+        core = self._core
+        start += core.memory(space).size if start < 0 else 0
+        size = max(core.memory(space).size - start, 0) if size < 0 else size
+        key = (space, start, size, self._name(space))
+        if key not in self._numbers:
+            if len(self._allocations) == _MOST_ALLOCATIONS:
+                message = f"a core makes more than {_MOST_ALLOCATIONS - 1} different local buffers"
+                raise Fault("invalid", message, "make fewer, and index into them")
+            self._numbers[key] = len(self._allocations)
+            self._allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
+        return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start
+
+    def _all_of(self, space: str) -> Buffer:
+        core = self._core
+        space = space if space in SPACES[core.seat.kind] else SPACES[core.seat.kind][0]
+        if space not in self._whole:
+            self._whole[space] = allocate(core, space, core.memory(space).size, _BYTE, 0, space.upper())._buffer
+        return self._whole[space]
+
+    def _name(self, space: str) -> str:
+        """The variable that the user's line sets up."""
+        stacks, site = self._core.recorder.stacks, self._core.locate()
+        while site != NO_SITE and stacks.entries[site].in_library:
+            site = stacks.entries[site].caller
+        line = stacks.entries[site].source if site != NO_SITE else ""
+        names = [name for pattern in _NAMING for name in pattern.findall(line)]
+        return names[0] if len(names) == 1 else stacks.name_assigned_at(site, space)
+
+
+def put_scratch(address: int, data: bytes) -> None:
+    """Place the bytes that the compiled code is about to touch at `address` itself, in this process."""
+    for page in range(address - address % _PAGE, address + len(data), _PAGE):
+        if page not in _pages:
+            _map_page(page)
+    ctypes.memmove(address, data, len(data))
+
+
+def _is_mapped(address: int) -> bool:
+    return bool(_libc.msync(ctypes.c_size_t(address - address % _PAGE), ctypes.c_size_t(1), 0) == 0)
+
+
+def _map_page(page: int) -> None:
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED_NOREPLACE
+    if _mmap(page, _PAGE, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) != page:
+        raise InputError(
+            f"a C++ kernel needs address {page:#x} of its process, which cannot be mapped; run it with fewer "
+            "ranks or smaller windows"
+        )
+    _pages.add(page)

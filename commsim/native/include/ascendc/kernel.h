@@ -1,0 +1,90 @@
+// A core's place in its launch, and the macros around a kernel's entry.
+#pragma once
+
+#include <cstdio>
+
+#include "commsim/prelude.h"
+
+#define ASCEND_IS_AIC (commsim::seat().is_cube)
+#define ASCEND_IS_AIV (!commsim::seat().is_cube)
+#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
+#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+
+// rank.launch chooses the kind of launch.
+#define KERNEL_TASK_TYPE_DEFAULT(...)
+#define KERNEL_TASK_TYPE(...)
+
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#define REGISTER_TILING_DEFAULT(Type) using CommsimTiling = Type
+#define GET_TILING_DATA_WITH_STRUCT(Type, name, address) Type name = *reinterpret_cast<const Type*>(address)
+#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(CommsimTiling, name, address)
+
+#define ASCENDC_ASSERT(condition, ...) ((condition) ? void() : __builtin_abort())
+#define ascendc_assert ASCENDC_ASSERT
+
+namespace commsim {
+
+// In a mixed launch both kinds of core run the same source, and each skips the calls that are the other's.
+// In any other launch nothing is skipped, so that a call on the wrong kind of core is a finding.
+inline bool skips_vector_work() { return seat().is_mixed && seat().is_cube; }
+inline bool skips_cube_work() { return seat().is_mixed && !seat().is_cube; }
+
+inline void require(bool condition, const char* message, const char* fix)
+{
+    if (!condition) engine::refuse("invalid", message, fix);
+}
+
+// A parameter of this type takes no part in deducing T.
+template <typename T>
+using Exactly = std::enable_if_t<true, T>;
+
+} // namespace commsim
+
+namespace AscendC {
+
+constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
+constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint8_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
+constexpr int32_t BLOCK_CUBE = 16, DEFAULT_C0_SIZE = 32;
+constexpr uint64_t MASK_PLACEHOLDER = 0, FULL_MASK = ~0ULL;
+
+template <typename T, typename U>
+using IsSameType = std::is_same<T, U>;
+
+// Vector cores are counted one by one, so those of a mixed launch have twice as many indices as it has blocks.
+inline int64_t GetBlockIdx() { return get_block_idx() * get_subblockdim() + get_subblockid(); }
+inline int64_t GetBlockNum() { return get_block_num(); }
+inline int64_t GetSubBlockIdx() { return get_subblockid(); }
+inline int64_t GetSubBlockNum() { return get_subblockdim(); }
+inline int64_t GetTaskRatio() { return get_subblockdim(); }
+inline int64_t GetTaskRation() { return get_subblockdim(); }
+constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+
+constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
+constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
+
+template <typename T>
+float ToFloat(const T& value) { return value; }
+inline bfloat16_t ToBfloat16(float value) { return value; }
+
+inline void InitSocState()
+{
+    set_atomic_none();
+    set_mask_norm();
+    set_vector_mask(-1, -1);
+}
+
+inline void Trap() { __builtin_abort(); }
+
+using std::printf;
+template <typename... Values>
+void PRINTF(const char* format, Values... values) { std::printf(format, values...); }
+
+} // namespace AscendC
+
+#ifdef __DAV_CUBE__
+constexpr int32_t g_coreType = AscendC::AIC;
+#else
+constexpr int32_t g_coreType = AscendC::AIV;
+#endif

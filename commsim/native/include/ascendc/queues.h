@@ -1,0 +1,309 @@
+// TPipe, which hands out local memory and event ids, and its buffers and queues.
+//
+// A queue is a pair of flags. EnQue sets the one from the producing pipe to the consuming pipe, and DeQue waits
+// for it. FreeTensor sets the reverse one, and the AllocTensor that next takes that buffer waits for it.
+#pragma once
+
+#include "sync.h"
+
+namespace commsim {
+
+// A flag that has been set, or none.
+struct Raised {
+    AscendC::HardEvent event{};
+    int id = -1;
+};
+
+// One buffer of a queue.
+struct Slot {
+    uint64_t address = 0;
+    bool is_taken = false;
+    Raised filled, freed;
+};
+
+constexpr pipe_t producer(AscendC::TPosition from, AscendC::TPosition to)
+{
+    using P = AscendC::TPosition;
+    if (from == P::GM || from == P::VECIN) return PIPE_MTE2;
+    if (space_of(from) == Space::L1) return to == P::C2PIPE2GM ? PIPE_FIX : PIPE_MTE1;
+    return from == P::CO1 ? PIPE_M : PIPE_V;
+}
+
+constexpr pipe_t consumer(AscendC::TPosition from, AscendC::TPosition to)
+{
+    using P = AscendC::TPosition;
+    if (from == P::CO1 || to == P::C2PIPE2GM) return PIPE_FIX;
+    if (to == P::GM || to == P::VECOUT) return PIPE_MTE3;
+    if (space_of(to) == Space::L1) return PIPE_MTE1;
+    return space_of(to) == Space::UB ? PIPE_V : PIPE_M;
+}
+
+// The two ends of the path that a TQue of one position stands for.
+constexpr AscendC::TPosition start_of(AscendC::TPosition position)
+{
+    using P = AscendC::TPosition;
+    if (position == P::VECIN || space_of(position) == Space::L1) return P::GM;
+    return space_of(position) == Space::UB || position == P::CO1 ? position : P::A1;
+}
+
+constexpr AscendC::TPosition end_of(AscendC::TPosition position)
+{
+    using P = AscendC::TPosition;
+    return position == P::VECOUT || position == P::CO1 ? P::GM : position;
+}
+
+} // namespace commsim
+
+namespace AscendC {
+
+template <TPosition position = TPosition::VECCALC>
+class TBuf {
+public:
+    template <typename T>
+    LocalTensor<T> Get() const { return Get<T>(bytes / sizeof(T)); }
+
+    template <typename T>
+    LocalTensor<T> Get(uint32_t count) const { return GetWithOffset<T>(count, 0); }
+
+    template <typename T>
+    LocalTensor<T> GetWithOffset(uint32_t count, uint32_t byteOffset) const
+    {
+        commsim::require(address, "a TBuf is used before it has memory", "call pipe.InitBuffer(buffer, bytes) first");
+        return LocalTensor<T>::At(position, address + byteOffset, count * sizeof(T));
+    }
+
+    template <typename T>
+    LocalTensor<T> AllocTensor() const { return Get<T>(); }
+
+    template <typename T>
+    void FreeTensor(const LocalTensor<T>&) const {}
+
+private:
+    friend class TPipe;
+    uint64_t address = 0;
+    uint32_t bytes = 0;
+};
+
+class TPipe {
+public:
+    TPipe() { commsim::seat().pipe = this; }
+    TPipe(const TPipe&) = delete;
+    ~TPipe() { Destroy(); }
+
+    void Init() { commsim::seat().pipe = this; }
+
+    template <TPosition position>
+    bool InitBuffer(TBuf<position>& buffer, uint32_t bytes)
+    {
+        buffer.bytes = WholeBlocks(bytes);
+        buffer.address = Take(position, buffer.bytes);
+        return true;
+    }
+
+    template <typename Queue>
+    bool InitBuffer(Queue& queue, uint8_t number, uint32_t bytes)
+    {
+        commsim::require(number && slotCount + number <= MOST_SLOTS, "a TPipe's queues have 1 to 64 buffers in all",
+                         "ask for another number");
+        queue.Attach(this, slots + slotCount, number, WholeBlocks(bytes));
+        while (number--) slots[slotCount++] = {Take(Queue::POSITION, WholeBlocks(bytes))};
+        return true;
+    }
+
+    // The first id that nothing holds. Unlike AllocEventID, it leaves the id free.
+    TEventID FetchEventID(HardEvent event)
+    {
+        const uint8_t held = heldIds[static_cast<int>(event)];
+        commsim::require(held != 0xFF, "all 8 event ids between two pipes are in use",
+                         "use fewer queue buffers, or release ids with ReleaseEventID");
+        return __builtin_ctz(~held);
+    }
+
+    template <HardEvent event>
+    TEventID FetchEventID() { return FetchEventID(event); }
+
+    template <HardEvent event>
+    TEventID AllocEventID() { return Hold(event); }
+
+    template <HardEvent event>
+    void ReleaseEventID(TEventID id) { heldIds[static_cast<int>(event)] &= ~(1 << id); }
+
+    // Frees all memory. It waits for the buffers that were freed, and orders nothing else.
+    void Reset()
+    {
+        while (slotCount) Lower(slots[--slotCount].freed);
+        for (uint32_t& top : tops) top = 0;
+        for (uint8_t& held : heldIds) held = 0;
+    }
+
+    void Destroy()
+    {
+        Reset();
+        pipe_barrier(PIPE_ALL);
+    }
+
+private:
+    template <TPosition, TPosition, int32_t, auto>
+    friend class TQueBind;
+    static constexpr int MOST_SLOTS = 64;
+
+    static uint32_t WholeBlocks(uint32_t bytes) { return DivCeil(bytes, ONE_BLK_SIZE) * ONE_BLK_SIZE; }
+
+    uint64_t Take(TPosition position, uint32_t bytes)
+    {
+        const commsim::Space space = commsim::space_of(position);
+        uint32_t& top = tops[static_cast<int>(space)];
+        const uint64_t address = commsim::engine::allocate_next(static_cast<int>(space), top, bytes);
+        top = static_cast<uint32_t>(address) + bytes;
+        return address;
+    }
+
+    TEventID Hold(HardEvent event)
+    {
+        const TEventID id = FetchEventID(event);
+        heldIds[static_cast<int>(event)] |= 1 << id;
+        return id;
+    }
+
+    commsim::Raised Raise(pipe_t from, pipe_t to)
+    {
+        const auto event = HardEvent(commsim::event(from, to));
+        const TEventID id = from == to ? 0 : Hold(event);
+        commsim::set_event(event, id);
+        return {event, id};
+    }
+
+    void Lower(commsim::Raised& flag)
+    {
+        if (flag.id < 0) return;
+        commsim::wait_event(flag.event, flag.id);
+        heldIds[static_cast<int>(flag.event)] &= ~(1 << flag.id);
+        flag.id = -1;
+    }
+
+    commsim::Slot slots[MOST_SLOTS];
+    int slotCount = 0;
+    uint32_t tops[8] = {};
+    uint8_t heldIds[commsim::PIPES * commsim::PIPES] = {};
+};
+
+template <TPosition from, TPosition to, int32_t depth, auto config = 0>
+class TQueBind {
+public:
+    template <typename T>
+    LocalTensor<T> AllocTensor()
+    {
+        commsim::require(pipe, "a queue is used before it has memory", "call pipe.InitBuffer(queue, number, bytes) first");
+        commsim::require(HasIdleBuffer(), "AllocTensor finds every buffer of its queue taken",
+                         "call FreeTensor first, or give the queue more buffers in InitBuffer");
+        while (slots[cursor].is_taken) cursor = (cursor + 1) % slotCount;
+        commsim::Slot& slot = slots[cursor];
+        cursor = (cursor + 1) % slotCount;
+        slot.is_taken = true;
+        pipe->Lower(slot.freed);
+        return LocalTensor<T>::At(POSITION, slot.address, bytes);
+    }
+
+    template <typename T>
+    void AllocTensor(LocalTensor<T>& tensor) { tensor = AllocTensor<T>(); }
+
+    template <TPosition userFrom, TPosition userTo, typename T>
+    bool EnQue(const LocalTensor<T>& tensor)
+    {
+        commsim::Slot& slot = SlotOf(tensor);
+        commsim::require(VacantInQue(), "EnQue finds its queue full", "call DeQue first, or raise the queue's depth");
+        slot.filled = pipe->Raise(commsim::producer(userFrom, userTo), commsim::consumer(userFrom, userTo));
+        waiting[(head + waitingCount++) % CAPACITY] = &slot;
+        return true;
+    }
+
+    template <typename T>
+    bool EnQue(const LocalTensor<T>& tensor) { return EnQue<from, to>(tensor); }
+
+    template <typename T>
+    LocalTensor<T> DeQue()
+    {
+        commsim::require(waitingCount, "DeQue finds its queue empty", "call EnQue first");
+        commsim::Slot& slot = *waiting[head];
+        head = (head + 1) % CAPACITY;
+        waitingCount--;
+        pipe->Lower(slot.filled);
+        return LocalTensor<T>::At(POSITION, slot.address, bytes);
+    }
+
+    template <TPosition, TPosition, typename T>
+    LocalTensor<T> DeQue() { return DeQue<T>(); }
+
+    template <typename T>
+    void DeQue(LocalTensor<T>& tensor) { tensor = DeQue<T>(); }
+
+    template <typename T>
+    void FreeTensor(const LocalTensor<T>& tensor)
+    {
+        commsim::Slot& slot = SlotOf(tensor);
+        slot.is_taken = false;
+        slot.freed = pipe->Raise(commsim::consumer(from, to), commsim::producer(from, to));
+    }
+
+    void FreeAllEvent()
+    {
+        for (int i = 0; i < slotCount; i++) pipe->Lower(slots[i].freed);
+    }
+
+    bool HasIdleBuffer() const
+    {
+        for (int i = 0; i < slotCount; i++) {
+            if (!slots[i].is_taken) return true;
+        }
+        return false;
+    }
+
+    bool VacantInQue() const { return waitingCount < CAPACITY; }
+    bool HasTensorInQue() const { return waitingCount; }
+    int32_t GetTensorCountInQue() const { return waitingCount; }
+
+private:
+    friend class TPipe;
+    static constexpr TPosition POSITION = to == TPosition::GM || to == TPosition::CO2 ? from : to;
+    static constexpr int CAPACITY = depth ? depth : TPipe::MOST_SLOTS;
+
+    void Attach(TPipe* owner, commsim::Slot* first, int number, uint32_t size)
+    {
+        pipe = owner;
+        slots = first;
+        slotCount = number;
+        bytes = size;
+        cursor = head = waitingCount = 0;
+    }
+
+    template <typename T>
+    commsim::Slot& SlotOf(const LocalTensor<T>& tensor)
+    {
+        int i = 0;
+        while (i < slotCount && reinterpret_cast<uint64_t>(tensor.GetPhyAddr()) - slots[i].address >= bytes) i++;
+        commsim::require(i < slotCount && slots[i].is_taken, "a queue is given a tensor that it has not handed out",
+                         "pass the tensor to the queue that allocated it, and free it only once");
+        return slots[i];
+    }
+
+    TPipe* pipe = nullptr;
+    commsim::Slot* slots = nullptr;
+    commsim::Slot* waiting[CAPACITY] = {};
+    int slotCount = 0, cursor = 0, head = 0, waitingCount = 0;
+    uint32_t bytes = 0;
+};
+
+template <TPosition position, int32_t depth, auto config = 0>
+class TQue : public TQueBind<commsim::start_of(position), commsim::end_of(position), depth, config> {};
+
+} // namespace AscendC
+
+inline AscendC::TPipe* GetTPipePtr()
+{
+    commsim::require(commsim::seat().pipe, "GetTPipePtr is called before there is a TPipe", "declare one first");
+    return static_cast<AscendC::TPipe*>(commsim::seat().pipe);
+}
+
+namespace AscendC {
+using ::GetTPipePtr;
+}

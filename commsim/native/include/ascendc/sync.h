@@ -1,0 +1,150 @@
+// Flags, barriers, the data cache and the atomic mode.
+#pragma once
+
+#include "tensors.h"
+
+namespace commsim {
+
+constexpr int PIPES = 16;
+constexpr uint8_t event(pipe_t from, pipe_t to) { return from * PIPES + to; }
+
+} // namespace commsim
+
+namespace AscendC {
+
+#define COMMSIM_BOTH(a, b) a##_##b = commsim::event(PIPE_##a, PIPE_##b), b##_##a = commsim::event(PIPE_##b, PIPE_##a)
+enum class HardEvent : uint8_t {
+    COMMSIM_BOTH(S, V), COMMSIM_BOTH(S, MTE2), COMMSIM_BOTH(S, MTE3), COMMSIM_BOTH(S, M), COMMSIM_BOTH(S, FIX),
+    COMMSIM_BOTH(V, MTE2), COMMSIM_BOTH(V, MTE3), COMMSIM_BOTH(MTE2, MTE3),
+    COMMSIM_BOTH(M, MTE1), COMMSIM_BOTH(M, MTE2), COMMSIM_BOTH(M, FIX),
+    COMMSIM_BOTH(MTE1, MTE2), COMMSIM_BOTH(MTE1, MTE3), COMMSIM_BOTH(MTE1, FIX),
+    COMMSIM_BOTH(MTE2, FIX), COMMSIM_BOTH(MTE3, FIX),
+    V_V = commsim::event(PIPE_V, PIPE_V),
+};
+#undef COMMSIM_BOTH
+
+using TEventID = int8_t;
+
+} // namespace AscendC
+
+namespace commsim {
+
+constexpr pipe_t source_of(AscendC::HardEvent event) { return pipe_t(static_cast<int>(event) / PIPES); }
+constexpr pipe_t target_of(AscendC::HardEvent event) { return pipe_t(static_cast<int>(event) % PIPES); }
+
+inline bool skips(pipe_t pipe)
+{
+    if (pipe == PIPE_V) return skips_vector_work();
+    return (pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX) && skips_cube_work();
+}
+
+// No flag leads from a pipe to itself, so V_V is a barrier at the wait.
+inline void set_event(AscendC::HardEvent event, int id)
+{
+    const pipe_t from = source_of(event), to = target_of(event);
+    if (from != to && !skips(from) && !skips(to)) set_flag(from, to, id);
+}
+
+inline void wait_event(AscendC::HardEvent event, int id)
+{
+    const pipe_t from = source_of(event), to = target_of(event);
+    if (skips(from) || skips(to)) return;
+    from == to ? pipe_barrier(to) : wait_flag(from, to, id);
+}
+
+template <typename T>
+void set_atomic_type()
+{
+    if constexpr (std::is_same_v<T, float>) set_atomic_f32();
+    else if constexpr (std::is_same_v<T, half>) set_atomic_f16();
+    else if constexpr (std::is_same_v<T, bfloat16_t>) set_atomic_bf16();
+    else if constexpr (std::is_same_v<T, int32_t>) set_atomic_s32();
+    else if constexpr (std::is_same_v<T, int16_t>) set_atomic_s16();
+    else if constexpr (std::is_same_v<T, int8_t>) set_atomic_s8();
+    else static_assert(!sizeof(T), "an atomic copy takes float, half, bfloat16_t, int32_t, int16_t or int8_t");
+}
+
+} // namespace commsim
+
+namespace AscendC {
+
+template <HardEvent event>
+void SetFlag(int32_t id) { commsim::set_event(event, id); }
+
+template <HardEvent event>
+void WaitFlag(int32_t id) { commsim::wait_event(event, id); }
+
+template <pipe_t pipe>
+void PipeBarrier() { pipe_barrier(pipe); }
+
+template <pipe_t from, pipe_t to>
+struct TQueSync {
+    void SetFlag(TEventID id) { commsim::set_event(HardEvent(commsim::event(from, to)), id); }
+    void WaitFlag(TEventID id) { commsim::wait_event(HardEvent(commsim::event(from, to)), id); }
+};
+
+template <bool isAIVOnly = true>
+void SyncAll() { sync_all(isAIVOnly); }
+
+// The software form. It is run as the hardware's, and leaves its workspaces alone.
+template <bool isAIVOnly = true>
+void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t usedCores = 0)
+{
+    commsim::require(!usedCores || usedCores >= GetBlockNum(), "commsim lacks a SyncAll of only some cores",
+                     "let all cores take part, or wait for flags in GM");
+    sync_all(isAIVOnly);
+}
+
+template <uint8_t mode, pipe_t pipe>
+void CrossCoreSetFlag(uint16_t id)
+{
+    mode == 4 ? set_intra_block(pipe, id) : ffts_cross_core_sync(pipe, 1 | mode << 4 | (id & 15) << 8);
+}
+
+// Only the 950 heeds `pipe`; on other chips the wait holds the whole core.
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+void CrossCoreWaitFlag(uint16_t id)
+{
+    mode == 4 ? wait_intra_block(pipe, id) : wait_flag_dev(commsim::engine::is_950() ? pipe : PIPE_S, id);
+}
+
+enum class CacheLine : uint64_t { SINGLE_CACHE_LINE = ::SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE = ::ENTIRE_DATA_CACHE };
+enum class DcciDst : uint64_t {
+    CACHELINE_ALL = ::CACHELINE_ALL, CACHELINE_UB = ::CACHELINE_UB, CACHELINE_OUT = ::CACHELINE_OUT,
+    CACHELINE_ATOMIC = ::CACHELINE_ATOMIC,
+};
+enum class MemDsbT { ALL = DSB_ALL, DDR = DSB_DDR, UB = DSB_UB, SEQ = DSB_SEQ };
+
+template <typename T, CacheLine extent, DcciDst target = DcciDst::CACHELINE_ALL, template <typename> class Tensor>
+void DataCacheCleanAndInvalid(const Tensor<T>& tensor)
+{
+    dcci(tensor.GetPhyAddr(), static_cast<int>(extent), static_cast<int>(target));
+}
+
+template <MemDsbT scope>
+void DataSyncBarrier() { dsb(static_cast<int>(scope)); }
+
+template <typename T>
+void SetAtomicType() { commsim::set_atomic_type<T>(); }
+
+#define COMMSIM_ATOMIC(Name, instruction) \
+    template <typename T>                 \
+    void Name()                           \
+    {                                     \
+        instruction();                    \
+        commsim::set_atomic_type<T>();    \
+    }
+COMMSIM_ATOMIC(SetAtomicAdd, set_atomic_add)
+COMMSIM_ATOMIC(SetAtomicMax, set_atomic_max)
+COMMSIM_ATOMIC(SetAtomicMin, set_atomic_min)
+#undef COMMSIM_ATOMIC
+
+inline void SetAtomicNone() { set_atomic_none(); }
+inline void DisableDmaAtomic() { set_atomic_none(); }
+
+} // namespace AscendC
+
+// The short forms of the vendor's operator libraries.
+#define SET_FLAG(from, to, id) AscendC::SetFlag<AscendC::HardEvent::from##_##to>(id)
+#define WAIT_FLAG(from, to, id) AscendC::WaitFlag<AscendC::HardEvent::from##_##to>(id)
+#define PIPE_BARRIER(pipe) AscendC::PipeBarrier<PIPE_##pipe>()

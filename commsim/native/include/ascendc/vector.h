@@ -1,0 +1,283 @@
+// The vector calls that work lane by lane. Each comes in three forms: with a count, with a number of lanes and
+// repeats, and with a mask's bits and repeats.
+#pragma once
+
+#include "tensors.h"
+
+namespace AscendC {
+
+struct UnaryRepeatParams {
+    UnaryRepeatParams() = default;
+    UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep)
+        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
+
+    uint16_t dstBlkStride = 1, srcBlkStride = 1;
+    uint8_t dstRepStride = 8, srcRepStride = 8;
+};
+
+struct BinaryRepeatParams {
+    BinaryRepeatParams() = default;
+    BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep, uint8_t src0Rep, uint8_t src1Rep)
+        : dstBlkStride(dstBlk), src0BlkStride(src0Blk), src1BlkStride(src1Blk), dstRepStride(dstRep),
+          src0RepStride(src0Rep), src1RepStride(src1Rep) {}
+
+    uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
+    uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+};
+
+struct CopyRepeatParams {
+    uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
+};
+
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+
+} // namespace AscendC
+
+namespace commsim {
+
+// Which lanes a call works on.
+class Lanes {
+public:
+    template <typename Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+    Lanes(Integer first) : count(first) {}
+    Lanes(const uint64_t* bits) : bits(bits) {}
+
+    static Lanes counted(int64_t count)
+    {
+        Lanes lanes(count);
+        lanes.is_counted = true;
+        return lanes;
+    }
+
+    // In count mode, a number is the count of all elements.
+    void load() const
+    {
+        if (bits) return set_vector_mask(bits[1], bits[0]);
+        if (is_counted || engine::is_counting()) return set_vector_mask(0, count);
+        require(count >= 0 && count <= 128, "a mask of more than 128 lanes is given", "use repeats, or a count");
+        set_vector_mask(count > 64 ? ones(count - 64) : 0, ones(count));
+    }
+
+    // Runs instructions under this mask. The form with a count leaves the mask full; the others leave it as set.
+    template <typename Work>
+    void apply(bool is_set, Work work) const
+    {
+        if (skips_vector_work()) return;
+        require(count >= 0, "a vector call is given a negative count", "check the count");
+        if (AUTO_SYNC) pipe_barrier(PIPE_V);
+        if (is_set && is_counted) set_mask_count();
+        if (is_set) load();
+        work();
+        if (is_set && is_counted) {
+            set_mask_norm();
+            set_vector_mask(-1, -1);
+        }
+    }
+
+private:
+    static uint64_t ones(int64_t number) { return number < 64 ? (1ULL << number) - 1 : ~0ULL; }
+
+    const uint64_t* bits = nullptr;
+    int64_t count = 0;
+    bool is_counted = false;
+};
+
+// The repeat stride of a dense operand of type T, in an instruction that also has one of type U.
+template <typename T, typename U>
+constexpr uint8_t dense_stride() { return sizeof(T) < sizeof(U) ? 8 * sizeof(T) / sizeof(U) : 8; }
+
+using Conversion = decltype(&vconv_f162f32);
+
+// The instruction that converts From to To, or null if there is none.
+template <typename To, typename From>
+Conversion conversion(AscendC::RoundMode mode)
+{
+#define COMMSIM_IS(F, T) constexpr (std::is_same_v<From, F> && std::is_same_v<To, T>)
+#define COMMSIM_EXACT(F, T, name) if COMMSIM_IS(F, T) return name;
+#define COMMSIM_ROUNDED(F, T, name, odd)                                                     \
+    if COMMSIM_IS(F, T) {                                                                    \
+        const Conversion by_mode[] = {name, name##r, name##f, name##c, name##a, name##z, odd}; \
+        return by_mode[static_cast<int>(mode)];                                              \
+    }
+    COMMSIM_ROUNDED(float, half, vconv_f322f16, vconv_f322f16o)
+    COMMSIM_ROUNDED(float, bfloat16_t, vconv_f322bf16, nullptr)
+    COMMSIM_ROUNDED(float, float, vconv_f322f32, nullptr)
+    COMMSIM_ROUNDED(float, int16_t, vconv_f322s16, nullptr)
+    COMMSIM_ROUNDED(float, int32_t, vconv_f322s32, nullptr)
+    COMMSIM_ROUNDED(float, int64_t, vconv_f322s64, nullptr)
+    COMMSIM_ROUNDED(half, int8_t, vconv_f162s8, nullptr)
+    COMMSIM_ROUNDED(half, uint8_t, vconv_f162u8, nullptr)
+    COMMSIM_ROUNDED(half, int16_t, vconv_f162s16, nullptr)
+    COMMSIM_ROUNDED(half, int32_t, vconv_f162s32, nullptr)
+    COMMSIM_ROUNDED(bfloat16_t, int32_t, vconv_bf162s32, nullptr)
+    COMMSIM_ROUNDED(int16_t, half, vconv_s162f16, nullptr)
+    COMMSIM_ROUNDED(int32_t, float, vconv_s322f32, nullptr)
+    COMMSIM_ROUNDED(int64_t, float, vconv_s642f32, nullptr)
+    COMMSIM_EXACT(half, float, vconv_f162f32)
+    COMMSIM_EXACT(bfloat16_t, float, vconv_bf162f32)
+    COMMSIM_EXACT(int8_t, half, vconv_s82f16)
+    COMMSIM_EXACT(uint8_t, half, vconv_u82f16)
+    COMMSIM_EXACT(int16_t, float, vconv_s162f32)
+    COMMSIM_EXACT(int32_t, half, vconv_deq)
+    COMMSIM_EXACT(int32_t, int16_t, vconv_s322s16)
+    COMMSIM_EXACT(int32_t, int64_t, vconv_s322s64)
+    COMMSIM_EXACT(int64_t, int32_t, vconv_s642s32)
+#undef COMMSIM_IS
+#undef COMMSIM_EXACT
+#undef COMMSIM_ROUNDED
+    return nullptr;
+}
+
+} // namespace commsim
+
+namespace AscendC {
+
+inline void SetMaskCount() { set_mask_count(); }
+inline void SetMaskNorm() { set_mask_norm(); }
+inline void ResetMask() { set_vector_mask(-1, -1); }
+inline void SetDeqScale(half scale) { set_deqscale(scale); }
+
+template <typename T, MaskMode = MaskMode::NORMAL>
+void SetVectorMask(uint64_t high, uint64_t low) { set_vector_mask(high, low); }
+
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(int32_t length)
+{
+    (mode == MaskMode::COUNTER ? commsim::Lanes::counted(length) : commsim::Lanes(length)).load();
+}
+
+#define COMMSIM_BINARY(Name, instruction)                                                                              \
+    template <typename T, bool isSetMask = true>                                                                       \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, commsim::Lanes mask,  \
+              uint8_t repeat, const BinaryRepeatParams& p)                                                             \
+    {                                                                                                                  \
+        mask.apply(isSetMask, [&] {                                                                                    \
+            instruction(dst.GetPhyAddr(), src0.GetPhyAddr(), src1.GetPhyAddr(), repeat, p.dstBlkStride,                \
+                        p.src0BlkStride, p.src1BlkStride, p.dstRepStride, p.src0RepStride, p.src1RepStride);           \
+        });                                                                                                            \
+    }                                                                                                                  \
+    template <typename T>                                                                                              \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, int32_t count)        \
+    {                                                                                                                  \
+        Name(dst, src0, src1, commsim::Lanes::counted(count), 1, {});                                                  \
+    }
+
+#define COMMSIM_UNARY(Name, instruction)                                                                               \
+    template <typename T, bool isSetMask = true>                                                                       \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes mask, uint8_t repeat,               \
+              const UnaryRepeatParams& p)                                                                              \
+    {                                                                                                                  \
+        mask.apply(isSetMask, [&] {                                                                                    \
+            instruction(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,    \
+                        p.srcRepStride);                                                                               \
+        });                                                                                                            \
+    }                                                                                                                  \
+    template <typename T>                                                                                              \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count)                                     \
+    {                                                                                                                  \
+        Name(dst, src, commsim::Lanes::counted(count), 1, {});                                                         \
+    }
+
+#define COMMSIM_WITH_SCALAR(Name, instruction)                                                                         \
+    template <typename T, bool isSetMask = true>                                                                       \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Exactly<T> scalar, commsim::Lanes mask,   \
+              uint8_t repeat, const UnaryRepeatParams& p)                                                              \
+    {                                                                                                                  \
+        mask.apply(isSetMask, [&] {                                                                                    \
+            instruction(dst.GetPhyAddr(), src.GetPhyAddr(), scalar, repeat, p.dstBlkStride, p.srcBlkStride,            \
+                        p.dstRepStride, p.srcRepStride);                                                               \
+        });                                                                                                            \
+    }                                                                                                                  \
+    template <typename T, bool isSetMask = true>                                                                       \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Exactly<T> scalar, int32_t count)         \
+    {                                                                                                                  \
+        Name<T, isSetMask>(dst, src, scalar, commsim::Lanes::counted(count), 1, {});                                   \
+    }
+
+COMMSIM_BINARY(Add, vadd)
+COMMSIM_BINARY(Sub, vsub)
+COMMSIM_BINARY(Mul, vmul)
+COMMSIM_BINARY(Div, vdiv)
+COMMSIM_BINARY(Max, vmax)
+COMMSIM_BINARY(Min, vmin)
+COMMSIM_BINARY(And, vand)
+COMMSIM_BINARY(Or, vor)
+COMMSIM_BINARY(MulAddDst, vmla)
+COMMSIM_BINARY(FusedMulAdd, vmadd)
+COMMSIM_UNARY(Abs, vabs)
+COMMSIM_UNARY(Exp, vexp)
+COMMSIM_UNARY(Ln, vln)
+COMMSIM_UNARY(Not, vnot)
+COMMSIM_UNARY(Reciprocal, vrec)
+COMMSIM_UNARY(Relu, vrelu)
+COMMSIM_UNARY(Rsqrt, vrsqrt)
+COMMSIM_UNARY(Sqrt, vsqrt)
+COMMSIM_WITH_SCALAR(Adds, vadds)
+COMMSIM_WITH_SCALAR(Muls, vmuls)
+COMMSIM_WITH_SCALAR(Maxs, vmaxs)
+COMMSIM_WITH_SCALAR(Mins, vmins)
+COMMSIM_WITH_SCALAR(Axpy, vaxpy)
+COMMSIM_WITH_SCALAR(LeakyRelu, vlrelu)
+COMMSIM_WITH_SCALAR(ShiftLeft, vshl)
+COMMSIM_WITH_SCALAR(ShiftRight, vshr)
+#undef COMMSIM_BINARY
+#undef COMMSIM_UNARY
+#undef COMMSIM_WITH_SCALAR
+
+template <typename T, bool isSetMask = true>
+void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, commsim::Lanes mask, uint8_t repeat,
+               uint16_t dstBlockStride, uint8_t dstRepeatStride)
+{
+    mask.apply(isSetMask, [&] { vector_dup(dst.GetPhyAddr(), scalar, repeat, dstBlockStride, 1, dstRepeatStride, 0); });
+}
+
+template <typename T>
+void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, int32_t count)
+{
+    Duplicate(dst, scalar, commsim::Lanes::counted(count), 1, 1, 8);
+}
+
+template <typename T, bool isSetMask = true>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes mask, uint8_t repeat,
+          const CopyRepeatParams& p)
+{
+    mask.apply(isSetMask, [&] {
+        vcopy(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstStride, p.srcStride, p.dstRepeatSize, p.srcRepeatSize);
+    });
+}
+
+template <typename T, typename U, bool isSetMask = true>
+void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, commsim::Lanes mask, uint8_t repeat,
+          const UnaryRepeatParams& p)
+{
+    const commsim::Conversion convert = commsim::conversion<T, U>(mode);
+    commsim::require(convert, "Cast has no instruction for these types and this rounding", "go through float or half");
+    mask.apply(isSetMask, [&] {
+        convert(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride, p.srcRepStride);
+    });
+}
+
+template <typename T, typename U>
+void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, uint32_t count)
+{
+    const UnaryRepeatParams dense(1, 1, commsim::dense_stride<T, U>(), commsim::dense_stride<U, T>());
+    Cast(dst, src, mode, commsim::Lanes::counted(count), 1, dense);
+}
+
+// The scalar unit writes the first block, and each vector step doubles what there is.
+template <typename T>
+void CreateVecIndex(const LocalTensor<T>& dst, commsim::Exactly<T> first, uint32_t count)
+{
+    if (commsim::skips_vector_work()) return;
+    uint32_t done = 0;
+    commsim::join(PIPE_V, PIPE_S);
+    for (; done < count && done < ONE_BLK_SIZE / sizeof(T); done++) *dst.GetPhyAddr(done) = first + T(done);
+    commsim::join(PIPE_S, PIPE_V);
+    for (; done < count; done *= 2) {
+        pipe_barrier(PIPE_V);
+        Adds(dst[done], dst, T(done), count - done < done ? count - done : done);
+    }
+}
+
+} // namespace AscendC

@@ -1,0 +1,63 @@
+"""From addresses in a library to lines of source, through inlining."""
+
+import os
+import re
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from .tools import read_tool
+
+_CALL = re.compile(r"\t(?:callq?|blr?)\s+(.*)\n *([0-9a-f]+):")
+# Calls that are seldom or never a site: the bookkeeping hooks, and the packing of operands.
+_RARE = re.compile(r"<(__tsan_func_|__sanitizer_cov|__ubsan|_ZN7commsim(7Address|6Number|4word))")
+_POSITION = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
+
+
+class Place(Struct, frozen=True, array_like=True):
+    file: str
+    line: int
+    function: str
+    in_library: bool
+
+
+def call_lines(library: str, sources: Collection[str]) -> dict[int, tuple[Place, ...]]:
+    """The places of the library's calls, by return address. They are found once, so that no rank needs a tool."""
+    code = read_tool("objdump", "--disassemble", "--no-show-raw-insn", "--section=.text", library)
+    return look_up(
+        library, [int(after, 16) for callee, after in _CALL.findall(code) if not _RARE.search(callee)], sources
+    )
+
+
+def look_up(library: str, return_offsets: list[int], sources: Collection[str]) -> dict[int, tuple[Place, ...]]:
+    """Outermost first. `sources` are the user's files; any other is a library's."""
+    feed = "".join(f"{max(offset - 1, 0):#x}\n" for offset in return_offsets)
+    answer = read_tool("addr2line", "--addresses", "--functions", "--inlines", "--demangle", "-e", library, feed=feed)
+    entries = re.split(r"^0x[0-9a-f]+\n", answer, flags=re.MULTILINE)[1:]
+    return {offset: _places(entry.split("\n"), sources) for offset, entry in zip(return_offsets, entries, strict=True)}
+
+
+def _places(lines: list[str], sources: Collection[str]) -> tuple[Place, ...]:
+    places = []
+    if len(lines) > 3 and lines[0] == lines[-3]:  # for an inlined static function, addr2line gives its host's name
+        lines[0] = ""
+    for function, position in zip(lines[::2], lines[1::2], strict=False):
+        match = _POSITION.fullmatch(position)
+        if match and match[2] not in ("?", "0"):
+            file = tidy(match[1])
+            places.append(Place(file, int(match[2]), _short(function), file not in sources))
+    return tuple(reversed(places))
+
+
+def tidy(path: str) -> str:
+    """A file's path without `..`, which only the file system can resolve."""
+    return os.path.realpath(path) if "/../" in path else os.path.normpath(path)
+
+
+def _short(function: str) -> str:
+    """Such as `Sum` for `void TileOp::Sum<float>(float*)`."""
+    name, count = function, 1
+    while count:
+        name, count = re.subn(r"<[^<>]*>|\([^()]*\)", "", name)
+    name = name.removesuffix(" const").rpartition("::")[2].rpartition(" ")[2]
+    return "operator()" if name == "operator" else name

@@ -1,0 +1,311 @@
+// Linked into every kernel library. It stands where a sanitizer's runtime would, and passes what it sees to the engine.
+//
+// Cores are greenlets. All of them run on one stack, and one may be switched out whenever it calls the engine, so a
+// core's state lives in its own frame, and `running` is set again after each call.
+
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+#include "commsim/wire.h"
+#include "commsim_calls.h"
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+#define CALLER __builtin_return_address(0)
+
+using commsim::Access;
+using commsim::Call;
+using commsim::Word;
+
+// This library's start, the end of its code, and its end. Unless hidden, they would be those of another library.
+extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _etext[], _end[];
+
+// Generated for each library, after this file; see entry.py.
+__attribute__((noinline)) void commsim_enter(int kernel, const char* packed);
+
+template <typename T>
+T take(const char* packed)
+{
+    T value;
+    for (size_t i = 0; i < sizeof value; i++) reinterpret_cast<volatile char*>(&value)[i] = packed[i];
+    return value;
+}
+
+// Shared with the engine, which reads an operation from it and leaves the result in its first operand.
+struct Mailbox {
+    int64_t call, frame, bits[commsim::MOST_OPERANDS], types[commsim::MOST_OPERANDS];
+};
+
+// A call stack is a path in a tree of these. Frame 0 is the root, and stands for the launch.
+struct Frame {
+    uint32_t caller, return_offset, next_in_bucket;
+};
+
+namespace {
+
+constexpr uint32_t MOST_FRAMES = 1 << 22, BUCKETS = 1 << 12;
+constexpr int QUIET_TICKS = 3, TICK_MICROSECONDS = 20000;
+
+struct Core {
+    commsim::Seat seat; // first, since it is the only part that the kernel may touch
+    int (*engine)();
+    jmp_buf exit;
+    uint32_t frame = 0, steps = 0;
+    int depth = 0, vector_function_depth = 0;
+    const void* last_step = nullptr;
+};
+
+Core* volatile running; // null while the engine, or anything else that is no kernel, has the thread
+Mailbox mailbox;
+Frame frames[MOST_FRAMES];
+uint32_t buckets[BUCKETS], frame_count = 1;
+volatile uint64_t progress;
+int cores_inside;
+
+uint32_t frame_at(uint32_t caller, const void* return_address)
+{
+    const uintptr_t offset = static_cast<const char*>(return_address) - __ehdr_start;
+    if (offset >= static_cast<uintptr_t>(_etext - __ehdr_start)) return frame_at(caller, __ehdr_start);
+    uint32_t& bucket = buckets[(caller * 31 + offset) % BUCKETS];
+    for (uint32_t each = bucket; each; each = frames[each].next_in_bucket) {
+        if (frames[each].caller == caller && frames[each].return_offset == offset) return each;
+    }
+    if (frame_count == MOST_FRAMES) __builtin_trap();
+    frames[frame_count] = {caller, static_cast<uint32_t>(offset), bucket};
+    return bucket = frame_count++;
+}
+
+void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0)
+{
+    const Word operands[] = {commsim::word(a), commsim::word(b), commsim::word(c)};
+    commsim_issue(static_cast<int>(call), from, operands, 3);
+}
+
+// Leaves the kernel's frames first, since a signal's handler may be on another stack, which no greenlet may leave.
+[[noreturn]] void trap(commsim::Trap cause, const void* at, int64_t detail = 0)
+{
+    Core* core = running;
+    running = nullptr;
+    mailbox = {static_cast<int>(Call::trap), frame_at(core->frame, at), {static_cast<int>(cause), detail}, {0, detail >> 63}};
+    _longjmp(core->exit, 2);
+}
+
+bool is_within(const void* address, size_t size, const void* low, const void* high)
+{
+    return address >= low && address < high &&
+           size <= static_cast<size_t>(static_cast<const char*>(high) - static_cast<const char*>(address));
+}
+
+// A kernel's own memory is its stack and its library. Every other address is the engine's to judge.
+bool is_own(const void* address, size_t size)
+{
+    return !running || !size || is_within(address, size, __builtin_frame_address(0), &running->seat + 1) ||
+           is_within(address, size, __ehdr_start, _end);
+}
+
+void access(Call call, const void* from, const void* address, size_t size, Access kind = Access::BYTES)
+{
+    if (!is_own(address, size)) tell(call, from, reinterpret_cast<uint64_t>(address), size, static_cast<int>(kind));
+}
+
+// Where a signal interrupted the kernel, in the form of a return address; null if that was in other code.
+const void* interrupted_at(void* context)
+{
+    const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+#if defined(__x86_64__)
+    const char* at = reinterpret_cast<const char*>(registers.gregs[REG_RIP]);
+#else
+    const char* at = reinterpret_cast<const char*>(registers.pc);
+#endif
+    return is_within(at, 1, __ehdr_start, _etext) ? at + 1 : nullptr;
+}
+
+// g++ puts no hook into a loop with an empty body and no condition, so only a clock can notice one.
+void on_tick(int, siginfo_t*, void* context)
+{
+    static uint64_t seen;
+    static int quiet;
+    const void* at = running ? interrupted_at(context) : nullptr;
+    quiet = at && progress == seen ? quiet + 1 : 0;
+    seen = progress;
+    if (quiet >= QUIET_TICKS) trap(commsim::Trap::EMPTY_LOOP, at);
+}
+
+void on_fatal_signal(int number, siginfo_t* info, void* context)
+{
+    if (!running) {
+        signal(number, SIG_DFL);
+        raise(number);
+        return;
+    }
+    const void* at = interrupted_at(context);
+    const bool is_memory = number == SIGSEGV || number == SIGBUS;
+    trap(is_memory ? commsim::Trap::UNSEEN_ACCESS : commsim::Trap::ABORT, at ? at : running->last_step,
+         reinterpret_cast<int64_t>(info->si_addr));
+}
+
+// The process's own handlers are back in place whenever no core is inside a kernel.
+void watch_signals(bool is_on)
+{
+    static constexpr int SIGNALS[] = {SIGVTALRM, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
+    static struct sigaction earlier[NSIG];
+    static stack_t earlier_stack;
+    static char spare_stack[1 << 16];
+    const timeval tick{0, is_on ? TICK_MICROSECONDS : 0};
+    const itimerval timer{tick, tick};
+    const stack_t spare{spare_stack, 0, sizeof spare_stack};
+    if (!is_on) setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+    sigaltstack(is_on ? &spare : &earlier_stack, is_on ? &earlier_stack : nullptr);
+    for (int number : SIGNALS) {
+        struct sigaction ours {};
+        ours.sa_sigaction = number == SIGVTALRM ? on_tick : on_fatal_signal;
+        ours.sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART | SA_ONSTACK;
+        sigaction(number, is_on ? &ours : &earlier[number], is_on ? &earlier[number] : nullptr);
+    }
+    if (is_on) setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+}
+
+} // namespace
+
+commsim::Seat& commsim::seat()
+{
+    static Seat none; // for the constructors of global variables
+    return running ? running->seat : none;
+}
+
+extern "C" Word commsim_issue(int call, const void* from, const Word* operands, int count)
+{
+    Core* core = running;
+    if (!core) return {};
+    mailbox.call = call;
+    mailbox.frame = frame_at(core->frame, from);
+    for (int i = 0; i < count; i++) {
+        mailbox.bits[i] = operands[i].bits;
+        mailbox.types[i] = operands[i].type;
+    }
+    running = nullptr;
+    if (core->engine()) _longjmp(core->exit, 1);
+    progress = progress + 1;
+    running = core;
+    return {mailbox.bits[0], mailbox.types[0]};
+}
+
+EXPORTED Mailbox* commsim_mailbox() { return &mailbox; }
+EXPORTED Frame* commsim_frames() { return frames; }
+
+// Runs one core's kernel. `engine` takes an operation from the mailbox, and returns whether the core must stop.
+EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), uint64_t local_base, bool is_cube,
+                          bool is_mixed)
+{
+    Core core{{local_base, is_cube, is_mixed, nullptr}, engine};
+    if (!cores_inside++) watch_signals(true);
+    switch (_setjmp(core.exit)) {
+    case 0:
+        running = &core;
+        commsim_enter(kernel, arguments);
+        running = nullptr;
+        break;
+    case 2:
+        engine();
+    }
+    if (!--cores_inside) watch_signals(false);
+}
+
+// The function that declares the first register is a vector function, which ends when that function returns.
+extern "C" void commsim_declare_register(const void* from)
+{
+    if (!running || running->vector_function_depth) return;
+    running->vector_function_depth = running->depth;
+    tell(Call::begin_vector_function, from);
+}
+
+extern "C" void commsim_end_vector_function(const void* from)
+{
+    if (!running->vector_function_depth) return;
+    running->vector_function_depth = 0;
+    tell(Call::end_vector_function, from);
+}
+
+// The hooks that -fsanitize and -fsanitize-coverage compile into a kernel. Each comes before what it announces.
+extern "C" {
+
+void __tsan_init() {}
+void __tsan_vptr_update(void*, void*) {}
+
+void __tsan_func_entry(const void* from)
+{
+    if (!running) return;
+    if (running->depth++) running->frame = frame_at(running->frame, from);
+    if (running->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
+}
+
+void __tsan_func_exit()
+{
+    if (!running) return;
+    if (running->depth == running->vector_function_depth) commsim_end_vector_function(CALLER);
+    if (--running->depth) running->frame = frames[running->frame].caller;
+}
+
+void __sanitizer_cov_trace_pc()
+{
+    if (!running) return;
+    progress = progress + 1;
+    running->last_step = CALLER;
+    if (++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
+}
+
+#define HOOKS(size, kind)                                                                                     \
+    void __tsan_read##size(void* address) { access(Call::load, CALLER, address, size, kind); }                \
+    void __tsan_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }              \
+    void __tsan_volatile_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }     \
+    void __tsan_volatile_read##size(void* address)                                                            \
+    {                                                                                                         \
+        access(Call::load, CALLER, address, size, kind == Access::WORD ? Access::VOLATILE : kind);            \
+    }
+HOOKS(1, Access::WORD)
+HOOKS(2, Access::WORD)
+HOOKS(4, Access::WORD)
+HOOKS(8, Access::WORD)
+HOOKS(16, Access::BYTES)
+
+void __tsan_read_range(void* address, size_t size) { access(Call::load, CALLER, address, size); }
+void __tsan_write_range(void* address, size_t size) { access(Call::store, CALLER, address, size); }
+
+void __ubsan_handle_divrem_overflow_abort() { trap(commsim::Trap::DIVISION, CALLER); }
+void __ubsan_handle_out_of_bounds_abort(void*, int64_t index) { trap(commsim::Trap::ARRAY_INDEX, CALLER, index); }
+void __ubsan_handle_missing_return() { trap(commsim::Trap::NO_RETURN, CALLER); }
+void __ubsan_handle_builtin_unreachable() { trap(commsim::Trap::ABORT, CALLER); }
+
+// The kernel's calls of these library functions come here; see _WRAPPED in compiler.py.
+void* __real_memmove(void*, const void*, size_t);
+void* __real_memset(void*, int, size_t);
+int __real_memcmp(const void*, const void*, size_t);
+
+void* __wrap_memmove(void* to, const void* from, size_t size)
+{
+    access(Call::store, CALLER, to, size);
+    access(Call::load, CALLER, from, size);
+    return __real_memmove(to, from, size);
+}
+
+void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
+
+void* __wrap_memset(void* to, int value, size_t size)
+{
+    access(Call::store, CALLER, to, size);
+    return __real_memset(to, value, size);
+}
+
+int __wrap_memcmp(const void* a, const void* b, size_t size)
+{
+    access(Call::load, CALLER, a, size);
+    access(Call::load, CALLER, b, size);
+    return __real_memcmp(a, b, size);
+}
+
+void __wrap_abort() { trap(commsim::Trap::ABORT, CALLER); }
+void __wrap_exit() __attribute__((alias("__wrap_abort")));
+void __wrap___assert_fail() __attribute__((alias("__wrap_abort")));
+
+} // extern "C"

@@ -1,0 +1,158 @@
+"""Loads and stores through raw pointers.
+
+A hook announces an access, and the compiled code then makes it at the very same address, where this process has
+scratch memory. So a load's value is put there beforehand, and a store's value is collected at the next hook.
+"""
+
+import ctypes
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import checks
+from ..core.cache import LINE
+from ..core.core import Core
+from ..core.current import issuing_core
+from ..core.local import LocalBuffer
+from ..core.pointer import Pointer
+from ..errors import Fault
+from ..log.lanes import Lane
+from ..memory.buffer import GM
+from ..memory.pattern import dense
+from .addresses import Addresses, put_scratch
+from .wire import Access
+
+Span = tuple[int, int]
+"""An address and a size."""
+_BYTE = np.dtype(np.uint8)
+_WORDS = {size: dense(size, 1) for size in (1, 2, 4, 8)}
+_QUIET_REREADS = 200_000
+_MOST_OVERRUN = 1 << 16
+
+
+@dataclass(slots=True)
+class _Store:
+    address: int
+    pointer: Pointer
+    words: list[Span]
+    site: int
+    before: bytes
+    """What the scratch was given, so that a store of a bit-field, or one yet to be made, leaves the rest as it is."""
+    is_logged: bool = False
+
+
+class _Seen(NamedTuple):
+    """A load from the data cache."""
+
+    line: object
+    held: bytes
+    returned: bytes
+    repeats: Iterator[int]
+
+
+class Scalars:
+    def __init__(self, core: Core, addresses: Addresses) -> None:
+        self._core = core
+        self._addresses = addresses
+        self._seen: dict[tuple[int, int, int], _Seen] = {}
+        self.pending: _Store | None = None
+
+    def load(self, address: int, size: int, kind: int) -> None:
+        pointer = self._addresses.pointer(address, _BYTE)
+        waiting = self._settle_before_load(pointer, size) if self.pending else None
+        data = b"".join([self._load(pointer, at, length, kind) for at, length in _words(pointer, size, kind)])
+        if waiting:
+            put_scratch(waiting.address, waiting.before)  # other cores may have run, and they share the scratch
+            self.pending = waiting
+        put_scratch(address, data)
+
+    def store(self, address: int, size: int, kind: int) -> None:
+        pointer = self._addresses.pointer(address, _BYTE)
+        words = _words(pointer, size, kind)
+        before = b"".join([self._held(pointer, at, length) for at, length in words])
+        put_scratch(address, before)
+        self.pending = _Store(address, pointer, words, self._core.locate(), before)
+
+    def settle(self) -> None:
+        """Carry out the store that the last hook announced."""
+        store, self.pending = self.pending, None
+        assert store is not None
+        data = ctypes.string_at(store.address, len(store.before))
+        if store.is_logged and data == store.before:
+            return
+        core, pointer = self._core, store.pointer
+        core.device.contexts.discard(pointer._buffer)
+        locate, core.locate = core.locate, lambda: store.site
+        try:
+            for at, length in store.words:
+                part = data[at - pointer._address : at - pointer._address + length]
+                issuing_core().scalar.store_bytes(pointer, at, _WORDS[length], part)
+        except Fault as fault:
+            fault.site = store.site
+            raise
+        finally:
+            core.locate = locate
+
+    def _settle_before_load(self, source: Pointer, size: int) -> _Store | None:
+        """A copy of a struct announces its store, then its load, and only then makes both.
+
+        So a store that has changed nothing may be yet to come. It is returned, to stay pending.
+        """
+        store = self.pending
+        assert store is not None
+        if ctypes.string_at(store.address, len(store.before)) != store.before:
+            self.settle()
+            return None
+        target = store.pointer
+        if target._buffer.space == source._buffer.space and -size < source._address - target._address < len(
+            store.before
+        ):
+            self.settle()
+            store.is_logged = True
+        self.pending = None
+        return store
+
+    def _load(self, pointer: Pointer, address: int, size: int, kind: int) -> bytes:
+        core, buffer = issuing_core(), pointer._buffer
+        if buffer in core.device.contexts and address + size <= buffer.end:
+            return core.device.arena.mapping[address : address + size]
+        if kind == Access.VOLATILE or buffer.space != GM:
+            return core.scalar.load_bytes(pointer, address, _WORDS[size])
+        # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
+        # tells nothing new, and it is taken for a wait only once it has gone on for very long.
+        key, part = (core.locate(), address, size), slice(address % LINE, address % LINE + size)
+        seen, line = self._seen.get(key), core.cache.resident(address)
+        is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
+        if seen and is_reread and next(seen.repeats, 0):
+            return seen.returned
+        data = core.scalar.load_bytes(pointer, address, _WORDS[size])
+        if not is_reread and (line := core.cache.resident(address)):
+            self._seen[key] = _Seen(line, line.data[part].tobytes(), data, iter(range(_QUIET_REREADS, 0, -1)))
+        return data
+
+    def _held(self, pointer: Pointer, address: int, size: int) -> bytes:
+        """The bytes that a store is about to replace. One that cannot be made is refused here."""
+        core, buffer = self._core, pointer._buffer
+        core.lane = int(Lane.S)
+        if type(buffer) is not LocalBuffer:
+            core.port.footprint("a scalar store", "p", Pointer(buffer, address, _BYTE), size, alignment=size)
+            return core.cache.line_to_write(buffer, address).data[address % LINE :][:size].tobytes()
+        if not 0 <= address <= buffer.memory.size - size:
+            raise checks.out_of_bounds("a scalar store", "p", buffer, address, address + size)
+        return buffer.memory.data[address : address + size]
+
+
+def _words(pointer: Pointer, size: int, kind: int) -> list[Span]:
+    """An access as the scalar unit makes it."""
+    at, end = pointer._address, pointer._address + size
+    if kind != Access.BYTES:
+        return [(at, size)]
+    if size > pointer._buffer.end - pointer._buffer.start + _MOST_OVERRUN:
+        raise checks.out_of_bounds("a scalar access", "p", pointer._buffer, at, end)
+    words = []
+    while at < end:
+        words.append((at, next(length for length in (8, 4, 2, 1) if not at % length and at + length <= end)))
+        at += words[-1][1]
+    return words

@@ -1,0 +1,62 @@
+"""How operands travel between a kernel and the engine. `include/commsim/wire.h` is the other end."""
+
+import struct
+from enum import IntEnum, auto
+
+import numpy as np
+from ml_dtypes import bfloat16
+
+MOST_OPERANDS = 16
+CALL, FRAME, BITS, TYPES = 0, 1, 2, 2 + MOST_OPERANDS
+"""Where the mailbox's fields start, in 64-bit words."""
+MAILBOX_WORDS = TYPES + MOST_OPERANDS
+UNSIGNED = (1 << 64) - 1
+
+MOST_DEPTH = 200
+STEPS_PER_REPORT = 1 << 16
+STEPS_PER_INSTRUCTION = 128
+"""A step is a run of C++ without a branch. Steps count towards a core's limit of instructions at this rate."""
+
+ELEMENTS: dict[int, np.dtype] = {
+    ord(dtype.kind) << 8 | dtype.itemsize: dtype
+    for dtype in map(np.dtype, ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", bfloat16))
+}
+"""By `type_code`."""
+_DOUBLE = ord("f") << 8 | 8
+
+
+class Access(IntEnum):
+    """What a scalar load or store moves."""
+
+    WORD = auto()
+    VOLATILE = auto()
+    BYTES = auto()
+    """A struct, or the range of a `memcpy`: it needs no alignment."""
+
+
+class Trap(IntEnum):
+    """Why the runtime has taken a core out of its kernel."""
+
+    ABORT = auto()
+    ARRAY_INDEX = auto()
+    DIVISION = auto()
+    EMPTY_LOOP = auto()
+    NO_RETURN = auto()
+    RECURSION = auto()
+    UNSEEN_ACCESS = auto()
+
+
+def integer(low: int, high: int) -> int:
+    return high << 64 | low & UNSIGNED
+
+
+def number(bits: int, code: int) -> float:
+    if code != _DOUBLE:
+        return integer(bits, code)
+    value: float = struct.unpack("d", struct.pack("q", bits))[0]
+    return value
+
+
+def as_word(value: int) -> int:
+    """A signed or an unsigned result, as the mailbox holds it."""
+    return (value + (1 << 63) & UNSIGNED) - (1 << 63)
