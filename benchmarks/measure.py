@@ -1,0 +1,47 @@
+"""The time and the memory of a whole command, with every process that it starts."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from threading import Event, Thread
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+GIB = 1 << 30
+_HELD = ("AnonPages", "Shmem", "PageTables")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    """Above what the machine held before, so it is true only on an otherwise idle one."""
+    output: str
+
+
+def commsim(*arguments: object, repeats: int = 1) -> Cost:
+    """The fastest of `repeats` runs, each of which must find no error."""
+    command = [sys.executable, str(ROOT / "launch.py"), *map(str, arguments)]
+    return min(_measure(command) for _ in range(repeats))
+
+
+def _measure(command: list[str]) -> Cost:
+    samples, done = [_held()], Event()
+
+    def sample() -> None:
+        while not done.wait(0.02):
+            samples.append(_held())
+
+    Thread(target=sample, daemon=True).start()
+    start = time.perf_counter()
+    try:
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    finally:
+        done.set()
+    return Cost(time.perf_counter() - start, max(samples) - samples[0], output)
+
+
+def _held() -> int:
+    """Summing the processes' own figures would count shared windows once for each rank."""
+    rows = (line.split() for line in Path("/proc/meminfo").read_text().splitlines())
+    return 1024 * sum(int(row[1]) for row in rows if row[0].rstrip(":") in _HELD)
