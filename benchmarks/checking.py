@@ -12,8 +12,8 @@ from pathlib import Path
 
 from measure import commsim
 
-from commsim import SavedRun
 from commsim.analysis import Analysis
+from commsim.log.saved.reader import RunFiles
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
             options = ["--set=tokens=64", "--set=experts=64", "--set=top_k=8", f"--set=layers={layers}"]
             whole = commsim("run", "moe-small", "-n", 8, *options, "--out", folder).seconds
             start = time.perf_counter()
-            log = SavedRun(folder).log
+            log = RunFiles(folder).log
             Analysis(log).findings()
             checking, n = time.perf_counter() - start, len(log.records)
         run = whole - checking

@@ -17,7 +17,11 @@ def describe_cycle(log: Log, waiters: list[Waiter], graph: dict[int, set[int]]) 
     groups = sorted(by_line(inside), key=lambda group: (len(ranks_of(group)), group[0].stall.wait is not Wait.POLL))
     first = groups[0][0]
     own = [each for each in inside if each.rank == first.rank]
-    if graph[first.rank] & ranks:
+    if len(groups) == 1 and all(each.is_guess and each.evidence for each in inside):
+        first.cause = f"{first.site.actor} waits for {first.wants}, and does not accept the signals that it has had"
+        first.why += "; every core that could send another is waiting too, or has ended"
+        first.fix = "compare the loop's condition with what is sent: the value, and the number of signals"
+    elif graph[first.rank] & ranks:
         _between_ranks(log, first, groups[:_MOST_SITES], ranks)
     elif len({each.stall.site for each in own}) > 1:
         is_one_core = len({each.stall.core for each in own}) == 1
@@ -45,7 +49,7 @@ def _between_ranks(log: Log, first: Waiter, groups: list[list[Waiter]], ranks: s
         if group[0].waits_for
     ]
     if len(groups) == 1:
-        steps = [f"rank {w.rank} waits for {ranges(w.waits_for)}" for w in groups[0] if w.waits_for]
+        steps = [f"rank {w.rank} waits for {ranges(w.waits_for)}" for w in groups[0] if w.waits_for and not w.is_guess]
         steps = list(dict.fromkeys(steps))[:_MOST_SITES]
     first.why = "; ".join(filter(None, [*steps, first.why]))
     odd, rest = ranks_of(groups[0]), ranks - set(ranks_of(groups[0]))

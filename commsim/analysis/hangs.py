@@ -14,6 +14,7 @@ from .stalls import Waiter, by_line, ranks_of
 
 _DIAGNOSES = {
     Wait.PIPE_FLAG: stalls.at_pipe_flag,
+    Wait.UNIT_FLAG: stalls.at_unit_flag,
     Wait.CROSS_CORE_FLAG: stalls.at_signal,
     Wait.SYNC_ALL: stalls.at_signal,
     Wait.HOST_BARRIER: stalls.at_host_barrier,

@@ -176,6 +176,7 @@ class StalledPolls:
             found.waits_for = set()
         elif not found.waits_for:
             found.waits_for = self._senders(word, Traffic.likeliest) or {words.owner(self._log, record)}
+            found.is_guess = True
         return found
 
     def _senders(self, word: Word, infer: Callable[[Traffic, int, Range], set[int]]) -> set[int]:

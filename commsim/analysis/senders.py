@@ -23,6 +23,7 @@ class Traffic:
         self._members = log.groups[buffer.group].members if buffer.group in log.groups else tuple(range(log.ranks))
         self._low, self._high = stores.low - base, stores.high - base
         self._sender, self._owner = log.rank[stores.record], records["owner"][stores.record]
+        self._counts_signals = bool((records["op"][stores.record] == Op.ATOMIC).any())
         self._by_word: dict[Range, defaultdict[int, Counter[int]]] = {}
 
     def owed_by(self, owner: int, word: Range) -> set[int]:
@@ -55,7 +56,7 @@ class Traffic:
         earlier = Counter({sender: n for sender, n in self._counts(word)[owner].items() if sender != owner})
         sent = Counter(self._sender[self._owner == owner].tolist())
         peers = [member for member in self._members if member != owner]
-        if len(earlier) == 1 and (len(set(sent) - {owner}) > 1 or earlier.total() > 1):
+        if len(earlier) == 1 and (not self._counts_signals or len(set(sent) - {owner}) > 1 or earlier.total() > 1):
             return set(earlier)
         least = min((sent[peer] for peer in peers), default=0)
         return {peer for peer in peers if sent[peer] == least}

@@ -21,6 +21,8 @@ class Waiter:
     """What it waits for, to follow `waits for`."""
     waits_for: set[int] = field(default_factory=set)
     """The ranks that the log points to. Its own rank stands for its other cores."""
+    is_guess: bool = False
+    """Whether `waits_for` is only who could send, since no pattern of signals shows one to be missing."""
     cause: str = ""
     """The finding's message, if this wait cannot end whatever the others do."""
     why: str = ""
@@ -55,6 +57,13 @@ def at_pipe_flag(log: Log, rank: int, stall: Stall) -> Waiter:
     found.cause = f"{found.site.actor} waits for flag {stall.subject}, which nothing sets"
     found.why = "every earlier set of that flag has had its wait; a flag is named by both pipes and the id"
     found.fix = f"add cce.set_flag{stall.subject} before it, on every path that leads here"
+    return found
+
+
+def at_unit_flag(log: Log, rank: int, stall: Stall) -> Waiter:
+    found = waiter(log, rank, stall, stall.subject)
+    found.cause = f"{found.site.actor} waits for {stall.subject}, which nothing flips"
+    found.fix = "give the last `mad` of each result, and the copy that takes it out of L0C, unit_flag 3"
     return found
 
 

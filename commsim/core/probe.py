@@ -1,5 +1,6 @@
 """The rank's half of a probe: one load is fed other bytes, to see whether the core then waits for them."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,8 +17,9 @@ _FILLS = {Feed.NEGATIVE: 0x80, Feed.POSITIVE: 0x7F, Feed.NOTHING_ARRIVES: 0}
 
 
 class Feeder:
-    def __init__(self, probe: Probe) -> None:
+    def __init__(self, probe: Probe, on_start: Callable[[], None]) -> None:
         self._probe = probe
+        self._on_start = on_start
         self._core: Core | None = None
         self._since = 0
         self.earlier: bytes | None = None
@@ -32,6 +34,7 @@ class Feeder:
         probe = self._probe
         if self._core is None and core.recorder.count == probe.record and footprint == probe.footprint:
             self._core, self._since = core, core.instructions
+            self._on_start()
         if core is not self._core:
             return data
         if probe.feed is Feed.NOTHING_ARRIVES:

@@ -137,6 +137,7 @@ class Wait(StrEnum):
 
     POLL = "poll"
     PIPE_FLAG = "pipe flag"
+    UNIT_FLAG = "unit flag"
     CROSS_CORE_FLAG = "cross-core flag"
     SYNC_ALL = "sync_all"
     HOST_BARRIER = "host barrier"

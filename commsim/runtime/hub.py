@@ -42,6 +42,7 @@ class Hub:
         self.instructions = [0] * settings.ranks
         self.is_poll: bool | None = None
         """A probe's verdict, which ends the run."""
+        self._is_fed = False
         self._write = write
         self._on_progress = on_progress
         arena = Arena(settings.ranks, find_chip(settings.chip).gm, settings.window_bytes)
@@ -88,6 +89,7 @@ class Hub:
         for rank in chosen:
             turn, rank.turn = rank.turn, Turn()
             turn.landed, turn.own_landed = delivery.total, delivery.landed[rank.id]
+            turn.is_fed = self._is_fed
             if spinners_resume:
                 turn.wake = sorted(delivery.woken[rank.id])
                 delivery.woken[rank.id].clear()
@@ -130,6 +132,7 @@ class Hub:
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.turn.group, rank.can_run = self._grant(report.group), True
+        self._is_fed |= report.is_fed
         if report.is_poll is not None:
             self.is_poll = report.is_poll
 

@@ -36,6 +36,8 @@ class Turn(Struct, array_like=True):
     group: GroupGrant | None = None
     earlier: bytes | None = None
     """In a probe: the bytes from before the racing store."""
+    is_fed: bool = False
+    """In a probe: the feeding has begun."""
     stop: bool = False
 
 
@@ -56,6 +58,7 @@ class Report(Struct, omit_defaults=True):
     """Its launch waits only for its stores to land."""
     group: GroupRequest | None = None
     instructions: int = 0
+    is_fed: bool = False
     is_poll: bool | None = None
     """A probe's verdict."""
     refusal: str = ""

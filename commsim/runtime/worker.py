@@ -25,6 +25,7 @@ from ..log.text import printable
 from ..memory.arena import Arena
 from .host import Rank
 from .job import Program
+from .leash import leash
 from .messages import GroupGrant, GroupRequest, Report, Turn
 from .scheduler import Scheduler
 from .settings import Settings
@@ -44,7 +45,8 @@ class Worker:
         self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
-            device.feeder = Feeder(probe)
+            device.feeder = Feeder(probe, self._leash)
+        self._is_leashed = False
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
         self._output: bytes | None = None
@@ -75,6 +77,11 @@ class Worker:
                 f"what `main` returned cannot leave its process: {error}",
                 "return arrays and plain data",
             ) from None
+
+    def _leash(self) -> None:
+        if not self._is_leashed:
+            self._is_leashed = True
+            leash(lambda: self._scheduler.instructions + self._device.recorder.count)
 
     def _request_group(self, request: GroupRequest) -> GroupGrant:
         self._request, self._grant = request, None
@@ -111,6 +118,8 @@ class Worker:
         device.outbox.confirm(turn.own_landed)
         for key in turn.released:
             device.release(key)
+        if turn.is_fed:
+            self._leash()
         self._grant = turn.group or self._grant
         if device.feeder is not None and turn.earlier is not None:
             device.feeder.earlier = turn.earlier
@@ -127,6 +136,7 @@ class Worker:
         arrivals, device.arrivals = device.arrivals, []
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
         if device.feeder is not None:
+            report.is_fed = self._is_leashed
             report.is_poll = device.feeder.verdict([] if ending else list(self._scheduler.cores))
         return report
 

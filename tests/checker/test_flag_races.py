@@ -174,6 +174,15 @@ def test_a_racy_scalar_value_is_not_taken_for_a_flag():
     assert races(explore(kernel)) == [["read", "write"]]
 
 
+def test_a_probe_that_is_taken_for_a_count_of_billions_is_cut_short():
+    def kernel(w):
+        put(on(w.data, w.right), 3)  # write
+        count = get(on(w.data, w.me))  # read
+        return [-row for row in range(count)], [row for row in range(-count) if row < 0]
+
+    assert races(run(kernel)) == [["read", "write"]]
+
+
 def test_a_poll_can_overtake_its_own_cores_clear():
     def kernel(w):
         zero, one = block(), block()

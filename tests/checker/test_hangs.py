@@ -81,6 +81,16 @@ def test_ranks_that_wait_before_they_signal():
     assert result.outputs == [None] * 3
 
 
+def test_a_wait_for_a_value_that_is_never_sent():
+    def kernel(w):
+        put(on(w.flags, w.right), 2)  # sets
+        wait_equal(on(w.flags, w.me), 1)  # waits
+
+    hang = only(run(kernel, 4), "deadlock")
+    assert "does not accept" in hang.message
+    assert (marks(hang), hang.sites[0].subject) == (["sets", "waits"], "polls flags[0], last saw 2")
+
+
 def test_a_pipe_flag_that_nobody_sets():
     def kernel(w):
         cce.set_flag(PIPE_MTE2, PIPE_V, 0)

@@ -50,8 +50,8 @@ def taking_turns(core: Core, name: str, unit_flag: int, lane: int, operand: Oper
         flags.full ^= fractals
         flags.carried.update(dict.fromkeys(fractals, core.order.release(lane, issued)))
 
-    subject = f"(the unit flag that marks {operand.label} {'full' if wants_full else 'empty'})"
-    stall = Stall(Wait.PIPE_FLAG, core.locate(), core.number, lane, subject)
+    subject = f"the unit flag that marks {operand.label} {'full' if wants_full else 'empty'}"
+    stall = Stall(Wait.UNIT_FLAG, core.locate(), core.number, lane, subject)
     core.wait_in(lane, Gate(is_open, lambda: stall), acquire)
     yield
     if unit_flag == _FLIP:
