@@ -65,8 +65,6 @@ class Device:
     def take_memory(self, space: str) -> LocalMemory:
         if self._idle[space]:
             return self._idle[space].pop()
-        if space == "ub" and self.limits.ub_bytes:
-            return LocalMemory(space, self.limits.ub_bytes)
         return LocalMemory(space, _REGISTER_BYTES if space == "registers" else getattr(self.chip, space))
 
     def return_memory(self, memory: LocalMemory) -> None:

@@ -8,5 +8,3 @@ class Limits(Struct, frozen=True):
     """How often a spinning core repeats its loop, once nothing else can move, before it counts as hung."""
     instructions: int = 10_000_000
     """For one core in one launch. A core that does nothing new is stopped after a fifth of it."""
-    ub_bytes: int = 0
-    """Replaces the chip's UB size, for cases whose tiles were chosen with no regard to it."""

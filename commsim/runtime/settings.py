@@ -32,7 +32,6 @@ class Settings(Struct, frozen=True):
         limits = Limits(
             within("spin_turns", self.limits.spin_turns, 1, 10**8),
             within("instruction_limit", self.limits.instructions, 1000, 2 * 10**9),
-            self.limits.ub_bytes,
         )
         ranks = within("ranks", self.ranks, 1, MOST_RANKS)
         for fault in self.faults:
