@@ -8,6 +8,7 @@ from .advice import place, ranges
 from .findings import Finding, Severity, Site
 
 _LABEL_WIDTH = 6
+_NUMBERED_RULE = re.compile(r"R\d+")  # the others are named by their `why`
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -57,7 +58,7 @@ def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
     for site in finding.sites:
         yield site.role or "at", "\n".join(_site_lines(site, with_callers=not finding.traceback))
     yield "stack", finding.traceback
-    yield "why", finding.why + (f" (rule {finding.rule})" if finding.rule else "")
+    yield "why", finding.why + (f" (rule {finding.rule})" if _NUMBERED_RULE.fullmatch(finding.rule) else "")
     yield "fix", finding.fix
     yield "reason", finding.accepted
     yield "again", finding.again
