@@ -14,7 +14,7 @@ install: .venv/with-commsim
 test: .venv/with-test
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
-test-slow: .venv/with-test
+test-slow: .venv/with-test .venv/with-dask
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: .venv/with-test .venv/with-lint
@@ -37,6 +37,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/with-test .venv/with-lint: .venv/with-%: pyproject.toml | $(BIN)/pip
+.venv/with-test .venv/with-lint .venv/with-dask: .venv/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kit import ROOT, cli
 
+pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
 
 # The third hub to load the job says which worker started it, and stays until that worker is killed.
@@ -53,7 +54,6 @@ def test_findings_equal_a_serial_runs_although_a_worker_is_killed(tmp_path):
     assert [finding["kind"] for finding in json.loads(done.stdout)["findings"]] == ["race"]
 
 
-@pytest.mark.slow
 def test_an_address_with_no_scheduler_is_refused():
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

@@ -14,16 +14,20 @@ def examples():
     return {entry["kind"]: entry["example"] for entry in json.loads(cli("explain", "--json").stdout)["kinds"]}
 
 
-def run(source):
+def main_of(source):
     namespace = {"__name__": "example"}
     exec(source, namespace)
-    return commsim.run(namespace["main"])
+    return namespace["main"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_example_shows_its_kind_until_it_is_mended(examples, kind):
-    assert kinds(run(examples[kind])) == [kind]
-    assert kinds(run(re.sub(r"(?m)^( *).*  # mend: ", r"\1", examples[kind]))) == []
+def test_an_example_shows_its_kind(examples, kind):
+    assert kinds(commsim.run(main_of(examples[kind]))) == [kind]
+
+
+def test_the_mended_examples_are_clean(examples):
+    mains = [main_of(re.sub(r"(?m)^( *).*  # mend: ", r"\1", examples[kind])) for kind in KINDS]
+    assert kinds(commsim.run(lambda rank: [main(rank) for main in mains])) == []
 
 
 def test_all_kinds_are_listed():
