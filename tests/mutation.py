@@ -10,6 +10,7 @@ in a kernel is a wait. No file is changed: each rank swaps in the mutated code b
 
 import ast
 import gc
+import resource
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from commsim.chips import find_chip
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
+_MOST_BYTES = 2 << 30
 INSTRUCTIONS = (
     "set_flag",
     "wait_flag",
@@ -131,6 +133,7 @@ def _mutated_main(removal, main, rank, *args):
             if statement.lineno in removal.lines:  # kept under `if False`, so that closures keep their variables
                 body[index] = ast.copy_location(ast.If(ast.Constant(False), [statement], []), statement)
     mutated = dict(_functions(compile(ast.fix_missing_locations(tree), removal.file, "exec")))
+    resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))  # a mutant may take junk for a count
     gc.unfreeze()
     for function in gc.get_objects():
         if type(function) is FunctionType and (code := function.__code__).co_filename == removal.file:

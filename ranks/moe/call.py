@@ -57,7 +57,7 @@ class Arguments:
         shape, mask = self._shape(group, rows, ids), self._mask(ids)
         check_ids("expert_ids", ids, shape, mask)
         if group not in _PROTOCOLS:
-            _PROTOCOLS[group] = V2(group.owner, group, shape)
+            _PROTOCOLS[group] = V2(group, shape)
         _PROTOCOLS[group].admit(shape)
         return Call(_PROTOCOLS[group], Batch.upload(group.owner, shape, group.rank_id, ids, mask))
 

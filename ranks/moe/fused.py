@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from commsim import Group, Rank, cce
+from commsim import Group, cce
 from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S
 
 from .flags import Flags, announce_counts, await_counts, lower, raised_flag
@@ -112,8 +112,8 @@ def _slot_pitch(shape: Shape) -> int:
 
 
 class Fused(Protocol):
-    def __init__(self, rank: Rank, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
-        super().__init__(rank, group, shape, blocks)
+    def __init__(self, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
+        super().__init__(group, shape, blocks)
         sizes = _Sizes.of(shape)
 
         def flags(size: int, name: str) -> Flags:

@@ -23,13 +23,14 @@ class Judge:
         info, counts = layer.arrivals.at(self._rank.id)
         self._expect("recv_counts", inbox.recv_counts, np.array([len(info)]))
         self._expect("expert_token_nums", inbox.expert_counts, counts.sum(axis=1))
-        self._expect("ep_recv_counts", inbox.running_counts, counts.cumsum())
+        if inbox.running_counts is not None:
+            self._expect("ep_recv_counts", inbox.running_counts, counts.cumsum())
         self._expect("combine_info", inbox.info, info)
         sources = layer.first_tokens[info[:, 0]] + info[:, 1]
         step = max(1, _CHUNK_BYTES // plan.shape.row_bytes)
         for first in range(0, len(sources), step):
             rows = plan.tokens[sources[first : first + step]]
-            if plan.params.quant_mode:
+            if plan.params.quant_mode and inbox.scales is not None:
                 rows, scales = reference.int8_rows(rows)
                 self._expect("dynamic_scales", inbox.scales, scales, first)
             self._expect("expand_x", inbox.expand_x, rows, first)

@@ -56,27 +56,13 @@ class Inbox:
     info: Pointer
     expert_counts: Pointer
     """int64 rows of each local expert; their running sum if `is_cumulative`."""
-    running_counts: Pointer
-    """int32 [local experts, ranks]: the rows up to and including those of that expert from that rank."""
     recv_counts: Pointer
     """int32 [1]: all rows."""
-    scales: Pointer
-    weights: Pointer
+    running_counts: Pointer | None = None
+    """int32 [local experts, ranks]: the rows up to and including those of that expert from that rank."""
+    scales: Pointer | None = None
+    weights: Pointer | None = None
     is_cumulative: bool = False
-
-    @staticmethod
-    def allocate(rank: Rank, shape: Shape, member: int, dtype: np.dtype, is_cumulative: bool = False) -> "Inbox":
-        rows, experts = shape.most_received(member), len(shape.targets_of(member))
-        return Inbox(
-            rank.zeros((rows, shape.hidden), dtype, name="expand_x"),
-            rank.zeros((rows, INFO_WORDS), np.int32, name="combine_info"),
-            rank.empty(experts, np.int64, name="expert_token_nums"),
-            rank.empty((experts, shape.ranks), np.int32, name="ep_recv_counts"),
-            rank.empty(1, np.int32, name="recv_counts"),
-            rank.zeros(rows, np.float32, name="dynamic_scales"),
-            rank.zeros(rows, np.float32, name="expand_scales"),
-            is_cumulative,
-        )
 
 
 @dataclass(frozen=True)

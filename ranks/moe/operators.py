@@ -76,7 +76,7 @@ def npu_moe_distribute_dispatch_v2(
     if expert_scales is not None:
         weights = _upload_floats(rank, "expert_scales", expert_scales, (batch.tokens, shape.top_k))
         outbox = replace(outbox, weights=weights)
-    inbox = Inbox.allocate(rank, shape, batch.rank, outbox.rows.dtype, is_cumulative=expert_token_nums_type == 0)
+    inbox = replace(protocol.inbox(shape, outbox.rows.dtype), is_cumulative=expert_token_nums_type == 0)
     protocol.dispatch(batch, outbox, inbox)
     return _download(rank, batch, inbox)
 
@@ -172,7 +172,8 @@ def _valid_info(batch: Batch, rows: int, assist_info: ArrayLike, send_counts: Ar
 
 
 def _download(rank: Rank, batch: Batch, inbox: Inbox) -> Dispatched:
-    shape, running = batch.shape, rank.to_host(inbox.running_counts).ravel()
+    assert inbox.running_counts and inbox.scales and inbox.weights
+    shape, running = batch.shape, rank.to_host(inbox.running_counts)
     rows, valid = shape.most_received(batch.rank), int(running[-1])
     if batch.rank < shape.shared_ranks:  # the sources take turns among the copies of a shared expert
         rows = shape.batch * -(-shape.ranks * shape.shared_experts // shape.shared_ranks)

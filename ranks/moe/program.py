@@ -8,14 +8,14 @@ from commsim import Pointer, Rank
 
 from .experts import Experts, run_experts
 from .judge import Judge
-from .operands import Batch, Constants, Inbox, Outbox, Results
+from .operands import INFO_WORDS, Batch, Constants, Outbox, Results
 from .params import PROTOCOLS
 from .plan import Plan
 from .shape import Array
 from .v2 import packed, quantized
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tally:
     """The rows that one rank received over all layers, as its kernels counted them."""
 
@@ -29,8 +29,8 @@ class Worker:
     def __init__(self, rank: Rank, plan: Plan) -> None:
         params, shape = plan.params, plan.shape
         self._rank, self._plan = rank, plan
-        self._protocol = PROTOCOLS[params.protocol](rank, rank.world, shape, params.blocks)
-        self._inbox = Inbox.allocate(rank, shape, rank.id, np.dtype(np.int8) if params.quant_mode else shape.dtype)
+        self._protocol = PROTOCOLS[params.protocol](rank.world, shape, params.blocks)
+        self._inbox = self._protocol.inbox(shape, np.dtype(np.int8) if params.quant_mode else shape.dtype)
         gains = plan.gains_on(rank.id)
         self._experts = Experts(len(gains), rank.to_device(gains, name="gains"), self._inbox.expert_counts)
         self._expert_out = self._inbox.expand_x
@@ -39,7 +39,7 @@ class Worker:
         self._constants = None
         if shape.const_experts:
             self._constants = Constants(*(rank.to_device(each, name="constants") for each in plan.constants))
-        self.received = np.zeros((len(gains), shape.ranks), np.int64)
+        self.tally = Tally(np.zeros(len(gains), np.int64), np.zeros(shape.ranks, np.int64))
 
     def run_layer(self, number: int) -> Pointer:
         """Returns the layer's output."""
@@ -50,8 +50,7 @@ class Worker:
 
         protocol.dispatch(batch, quantized(protocol, batch, x) if plan.params.quant_mode else Outbox(x), inbox)
         judge.dispatched(inbox)
-        counts = np.diff(rank.to_host(inbox.running_counts).ravel(), prepend=0)
-        self.received += counts.reshape(self.received.shape)
+        received = self._count_arrivals()
 
         self._run(self._experts, inbox.expand_x, inbox.scales if plan.params.quant_mode else None, self._expert_out)
         weights = rank.to_device(layer.weights[rank.id], name="expert_scales")
@@ -59,11 +58,19 @@ class Worker:
         shared_x = self._run_shared(x, batch.tokens)
         results = Results(self._expert_out, inbox.info, inbox.recv_counts, weights, out, shared_x, x, self._constants)
         if plan.params.comm_quant_mode:
-            results = packed(protocol, shape, results, int(counts.sum()))
+            results = packed(protocol, shape, results, received)
 
         protocol.combine(batch, results)
         judge.combined(out)
         return out
+
+    def _count_arrivals(self) -> int:
+        rank, inbox = self._rank, self._inbox
+        received = int(rank.to_host(inbox.recv_counts)[0])
+        sources = rank.to_host(inbox.info, received * INFO_WORDS)[::INFO_WORDS]
+        self.tally.by_expert += rank.to_host(inbox.expert_counts)
+        np.add.at(self.tally.by_source, sources, 1)
+        return received
 
     def _run_shared(self, x: Pointer, tokens: int) -> Pointer | None:
         """The shared experts, where they have no ranks of their own."""
@@ -84,4 +91,4 @@ def main(rank: Rank, plan: Plan) -> Tally:
     worker = Worker(rank, plan)
     for number in range(len(plan.layers)):
         worker.run_layer(number)
-    return Tally(worker.received.sum(axis=1), worker.received.sum(axis=0))
+    return worker.tally

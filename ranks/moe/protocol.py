@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 
-import commsim
-from commsim import Group, Rank
+import numpy as np
 
-from .operands import Batch, Inbox, Outbox, Results
+import commsim
+from commsim import Group
+
+from .operands import INFO_WORDS, Batch, Inbox, Outbox, Results
 from .shape import MIB, Shape
 
 DEFAULT_BLOCKS = 2
@@ -14,9 +16,10 @@ DEFAULT_BLOCKS = 2
 class Protocol(ABC):
     """One rank's end of the exchange. It allocates its windows once, and every later call reuses them."""
 
-    def __init__(self, rank: Rank, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
+    def __init__(self, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
         self.check_window(shape, group.window_bytes)
-        self.rank = rank
+        self.rank = rank = group.owner
+        self.member = group.rank_id
         self.blocks = min(blocks, rank.chip.vector_cores)
         """The kernels' cores wait for one another, so all must run at once."""
 
@@ -24,6 +27,16 @@ class Protocol(ABC):
     @abstractmethod
     def window_bytes(shape: Shape) -> int:
         """What the data window must hold."""
+
+    def inbox(self, shape: Shape, dtype: np.dtype) -> Inbox:
+        """Room for all that this protocol's dispatch delivers, with rows of type `dtype`."""
+        rank, rows = self.rank, shape.most_received(self.member)
+        return Inbox(
+            rank.zeros((rows, shape.hidden), dtype, name="expand_x"),
+            rank.zeros((rows, INFO_WORDS), np.int32, name="combine_info"),
+            rank.empty(len(shape.targets_of(self.member)), np.int64, name="expert_token_nums"),
+            rank.empty(1, np.int32, name="recv_counts"),
+        )
 
     @abstractmethod
     def dispatch(self, batch: Batch, outbox: Outbox, inbox: Inbox) -> None: ...

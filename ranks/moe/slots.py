@@ -1,5 +1,6 @@
 """Dispatch's data path: rows go to slots in their experts' windows, and are packed from there."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
@@ -44,6 +45,16 @@ class Column(NamedTuple):
     size: int
 
 
+class Run(NamedTuple):
+    """Received rows that lie in consecutive slots, so that one copy fetches them."""
+
+    rows: range
+    pair: int
+    """`expert * ranks + source`"""
+    place: int
+    """Of the first row, among that pair's slots."""
+
+
 def slot_number(batch: Batch, receiver: int, source: int, expert: int, place: int) -> int:
     return (source * len(batch.shape.targets_of(receiver)) + expert) * batch.shape.batch + place
 
@@ -82,38 +93,34 @@ def send_rows(
 
 def pack_rows(tile: Pointer, slots: Slots, batch: Batch, counts: Sequence[int], columns: Sequence[Column]) -> None:
     """Copy this core's share of the filled slots out of the window. `counts` is by local expert, then source."""
-    ranks, me = batch.shape.ranks, batch.rank
-    filled = filled_slots(counts, lambda block: slot_number(batch, me, block % ranks, block // ranks, 0))
+    me, firsts = batch.rank, [0, *accumulate(counts)]
     for tensor, offset, size in columns:
         for part in pieces(range(size), TILE_BYTES):
             step = align(len(part), BLOCK)
-            for rows in pieces(share(len(filled)), min(TILE_BYTES // step, _MOST_BURSTS)):
-                for run in adjacent(filled, rows):
-                    source = slots.on(me, filled[run.start]) + offset + part.start
-                    load(tile + (run.start - rows.start) * step, source, len(part), len(run), slots.pitch)
+            for rows in pieces(share(firsts[-1]), min(TILE_BYTES // step, _MOST_BURSTS)):
+                for run, pair, place in runs_of(firsts, rows):
+                    expert, source = divmod(pair, batch.shape.ranks)
+                    first = slots.on(me, slot_number(batch, me, source, expert, place)) + offset + part.start
+                    load(tile + (run.start - rows.start) * step, first, len(part), len(run), slots.pitch)
                 sync(PIPE_MTE2, PIPE_MTE3)
                 store(tensor.view(BYTE) + rows.start * size + part.start, tile, len(part), len(rows), size)
                 sync(PIPE_MTE3, PIPE_MTE2)  # the tile is free again
 
 
+def runs_of(firsts: Sequence[int], rows: range) -> Iterator[Run]:
+    """Cut `rows` where their pair changes. `firsts` has each pair's first row, and then the total."""
+    for pair in range(bisect_right(firsts, rows.start) - 1, bisect_left(firsts, rows.stop)):
+        if run := range(max(firsts[pair], rows.start), min(firsts[pair + 1], rows.stop)):
+            yield Run(run, pair, run.start - firsts[pair])
+
+
 def report_counts(scalars: Scalars, batch: Batch, inbox: Inbox, counts: Sequence[int]) -> None:
-    """Write the three tables of counts. The last core does it, since it has the fewest rows to pack."""
+    """Write the tables of counts. The last core does it, since it has the fewest rows to pack."""
     if cce.get_block_idx() != cce.get_block_num() - 1:
         return
-    ranks, running = batch.shape.ranks, list(accumulate(counts))
+    ranks = batch.shape.ranks
     by_expert = [sum(counts[first : first + ranks]) for first in range(0, len(counts), ranks)]
     scalars.write(inbox.expert_counts, list(accumulate(by_expert)) if inbox.is_cumulative else by_expert)
-    scalars.write(inbox.running_counts, running)
-    scalars.write(inbox.recv_counts, running[-1:])
-
-
-def filled_slots(counts: Sequence[int], first_slot: Callable[[int], int]) -> list[int]:
-    """The slot of each received row, given the first slot for each entry of `counts`."""
-    return [first_slot(block) + place for block, count in enumerate(counts) for place in range(count)]
-
-
-def adjacent(slots: Sequence[int], rows: range) -> Iterator[range]:
-    """The runs of `rows` whose slots follow one another, so that one copy fetches each run."""
-    for _, group in groupby(rows, lambda row: slots[row] - row):
-        run = list(group)
-        yield range(run[0], run[-1] + 1)
+    scalars.write(inbox.recv_counts, [sum(counts)])
+    if inbox.running_counts is not None:
+        scalars.write(inbox.running_counts, list(accumulate(counts)))

@@ -9,12 +9,12 @@ twice, and are used in turn.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import accumulate, cycle
 
 import numpy as np
 
 import commsim
-from commsim import Group, Pointer, Rank, cce, shmem
+from commsim import Group, Pointer, cce, shmem
 from commsim.cce import PIPE_MTE3, PIPE_S
 from commsim.shmem import ADD, ShmemTensor, Tensor
 
@@ -24,7 +24,7 @@ from .protocol import DEFAULT_BLOCKS, Protocol, pypto_shared_targets
 from .returns import own_origins
 from .routes import Route, Token, find_routes, own_peers, own_routes, rows_due
 from .shape import MIB, Shape
-from .slots import adjacent, filled_slots, report_counts
+from .slots import report_counts, runs_of
 from .summing import sum_tokens
 from .vectors import count_mode
 
@@ -135,11 +135,11 @@ def _load_counts(layout: Layout, table: Pointer, batch: Batch, blocks: int) -> l
 
 
 def _get_rows(layout: Layout, batch: Batch, inbox: Inbox, counts: Sequence[int]) -> None:
-    shape = batch.shape
-    filled = filled_slots(counts, lambda block: block * shape.batch)
-    for run in adjacent(filled, share(len(filled))):
+    shape, firsts = batch.shape, [0, *accumulate(counts)]
+    for run, block, place in runs_of(firsts, share(firsts[-1])):
+        corner = (block * shape.batch + place, 0)
         for source, out, width in (layout.tokens, inbox.expand_x, shape.hidden), (layout.info, inbox.info, INFO_WORDS):
-            shmem.shmem_get(source, batch.rank, (len(run), width), (filled[run.start], 0), out=out + run.start * width)
+            shmem.shmem_get(source, batch.rank, (len(run), width), corner, out=out + run.start * width)
 
 
 def _extents(shape: Shape) -> tuple[int, int]:
@@ -149,8 +149,8 @@ def _extents(shape: Shape) -> tuple[int, int]:
 
 
 class Shmem(Protocol):
-    def __init__(self, rank: Rank, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
-        super().__init__(rank, group, shape, blocks)
+    def __init__(self, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
+        super().__init__(group, shape, blocks)
         slots, returned = _extents(shape)
         create, tile = shmem.create_shmem_tensor, (shape.fan_out, shape.hidden)
         tokens = create(group, shape.dtype, (slots, shape.hidden), name="tokens")

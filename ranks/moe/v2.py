@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import commsim
-from commsim import Group, Pointer, Rank, cce
+from commsim import Group, Pointer, cce
 from commsim.cce import PIPE_MTE3
 
 from .flags import Flags, Watcher, announce_counts, await_counts, lower, raised_flag
@@ -38,6 +38,7 @@ _TURN_PITCH = 512
 _DISPATCH_FLAG_BYTES = 64 * _KIB
 _COMBINE_FLAG_BYTES = (436 * _KIB, 386 * _KIB)
 _TURN_BYTES = 25 * _KIB
+_SPARE_BYTES = 24 * _KIB
 _ONE = int(np.float32(1).view(np.int32))
 
 
@@ -139,9 +140,9 @@ def _labeller(scalars: Scalars, batch: Batch, outbox: Outbox) -> Callable[[Route
 def _columns(slots: Slots, outbox: Outbox, inbox: Inbox) -> list[Column]:
     label = slots.label_offset
     columns = [Column(inbox.expand_x, 0, slots.row_bytes), Column(inbox.info, label + _INFO, INFO_WORDS * WORD)]
-    if outbox.scales is not None:
+    if outbox.scales and inbox.scales:
         columns.append(Column(inbox.scales, label + _SCALE, WORD))
-    if outbox.weights is not None:
+    if outbox.weights and inbox.weights:
         columns.append(Column(inbox.weights, label + _WEIGHT, WORD))
     return columns
 
@@ -178,8 +179,8 @@ def _spilled(shape: Shape) -> tuple[int, int]:
 class V2(Protocol):
     """It takes both of the group's windows whole. Later calls may have other shapes than the first."""
 
-    def __init__(self, rank: Rank, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
-        super().__init__(rank, group, shape, min(blocks, _TURN_BYTES // _TURN_PITCH))
+    def __init__(self, group: Group, shape: Shape, blocks: int = DEFAULT_BLOCKS) -> None:
+        super().__init__(group, shape, min(blocks, _TURN_BYTES // _TURN_PITCH))
         self._window_bytes, self._spilled = group.window_bytes, _spilled(shape)
         self._half_bytes = (group.window_bytes // 2 - sum(self._spilled)) // 512 * 512
 
@@ -197,10 +198,21 @@ class V2(Protocol):
         ]
         self._dispatch_turns = group.alloc(_TURN_BYTES // WORD, np.int32, name="dispatch_half", window="status")
         self._combine_turns = group.alloc(_TURN_BYTES // WORD, np.int32, name="combine_half", window="status")
+        # Never used. Ranks that disagree on the largest batch then disagree on an allocation, which is reported.
+        group.alloc(min(shape.batch, _SPARE_BYTES), BYTE, name="global_bs", window="status")
 
     @staticmethod
     def window_bytes(shape: Shape) -> int:
         return 2 * (_half_bytes(shape) + sum(_spilled(shape)))
+
+    def inbox(self, shape: Shape, dtype: np.dtype) -> Inbox:
+        rows, pairs = shape.most_received(self.member), len(shape.targets_of(self.member)) * shape.ranks
+        return replace(
+            super().inbox(shape, dtype),
+            running_counts=self.rank.empty(pairs, np.int32, name="ep_recv_counts"),
+            scales=self.rank.zeros(rows, np.float32, name="dynamic_scales"),
+            weights=self.rank.zeros(rows, np.float32, name="expand_scales"),
+        )
 
     def dispatch(self, batch: Batch, outbox: Outbox, inbox: Inbox) -> None:
         self.rank.launch(dispatch, self._halves, self._dispatch_turns, batch, outbox, inbox, blocks=self.blocks)

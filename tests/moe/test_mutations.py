@@ -1,12 +1,12 @@
 """Every synchronising instruction of the MoE kernels is needed, and commsim says so when it is gone."""
 
+import kit
+import mutation
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16
-
-import mutation
 from commsim.ranks import moe
 from commsim.ranks.moe import experts, flags, fused, moves, quantize, returns, slots, summing, symmetric, v2, vectors
+from ml_dtypes import bfloat16
 
 CALLS = ["sync", "complete", "shmem_wait_until", "wait", "lower"]
 UNEVEN = {"tokens": [3, 0, 5], "hidden": 40, "experts": 6, "top_k": 2, "layers": 3}
@@ -55,6 +55,11 @@ def name(module):
 @pytest.mark.parametrize("module", JOBS, ids=name)
 def test_every_removal_is_reported(module):
     assert mutation.survivors([module], JOBS[module](), CALLS) == []
+
+
+def test_the_manual_counts_every_removal():
+    count = len(mutation.removals(JOBS, CALLS))
+    assert f"| All | {count} | {count} |" in (kit.ROOT / "docs" / "moe.md").read_text()
 
 
 @pytest.mark.parametrize("protocol", [fused, symmetric, v2], ids=name)

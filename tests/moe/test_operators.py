@@ -1,13 +1,13 @@
 """torch_npu's two operators, against a model that goes row by row."""
 
+import kit
 import numpy as np
 import pytest
+from commsim.ranks.moe import npu_moe_distribute_combine_v2 as combine
+from commsim.ranks.moe import npu_moe_distribute_dispatch_v2 as dispatch
 from ml_dtypes import bfloat16
 
 import commsim
-import kit
-from commsim.ranks.moe import npu_moe_distribute_combine_v2 as combine
-from commsim.ranks.moe import npu_moe_distribute_dispatch_v2 as dispatch
 
 F32 = np.float32
 RANKS, EXPERTS, HIDDEN, TOP_K = 3, 4, 45, 3
@@ -130,13 +130,14 @@ def test_a_rank_that_skips_a_call_hangs_the_group():
     assert "rank 2" in result.findings[0].message + result.findings[0].why
 
 
-def test_uneven_batches_without_global_bs_are_refused():
-    def main(rank):
-        tokens = 1 + 2 * rank.id
-        dispatch(np.ones((tokens, 8), bfloat16), np.zeros((tokens, 1), int), rank.world, 2, rank.id, 2)
+def test_uneven_batches_without_global_bs_are_reported():
+    def main(rank, *batches):
+        for tokens in (batch[rank.id] for batch in batches):
+            dispatch(np.ones((tokens, 8), bfloat16), np.zeros((tokens, 1), int), rank.world, 2, rank.id, 2)
 
+    assert any("disagree on `global_bs`" in each.message for each in commsim.run(main, 2, args=[(1, 3)]).findings)
     with pytest.raises(commsim.InputError, match="global_bs"):
-        commsim.run(main, 2)
+        commsim.run(main, 2, args=[(2, 2), (3, 1)])
 
 
 def test_bad_arguments_are_named():

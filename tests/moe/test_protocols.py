@@ -2,14 +2,14 @@
 
 import dataclasses
 
-import numpy as np
-import pytest
-
-import commsim
 import kit
 import mutation
+import numpy as np
+import pytest
 from commsim.ranks import moe
 from commsim.ranks.moe.program import Worker
+
+import commsim
 
 PROTOCOLS = ["fused", "shmem", "v2"]
 UNEVEN = {"tokens": [3, 0, 7, 1], "hidden": 192, "experts": 12, "top_k": 3, "layers": 4}
@@ -96,7 +96,7 @@ def test_one_routing_file_gives_the_same_rows_and_output_under_all_protocols(tmp
 
     def main(rank, plans):
         workers = [Worker(rank, plan) for plan in plans]
-        return [(rank.to_host(worker.run_layer(0)), worker.received.sum()) for worker in workers]
+        return [(rank.to_host(worker.run_layer(0)), worker.tally.by_expert.sum()) for worker in workers]
 
     results = [commsim.run(main, 3, args=[some]) for some in (plans[:2], plans[2:])]
     assert [result.findings for result in results] == [[], []]

@@ -2,10 +2,9 @@
 
 import shutil
 
+import kit
 import numpy as np
 import pytest
-
-import kit
 
 GOLDENS = kit.SHARED / "cases" / "pypto-golden"
 COLUMNS = "operation,case_name,input_dtype,batch_size,hidden_size,shared_expert_num,routed_expert_num,top_k,world_size"
@@ -29,7 +28,9 @@ def spoiled(tmp_path, case, file, dtype, where, value):
 
 
 @kit.needs_shared
-@pytest.mark.parametrize("folder", sorted([*GOLDENS.glob("dispatch*"), *GOLDENS.glob("combine*")]), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "folder", sorted([*GOLDENS.glob("dispatch*"), *GOLDENS.glob("combine*")]), ids=lambda p: p.name
+)
 def test_goldens_match_bit_for_bit(folder):
     done = run_golden(folder)
     assert (done.returncode, "bit for bit" in done.stdout) == (0, True), done.stdout + done.stderr

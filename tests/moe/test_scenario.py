@@ -3,18 +3,19 @@
 import json
 import re
 
-import pytest
-
-import commsim
 import kit
 import mutation
+import pytest
 from commsim.ranks import moe
+
+import commsim
 
 
 def test_the_summary_of_a_routing_that_can_be_counted_by_hand(tmp_path):
     (tmp_path / "ids.csv").write_text("0,1\n0,2\n0,3\n2,-1\n")
     (tmp_path / "run.toml").write_text(
-        'program = "moe"\nranks = 2\n[params]\nrouting = "ids.csv"\nexperts = 4\ntop_k = 2\nhidden = 1024\nprotocol = "v2"'
+        'program = "moe"\nranks = 2\n[params]\n'
+        'routing = "ids.csv"\nexperts = 4\ntop_k = 2\nhidden = 1024\nprotocol = "v2"'
     )
     done = kit.cli("run", tmp_path / "run.toml", "--json")
     assert done.returncode == 0, done.stderr

@@ -99,10 +99,9 @@ class Dispatch(_Moe):
     def run(self, rank: Rank, inputs: Arrays) -> Arrays:
         shape = self.shape
         batch = operands.Batch.upload(rank, shape, rank.id, inputs["expert_ids"] - shape.shared_ranks)
-        inbox = operands.Inbox.allocate(rank, shape, rank.id, shape.dtype)
-        self.protocol(rank, rank.world, shape).dispatch(
-            batch, operands.Outbox(rank.to_device(inputs["x"], name="x")), inbox
-        )
+        protocol = self.protocol(rank.world, shape)
+        inbox = protocol.inbox(shape, shape.dtype)
+        protocol.dispatch(batch, operands.Outbox(rank.to_device(inputs["x"], name="x")), inbox)
         return {
             "y": self.padded(rank.to_host(inbox.expand_x)),
             "combine_info": self.padded(rank.to_host(inbox.info)),
@@ -150,7 +149,7 @@ class Combine(_Moe):
         batch = operands.Batch.upload(rank, shape, rank.id, np.zeros((shape.batch, shape.top_k), np.int32))
         y, info, count, scale = (rank.to_device(inputs[each.name], name=each.name) for each in self.inputs)
         out = rank.empty((shape.batch, shape.hidden), shape.dtype)
-        self.protocol(rank, rank.world, shape).combine(batch, operands.Results(y, info, count, scale, out))
+        self.protocol(rank.world, shape).combine(batch, operands.Results(y, info, count, scale, out))
         return {"out": rank.to_host(out)}
 
 
