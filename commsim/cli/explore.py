@@ -16,45 +16,20 @@ from .perform import perform
 _CONNECT_SECONDS = 5
 
 
+@options.with_request
 def explore(
-    target: options.Target,
+    request: Request,
     schedules: Annotated[int, Option(metavar="K", help="How many: early, late, and then random ones.")] = 16,
     dask: Annotated[
         str | None, Option(metavar="ADDRESS", help="Spreads them over this Dask scheduler's workers.")
     ] = None,
-    ranks: options.Ranks = None,
-    schedule: Annotated[
-        str | None, Option(metavar="early|late|random", help="Tries this one alone, with K seeds.")
-    ] = None,
-    seed: options.Seed = None,
-    chip: options.Chip = None,
-    window_bytes: options.WindowBytes = None,
-    assignments: options.Set = None,
-    golden: options.Golden = None,
-    case: options.Case = None,
-    spin_turns: options.SpinTurns = None,
-    instruction_limit: options.InstructionLimit = None,
-    accept: options.Accept = None,
-    fault: options.Fault = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a job under many schedules, and merge the findings."""
-    request = Request(
-        target=target,
-        ranks=ranks,
-        schedule=schedule,
-        seed=seed,
-        chip=chip,
-        window_bytes=window_bytes,
-        set=tuple(assignments or ()),
-        golden=golden,
-        case=case,
-        spin_turns=spin_turns,
-        instruction_limit=instruction_limit,
-        accept=tuple(accept or ()),
-        fault=tuple(fault or ()),
-    )
+    """Run a job under many schedules, and merge the findings.
+
+    With --schedule, only that kind is tried, with K seeds.
+    """
     with nullcontext() if dask is None else _cluster(dask) as executor:
         verdict = perform(request, keeps_stdout=as_json, out=out, schedules=schedules, executor=executor)
     conclude(verdict, as_json)

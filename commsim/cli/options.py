@@ -1,9 +1,13 @@
 """The arguments and options that several commands take."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..scenario.request import Request
 from ..scenario.values import byte_count
 
 
@@ -52,3 +56,50 @@ Fault = Annotated[
 Out = Annotated[str | None, Option(metavar="DIR", help="Saves the run there, for log, report, trace and replay.")]
 Run = Annotated[str, Argument(metavar="DIR", help="The folder of a run that --out saved.")]
 Json = Annotated[bool, Option("--json", help="Prints one JSON object; all other output goes to standard error.")]
+
+
+def _request(
+    target: Target,
+    ranks: Ranks = None,
+    schedule: Schedule = None,
+    seed: Seed = None,
+    chip: Chip = None,
+    window_bytes: WindowBytes = None,
+    assignments: Set = None,
+    golden: Golden = None,
+    case: Case = None,
+    spin_turns: SpinTurns = None,
+    instruction_limit: InstructionLimit = None,
+    accept: Accept = None,
+    fault: Fault = None,
+) -> Request:
+    return Request(
+        target=target,
+        ranks=ranks,
+        schedule=schedule,
+        seed=seed,
+        chip=chip,
+        window_bytes=window_bytes,
+        set=tuple(assignments or ()),
+        golden=golden,
+        case=case,
+        spin_turns=spin_turns,
+        instruction_limit=instruction_limit,
+        accept=tuple(accept or ()),
+        fault=tuple(fault or ()),
+    )
+
+
+def with_request(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer the options of a `Request` in place of the command's first parameter, which gets that request."""
+    shared = inspect.signature(_request).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        command(_request(**{name: values.pop(name) for name in shared}), **values)
+
+    parameters = [*shared.values(), *own]
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    vars(call)["__signature__"] = inspect.Signature(parameters)
+    return call

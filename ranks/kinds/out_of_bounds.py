@@ -1,6 +1,7 @@
 """An access reaches outside the allocation that its pointer came from, or a memory is full.
 
-Hardware would often carry on and damage a neighbour; commsim stops the rank at the first such access.
+Hardware would often carry on, and damage a neighbour. The finding gives the elements that were touched, and the
+allocation's size.
 
 Check the units: pointers count elements, but a block copy's lengths and gaps count 32-byte blocks, and one
 repeat of a vector instruction covers 256 bytes unless a mask says less. Round buffers up, or use a byte copy
