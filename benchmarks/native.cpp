@@ -51,3 +51,9 @@ KERNEL gm_scalars(__gm__ float* x, __gm__ float* y, int rounds)
 {
     for (int i = 0; i < 4 * rounds; i++) y[i] = 2 * x[i];
 }
+
+KERNEL many_blocks(__gm__ float* x, __gm__ float* y, int)
+{
+    const int64_t start = get_block_idx() * TILE;
+    tiles(x + start, y + start, 1);
+}

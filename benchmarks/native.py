@@ -63,20 +63,26 @@ def gm_scalars(x: Pointer, y: Pointer, rounds: int) -> None:
         y[i] = 2 * x[i]
 
 
-TWINS = (tiles, counted_tiles, ub_scalars, gm_scalars)
+def many_blocks(x: Pointer, y: Pointer, rounds: int) -> None:
+    start = cce.get_block_idx() * TILE
+    tiles(x + start, y + start, 1)
+
+
+TWINS = {tiles: 1, counted_tiles: 1, ub_scalars: 1, gm_scalars: 1, many_blocks: ROUNDS // 2}
+"""With their numbers of blocks."""
 
 
 def measure(rank: Rank, kernels: native.Module) -> dict[str, tuple[float, float]]:
     x = rank.to_device(np.arange(TILE * ROUNDS, dtype=np.float32))
 
-    def launch(kernel: Callable[..., None]) -> tuple[float, bytes]:
+    def launch(kernel: Callable[..., None], blocks: int) -> tuple[float, bytes]:
         y, start = rank.zeros(TILE * ROUNDS, np.float32), time.process_time()
-        rank.launch(kernel, x, y, ROUNDS)
+        rank.launch(kernel, x, y, ROUNDS, blocks=blocks)
         return time.process_time() - start, rank.to_host(y).tobytes()
 
     seconds = {}
-    for twin in TWINS:
-        pairs = [(launch(twin), launch(getattr(kernels, twin.__name__))) for _ in range(TRIES)]
+    for twin, blocks in TWINS.items():
+        pairs = [(launch(twin, blocks), launch(getattr(kernels, twin.__name__), blocks)) for _ in range(TRIES)]
         if any(python[1] != cpp[1] for python, cpp in pairs):
             rank.mismatch(twin.__name__, "the twins disagree")
         seconds[twin.__name__] = (min(python[0] for python, _ in pairs), min(cpp[0] for _, cpp in pairs))

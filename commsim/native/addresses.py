@@ -4,8 +4,6 @@ A GM address is the one that Python sees. A local address has its offset in the 
 allocation above them, so that an overrun is held against the right buffer even where it starts in the next one.
 """
 
-import ctypes
-import mmap
 import re
 
 import numpy as np
@@ -14,10 +12,11 @@ from ..core.core import Core
 from ..core.instructions.addressing import allocate
 from ..core.local import SPACES
 from ..core.pointer import Pointer
-from ..errors import Fault, InputError
+from ..errors import Fault
 from ..log.stacks import NO_SITE
 from ..memory.arena import FIRST_ADDRESS, align
 from ..memory.buffer import Buffer
+from . import scratch
 
 LOCAL_SPACES = (*SPACES["vector"], *SPACES["cube"])
 """In the order of `commsim::Space`."""
@@ -29,14 +28,6 @@ _NAMING = (
     re.compile(r"(\w+)\s*=[^;=]*\bGetBuffer\b"),
     re.compile(r"(\w+)\s*[({]\s*(?:AscendC::)?TPosition::"),
 )
-
-_PAGE = mmap.PAGESIZE
-_MAP_FIXED_NOREPLACE = 0x100000
-_libc = ctypes.CDLL(None)
-_mmap = _libc.mmap
-_mmap.restype = ctypes.c_size_t
-_mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
-_pages: set[int] = set()
 
 
 class Addresses:
@@ -55,7 +46,9 @@ class Addresses:
         number = address - self.local_base + (1 << _OFFSET_BITS - 1) >> _OFFSET_BITS
         if not 0 <= number < len(self._allocations):
             found = self._core.device.space.find(address)
-            if found.id < 0 and _is_mapped(address):  # such an address differs from run to run, so it is not shown
+            if found.id < 0 and scratch.is_mapped(
+                address
+            ):  # such an address differs from run to run, so it is not shown
                 message = "a pointer leads to the host's memory, such as a C++ variable or the heap"
                 raise Fault(
                     "out-of-bounds", message, "instructions reach only GM and local memory; kernels have no heap"
@@ -98,25 +91,3 @@ class Addresses:
         line = stacks.entries[site].source if site != NO_SITE else ""
         names = [name for pattern in _NAMING for name in pattern.findall(line)]
         return names[0] if len(names) == 1 else stacks.name_assigned_at(site, space)
-
-
-def put_scratch(address: int, data: bytes) -> None:
-    """Place the bytes that the compiled code is about to touch at `address` itself, in this process."""
-    for page in range(address - address % _PAGE, address + len(data), _PAGE):
-        if page not in _pages:
-            _map_page(page)
-    ctypes.memmove(address, data, len(data))
-
-
-def _is_mapped(address: int) -> bool:
-    return bool(_libc.msync(ctypes.c_size_t(address - address % _PAGE), ctypes.c_size_t(1), 0) == 0)
-
-
-def _map_page(page: int) -> None:
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED_NOREPLACE
-    if _mmap(page, _PAGE, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) != page:
-        raise InputError(
-            f"a C++ kernel needs address {page:#x} of its process, which cannot be mapped; run it with fewer "
-            "ranks or smaller windows"
-        )
-    _pages.add(page)

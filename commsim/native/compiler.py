@@ -41,7 +41,7 @@ _UNDEFINED = re.compile(r"^(?:\S*ld: )?(.*?:\d+)?.*undefined reference to `(.*)'
 _ON_DEMAND = frozenset((
     "ArchType", "AsdopsBuffer", "BLOCK_SIZE", "BufferType", "C0_SIZE", "CUBE_MATRIX_SIZE", "FftsCrossCoreSync",
     "L0AB_PINGPONG_BUFFER_LEN", "L0C_PINGPONG_BUFFER_LEN", "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "WaitFlagDev",
-    "block_idx", "block_num", "dec", "inc", "load_matrix_zN", "load_matrix_zZ",
+    "block_idx", "block_num", "dec", "inc", "likely", "load_matrix_zN", "load_matrix_zZ", "max", "min", "unlikely",
 ))  # fmt: skip
 """The names of on_demand.h. Many kernels have their own BLOCK_SIZE, so each is added only if it is missed."""
 

@@ -55,7 +55,7 @@ def _shared_with_runtime() -> list[str]:
             f"constexpr int {name} = {getattr(wire, name)};"
             for name in ("MOST_OPERANDS", "MOST_DEPTH", "STEPS_PER_REPORT")
         ),
-        _enumeration("class Call", services),
+        _enumeration("class Call", {"load": wire.LOAD, "store": wire.STORE, **services}),
         _enumeration("class Space", {space.upper(): number for number, space in enumerate(LOCAL_SPACES)}),
         *(
             _enumeration(f"class {kind.__name__}", {each.name: value for value, each in numbered(kind).items()})

@@ -4,10 +4,11 @@ import re
 
 from ..core.core import Core
 from ..errors import Fault
-from .calls import calls
+from .calls import Call, calls
 from .library import Engine, Library
+from .position import Position
 from .services import Services
-from .wire import BITS, CALL, FRAME, TYPES, as_word, integer
+from .wire import BITS, CALL, FRAME, LOAD, STORE, TYPES, UNSIGNED, as_word, integer
 
 _PYTHON_SPELLING = re.compile(r"\b(cce|reg)\.")
 
@@ -18,54 +19,56 @@ class Execution:
         self._library = library
         self._mailbox = library.mailbox
         self._calls = calls()
-        self._services = Services(core)
-        self._sites = library.sites(core.recorder.stacks, core.locate())
-        self._frame = 0
+        self._position = Position(library.sites(core.recorder.stacks, core.locate()))
+        self._services = Services(core, self._position)
+        self._scalars = self._services.scalars
         self._error: BaseException | None = None
 
     def run(self, kernel: int, arguments: bytes) -> None:
-        core, services = self._core, self._services
+        core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
         core.spin.repetition.is_possible = False
-        is_cube = core.seat.kind == "cube"
-        is_mixed = core.seat.is_mixed
-        locate, core.locate = core.locate, self._locate
+        locate, core.locate = core.locate, self._position.locate
         try:
-            self._library.run(kernel, arguments, Engine(self._answer), services.addresses.local_base, is_cube, is_mixed)
+            is_cube = core.seat.kind == "cube"
+            self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.seat.is_mixed)
             if self._error is not None:
                 raise self._error
-            if services.scalars.pending:
-                services.scalars.settle()
+            if scalars.pending:
+                scalars.settle(scalars.pending)
         except Fault as fault:
-            fault.site = self._locate() if fault.site is None else fault.site
+            fault.site = core.locate() if fault.site is None else fault.site
             fault.fix = _PYTHON_SPELLING.sub("", fault.fix)
             raise
         finally:
             core.locate = locate
 
-    def _locate(self) -> int:
-        return self._sites[self._frame]
-
     def _answer(self) -> bool:
         """Called from C++. ctypes would swallow an exception, so it is kept, and the runtime leaves the kernel."""
+        mailbox = self._mailbox
+        number, self._position.frame = mailbox[CALL], mailbox[FRAME]
         try:
-            mailbox, services = self._mailbox, self._services
-            call, self._frame = self._calls[mailbox[CALL]], mailbox[FRAME]
-            count = len(call.operands)
-            operands, types = mailbox[BITS : BITS + count].tolist(), mailbox[TYPES : TYPES + count].tolist()
-            # From here on other cores may run, and they share the mailbox.
-            if services.scalars.pending and call.function is not Services.load:
-                services.scalars.settle()
-            if count and min(operands) < 0:
-                operands = [
-                    bits if each.decode else integer(bits, high)
-                    for each, bits, high in zip(call.operands, operands, types, strict=True)
-                ]
-            for place, decode in call.decoders:
-                operands[place] = decode(services, operands[place], types[place])
-            result = call.function(services, *operands) if call.is_service else call.function(*operands)
-            if result is not None:
-                mailbox[BITS] = as_word(result)
+            if number == LOAD:
+                self._scalars.load(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])
+            elif number == STORE:
+                self._scalars.store(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])
+            else:
+                self._call(self._calls[number])
         except BaseException as error:
             self._error = error
             return True
         return False
+
+    def _call(self, call: Call) -> None:
+        mailbox, services, count = self._mailbox, self._services, len(call.operands)
+        operands, types = mailbox[BITS : BITS + count].tolist(), mailbox[TYPES : TYPES + count].tolist()
+        # From here on other cores may run, and they share the mailbox.
+        if self._scalars.pending:
+            self._scalars.settle(self._scalars.pending)
+        if count and min(operands) < 0:
+            words = zip(call.operands, operands, types, strict=True)
+            operands = [bits if each.decode else integer(bits, high) for each, bits, high in words]
+        for place, decode in call.decoders:
+            operands[place] = decode(services, operands[place], types[place])
+        result = call.function(services, *operands) if call.is_service else call.function(*operands)
+        if result is not None:
+            mailbox[BITS] = as_word(result)

@@ -4,7 +4,6 @@ A hook announces an access, and the compiled code then makes it at the very same
 scratch memory. So a load's value is put there beforehand, and a store's value is collected at the next hook.
 """
 
-import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,15 +16,16 @@ from ..core.core import Core
 from ..core.current import issuing_core
 from ..core.local import LocalBuffer
 from ..core.pointer import Pointer
-from ..errors import Fault
 from ..log.lanes import Lane
 from ..memory.buffer import GM
 from ..memory.pattern import dense
-from .addresses import Addresses, put_scratch
+from . import scratch
+from .addresses import Addresses
+from .position import Position
 from .wire import Access
 
-Span = tuple[int, int]
-"""An address and a size."""
+_BYTES, _VOLATILE = int(Access.BYTES), int(Access.VOLATILE)
+_S = int(Lane.S)
 _BYTE = np.dtype(np.uint8)
 _WORDS = {size: dense(size, 1) for size in (1, 2, 4, 8)}
 _QUIET_REREADS = 200_000
@@ -34,10 +34,10 @@ _MOST_OVERRUN = 1 << 16
 
 @dataclass(slots=True)
 class _Store:
-    address: int
     pointer: Pointer
-    words: list[Span]
-    site: int
+    kind: int
+    frame: int
+    scratch: memoryview
     before: bytes
     """What the scratch was given, so that a store of a bit-field, or one yet to be made, leaves the rest as it is."""
     is_logged: bool = False
@@ -53,63 +53,65 @@ class _Seen(NamedTuple):
 
 
 class Scalars:
-    def __init__(self, core: Core, addresses: Addresses) -> None:
+    def __init__(self, core: Core, addresses: Addresses, position: Position) -> None:
         self._core = core
         self._addresses = addresses
+        self._position = position
         self._seen: dict[tuple[int, int, int], _Seen] = {}
         self.pending: _Store | None = None
 
     def load(self, address: int, size: int, kind: int) -> None:
         pointer = self._addresses.pointer(address, _BYTE)
-        waiting = self._settle_before_load(pointer, size) if self.pending else None
-        data = b"".join([self._load(pointer, at, length, kind) for at, length in _words(pointer, size, kind)])
+        waiting = self.pending and self._settle_before_load(self.pending, pointer, size)
+        if kind == _BYTES:
+            data = b"".join([self._load(pointer, at, length, kind) for at, length in _words(pointer, size)])
+        else:
+            data = self._load(pointer, pointer._address, size, kind)
         if waiting:
-            put_scratch(waiting.address, waiting.before)  # other cores may have run, and they share the scratch
+            waiting.scratch[:] = waiting.before  # other cores may have run, and they share the scratch
             self.pending = waiting
-        put_scratch(address, data)
+        scratch.view(address, size)[:] = data
 
     def store(self, address: int, size: int, kind: int) -> None:
+        if self.pending:
+            self.settle(self.pending)
         pointer = self._addresses.pointer(address, _BYTE)
-        words = _words(pointer, size, kind)
-        before = b"".join([self._held(pointer, at, length) for at, length in words])
-        put_scratch(address, before)
-        self.pending = _Store(address, pointer, words, self._core.locate(), before)
+        if kind == _BYTES:
+            before = b"".join([self._held(pointer, at, length) for at, length in _words(pointer, size)])
+        else:
+            before = self._held(pointer, pointer._address, size)
+        place = scratch.view(address, size)
+        place[:] = before
+        self.pending = _Store(pointer, kind, self._position.frame, place, before)
 
-    def settle(self) -> None:
+    def settle(self, store: _Store) -> None:
         """Carry out the store that the last hook announced."""
-        store, self.pending = self.pending, None
-        assert store is not None
-        data = ctypes.string_at(store.address, len(store.before))
+        self.pending = None
+        data, pointer, position = store.scratch.tobytes(), store.pointer, self._position
         if store.is_logged and data == store.before:
             return
-        core, pointer = self._core, store.pointer
-        core.device.contexts.discard(pointer._buffer)
-        locate, core.locate = core.locate, lambda: store.site
-        try:
-            for at, length in store.words:
-                part = data[at - pointer._address : at - pointer._address + length]
-                issuing_core().scalar.store_bytes(pointer, at, _WORDS[length], part)
-        except Fault as fault:
-            fault.site = store.site
-            raise
-        finally:
-            core.locate = locate
+        self._core.device.contexts.discard(pointer._buffer)
+        frame, position.frame, start = position.frame, store.frame, pointer._address
+        if store.kind == _BYTES:
+            for at, length in _words(pointer, len(data)):
+                issuing_core().scalar.store_bytes(pointer, at, _WORDS[length], data[at - start : at - start + length])
+        else:
+            issuing_core().scalar.store_bytes(pointer, start, _WORDS[len(data)], data)
+        position.frame = frame  # not reached after a fault, which is thus at the store's line
 
-    def _settle_before_load(self, source: Pointer, size: int) -> _Store | None:
+    def _settle_before_load(self, store: _Store, source: Pointer, size: int) -> _Store | None:
         """A copy of a struct announces its store, then its load, and only then makes both.
 
         So a store that has changed nothing may be yet to come. It is returned, to stay pending.
         """
-        store = self.pending
-        assert store is not None
-        if ctypes.string_at(store.address, len(store.before)) != store.before:
-            self.settle()
+        if store.scratch.tobytes() != store.before:
+            self.settle(store)
             return None
         target = store.pointer
         if target._buffer.space == source._buffer.space and -size < source._address - target._address < len(
             store.before
         ):
-            self.settle()
+            self.settle(store)
             store.is_logged = True
         self.pending = None
         return store
@@ -118,11 +120,11 @@ class Scalars:
         core, buffer = issuing_core(), pointer._buffer
         if buffer in core.device.contexts and address + size <= buffer.end:
             return core.device.arena.mapping[address : address + size]
-        if kind == Access.VOLATILE or buffer.space != GM:
+        if buffer.space != GM or kind == _VOLATILE:
             return core.scalar.load_bytes(pointer, address, _WORDS[size])
         # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
         # tells nothing new, and it is taken for a wait only once it has gone on for very long.
-        key, part = (core.locate(), address, size), slice(address % LINE, address % LINE + size)
+        key, part = (self._position.frame, address, size), slice(address % LINE, address % LINE + size)
         seen, line = self._seen.get(key), core.cache.resident(address)
         is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
         if seen and is_reread and next(seen.repeats, 0):
@@ -135,7 +137,7 @@ class Scalars:
     def _held(self, pointer: Pointer, address: int, size: int) -> bytes:
         """The bytes that a store is about to replace. One that cannot be made is refused here."""
         core, buffer = self._core, pointer._buffer
-        core.lane = int(Lane.S)
+        core.lane = _S
         if type(buffer) is not LocalBuffer:
             core.port.footprint("a scalar store", "p", Pointer(buffer, address, _BYTE), size, alignment=size)
             return core.cache.line_to_write(buffer, address).data[address % LINE :][:size].tobytes()
@@ -144,15 +146,12 @@ class Scalars:
         return buffer.memory.data[address : address + size]
 
 
-def _words(pointer: Pointer, size: int, kind: int) -> list[Span]:
-    """An access as the scalar unit makes it."""
+def _words(pointer: Pointer, size: int) -> Iterator[tuple[int, int]]:
+    """The address and the size of each aligned word of a range of bytes."""
     at, end = pointer._address, pointer._address + size
-    if kind != Access.BYTES:
-        return [(at, size)]
-    if size > pointer._buffer.end - pointer._buffer.start + _MOST_OVERRUN:
+    if end > pointer._buffer.end + _MOST_OVERRUN:
         raise checks.out_of_bounds("a scalar access", "p", pointer._buffer, at, end)
-    words = []
     while at < end:
-        words.append((at, next(length for length in (8, 4, 2, 1) if not at % length and at + length <= end)))
-        at += words[-1][1]
-    return words
+        length = next(length for length in (8, 4, 2, 1) if not at % length and at + length <= end)
+        yield at, length
+        at += length

@@ -11,6 +11,7 @@ from ..log.lanes import Lane, Pipe
 from ..memory.arena import align
 from ..memory.pattern import dense
 from .addresses import LOCAL_SPACES, Addresses
+from .position import Position
 from .registers import Registers
 from .scalars import Scalars
 from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
@@ -33,24 +34,21 @@ _TRAPS = {
 class Services(Registers):
     """Each public method that `calls.py` lists is a function of `commsim::engine` in C++."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, position: Position) -> None:
         super().__init__()
         self._core = core
         self.addresses = Addresses(core)
-        self.scalars = Scalars(core, self.addresses)
+        self.scalars = Scalars(core, self.addresses, position)
         self._saved_mask = State().mask
-
-    def load(self, address: int, size: int, kind: int) -> None:
-        self.scalars.load(address, size, kind)
-
-    def store(self, address: int, size: int, kind: int) -> None:
-        self.scalars.store(address, size, kind)
 
     def allocate(self, space: int, start: int, size: int) -> int:
         return self.addresses.allocate(LOCAL_SPACES[space], start, size)
 
     def allocate_next(self, space: int, top: int, size: int) -> int:
         return self.allocate(space, align(top, ALIGNMENTS[LOCAL_SPACES[space]]), size)
+
+    def instructions(self) -> int:
+        return issuing_core().instructions
 
     def is_950(self) -> bool:
         return self._core.device.chip.family == "950"

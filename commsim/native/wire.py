@@ -12,6 +12,9 @@ CALL, FRAME, BITS, TYPES = 0, 1, 2, 2 + MOST_OPERANDS
 MAILBOX_WORDS = TYPES + MOST_OPERANDS
 UNSIGNED = (1 << 64) - 1
 
+LOAD, STORE = -1, -2
+"""In place of a call's number: the scalar accesses, whose operands are an address, a size and an `Access`."""
+
 MOST_DEPTH = 200
 STEPS_PER_REPORT = 1 << 16
 STEPS_PER_INSTRUCTION = 128

@@ -138,5 +138,5 @@ def test_auto_sync_supplies_what_the_vendor_s_does(tmp_path):
     (tmp_path / "scale.cpp").write_text(UNSYNCHRONISED)
     both = [native.load(tmp_path / "scale.cpp", auto_sync=each) for each in (True, False)]
     result = commsim.run(lambda rank: rank.launch(both[rank.id].scale, rank.zeros(24, np.float32)), 2)
-    assert marks(result, 0) == {("square", "square out")}
+    assert marks(result, 0) == {("fill", "square out"), ("square", "square out")}
     assert marks(result, 1) >= {("in", "fill"), ("fill", "square"), ("square", "square out"), ("set", "set out")}

@@ -69,6 +69,12 @@ struct FixpipeParamsV220 {
 };
 
 struct DataCopyCO12DstParams {
+    DataCopyCO12DstParams() = default;
+    DataCopyCO12DstParams(uint16_t columns, uint16_t rows, uint32_t dstPitch, uint16_t srcPitch, QuantMode_t quant,
+                          uint8_t relu, bool split, bool nz2nd)
+        : nSize(columns), mSize(rows), dstStride(dstPitch), srcStride(srcPitch), quantPre(quant), reluPre(relu),
+          channelSplit(split), nz2ndEn(nz2nd) {}
+
     uint16_t nSize = 0, mSize = 0;
     uint32_t dstStride = 0;
     uint16_t srcStride = 0;
@@ -151,8 +157,9 @@ void Fixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const Fixpip
     const bool isRowMajor = config.format == CO2Layout::ROW_MAJOR;
     if (isRowMajor) SetFixpipeNz2ndFlag(p.ndNum, p.srcNdStride, p.dstNdStride);
     if (p.quantPre == DEQF16 || p.quantPre == QF322B8_PRE || p.quantPre == REQ8) SetFixpipePreQuantFlag(p.deqScalar);
-    DataCopy(dst, src, DataCopyCO12DstParams{p.nSize, p.mSize, p.dstStride, p.srcStride, p.quantPre, p.reluEn,
-                                             p.isChannelSplit, isRowMajor, 0, p.unitFlag});
+    DataCopyCO12DstParams copy(p.nSize, p.mSize, p.dstStride, p.srcStride, p.quantPre, p.reluEn, p.isChannelSplit, isRowMajor);
+    copy.unitFlag = p.unitFlag;
+    DataCopy(dst, src, copy);
 }
 
 } // namespace AscendC

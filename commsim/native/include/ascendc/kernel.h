@@ -1,6 +1,7 @@
 // A core's place in its launch, and the macros around a kernel's entry.
 #pragma once
 
+#include <cassert>
 #include <cstdio>
 
 #include "commsim/prelude.h"
@@ -21,6 +22,7 @@
 
 #define ASCENDC_ASSERT(condition, ...) ((condition) ? void() : __builtin_abort())
 #define ascendc_assert ASCENDC_ASSERT
+#define ASSERT ASCENDC_ASSERT
 
 namespace commsim {
 
@@ -60,9 +62,16 @@ inline int64_t GetTaskRatio() { return get_subblockdim(); }
 inline int64_t GetTaskRation() { return get_subblockdim(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
-constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
-constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
-constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
+// Templates, so that a kernel's own functions of these names are preferred.
+template <typename A, typename B>
+constexpr uint32_t DivCeil(A a, B b) { return (a + b - 1) / b; }
+template <typename A, typename B>
+constexpr uint32_t Ceil(A a, B b) { return DivCeil(a, b); }
+template <typename A, typename B>
+constexpr int32_t CeilDivision(A a, B b) { return b ? DivCeil(a, b) : 0; }
+
+// There is no clock, so a time-out counts the core's instructions.
+inline int64_t GetSystemCycle() { return commsim::engine::instructions(); }
 
 template <typename T>
 float ToFloat(const T& value) { return value; }

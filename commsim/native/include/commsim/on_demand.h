@@ -13,6 +13,13 @@ constexpr int32_t L0AB_PINGPONG_BUFFER_LEN = 8192, L0C_PINGPONG_BUFFER_LEN = 163
 constexpr int64_t ROUND(int64_t value, int64_t unit) { return unit ? (value + unit - 1) / unit * unit : value; }
 constexpr int64_t MIN(int64_t a, int64_t b) { return a < b ? a : b; }
 
+template <typename A, typename B>
+constexpr std::common_type_t<A, B> min(A a, B b) { return b < a ? b : a; }
+template <typename A, typename B>
+constexpr std::common_type_t<A, B> max(A a, B b) { return a < b ? b : a; }
+constexpr bool likely(bool condition) { return condition; }
+constexpr bool unlikely(bool condition) { return condition; }
+
 template <int64_t (*read)()>
 struct BuiltIn {
     operator int64_t() const { return read(); }
