@@ -12,9 +12,10 @@ from .lines import tidy
 from .parameters import Signature
 from .recipe import HOME, Recipe
 from .signatures import read_signatures
-from .tools import Output, run_tool
+from .tools import Output, read_tool, run_tool
 
 _HEADERS = HOME / "include"
+_OLDEST_COMPILER = 11
 _COMMON = (
     "-std=gnu++17",
     "-fPIC",
@@ -72,6 +73,7 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
     options = (
         *_COMMON,
         *_INSTRUMENTED,
+        *_by_version(),
         *(f"-D{each}" for each in (*_predefined(recipe), *recipe.defines)),
         *(f"-I{each}" for each in (*recipe.include, _HEADERS, _HEADERS / "distributed", ".")),
         f"-fdebug-prefix-map={folder.resolve()}=generated",  # so that a second build has the same bytes and sites
@@ -89,6 +91,15 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
         if not missed:
             raise _compile_error(recipe, output)
         supplied |= missed
+
+
+def _by_version() -> list[str]:
+    version = read_tool("g++", "-dumpversion").strip()
+    major = version.partition(".")[0]
+    if not major.isdigit() or int(major) < _OLDEST_COMPILER:
+        raise InputError(f"C++ kernels need g++ {_OLDEST_COMPILER} or later, but the one on PATH is version {version}")
+    # An uninitialised variable then holds the same in every run.
+    return ["-ftrivial-auto-var-init=pattern"] if int(major) > _OLDEST_COMPILER else []
 
 
 def _predefined(recipe: Recipe) -> list[str]:

@@ -37,7 +37,7 @@ class Execution:
                 scalars.settle(scalars.pending)
         except Fault as fault:
             fault.site = core.locate() if fault.site is None else fault.site
-            fault.fix = _PYTHON_SPELLING.sub("", fault.fix)
+            fault.fix = _PYTHON_SPELLING.sub("", fault.fix).replace("map_virtual_addr", "MapVirtualAddr")
             raise
         finally:
             core.locate = locate

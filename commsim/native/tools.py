@@ -37,5 +37,5 @@ def read_tool(name: str, *arguments: str, feed: str = "") -> str:
     """The output of a tool that has no reason to fail."""
     output = run_tool(name, *arguments, feed=feed)
     if not output.is_ok:
-        raise InputError(f"`{name}` fails on the compiled kernels: {output.complaints.strip()}")
+        raise InputError(f"`{name}` fails: {output.complaints.strip()}")
     return output.text
