@@ -9,6 +9,7 @@ from .core.instructions.cube.loads import *
 from .core.instructions.cube.mmad import *
 from .core.instructions.cube.quantize import *
 from .core.instructions.dma import *
+from .core.instructions.fetch_atomics import *
 from .core.instructions.scalar_atomic import *
 from .core.instructions.subroutine import *
 from .core.instructions.sync import *

@@ -38,7 +38,7 @@ from .core.registers.arithmetic import (
 )
 from .core.registers.function import LocalMemBar, MemType, simd_vf, vector_function
 from .core.registers.masks import CMPMODE, Compare, Compares, CreateMask, MaskPattern, UpdateMask
-from .core.registers.reshaping import Reduce, ReduceType
+from .core.registers.reshaping import Cast, Reduce, ReduceType, RegLayout, RoundMode
 from .core.registers.transfers import Gather, LoadAlign, LoadDist, Scatter, StoreAlign, StoreDist
 from .core.registers.values import VECTOR_REG_WIDTH, MaskReg, RegTensor
 
@@ -51,6 +51,7 @@ __all__ = [
     "And",
     "Arange",
     "Axpy",
+    "Cast",
     "Compare",
     "Compares",
     "CreateMask",
@@ -79,8 +80,10 @@ __all__ = [
     "Or",
     "Reduce",
     "ReduceType",
+    "RegLayout",
     "RegTensor",
     "Relu",
+    "RoundMode",
     "Scatter",
     "Select",
     "ShiftLeft",

@@ -12,6 +12,7 @@ from .own_stores import overtaken_clears
 from .race_findings import describe_races
 from .races import Conflicts
 from .suspects import find_suspects
+from .threads import Threads
 from .uninitialized import describe_junk
 
 
@@ -22,7 +23,8 @@ class Analysis:
         self._log = log
         lanes = Lanes(log)
         flags = Flags(log, lanes.column)
-        self.order = HappensBefore(log, lanes, flags, {})
+        self._threads = Threads(log)
+        self.order = HappensBefore(log, lanes, flags, {}, signals=self._threads.signals)
         conflicts = Conflicts(self.order)
         # Rivals weaken the order, which can make more stores rivals. It only ever shrinks, so this ends.
         while any(len(flags.seen_by(store).poll) for store in conflicts.rivals):
@@ -32,9 +34,10 @@ class Analysis:
                 break
             conflicts = Conflicts(weaker)
         self.races = conflicts.races + overtaken_clears(self.order)
+        self._races_with_threads = self._threads.check(self.order)
 
     def suspects(self) -> list[Suspect]:
-        return find_suspects(self._log, self.races)
+        return find_suspects(self._log, self.races + self._races_with_threads)
 
     def findings(self) -> list[Finding]:
         log = self._log
@@ -43,6 +46,7 @@ class Analysis:
                 *log.findings,
                 *describe_disagreements(log),
                 *describe_races(self.order, self.races),
+                *self._threads.findings(),
                 *describe_hangs(self.order),
                 *describe_junk(log),
             ]

@@ -13,6 +13,7 @@ from .polls import StalledPolls
 from .stalls import Waiter, by_line, ranks_of
 
 _DIAGNOSES = {
+    Wait.THREADS: stalls.in_threads,
     Wait.PIPE_FLAG: stalls.at_pipe_flag,
     Wait.UNIT_FLAG: stalls.at_unit_flag,
     Wait.CROSS_CORE_FLAG: stalls.at_signal,

@@ -23,14 +23,20 @@ Rivals = Mapping[int, set[int]]
 
 class HappensBefore:
     def __init__(
-        self, log: Log, lanes: Lanes, flags: Flags, rivals: Rivals, earlier: "HappensBefore | None" = None
+        self,
+        log: Log,
+        lanes: Lanes,
+        flags: Flags,
+        rivals: Rivals,
+        earlier: "HappensBefore | None" = None,
+        signals: Mapping[int, list[int]] | None = None,
     ) -> None:
         """A rival may come later in the log than the poll, so what precedes it is taken from an `earlier` estimate."""
         self.log = log
         self.lanes = lanes
         self.flags = flags
         self.rivals = rivals
-        self.sources: dict[int, list[int]] = earlier.sources if earlier else _sources(log, flags)
+        self.sources: dict[int, list[int]] = earlier.sources if earlier else _sources(log, flags, signals or {})
         """For each acquire point, in the order of the log, the records that it acquires from."""
         self._index_points()
         self._propagate(earlier)
@@ -169,11 +175,13 @@ class HappensBefore:
         row[-1] = 0
 
 
-def _sources(log: Log, flags: Flags) -> dict[int, list[int]]:
-    """The acquires of one key share one list."""
+def _sources(log: Log, flags: Flags, signals: Mapping[int, list[int]]) -> dict[int, list[int]]:
+    """The acquires of one key share one list. `signals` are the edges that pass through SIMT threads."""
     seen: defaultdict[int, dict[int, None]] = defaultdict(dict)
     for poll, store in zip(flags.sightings.poll.tolist(), flags.sightings.store.tolist(), strict=True):
         seen[poll][store] = None
+    for point, origins in signals.items():
+        seen[point].update(dict.fromkeys(origins))
     sources = {poll: list(stores) for poll, stores in seen.items()}
     releases: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     syncs = np.flatnonzero(log.records["op"] >= Op.RELEASE)

@@ -10,6 +10,7 @@ from ..log.lanes import HOST, core_identity
 from ..log.records import Stall, Wait
 from ..log.stacks import frames, make_site
 from ..log.tables import Log
+from ..log.threads import OWN_WARP_FIX, OWN_WARP_WHY
 
 
 @dataclass
@@ -95,6 +96,21 @@ def at_host_barrier(log: Log, rank: int, stall: Stall) -> Waiter:
     arrived = {r for r, ending in log.endings.items() if any(s.wait is Wait.HOST_BARRIER for s in ending.stalls)}
     found.waits_for = set(range(log.ranks)) - arrived
     found.fix = "let every rank of the job call rank.barrier() equally often"
+    return found
+
+
+def in_threads(log: Log, rank: int, stall: Stall) -> Waiter:
+    assert stall.threads is not None
+    threads = stall.threads
+    found = waiter(log, rank, stall, f"`{stall.subject}`", f"polls {stall.subject}, last saw {threads.saw}")
+    found.site, found.waits_for = replace(found.site, thread=threads.thread), {threads.owner} - {rank}
+    if threads.masked_writer >= 0:
+        found.cause = f"{found.site.actor} waits for thread {threads.masked_writer}, a masked lane of its own warp"
+        found.why, found.fix = f"that thread would write it at {threads.writes_at}, but {OWN_WARP_WHY}", OWN_WARP_FIX
+    else:
+        found.why = f"it last saw {threads.saw}"
+        found.why += f"; the loop was given up after {stall.turns} more turns (--spin-turns)" if stall.turns else ""
+        found.fix = "wait only for flags that are set on every path, also by a block with no work"
     return found
 
 

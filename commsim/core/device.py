@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from random import Random
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ from .local import LocalMemory
 
 if TYPE_CHECKING:
     from .probe import Feeder
+    from .spin import Spin
 
 _REGISTER_BYTES = 64
 
@@ -45,6 +47,9 @@ class Device:
         self.contexts: set[Buffer] = set()
         """The CommContexts and their table, which the host writes once."""
         self.feeder: Feeder | None = None
+        self.random = Random(0)
+        """Decides the order of threads at one atomic. It follows the schedule's seed."""
+        self.sleepers: dict[Spin, None] = {}
         self._on_release: dict[int, Callable[[], None]] = {}
         self._serial = 0
         self._idle: defaultdict[str, list[LocalMemory]] = defaultdict(list)
@@ -61,6 +66,12 @@ class Device:
 
     def release(self, key: int) -> None:
         self._on_release.pop(key)()
+
+    def wrote_directly(self, low: int, high: int) -> None:
+        """Threads write private GM without the hub, which therefore wakes nobody."""
+        for spin in self.sleepers:
+            if any(footprint.touches(low, high) for footprint in spin.watched()):
+                spin.is_asleep = False
 
     def take_memory(self, space: str) -> LocalMemory:
         if self._idle[space]:

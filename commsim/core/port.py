@@ -11,7 +11,8 @@ from ..memory.buffer import GM, Buffer
 from ..memory.footprint import Bursts, bursts
 from ..memory.pattern import Array
 from ..memory.poison import FRESH, POISON_BYTE
-from ..memory.stores import Atomic, is_flag_sized
+from ..memory.scatter import Scatter, Update
+from ..memory.stores import Atomic, Store, is_flag_sized
 from . import checks
 from .flow import Loaded
 from .pointer import Pointer
@@ -110,6 +111,14 @@ class Port:
         while not outbox.has_room(data.size):
             self.await_landing(outbox.issued)
         return outbox.post(self._core.number, footprint, data, tags, atomic)
+
+    def scatter(self, update: Update, addresses: Array, values: Array, expected: Array | None) -> int:
+        """Send an update of single elements to the hub, and return its number."""
+        low = int(addresses.min())
+        compared = b"" if expected is None else expected.tobytes()
+        scatter = Scatter(update, values.dtype.name, addresses.tobytes(), values.tobytes(), compared)
+        span = Bursts(low, int(addresses.max()) + values.itemsize - low)
+        return self._device.outbox.send(self._core.number, Store(span, b"", scatter=scatter))
 
     def log_store(
         self, op: Op, detail: int, buffer: Buffer, footprint: Bursts, step: Step, data: Array, number: int

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import Fault
 from ..log.lanes import Lane
-from ..memory.pattern import Pattern, dense
+from ..memory.pattern import Array, Pattern, dense
 from . import checks, flow, hazards
 from .local import LocalBuffer
 from .operand import Operand
@@ -48,6 +48,14 @@ def codec(dtype: np.dtype) -> Codec:
         unpack = struct.Struct(dtype.char).unpack
         return Codec(lambda data: unpack(data)[0], encode, pattern)
     return Codec(lambda data: np.frombuffer(data, dtype).item(), encode, pattern)
+
+
+def one_element(instruction: str, value: Any, dtype: np.dtype) -> Array:
+    """A scalar operand, as an array."""
+    try:
+        return np.frombuffer(codec(dtype).encode(value), dtype)
+    except (TypeError, ValueError, OverflowError):
+        raise Fault("invalid", f"{instruction} cannot turn {value!r} into {dtype.name}", "pass one number") from None
 
 
 class ScalarUnit:

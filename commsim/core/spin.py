@@ -5,6 +5,7 @@ scalar unit has read something in between, and it has done nothing new. New is a
 or address, a changed value, or a cross-core wait.
 """
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..log.records import Stall, Wait, Watched
@@ -51,6 +52,7 @@ class Spin:
         self._trail: list[Sight] = []  # the loads since the last new thing
         self._loop: dict[Sight, None] = {}  # those that were part of a spin
         self._anchor: Sight | None = None  # the load at which the loop's turns are counted
+        self._awaited: list[Bursts] = []  # by threads
         self._turns = self._allowed = 0
         self._is_endless = False
         self._limit_site = -1
@@ -80,10 +82,16 @@ class Spin:
         if self._turns < self._allowed:
             self._take_turn()
             return False
-        self._core.instructions += _SLEEP_COST
-        self.is_asleep = True
-        self._core.block(Gate(lambda: not self.is_asleep, self._describe))
+        self._sleep(self._describe)
         return True
+
+    def sleep_on(self, footprints: list[Bursts], turns: int, is_endless: bool, describe: Callable[[], Stall]) -> int:
+        """For threads, which know when they spin. Returns up to which turn they may go on if nothing has changed."""
+        self._awaited, self._turns, self._allowed, self._is_endless = footprints, turns, 0, is_endless
+        self._sleep(describe)
+        allowed = self._allowed
+        self._awaited, self._turns, self._allowed, self._is_endless = [], 0, 0, False
+        return allowed
 
     def saw(self, sight: Sight, data: Array, is_cached: bool) -> bool:
         """Note a load. Returns whether it only repeats the one before, with no store or signal between."""
@@ -120,7 +128,7 @@ class Spin:
             self._is_endless = False
 
     def watched(self) -> list[Bursts]:
-        return list(dict.fromkeys(sight.footprint for sight in self._loop))
+        return self._awaited or list(dict.fromkeys(sight.footprint for sight in self._loop))
 
     def declare_polls(self) -> None:
         for sight in self._loop:
@@ -156,6 +164,13 @@ class Spin:
     def at_limit(self) -> Stall:
         wait = Wait.ENDLESS if self._is_endless else Wait.LIMIT
         return Stall(wait, self._limit_site, self._core.number, turns=self._core.instructions)
+
+    def _sleep(self, describe: Callable[[], Stall]) -> None:
+        core = self._core
+        core.instructions += _SLEEP_COST
+        self.is_asleep, core.device.sleepers[self] = True, None
+        core.block(Gate(lambda: not self.is_asleep, describe))
+        del core.device.sleepers[self]
 
     def _take_turn(self) -> None:
         self._turns += 1

@@ -55,10 +55,13 @@ class Site(Struct, frozen=True):
     """What it did that to, such as `inbox[0:64] on rank 1`."""
     record: int | None = None
     """The access's number in the window log, if it is in there."""
+    thread: int | None = None
+    """The linear index of a SIMT thread in its block."""
 
     @property
     def actor(self) -> str:
-        return actor_name(self.rank, self.core, self.core_kind)
+        core = actor_name(self.rank, self.core, self.core_kind)
+        return core if self.thread is None else f"{core} thread {self.thread}"
 
 
 class Edit(Struct, frozen=True):

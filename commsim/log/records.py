@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from .findings import Finding
 from .lanes import LANES
+from .threads import ThreadStall, ThreadStep
 
 
 class Op(IntEnum):
@@ -33,6 +34,9 @@ class Sync(IntEnum):
     SYNC_ALL = 2
     CROSS_CORE_FLAG = 3
     HOST_BARRIER = 4
+    THREADS = 5
+    """This and the next are releases that nothing acquires. They mark a SIMT function's place in its pipe."""
+    THREADS_END = 6
 
 
 AT_KERNEL_END = 1
@@ -136,6 +140,7 @@ class Wait(StrEnum):
     """What a core can be blocked on when the job stops."""
 
     POLL = "poll"
+    THREADS = "poll by threads"
     PIPE_FLAG = "pipe flag"
     UNIT_FLAG = "unit flag"
     CROSS_CORE_FLAG = "cross-core flag"
@@ -170,6 +175,7 @@ class Stall(Struct, frozen=True):
     """The cores of its rank that have not signalled."""
     turns: int = 0
     """How long it was left to run before it was given up, unless it provably repeats."""
+    threads: ThreadStall | None = None
 
 
 class Unflushed(Struct, frozen=True, array_like=True):
@@ -210,6 +216,7 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     uses: bytes = b""
     values: dict[int, bytes] = {}
     """The payloads of flag-sized accesses, and of stores to a debug window, by record."""
+    threads: list[ThreadStep] = []
     sites: list[StackEntry] = []
     poll_sites: list[int] = []
     buffers: list[BufferEntry] = []

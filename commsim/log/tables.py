@@ -30,6 +30,7 @@ from .records import (
     StackEntry,
 )
 from .stacks import make_site
+from .threads import ThreadStep
 
 
 class Log:
@@ -49,6 +50,8 @@ class Log:
         self.groups: dict[int, GroupEntry] = {}
         self.launches: list[list[LaunchEntry]] = [[] for _ in range(ranks)]
         self.values: dict[int, bytes] = {}
+        self.thread_steps: list[tuple[int, ThreadStep]] = []
+        """What SIMT threads did, in the order of the log, each with its rank."""
         self.poll_sites: set[int] = set()
         self.landings: list[Landing] = []
         self.junk_uses: list[tuple[int, JunkUse]] = []
@@ -69,16 +72,21 @@ class Log:
             else:
                 self.poll_sites.update(entry.sites)
         self._join_records(chunks)
+        self._join_thread_steps(chunks)
 
     @cached_property
     def landed_as(self) -> Array:
         """For each store, its place in `landings`; -1 for other records, and for a store that never landed."""
+        op = self.records["op"]
+        return self.landing_of(self.rank, np.where((op >= Op.STORE) & (op <= Op.WRITE_BACK), self.records["ref"], 0))
+
+    def landing_of(self, rank: Array, number: Array) -> Array:
+        """The places in `landings` of stores, by their numbers among their ranks'; -1 for 0, or if one never landed."""
         by_rank = np.fromiter((landing.rank for landing in self.landings), np.int64, len(self.landings))
         places = np.append(np.argsort(by_rank, kind="stable"), -1)
         counts = np.bincount(by_rank, minlength=self.ranks)
-        op, number = self.records["op"], self.records["ref"]
-        has_landed = (op >= Op.STORE) & (op <= Op.WRITE_BACK) & (number <= counts[self.rank])
-        found: Array = places[np.where(has_landed, (np.cumsum(counts) - counts)[self.rank] + number - 1, -1)]
+        has_landed = (number > 0) & (number <= counts[rank])
+        found: Array = places[np.where(has_landed, (np.cumsum(counts) - counts)[rank] + number - 1, -1)]
         return found
 
     def footprint(self, record: int) -> Bursts:
@@ -132,6 +140,17 @@ class Log:
             self._numbers[entry] = len(table)
             table.append(entry)  # type: ignore[arg-type]
         return self._numbers[entry]
+
+    def _join_thread_steps(self, chunks: list[Chunk]) -> None:
+        total, own = 0, [0] * self.ranks
+        for chunk in chunks:
+            site_of, others = self._site_of[chunk.rank], total - own[chunk.rank]
+            self.thread_steps += [
+                (chunk.rank, replace(step, site=site_of[step.site], position=step.position + others))
+                for step in chunk.threads
+            ]
+            own[chunk.rank] += len(chunk.records) // RECORD.itemsize
+            total = others + own[chunk.rank]
 
     def _join_records(self, chunks: list[Chunk]) -> None:
         self.records: Array = np.frombuffer(bytearray().join(chunk.records for chunk in chunks), RECORD)

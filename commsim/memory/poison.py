@@ -30,7 +30,7 @@ _WRITTEN = 1  # in private GM; in a window, which starts initialised, 0 means th
 class Shadow:
     """The tags of one arena. A granule's code is 0 (as allocated), 1 (initialised) or its pool slot.
 
-    Slots are handed out by the hub alone. A rank only ever marks its own new allocations initialised.
+    The hub hands out the lower half of the slots. A rank marks only its own private memory, from its own share.
     """
 
     @staticmethod
@@ -45,8 +45,14 @@ class Shadow:
         self._codes = np.ndarray(granules, np.uint32, mapping, offset)
         self._pool = np.ndarray((_SLOTS, GRANULE), np.uint32, mapping, offset + 4 * granules)
         self._pool[0] = FRESH
-        self._unused = 2
+        self._unused, self._slots_end = 2, _SLOTS // 2
         self._free: list[int] = []
+
+    def take_share(self, rank: int, ranks: int) -> None:
+        """Called once in each rank's process."""
+        share = _SLOTS // 2 // ranks
+        self._unused = _SLOTS // 2 + rank * share
+        self._slots_end = self._unused + share
 
     def is_clean(self, start: int, end: int) -> bool:
         """True only if every byte in [start, end) is initialised. False decides nothing."""
@@ -90,6 +96,35 @@ class Shadow:
         codes[mixed] = slots
         self._codes[granules] = codes
 
+    def read_at(self, addresses: Array, size: int) -> Array | None:
+        """One tag for each aligned element of one allocation, or None if all are 0."""
+        codes = self._codes_at(addresses)
+        if codes is None:
+            return None
+        tags: Array = self._pool[codes[:, None], addresses[:, None] % GRANULE + np.arange(size)].max(axis=1)
+        return tags if tags.any() else None
+
+    def clear_at(self, addresses: Array, size: int) -> None:
+        """Mark aligned elements of one allocation initialised."""
+        codes = self._codes_at(addresses)
+        if codes is None:
+            return
+        addresses = addresses[codes != _WRITTEN]
+        granules = np.array(sorted(set((addresses // GRANULE).tolist())))
+        for granule in granules[self._codes[granules] == 0].tolist():
+            self._codes[granule] = slot = self._take_slot()
+            self._pool[slot] = FRESH
+        self._pool[self._codes[addresses // GRANULE][:, None], addresses[:, None] % GRANULE + np.arange(size)] = 0
+        cleared = granules[~self._pool[self._codes[granules]].any(axis=1)]
+        self._free += self._codes[cleared].tolist()
+        self._codes[cleared] = _WRITTEN if addresses[0] < self._windows_from else 0
+
+    def _codes_at(self, addresses: Array) -> Array | None:
+        """As indices into the pool; None if all the granules are initialised."""
+        codes = self._codes[addresses // GRANULE]
+        codes = codes if addresses[0] < self._windows_from else np.maximum(codes, _WRITTEN)
+        return codes if np.count_nonzero(codes != _WRITTEN) else None
+
     def _expand(self, footprint: Bursts) -> tuple[Array, Array, Array, Array, Array]:
         """The granules touched, their codes, a copy of their tags, and `windows[rows]` as the bursts in it."""
         start, length, number, pitch = footprint
@@ -108,8 +143,10 @@ class Shadow:
     def _take_slot(self) -> int:
         if self._free:
             return self._free.pop()
-        if self._unused == _SLOTS:
-            raise InputError("the job has stored over 8 GiB of uninitialised data; initialise what it copies")
+        if self._unused == self._slots_end:
+            raise InputError(
+                "the job has gigabytes of partly initialised memory; initialise what it copies and stores to"
+            )
         self._unused += 1
         return self._unused - 1
 

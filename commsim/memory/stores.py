@@ -13,6 +13,7 @@ from .arena import STAGING_BYTES, Arena, align
 from .footprint import Bursts, FootprintIndex
 from .pattern import Array
 from .poison import FRESH, POISON_BYTE
+from .scatter import Scatter, apply
 
 FLAG_BYTES = 32
 _INLINE_BURST, _INLINE_BYTES = 64, 4096
@@ -22,12 +23,15 @@ class AtomicOp(IntEnum):
     ADD = 0
     MAX = 1
     MIN = 2
+    EXCHANGE = 3
+    """Of the 950's scalar unit alone, with or without a comparison."""
 
 
 ATOMIC_TYPES: tuple[np.dtype, ...] = tuple(
-    np.dtype(t) for t in (np.uint8, np.float32, np.float16, np.int16, np.int32, np.int8, bfloat16)
+    np.dtype(t)
+    for t in (np.uint8, np.float32, np.float16, np.int16, np.int32, np.int8, bfloat16, np.uint32, np.int64, np.uint64)
 )
-"""Indexed by the type field of the control register, where 0 switches atomics off."""
+"""Indexed by the type field of the control register, where 0 switches atomics off. Scalar atomics add three."""
 _COMBINE: tuple[Callable[..., Array], ...] = (np.add, np.maximum, np.minimum)
 
 
@@ -45,6 +49,15 @@ class Store(Struct, array_like=True, gc=False):
     payload: bytes | int
     tags: bytes | None = None
     atomic: Atomic | None = None
+    scatter: Scatter | None = None
+    """In place of a payload. The footprint is then the span of its addresses."""
+
+
+class Fetched(Struct, array_like=True, gc=False):
+    """What a scattered atomic found, when `landed` stores of the whole job had landed."""
+
+    old: bytes
+    landed: int
 
 
 def is_flag_sized(footprint: Bursts) -> bool:
@@ -58,6 +71,8 @@ class Outbox:
         self.issued = 0
         self.landed = 0
         self._mapping = arena.mapping
+        self.fetched: dict[int, Fetched] = {}
+        """By the number of the atomic, until its core takes it."""
         self._staging = self._top = arena.staging_base(rank)
         self._unsent: list[Store] = []
         self._pending: deque[tuple[tuple[int, int], Bursts]] = deque()
@@ -75,9 +90,12 @@ class Outbox:
             payload = self._top
             np.ndarray(data.shape, np.uint8, self._mapping, payload)[...] = data
             self._top += align(data.size, 64)
-        self._unsent.append(Store(footprint, payload, None if tags is None else tags.tobytes(), atomic))
+        return self.send(core, Store(footprint, payload, None if tags is None else tags.tobytes(), atomic))
+
+    def send(self, core: int, store: Store) -> int:
+        self._unsent.append(store)
         self.issued += 1
-        item = (self.issued, core)
+        item, footprint = (self.issued, core), store.footprint
         self._pending.append((item, footprint))
         self._index.add(item, footprint)
         return self.issued
@@ -139,6 +157,15 @@ def _changes(old: Array, new: Array, footprint: Bursts) -> bytes | None:
     if np.count_nonzero(changed) == changed.size:
         return None
     return np.packbits(changed, bitorder="little").tobytes()
+
+
+def land_scatter(arena: Arena, scatter: Scatter) -> tuple[bytes | None, bytes]:
+    """Returns one bit an address that says whether it changed, or None if all did; and the old values."""
+    addresses, values = np.frombuffer(scatter.addresses, np.int64), np.frombuffer(scatter.values, scatter.dtype)
+    expected = np.frombuffer(scatter.expected, scatter.dtype) if scatter.expected else None
+    old, changed = apply(arena.bytes, scatter.update, addresses, values, expected)
+    arena.shadow.clear_at(addresses, values.itemsize)
+    return None if changed.all() else np.packbits(changed, bitorder="little").tobytes(), old.tobytes()
 
 
 def _combine(

@@ -10,7 +10,8 @@ from heapq import heappop, heappush
 from ..log.records import Landing
 from ..memory.arena import Arena
 from ..memory.footprint import Bursts, FootprintIndex
-from ..memory.stores import Store, is_flag_sized, land, word_size
+from ..memory.scatter import Scatter, Update
+from ..memory.stores import Fetched, Store, is_flag_sized, land, land_scatter, word_size
 
 Sleeper = tuple[int, int]
 """A rank and one of its cores."""
@@ -27,6 +28,8 @@ class Delivery:
         """By injected faults: for some ranks, the first store that may not land yet."""
         self.times: dict[tuple[int, int], int] = {}
         """By injected faults: the stores that take effect twice, or not at all, when they land."""
+        self.fetched: dict[int, dict[int, Fetched]] = {}
+        """For each rank, the results of its atomics that it has yet to be told."""
         self._arena = arena
         self._queues: list[deque[Store]] = [deque() for _ in range(ranks)]
         self._last_shared = [0] * ranks  # the number of each rank's last store to a window
@@ -95,8 +98,11 @@ class Delivery:
                 self.before_landing.pop((rank, number), lambda: None)()
             if self._pending is not None:
                 self._pending.remove((rank, number), footprint)
-            changed = land(arena, store, self.times.pop((rank, number), 1) if self.times else 1)
-            is_signal = store.atomic is not None and is_flag_sized(footprint)
+            if store.scatter is None:
+                changed = land(arena, store, self.times.pop((rank, number), 1) if self.times else 1)
+            else:
+                changed = self._land_scatter(rank, number, store.scatter)
+            is_signal = (store.atomic or store.scatter) is not None and is_flag_sized(footprint)
             result = arena.view(footprint).tobytes() if is_signal else None
             self._landings.append(Landing(rank, changed, word_size(footprint), footprint.start, result))
             if self._watched and (changed is None or any(changed)):
@@ -111,6 +117,12 @@ class Delivery:
 
     def _may_land(self, rank: int, number: int) -> bool:
         return rank not in self.barred_from or number < self.barred_from[rank]
+
+    def _land_scatter(self, rank: int, number: int, scatter: Scatter) -> bytes | None:
+        changed, old = land_scatter(self._arena, scatter)
+        if scatter.update is not Update.STORE:
+            self.fetched.setdefault(rank, {})[number] = Fetched(old, self.total)
+        return changed
 
     def _watching(self, store: Store) -> list[Sleeper]:
         return [(rank, core) for rank, core, _ in self._watched.overlapping(store.footprint)]

@@ -90,6 +90,7 @@ class Hub:
             turn, rank.turn = rank.turn, Turn()
             turn.landed, turn.own_landed = delivery.total, delivery.landed[rank.id]
             turn.is_fed = self._is_fed
+            turn.fetched = delivery.fetched.pop(rank.id, {})
             if spinners_resume:
                 turn.wake = sorted(delivery.woken[rank.id])
                 delivery.woken[rank.id].clear()

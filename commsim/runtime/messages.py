@@ -5,7 +5,7 @@ from msgspec import Struct
 from ..core.device import Arrival
 from ..log.records import Chunk
 from ..memory.footprint import Bursts
-from ..memory.stores import Store
+from ..memory.stores import Fetched, Store
 
 
 class GroupRequest(Struct, frozen=True, array_like=True):
@@ -39,6 +39,8 @@ class Turn(Struct, array_like=True):
     is_fed: bool = False
     """In a probe: the feeding has begun."""
     stop: bool = False
+    fetched: dict[int, Fetched] = {}
+    """The results of the rank's atomics that have landed since its last turn."""
 
 
 class Report(Struct, omit_defaults=True):

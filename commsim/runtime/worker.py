@@ -42,6 +42,8 @@ class Worker:
         self._device = device = Device(rank, find_chip(settings.chip), arena, settings.limits)
         random = Random(f"{settings.schedule} {settings.seed} rank {rank}")
         faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
+        device.random.seed(f"{settings.schedule} {settings.seed} atomics {rank}")
+        arena.shadow.take_share(rank, settings.ranks)
         self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
@@ -116,6 +118,7 @@ class Worker:
         device = self._device
         device.landed = turn.landed
         device.outbox.confirm(turn.own_landed)
+        device.outbox.fetched.update(turn.fetched)
         for key in turn.released:
             device.release(key)
         if turn.is_fed:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import Fault
 from ...memory.pattern import Array
-from ..scalar import codec
+from ..scalar import one_element
 from .function import running
 from .values import (
     ALL_BYTES,
@@ -43,15 +43,6 @@ class MaskMergeMode(IntEnum):
 ZEROING, MERGING = MaskMergeMode.ZEROING, MaskMergeMode.MERGING
 
 
-def scalar_of(instruction: str, value: Any, dtype: np.dtype) -> Array:
-    try:
-        return np.frombuffer(codec(dtype).encode(value), dtype)
-    except (TypeError, ValueError, OverflowError):
-        raise Fault(
-            "invalid", f"{instruction} cannot turn {value!r} into {dtype.name}", "pass one number as the scalar"
-        ) from None
-
-
 def _lanewise(
     name: str,
     types: Types,
@@ -68,7 +59,7 @@ def _lanewise(
     require(name, "mode", mode, MaskMergeMode)
     if mode is MERGING and name not in _MERGING:
         raise Fault("invalid", f"{name} has no MERGING mode", f"only {', '.join(_MERGING)} have; or use Select")
-    constants, size = [scalar_of(name, scalar, dtype) for scalar in scalars], dtype.itemsize
+    constants, size = [one_element(name, scalar, dtype) for scalar in scalars], dtype.itemsize
 
     def act() -> None:
         on = enabled(mask._bits, size)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..checks import field
 from ..pointer import as_dtype
-from .arithmetic import scalar_of
+from ..scalar import one_element
 from .function import running
 from .values import (
     EVERYWHERE,
@@ -95,7 +95,7 @@ def _compare(
     require(name, "dst", dst, MaskReg)
     require(name, "mask", mask, MaskReg)
     require(name, "mode", mode, CMPMODE)
-    scalars = [] if len(sources) == 2 else [scalar_of(name, scalar, dtype)]
+    scalars = [] if len(sources) == 2 else [one_element(name, scalar, dtype)]
 
     def act() -> None:
         on, size = enabled(mask._bits, dtype.itemsize), dtype.itemsize

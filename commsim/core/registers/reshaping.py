@@ -1,19 +1,24 @@
 """Register instructions whose results leave their lanes: reductions and conversions."""
 
-from enum import IntEnum
+from collections.abc import Callable
+from enum import Enum, IntEnum
 
 import numpy as np
 
 from ...errors import Fault
 from ...memory.pattern import Array
+from ..instructions.vector.instruction import TYPES
+from ..instructions.vector.rounding import converter
 from .function import running
 from .values import (
     EVERYWHERE,
     FLOATS,
     INTEGERS,
+    NUMBERS,
     VECTOR_REG_WIDTH,
     MaskReg,
     RegTensor,
+    as_bits,
     blend,
     common_type,
     enabled,
@@ -22,12 +27,79 @@ from .values import (
 )
 
 _REDUCIBLE = FLOATS + tuple(each for each in INTEGERS if each.itemsize > 1)
+_NAMES = {dtype: name for name, dtype in TYPES.items()}
+_CASTABLE = tuple(each for each in NUMBERS if each in _NAMES)
 
 
 class ReduceType(IntEnum):
     SUM = 0
     MAX = 1
     MIN = 2
+
+
+class RegLayout(IntEnum):
+    """Which of the narrow lanes within each wide one a `Cast` uses."""
+
+    ZERO = 0
+    ONE = 1
+    TWO = 2
+    THREE = 3
+
+
+class RoundMode(Enum):
+    """RINT rounds ties to even, and ROUND away from zero."""
+
+    CAST_RINT = "r"
+    CAST_ROUND = "a"
+    CAST_FLOOR = "f"
+    CAST_CEIL = "c"
+    CAST_TRUNC = "z"
+    CAST_ODD = "o"
+
+
+def Cast(
+    dst: RegTensor,
+    src: RegTensor,
+    mask: MaskReg,
+    layout: RegLayout = RegLayout.ZERO,
+    rounding: RoundMode = RoundMode.CAST_RINT,
+) -> None:
+    """Convert the enabled lanes, which are those of the wider type. Integer results saturate.
+
+    Nothing is packed: the narrow values sit in every second or fourth lane, and the rest of `dst` becomes 0.
+    """
+    function = running("Cast")
+    source, target = common_type("Cast", _CASTABLE, src=src), common_type("Cast", _CASTABLE, dst=dst)
+    require("Cast", "mask", mask, MaskReg)
+    require("Cast", "layout", layout, RegLayout)
+    require("Cast", "rounding", rounding, RoundMode)
+    site, (narrow, wide) = function.core.locate(), sorted((source.itemsize, target.itemsize))
+    if layout * narrow >= wide or (rounding is RoundMode.CAST_ODD and target != np.float16):
+        wrong = layout if layout * narrow >= wide else rounding
+        raise Fault("invalid", f"a Cast from {source.name} to {target.name} has no {wrong.name}", "leave it out")
+    convert = _conversion(source, target, rounding)
+    taken, given = (
+        slice(None) if each.itemsize == wide else slice(layout, None, wide // narrow) for each in (source, target)
+    )
+
+    def act() -> None:
+        on, (values, lineage) = enabled(mask._bits, wide), function.read(src, site)
+        result, read = np.zeros(VECTOR_REG_WIDTH // target.itemsize, target), np.zeros(values.size, np.bool_)
+        result[given], read[taken] = np.where(on.lanes, convert(values[taken]), result[given]), on.lanes
+        used = enabled(as_bits(read.repeat(source.itemsize)), 1)
+        lineage = settled(blend([(lineage, used), (mask._lineage, EVERYWHERE)], wide))
+        function.write(
+            dst, result, lineage._replace(tags=function.core.junk.computed(lineage.tags, function.step(site)))
+        )
+
+    function.run(act)
+
+
+def _conversion(source: np.dtype, target: np.dtype, rounding: RoundMode) -> Callable[[Array], Array]:
+    if source in INTEGERS and target in INTEGERS:
+        least, most = max(np.iinfo(source).min, np.iinfo(target).min), min(np.iinfo(source).max, np.iinfo(target).max)
+        return lambda values: values.clip(least, most).astype(target)
+    return converter(_NAMES[source], _NAMES[target], rounding.value)
 
 
 def Reduce(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType = ReduceType.SUM) -> None:

@@ -87,7 +87,7 @@ def _unpack_s4(x: Array) -> Array:
     return np.stack([signed << 4 >> 4, signed >> 4], axis=1, dtype=np.float16).reshape(-1)
 
 
-def _converter(source: str, target: str, mode: str) -> Callable[[Array], Array]:
+def converter(source: str, target: str, mode: str) -> Callable[[Array], Array]:
     if "s4" in (source, target):
         return _unpack_s4 if source == "s4" else partial(_pack_s4, mode=mode)
     dtype = TYPES[target]
@@ -138,7 +138,7 @@ def conversions(source: str, target: str, suffixes: str = "") -> list[Conversion
     return [
         Conversion(
             f"vconv_{source}2{target}{mode}",
-            _converter(source, target, mode),
+            converter(source, target, mode),
             source,
             target,
             f"{source} to {result}{MODES[mode or 'r' * bool(suffixes)]}.{saturation}",

@@ -1,0 +1,276 @@
+"""From a Python function to a flat list of operations, in which all control flow is jumps.
+
+Expressions stay Python, compiled under the user's file name. Their operators become calls of helpers whose
+names start with a dot, which no variable can hide. Each call gets an operation of its own.
+"""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from types import CodeType
+from typing import Any
+
+from ...errors import Fault
+from ...log.threads import Purpose
+
+Names = frozenset[str]
+
+
+class Kind(Enum):
+    EVALUATE = auto()
+    BRANCH = auto()
+    """Threads for which the expression is false go to `to`."""
+    JUMP = auto()
+    RETURN = auto()
+
+
+@dataclass(slots=True, eq=False)
+class Operation:
+    kind: Kind
+    line: int
+    code: CodeType
+    target: str | None
+    reads: Names
+    places: Names
+    """The variables that its addresses are made of."""
+    guards: Names
+    """The conditions of the `if` statements around it."""
+    to: int = -1
+    # The rest is filled in by `purposes`.
+    live: Names = frozenset()
+    """The variables that a thread which is about to run it may still read."""
+    is_join: bool = False
+    purpose: Purpose = Purpose.USED
+    is_returned: bool = False
+    """Whether the function's result depends on its value."""
+    closes_wait: bool = False
+    """For a jump back: whether its loop polls."""
+    is_counted: bool = False
+    """For a jump back: whether its loop may end although nothing that it reads changes."""
+
+
+@dataclass
+class _Loop:
+    breaks: list[Operation] = field(default_factory=list)
+    continues: list[Operation] = field(default_factory=list)
+
+
+def _name(name: str) -> ast.expr:
+    return ast.Name(name, ast.Load())
+
+
+def _helper(name: str, *args: ast.expr) -> ast.Call:
+    return ast.Call(_name(f".{name}"), list(args), [])
+
+
+def _names(nodes: Iterable[ast.AST]) -> Names:
+    return frozenset(each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name))
+
+
+class Lowering(ast.NodeTransformer):
+    """Visiting an expression rewrites it, and emits the operations that must come before it."""
+
+    def __init__(self, code: CodeType, body: list[ast.stmt]) -> None:
+        self.operations: list[Operation] = []
+        self._code = code
+        self._line = code.co_firstlineno
+        self._guards: Names = frozenset()
+        self._loops: list[_Loop] = []
+        self._temporaries = 0
+        self._is_nested = False  # in a lambda or a comprehension, from which nothing can be hoisted
+        self._block(body)
+        self._emit(Kind.RETURN)
+
+    def _block(self, body: list[ast.stmt]) -> None:
+        for node in body:
+            self._line = node.lineno
+            self._statement(node)
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Pass() | ast.Expr(ast.Constant()) | ast.AnnAssign(value=None):
+                pass
+            case ast.Expr(value):
+                self._emit(Kind.EVALUATE, self._outermost(value))
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), value=ast.expr() as value):
+                self._emit(Kind.EVALUATE, self._outermost(value), name)
+            case ast.Assign(targets, value):
+                held = self._hold(self._outermost(value))
+                for target in targets:
+                    self._assign(target, _name(held))
+            case ast.AugAssign(ast.Subscript(container, index), operator, value):
+                places = [_name(self._hold(self.visit(each))) for each in (container, index)]
+                result = _helper(type(operator).__name__, _helper("load", *places), self.visit(value))
+                self._emit(Kind.EVALUATE, _helper("store", *places, result))
+            case ast.AugAssign(ast.Name(name), operator, value):
+                self._emit(Kind.EVALUATE, _helper(type(operator).__name__, _name(name), self.visit(value)), name)
+            case ast.If(test, body, orelse):
+                self._if(self._hold(self._outermost(test)), body, orelse)
+            case ast.While(test):
+                start = len(self.operations)
+                self._loop(node, start, self._emit(Kind.BRANCH, self.visit(test)))
+            case ast.For():
+                self._for(node)
+            case ast.Break():
+                self._loops[-1].breaks.append(self._emit(Kind.JUMP))
+            case ast.Continue():
+                self._loops[-1].continues.append(self._emit(Kind.JUMP))
+            case ast.Return(value):
+                self._emit(Kind.RETURN, value and self.visit(value))
+            case ast.Raise(ast.expr() as error):
+                self._emit(Kind.EVALUATE, _helper("raise", self.visit(error)))
+            case ast.Assert(test, message):
+                error = ast.Call(_name("AssertionError"), [message or ast.Constant(ast.unparse(test))], [])
+                self._if(self._hold(self._outermost(test)), [], [ast.copy_location(ast.Raise(error), node)])
+            case _:
+                raise self._unsupported(node)
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> None:
+        match target:
+            case ast.Name(name):
+                self._emit(Kind.EVALUATE, value, name)
+            case ast.Subscript(container, index):
+                self._emit(Kind.EVALUATE, _helper("store", self.visit(container), self.visit(index), value))
+            case ast.Tuple(parts) | ast.List(parts):
+                held = self._hold(_helper("unpack", value, ast.Constant(len(parts))))
+                for number, part in enumerate(parts):
+                    self._assign(part, ast.Subscript(_name(held), ast.Constant(number), ast.Load()))
+            case _:
+                raise self._unsupported(target)
+
+    def _if(self, condition: str, body: list[ast.stmt], orelse: list[ast.stmt]) -> None:
+        outer, skip = self._guards, self._emit(Kind.BRANCH, _name(condition))
+        self._guards, line = outer | {condition}, self._line
+        self._block(body)
+        if orelse:
+            skip.to, skip = len(self.operations) + 1, self._emit(Kind.JUMP)
+            self._block(orelse)
+        skip.to, self._guards, self._line = len(self.operations), outer, line
+
+    def _for(self, node: ast.For) -> None:
+        match node.iter:
+            case ast.Call(ast.Name("range"), args, []):
+                items, limits = None, self._hold(_helper("range", *map(self.visit, args)))
+            case other:
+                items = self._hold(_helper("items", self._outermost_held(other)))
+                limits = self._hold(_helper("range", ast.Call(_name(".len"), [_name(items)], [])))
+        counter, end, step = (self._hold(ast.Subscript(_name(limits), ast.Constant(n), ast.Load())) for n in range(3))
+        start = len(self.operations)
+        leave = self._emit(Kind.BRANCH, _helper("in_range", _name(counter), _name(end), _name(step)))
+        self._assign(node.target, _name(counter) if items is None else _helper("load", _name(items), _name(counter)))
+        self._loop(node, start, leave, (counter, step))
+
+    def _loop(
+        self, node: ast.For | ast.While, start: int, leave: Operation, advance: tuple[str, str] | None = None
+    ) -> None:
+        """Threads that `continue` rejoin the others before the jump back, so a loop has only one."""
+        self._loops.append(loop := _Loop())
+        self._block(node.body)
+        self._loops.pop()
+        self._line = node.lineno
+        for jump in loop.continues:
+            jump.to = len(self.operations)
+        if advance is not None:
+            self._emit(Kind.EVALUATE, _helper("Add", *map(_name, advance)), advance[0])
+        self._emit(Kind.JUMP).to = start
+        leave.to = len(self.operations)
+        self._block(node.orelse)
+        for jump in loop.breaks:
+            jump.to = len(self.operations)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        return _helper(type(node.op).__name__, self.visit(node.left), self.visit(node.right))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        return _helper("not", self.visit(node.operand)) if isinstance(node.op, ast.Not) else self.generic_visit(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        if isinstance(node.slice, ast.Slice | ast.Tuple):
+            return self.generic_visit(node)
+        return _helper("load", self.visit(node.value), self.visit(node.slice))
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        return self.generic_visit(node) if self._is_nested else self._outermost_held(node)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        if self._is_nested:
+            raise self._unsupported(node)
+        self._emit(Kind.EVALUATE, self._outermost(node.value), node.target.id)
+        return _name(node.target.id)
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) > 1 and not self._is_nested:
+            held = [_name(self._hold(self.visit(each))) for each in (node.left, *node.comparators)]
+            links = [ast.Compare(a, [op], [b]) for a, op, b in zip(held, node.ops, held[1:], strict=False)]
+            return self.visit(ast.BoolOp(ast.And(), list(links)))
+        if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
+            found = _helper("in", self.visit(node.left), self.visit(node.comparators[0]))
+            return found if isinstance(node.ops[0], ast.In) else _helper("not", found)
+        return self.generic_visit(node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        if self._is_nested:
+            return self.generic_visit(node)
+        result = self._hold(self._outermost(node.values[0]))
+        for operand in node.values[1:]:
+            rest: list[ast.stmt] = [self._assignment(result, operand)]
+            self._if(result, *((rest, []) if isinstance(node.op, ast.And) else ([], rest)))
+        return _name(result)
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
+        if self._is_nested:
+            return self.generic_visit(node)
+        condition, result = self._hold(self._outermost(node.test)), self._temporary()
+        self._if(condition, [self._assignment(result, node.body)], [self._assignment(result, node.orelse)])
+        return _name(result)
+
+    def _visit_scope(self, node: ast.AST) -> ast.AST:
+        outer, self._is_nested = self._is_nested, True
+        self.generic_visit(node)
+        self._is_nested = outer
+        return node
+
+    visit_Lambda = visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _visit_scope
+
+    def _outermost(self, node: ast.expr) -> ast.expr:
+        """For the whole expression of an operation, which may be a call."""
+        if not isinstance(node, ast.Call):
+            rewritten: ast.expr = self.visit(node)
+            return rewritten
+        self.generic_visit(node)
+        return ast.Call(_name(".call"), [node.func, *node.args], node.keywords)
+
+    def _outermost_held(self, node: ast.expr) -> ast.expr:
+        return _name(self._hold(self._outermost(node)))
+
+    def _assignment(self, name: str, value: ast.expr) -> ast.stmt:
+        return ast.Assign([ast.Name(name, ast.Store())], value, lineno=self._line)
+
+    def _temporary(self) -> str:
+        self._temporaries += 1
+        return f".{self._temporaries}"
+
+    def _hold(self, value: ast.expr) -> str:
+        self._emit(Kind.EVALUATE, value, name := self._temporary())
+        return name
+
+    def _emit(self, kind: Kind, value: ast.expr | None = None, target: str | None = None) -> Operation:
+        tree = ast.Expression(value or ast.Constant(None))
+        for node in ast.walk(tree):
+            node.lineno = node.end_lineno = self._line  # type: ignore[attr-defined]
+            node.col_offset = node.end_col_offset = 0  # type: ignore[attr-defined]
+        code = compile(tree, self._code.co_filename, "eval").replace(co_name=self._code.co_name)
+        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
+        places = _names(call for call in calls if _names([call.func]) & {".load", ".call"})
+        self.operations.append(Operation(kind, self._line, code, target, _names([tree]), places, self._guards))
+        return self.operations[-1]
+
+    def _unsupported(self, node: ast.stmt | ast.expr) -> Fault:
+        return Fault(
+            "invalid",
+            f"`{self._code.co_name}` cannot run as threads: line {node.lineno} has "
+            f"`{ast.unparse(node).splitlines()[0]}`",
+            "a SIMT function assigns to names and elements, and uses if, while, for, break, continue, return, "
+            "assert and calls",
+        )

@@ -1,0 +1,69 @@
+"""What a function's operations do with their values: which variables are live, and which loads are polls.
+
+A wait is an ordinary loop, and often passes at its first try. Its source gives it away all the same: a value
+that decides whether the loop goes on is read from addresses that are the same in every turn.
+"""
+
+from collections.abc import Iterable
+
+from ...log.threads import Purpose
+from .lowering import Kind, Names, Operation
+
+
+def annotate(operations: list[Operation]) -> None:
+    _find_live(operations)
+    for each in operations:
+        if each.kind is Kind.EVALUATE and each.target is None and ".store" not in each.reads:
+            each.purpose = Purpose.DISCARDED
+        if each.to >= 0:
+            operations[each.to].is_join = True
+    for each in _slice(operations, [each for each in operations if each.kind is Kind.RETURN]):
+        each.is_returned = True
+    for each in _slice(operations, [each for each in operations if each.kind is Kind.BRANCH]):
+        each.purpose = Purpose.TESTED
+    for end, jump in enumerate(operations):
+        if jump.kind is Kind.JUMP and jump.to <= end:
+            _examine_loop(operations[jump.to : end + 1], end)
+
+
+def _find_live(operations: list[Operation]) -> None:
+    is_changing = True
+    while is_changing:
+        is_changing = False
+        for number, each in reversed(list(enumerate(operations))):
+            after: Names = operations[each.to].live if each.to >= 0 else frozenset()
+            if each.kind in (Kind.EVALUATE, Kind.BRANCH):
+                after |= operations[number + 1].live
+            live = after - {each.target} | each.reads
+            is_changing |= live != each.live
+            each.live = live
+
+
+def _examine_loop(body: list[Operation], end: int) -> None:
+    carried = {each.target for each in body if each.target} & body[0].live
+    varying = carried | _computed_from(body, carried)
+    decisive = _slice(body, [each for each in body if each.kind is Kind.RETURN or each.to > end])
+    polls = [each for each in decisive if each.places and not each.places & varying]
+    for each in polls:
+        each.purpose = Purpose.POLLED
+    body[-1].closes_wait = bool(polls)
+    deciding = carried & {each.target for each in decisive if each.target}
+    body[-1].is_counted = any(name in _computed_from(body, {name}) for name in deciding)
+
+
+def _computed_from(body: list[Operation], names: set[str]) -> set[str]:
+    found: set[str] = set()
+    while more := {each.target for each in body if each.target and each.reads & (names | found)} - found:
+        found |= more
+    return found
+
+
+def _slice(body: list[Operation], roots: Iterable[Operation]) -> set[Operation]:
+    """`roots`, and the operations on whose values it depends whether they run and what they compute."""
+    found: set[Operation] = set()
+    more = set(roots)
+    while more:
+        found |= more
+        needed = {name for each in more for name in each.reads | each.guards}
+        more = {each for each in body if each.target in needed} - found
+    return found

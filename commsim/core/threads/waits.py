@@ -1,0 +1,232 @@
+"""Warps that wait: telling one that spins, holding it, and finding those that wait for their own threads.
+
+A warp spins when two turns of a polling loop in a row access the same addresses and read the same values.
+"""
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...errors import Fault
+from ...log.advice import place
+from ...log.findings import Finding, Kind
+from ...log.lanes import Lane
+from ...log.records import Stall, Wait
+from ...log.threads import OWN_WARP_FIX, OWN_WARP_WHY, WARP_SIZE, Purpose, ThreadStall
+from ...memory.buffer import GM
+from ...memory.footprint import Bursts
+from ...memory.pattern import Array
+from ...memory.scatter import bits
+from .context import Context, whole_warps
+from .lowering import Operation
+from .reach import Reach
+
+_REMEMBERED = 1024  # accesses; a turn with more of them is work, not a wait
+_RECENT_WRITES = 64
+_SURE_TURNS = 8  # after which a loop that counts nothing will not end by itself
+_FAIR_TURNS = 1024  # after which other warps get to run, whatever the loop
+_REHEARSED_STEPS = 1000
+_V = int(Lane.V)
+
+
+class _Sight(NamedTuple):
+    number: int
+    reach: Reach
+    site: int
+    polled: Array | None
+    """The values, if it is a poll."""
+
+    def of(self, warp: int) -> "_Sight | None":
+        reach = self.reach
+        own = reach.threads // WARP_SIZE == warp
+        if not own.any():
+            return None
+        part = reach._replace(threads=reach.threads[own], addresses=reach.addresses[own])
+        return _Sight(self.number, part, self.site, None if self.polled is None else self.polled[own])
+
+
+class _Write(NamedTuple):
+    """One that some threads sat out."""
+
+    reach: Reach
+    site: int
+    changed: Array | None
+    together: list[Array]
+    """The sets of threads that have run as one since, its own first."""
+
+
+@dataclass
+class _Warp:
+    since: int
+    """The number of the first access of its present turn."""
+    signature: Hashable = None
+    polls: list[_Sight] = field(default_factory=list)
+    turns: int = 0
+    allowed: int = 0
+    is_counted: bool = False
+
+
+class Waits:
+    def __init__(self, context: Context, run_masked_threads: Callable[[Array], bool]) -> None:
+        self.held = np.zeros(context.size, np.bool_)
+        self._context = context
+        self._core = context.core
+        self._run_masked_threads = run_masked_threads
+        self._sights: deque[_Sight] = deque(maxlen=_REMEMBERED)
+        self._count = self._turns = 0
+        self._writes: deque[_Write] = deque(maxlen=_RECENT_WRITES)
+        self._warps: dict[tuple[int, Operation], _Warp] = {}
+        self._spinning: dict[int, _Warp] = {}
+        self._spinners = np.zeros(context.size, np.bool_)
+        self._rescuer: tuple[_Sight, int, int] | None = None
+
+    def read(self, reach: Reach, site: int, values: Array) -> None:
+        is_poll = self._context.purpose is Purpose.POLLED
+        self._note(reach, site, values if is_poll else None)
+        if is_poll:
+            for write in self._writes:
+                if write.reach.buffer is reach.buffer:
+                    self._check_own_warp(write, reach, site)
+
+    def wrote(self, reach: Reach, site: int, changed: Array | None) -> None:
+        context = self._context
+        self._note(reach, site, None)
+        if context.active < context.size:
+            self._writes.append(_Write(reach, site, changed, [context.mask]))
+
+    def rejoined(self, mask: Array) -> None:
+        for write in list(self._writes):
+            if np.count_nonzero(self._context.exists > mask) and len(write.together) < _RECENT_WRITES:
+                write.together.append(mask)
+            else:
+                self._writes.popleft()
+
+    def turned(self, jump: Operation) -> None:
+        """The running threads go round a loop once more."""
+        context = self._context
+        self._turns += 1
+        if context.is_rehearsal:
+            return
+        if jump.closes_wait:
+            for number in sorted(set((context.threads // WARP_SIZE).tolist())):
+                self._turned(number, jump)
+        if not self._turns % _FAIR_TURNS:
+            self.held = self.held | whole_warps(context.mask)
+
+    def resolve(self) -> bool:
+        """No warp can run. Wait until a held one can; returns False if none is held."""
+        if not np.count_nonzero(self.held):
+            return False
+        while True:
+            self._spinning = {n: warp for n, warp in self._spinning.items() if not self._may_go_on(warp)}
+            held = np.isin(np.arange(self._context.size) // WARP_SIZE, list(self._spinning))
+            if (held != self.held).any():
+                self.held = held
+                return True
+            self._sleep()
+
+    def would_write(self, reach: Reach) -> None:
+        """In a rehearsal: note a masked thread that would write what its own warp is waiting for."""
+        for number, warp in self._spinning.items():
+            own = reach.threads // WARP_SIZE == number
+            for poll in warp.polls:
+                writers = reach.threads[own & np.isin(reach.addresses, poll.reach.addresses)]
+                if writers.size and self._rescuer is None:
+                    self._rescuer = (poll, int(writers[0]), self._context.site())
+
+    def _note(self, reach: Reach, site: int, polled: Array | None) -> None:
+        self._sights.append(_Sight(self._count, reach, site, polled))
+        self._count += 1
+        if not self._spinning and polled is None:
+            self._core.spin.did_something_new()
+
+    def _turned(self, number: int, jump: Operation) -> None:
+        warp = self._warps.setdefault((number, jump), _Warp(-_REMEMBERED, is_counted=jump.is_counted))
+        length, warp.since = self._count - warp.since, self._count
+        if length >= _REMEMBERED:
+            warp.signature, warp.turns, warp.allowed = None, 0, 0
+            return
+        turn = [part for back in range(length, 0, -1) if (part := self._sights[-back].of(number))]
+        warp.polls = [each for each in turn if each.polled is not None]
+        signature = frozenset(
+            (each.site, *pair)
+            for each in turn
+            for pair in zip(each.reach.addresses.tolist(), _listed(each), strict=True)
+        )
+        if signature != warp.signature or not warp.polls:
+            warp.signature, warp.turns, warp.allowed = signature, 0, 0
+            return
+        warp.turns += 1
+        if warp.turns > warp.allowed:
+            own = np.arange(self._context.size) // WARP_SIZE == number
+            self._spinning[number], self.held = warp, self.held | own
+            self._spinners[own] = self._context.mask[own]
+
+    def _may_go_on(self, warp: _Warp) -> bool:
+        return warp.turns <= warp.allowed or any(
+            bits(poll.reach.held(self._context)).tolist() != _listed(poll) for poll in warp.polls
+        )
+
+    def _sleep(self) -> None:
+        warps = self._spinning.values()
+        words = {
+            Bursts(address, poll.reach.dtype.itemsize)
+            for warp in warps
+            for poll in warp.polls
+            if poll.reach.buffer.space == GM
+            for address in poll.reach.addresses.tolist()
+        }
+        turns = [warp.turns - 1 for warp in warps if warp.is_counted or warp.turns <= _SURE_TURNS]
+        allowed = self._core.spin.sleep_on(sorted(words), min(turns, default=0), not turns, self._describe)
+        for warp in warps:
+            warp.allowed = max(warp.allowed, allowed)
+
+    def _describe(self) -> Stall:
+        """The job has stopped, so the masked threads can be let run, to see whether they would have helped."""
+        self._context.is_rehearsal = True
+        with suppress(Fault, Exception):  # they run past their point of rejoining, and may do anything there
+            for _ in range(_REHEARSED_STEPS):
+                if self._rescuer or not self._run_masked_threads(~self.held | self._spinners & self.held):
+                    break
+        warp = next(iter(self._spinning.values()))
+        poll, writer, site = self._rescuer or (warp.polls[0], -1, -1)
+        assert poll.polled is not None
+        reach, core = poll.reach, self._core
+        owner = reach.buffer.owner if reach.buffer.in_window else core.device.rank
+        writes_at = place(core.site(site, _V)) if self._rescuer else ""
+        threads = ThreadStall(int(reach.threads[0]), str(poll.polled[0]), owner, writer, writes_at)
+        turns = warp.turns if warp.is_counted else 0
+        return Stall(Wait.THREADS, poll.site, core.number, _V, reach.label(0), turns=turns, threads=threads)
+
+    def _check_own_warp(self, write: _Write, poll: Reach, site: int) -> None:
+        """The wait has ended only because the writer's side of the branch happened to run first."""
+        if set(write.reach.addresses.tolist()).isdisjoint(poll.addresses.tolist()):
+            return
+        changed = slice(None) if write.changed is None else write.changed
+        keys = [reach.addresses * 64 + reach.threads // WARP_SIZE for reach in (write.reach, poll)]
+        writer_of = dict(zip(keys[0][changed].tolist(), write.reach.threads[changed].tolist(), strict=True))
+        for lane, (key, thread) in enumerate(zip(keys[1].tolist(), poll.threads.tolist(), strict=True)):
+            writer = writer_of.get(key)
+            if writer is not None and not any(mask[writer] and mask[thread] for mask in write.together):
+                self._report_own_warp(poll.label(lane), (site, thread), (write.site, writer))
+                return
+
+    def _report_own_warp(self, subject: str, waiter: tuple[int, int], writer: tuple[int, int]) -> None:
+        def describe() -> Finding:
+            sites = tuple(
+                replace(self._core.site(site, _V, role, subject), thread=thread)
+                for role, (site, thread) in (("waits", waiter), ("sets", writer))
+            )
+            message = f"{sites[0].actor} can wait for ever for thread {writer[1]}, a masked lane of its own warp"
+            return Finding(Kind.DEADLOCK, message, sites, why=OWN_WARP_WHY, fix=OWN_WARP_FIX)
+
+        self._core.recorder.report(("own warp", waiter[0], writer[0]), describe)
+
+
+def _listed(sight: _Sight) -> list[int]:
+    return [0] * len(sight.reach.threads) if sight.polled is None else bits(sight.polled).tolist()
