@@ -1,7 +1,7 @@
 """A typed address that remembers its allocation."""
 
 from operator import index
-from typing import Any, NoReturn, overload
+from typing import Any, NoReturn, SupportsFloat, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -39,7 +39,7 @@ class Pointer:
         """The same address, with another element type."""
         return Pointer(self._buffer, self._address, as_dtype(dtype))
 
-    def __add__(self, elements: int) -> "Pointer":
+    def __add__(self, elements: SupportsIndex) -> "Pointer":
         return Pointer(self._buffer, self._address + index(elements) * self.dtype.itemsize, self.dtype)
 
     __radd__ = __add__
@@ -53,10 +53,10 @@ class Pointer:
             return (self._address - other._address) // self.dtype.itemsize
         return self + -index(other)
 
-    def __getitem__(self, element: int) -> Any:
+    def __getitem__(self, element: SupportsIndex) -> Any:
         return issuing_core().scalar.load(self, element)
 
-    def __setitem__(self, element: int, value: float) -> None:
+    def __setitem__(self, element: SupportsIndex, value: SupportsFloat) -> None:
         issuing_core().scalar.store(self, element, value)
 
     def __int__(self) -> int:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 from functools import cache
 from operator import index
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -62,11 +62,11 @@ class ScalarUnit:
     def __init__(self, core: "Core") -> None:
         self._core = core
 
-    def load(self, pointer: Pointer, element: int) -> Any:
+    def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
         how = codec(pointer.dtype)
         return how.decode(self.load_bytes(pointer, _address(pointer, element), how.pattern))
 
-    def store(self, pointer: Pointer, element: int, value: Any) -> None:
+    def store(self, pointer: Pointer, element: SupportsIndex, value: Any) -> None:
         how = codec(pointer.dtype)
         try:
             data = how.encode(value)
@@ -141,7 +141,7 @@ class ScalarUnit:
         return operand
 
 
-def _address(pointer: Pointer, element: int) -> int:
+def _address(pointer: Pointer, element: SupportsIndex) -> int:
     try:
         return pointer._address + index(element) * pointer.dtype.itemsize
     except TypeError:

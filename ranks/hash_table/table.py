@@ -13,7 +13,7 @@ from commsim import InputError, Pointer, Rank
 
 from . import adamw, checkpoints, lookup
 from .adamw import AdamW, Moments
-from .buckets import BUCKETS, RECORD_WORDS, SIZE, UNEXPORTED, Layout
+from .buckets import BUCKETS, RECORD_WORDS, SIZE, UNEXPORTED, Buckets, Layout
 from .checkpoints import Entries, Task
 from .lookup import Filter
 
@@ -55,6 +55,11 @@ class Table:
     @property
     def unexported(self) -> int:
         return int(self.rank.to_host(self.record)[UNEXPORTED])
+
+    @property
+    def in_kernel(self) -> Buckets:
+        """For SIMT functions of your own."""
+        return Buckets(self.record, self.buckets, self.layout.bucket_size, self.layout.dim, self.layout.stride)
 
     def lookup_or_insert(self, keys: Pointer, count: int, rule: Filter | None = None, threads: int = 512) -> Pointer:
         """The float32 rows of `count` int64 keys, which may repeat."""
