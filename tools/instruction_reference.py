@@ -18,6 +18,7 @@ _TITLES = {
     "dma": "Copies",
     "atomic_mode": "Atomic copies",
     "scalar_atomic": "Atomic scalar stores",
+    "fetch_atomics": "Scalar atomics of the 950",
     "vector.state": "Vector settings",
     "vector.arithmetic": "Vector arithmetic",
     "vector.conversions": "Conversions",

@@ -36,6 +36,16 @@ def on_950(instruction: str, chip: Chip) -> None:
         )
 
 
+def before_950(instruction: str, chip: Chip, instead: str) -> None:
+    """For a data path that the 950 has dropped."""
+    if chip.family == "950":
+        raise Fault(
+            "invalid",
+            f"{instruction} exists only before the Ascend 950 (--chip A2 or A3), and this job runs on {chip.name}",
+            f"{instead}, or run with --chip A2",
+        )
+
+
 def not_a_pointer(instruction: str, name: str, value: object) -> Fault:
     return Fault(
         "invalid",

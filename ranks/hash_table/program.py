@@ -65,7 +65,11 @@ class Session:
         return found.count
 
     def import_(self, batch: Batch) -> None:
-        columns: dict[str, NDArray[Any]] = {"imported_keys": batch.imported, "imported_counters": batch.counters, "imported_rows": batch.rows}
+        columns: dict[str, NDArray[Any]] = {
+            "imported_keys": batch.imported,
+            "imported_counters": batch.counters,
+            "imported_rows": batch.rows,
+        }
         own = [self._rank.to_device(column[self._own], name=name) for name, column in columns.items()]
         entries = Entries(len(batch.imported[self._own]), *own)
         if isinstance(self._table, ShardedTable):

@@ -24,7 +24,7 @@ def describe(elements: Elements, race: ThreadRace) -> Finding:
     name = f"`{elements.steps.entries[own].target.name}`"
     one, other = _who(first, second), _who(second, first)
     message = f"{one} {_VERBS[first.role]} {name} and {other} {_VERBS[second.role]} it, in no fixed order"
-    finding = Finding(Kind.RACE, message, (first, second), count=race.times, rule="threads")
+    finding = Finding(Kind.RACE, message, (first, second), count=race.times)
     if race.cached_at is not None:
         return replace(
             finding,

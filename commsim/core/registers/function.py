@@ -136,7 +136,6 @@ class Function:
                 why="inside a vector function, accesses through different registers can finish in either order",
                 fix=f"add {code} {between(a, b)}",
                 edits=(Edit(b.file, b.line, (code,)),),
-                rule="LocalMemBar",
             )
 
         self.core.recorder.report(("race", first.site, second.site), describe)

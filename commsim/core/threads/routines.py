@@ -42,7 +42,9 @@ def routine_of(function: FunctionType) -> Routine | None:
 def _lower(code: CodeType, file: str) -> tuple[list[Operation], CodeType] | None:
     """Equal code objects can come from different files."""
     found = _definitions(file).get((code.co_name, code.co_firstlineno), [])
-    if len(found) != 1:
+    if len(found) > 1:  # lambdas on one line
+        found = [each for each in found if _is_body_of(code, each)][-1:]
+    if not found:
         return None
     node = deepcopy(found[0])
     body: list[ast.stmt] = (
@@ -51,6 +53,12 @@ def _lower(code: CodeType, file: str) -> tuple[list[Operation], CodeType] | None
     operations = Lowering(code, body).operations
     annotate(operations)
     return operations, _binder(node.args)
+
+
+def _is_body_of(code: CodeType, node: ast.FunctionDef | ast.Lambda) -> bool:
+    columns = [start for line, _, start, end in code.co_positions() if line == node.lineno and start and end]
+    end = node.end_col_offset if node.end_lineno == node.lineno else None
+    return bool(columns) and node.col_offset < min(columns) and (end is None or max(columns) < end)
 
 
 @cache

@@ -10,7 +10,7 @@ from ....log.lanes import Lane
 from ....log.recorder import Step
 from ....memory.pattern import Array, Pattern, strided
 from ... import flow
-from ...checks import field
+from ...checks import before_950, field
 from ...current import issuing_core
 from ...junk import merged
 from ...local import ALIGNMENTS, BLOCK
@@ -62,6 +62,7 @@ def copy_cbuf_to_gm(
     """L1 to GM, on MTE3, in the current atomic mode. The operands are those of `copy_gm_to_cbuf`."""
     name, core = "copy_cbuf_to_gm", issuing_core()
     core.lane = _MTE3
+    before_950(name, core.device.chip, "write GM from L0C or from UB")
     number, length, src_pitch, dst_pitch = block_bursts(name, n_burst, len_burst, src_gap, dst_gap)
     if number and length:
         store = Region(core, name, "dst", dst, length, Axis(number, dst_pitch)).storer()

@@ -10,7 +10,7 @@ from ....log.lanes import Lane
 from ....log.recorder import Step
 from ....memory.pattern import Array, strided
 from ... import flow
-from ...checks import field, not_a_pointer
+from ...checks import before_950, field, not_a_pointer
 from ...core import Core
 from ...current import issuing_core
 from ...local import ALIGNMENTS
@@ -191,6 +191,8 @@ def _from_gm(name: str, space: str) -> Callable[[Pointer, Pointer, int, int, int
         """
         core = issuing_core()
         core.lane = _MTE2
+        if space != "l1":
+            before_950(name, core.device.chip, "go through L1")
         number, start, src_pitch, dst_pitch = _repeats(name, start_index, repeat, src_stride, dst_gap)
         _element_size(name, src)
         if space != "l1":
