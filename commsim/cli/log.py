@@ -172,11 +172,8 @@ def _question(asked: dict[str, Any], details: dict[str, Any]) -> str:
 
 
 def _range(text: str) -> tuple[int, int]:
-    ends = (
-        [int(end, 16 if "x" in end.lower() else 10) for end in match.groups() if end]
-        if (match := _RANGE.fullmatch(text))
-        else []
-    )
+    match = _RANGE.fullmatch(text)
+    ends = [int(end, 16 if "x" in end.lower() else 10) for end in (match.groups() if match else ()) if end]
     if not ends or (len(ends) == 2 and ends[0] >= ends[1]):
         raise InputError(f"--bytes is `{text}`; write one byte, such as 64, or a half-open range, such as 0:32")
     return ends[0], ends[1] if len(ends) == 2 else ends[0] + 1

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..errors import InputError, suggest
-from ..log.findings import Finding
+from ..log.findings import Finding, Kind
 from ..log.lanes import HOST, core_identity
 from ..log.records import RECORD, Chunk, Injected, Op
 from .delivery import Delivery
@@ -159,7 +159,9 @@ def _shortfall(armed: _Armed) -> str:
 def naming_faults(finding: Finding, injected: Sequence[Injected]) -> Finding:
     """The finding, with the faults that it follows. One whose accesses all precede a fault does not."""
     records = [site.record for site in finding.sites]
-    is_race = finding.kind == "race" and None not in records
+    is_race = finding.kind is Kind.RACE and None not in records
     last = max(record or 0 for record in records) if is_race else float("inf")
     notes = [f"injected fault `{each.fault}`: {each.effect}" for each in injected if each.record <= last]
-    return replace(finding, why="\n".join(filter(None, [*notes, finding.why])))
+    # The advice on a hang takes it that a signal which never came was never sent.
+    is_starved = finding.kind is Kind.DEADLOCK and any(each.fault.startswith(Mishap.DROP) for each in injected)
+    return replace(finding, why="\n".join(filter(None, [*notes, finding.why])), fix="" if is_starved else finding.fix)

@@ -11,6 +11,7 @@ def test_a_dropped_signal_hangs_and_is_named(counter, schedule, tmp_path):
     result = commsim.run(counter, 3, schedule=schedule, faults=["drop:flag=count,rank=2,nth=2"], out=tmp_path)
     assert kinds(result) == ["deadlock"]
     assert "injected fault `drop:flag=count,nth=2,rank=2`" in result.findings[0].why
+    assert result.findings[0].fix == ""
     history = commsim.SavedRun(tmp_path).history("count[0]")
     assert [each.rank for each in history if "injected" in each.note] == [2]
     assert history[-1].value == (5,)
