@@ -138,9 +138,10 @@ class Mixed(Early):
                 self.advance(rank)
         while not (fast := [rank for rank in self.movable() if rank.id not in self._slow]):
             backlogged = [rank for rank in self.delivery.backlogged() if rank not in self._slow]
-            if not backlogged:
-                return super().next_round()
+            landed = self.delivery.total
             self.land_some(backlogged)
+            if self.delivery.total == landed:  # nothing is left, or a slow rank must first see what has landed
+                return super().next_round()
         present = [rank for rank in fast if self.random.random() < self._attendance]
         return present or [self.random.choice(fast)], True
 
