@@ -8,9 +8,9 @@ from .flags import Flags
 from .hangs import describe_hangs
 from .lanes import Lanes
 from .order import HappensBefore
-from .own_stores import overtaken_clears
 from .race_findings import describe_races
 from .races import Conflicts
+from .resets import missable_signals, overtaken_clears
 from .suspects import find_suspects
 from .threads import Threads
 from .uninitialized import describe_junk
@@ -33,7 +33,7 @@ class Analysis:
             if is_final:
                 break
             conflicts = Conflicts(weaker)
-        self.races = conflicts.races + overtaken_clears(self.order)
+        self.races = conflicts.races + overtaken_clears(self.order) + missable_signals(self.order)
         self._races_with_threads = self._threads.check(self.order)
 
     def suspects(self) -> list[Suspect]:

@@ -102,6 +102,17 @@ def shared_cache_line() -> Cause:
     return Cause(Advice("cache", why, fix))
 
 
+def early_reset(order: HappensBefore, race: Race) -> Cause:
+    log = order.log
+    waiter, resetter = words.who(log, race.first, race.second), words.who(log, race.second, race.first)
+    barrier = (
+        "cce.sync_all()" if log.rank[race.first] == log.rank[race.second] else "an acknowledgement from each waiter"
+    )
+    why = f"nothing tells {resetter} that {waiter}'s wait has ended, and a wait that misses the signal never ends"
+    fix = f"put {barrier} before {words.at(log, race.second)}, or give each waiter a flag of its own"
+    return Cause(Advice("", why, fix))
+
+
 def no_signal(order: HappensBefore, race: Race) -> Cause:
     """What to say when nothing in the log leads from either access towards the other."""
     log = order.log

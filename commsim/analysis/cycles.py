@@ -18,9 +18,9 @@ def describe_cycle(log: Log, waiters: list[Waiter], graph: dict[int, set[int]]) 
     first = groups[0][0]
     own = [each for each in inside if each.rank == first.rank]
     if len(groups) == 1 and all(each.is_guess and each.evidence for each in inside):
-        first.cause = f"{first.site.actor} waits for {first.wants}, and does not accept the signals that it has had"
+        first.cause = f"{first.site.actor} waits for {first.wants}, and the signals that it has had do not end the wait"
         first.why += "; every core that could send another is waiting too, or has ended"
-        first.fix = "compare the loop's condition with what is sent: the value, and the number of signals"
+        first.fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
     elif graph[first.rank] & ranks:
         _between_ranks(log, first, groups[:_MOST_SITES], ranks)
     elif len({each.stall.site for each in own}) > 1:

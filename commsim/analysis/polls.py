@@ -168,16 +168,31 @@ class StalledPolls:
         found.evidence = tuple(self._store(entry, word, "sets")[0] for entry in word.entries[-1:])
         record = word.watched.record
         missed = self._overshoots(int(self._log.records["site"][record])).missed(record, word.cell)
-        if missed is not None and (missed.is_same_turn or not found.waits_for):
+        if word.entries and not any(self._part(word, word.watched.seen) or b"?"):
+            found.why += ", which cleared it; a signal that was meant for this wait may have been in it then"
+            found.fix += "; take signals back by an atomic subtraction, not by storing 0"
+        elif missed is not None and (missed.is_same_turn or not found.waits_for):
             passed = self._shown(word, missed.value)
             found.cause = f"rank {rank} waits for {found.wants}, which went past {passed} while it was not looking"
             found.why += f"; {'on another rank' if missed.is_same_turn else 'earlier,'} this wait ended on {passed}"
             found.fix = "wait for at least the expected count, and raise that count with every use or take signals back"
             found.waits_for = set()
-        elif not found.waits_for:
+        if not found.waits_for and not found.cause:
             found.waits_for = self._senders(word, Traffic.likeliest) or {words.owner(self._log, record)}
             found.is_guess = True
+        if not word.entries and (stray := self._stray_signal(record, found.waits_for)) is not None:
+            found.evidence = (self._log.site(stray, "sets", words.subject(self._log, stray)),)
+            found.why += f"; rank {found.evidence[0].rank} has set `{self._log.label(stray)}`, which no core has polled"
+            found.is_guess = True
         return found
+
+    def _stray_signal(self, poll: int, senders: set[int]) -> int | None:
+        """A store elsewhere in the polled buffer that no poll has checked, if each of `senders` has made one."""
+        log, records = self._log, self._log.records
+        same = (records["buffer"] == records["buffer"][poll]) & (records["owner"] == records["owner"][poll])
+        stores = spans.of_records(log, np.flatnonzero(same & (log.landed_as >= 0) & np.isin(log.rank, list(senders))))
+        strays = stores.record[~spans.touching(stores, self._flags.checked)]
+        return int(strays[-1]) if len(strays) and set(log.rank[strays].tolist()) == senders else None
 
     def _senders(self, word: Word, infer: Callable[[Traffic, int, Range], set[int]]) -> set[int]:
         """Only for a word in the waiter's own window."""

@@ -69,6 +69,8 @@ def _diagnose(order: HappensBefore, race: Race) -> tuple[Race, causes.Cause, boo
     """The race with the access that was meant to come first in front, if the log shows which that is."""
     if Op.WRITE_BACK in order.log.records["op"][list(race[:2])]:
         return race, causes.shared_cache_line(), False
+    if race.is_missable:
+        return race, causes.missing_local_edge(order, race) or causes.early_reset(order, race), True
     for find in causes.DIRECTED:
         for directed in (race, race._replace(first=race.second, second=race.first)):
             if (cause := find(order, directed)) is not None:
@@ -85,6 +87,8 @@ def _message(log: Log, race: Race, is_directed: bool) -> str:
     if Op.WRITE_BACK in (first_op, second_op):
         cached, direct = (one, other) if first_op is Op.WRITE_BACK else (other, one)
         return f"a scalar store by {cached} can undo what {direct} writes to the same cache line of {name}"
+    if race.is_missable:
+        return f"{other} can take back the signal in {name} before {one} has seen it"
     if not is_directed:
         verbs = ["reads" if op is Op.LOAD else "writes" for op in (first_op, second_op)]
         return f"{one} {verbs[0]} {name} and {other} {verbs[1]} it, in no fixed order"

@@ -29,6 +29,8 @@ class Race(NamedTuple):
     second: int
     low: int
     high: int
+    is_missable: bool = False
+    """The first is a poll, and the second takes back the signal that it waits for."""
 
 
 class Conflicts:

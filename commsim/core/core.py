@@ -224,6 +224,7 @@ class Core:
 
     def finish(self) -> None:
         """The kernel has returned."""
+        self.spin.repetition.forget()
         self.drain()
         self.cache.flush_all(at_kernel_end=True)
         self.order.barrier_all()

@@ -1,13 +1,14 @@
 """The rank's half of a probe: one load is fed other bytes, to see whether the core then waits for them."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..log.probes import Feed, Probe
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
+from .contrary import contrary
 
 if TYPE_CHECKING:
     from .core import Core
@@ -35,7 +36,7 @@ class Feeder:
         if self._core is None and core.recorder.count == probe.record and footprint == probe.footprint:
             self._core, self._since = core, core.instructions
             self._on_start()
-        if core is not self._core:
+        if core is not self._core or probe.feed is Feed.CONTRARY:
             return data
         if probe.feed is Feed.NOTHING_ARRIVES:
             return np.zeros_like(data)
@@ -48,6 +49,10 @@ class Feeder:
         elif self.earlier is not None:
             fed.flat[here] = np.frombuffer(self.earlier, np.uint8)[there]
         return fed
+
+    def number(self, core: "Core", value: Any) -> Any:
+        """What a scalar load returns."""
+        return contrary(value) if core is self._core and self._probe.feed is Feed.CONTRARY else value
 
     def spun(self, footprints: list[Bursts]) -> None:
         if any(each.overlaps(checked) for each in footprints for checked in self._probe.checked):

@@ -5,17 +5,16 @@ to its limit.
 """
 
 import contextlib
-import dis
 import sys
 from collections.abc import Hashable
 from enum import Enum
-from functools import cache
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..log.stacks import is_engine
+from .iterators import IteratorWatch
 from .pointer import Pointer
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
 _STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
+_ITERATORS = tuple(type(iter(each)) for each in (range(0), [], ()))
 _MOST_OBJECTS = 20_000
 
 
@@ -35,25 +35,45 @@ class Repetition:
         self._core = core
         self._context: Hashable = None
         self._states: set[Hashable] = set()
+        self._watch: IteratorWatch | None = None
+        self._watched_state: Hashable = None
         self.is_possible = True
         """False for a kernel that keeps state outside Python."""
 
     def is_proven(self, context: Hashable) -> bool:
-        """Called on the core's own greenlet. Only states seen with an equal `context` are compared."""
+        """Called on the core's own greenlet. Only states seen with an equal `context` are compared.
+
+        When a state comes a second time, the iterators are watched until it comes a third.
+        """
         if context != self._context:
-            self._context, self._states = context, set()
+            self.forget()
+            self._context = context
         frames = _kernel_frames()
-        if not self.is_possible or not any(_in_while_loop(frame.f_code, frame.f_lasti) for frame in frames):
+        if (state := self._state(frames)) is None:
             return False
+        if self._watch is not None and state == self._watched_state:
+            is_proven = self._watch.only_restarted(frames)
+            self.forget()
+            return is_proven
+        if self._watch is None and state in self._states:
+            self._watch, self._watched_state = IteratorWatch(frames), state
+        self._states.add(state)
+        return False
+
+    def forget(self) -> None:
+        if self._watch is not None:
+            self._watch.stop()
+        self._watch, self._states = None, set()
+
+    def _state(self, frames: list[FrameType]) -> Hashable:
+        if not self.is_possible:
+            return None
         snapshot = _Snapshot()
         try:
             variables = tuple(snapshot.of_frame(frame) for frame in frames)
         except (_OutOfSight, RecursionError):
-            return False
-        memories = tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
-        known = len(self._states)
-        self._states.add((variables, memories))
-        return len(self._states) == known
+            return None
+        return variables, tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
 
 
 class _Snapshot:
@@ -92,6 +112,8 @@ class _Snapshot:
             return hash(np.asarray(value).tobytes())
         if isinstance(value, MethodType):
             return self._of(value.__self__), self._of(value.__func__)
+        if isinstance(value, _ITERATORS):
+            return self._of(value.__reduce__()[1:])
         if isinstance(value, GeneratorType):
             return None if value.gi_frame is None else self.of_frame(value.gi_frame)
         if isinstance(value, FunctionType):
@@ -140,15 +162,3 @@ def _kernel_frames() -> list[FrameType]:
             frames.append(frame)
         frame = frame.f_back
     return frames
-
-
-@cache
-def _in_while_loop(code: CodeType, position: int) -> bool:
-    """A `for` loop's iterator is out of sight, so a repeated state proves nothing unless a `while` is around."""
-    instructions = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
-    for jump in instructions:
-        if "JUMP_BACKWARD" in jump.opname and jump.argval <= position <= jump.offset:
-            target = next(each for each in instructions if each.offset >= jump.argval)
-            if target.opname != "FOR_ITER":
-                return True
-    return False

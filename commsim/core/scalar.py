@@ -64,7 +64,9 @@ class ScalarUnit:
 
     def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
         how = codec(pointer.dtype)
-        return how.decode(self.load_bytes(pointer, _address(pointer, element), how.pattern))
+        value = how.decode(self.load_bytes(pointer, _address(pointer, element), how.pattern))
+        feeder = self._core.device.feeder
+        return value if feeder is None else feeder.number(self._core, value)
 
     def store(self, pointer: Pointer, element: SupportsIndex, value: Any) -> None:
         how = codec(pointer.dtype)

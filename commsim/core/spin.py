@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
 _SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
-_FIRST_PROOF = 2  # the turn at which to start looking for proof that the loop repeats
+_PROOF_TURNS = frozenset((1, 2, 3, 16, 20, 24))  # at which to look for proof that the loop repeats
 
 
 class Sight:
@@ -126,6 +126,7 @@ class Spin:
             self._loop, self._anchor = {}, None
             self._turns = self._allowed = 0
             self._is_endless = False
+            self.repetition.forget()
 
     def watched(self) -> list[Bursts]:
         return self._awaited or list(dict.fromkeys(sight.footprint for sight in self._loop))
@@ -174,7 +175,9 @@ class Spin:
 
     def _take_turn(self) -> None:
         self._turns += 1
-        if self._turns >= _FIRST_PROOF and not self._turns & self._turns - 1:
+        if self._turns == max(_PROOF_TURNS) + 1:
+            self.repetition.forget()
+        elif self._turns in _PROOF_TURNS:
             self._is_endless = self.repetition.is_proven((self._novelty, self._effects))
             if self._is_endless:
                 self._allowed = 0

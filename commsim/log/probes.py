@@ -12,6 +12,7 @@ class Feed(Enum):
 
     EARLIER = "the bytes from before the store"
     NEGATIVE = "0x80 bytes, which fail a test for equal or at least"
+    CONTRARY = "its own bytes, as numbers for which every test comes out the other way; not in C++"
     POSITIVE = "0x7F bytes, which fail a test for at most"
     NOTHING_ARRIVES = "zeros, here and in every later load, for a wait that any of several flags can end"
 

@@ -204,6 +204,21 @@ def test_a_poll_can_overtake_its_own_cores_clear():
     assert races(run(kernel)) == [["clear", "poll"]]
 
 
+def test_one_waiter_clears_a_flag_that_others_wait_for():
+    def kernel(w):
+        if cce.get_block_idx() == 0:
+            put(on(w.flags, w.right), 1)
+        wait(on(w.flags, w.me))  # poll
+        if w.me:
+            cce.sync_all()
+        if cce.get_block_idx() == 0:
+            put(on(w.flags, w.me), 0)  # clear
+
+    race = only(run(kernel, blocks=3), "race")
+    assert (marks(race), race.ranks) == (["clear", "poll"], (0,))
+    assert "sync_all" in race.fix
+
+
 def test_two_cores_write_different_words_of_one_cache_line():
     def kernel(w):
         w.out[cce.get_block_idx()] = 5

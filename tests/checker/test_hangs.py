@@ -87,8 +87,29 @@ def test_a_wait_for_a_value_that_is_never_sent():
         wait_equal(on(w.flags, w.me), 1)  # waits
 
     hang = only(run(kernel, 4), "deadlock")
-    assert "does not accept" in hang.message
+    assert "do not end the wait" in hang.message
     assert (marks(hang), hang.sites[0].subject) == (["sets", "waits"], "polls flags[0], last saw 2")
+
+
+def test_a_wait_on_another_word_than_is_signalled():
+    def kernel(w):
+        put(on(w.flags + 8 * w.me, w.right), 1)  # sets
+        wait(on(w.flags + 8 * w.me, w.me))  # waits
+
+    hang = only(run(kernel), "deadlock")
+    assert marks(hang) == ["sets", "waits"]
+    assert "has set `flags[8:16]`, which no core has polled" in hang.why
+
+
+def test_a_loop_that_provably_repeats_is_not_run_to_the_limit():
+    def kernel(w):
+        ub = block()
+        for _ in range(2):
+            while not any(get(on(w.flags + 8 * i, 0), ub) for i in range(3)):
+                for _ in range(2):
+                    cce.pipe_barrier(PIPE_V)
+
+    assert "given up" not in only(run(kernel, 1), "deadlock").why
 
 
 def test_a_pipe_flag_that_nobody_sets():

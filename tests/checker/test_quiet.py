@@ -256,6 +256,34 @@ def a_ring_that_never_fills(w):
     put(w.out, total)
 
 
+@gives(0, 3)
+def a_ring_that_is_full_only_at_one_value(w):
+    head, tail = on(w.flags, 0), on(w.flags + 8, 1)
+    for item in range(3):
+        if w.me == 0:
+            while (item + 1) % 8 == get(head):
+                pass
+            put(tail, item + 1)
+        else:
+            wait(tail, item + 1)
+            put(head, item + 1)
+            put(w.out, item + 1)
+
+
+@gives(2)
+def loops_whose_progress_no_variable_shows(w):
+    ub, retries = block(), 0
+    put(on(w.flags + 8, 0), 1)
+    while retries < 2:
+        for _ in [0] * 40:
+            get(on(w.flags, 0), ub)
+        retries += 1
+    for _ in [0] * 40:
+        while not get(on(w.flags + 8, 0), ub):
+            pass
+    put(w.out, retries)
+
+
 @gives(0, 45)
 def a_ring_that_wraps(w):
     head, tail = on(w.flags, 0), on(w.flags + 8, 1)
