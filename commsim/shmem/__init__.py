@@ -3,6 +3,14 @@
 All of it is built on `commsim.cce`, and checked like the caller's own code. See docs/shmem.md.
 """
 
+from ._atomics import (
+    aclshmem_atomic_add,
+    aclshmem_atomic_compare_swap,
+    aclshmem_atomic_fetch_add,
+    aclshmem_atomic_inc,
+    aclshmem_atomic_set,
+    aclshmem_atomic_swap,
+)
 from ._copies import (
     aclshmem_g,
     aclshmem_get,
@@ -23,8 +31,6 @@ from ._copies import (
 )
 from ._heap import aclshmem_fence, aclshmem_my_pe, aclshmem_n_pes, aclshmem_ptr, aclshmem_quiet
 from ._signals import (
-    aclshmem_atomic_add,
-    aclshmem_atomic_inc,
     aclshmem_signal_wait_until,
     aclshmem_test,
     aclshmem_wait_until,
@@ -91,7 +97,11 @@ __all__ = [
     "Tensor",
     "Token",
     "aclshmem_atomic_add",
+    "aclshmem_atomic_compare_swap",
+    "aclshmem_atomic_fetch_add",
     "aclshmem_atomic_inc",
+    "aclshmem_atomic_set",
+    "aclshmem_atomic_swap",
     "aclshmem_barrier",
     "aclshmem_barrier_all",
     "aclshmem_fence",

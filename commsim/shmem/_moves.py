@@ -18,13 +18,11 @@ from ..log.lanes import Pipe
 BLOCK = 32
 FLOAT32 = np.dtype(np.float32)
 HALVES = {np.dtype(np.float16): "f16", np.dtype(bfloat16): "bf16"}
-ATOMIC_MODES: dict[np.dtype, Callable[[], None]] = {
+_ATOMIC_MODES: dict[np.dtype, Callable[[], None]] = {
     FLOAT32: cce.set_atomic_f32,
     np.dtype(np.float16): cce.set_atomic_f16,
     np.dtype(bfloat16): cce.set_atomic_bf16,
     np.dtype(np.int32): cce.set_atomic_s32,
-    np.dtype(np.int16): cce.set_atomic_s16,
-    np.dtype(np.int8): cce.set_atomic_s8,
 }
 _PIECE_BYTES = 120 << 10  # with its converted half, a piece fits the smallest UB
 _MOST_BURSTS = 4095
@@ -60,9 +58,9 @@ def move(dst: Rows, src: Rows, rows: int, columns: int, *, add: bool = False) ->
     for piece in _pieces(rows, columns, max(dst.start.dtype.itemsize, src.start.dtype.itemsize)):
         with cce.subroutine():
             staged = _staging(piece, src.start.dtype, dst.start.dtype)
-            copy_in(staged, src.at(piece.row, piece.column), piece)
+            _copy_in(staged, src.at(piece.row, piece.column), piece)
             staged = _converted(staged, piece, dst.start.dtype, PIPE_MTE2, PIPE_MTE3)
-            copy_out(dst.at(piece.row, piece.column), staged, piece, add)
+            _copy_out(dst.at(piece.row, piece.column), staged, piece, add)
 
 
 def store(dst: Rows, src: Rows, rows: int, columns: int, *, add: bool = False) -> None:
@@ -76,7 +74,7 @@ def store(dst: Rows, src: Rows, rows: int, columns: int, *, add: bool = False) -
                 _copy_within(staged, source, piece)
                 cce.pipe_barrier(PIPE_V)
                 source = _converted(staged, piece, dst.start.dtype, PIPE_V, PIPE_MTE3)
-            copy_out(dst.at(piece.row, piece.column), source, piece, add)
+            _copy_out(dst.at(piece.row, piece.column), source, piece, add)
 
 
 def load(dst: Rows, src: Rows, rows: int, columns: int) -> None:
@@ -85,18 +83,18 @@ def load(dst: Rows, src: Rows, rows: int, columns: int) -> None:
         with cce.subroutine():
             target, source = dst.at(piece.row, piece.column), src.at(piece.row, piece.column)
             if src.start.dtype == dst.start.dtype:
-                copy_in(target, source, piece)
+                _copy_in(target, source, piece)
             else:
                 staged = _staging(piece, src.start.dtype, dst.start.dtype)
-                copy_in(staged, source, piece)
+                _copy_in(staged, source, piece)
                 staged = _converted(staged, piece, dst.start.dtype, PIPE_MTE2, PIPE_V)
                 cce.pipe_barrier(PIPE_V)
                 _copy_within(target, staged, piece)
                 follow(PIPE_V, PIPE_MTE2)
 
 
-def fill(dst: Rows, rows: int, columns: int, word: int) -> None:
-    """Store one 32-bit pattern all over a rectangle of GM, on MTE3."""
+def zero(dst: Rows, rows: int, columns: int) -> None:
+    """Store zeros all over a rectangle of GM, on MTE3."""
     if dst.pitch == columns:
         rows, columns = 1, rows * columns
     for piece in _pieces(rows, columns, dst.start.dtype.itemsize):
@@ -104,12 +102,12 @@ def fill(dst: Rows, rows: int, columns: int, word: int) -> None:
             staged = _staging(piece, dst.start.dtype, dst.start.dtype)
             cce.set_mask_count()
             cce.set_vector_mask(0, piece.rows * staged.pitch * dst.start.dtype.itemsize // 4)
-            cce.vector_dup(staged.start.view(np.int32), word, 1, 1, 1, 8, 8)
+            cce.vector_dup(staged.start.view(np.int32), 0, 1, 1, 1, 8, 8)
             follow(PIPE_V, PIPE_MTE3)
-            copy_out(dst.at(piece.row, piece.column), staged, piece, False)
+            _copy_out(dst.at(piece.row, piece.column), staged, piece, False)
 
 
-def copy_in(dst: Rows, src: Rows, piece: Piece) -> None:
+def _copy_in(dst: Rows, src: Rows, piece: Piece) -> None:
     size = src.start.dtype.itemsize
     gm_gap, ub_gap = (src.pitch - piece.columns) * size, _gap_in_blocks(dst, piece)
     copy = cce.copy_gm_to_ubuf_align_b8 if size == 1 else cce.copy_gm_to_ubuf_align_b16
@@ -117,10 +115,10 @@ def copy_in(dst: Rows, src: Rows, piece: Piece) -> None:
     copy(dst.start, src.start, 0, piece.rows, piece.columns * size, 0, 0, gm_gap * (piece.rows > 1), ub_gap)
 
 
-def copy_out(dst: Rows, src: Rows, piece: Piece, add: bool) -> None:
+def _copy_out(dst: Rows, src: Rows, piece: Piece, add: bool) -> None:
     size = dst.start.dtype.itemsize
     if add:
-        ATOMIC_MODES[dst.start.dtype]()
+        _ATOMIC_MODES[dst.start.dtype]()
     gm_gap, ub_gap = (dst.pitch - piece.columns) * size, _gap_in_blocks(src, piece)
     cce.copy_ubuf_to_gm_align_b8(
         dst.start, src.start, 0, piece.rows, piece.columns * size, 0, 0, ub_gap, gm_gap * (piece.rows > 1)

@@ -1,4 +1,4 @@
-"""aclshmem's signals, atomics and waits. All run on the scalar unit, so none of them follows a copy in flight."""
+"""aclshmem's signals and waits. All run on the scalar unit, so none of them follows a copy in flight."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from . import _checks as checks
 from . import _words as words
 from ._checks import invalid
 from ._heap import local, remote
-from ._words import ADDABLE, Cmp, Op
+from ._words import Cmp, Op
 
 SIZE_MAX = (1 << 64) - 1
 
@@ -61,19 +61,6 @@ def aclshmem_wait_until_some(
     for place, index in enumerate(ready):
         local("indices", indices)[place] = index
     return len(ready)
-
-
-def aclshmem_atomic_add(dst: Pointer, value: float, pe: int) -> None:
-    """Start an atomic add on `pe`."""
-    word = remote("dst", dst, pe)
-    if word.dtype not in ADDABLE:
-        raise invalid(f"there is no atomic add of {word.dtype.name}", "use " + ", ".join(t.name for t in ADDABLE))
-    words.add(word, value)
-
-
-def aclshmem_atomic_inc(dst: Pointer, pe: int) -> None:
-    """`aclshmem_atomic_add` of 1."""
-    aclshmem_atomic_add(dst, 1, pe)
 
 
 def _signal_word(sig_addr: Pointer) -> Pointer:

@@ -159,7 +159,7 @@ def shmem_clear_data(src: ShmemTensor, shape: Extent = None, offsets: Extent = N
     """Zero this rank's data in the view, and nothing else."""
     part = region(src, shape, offsets)
     _follow(pred)
-    moves.fill(part._rows_on(src.group.rank_id), *part.shape, 0)
+    moves.zero(part._rows_on(src.group.rank_id), *part.shape)
     return Token(PIPE_MTE3)
 
 
@@ -169,7 +169,7 @@ def shmem_clear_signal(src: ShmemTensor, *, pred: Pred = None) -> Token:
     _follow(pred)
     for row in range(group.size):
         for first, count in src._slots_on(group.rank_id, row):
-            moves.fill(Rows(first, SLOT_WORDS), count, 1, 0)
+            moves.zero(Rows(first, SLOT_WORDS), count, 1)
     return Token(PIPE_MTE3)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kit import kinds
 
 import commsim
 from commsim import cce, shmem
@@ -139,3 +140,40 @@ def test_barriers_of_different_teams_do_not_pass_for_each_other():
 
     messages = [finding.message for finding in commsim.run(main, ranks=3).findings if finding.kind == "invalid"]
     assert any("PEs [0, 1]" in message and "PEs [0, 1, 2]" in message for message in messages)
+
+
+def count_under_a_lock(rank, has_quiet):
+    def kernel(lock, total, tickets, drawn):
+        drawn.append(shmem.aclshmem_int64_atomic_fetch_add(tickets, 1, 0))
+        while shmem.aclshmem_atomic_compare_swap(lock, 0, rank.id + 1, 0):
+            pass
+        shmem.aclshmem_p(total, shmem.aclshmem_g(total, 0) + 1, 0)
+        if has_quiet:
+            shmem.aclshmem_quiet()
+        if rank.id % 2:
+            shmem.aclshmem_atomic_set(lock, 0, 0)
+        else:
+            assert shmem.aclshmem_atomic_swap(lock, 0, 0) == rank.id + 1
+
+    lock, total = (rank.world.alloc(1, np.int32, name=name) for name in ("lock", "total"))
+    tickets, drawn = rank.world.alloc(1, np.int64), []
+    rank.launch(kernel, lock, total, tickets, drawn)
+    rank.barrier()
+    return drawn[0], int(rank.to_host(total)[0])
+
+
+def test_the_950s_atomics_make_a_lock():
+    result = commsim.explore(count_under_a_lock, ranks=4, args=[True], chip="950", schedules=4)
+    assert result.findings == []
+    assert sorted(ticket for ticket, _ in result.outputs) == [0, 1, 2, 3]
+    assert result.outputs[0][1] == 4
+
+
+def test_a_lock_that_is_released_without_a_quiet_races():
+    assert set(kinds(commsim.run(count_under_a_lock, args=[False], chip="950"))) == {"race"}
+
+
+def test_other_chips_refuse_atomics_that_return():
+    (finding,) = commsim.run(count_under_a_lock, args=[True]).findings
+    assert finding.kind == "invalid"
+    assert "950" in finding.message + finding.fix

@@ -1,0 +1,46 @@
+"""aclshmem's atomics, on the scalar unit. A2 and A3 can only add; the others need the 950."""
+
+from typing import Any
+
+from .. import cce
+from ..core.pointer import Pointer
+from . import _words as words
+from ._checks import invalid
+from ._heap import remote
+from ._words import ADDABLE
+
+
+def aclshmem_atomic_add(dst: Pointer, value: float, pe: int) -> None:
+    """Start an atomic add on `pe`."""
+    word = remote("dst", dst, pe)
+    if word.dtype not in ADDABLE:
+        raise invalid(
+            f"there is no atomic add of {word.dtype.name}",
+            "use " + ", ".join(t.name for t in ADDABLE) + "; or on the 950, aclshmem_atomic_fetch_add",
+        )
+    words.add(word, value)
+
+
+def aclshmem_atomic_inc(dst: Pointer, pe: int) -> None:
+    """`aclshmem_atomic_add` of 1."""
+    aclshmem_atomic_add(dst, 1, pe)
+
+
+def aclshmem_atomic_set(dst: Pointer, value: float, pe: int) -> None:
+    """Replace an element on `pe`. Upstream only starts it; here it is a swap, and so complete on return."""
+    aclshmem_atomic_swap(dst, value, pe)
+
+
+def aclshmem_atomic_fetch_add(dst: Pointer, value: float, pe: int) -> Any:
+    """Add to an element on `pe`, and return what it held."""
+    return cce.atomicAdd(remote("dst", dst, pe), value)
+
+
+def aclshmem_atomic_swap(dst: Pointer, value: float, pe: int) -> Any:
+    """Replace an element on `pe`, and return what it held."""
+    return cce.atomicExch(remote("dst", dst, pe), value)
+
+
+def aclshmem_atomic_compare_swap(dst: Pointer, cond: float, value: float, pe: int) -> Any:
+    """Replace an element on `pe` if it holds `cond`, and return what it held."""
+    return cce.atomicCAS(remote("dst", dst, pe), cond, value)
