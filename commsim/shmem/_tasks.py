@@ -70,7 +70,7 @@ def shmem_get(
     part = region(src, shape, offsets, valid_shape)
     result = _result(part, out)
     _follow(pred)
-    moves.move(Rows(result.pointer, result.pitch), part._rows_on(src_pe), *part.shape)
+    moves.move(Rows(result.pointer, result.pitch), part._rows_on(src_pe), *part.valid_shape)
     result._pipe = PIPE_MTE3
     return result
 
@@ -89,7 +89,7 @@ def shmem_load(
     part = region(src, shape, offsets, valid_shape)
     result = _result(part, out)
     _follow(pred)
-    moves.load(_in_ub(result), part._rows_on(src_pe), *part.shape)
+    moves.load(_in_ub(result), part._rows_on(src_pe), *part.valid_shape)
     result._pipe = PIPE_MTE2
     return result
 
@@ -159,7 +159,7 @@ def shmem_clear_data(src: ShmemTensor, shape: Extent = None, offsets: Extent = N
     """Zero this rank's data in the view, and nothing else."""
     part = region(src, shape, offsets)
     _follow(pred)
-    moves.zero(part._rows_on(src.group.rank_id), *part.shape)
+    moves.zero(part._rows_on(src.group.rank_id), *part.valid_shape)
     return Token(PIPE_MTE3)
 
 
@@ -200,7 +200,8 @@ def _target(src: Tensor, offsets: Sequence[int], dst: ShmemTensor, pe: int, put_
 
 
 def _result(part: ShmemTensor, out: Tensor | Pointer) -> Tensor:
-    result = out.view(part.shape, (0, 0)) if isinstance(out, Tensor) else Tensor(checks.pointer("out", out), part.shape)
+    whole = out if isinstance(out, Tensor) else Tensor(checks.pointer("out", out), part.shape)
+    result = whole.view(part.valid_shape, (0, 0))
     dtype = result.pointer.dtype
     if dtype != part.dtype and not (dtype in HALVES and part.dtype == FLOAT32):
         raise invalid(

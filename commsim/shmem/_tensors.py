@@ -70,6 +70,8 @@ class ShmemTensor:
     group: Group
     name: str
     shape: Pair
+    valid_shape: Pair
+    """The part, from its corner on, that gets and clears touch. Signals cover all of `shape`."""
     _data: Pointer | None
     _signals: Pointer
     _axes: tuple[Axis, Axis]
@@ -144,7 +146,7 @@ def create_shmem_signal(group: Group, *, name: str = "signal") -> ShmemTensor:
 def shmem_view(
     src: ShmemTensor, shape: Sequence[int], offsets: Sequence[int], *, valid_shape: Sequence[int] | None = None
 ) -> ShmemTensor:
-    """A rectangle of the data and of its signals. With `valid_shape`, only that much of it, which may be empty."""
+    """A rectangle of the data and of its signals. Gets and clears of it touch only `valid_shape`, which may be empty."""
     symmetric("src", src)._require_data()
     return region(src, shape, offsets, valid_shape)
 
@@ -166,11 +168,24 @@ def region(
     if shape is None and offsets is None and valid is None:
         return src
     row, column = (0, 0) if offsets is None else checks.pair("offsets", offsets, 0)
-    size = (max(src.shape[0] - row, 0), max(src.shape[1] - column, 0)) if shape is None else shape
-    if valid is not None:
-        size, _ = _inside("its view", checks.pair("shape", size, 0), valid, (0, 0))
-    size, _ = _inside(f"`{src.name}`", src.shape, size, (row, column))
-    return replace(src, shape=size, _origin=(src._origin[0] + row, src._origin[1] + column))
+    room = _less(src.shape, row, column)
+    size = room if shape is None else checks.pair("shape", shape, 0)
+    filled = size if valid is None else _inside("its view", size, valid, (0, 0))[0]
+    _inside(f"`{src.name}`", src.shape, filled, (row, column))  # only the valid part of a last tile has to fit
+    return replace(
+        src,
+        shape=_smaller(size, room),
+        valid_shape=_smaller(filled, _less(src.valid_shape, row, column)),
+        _origin=(src._origin[0] + row, src._origin[1] + column),
+    )
+
+
+def _less(shape: Pair, rows: int, columns: int) -> Pair:
+    return max(shape[0] - rows, 0), max(shape[1] - columns, 0)
+
+
+def _smaller(one: Pair, other: Pair) -> Pair:
+    return min(one[0], other[0]), min(one[1], other[1])
 
 
 def _inside(what: str, whole: Pair, shape: Sequence[int], offsets: Sequence[int]) -> tuple[Pair, Pair]:
@@ -187,4 +202,5 @@ def _inside(what: str, whole: Pair, shape: Sequence[int], offsets: Sequence[int]
 def _with_signals(group: Group, name: str, label: str, data: Pointer | None, down: Axis, across: Axis) -> ShmemTensor:
     slots = (group.size, down.tiles * across.tiles, SLOT_WORDS)
     signals = group.alloc(slots, np.int32, name=label, window="status")
-    return ShmemTensor(group, name, (down.length, across.length), data, signals, (down, across))
+    shape = (down.length, across.length)
+    return ShmemTensor(group, name, shape, shape, data, signals, (down, across))

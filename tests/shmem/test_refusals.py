@@ -32,6 +32,7 @@ MISUSES = {
     "`sig_op` is <Cmp.EQ": lambda s: shmem.aclshmemx_signal_op(s.heap, 1, shmem.EQ, 0),
     "`sig_addr` points to float32": lambda s: shmem.aclshmem_signal_wait_until(s.x, shmem.EQ, 0),
     "no atomic add of int64": lambda s: shmem.aclshmem_atomic_inc(s.heap.view(np.int64), 0),
+    "st_atomic has no element type": lambda s: cce.st_atomic(1, s.x),
     "have not been set up": lambda s: shmem.aclshmem_barrier_all(),
 }
 

@@ -145,3 +145,41 @@ def test_calls_leave_the_kernels_flags_settings_and_ub_alone():
     assert result.findings == []
     np.testing.assert_array_equal(result.outputs[0][0], values(0, bfloat16, (2, 100)))
     assert result.outputs[0][1] == [15, 15, 11, 11, 11, 11, 11, 11]
+
+
+def test_a_valid_shape_limits_the_data_and_not_the_signals():
+    """In a group whose ranks are not the job's."""
+
+    def kernel(x, y, block):
+        me = shmem.my_symbolic_pe(block.group)
+        rows = shmem.shmem_view(block, (4, 4), (4, 0), valid_shape=(1, 3))
+        shmem.shmem_signal(rows, 0, 1, target_pe=1 - me, pred=[shmem.shmem_put(x, (0, 0), rows, 1 - me)])
+        shmem.shmem_get(rows, me, out=y, pred=[shmem.shmem_wait_until(block, 0, 1, (4, 4), (4, 0))])
+
+    def main(rank):
+        if rank.id == 1:
+            return None
+        block = shmem.create_shmem_tensor(rank.group([2, 0]), np.int32, (8, 4), tile=(2, 4))
+        x, y = rank.to_device(np.full((2, 4), rank.id + 1, np.int32)), rank.zeros((4, 4), np.int32)
+        rank.launch(kernel, Tensor(x, (2, 4)), y, block)
+        return rank.to_host(y).ravel().tolist()
+
+    result = commsim.run(main, ranks=3)
+    assert result.findings == []
+    assert result.outputs == [[3] * 3 + [0] * 13, None, [1] * 3 + [0] * 13]
+
+
+def test_calls_queue_behind_a_stalled_pipe():
+    def kernel(x, block):
+        cce.wait_flag(cce.PIPE_V, cce.PIPE_MTE3, 0)
+        for row in range(2):
+            shmem.shmem_put(x.view((1, 8), (row, 0)), (row, 0), block, 0)
+        cce.set_flag(cce.PIPE_V, cce.PIPE_MTE3, 0)
+
+    def main(rank):
+        x = Tensor(rank.to_device(np.arange(16, dtype=np.int32)), (2, 8))
+        rank.launch(kernel, x, shmem.create_shmem_tensor(rank.world, np.int32, (2, 8)))
+        return rank.world.read_window("data", np.int32, 16).tolist()
+
+    result = commsim.run(main, ranks=1)
+    assert (result.findings, result.outputs) == ([], [list(range(16))])
