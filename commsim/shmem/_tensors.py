@@ -146,7 +146,7 @@ def create_shmem_signal(group: Group, *, name: str = "signal") -> ShmemTensor:
 def shmem_view(
     src: ShmemTensor, shape: Sequence[int], offsets: Sequence[int], *, valid_shape: Sequence[int] | None = None
 ) -> ShmemTensor:
-    """A rectangle of the data and of its signals. Gets and clears of it touch only `valid_shape`, which may be empty."""
+    """A rectangle of the data and of its signals. Gets and clears touch only `valid_shape`, which may be empty."""
     symmetric("src", src)._require_data()
     return region(src, shape, offsets, valid_shape)
 
