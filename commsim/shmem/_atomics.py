@@ -9,6 +9,8 @@ from ._checks import invalid
 from ._heap import remote
 from ._words import ADDABLE
 
+__ordering_fix__ = "call shmem.aclshmem_quiet()"
+
 
 def aclshmem_atomic_add(dst: Pointer, value: float, pe: int) -> None:
     """Start an atomic add on `pe`."""

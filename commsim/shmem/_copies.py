@@ -15,6 +15,8 @@ from ._moves import Rows
 from ._signals import aclshmemx_signal_op
 from ._words import Op
 
+__ordering_fix__ = "call shmem.aclshmem_quiet()"
+
 
 def aclshmem_put(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
     """Copy from this PE's GM to a symmetric address on `pe`, and wait until it has landed."""

@@ -9,6 +9,8 @@ from ._checks import invalid
 from ._heap import local, remote
 from ._words import Cmp, Op
 
+__ordering_fix__ = "call shmem.aclshmem_quiet()"
+
 SIZE_MAX = (1 << 64) - 1
 
 

@@ -13,6 +13,8 @@ from ._moves import BLOCK, FLOAT32, HALVES, Rows
 from ._tensors import SLOT_WORDS, ShmemTensor, Tensor, Token, region, symmetric
 from ._words import Cmp, Op
 
+__ordering_fix__ = "pass the call's result to a `pred`, or to shmem.complete(),"
+
 Extent = Sequence[int] | None
 Pred = Iterable[Token] | None
 

@@ -68,7 +68,8 @@ def test_the_fault_is_reported_at_its_own_lines(name):
 def test_a_skipped_call_is_traced_to_its_rank():
     (finding,) = explore("skipped-call", fixed=False, schedules=1).findings
     assert finding.kind == "deadlock"
-    assert "rank 2" in finding.message + finding.why
+    assert finding.message.startswith("rank 2")
+    assert finding.sites[0].rank == 2
 
 
 @pytest.mark.parametrize("name", ENTRIES)

@@ -180,6 +180,11 @@ def test_missing_order_is_a_race_at_the_callers_lines(broken, kernel):
     assert all(site.file == __file__ and site.source.endswith("# races") for site in found[0].sites)
 
 
+@pytest.mark.parametrize(("kernel", "cure"), [(put_then_set, "aclshmem_quiet()"), (signal_needs_pred, "`pred`")])
+def test_the_fix_is_in_the_librarys_terms(broken, kernel, cure):
+    assert [cure in each.fix for each in broken if each.sites[0].function == kernel.__name__] == [True]
+
+
 def test_promised_order_is_quiet():
     assert run_all(mended=True).findings == []
 
