@@ -41,9 +41,15 @@ def test_attention_at_odd_sizes():
     cases = [
         Params("attention", dtype="bf16", batch=2, seq=3, heads=2, lora=130, value=7, hidden=131),
         Params("attention", dtype="fp32", batch=132, seq=2, heads=1, lora=5, value=19, hidden=3),
-        Params("attention", dtype="fp16", batch=2, seq=1, heads=33, lora=2000, value=1, hidden=1),
+        Params("attention", dtype="fp16", batch=2, seq=1, heads=3, lora=1, value=1, hidden=1),
     ]
     assert commsim.run(run_each, 2, args=[plans(2, *cases)]).findings == []
+
+
+@pytest.mark.slow
+def test_attention_with_rows_too_far_apart_for_one_load():
+    case = Params("attention", batch=2, seq=1, heads=33, lora=2000, value=1, hidden=1)
+    assert commsim.run(collectives.main, args=plans(2, case)).findings == []
 
 
 def test_a_wrong_sum_is_a_mismatch():
