@@ -42,7 +42,7 @@ def codec(dtype: np.dtype) -> Codec:
         )
 
     def encode(value: Any) -> bytes:
-        return np.array(value + 0).astype(dtype).tobytes()
+        return np.array(value - 0).astype(dtype).tobytes()  # refuses text; `+ 0` would lose the sign of -0.0
 
     if dtype.kind == "f":
         unpack = struct.Struct(dtype.char).unpack
