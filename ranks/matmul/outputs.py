@@ -98,7 +98,7 @@ class Taker(_Slots):
     def shares(self) -> Iterator[tuple[Item, range]]:
         """Each item, and this core's rows within it. Rows go in pairs, since an FFT's belong together."""
         for item in self._problem.items(cce.get_block_idx(), cce.get_block_num()):
-            middle = len(item.rows) // 4 * 2
+            middle = (len(item.rows) + 1) // 4 * 2  # neither core gets more than half a tile
             yield item, range(middle, len(item.rows)) if cce.get_subblockid() else range(middle)
 
     @contextmanager

@@ -11,7 +11,7 @@ from kit import cli
 
 import commsim
 
-CASES = [Params(130, 400, 70), Params(1, 1, 1, blocks=4), Params(40, 40, 2100, blocks=1), Params(3, 700, 9, blocks=3)]
+CASES = [Params(255, 400, 70), Params(1, 1, 1, blocks=4), Params(40, 40, 2100, blocks=1), Params(3, 700, 9, blocks=3)]
 
 
 @pytest.mark.parametrize(
