@@ -5,6 +5,7 @@ takes no event id. One that uses the vector unit leaves the mask in normal mode 
 """
 
 from collections.abc import Callable
+from operator import index
 from typing import NamedTuple
 
 import numpy as np
@@ -63,12 +64,13 @@ class CopyParams(NamedTuple):
 
 def align_up(value: int, alignment: int) -> int:
     """The next multiple of `alignment`; 0 leaves the value as it is."""
+    value, alignment = index(value), index(alignment)
     return value + -value % alignment if alignment else value
 
 
 def scratch_words(count: int) -> int:
     """The int32 elements of UB that any function here needs as its `scratch`, for this `count`."""
-    return _SUM_WORDS + align_up(count, _BLOCK_WORDS) + align_up(-(-count // 4), _BLOCK_WORDS)
+    return _SUM_WORDS + align_up(count, _BLOCK_WORDS) + align_up(count, 4 * _BLOCK_WORDS) // 4
 
 
 def map_virtual_addr(hccl_context: Pointer, ptr: Pointer, rank: int, mem_type: int | None = None) -> Pointer:
@@ -119,7 +121,8 @@ def clear_flag_buf(buffer: Pointer, count: int = _REPEAT_WORDS) -> None:
 
 def read_flags(blocks: Pointer, flags: Pointer, count: int, pitch: int = _FLAG_PITCH) -> None:
     """Load this rank's `count` flag blocks, `pitch` bytes apart from the virtual address `flags`, packed into UB."""
-    own, gap = _own_flags("read_flags", flags, count, pitch), pitch // _BLOCK - 1
+    count, pitch = _count(count), _pitch(pitch)
+    own, gap = _own_flags("read_flags", flags), pitch // _BLOCK - 1
     _drain()
     for first in range(0, count, _MOST_BURSTS):
         number = min(count - first, _MOST_BURSTS)
@@ -134,7 +137,7 @@ def wait_flags(
 
     Each flag is clamped before the sum, so a rank that has signalled twice cannot stand in for a late one.
     """
-    words = scratch.view(np.int32) + _SUM_WORDS
+    words, count, at_least = scratch.view(np.int32) + _SUM_WORDS, _count(count), index(at_least)
     while True:
         with cce.polling():
             read_flags(blocks, flags, count, pitch)
@@ -149,9 +152,9 @@ def clear_flags(buffer: Pointer, flags: Pointer, count: int, amount: int = 1, pi
 
     The subtraction is atomic, so a signal that arrives meanwhile is kept. Atomic mode is left off, with add chosen.
     """
-    own = _own_flags("clear_flags", flags, count, pitch)
+    own, count, pitch = _own_flags("clear_flags", flags), _count(count), _pitch(pitch)
     clear_flag_buf(buffer, _BLOCK_WORDS)
-    buffer.view(np.int32)[0] = -amount
+    buffer.view(np.int32)[0] = -index(amount)
     _drain()
     cce.set_atomic_add()
     cce.set_atomic_s32()
@@ -163,7 +166,7 @@ def clear_flags(buffer: Pointer, flags: Pointer, count: int, amount: int = 1, pi
 
 def gather_mask(dst: Pointer, src: Pointer, count: int, pattern: int, scratch: Pointer) -> int:
     """Of `count` 32-bit words, pack those at `dst` whose bit `k % 32` of `pattern` is set, and count them."""
-    if not count:
+    if not (count := _count(count)):
         return 0
     string = scratch.view(np.uint32)
     _over(-(-count // 32), cce.vector_dup, string, pattern, 1, 1, 1, 8, 8)
@@ -173,6 +176,7 @@ def gather_mask(dst: Pointer, src: Pointer, count: int, pattern: int, scratch: P
 
 def vector_sum(src: Pointer, count: int, scratch: Pointer) -> float:
     """The sum of `count` elements of f16, f32, s32 or u32. An integer sum is exact, and wraps."""
+    count = _count(count)
     if src.dtype not in (np.int32, np.uint32):
         _over(count, cce.vcadd, src, src, 1, 1, 1, 8, True)
         return float(np.array([cce.get_acc_val() if count else 0], np.int64).view(src.dtype)[0])
@@ -205,12 +209,12 @@ def cum_sum(dst: Pointer, blocks: Pointer, count: int, scratch: Pointer, word: i
 def calc_occurrences(table: Pointer, value: int, count: int) -> int:
     """How many of the first `count` elements of a table in UB equal `value`, by scalar loads."""
     _drain()
-    return sum(table[i] == value for i in range(field("calc_occurrences", "count", count, _MOST_COUNT)))
+    return sum(table[i] == value for i in range(_count(count)))
 
 
 def calc_occurrences_vector(table: Pointer, value: int, count: int, scratch: Pointer) -> int:
     """`calc_occurrences` in a table of 32-bit integers, on the vector unit."""
-    differs = scratch.view(np.int32) + _SUM_WORDS
+    differs, count, value = scratch.view(np.int32) + _SUM_WORDS, _count(count), index(value)
     _over(count, cce.vadds, differs, table.view(np.int32) if table.dtype == np.uint32 else table, -value, 1, 1, 1, 8, 8)
     _clamp(differs, count, -1, 1)
     _over(count, cce.vmul, differs, differs, differs, 1, 1, 1, 1, 8, 8, 8)
@@ -225,7 +229,7 @@ def _over(count: int, instruction: Callable[..., None], *operands: object) -> No
     """Run a vector instruction over `count` elements, after all earlier work and before all later work."""
     _drain()
     cce.set_mask_count()
-    cce.set_vector_mask(0, field("a tileop function", "count", count, _MOST_COUNT))
+    cce.set_vector_mask(0, _count(count))
     instruction(*operands)
     cce.set_mask_norm()
     cce.set_vector_mask(-1, -1)
@@ -242,7 +246,7 @@ def _gather_word(blocks: Pointer, count: int, scratch: Pointer, word: int) -> Po
     words = scratch.view(np.int32) + _SUM_WORDS
     pattern = 0x01010101 << field("a tileop function", "word", word, _BLOCK_WORDS - 1)
     _drain()
-    gather_mask(words, blocks, count * _BLOCK_WORDS, pattern, words + align_up(count, _BLOCK_WORDS))
+    gather_mask(words, blocks, _count(count) * _BLOCK_WORDS, pattern, words + align_up(count, _BLOCK_WORDS))
     return words
 
 
@@ -260,8 +264,16 @@ def _decoded(function: str, name: str, pointer: Pointer) -> VirtualAddress:
     return VirtualAddress.decode(int(pointer))
 
 
-def _own_flags(function: str, flags: Pointer, count: int, pitch: int) -> Pointer:
-    field(function, "count", count, _MOST_COUNT)
+def _count(count: int) -> int:
+    """As a Python integer, since arithmetic on NumPy's wraps."""
+    return field("a tileop function", "count", count, _MOST_COUNT)
+
+
+def _pitch(pitch: int) -> int:
     if pitch < _BLOCK or pitch % _BLOCK:
-        raise Fault("invalid", f"`pitch` of {function} is {pitch} bytes", f"make it a positive multiple of {_BLOCK}")
+        raise Fault("invalid", f"the flags' `pitch` is {pitch} bytes", f"make it a positive multiple of {_BLOCK}")
+    return index(pitch)
+
+
+def _own_flags(function: str, flags: Pointer) -> Pointer:
     return cce.map_virtual_addr(flags, cce.get_rank_id(_decoded(function, "flags", flags).group)).view(np.uint8)

@@ -154,6 +154,26 @@ def test_more_flags_than_one_copy_takes():
     assert (result.findings, result.outputs) == ([], [[30]])
 
 
+def test_numpy_integers_do_not_wrap():
+    def main(rank):
+        flags, found = rank.world.alloc((40, 8), np.int32), []
+        count, two, pitch = np.uint8([40, 2, 32])
+
+        def kernel():
+            blocks, scratch = cce.alloc_ub(320, np.int32), cce.alloc_ub(tileop.scratch_words(count), np.int32)
+            tileop.clear_flags(blocks, flags, count, np.int8(-3), pitch)
+            tileop.clear_flags(blocks, flags, count, np.uint8(1), pitch)
+            tileop.wait_flags(blocks, flags, count, scratch, two, pitch)
+            found.append(tileop.gather_mask_and_sum(blocks, count, scratch))
+            found.append(tileop.calc_occurrences_vector(blocks, two, count, scratch))
+
+        rank.launch(kernel)
+        return found
+
+    result = commsim.run(main, 1)
+    assert (result.findings, result.outputs) == ([], [[80, 5]])
+
+
 def test_the_host_reads_the_debug_log():
     def main(rank):
         def kernel(text):
