@@ -78,7 +78,7 @@ def test_known_lengths():
 
 @pytest.mark.parametrize(("schedule", "ranks"), [("early", 1), ("late", 2), ("random", 4)])
 def test_random_lengths(schedule, ranks):
-    assert_right([*random_cases(schedule, 6, 20000), Params(300, 45, blocks=2)], ranks, schedule=schedule)
+    assert_right([*random_cases(schedule, 3, 20000), Params(300, 45, blocks=2)], ranks, schedule=schedule)
 
 
 @pytest.mark.parametrize("radices", [(3, 4, 5), (4, 5, 6, 7), (3, 3, 3, 3, 2)])

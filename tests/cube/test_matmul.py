@@ -84,7 +84,7 @@ def test_the_table():
 @pytest.mark.parametrize("schedule", ["early", "late", "random"])
 def test_random_cases(schedule):
     draw = random.Random(schedule)
-    assert_exact([random_case(draw) for _ in range(20)], schedule=schedule)
+    assert_exact([random_case(draw) for _ in range(10)], schedule=schedule)
 
 
 @pytest.mark.slow

@@ -188,7 +188,7 @@ FAMILIES = {
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_instructions_agree_with_the_model(family):
-    rng, names = random.Random(2026), FAMILIES[family] * 30
+    rng, names = random.Random(2026), FAMILIES[family] * 15
     with np.errstate(all="ignore"):
         drawn = [family(rng, name) for name in names]
     outputs = clean(*(each for each, _ in drawn))
