@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..log.lanes import Lane
 from ..log.recorder import Step
@@ -21,6 +22,7 @@ class Junk:
 
     def __init__(self, core: "Core") -> None:
         self._core = core
+        self._computed: dict[int, Origin] = {}
 
     def of(self, operand: Operand) -> Array | None:
         tags = operand.raw_tags()
@@ -48,7 +50,15 @@ class Junk:
         return result
 
     def computed_tag(self, tag: int, step: Step) -> int:
-        return self._core.recorder.tag(Origin("", tag, step[3], self._core.number, int(step[0])))
+        origin = Origin("", tag, step[3], self._core.number, int(step[0]))
+        result = self._core.recorder.tag(origin)
+        self._computed[result] = origin
+        return result
+
+    def variant(self, tag: int, note: str, step: Step) -> int:
+        """Another tag for the computed junk of `tag`, one for each `note`."""
+        origin = self._computed.get(tag) or self._computed[self.computed_tag(tag, step)]
+        return self._core.recorder.tag(replace(origin, source=note))
 
     def used(self, tags: Array, site: int, subject: str) -> None:
         """Junk has decided something: a scalar value, an index, or what the host sees."""

@@ -77,7 +77,7 @@ def samples(source):
 
 def test_every_conversion_rounds_and_saturates_as_its_name_says():
     names = [name for name in dir(cce) if NAME.fullmatch(name)]
-    assert len({NAME.fullmatch(name).groups()[:2] for name in names}) == 24
+    assert len({NAME.fullmatch(name).groups()[:2] for name in names}) == 25
     inputs = [(name, samples(NAME.fullmatch(name)[1])) for name in names]
     inputs.append(("vconv_f322bf16a", [x for x in samples("f32") if x == x]))
     outputs = clean(*(case(name, values) for name, values in inputs))

@@ -38,6 +38,25 @@ def select(ub, x, y):
     return ub
 
 
+def compared(ub):
+    """16-bit words of comparison results, of whose bits only the first 3 are initialised."""
+    bits = fresh(16, np.uint16)
+    then(cce.vcmpvs_gt(bits, partly_set(3), 0, 1, *UNARY), drain(), count_mode(4))
+    return bits
+
+
+def logic(instruction, ub, source, operand):
+    """The result, in `ub`. `operand` is a shift, or the value of the second source."""
+    result = ub.view(np.uint16)
+    if instruction in (cce.vshl, cce.vshr):
+        instruction(result, source, operand, 1, *UNARY)
+    else:
+        then(cce.vector_dup(result + 512, operand, 1, *UNARY), drain())
+        instruction(result, source, result + 512, 1, *BINARY)
+    drain()
+    return result
+
+
 # fmt: off
 REFUSED = [
     ("invalid", "`n_burst`", lambda ub, gm: cce.copy_gm_to_ubuf(ub, gm, 0, 4096, 1, 0, 0)),
@@ -98,9 +117,27 @@ REFUSED = [
     ("uninitialized", "fresh", lambda ub, gm: then(cce.vreducev2(ub, ub, fresh(), 1, 1, 0, 8, 0), cce.get_rsvd_cnt())),
     ("uninitialized", "fresh", lambda ub, gm: select(ub, partly_set(3), ub)[3]),
     ("uninitialized", "fresh", lambda ub, gm: select(ub, ub, fresh())[0]),
+    ("uninitialized", "of `fresh`", lambda ub, gm: logic(cce.vand, ub, compared(ub), 0b1111)[0]),
+    ("uninitialized", "of `fresh`", lambda ub, gm: logic(cce.vor, ub, fresh(128, np.uint16), 0x7FFF)[0]),
+    ("uninitialized", "of `fresh`", lambda ub, gm: logic(cce.vshl, ub, compared(ub), 12)[0]),
+    ("uninitialized", "of `fresh`", lambda ub, gm: then(
+        x := logic(cce.vand, ub, compared(ub), 8).view(np.int16), cce.vadd(x, x, x, 1, *BINARY), drain(),
+        logic(cce.vand, ub, x, 16)[0])),
+    ("invalid", "bfloat16", lambda ub, gm: cce.vconv_f322f16(ub.view("bf16"), ub + 512, 1, 1, 1, 4, 8)),
+    ("invalid", "`src0`", lambda ub, gm: cce.vreducev2(ub, ub.view(F16), ub, 1, 1, 1, 8, 0)),
     ("uninitialized", "RSVD_CNT", lambda ub, gm: cce.get_rsvd_cnt()),
 ]
 ACCEPTED = {
+    "junk bits that are cleared": lambda ub, gm: logic(cce.vand, ub, compared(ub), 0b111)[0],
+    "junk bits that are set": lambda ub, gm: logic(cce.vor, ub, compared(ub), 0xFFF8)[0],
+    "junk bits that are shifted out": lambda ub, gm: logic(cce.vshl, ub, compared(ub), 13)[0],
+    "junk words that are cleared under a mask": lambda ub, gm: then(
+        cce.set_vector_mask(0, 0b101), logic(cce.vand, ub, fresh(128, np.uint16), 0)[2]),
+    "junk words that are cleared in strides": lambda ub, gm: then(
+        cce.vand(ub.view(F16), fresh(384, F16), (ub + 512).view(F16), 2, 1, 1, 1, 16, 16, 16), drain(), ub[128]),
+    "junk bits that pass through logic and are not selected": lambda ub, gm: then(
+        bits := compared(ub), cce.vnot(bits, bits, 1, *UNARY), drain(), count_mode(3),
+        cce.vreducev2(ub, ub + 64, bits, 1, 1, 0, 8, 0), cce.get_rsvd_cnt()),
     "a mask that ends with the buffer": lambda ub, gm: then(count_mode(8), cce.vabs(ub + 1016, ub, 1, *UNARY)),
     "disjoint masks": lambda ub, gm: then(
         cce.set_vector_mask(0, 5), cce.vabs(ub, ub, 2, *UNARY),

@@ -189,3 +189,29 @@ def test_queued_instructions_keep_their_mask_and_wait_for_their_data():
 
     [found] = clean((body, np.zeros(4, F32), F32([1, 2, 3, 4]), np.full(4, 4003, np.uint32), np.zeros(4, F32)))
     assert (found[0].tolist(), found[-1]) == ([4, 2, 0, 0], 0)
+
+
+def test_a_scalar_of_minus_zero_keeps_its_sign():
+    def body(dst):
+        count_mode(8)
+        cce.vector_dup(dst, -0.0, 1, 1, 1, 8, 8)
+        cce.vmuls(dst + 8, dst + 8, F16(-0.0), 1, 1, 1, 8, 8)
+        dst[16] = -0.0
+
+    [(dst, _)] = clean((body, np.ones(17, F32)))
+    assert dst.view(np.uint32).tolist() == [1 << 31] * 17
+
+
+def test_pointers_of_the_same_size_serve_where_they_do_not_select_the_operation():
+    def body(floats, halves, words, packed):
+        count_mode(4)
+        cce.vconv_f322bf16r(halves, floats.view(np.uint32), 1, 1, 1, 4, 8)
+        cce.vconv_f322s32z(words.view(F32), floats, 1, 1, 1, 8, 8)
+        cce.vreducev2(packed, floats, floats, 1, 1, 2, 8, 0)
+        drain()
+        cce.vnot(halves.view(BF16), halves, 1, 1, 1, 8, 8)
+
+    floats = F32([1, -2.5, 3, 4])
+    [(_, halves, words, packed, _)] = clean((body, floats, *(np.zeros(4, each) for each in ("u2", "i4", "i4"))))
+    assert (~halves).view(BF16).tolist() == floats.tolist()
+    assert (words.tolist(), packed.view(F32).tolist()) == ([1, -2, 3, 4], [-2.5, 4, 0, 0])

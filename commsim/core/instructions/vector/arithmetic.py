@@ -15,7 +15,7 @@ __all__ = [
     "vsqrt", "vsub",
 ]  # fmt: skip
 
-_NUMBERS, _BITS, _INTEGERS = "f16 f32 s16 s32", "s16 u16", "s16 u16 s32 u32"
+_NUMBERS, _BITS, _INTEGERS = "f16 f32 s16 s32", "s16 u16 f16 bf16", "s16 u16 s32 u32"
 _APPROXIMATE = " It is rounded from the exact value, where the chip approximates."
 _UNFUSED = " The product is assumed to be rounded before it is added."
 
@@ -23,6 +23,10 @@ _UNFUSED = " The product is assumed to be rounded before it is added."
 def _exactly(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """NumPy's own f32 routines differ in their last bit from one CPU to another."""
     return lambda x: function(x.astype(np.float64)).astype(x.dtype)
+
+
+def _on_bits(function: np.ufunc) -> Callable[..., Any]:
+    return lambda *sources: function(*(source.view(np.uint16) for source in sources))
 
 
 def _add_product(total: Array, x: Array, y: Any) -> Any:
@@ -44,8 +48,8 @@ vmul = Binary("vmul", np.multiply, _NUMBERS, "`src0 * src1`.", accumulates=True)
 vmax = Binary("vmax", np.maximum, _NUMBERS, "`max(src0, src1)`, or NaN if either is.", accumulates=True)
 vmin = Binary("vmin", np.minimum, _NUMBERS, "`min(src0, src1)`, or NaN if either is.", accumulates=True)
 vdiv = Binary("vdiv", np.divide, FLOATS, "`src0 / src1`.")
-vand = Binary("vand", np.bitwise_and, _BITS, "`src0 & src1`.")
-vor = Binary("vor", np.bitwise_or, _BITS, "`src0 | src1`.")
+vand = Binary("vand", _on_bits(np.bitwise_and), _BITS, "`src0 & src1`.", is_logic=True)
+vor = Binary("vor", _on_bits(np.bitwise_or), _BITS, "`src0 | src1`.", is_logic=True)
 vmla = Binary("vmla", _add_product, FLOATS, "`src0 * src1 + dst`." + _UNFUSED, reads_dst=True, widens=True)
 vmadd = Binary("vmadd", lambda old, x, y: x * old + y, FLOATS, "`src0 * dst + src1`." + _UNFUSED, reads_dst=True)
 
@@ -58,7 +62,7 @@ vaxpy = WithScalar("vaxpy", _add_product, FLOATS, "`src * scalar + dst`." + _UNF
 
 vabs = Unary("vabs", np.abs, FLOATS, "`src` with its sign bit cleared.")
 vrelu = Unary("vrelu", lambda x: np.maximum(x, 0), "f16 f32 s32", "`max(src, 0)`.")
-vnot = Unary("vnot", np.invert, _BITS, "`~src`.")
+vnot = Unary("vnot", _on_bits(np.invert), _BITS, "`~src`.", is_logic=True)
 vsqrt = Unary("vsqrt", np.sqrt, FLOATS, "`sqrt(src)`.")
 vexp = Unary("vexp", _exactly(np.exp), FLOATS, "`exp(src)`." + _APPROXIMATE)
 vln = Unary("vln", _exactly(np.log), FLOATS, "`ln(src)`." + _APPROXIMATE)

@@ -49,4 +49,4 @@ vconv_s642f32, vconv_s642f32r, vconv_s642f32a, vconv_s642f32f, vconv_s642f32c, v
 [vconv_s322s16] = _pair("s32", "s16")
 [vconv_s322s64] = _pair("s32", "s64")
 [vconv_s642s32] = _pair("s64", "s32")
-vconv_deq = _rounding.Dequantization()
+vconv_deq, vconv_s322f16 = map(_rounding.Dequantization, ("vconv_deq", "vconv_s322f16"))

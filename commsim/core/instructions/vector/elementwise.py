@@ -1,7 +1,7 @@
 """Instructions that compute each lane from the same lane of their sources: the one path that they share."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,14 @@ from ...core import Core
 from ...junk import merged
 from ...operand import Operand
 from ...pointer import Pointer
+from . import bits
 from .instruction import (
+    BYTE,
     TYPES,
     Instruction,
     V,
     report,
+    same_size,
     saturated,
     store,
     strides,
@@ -52,11 +55,16 @@ class Elementwise(Instruction):
         accumulates: bool = False,
         reads_dst: bool = False,
         widens: bool = False,
+        is_logic: bool = False,
     ) -> None:
-        """One that `moves` data does no arithmetic on it. One that `widens` also takes f16 sources with an f32 dst."""
+        """One that `moves` data does no arithmetic on it. One that `widens` also takes f16 sources with an f32 dst.
+
+        To logic and to moves, only the size of a type matters.
+        """
         super().__init__(name, meaning + " An f32 `dst` also takes f16 sources." * widens, types)
         self.function, self.moves, self.accumulates, self.reads_dst = function, moves, accumulates, reads_dst
-        self.source_types = {dtype: [dtype] for dtype in self.types}
+        self.is_logic = is_logic
+        self.source_types = {dtype: same_size(dtype) if moves or is_logic else [dtype] for dtype in self.types}
         """By the destination's type."""
         if widens:
             self.source_types[TYPES["f32"]].append(TYPES["f16"])
@@ -64,6 +72,10 @@ class Elementwise(Instruction):
     def lanes_of(self, lanes: Lanes, name: str) -> Lanes:
         """An operand's elements are the instruction's lanes, unless it packs several into one."""
         return lanes
+
+    def is_bitwise(self, *scalars: Any) -> bool:
+        """Whether each bit of the result depends on at most one bit of each source."""
+        return self.is_logic
 
     def run(
         self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...], scalars: Sequence[Any] = ()
@@ -89,11 +101,18 @@ class Elementwise(Instruction):
                 for source in sources:
                     if (found := tags_of(core, source.operand)) is not None:
                         tags = merged(tags, _resized(found, len(result)))
+                if tags is not None and self.is_bitwise(*scalars):
+                    compute = partial(self._on_bytes, sources[0].dtype, scalars)
+                    bits.store_logic(core, target, [source.operand for source in sources], compute, tags, step)
+                    continue
                 if tags is not None and not self.moves:
                     tags = core.junk.computed(tags, step)
                 store(target, saturated(result) if saturates else result, tags)
 
         core.issue(V, call.reads, call.writes, effect)
+
+    def _on_bytes(self, dtype: np.dtype, scalars: Sequence[Any], *sources: Array) -> Array:
+        return np.asarray(self.function(*(source.view(dtype) for source in sources), *scalars)).view(BYTE)
 
     def _checked(self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]) -> "_Call | None":
         first = 0 if self.reads_dst else 1
@@ -124,14 +143,14 @@ class Elementwise(Instruction):
 class _Source:
     """Keeps a view of a dense operand, which stays true for the whole launch."""
 
-    __slots__ = ("_dtype", "_view", "operand")
+    __slots__ = ("_view", "dtype", "operand")
 
     def __init__(self, operand: Operand, dtype: np.dtype) -> None:
-        self.operand, self._dtype = operand, dtype
+        self.operand, self.dtype = operand, dtype
         self._view = values_of(operand, dtype) if operand.pattern.is_dense else None
 
     def values(self) -> Array:
-        return values_of(self.operand, self._dtype) if self._view is None else self._view
+        return values_of(self.operand, self.dtype) if self._view is None else self._view
 
 
 class _Call(NamedTuple):
@@ -160,7 +179,7 @@ def _plan(instruction: Elementwise, mask: Mask, repeat: int, *rest: Any) -> tupl
     if types[0] not in instruction.source_types:
         raise wrong_type(name, "dst", types[0], instruction.source_types)
     for i in range(1, number):
-        allowed = instruction.source_types[types[0]] if i == 1 else [types[1]]
+        allowed = [each for each in instruction.source_types[types[0]] if i == 1 or each.itemsize == types[1].itemsize]
         if types[i] not in allowed:
             raise wrong_type(name, names[i], types[i], allowed)
     lanes = enabled(name, mask, repeat, max(dtype.itemsize for dtype in types))

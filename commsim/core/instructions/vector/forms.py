@@ -53,6 +53,11 @@ class Shift(Elementwise):
         shift = field(self.name, "shift", shift, 8 * type_of(self.name, "src", src).itemsize)
         self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (shift, bool(round_en)))
 
+    def is_bitwise(self, *scalars: Any) -> bool:
+        """Unless it rounds, which carries."""
+        _, rounds = scalars
+        return not rounds
+
 
 class Fill(Elementwise):
     operands = ("dst",)

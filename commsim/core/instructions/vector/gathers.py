@@ -21,6 +21,7 @@ from .instruction import (
     V,
     check_repeats,
     dtypes,
+    same_size,
     store,
     strides,
     tags_of,
@@ -47,7 +48,7 @@ def vbrcb(dst: Pointer, src: Pointer, dst_blk: int, dst_rep: int, repeat: int) -
     The mask is ignored.
     """
     name, core = "vbrcb", vector_core()
-    dtype = type_of(name, "src", src, (type_of(name, "dst", dst, _WORDS),))
+    dtype = type_of(name, "src", src, same_size(type_of(name, "dst", dst, _WORDS)))
     written = _whole_blocks(core, name, dtype, dst_blk, dst_rep, repeat)
     if not written.lanes.count:
         return
@@ -145,7 +146,7 @@ def vreducev2(
     count mode it is the number of lanes in each repeat, and `repeat` applies.
     """
     name, core = "vreducev2", vector_core()
-    dtype, mask = type_of(name, "src0", src0, (type_of(name, "dst", dst, _WORDS),)), core.unit(State).mask
+    dtype, mask = type_of(name, "src0", src0, same_size(type_of(name, "dst", dst, _WORDS))), core.unit(State).mask
     repeats = checks.field(name, "repeat", repeat, 65535)
     width = mask.elements(name, repeats) if mask.counts else REPEAT_BYTES // dtype.itemsize
     lanes = whole(width, repeats)

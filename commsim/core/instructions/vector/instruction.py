@@ -21,6 +21,7 @@ from ...pointer import Pointer
 from ...scalar import codec
 from .lanes import Lanes, Layout, layout
 from .overlap import Overlap, illegal, overlap
+from .state import State
 
 V = int(Lane.V)
 TYPES: dict[str, np.dtype] = {
@@ -28,7 +29,7 @@ TYPES: dict[str, np.dtype] = {
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "f32": np.dtype(np.float32),
     **{f"s{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32)},
+    **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
 }
 FLOATS = "f16 f32"
 WORDS = "f16 bf16 f32 s16 u16 s32 u32"
@@ -39,6 +40,11 @@ LARGEST = {TYPES["f16"]: (2 - 2**-10) * 2**15, TYPES["bf16"]: (2 - 2**-7) * 2**1
 
 def dtypes(names: str) -> tuple[np.dtype, ...]:
     return tuple(TYPES[name] for name in names.split())
+
+
+def same_size(dtype: np.dtype) -> list[np.dtype]:
+    """`dtype`, and then the other types of its size."""
+    return [dtype, *(each for each in TYPES.values() if each.itemsize == dtype.itemsize and each != dtype)]
 
 
 class Instruction:
@@ -83,11 +89,11 @@ def wrong_type(instruction: str, name: str, dtype: np.dtype, allowed: Iterable[n
 
 
 def scalar_of(instruction: str, value: Any, dtype: np.dtype) -> Any:
-    """Converted as an argument is in C."""
+    """Converted as an argument is in C. Subtracting 0 refuses text, and keeps the sign of -0.0."""
     try:
         if dtype.kind in "iu":
-            return np.frombuffer(codec(dtype).encode(value + 0), dtype)[0]
-        return dtype.type(float(value + 0))
+            return np.frombuffer(codec(dtype).encode(value - 0), dtype)[0]
+        return dtype.type(float(value - 0))
     except (TypeError, ValueError, OverflowError):
         raise Fault(
             "invalid", f"`scalar` of {instruction} is {value!r}, which is no {dtype.name}", "pass one number"
@@ -131,8 +137,13 @@ def values_of(operand: Operand, dtype: np.dtype) -> Array:
 
 
 def tags_of(core: Core, operand: Operand) -> Array | None:
-    tags = core.junk.of(operand)
-    return None if tags is None else tags.reshape(-1)
+    """One for each element, which is junk as a whole if any of its bits is."""
+    if (tags := core.junk.of(operand)) is None:
+        return None
+    if partly := core.unit(State).partly_junk:
+        for tag in partly.keys() & np.unique(tags).tolist():
+            tags[tags == tag] = partly[tag].whole
+    return tags.reshape(-1)
 
 
 def store(operand: Operand, values: Array, tags: Array | None) -> None:

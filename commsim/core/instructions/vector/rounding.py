@@ -10,7 +10,7 @@ from ....errors import Fault
 from ....memory.pattern import Array
 from ...core import Core
 from .forms import Unary
-from .instruction import BYTE, TYPES
+from .instruction import BYTE, TYPES, same_size
 from .lanes import Lanes
 from .state import State
 
@@ -100,13 +100,18 @@ def converter(source: str, target: str, mode: str) -> Callable[[Array], Array]:
     return _to_bf16_away if (target, mode) == ("bf16", "a") else partial(_to_float, mode=mode, dtype=dtype)
 
 
+def _holders(dtype: np.dtype) -> list[np.dtype]:
+    return [each for each in same_size(dtype) if {each, dtype} != {TYPES["f16"], _BF16}]
+
+
 class Conversion(Unary):
     def __init__(self, name: str, function: Callable[..., Array], source: str, target: str, meaning: str) -> None:
-        super().__init__(name, function, "", "")
+        """The name gives the types, so a pointer may be of any type of their size, except another float."""
+        stored, result = (BYTE if each == "s4" else TYPES[each] for each in (source, target))
+        super().__init__(name, lambda x, *settings: function(x.view(stored), *settings), "", "")
         self.packed = {operand for operand, each in (("src", source), ("dst", target)) if each == "s4"}
         self.__doc__ = meaning + " An s4 operand is a pointer to bytes, low half first." * bool(self.packed)
-        sources, targets = ([TYPES["s8"], BYTE] if each == "s4" else [TYPES[each]] for each in (source, target))
-        self.source_types = dict.fromkeys(targets, sources)
+        self.source_types = dict.fromkeys(_holders(result), _holders(stored))
 
     def lanes_of(self, lanes: Lanes, name: str) -> Lanes:
         if name not in self.packed:
@@ -122,9 +127,9 @@ class Conversion(Unary):
 
 
 class Dequantization(Conversion):
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         meaning = "s32 to f16, times the factor of `set_deqscale`, to nearest with ties to even."
-        super().__init__("vconv_deq", lambda x, scale: (x * scale).astype(np.float16), "s32", "f16", meaning)
+        super().__init__(name, lambda x, scale: (x * scale).astype(np.float16), "s32", "f16", meaning)
 
     def settings(self, core: Core) -> Sequence[Any]:
         return (core.unit(State).deq_scale,)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,14 +27,22 @@ class Register(Enum):
     CMPMASK = (16, 16)
 
 
+class PartlyJunk(NamedTuple):
+    """A byte of which only some `bits` are junk."""
+
+    bits: int
+    whole: int
+    """The tag that stands in for its own where bits are not told apart."""
+
+
 @dataclass(slots=True)
 class State:
     mask: Mask = field(default_factory=Mask)
     saturates: bool = False
     deq_scale: float = 1.0
     registers: dict[Register, LocalBuffer] = field(default_factory=dict)
-    junk_bits: dict[int, int] = field(default_factory=dict)
-    """For the tag of a byte of comparison results that is only partly junk: which of its bits are."""
+    partly_junk: dict[int, PartlyJunk] = field(default_factory=dict)
+    """By the tag of such a byte."""
 
 
 def register(core: Core, which: Register, itemsize: int = 1, count: int | None = None) -> Operand:
