@@ -6,14 +6,15 @@ import re
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
-from functools import cache
+from enum import Enum, EnumType
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import cce, reg
 from ..core.pointer import Pointer
+from ..core.scalar import codec
 from ..log.lanes import Pipe
 from . import wire
 from .registers import Registers
@@ -31,9 +32,11 @@ _RESPELLED = frozenset(
     ("CreateMask", "Duplicate", "LoadAlign", "StoreAlign", "UpdateMask", "simd_vf", "vector_function")
 )
 """The functions of `commsim.reg` that C++ reaches through `Registers`."""
+ELEMENT = "Element"
+"""As a result: a value of the type that the first operand points to."""
+_RESULTS = {None: "void", int: "int64_t", bool: "bool", Any: ELEMENT}
 _SPACES = {"gm": "gm", "ubuf": "ub", "cbuf": "l1", "ca": "l0a", "cb": "l0b", "cc": "l0c", "bt": "bt", "fbuf": "fb"}
 _ROUTE = re.compile(r"([a-z]+)_to_([a-z]+)")
-_GM_OPERANDS = {("dcci", "address"), ("st_atomic", "dst")}
 _MATRICES = {"a": "l0a", "b": "l0b", "c": "l0c"}
 
 
@@ -68,12 +71,13 @@ def calls() -> tuple[Call, ...]:
         ("", {name: each for name, each in _functions(cce).items() if name not in PYTHON_ONLY}),
         ("commsim::reg", {name: each for name, each in _functions(reg).items() if name not in _RESPELLED}),
     )
-    return tuple(
+    found = (
         _call(name, namespace, function, form, family is services)
         for namespace, family in families
         for name, function in family.items()
         for form in (inspect.isfunction(function) and typing.get_overloads(function)) or [function]
     )
+    return tuple(call for call in found if call is not None)
 
 
 def _functions(owner: object) -> dict[str, Callable[..., Any]]:
@@ -81,12 +85,24 @@ def _functions(owner: object) -> dict[str, Callable[..., Any]]:
     return {name: each for name, each in members if name[0] != "_" and callable(each) and not isinstance(each, type)}
 
 
-def _call(name: str, namespace: str, function: Callable[..., Any], form: Callable[..., Any], is_service: bool) -> Call:
+def _call(
+    name: str, namespace: str, function: Callable[..., Any], form: Callable[..., Any], is_service: bool
+) -> Call | None:
+    """None if C++ has no spelling for one of its types. A kernel that calls it then does not compile."""
     signature = inspect.signature(form)
-    operands = tuple(_operand(name, each) for each in list(signature.parameters.values())[is_service:])
+    try:
+        operands = tuple(_operand(name, each) for each in list(signature.parameters.values())[is_service:])
+        result = _RESULTS[signature.return_annotation]
+    except KeyError:
+        return None
     decoders = tuple((place, each.decode) for place, each in enumerate(operands) if each.decode)
-    result = {None: "void", int: "int64_t", bool: "bool"}[signature.return_annotation]
+    if result == ELEMENT:
+        function = partial(_element_bits, function)
     return Call(name, namespace, function, operands, result, is_service, decoders)
+
+
+def _element_bits(function: Callable[..., Any], address: Pointer, *operands: object) -> int:
+    return int.from_bytes(codec(address.dtype).encode(function(address, *operands)), "little")
 
 
 def _operand(call: str, parameter: inspect.Parameter) -> Operand:
@@ -107,7 +123,7 @@ def _crossing(call: str, name: str, kind: type) -> tuple[str, Decoder | None]:
         return "Integer", _base
     if kind is Pipe:
         return "Integer", lambda _, bits, __: _PIPES.get(bits, bits)
-    if issubclass(kind, Enum):
+    if isinstance(kind, EnumType) and issubclass(kind, Enum):
         members = numbered(kind)
         return kind.__name__, lambda _, bits, __: members[bits]
     return _PLAIN[kind]
@@ -126,7 +142,7 @@ def _space_of(call: str, operand: str) -> str:
     """Where an operand lies, as its instruction's name says: for addresses that do not say so themselves."""
     if route := _ROUTE.search(call):
         return _SPACES[route[2 if operand == "dst" else 1]]
-    return "gm" if (call, operand) in _GM_OPERANDS else _MATRICES.get(operand, "ub")
+    return "gm" if call == "dcci" or "atomic" in call else _MATRICES.get(operand, "ub")
 
 
 _PIPES = {int(pipe): pipe for pipe in Pipe}

@@ -10,7 +10,7 @@ from .. import cce, reg
 from ..core.instructions.cube import quantize
 from . import wire
 from .addresses import LOCAL_SPACES
-from .calls import Call, Operand, calls, numbered
+from .calls import ELEMENT, Call, Operand, calls, numbered
 
 _ENUMERATIONS = {
     "pipe_t": r"PIPE_\w+",
@@ -89,14 +89,19 @@ def _functions(*namespaces: str) -> list[str]:
 
 def _function(number: int, call: Call) -> str:
     """On one line, which is all that a compiler's note shows of it."""
-    parameters = ", ".join(
+    parameters = [
         f"commsim::{each.cpp_type} {each.name}" + ("" if each.default is None else f" = {each.default}")
         for each in call.operands
-    )
-    words = ", ".join(map(_word, call.operands)) or "{}"
-    issue = f"commsim_issue({number}, __builtin_return_address(0), words, {len(call.operands)})"
-    body = f"const commsim::Word words[] = {{{words}}}; " + (issue if call.result == "void" else f"return {issue}.bits")
-    function = f"COMMSIM_UNWATCHED inline {call.result} {call.name}({parameters}) {{ {body}; }}"
+    ]
+    words, template = [_word(each) for each in call.operands], ""
+    issue = f"commsim_issue({number}, __builtin_return_address(0), words, {len(words)})"
+    if call.result == ELEMENT:
+        template, parameters[0] = f"template <typename {ELEMENT}> ", f"volatile {ELEMENT}* {call.operands[0].name}"
+        words[0], issue = f"commsim::Address({words[0]})", f"return commsim::element<{ELEMENT}>({issue})"
+    elif call.result != "void":
+        issue = f"return {issue}.bits"
+    body = f"const commsim::Word words[] = {{{', '.join(words) or '{}'}}}; {issue};"
+    function = f"{template}COMMSIM_UNWATCHED inline {call.result} {call.name}({', '.join(parameters)}) {{ {body} }}"
     return f"namespace {call.namespace} {{ {function} }}" if call.namespace else function
 
 

@@ -23,7 +23,7 @@ class Library:
             self._handle = handle = ctypes.PyDLL(build.library)  # a callback may switch greenlets, so the GIL stays
         except OSError as error:
             raise InputError(
-                f"cannot load the compiled kernels: {error}; set COMMSIM_CACHE to another folder"
+                f"cannot load the compiled kernels: {error}; COMMSIM_CACHE chooses another folder"
             ) from None
         handle.commsim_mailbox.restype = ctypes.POINTER(ctypes.c_int64 * MAILBOX_WORDS)
         handle.commsim_frames.restype = ctypes.POINTER(_Frame)

@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
@@ -87,7 +88,8 @@ void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t 
 {
     Core* core = running;
     running = nullptr;
-    mailbox = {static_cast<int>(Call::trap), frame_at(core->frame, at), {static_cast<int>(cause), detail}, {0, detail >> 63}};
+    mailbox = {
+        static_cast<int>(Call::trap), frame_at(core->frame, at), {static_cast<int>(cause), detail}, {0, detail >> 63}};
     _longjmp(core->exit, 2);
 }
 
@@ -185,6 +187,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
         mailbox.types[i] = operands[i].type;
     }
     running = nullptr;
+    fflush(stdout); // what the kernel has printed shows even if the core never runs again
     if (core->engine()) _longjmp(core->exit, 1);
     progress = progress + 1;
     running = core;
@@ -209,6 +212,7 @@ EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), ui
     case 2:
         engine();
     }
+    fflush(stdout);
     if (!--cores_inside) watch_signals(false);
 }
 
@@ -226,6 +230,11 @@ extern "C" void commsim_end_vector_function(const void* from)
     running->vector_function_depth = 0;
     tell(Call::end_vector_function, from);
 }
+
+// <iostream> names this function to demand the compiler's own C++ library, but Python may have loaded an older one.
+namespace std {
+void ios_base_library_init() {}
+} // namespace std
 
 // The hooks that -fsanitize and -fsanitize-coverage compile into a kernel. Each comes before what it announces.
 extern "C" {

@@ -111,8 +111,10 @@ KERNEL calls(GM_ADDR in, GM_ADDR out)
     run(DO(ReduceMin(r, a, work, 200, true)), DO(r.SetValue(1, r.ReinterpretCast<uint32_t>().GetValue(1))));
     run(DO(WholeReduceSum(r, a, 64, 4, 1, 1, 8)));
     run(DO(BlockReduceMax(r, a, 4, 64, 1, 1, 8)));
-    run(DO(Compare(bits, a, b, CMPMODE::LT, COUNT)), DO(Select(r, bits, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, COUNT)));
-    run(DO(CompareScalar(bits, a, 0, CMPMODE::GE, COUNT)), DO(Select(r, bits, a, 9.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, COUNT)));
+    run(DO(Compare(bits, a, b, CMPMODE::LT, COUNT)),
+        DO(Select(r, bits, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, COUNT)));
+    run(DO(CompareScalar(bits, a, 0, CMPMODE::GE, COUNT)),
+        DO(Select(r, bits, a, 9.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, COUNT)));
     run(DO(GatherMask(r, a, 2, false, 0, {1, 4, 8, 0}, kept)), DO(r.SetValue(COUNT - 1, kept)));
     run(DO(CreateVecIndex(work.ReinterpretCast<int32_t>(), 0, 100)),
         DO(Muls(work.ReinterpretCast<int32_t>(), work.ReinterpretCast<int32_t>(), 8, 100)),
@@ -187,10 +189,14 @@ KERNEL mixed(GM_ADDR a, GM_ADDR b, GM_ADDR c)
     DataCopy(mine, rows.Get<float>(), 128);
 }
 
+constexpr Reg::CastTrait DOWN = {
+    Reg::RegLayout::UNKNOWN, Reg::SatMode::SAT, Reg::MaskMergeMode::ZEROING, RoundMode::CAST_FLOOR};
+
 __simd_vf__ inline void Clamp(__ubuf__ float* data, bool hasBarrier)
 {
     Reg::MaskReg all = Reg::CreateMask<float>(), negative;
     Reg::RegTensor<float> x, zero, again;
+    Reg::RegTensor<int32_t> whole;
     Reg::LoadAlign(x, data);
     Reg::Duplicate(zero, 0);
     Reg::Compares<float, CMPMODE::LT>(negative, x, 0, all);
@@ -198,7 +204,9 @@ __simd_vf__ inline void Clamp(__ubuf__ float* data, bool hasBarrier)
     Reg::StoreAlign(data, x, all); // register store
     if (hasBarrier) Reg::LocalMemBar<Reg::MemType::VEC_STORE, Reg::MemType::VEC_LOAD>();
     Reg::LoadAlign(again, data); // register load
-    Reg::Adds(again, again, -1, all);
+    Reg::Adds(again, again, -0.25f, all);
+    Reg::Cast<int32_t, float, DOWN>(whole, again, all);
+    Reg::Cast<float, int32_t, DOWN>(again, whole, all);
     Reg::StoreAlign(data + 64, again, all);
 }
 
@@ -210,6 +218,11 @@ KERNEL registers(GM_ADDR x, bool hasBarrier)
     for (int turn = 0; turn < 2; turn++) asc_vf_call<Clamp>((__ubuf__ float*)data.GetPhyAddr(64 * turn), hasBarrier);
     PipeBarrier<PIPE_ALL>();
     DataCopy(Global<float>(x), data[128], 64);
+}
+
+KERNEL tickets(__gm__ int32_t* counter, __gm__ float* total, __gm__ float* out)
+{
+    out[16 * (AtomicAdd(counter, 1) + 3)] = AtomicAdd(total, 0.5f);
 }
 
 KERNEL misuse(GM_ADDR x, int which)

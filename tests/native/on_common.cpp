@@ -29,12 +29,14 @@ KERNEL pass_row(__gm__ int64_t* context, __gm__ float* x, __gm__ float* y, __gm_
 }
 
 // Every rank adds (1, its share) to its own block on every rank, and then waits for all blocks and sums them.
-KERNEL exchange(__gm__ int64_t* context, __gm__ int32_t* flags, __gm__ int32_t* share, __gm__ int32_t* out, int me, int ranks)
+KERNEL exchange(__gm__ int64_t* context, __gm__ int32_t* flags, __gm__ int32_t* share, __gm__ int32_t* out, int me,
+                int ranks)
 {
     auto *blocks = ub<uint32_t>(1), *sum = ub<uint32_t>(2), *gathered = ub<uint32_t>(3);
     SetAttomicType<int32_t>();
     for (int peer = 0; peer < ranks; peer++) {
-        CopyGmToGm(MapVirtualAddr<int32_t>(context, flags, peer) + 128 * me, share, ub<void>(0), {0, 1, 1, 0, 0}, {0, 1, 1, 0, 0});
+        CopyGmToGm(MapVirtualAddr<int32_t>(context, flags, peer) + 128 * me, share, ub<void>(0), {0, 1, 1, 0, 0},
+                   {0, 1, 1, 0, 0});
     }
     set_atomic_none();
     DispatchInfo info{};

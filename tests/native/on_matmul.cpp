@@ -8,9 +8,10 @@ void multiply(bool split_k, Arguments... arguments)
             : fft_matmul_split_n_kernel<false, trans_b, trans_c>(arguments...);
 }
 
-extern "C" __global__ __aicore__ void matmul(
-    __gm__ float* a, __gm__ float* b, __gm__ float* c, bool split_k, bool panel, bool trans_b, bool trans_c, int64_t batch,
-    int64_t m, int64_t n, int64_t k, int64_t lda, int64_t ldb, int64_t ldc, int tile_m, int tile_n, int tile_k)
+extern "C" __global__ __aicore__ void matmul(__gm__ float* a, __gm__ float* b, __gm__ float* c, bool split_k,
+                                             bool panel, bool trans_b, bool trans_c, int64_t batch, int64_t m,
+                                             int64_t n, int64_t k, int64_t lda, int64_t ldb, int64_t ldc, int tile_m,
+                                             int tile_n, int tile_k)
 {
     const auto run = [&](auto... arguments) {
         if (trans_c) multiply<true, true>(split_k, arguments...);

@@ -42,7 +42,8 @@ namespace inner {
 KERNEL numbers(__gm__ double* out, int8_t a, uint64_t b, float c, double d, bool e, half f, bfloat16_t g, Mode h,
                int64_t i, int32_t j, __gm__ float* absent)
 {
-    const double values[] = {double(a), double(b), c, d, double(e), f, g, double(h), double(i), double(j), double(!absent)};
+    const double values[] = {double(a), double(b), c,         d,         double(e),      f,
+                             g,         double(h), double(i), double(j), double(!absent)};
     std::copy(values, values + 11, out);
 }
 } // namespace inner

@@ -111,6 +111,16 @@ def test_each_call_of_a_vector_function_is_checked_by_itself(kernels):
     assert (marks(result, 0), marks(result, 1)) == (set(), {("register store", "register load")})
 
 
+def test_scalar_atomics_return_what_they_found(kernels):
+    def main(rank):
+        out = rank.zeros((3, 16), np.float32)
+        rank.launch(kernels.tickets, rank.to_device(np.int32([-3])), rank.to_device(np.float32([1])), out, blocks=3)
+        return rank.to_host(out)[:, 0]
+
+    result = commsim.run(main, 1, chip="950")
+    assert (result.findings, sorted(result.outputs[0])) == ([], [1, 1.5, 2])
+
+
 def test_misused_buffers_are_reported_at_the_user_s_line(kernels):
     result = commsim.run(lambda rank: rank.launch(kernels.misuse, None, rank.id), 6)
     lines = ["no buffer left", "nothing queued", "not its tensor", "in the next buffer", "UB is full"]

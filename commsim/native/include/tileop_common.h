@@ -13,14 +13,16 @@ template <typename T, unsigned rows, unsigned columns, unsigned ubPitch, unsigne
 void UBCopyIn(T* dst, const T* src)
 {
     constexpr unsigned bytes = columns * sizeof(T);
-    copy_gm_to_ubuf_align_b8(dst, src, 0, rows, bytes, 0, 0, (gmPitch - columns) * sizeof(T), (ubPitch * sizeof(T) - bytes) / 32);
+    copy_gm_to_ubuf_align_b8(dst, src, 0, rows, bytes, 0, 0, (gmPitch - columns) * sizeof(T),
+                             (ubPitch * sizeof(T) - bytes) / 32);
 }
 
 template <typename T, unsigned rows, unsigned columns, unsigned gmPitch, unsigned ubPitch>
 void UBCopyOut(T* dst, const T* src)
 {
     constexpr unsigned bytes = columns * sizeof(T);
-    copy_ubuf_to_gm_align_b8(dst, src, 0, rows, bytes, 0, 0, (ubPitch * sizeof(T) - bytes) / 32, (gmPitch - columns) * sizeof(T));
+    copy_ubuf_to_gm_align_b8(dst, src, 0, rows, bytes, 0, 0, (ubPitch * sizeof(T) - bytes) / 32,
+                             (gmPitch - columns) * sizeof(T));
 }
 
 // Enables the first `lanes` lanes.

@@ -7,9 +7,17 @@ namespace AscendC {
 
 struct LoadData2DParams {
     LoadData2DParams() = default;
-    LoadData2DParams(uint16_t start, uint8_t repeats, uint16_t stride, uint8_t id, uint16_t gap, bool transpose, uint8_t mode)
-        : startIndex(start), repeatTimes(repeats), srcStride(stride), sid(id), dstGap(gap), ifTranspose(transpose),
-          addrMode(mode) {}
+    LoadData2DParams(uint16_t start, uint8_t repeats, uint16_t stride, uint8_t id, uint16_t gap, bool transpose,
+                     uint8_t mode)
+        : startIndex(start),
+          repeatTimes(repeats),
+          srcStride(stride),
+          sid(id),
+          dstGap(gap),
+          ifTranspose(transpose),
+          addrMode(mode)
+    {
+    }
 
     uint16_t startIndex = 0;
     uint8_t repeatTimes = 0;
@@ -25,7 +33,14 @@ struct LoadData2dTransposeParams {
     LoadData2dTransposeParams() = default;
     LoadData2dTransposeParams(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t fractalGap,
                               uint8_t mode = 0)
-        : startIndex(start), repeatTimes(repeats), srcStride(stride), dstGap(gap), dstFracGap(fractalGap), addrMode(mode) {}
+        : startIndex(start),
+          repeatTimes(repeats),
+          srcStride(stride),
+          dstGap(gap),
+          dstFracGap(fractalGap),
+          addrMode(mode)
+    {
+    }
 
     uint16_t startIndex = 0;
     uint8_t repeatTimes = 0;
@@ -53,10 +68,21 @@ inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::R
 struct FixpipeParamsV220 {
     FixpipeParamsV220() = default;
     FixpipeParamsV220(uint16_t columns, uint16_t rows, uint16_t srcPitch, uint32_t dstPitch, bool relu,
-                      QuantMode_t quant = NoQuant, uint64_t scale = 0, uint16_t matrices = 1, uint16_t srcMatrixPitch = 0,
-                      uint16_t dstMatrixPitch = 0, uint8_t flag = 0)
-        : nSize(columns), mSize(rows), srcStride(srcPitch), dstStride(dstPitch), reluEn(relu), quantPre(quant),
-          deqScalar(scale), ndNum(matrices), srcNdStride(srcMatrixPitch), dstNdStride(dstMatrixPitch), unitFlag(flag) {}
+                      QuantMode_t quant = NoQuant, uint64_t scale = 0, uint16_t matrices = 1,
+                      uint16_t srcMatrixPitch = 0, uint16_t dstMatrixPitch = 0, uint8_t flag = 0)
+        : nSize(columns),
+          mSize(rows),
+          srcStride(srcPitch),
+          dstStride(dstPitch),
+          reluEn(relu),
+          quantPre(quant),
+          deqScalar(scale),
+          ndNum(matrices),
+          srcNdStride(srcMatrixPitch),
+          dstNdStride(dstMatrixPitch),
+          unitFlag(flag)
+    {
+    }
 
     uint16_t nSize = 0, mSize = 0, srcStride = 0;
     uint32_t dstStride = 0;
@@ -89,7 +115,8 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
 {
     if (commsim::skips_cube_work()) return;
     const auto load = dst.GetSpace() == commsim::Space::L0B ? load_cbuf_to_cb : load_cbuf_to_ca;
-    load(dst.GetPhyAddr(), src.GetPhyAddr(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.ifTranspose, 0);
+    load(dst.GetPhyAddr(), src.GetPhyAddr(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.ifTranspose,
+         0);
 }
 
 template <typename T>
@@ -97,7 +124,9 @@ void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const LoadD
 {
     if (commsim::skips_cube_work()) return;
     const commsim::Space space = dst.GetSpace();
-    const auto load = space == commsim::Space::L0A ? load_gm_to_ca : space == commsim::Space::L0B ? load_gm_to_cb : load_gm_to_cbuf;
+    const auto load = space == commsim::Space::L0A ? load_gm_to_ca
+        : space == commsim::Space::L0B             ? load_gm_to_cb
+                                                   : load_gm_to_cbuf;
     load(dst.GetPhyAddr(), src.GetPhyAddr(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.addrMode);
 }
 
@@ -157,7 +186,8 @@ void Fixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const Fixpip
     const bool isRowMajor = config.format == CO2Layout::ROW_MAJOR;
     if (isRowMajor) SetFixpipeNz2ndFlag(p.ndNum, p.srcNdStride, p.dstNdStride);
     if (p.quantPre == DEQF16 || p.quantPre == QF322B8_PRE || p.quantPre == REQ8) SetFixpipePreQuantFlag(p.deqScalar);
-    DataCopyCO12DstParams copy(p.nSize, p.mSize, p.dstStride, p.srcStride, p.quantPre, p.reluEn, p.isChannelSplit, isRowMajor);
+    DataCopyCO12DstParams copy(p.nSize, p.mSize, p.dstStride, p.srcStride, p.quantPre, p.reluEn, p.isChannelSplit,
+                               isRowMajor);
     copy.unitFlag = p.unitFlag;
     DataCopy(dst, src, copy);
 }

@@ -193,7 +193,8 @@ public:
     template <typename T>
     LocalTensor<T> AllocTensor()
     {
-        commsim::require(pipe, "a queue is used before it has memory", "call pipe.InitBuffer(queue, number, bytes) first");
+        commsim::require(pipe, "a queue is used before it has memory",
+                         "call pipe.InitBuffer(queue, number, bytes) first");
         commsim::require(HasIdleBuffer(), "AllocTensor finds every buffer of its queue taken",
                          "call FreeTensor first, or give the queue more buffers in InitBuffer");
         while (slots[cursor].is_taken) cursor = (cursor + 1) % slotCount;

@@ -81,7 +81,8 @@ template <typename T, bool isSetMask = true>
 void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes mask, int32_t repeat,
                     int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride)
 {
-    mask.apply(isSetMask, [&] { vcadd(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, dstRepStride, srcBlkStride, srcRepStride); });
+    mask.apply(isSetMask,
+               [&] { vcadd(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, dstRepStride, srcBlkStride, srcRepStride); });
 }
 
 #define COMMSIM_EXTREME(Name, instruction)                                                                             \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "commsim_registers.h" // generated from commsim.reg
-#include "kernel.h"
+#include "vector.h"
 
 extern "C" void commsim_declare_register(const void* from);
 extern "C" void commsim_end_vector_function(const void* from);
@@ -37,6 +37,16 @@ using commsim::MemType;
 using commsim::ReduceType;
 using commsim::StoreDist;
 enum class PostLiteral { POST_MODE_NORMAL, POST_MODE_UPDATE };
+enum class RegLayout { UNKNOWN, ZERO = UNKNOWN, ONE, TWO, THREE };
+enum class SatMode { UNKNOWN, NO_SAT, SAT };
+
+// Whatever `satMode` says, an integer result saturates and a floating-point one does not.
+struct CastTrait {
+    RegLayout layoutMode = RegLayout::UNKNOWN;
+    SatMode satMode = SatMode::UNKNOWN;
+    MaskMergeMode mrgMode = MaskMergeMode::ZEROING;
+    RoundMode roundMode = RoundMode::UNKNOWN;
+};
 
 class MaskReg {
 public:
@@ -96,7 +106,10 @@ void LoadAlign(RegTensor<T>& dst, T*& src, int32_t stride)
 }
 
 template <typename T, StoreDist dist = StoreDist::DIST_NORM>
-void StoreAlign(T* dst, const RegTensor<T>& src, const MaskReg& mask) { commsim::engine::store_one(dst, src, mask, dist); }
+void StoreAlign(T* dst, const RegTensor<T>& src, const MaskReg& mask)
+{
+    commsim::engine::store_one(dst, src, mask, dist);
+}
 
 template <typename T, StoreDist dist>
 void StoreAlign(T* dst, const RegTensor<T>& src0, const RegTensor<T>& src1, const MaskReg& mask)
@@ -187,8 +200,22 @@ void Compares(MaskReg& dst, const RegTensor<T>& src, commsim::Exactly<T> scalar,
     commsim::reg::Compares(dst, src, scalar, mask, mode);
 }
 
+template <typename T, typename U, const CastTrait& trait>
+void Cast(RegTensor<T>& dst, const RegTensor<U>& src, const MaskReg& mask)
+{
+    static_assert(trait.mrgMode == MaskMergeMode::ZEROING, "a Cast has no MERGING mode");
+    using Mode = commsim::RoundMode;
+    constexpr Mode BY_MODE[] = {Mode::CAST_RINT,  Mode::CAST_RINT,  Mode::CAST_FLOOR, Mode::CAST_CEIL,
+                                Mode::CAST_ROUND, Mode::CAST_TRUNC, Mode::CAST_ODD};
+    const auto layout = static_cast<commsim::RegLayout>(trait.layoutMode);
+    commsim::reg::Cast(dst, src, mask, layout, BY_MODE[static_cast<int>(trait.roundMode)]);
+}
+
 template <ReduceType kind = ReduceType::SUM, typename T, typename U>
-void Reduce(RegTensor<T>& dst, const RegTensor<U>& src, const MaskReg& mask) { commsim::reg::Reduce(dst, src, mask, kind); }
+void Reduce(RegTensor<T>& dst, const RegTensor<U>& src, const MaskReg& mask)
+{
+    commsim::reg::Reduce(dst, src, mask, kind);
+}
 
 template <typename T, typename U>
 void Gather(RegTensor<T>& dst, const commsim::Exactly<T>* base, const RegTensor<U>& index, const MaskReg& mask)

@@ -71,12 +71,14 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalT
 {
     mask.apply(isSetMask, [&] {
         COMMSIM_BY_RELATION(vcmpv, mode)(dst.GetPhyAddr(), src0.GetPhyAddr(), src1.GetPhyAddr(), repeat, p.dstBlkStride,
-                                         p.src0BlkStride, p.src1BlkStride, p.dstRepStride, p.src0RepStride, p.src1RepStride);
+                                         p.src0BlkStride, p.src1BlkStride, p.dstRepStride, p.src0RepStride,
+                                         p.src1RepStride);
     });
 }
 
 template <typename T, typename U>
-void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode, uint32_t count)
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode,
+             uint32_t count)
 {
     Compare(dst, src0, src1, mode, commsim::Lanes::counted(count), 1, {});
 }
@@ -103,8 +105,8 @@ COMMSIM_WITH_SCALAR(Compares)
 #undef COMMSIM_BY_RELATION
 
 template <typename T, typename U, bool isSetMask = true>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-            SELMODE mode, commsim::Lanes mask, uint8_t repeat, const BinaryRepeatParams& p)
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
+            const LocalTensor<T>& src1, SELMODE mode, commsim::Lanes mask, uint8_t repeat, const BinaryRepeatParams& p)
 {
     if (mode == SELMODE::VSEL_TENSOR_TENSOR_MODE) {
         commsim::load_cmpmask(static_cast<uint32_t>(reinterpret_cast<uint64_t>(bits.GetPhyAddr())));
@@ -124,7 +126,8 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
             SELMODE mode, commsim::Lanes mask, uint8_t repeat, const BinaryRepeatParams& p)
 {
     commsim::load_cmpmask(src1);
-    mask.apply(isSetMask, [&] { commsim::select(dst.GetPhyAddr(), src0.GetPhyAddr(), bits.GetPhyAddr(), repeat, p, mode); });
+    mask.apply(isSetMask,
+               [&] { commsim::select(dst.GetPhyAddr(), src0.GetPhyAddr(), bits.GetPhyAddr(), repeat, p, mode); });
 }
 
 template <typename T, typename U, typename Other>
@@ -166,7 +169,8 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTen
 template <typename T>
 void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeat, const BrcbRepeatParams& p)
 {
-    commsim::Lanes(0).apply(false, [&] { vbrcb(dst.GetPhyAddr(), src.GetPhyAddr(), p.dstBlkStride, p.dstRepStride, repeat); });
+    commsim::Lanes(0).apply(false,
+                            [&] { vbrcb(dst.GetPhyAddr(), src.GetPhyAddr(), p.dstBlkStride, p.dstRepStride, repeat); });
 }
 
 } // namespace AscendC

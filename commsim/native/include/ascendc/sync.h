@@ -139,6 +139,21 @@ COMMSIM_ATOMIC(SetAtomicMax, set_atomic_max)
 COMMSIM_ATOMIC(SetAtomicMin, set_atomic_min)
 #undef COMMSIM_ATOMIC
 
+// The 950's scalar atomics. Each returns the value that it found.
+template <typename T>
+T AtomicAdd(T* address, commsim::Exactly<T> value) { return atomicAdd(address, value); }
+template <typename T>
+T AtomicMax(T* address, commsim::Exactly<T> value) { return atomicMax(address, value); }
+template <typename T>
+T AtomicMin(T* address, commsim::Exactly<T> value) { return atomicMin(address, value); }
+template <typename T>
+T AtomicExch(T* address, commsim::Exactly<T> value) { return atomicExch(address, value); }
+template <typename T>
+T AtomicCas(T* address, commsim::Exactly<T> expected, commsim::Exactly<T> value)
+{
+    return atomicCAS(address, expected, value);
+}
+
 inline void SetAtomicNone() { set_atomic_none(); }
 inline void DisableDmaAtomic() { set_atomic_none(); }
 

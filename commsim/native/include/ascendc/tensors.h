@@ -73,7 +73,8 @@ public:
 
     LocalTensor() = default;
     LocalTensor(TPosition position, uint32_t address, uint32_t count)
-        : LocalTensor(At(position, commsim::allocate(commsim::space_of(position), address, count * sizeof(T)), count * sizeof(T)))
+        : LocalTensor(At(position, commsim::allocate(commsim::space_of(position), address, count * sizeof(T)),
+                         count * sizeof(T)))
     {
     }
 

@@ -17,9 +17,16 @@ struct UnaryRepeatParams {
 
 struct BinaryRepeatParams {
     BinaryRepeatParams() = default;
-    BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep, uint8_t src0Rep, uint8_t src1Rep)
-        : dstBlkStride(dstBlk), src0BlkStride(src0Blk), src1BlkStride(src1Blk), dstRepStride(dstRep),
-          src0RepStride(src0Rep), src1RepStride(src1Rep) {}
+    BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep, uint8_t src0Rep,
+                       uint8_t src1Rep)
+        : dstBlkStride(dstBlk),
+          src0BlkStride(src0Blk),
+          src1BlkStride(src1Blk),
+          dstRepStride(dstRep),
+          src0RepStride(src0Rep),
+          src1RepStride(src1Rep)
+    {
+    }
 
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
     uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
@@ -30,7 +37,9 @@ struct CopyRepeatParams {
 };
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+enum class RoundMode : uint8_t {
+    CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, UNKNOWN = CAST_NONE,
+};
 
 } // namespace AscendC
 
@@ -254,7 +263,8 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, 
     const commsim::Conversion convert = commsim::conversion<T, U>(mode);
     commsim::require(convert, "Cast has no instruction for these types and this rounding", "go through float or half");
     mask.apply(isSetMask, [&] {
-        convert(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride, p.srcRepStride);
+        convert(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
+                p.srcRepStride);
     });
 }
 

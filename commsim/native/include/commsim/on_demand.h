@@ -74,12 +74,13 @@ void load_bands(AscendC::LocalTensor<T> dst, AscendC::GlobalTensor<T> src, int64
         }
     } else if (batch == 1 && rows > bandRows && bandRows * pitch < FIELD) {
         row = rows - rows % bandRows;
-        const AscendC::Nd2NzParams bands(rows / bandRows, bandRows, columns, bandRows * pitch, pitch, bandRows, 1, band);
+        const AscendC::Nd2NzParams bands(rows / bandRows, bandRows, columns, bandRows * pitch, pitch, bandRows, 1,
+                                         band);
         AscendC::DataCopy(dst, src, bands);
     }
     for (; row < rows; row += bandRows) {
-        const AscendC::Nd2NzParams matrices(batch, MIN(rows - row, bandRows), columns, batch > 1 ? matrixPitch : 0, pitch,
-                                            bandRows, 1, batch > 1 ? tileRows * tileColumns : 0);
+        const AscendC::Nd2NzParams matrices(batch, MIN(rows - row, bandRows), columns, batch > 1 ? matrixPitch : 0,
+                                            pitch, bandRows, 1, batch > 1 ? tileRows * tileColumns : 0);
         AscendC::DataCopy(dst[row * tileColumns], src[row * pitch], matrices);
     }
 }

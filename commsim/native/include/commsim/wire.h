@@ -20,7 +20,8 @@ constexpr int64_t type_code()
 {
     if constexpr (std::is_same_v<T, half> || std::is_floating_point_v<T>) return 'f' << 8 | sizeof(T);
     else if constexpr (std::is_same_v<T, bfloat16_t>) return 'V' << 8 | sizeof(T);
-    else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) return (std::is_signed_v<T> ? 'i' : 'u') << 8 | sizeof(T);
+    else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>)
+        return (std::is_signed_v<T> ? 'i' : 'u') << 8 | sizeof(T);
     else return 'u' << 8 | 1;
 }
 template <typename T>
@@ -31,7 +32,10 @@ struct Word {
     int64_t type; // for an integer, its upper half
 };
 
-COMMSIM_UNWATCHED inline Word word(Integer value) { return {static_cast<int64_t>(value), static_cast<int64_t>(value >> 64)}; }
+COMMSIM_UNWATCHED inline Word word(Integer value)
+{
+    return {static_cast<int64_t>(value), static_cast<int64_t>(value >> 64)};
+}
 
 struct Address : Word {
     template <typename T>
@@ -47,6 +51,10 @@ struct Number : Word {
     template <int Mantissa>
     Number(const Float16<Mantissa>& value) : Number(static_cast<double>(static_cast<float>(value))) {}
 };
+
+// A result that the engine gives as the bits of an element.
+template <typename T>
+COMMSIM_UNWATCHED T element(Word result) { return *reinterpret_cast<const T*>(&result.bits); }
 
 // What the engine knows of a core, as far as the headers need it.
 struct Seat {
