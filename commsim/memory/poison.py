@@ -101,7 +101,7 @@ class Shadow:
         codes = self._codes_at(addresses)
         if codes is None:
             return None
-        tags: Array = self._pool[codes[:, None], addresses[:, None] % GRANULE + np.arange(size)].max(axis=1)
+        tags: Array = self._pool.reshape(-1, size)[_rows(codes, addresses, size)].max(axis=1)
         return tags if tags.any() else None
 
     def clear_at(self, addresses: Array, size: int) -> None:
@@ -110,11 +110,12 @@ class Shadow:
         if codes is None:
             return
         addresses = addresses[codes != _WRITTEN]
-        granules = np.array(sorted(set((addresses // GRANULE).tolist())))
+        granules = np.sort(addresses // GRANULE)
+        granules = granules[np.append(True, granules[1:] != granules[:-1])]
         for granule in granules[self._codes[granules] == 0].tolist():
             self._codes[granule] = slot = self._take_slot()
             self._pool[slot] = FRESH
-        self._pool[self._codes[addresses // GRANULE][:, None], addresses[:, None] % GRANULE + np.arange(size)] = 0
+        self._pool.reshape(-1, size)[_rows(self._codes[addresses // GRANULE], addresses, size)] = 0
         cleared = granules[~self._pool[self._codes[granules]].any(axis=1)]
         self._free += self._codes[cleared].tolist()
         self._codes[cleared] = _WRITTEN if addresses[0] < self._windows_from else 0
@@ -149,6 +150,11 @@ class Shadow:
             )
         self._unused += 1
         return self._unused - 1
+
+
+def _rows(slots: Array, addresses: Array, size: int) -> Array:
+    """Where elements' tags are in the pool, seen as rows of `size`."""
+    return np.asarray((slots.astype(np.int64) * GRANULE + (addresses & GRANULE - 1)) // size)
 
 
 def _granules(start: int, end: int) -> slice:

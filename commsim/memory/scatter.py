@@ -61,12 +61,12 @@ def apply(
 ) -> tuple[Array, Array]:
     """Update the bytes of `memory`. Returns what each address held just before, and whether that changed."""
     cells, at = memory.view(values.dtype), addresses // values.itemsize
-    old, new = cells[at], values
-    if (at[1:] > at[:-1]).all():
+    old, order = cells[at], at.argsort(kind="stable")
+    ascending = at[order]
+    if not np.count_nonzero(ascending[1:] == ascending[:-1]):
         cells[at] = new = _step(update, old, values, expected, slice(None))
         return old, bits(old) != bits(new)
-    order, new = np.argsort(at, kind="stable"), np.empty_like(values)
-    firsts = np.flatnonzero(np.diff(at[order], prepend=-1))
+    new, firsts = np.empty_like(values), np.flatnonzero(np.diff(ascending, prepend=-1))
     sizes = np.diff(firsts, append=len(at))
     if update in _FOLDS and len(firsts) < sizes.max():
         for lanes in np.split(order, firsts[1:]):

@@ -64,8 +64,10 @@ def find_or_insert(table: Buckets, key: Any) -> tuple[Any, Any]:
     home = murmur3(key) % table.count
     for step in range(table.count):
         bucket = np.int32((home + step) % table.count)
-        state, stored = table.field(bucket, STATE, np.int32), table.field(bucket, KEY, np.int64)
-        flags = simt.asc_atomic_cas(table.field(bucket, FLAGS, np.int32), 0, VALID)
+        stored = table.field(bucket, KEY, np.int64)
+        words = stored.view(np.int32)
+        state = words + STATE // 4
+        flags = simt.asc_atomic_cas(words + FLAGS // 4, 0, VALID)
         if flags == 0:
             stored[0] = key
             simt.asc_threadfence()  # `state` announces the key

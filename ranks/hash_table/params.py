@@ -31,7 +31,7 @@ class Params(Struct, frozen=True, forbid_unknown_fields=True):
     default_key_or_value: bool = False
     default_key: int = 0
     default_value: float = 0.0
-    threads: int = 512
+    threads: int = 2048
     """In a block of the lookup."""
     export_mode: Literal["all", "new"] = "new"
     """That of the export in each step. The last export is always of all keys."""

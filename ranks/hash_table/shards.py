@@ -127,7 +127,7 @@ class ShardedTable:
             most_keys,
         )
 
-    def lookup_or_insert(self, keys: Pointer, count: int, rule: Filter | None = None, threads: int = 512) -> Pointer:
+    def lookup_or_insert(self, keys: Pointer, count: int, rule: Filter | None = None, threads: int = 2048) -> Pointer:
         """The rows are in this rank's window, and stay until its next lookup."""
         w = self._windows
         received = self._send(keys, count, [], rule)

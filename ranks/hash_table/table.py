@@ -61,7 +61,7 @@ class Table:
         """For SIMT functions of your own."""
         return Buckets(self.record, self.buckets, self.layout.bucket_size, self.layout.dim, self.layout.stride)
 
-    def lookup_or_insert(self, keys: Pointer, count: int, rule: Filter | None = None, threads: int = 512) -> Pointer:
+    def lookup_or_insert(self, keys: Pointer, count: int, rule: Filter | None = None, threads: int = 2048) -> Pointer:
         """The float32 rows of `count` int64 keys, which may repeat."""
         rank, block = self.rank, lookup.lookup_block(self.layout.dim, threads)
         rows, dropped = rank.empty((count, self.layout.dim), np.float32, name="rows"), _counter(rank)

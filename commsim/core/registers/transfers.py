@@ -131,7 +131,7 @@ def LoadAlign(*operands: RegTensor | Pointer, dist: LoadDist = LoadDist.DIST_NOR
 
     def act() -> None:
         for register, places in zip(registers, layout.places, strict=True):
-            _load(function, name, site, buffer, start, places, register, Lineage())
+            _load(function, name, site, buffer, start, places, register, Lineage(), registers)
 
     function.run(act)
 
@@ -155,7 +155,7 @@ def StoreAlign(dst: Pointer, /, *operands: RegTensor | MaskReg, dist: StoreDist 
         on = enabled(mask._bits if layout.obeys_mask else ALL_BYTES, layout.size)
         decided_by = mask._lineage if layout.obeys_mask else Lineage()
         for register, places in zip(registers, layout.places, strict=True):
-            _store(function, name, site, buffer, start, places, register, on, decided_by)
+            _store(function, name, site, buffer, start, places, register, on, decided_by, registers)
 
     function.run(act)
 
@@ -187,9 +187,9 @@ def _by_index(name: str, register: RegTensor, base: Pointer, index: RegTensor, m
         elements = np.minimum(indices.astype(np.uint64), 1 << 40).astype(np.int64)
         places = np.where(on.by_byte, (elements * size).repeat(size) + _EACH_BYTE % size, -1)
         if name == "Gather":
-            _load(function, name, site, buffer, start, places, register, lineage)
+            _load(function, name, site, buffer, start, places, register, lineage, [register])
         else:
-            _store(function, name, site, buffer, start, places, register, on, lineage)
+            _store(function, name, site, buffer, start, places, register, on, lineage, [register])
 
     function.run(act)
 
@@ -237,6 +237,7 @@ def _load(
     places: Array,
     register: RegTensor,
     decided_by: Lineage,
+    through: list[RegTensor],
 ) -> None:
     span = VECTOR_REG_WIDTH if places is _EACH_BYTE else max(int(places.max()) + 1, 1)
     operand = _within_ub(name, "src", site, Operand(buffer, start, dense(1, span)))
@@ -244,7 +245,7 @@ def _load(
     if places is not _EACH_BYTE:
         data[places < 0] = 0
         tags = None if tags is None else np.where(places < 0, np.uint32(0), tags[places])
-    access = function.access(name, site, operand, False, [register], decided_by.after)
+    access = function.access(name, site, operand, False, through, decided_by.after)
     access.places = places
     parts = flow.parts_of([operand]) + ([] if decided_by.source is None else [(decided_by.source, 0, 0)])
     after = access.after | 1 << access.number
@@ -261,6 +262,7 @@ def _store(
     register: RegTensor,
     on: Enabled,
     decided_by: Lineage,
+    through: list[RegTensor],
 ) -> None:
     values, lineage = function.read(register, site)
     sent = on.by_byte & (places >= 0)
@@ -275,4 +277,4 @@ def _store(
     operand = _within_ub(name, "dst", site, Operand(buffer, start + low, pattern))
     operand.put(values.view(_BYTE)[sent], None if lineage.tags is None else lineage.tags[sent])
     flow.write(operand, lineage.source)
-    function.access(name, site, operand, True, [register], lineage.after)
+    function.access(name, site, operand, True, through, lineage.after)

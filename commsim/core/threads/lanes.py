@@ -22,9 +22,9 @@ _NUMBERS = (*_TYPED, int, float)
 _BOOL, _INT32, _INT64, _UINT64, _FLOAT = (np.dtype(t) for t in (np.bool_, np.int32, np.int64, np.uint64, np.float32))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Pointers:
-    """A pointer for each thread. It is used as a `Pointer` is."""
+    """A pointer for each thread. It is used as a `Pointer` is, and never changed."""
 
     buffers: tuple[Buffer, ...]
     which: Array | None
@@ -104,13 +104,21 @@ def typed(value: Any) -> Any:
     return converted(value, _type_of(value) if isinstance(value, _NUMBERS) else _FLOAT)
 
 
+def _agrees_with_c(a: Any, b: Any) -> bool:
+    """The common cases, in which NumPy's own result has the right type."""
+    if type(a) is not np.ndarray or a.itemsize < 4:
+        return False
+    return 0 <= b < 1 << 31 if type(b) is int else type(b) is np.ndarray and b.dtype is a.dtype
+
+
 def _arithmetic(function: Callable[[Any, Any], Any], keeps_bool: bool = False) -> Callable[[Any, Any], Any]:
     def apply(a: Any, b: Any) -> Any:
-        if not (isinstance(a, _TYPED) or isinstance(b, _TYPED)):
+        if _agrees_with_c(a, b) or not (isinstance(a, _TYPED) or isinstance(b, _TYPED)):
             return function(a, b)
         if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
-            varies = type(a) is np.ndarray or type(b) is np.ndarray
-            return function(*(spread(each) if varies and type(each) is Pointer else each for each in (a, b)))
+            if type(a) is Pointer and type(b) is np.ndarray:
+                return function(spread(a), b)
+            return function(a, spread(b) if type(b) is Pointer and type(a) is np.ndarray else b)
         first, second = _type_of(a, b), _type_of(b, a)
         dtype = _BOOL if keeps_bool and first == second == _BOOL else _usual(first, second)
         return function(converted(a, dtype), converted(b, dtype))
@@ -120,7 +128,7 @@ def _arithmetic(function: Callable[[Any, Any], Any], keeps_bool: bool = False) -
 
 def _shift(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def apply(a: Any, b: Any) -> Any:
-        if not (isinstance(a, _TYPED) or isinstance(b, _TYPED)):
+        if _agrees_with_c(a, b) or not (isinstance(a, _TYPED) or isinstance(b, _TYPED)):
             return function(a, b)
         dtype = _usual(_type_of(a), _INT32)
         return function(converted(a, dtype), converted(b, dtype))
