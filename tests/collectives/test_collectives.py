@@ -75,17 +75,23 @@ def test_a_shipped_scenario_sums_up():
     assert (summary["tile"], summary["window_bytes_needed"]) == ([4, 32], 22 * 256 * 4)
 
 
+def test_a_small_window_is_refused_with_the_size_needed():
+    refused = cli("run", "all-gather", "--window-bytes", 4096)
+    assert refused.returncode == 2
+    assert "--window-bytes 32768" in refused.stderr
+
+
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("params", "message"),
     [
-        (["reduce-scatter", "--set", "rows=10"], "multiple of 4"),
-        (["all-gather", "--window-bytes", 4096], "--window-bytes 32768"),
-        (["all-reduce", "--set", "rows=1000000000"], "the limit is"),
-        (["all-reduce", "--set", "tile=[0, 8]"], "`tile` is (0, 8)"),
-        (["all-reduce", "--set", "dtype=int8"], "`dtype` is `int8`"),
+        ({"operation": "reduce-scatter", "rows": 10}, "multiple of 4"),
+        ({"operation": "attention", "dtype": "int32"}, "multiplies floats"),
+        ({"rows": 10**9}, "the limit is"),
+        ({"tile": (0, 8)}, "`tile` is"),
+        ({"dtype": "int8"}, "`dtype` is `int8`"),
+        ({"blocks": 49}, "has 48 cores"),
     ],
 )
-def test_bad_input_is_refused(arguments, message):
-    refused = cli("run", *arguments)
-    assert refused.returncode == 2
-    assert message in refused.stderr
+def test_bad_parameters_are_refused(params, message):
+    with pytest.raises(commsim.InputError, match=message):
+        plans(4, Params(**params))
