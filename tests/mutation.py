@@ -63,12 +63,12 @@ class Job:
         return commsim.run(main, self.ranks, args=self.args, **{**self.options, **options})
 
 
-def scenario(program, ranks, *, chip="910B2", **params):
+def scenario(program, ranks, *, chip="910B2", window_bytes=200 << 20, **params):
     """The job of a scenario's program, such as `commsim.ranks.moe`."""
     plan = program.Params(**params)
     if hasattr(program, "prepare"):
-        plan = program.prepare(plan, commsim.Setup(ranks, find_chip(chip), 200 << 20, Path.cwd()))
-    return Job(program.main, ranks, (plan,), {"chip": chip})
+        plan = program.prepare(plan, commsim.Setup(ranks, find_chip(chip), window_bytes, Path.cwd()))
+    return Job(program.main, ranks, (plan,), {"chip": chip, "window_bytes": window_bytes})
 
 
 def removals(modules, calls=()):

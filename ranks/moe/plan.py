@@ -16,7 +16,7 @@ from .shape import DTYPES, Array, Shape, within
 MOST_ROUTES = 1 << 24
 """Over all ranks and layers."""
 MOST_LAYER_BYTES = 4 << 30
-"""Of the rows that one layer dispatches, over all ranks. A run needs about five times this in memory."""
+"""Of the rows that one layer dispatches, over all ranks. A run needs about six times this in memory."""
 _GENERATED_TOKENS = 8
 _ACTIVE_SHARE = 0.75
 

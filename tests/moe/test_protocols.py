@@ -83,7 +83,9 @@ def test_features_and_chips(ranks, chip, params):
 
 @pytest.mark.slow
 def test_v2_with_more_flags_than_the_status_window_holds():
-    job = mutation.scenario(moe, 1, protocol="v2", tokens=800, hidden=4, experts=2100, top_k=16, blocks=1)
+    job = mutation.scenario(
+        moe, 1, protocol="v2", tokens=800, hidden=4, experts=2100, top_k=16, blocks=1, window_bytes=2 << 30
+    )
     assert job.run().findings == []
 
 
