@@ -14,6 +14,7 @@ from ..log.records import Op
 from ..log.tables import Log
 from ..memory.pattern import Array
 from . import spans
+from .lanes import Lanes
 from .spans import Range, Spans
 
 
@@ -35,8 +36,8 @@ class Looks(NamedTuple):
 
 
 class Flags:
-    def __init__(self, log: Log, lane_of: Array) -> None:
-        self._log = log
+    def __init__(self, log: Log, lanes: Lanes) -> None:
+        self._log, lane_of = log, lanes.column
         records, uses = log.records, log.uses
         self.is_poll: Array = (records["op"] == Op.LOAD) & np.isin(records["site"], list(log.poll_sites))
         self.checked = spans.of_uses(log, uses[self.is_poll[uses["record"]] & (uses["checked"] == 1)])
@@ -53,6 +54,8 @@ class Flags:
         """By lane, then cell, then time."""
         self.sightings = self._sight(lane_of)
         """By store."""
+        self.waits = self._group_waits(lanes)
+        """The first and the last of `looks` for each wait and cell. A wait is polls with no other record between."""
 
     def cell(self, number: int) -> Range:
         return int(self.cuts[number]), int(self.cuts[number + 1])
@@ -140,6 +143,15 @@ class Flags:
         rows, entry = rows[order], entry[order]
         cell = cells[rows]
         return Sightings(self.history[entry], polls[rows], *self._whole_blocks(self.cuts[cell], self.cuts[cell + 1]))
+
+    def _group_waits(self, lanes: Lanes) -> tuple[Array, Array]:
+        polls, cells, _ = self.looks
+        by_actor = np.argsort(lanes.actor, kind="stable")
+        wait = np.empty_like(by_actor)
+        wait[by_actor] = np.cumsum(~self.is_poll[by_actor])
+        keys = np.stack([lanes.column[polls], cells, wait[polls], self._log.records["site"][polls]])
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
+        return firsts, np.append(firsts, len(polls))[1:] - 1
 
     def _whole_blocks(self, low: Array, high: Array) -> tuple[Array, Array]:
         block = self._log.chip.delivery_block

@@ -7,6 +7,7 @@ points: polls that saw a store, and waits that a release answered. Only those po
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,19 @@ from ..log.records import Op, Sync
 from ..log.tables import Log
 from ..memory.pattern import Array
 from . import spans
+from .counts import StandIns
 from .flags import Flags
 from .lanes import Lanes
 
-Rivals = Mapping[int, set[int]]
-"""For a plain store, the stores of the same value to the same bytes that nothing orders against it."""
+
+class Doubts(NamedTuple):
+    """Why polls may learn less than the stores that they saw would tell them."""
+
+    earlier: "HappensBefore"
+    """The estimate in which they were found. It says what precedes a store that is later in the log than the poll."""
+    rivals: Mapping[int, set[int]]
+    """For a plain store, the stores of the same value to the same bytes that nothing orders against it."""
+    stand_ins: StandIns
 
 
 class HappensBefore:
@@ -27,19 +36,18 @@ class HappensBefore:
         log: Log,
         lanes: Lanes,
         flags: Flags,
-        rivals: Rivals,
-        earlier: "HappensBefore | None" = None,
+        doubts: Doubts | None = None,
         signals: Mapping[int, list[int]] | None = None,
     ) -> None:
-        """A rival may come later in the log than the poll, so what precedes it is taken from an `earlier` estimate."""
         self.log = log
         self.lanes = lanes
         self.flags = flags
-        self.rivals = rivals
-        self.sources: dict[int, list[int]] = earlier.sources if earlier else _sources(log, flags, signals or {})
+        self.rivals = doubts.rivals if doubts else {}
+        self.discounted = doubts.stand_ins.discounted if doubts else set()
+        self.sources: dict[int, list[int]] = doubts.earlier.sources if doubts else _sources(log, flags, signals or {})
         """For each acquire point, in the order of the log, the records that it acquires from."""
         self._index_points()
-        self._propagate(earlier)
+        self._propagate(doubts)
 
     def ordered(self, first: Array, second: Array, counts: Array | None = None) -> Array:
         """Whether each `first` is complete before its `second` begins. `counts` replaces their last repeats."""
@@ -89,7 +97,7 @@ class HappensBefore:
                 for point in self.points_of[lanes.actor[here]]
                 if first < point and (point == here or lanes.precedes_in_core(point, here))
                 for source in self.sources[point]
-                if source == first or self.completes_before(first, source)
+                if source == first or self.precedes(first, source)
             )
             path += [source] if point == here else [point, source]
         return path[::-1]
@@ -106,6 +114,10 @@ class HappensBefore:
         for point, actor in zip(self.sources, self.lanes.actor[list(self.sources)].tolist(), strict=True):
             points[actor].append(point)
         return points
+
+    def is_sure(self, source: int, point: int) -> bool:
+        """Whether nothing else could have ended the wait at `point` in the place of `source`."""
+        return source not in self.rivals and (self.lanes.column[point], source) not in self.discounted
 
     def is_same(self, other: "HappensBefore") -> bool:
         return np.array_equal(self._rows, other._rows)
@@ -128,7 +140,7 @@ class HappensBefore:
         self._point_before = np.where(keys[found] >> 32 == columns, found, 0)
         """For each lane that acquires, and each record: the last point of that lane that the record follows."""
 
-    def _propagate(self, earlier: "HappensBefore | None") -> None:
+    def _propagate(self, doubts: Doubts | None) -> None:
         records, points = self.log.records[list(self.sources)], list(self.sources)
         # These are barriers: the acquirer has released too, so all who leave one know the same, and share a row.
         is_barrier = ((records["op"] == Op.ACQUIRE) & (records["detail"] != Sync.CROSS_CORE_FLAG)).tolist()
@@ -147,17 +159,21 @@ class HappensBefore:
                     self._learn(self._rows[row], sources, set())
                 else:
                     self._rows[row] = self._rows[latest.get(column, 0)]
-                    self._acquire(self._rows[row], sources, merged[column], earlier)
+                    sure = self._learn_what_is_doubtful(self._rows[row], point, doubts) if doubts else sources
+                    self._learn(self._rows[row], sure, merged[column])
             self._row_of[number] = latest[column] = row
 
-    def _acquire(self, row: Array, sources: list[int], merged: set[int], earlier: "HappensBefore | None") -> None:
-        """Any of several rivals may have been what the poll saw, so it learns only what precedes them all."""
-        if earlier is not None:
-            for source in filter(self.rivals.__contains__, sources):
-                known = [self.known_to(source), *map(earlier.known_to, self.rivals[source])]
-                np.maximum(row, np.minimum.reduce(known), out=row)
-            sources = [source for source in sources if source not in self.rivals]
-        self._learn(row, sources, merged)
+    def _learn_what_is_doubtful(self, row: Array, point: int, doubts: Doubts) -> list[int]:
+        """A poll learns only what all that it might have seen would tell it. Returns its other sources."""
+
+        def known_to(store: int) -> Array:
+            return (self if store < point else doubts.earlier).known_to(store)
+
+        for source in filter(self.rivals.__contains__, self.sources[point]):
+            np.maximum(row, np.minimum.reduce([*map(known_to, (source, *self.rivals[source]))]), out=row)
+        for signals, spare in doubts.stand_ins.counts.get(point, ()):
+            np.maximum(row, np.sort([*map(known_to, signals)], axis=0)[-spare - 1], out=row)
+        return [source for source in self.sources[point] if self.is_sure(source, point)]
 
     def _learn(self, row: Array, sources: list[int], merged: set[int]) -> None:
         """Join what precedes `sources` into `row`, which holds the rows in `merged` already."""

@@ -57,7 +57,7 @@ def intended_path(order: HappensBefore, start: int, goal: int, siblings_too: boo
             if cost < reached.get(point, _MOST_GAPS + 1):
                 reached[point] = cost
                 for source in order.sources[point]:
-                    if source > earliest and source != start and source not in order.rivals:
+                    if source > earliest and source != start and order.is_sure(source, point):
                         heappush(queue, (cost, next(tie), source, [found, *path]))
     return None
 

@@ -38,14 +38,9 @@ def overtaken_clears(order: HappensBefore) -> list[Race]:
 
 def missable_signals(order: HappensBefore) -> list[Race]:
     """A wait ends on a signal, but nothing keeps another core from restoring the value that it spun on sooner."""
-    flags, lanes = order.flags, order.lanes
+    flags = order.flags
     polls, cells, end = flags.looks
-    by_actor = np.argsort(lanes.actor, kind="stable")
-    wait = np.empty_like(by_actor)
-    wait[by_actor] = np.cumsum(~flags.is_poll[by_actor])  # the same for polls with no other record between them
-    keys = np.stack([lanes.column[polls], cells, wait[polls], order.log.records["site"][polls]])
-    firsts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
-    lasts = np.append(firsts, len(polls))[1:] - 1
+    firsts, lasts = flags.waits
     keep = (end[firsts] < end[lasts]) & (np.append(flags.history_cell, -1)[end[lasts]] == cells[lasts])
     firsts, lasts = firsts[keep], lasts[keep]
     keep = ~order.follows_poll(polls[lasts], flags.history[end[lasts]])

@@ -40,7 +40,7 @@ def find_short_wait(order: HappensBefore, race: Race) -> ShortWait | None:
         start, end = flags.cell(cell)
         for signal in signals[(low < end) & (start < high)].tolist():
             seers = flags.seen_by(signal).poll
-            is_acquired = actor[poll] in actor[seers[seers <= poll]] and signal not in order.rivals
+            is_acquired = actor[poll] in actor[seers[seers <= poll]] and order.is_sure(signal, poll)
             if log.footprint(signal).touches(start, end) and not is_acquired:
                 if not order.completes_before(poll, signal):
                     return ShortWait(poll, cell, int(ends[look]), signal)
@@ -52,7 +52,7 @@ def heard_from_sender(order: HappensBefore, wait: ShortWait) -> bool:
     """Whether this very wait saw an earlier signal of the same rank, which may be the one it was meant for."""
     rank = order.log.rank
     sent = [store for store in _history(order, wait) if rank[store] == rank[wait.signal]]
-    return bool(sent) and not _seen_by_earlier_waits(order, sent[-1], wait.poll)
+    return bool(sent) and wait.signal not in sent and not _seen_by_earlier_waits(order, sent[-1], wait.poll)
 
 
 def left_over_store(order: HappensBefore, wait: ShortWait) -> int | None:
@@ -78,6 +78,9 @@ def advise(order: HappensBefore, wait: ShortWait) -> Advice:
     if rivals := order.rivals.get(last):
         why += f"several unordered stores ({ranges(log.rank[[last, *rivals]].tolist())}) write that same value"
         fix = "give each sender its own flag and wait for all of them, or count with atomic adds"
+    elif signal in history:
+        why += f"{saw}, but another sender's signal can arrive first and count in the place of that one"
+        fix = "wait for all senders' signals, or give each sender, and each of two rounds in turn, its own counter"
     elif heard_from_sender(order, wait):
         why += f"{saw}, which a signal before that one brought ({words.at(log, last)})"
         fix = "make the wait ask for the later value, or send the earlier signal only after the access"

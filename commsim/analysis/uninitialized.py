@@ -25,18 +25,19 @@ def _describe(log: Log, rank: int, use: JunkUse) -> Finding:
         log.sites, origin.site, origin_rank, origin.core, origin.lane, "source", origin.source.strip("`")
     )
     reads = make_site(log.sites, use.site, rank, use.core, Lane.S, "read", use.subject)
-    fix = f"write {origin.source} before it is used, or leave the unwritten elements out with a mask or a length"
+    what = origin.source if origin_rank == rank else f"{origin.source} on rank {origin_rank}"
+    fix = f"write {what} before it is used, or leave the unwritten elements out with a mask or a length"
     severity, sites = Severity.ERROR, (reads, *steps, source)
     if use.core != HOST:
         message = f"the scalar unit reads `{use.subject}`, which "
-        if source.subject == use.subject.partition("[")[0] and not steps:
+        if source.subject == use.subject.partition("[")[0] and not steps and origin_rank == rank:
             message += "nothing has written"
         else:
-            message += f"{'was computed from' if steps else 'holds'} uninitialised bytes of {origin.source}"
+            message += f"{'was computed from' if steps else 'holds'} uninitialised bytes of {what}"
     elif use.tag & COMPUTED:
-        message = f"the result `{use.subject}` is computed from uninitialised bytes of {origin.source}"
+        message = f"the result `{use.subject}` is computed from uninitialised bytes of {what}"
         sites = (*steps, reads, source)
     else:
-        message = f"uninitialised bytes of {origin.source} are copied into the result `{use.subject}`"
-        severity, fix = Severity.WARNING, f"if they are not mere padding, initialise {origin.source} or copy less of it"
+        message = f"uninitialised bytes of {what} are copied into the result `{use.subject}`"
+        severity, fix = Severity.WARNING, f"if they are not mere padding, initialise {what} or copy less of it"
     return Finding(Kind.UNINITIALIZED, message, sites, severity, use.count, (rank,), fix=fix)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..errors import Fault
+from ..log.advice import COUNTER_LIMIT, counter_overflow
 from ..log.findings import Finding, Kind
 from ..log.lanes import Lane, core_identity
 from ..log.records import Op, Stall, Sync, Wait
@@ -17,7 +18,6 @@ from .core import Core, Seat
 from .device import Device
 from .queues import Gate
 
-COUNTER_LIMIT = 15
 SYNC_ALL, SYNC_VECTORS = -1, -2  # in place of a flag id
 
 
@@ -116,12 +116,11 @@ class Signals:
             counter = self._counters[receiver, route.received_as]
             counter.append(firing)
             if len(counter) == COUNTER_LIMIT + 1:
-                self._report(
-                    firing,
-                    f"cross-core flag {route.flag_id} can be set {len(counter)} times before it is waited for",
-                    f"its counter holds {COUNTER_LIMIT}; on overflow the hardware traps or hangs",
-                    f"take another flag id after every {COUNTER_LIMIT} sets, or let the sender wait for the receiver",
-                )
+                self._report_overflow(route.flag_id, *firing.last_set)
+
+    def _report_overflow(self, flag_id: int, site: int, core: int, lane: int) -> None:
+        recorder = self._device.recorder
+        recorder.report(("overflow", site), lambda: counter_overflow(flag_id, recorder.site(site, core, lane, "sets")))
 
     def _find_route(self, seat: Seat, mode: int, flag_id: int) -> Route:
         if mode == 0:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ..log.records import Stall, Wait, Watched
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
+from ..memory.stores import FLAG_BYTES
 from .flow import Loaded
 from .queues import Gate
 from .repetition import Repetition
@@ -46,6 +47,7 @@ class Spin:
         self.repetition = Repetition(core)
         self._sights: dict[tuple[int, Bursts], Sight] = {}
         self._stores: set[tuple[int, Bursts]] = set()
+        self._beats: set[Bursts] = set()  # stores of less than a block, since the last new thing
         self._effects = 0  # stores and signals, new or not
         self._novelty = 0
         self._last_new = 0  # in instructions
@@ -66,7 +68,7 @@ class Spin:
 
     def sleep_if_spinning(self, sight: Sight, data: Array) -> bool:
         """Called before a load that would return `data`. Returns whether other cores have run since."""
-        if sight.novelty != self._novelty or sight.reads == self.scalar_reads or sight.seen != data.tobytes():
+        if sight.novelty != self._novelty or sight.reads == self.scalar_reads or self._differs(sight, data.tobytes()):
             return False
         self._loop[sight] = None
         if self._anchor is not None and sight is not self._anchor and sight.position < self._anchor.position:
@@ -77,7 +79,7 @@ class Spin:
         feeder = self._core.device.feeder
         if feeder is not None and feeder.is_feeding(self._core):
             feeder.spun([each.footprint for each in body])
-        elif any(each.held != self._held(each.footprint) for each in body):
+        elif any(self._has_news(each) for each in body):
             return False
         if self._turns < self._allowed:
             self._take_turn()
@@ -98,7 +100,7 @@ class Spin:
         seen = data.tobytes() if data.size <= _ALWAYS_KEPT or sight.novelty == self._novelty else None
         if sight.loaded is None:
             self.did_something_new()
-        elif seen != sight.seen and seen is not None and sight.seen is not None:
+        elif seen is not None and sight.seen is not None and self._differs(sight, seen):
             if sight in self._loop:
                 self.declare_polls()
             self.did_something_new()
@@ -114,6 +116,8 @@ class Spin:
         if (site, footprint) not in self._stores:
             self._stores.add((site, footprint))
             self.did_something_new()
+        if footprint.length < FLAG_BYTES:
+            self._beats.add(footprint)
 
     def signalled(self) -> None:
         self._effects += 1
@@ -122,6 +126,8 @@ class Spin:
         self._novelty += 1
         self._last_new = self._core.instructions
         self._trail = []
+        if self._beats:
+            self._beats = set()
         if self._loop:
             self._loop, self._anchor = {}, None
             self._turns = self._allowed = 0
@@ -181,6 +187,25 @@ class Spin:
             self._is_endless = self.repetition.is_proven((self._novelty, self._effects))
             if self._is_endless:
                 self._allowed = 0
+
+    def _has_news(self, sight: Sight) -> bool:
+        return sight.held is None or self._without_beats(sight, sight.held) != self._without_beats(
+            sight, self._held(sight.footprint)
+        )
+
+    def _differs(self, sight: Sight, seen: bytes) -> bool:
+        if sight.seen is None or sight.seen == seen:
+            return sight.seen is None
+        return self._without_beats(sight, sight.seen) != self._without_beats(sight, seen)
+
+    def _without_beats(self, sight: Sight, data: bytes) -> bytes:
+        """A heartbeat may share a block with the flag. What the core keeps storing there itself is no news."""
+        start, length, number, _ = sight.footprint
+        for beat in self._beats:
+            low, high = beat.start - start, beat.end - start
+            if number == beat.number == 1 and 0 <= low < high <= length and high - low < length:
+                data = data[:low] + bytes(high - low) + data[high:]
+        return data
 
     def _held(self, footprint: Bursts) -> bytes:
         return self._core.port.shown(footprint).tobytes()

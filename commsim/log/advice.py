@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .findings import Edit, Frame, Site
+from .findings import Edit, Finding, Frame, Kind, Site
 from .lanes import Lane, Pipe
 
+COUNTER_LIMIT = 15
 DSB = "cce.dsb(cce.DSB_DDR)"
 _DIRECT = {frozenset((Pipe.M, Pipe.MTE3)): Pipe.MTE2}  # no flag joins these two; go through a third
 
@@ -71,6 +72,16 @@ def in_library_terms(advice: Advice, library_fix: str, first: Site, second: Site
     if not library_fix:
         return advice
     return advice._replace(fix=f"{library_fix} {between(first, second)}, or {advice.fix}")
+
+
+def counter_overflow(flag_id: int, sets: Site) -> Finding:
+    return Finding(
+        Kind.EVENT,
+        f"cross-core flag {flag_id} can be set {COUNTER_LIMIT + 1} times before it is waited for",
+        (sets,),
+        why=f"its counter holds {COUNTER_LIMIT}; on overflow the hardware traps or hangs",
+        fix=f"take another flag id after every {COUNTER_LIMIT} sets, or let the sender wait for the receiver",
+    )
 
 
 def spoken(edit: Edit) -> str:

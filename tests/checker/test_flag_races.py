@@ -93,6 +93,21 @@ def test_a_count_that_is_one_short():
     assert "full count" in only(result, "race").fix
 
 
+def test_one_senders_signal_can_stand_in_for_anothers_in_any_order_of_arrival():
+    def kernel(w):
+        if w.me > 1:
+            for receiver in (0, 1):
+                put(on(w.data + 8 * w.me, receiver), 7)  # write
+                put(on(w.flags, receiver), 1, 0, add=True)
+            return
+        for count, sender in enumerate((2, 3) if w.me else (3, 2), 1):
+            wait(on(w.flags, w.me), count)
+            copy(w.out, on(w.data + 8 * sender, w.me))  # read
+
+    race = only(run(kernel, 4), "race")
+    assert (marks(race), race.count, race.ranks) == (["read", "write"], 2, (0, 1, 2, 3))
+
+
 def test_a_clear_against_a_signal():
     def kernel(w):
         put(on(w.flags, w.me), 0)  # clear

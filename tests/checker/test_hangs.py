@@ -218,6 +218,18 @@ def test_a_poll_that_counts_its_turns_is_given_up_at_the_limit():
     assert run(kernel, 1).ok
 
 
+def test_a_heartbeat_in_the_polled_block_is_no_progress():
+    def kernel(w):
+        ub, turns = block(), 0
+        while not get(on(w.flags, 0), ub):
+            ub[0] = turns = turns + 1
+            cce.pipe_barrier(cce.PIPE_ALL)
+            cce.copy_ubuf_to_gm_align_b32(on(w.flags + 1, 0), ub, 0, 1, 4, 0, 0, 0, 0)
+            cce.pipe_barrier(cce.PIPE_ALL)
+
+    assert only(run(kernel, 1, spin_turns=50), "deadlock").sites[0].subject == "polls flags[0], last saw 0"
+
+
 def test_the_instruction_limit_ends_any_other_endless_run():
     def kernel(w):
         ub, n = cce.alloc_ub(8, np.int32), 0

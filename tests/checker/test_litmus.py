@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from steps import apply_edits, only, run, sync
+from steps import World, apply_edits, get, only, put, run, sync
 
 import commsim
 from commsim import cce
@@ -266,3 +266,20 @@ def test_a_cross_core_counter_holds_fifteen(mode):
             cce.wait_flag_dev(0)
 
     assert only(run(kernel, blocks=2), "event").ranks == (1,)
+
+
+def test_a_counter_can_overflow_although_its_receiver_kept_up():
+    def kernel(w):
+        for _ in range(16):
+            if cce.is_cube():
+                cce.wait_flag_dev(1)
+                if w.me:
+                    cce.ffts_cross_core_sync(cce.PIPE_FIX, 1 | 2 << 4 | 2 << 8)
+                continue
+            put(w.out + 8 * cce.get_subblockid(), 1)
+            get(w.out + 8 * cce.get_subblockid())  # lets the round end
+            cce.ffts_cross_core_sync(PIPE_MTE3, 1 | 2 << 4 | 1 << 8)
+            if w.me:
+                cce.wait_flag_dev(2)
+
+    assert only(commsim.run(lambda rank: rank.launch(kernel, World(rank), kind="mix")), "event").ranks == (0,)

@@ -350,6 +350,18 @@ def atomic_sums_behind_a_counter(w):
     copy(w.out, on(w.data, w.me))
 
 
+@gives(6, 6, 6, 6, launches=3)
+def a_barrier_on_one_growing_counter(w):
+    """A fast rank's next signal can stand in for a slow one's, but carries all that the slow one had done."""
+    row = w.data + 64 * (w.turn % 2)
+    for peer in range(w.size):
+        put(on(row + 8 * w.me, peer), w.me)
+    for step in range(w.size):
+        put(on(w.flags, (w.me + step) % w.size), 1, 0, add=True)
+    wait(on(w.flags, w.me), w.size * (w.turn + 1))
+    put(w.out, sum(get(on(row + 8 * peer, w.me)) for peer in range(w.size)))
+
+
 @gives(7, 7, blocks=2)
 def one_core_waits_and_tells_its_sibling(w):
     if cce.get_block_idx() == 0:
