@@ -20,6 +20,7 @@ def _describe(log: Log, rank: int, use: JunkUse) -> Finding:
     steps: list[Site] = []
     if origin.parent:
         steps.append(make_site(log.sites, origin.site, origin_rank, origin.core, origin.lane, "computes"))
+    while origin.parent:
         origin_rank, origin = log.origin(origin.parent)
     source = make_site(
         log.sites, origin.site, origin_rank, origin.core, origin.lane, "source", origin.source.strip("`")

@@ -75,8 +75,7 @@ class Signals:
                 core.order.pipe_barrier(lane)
             core.recorder.sync(Op.ACQUIRE, _what(flag_id), core.number, step, firing.key, flag_id)
             core.port.horizon = max(core.port.horizon, firing.horizon)
-            core.spin.signalled()
-            core.spin.did_something_new()
+            core.spin.passed_barrier()
 
         core.wait_in(lane, Gate(lambda: counter, lambda: self._stall(core, flag_id, site, lane)), acquire)
 

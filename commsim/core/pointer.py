@@ -1,5 +1,6 @@
 """A typed address that remembers its allocation."""
 
+from functools import total_ordering
 from operator import index
 from typing import Any, NoReturn, SupportsFloat, SupportsIndex, overload
 
@@ -23,6 +24,7 @@ def as_dtype(dtype: DTypeLike) -> np.dtype:
     return found
 
 
+@total_ordering
 class Pointer:
     """`p + n` counts elements, `p.view(dtype)` reinterprets, and `p[i]` loads and stores on the scalar unit."""
 
@@ -66,6 +68,9 @@ class Pointer:
         if not isinstance(other, Pointer):
             return NotImplemented
         return (self._address, self._buffer.space) == (other._address, other._buffer.space)
+
+    def __lt__(self, other: "Pointer") -> bool:
+        return self._address < other._address if isinstance(other, Pointer) else NotImplemented
 
     def __hash__(self) -> int:
         return hash(self._address)

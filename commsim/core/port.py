@@ -78,9 +78,9 @@ class Port:
         core, device = self._core, self._device
         recorder, spin = core.recorder, core.spin
         sight = spin.sight(step[3], footprint)
-        data, tags = self._show(buffer, footprint, fetch)
+        data, tags = self._show(step[3], buffer, footprint, fetch)
         if sight.loaded is not None and spin.sleep_if_spinning(sight, data):
-            data, tags = self._show(buffer, footprint, fetch)
+            data, tags = self._show(step[3], buffer, footprint, fetch)
         if self.is_polling:
             recorder.poll_site(step[3])
         is_repeat = spin.saw(sight, data, is_cached=landed is not None)
@@ -150,13 +150,13 @@ class Port:
         data, tags = self.fetch(footprint)
         return data if tags is None else _poisoned(data, tags)
 
-    def _show(self, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
+    def _show(self, site: int, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
         data, tags = fetch(footprint)
         if tags is not None:
             data = _poisoned(data, tags)
             tags = self._core.junk.named(tags, buffer)
         if self._device.feeder is not None:
-            data = self._device.feeder.feed(self._core, footprint, data)
+            data = self._device.feeder.feed(self._core, site, footprint, data)
         return data, tags
 
     def _log_value(self, record: int, footprint: Bursts, data: Array) -> None:

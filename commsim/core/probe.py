@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .core import Core
 
 _PATIENCE = 200_000  # instructions that a fed core may run without spinning
+_MORE_LOADS = 100
 _FILLS = {Feed.NEGATIVE: 0x80, Feed.POSITIVE: 0x7F, Feed.NOTHING_ARRIVES: 0}
 
 
@@ -22,20 +23,24 @@ class Feeder:
         self._probe = probe
         self._on_start = on_start
         self._core: Core | None = None
-        self._since = 0
+        self._since = self._site = self._loads = 0
+        self._earlier = b""
         self.earlier: bytes | None = None
-        """What the load's footprint held before the racing store landed; the hub sends it."""
+        """What the load's footprint held before the racing store landed; the hub sends it, if that has happened."""
         self.is_poll: bool | None = None
 
     def is_feeding(self, core: "Core") -> bool:
         return core is self._core
 
-    def feed(self, core: "Core", footprint: Bursts, data: Array) -> Array:
+    def feed(self, core: "Core", site: int, footprint: Bursts, data: Array) -> Array:
         """From the probed load on, that core sees the fed bytes whenever it loads those addresses."""
         probe = self._probe
         if self._core is None and core.recorder.count == probe.record and footprint == probe.footprint:
             self._core, self._since = core, core.instructions
+            self._site, self._earlier = site, self.earlier or data.tobytes()
             self._on_start()
+        if core is self._core and (site, footprint) == (self._site, probe.footprint):
+            self._count_load()
         if core is not self._core or probe.feed is Feed.CONTRARY:
             return data
         if probe.feed is Feed.NOTHING_ARRIVES:
@@ -46,8 +51,8 @@ class Feeder:
         fed = data.copy()
         if probe.feed is not Feed.EARLIER:
             fed.flat[here] = _FILLS[probe.feed]
-        elif self.earlier is not None:
-            fed.flat[here] = np.frombuffer(self.earlier, np.uint8)[there]
+        else:
+            fed.flat[here] = np.frombuffer(self._earlier, np.uint8)[there]
         return fed
 
     def number(self, core: "Core", value: Any) -> Any:
@@ -56,6 +61,12 @@ class Feeder:
 
     def spun(self, footprints: list[Bursts]) -> None:
         if any(each.overlaps(checked) for each in footprints for checked in self._probe.checked):
+            self.is_poll = True
+
+    def _count_load(self) -> None:
+        """A loop with a barrier in it never spins, but is a wait if other bytes make it go on far longer."""
+        self._loads += 1
+        if self._loads > self._probe.loads + _MORE_LOADS:
             self.is_poll = True
 
     def verdict(self, running: "list[Core]") -> bool | None:

@@ -8,6 +8,7 @@ import contextlib
 import sys
 from collections.abc import Hashable
 from enum import Enum
+from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
 _STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
-_ITERATORS = tuple(type(iter(each)) for each in (range(0), [], ()))
+_ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 _MOST_OBJECTS = 20_000
 
 
@@ -83,11 +84,9 @@ class _Snapshot:
         self._met: dict[int, tuple[int, object]] = {}
 
     def of_frame(self, frame: FrameType) -> Hashable:
-        return (
-            frame.f_lasti,
-            self._of_all(frame.f_locals.values()),
-            self._globals(frame.f_code, frame.f_globals),
-        )
+        # Not `f_lasti` itself, which moves within a call when the interpreter specialises it.
+        position = next(islice(frame.f_code.co_positions(), max(frame.f_lasti, 0) // 2, None))
+        return position, self._of_all(frame.f_locals.values()), self._globals(frame.f_code, frame.f_globals)
 
     def _globals(self, code: CodeType, names: dict[str, Any]) -> Hashable:
         inner = tuple(self._globals(each, names) for each in code.co_consts if isinstance(each, CodeType))

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
 _SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
+_BARRIER_COST = 100
 _PROOF_TURNS = frozenset((1, 2, 3, 16, 20, 24))  # at which to look for proof that the loop repeats
 
 
@@ -121,6 +122,14 @@ class Spin:
 
     def signalled(self) -> None:
         self._effects += 1
+
+    def passed_barrier(self) -> None:
+        """Other cores may have changed anything, so the loop is no spin. But that alone is no progress either."""
+        last_new = self._last_new
+        self.signalled()
+        self.did_something_new()
+        self._last_new = last_new
+        self._core.instructions += _BARRIER_COST
 
     def did_something_new(self) -> None:
         self._novelty += 1

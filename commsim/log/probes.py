@@ -24,6 +24,8 @@ class Probe(Struct, frozen=True):
     footprint: Bursts
     checked: tuple[Bursts, ...]
     """The racing bytes that reached the scalar unit. A poll loads them again."""
+    loads: int
+    """How often its core loaded that footprint from that call stack in the real run."""
     store_rank: int
     store: int
     """The racing store's number among its rank's stores."""

@@ -24,7 +24,7 @@ from .schedules import SCHEDULE_TYPES, Choice, RankState
 from .settings import Settings
 from .worker import Worker
 
-_FAIR_ROUND = 250
+_FAIR_ROUND = 100
 """In every such round nothing is held back, so that cores that keep each other busy starve no one."""
 
 

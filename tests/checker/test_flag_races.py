@@ -90,7 +90,7 @@ def test_a_count_that_is_one_short():
 
     result = run(kernel, 4)
     assert races(result) == [["read", "write"]]
-    assert "full count" in only(result, "race").fix
+    assert "can end without" in only(result, "race").why
 
 
 def test_one_senders_signal_can_stand_in_for_anothers_in_any_order_of_arrival():
@@ -187,6 +187,17 @@ def test_a_racy_scalar_value_is_not_taken_for_a_flag():
             copy(w.out + 8 * tile, w.out + 256)
 
     assert races(explore(kernel)) == [["read", "write"]]
+
+
+def test_a_racy_value_read_in_every_step_between_barriers_is_not_taken_for_a_flag():
+    def kernel(w):
+        ub = block()
+        put(on(w.data, w.right), 3)  # write
+        for _ in range(120):
+            get(on(w.data, w.me), ub)  # read
+            cce.sync_all()
+
+    assert races(run(kernel)) == [["read", "write"]]
 
 
 def test_a_probe_that_is_taken_for_a_count_of_billions_is_cut_short():

@@ -74,6 +74,32 @@ def a_priming_read_before_the_loop(w):
     copy(w.out, on(w.data, w.me))
 
 
+@gives(5, 5)
+def a_priming_read_that_waits_while_it_sees_minus_one(w):
+    put(on(w.data, w.me), -1)
+    put(on(w.flags, w.right), 1)
+    wait(on(w.flags, w.me))
+    ub = block()
+    seen = get(on(w.data, w.me), ub)
+    put(on(w.data, w.right), 5)
+    while seen == -1:
+        seen = get(on(w.data, w.me), ub)
+    put(w.out, seen)
+
+
+@gives(1, 0, blocks=2)
+def one_core_looks_and_all_leave_together(w):
+    ub, is_first, seen = block(), cce.get_block_idx() == 0, w.me
+    if w.me and is_first:
+        put(on(w.flags, 0), 1)
+    while not seen:
+        if is_first:
+            put(w.out, get(on(w.flags, 0), ub), ub=ub)
+        cce.sync_all()
+        seen = get(w.out, ub)
+        cce.sync_all()
+
+
 @gives(11, 12, 10)
 def polling_a_peers_window(w):
     put(on(w.data, w.me), 10 + w.me)
