@@ -23,7 +23,7 @@ def look_up(rank: commsim.Rank, keys: NDArray[np.int64]) -> int:
     rows = rank.to_host(table.lookup_or_insert(rank.to_device(keys), len(keys)))
     if not (rows == 1).all():
         rank.mismatch("rows", "a row is not the initial one")
-    return table.size
+    return int(table.size)
 
 
 def checked_seconds(keys: NDArray[np.int64]) -> float:

@@ -37,7 +37,8 @@ def test_vector_add_is_right_bit_for_bit(schedule, count):
     ("schedule", "ranks", "params"),
     [
         ("early", 2, {"keys": 200}),
-        ("late", 3, {"keys": 50, "embedding_dim": 5, "dtype": "fp16", "amsgrad": "true", "steps": 2, "filter_key_flag": "true"}),
+        ("late", 3, {"keys": 50, "embedding_dim": 5, "dtype": "fp16", "amsgrad": "true", "steps": 2}),
+        ("late", 2, {"keys": 30, "filter_key_flag": "true", "default_value": 3.5}),
         ("random", 4, {"keys": 40, "embedding_dim": 40, "filter_key_flag": "true", "default_key_or_value": "true"}),
         ("early", 1, {"keys": 8, "embedding_dim": 600, "initializer_mode": "constant", "maximize": "true"}),
     ],

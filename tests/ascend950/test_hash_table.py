@@ -177,7 +177,7 @@ def test_filters_and_several_tables():
         return rows[:, 0].tolist(), size, rank.to_host(keys).tolist(), sorted(exported(table)[0])
 
     def two_tables(rank):
-        tables, keys = [Table(rank, 1024, 1), Table(rank, 700, 2)], [range(0, 300), range(1000, 1200)]
+        tables, keys = [Table(rank, 1024, 1), Table(rank, 700, 2)], [range(300), range(1000, 1200)]
         batches = [entries_for(t, k, k, np.ones((len(k), t.layout.dim))) for t, k in zip(tables, keys, strict=True)]
         import_entries(tables, batches)
         found = [rank.to_host(each.counters).tolist() for each in export_entries(tables)]

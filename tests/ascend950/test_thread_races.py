@@ -115,7 +115,8 @@ def two_hops(good, data, flag, out):
         asc_threadfence()
         flag[0] = 1
     if threadIdx.x == 0 and blockIdx.x == 1:
-        wait(flag, good)
+        if good:
+            wait(flag)
         flag[32] = 1
     if threadIdx.x == 32 and blockIdx.x == 1:
         wait(flag + 32)
@@ -164,9 +165,24 @@ def a_flag_that_was_already_set(good, data, flag, out):
         flag[0] = volatile(data)[0]
 
 
+def two_threads_set_one_flag(good, data, flag, out):
+    if blockIdx.x == 0:
+        if threadIdx.x == 0:
+            data[0] = 7
+            asc_threadfence()
+        if good:
+            asc_syncthreads()
+        if threadIdx.x % 32 == 0:
+            flag[0] = 1
+    elif threadIdx.x == 0:
+        wait(flag)
+        out[0] = data[0]
+
+
 AMONG_THREADS = [
     neighbours, one_word, counting, reading_a_count, a_byte_of_a_word, publication, a_single_look, a_block_fence,
     one_flag_for_a_block, the_last_block_sums, a_lock, a_stale_line, a_plain_poll, a_flag_that_was_already_set,
+    two_threads_set_one_flag, two_hops,
 ]  # fmt: skip
 
 
@@ -283,7 +299,7 @@ CASES = {
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_the_ordered_programs_are_quiet(schedule):
-    cases = [*(case(True) for case in CASES.values()), among_threads(two_hops, True)]
+    cases = [case(True) for case in CASES.values()]
     assert [str(f) for _, findings in each_on_a_rank(cases, schedule=schedule) for f in findings] == []
 
 

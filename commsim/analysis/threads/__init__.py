@@ -31,6 +31,8 @@ class Threads:
         if self._elements is None:
             return []
         self._races = find_races(self._elements, Publication(self._elements, order))
+        if not self._races and (other := self._elements.with_rivals()):
+            self._races = find_races(other, Publication(other, order))
         return [found for race in self._races if (found := as_record_race(self._elements, race))]
 
     def findings(self) -> Iterator[Finding]:

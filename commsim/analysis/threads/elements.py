@@ -1,5 +1,7 @@
 """The single accesses that can conflict, sorted by key and time, and the write that each read saw."""
 
+from copy import copy
+
 import numpy as np
 
 from ...log.threads import MOST_THREADS, Act, Purpose
@@ -37,6 +39,10 @@ class Elements:
         self.actor: Array = self.function * MOST_THREADS + self.thread
         self.source: Array = self.previous((self.act >= Act.STORE) & self.changed)
         """The last earlier write that changed its bytes. One that changed nothing cannot be told from its absence."""
+        self.writes: Array = np.flatnonzero((self.act >= Act.STORE) & self.changed)
+        self.chain: Array = np.full(len(self.key), -1)
+        """For each of `writes`, a number that it shares with its source if it is an atomic."""
+        self.chain[self.writes] = np.cumsum(((self.source < 0) | (self.act != Act.ATOMIC))[self.writes])
         is_strong = (self.act == Act.VOLATILE_LOAD) | (self.act == Act.ATOMIC)
         reads = np.flatnonzero(is_strong & (self.source >= 0) & (steps.purpose[self.step] != Purpose.DISCARDED))
         source = self.source[reads]
@@ -55,14 +61,28 @@ class Elements:
         found[found == len(wanted)] = -1
         return np.where(self.key[found] == self.key, found, -1)
 
+    def with_rivals(self) -> "Elements | None":
+        """As if each read had seen, in place of its source, the last store of the same value by another thread.
+
+        Either could have set the flag, so the reader may rely only on what both publish. None if there are no such
+        stores. One from a function that reads the flag is left out, since it may depend on the flag's being set.
+        """
+        rivals = np.flatnonzero((self.act == Act.STORE) & ~self.changed & (self.source >= 0))
+        first, count = self.source[rivals], len(self.steps.begin)
+        readers = self.source[self.acquires] * count + self.function[self.acquires]
+        keep = (self.act[first] == Act.STORE) & (self.actor[first] != self.actor[rivals])
+        keep &= np.isin(first, readers // count) & ~np.isin(first * count + self.function[rivals], readers)
+        if not keep.any():
+            return None
+        other, replaced = copy(self), np.arange(len(self.key))
+        replaced[first[keep]] = rivals[keep]
+        other.source = np.where(self.source < 0, -1, replaced[self.source])
+        return other
+
     def signals(self) -> dict[int, list[int]]:
         """What was complete before a function began precedes what follows a function that has read its flag."""
-        steps, reads = self.steps, self.acquires
+        steps, reads, writes, chain = self.steps, self.acquires, self.writes, self.chain
         count = len(steps.begin)
-        is_first = (self.source < 0) | (self.act != Act.ATOMIC)
-        writes = np.flatnonzero((self.act >= Act.STORE) & self.changed)
-        chain = np.full(len(self.key), -1)
-        chain[writes] = np.cumsum(is_first[writes])
         # Of one function, only its first write to a chain and its last read from it matter.
         firsts = writes[np.unique(chain[writes] * count + self.function[writes], return_index=True)[1]]
         firsts.sort()

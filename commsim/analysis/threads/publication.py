@@ -100,13 +100,18 @@ class Publication:
         return ordered
 
     def _just_published(self, first: Array, second: Array, actor: Array) -> Array:
-        """Whether the last thing that `actor` acquired was published by the first access's own thread."""
-        elements, steps = self.elements, self.steps
+        """Whether the last flag that `actor` read showed the first access, or its thread's next fenced write."""
+        elements, steps, writer = self.elements, self.steps, self.elements.actor[first]
         read = self.acquires.last_before(actor, steps.issued[second])
-        flag = elements.source[read]
-        fence = self.fences[0].first_after(elements.actor[first], steps.issued[elements.step[first]])
-        is_fenced = (elements.actor[flag] == elements.actor[first]) & (fence >= 0) & (fence < elements.step[flag])
-        return np.asarray((read >= 0) & (is_fenced | (flag == first)))
+        fence = self.fences[0].first_after(writer, steps.issued[elements.step[first]])
+        writes = Timeline(
+            elements.actor[elements.writes], steps.issued[elements.step[elements.writes]], elements.writes
+        )
+        flag, source = np.where(fence >= 0, writes.first_after(writer, steps.issued[fence]), -1), elements.source[read]
+        is_seen = [
+            (each >= 0) & (each <= source) & (elements.chain[each] == elements.chain[source]) for each in (first, flag)
+        ]
+        return np.asarray((read >= 0) & (elements.chain[source] >= 0) & (is_seen[0] | is_seen[1]))
 
     def _precedes(self, first: int, second: int) -> bool:
         """For two functions."""

@@ -17,8 +17,8 @@ from .elements import Elements, distinct
 from .publication import Past, Publication
 
 _LINE_BITS = 7
-_MOST_COUNTED = 1000  # races of one pair of call stacks; so many are enough to report it
-_MOST_WORK = 20_000  # acquires to visit for the sake of that count
+_MOST_COUNTED = 1000  # races of one pair of call stacks on one rank; so many are enough to report it
+_MOST_WORK = 2000  # acquires to visit for the sake of that count
 
 
 class ThreadRace(NamedTuple):
@@ -125,8 +125,9 @@ def _answer(publication: Publication, questions: _Questions) -> Iterator[ThreadR
     last = publication.acquires.last_before(questions.actor, steps.issued[questions.step])
     has_own = (last >= 0) & (steps.barriers[elements.step[last]] == steps.barriers[questions.step])
     past = np.where(has_own, questions.actor, -1)
-    order = np.lexsort((past, questions.step, sites))
-    for rows in np.split(order, np.flatnonzero(np.diff(sites[order])) + 1):
+    rank = steps.log.rank[steps.begin[steps.function[questions.step]]]
+    order = np.lexsort((past, questions.step, rank, sites))
+    for rows in np.split(order, np.flatnonzero(np.diff(sites[order]) | np.diff(rank[order])) + 1):
         if race := _first_race(publication, questions, rows, past):
             yield race
 
