@@ -52,6 +52,7 @@ class Log:
         self.values: dict[int, bytes] = {}
         self.thread_steps: list[tuple[int, ThreadStep]] = []
         """What SIMT threads did, in the order of the log, each with its rank."""
+        self.thread_rounds: list[int] = []
         self.poll_sites: set[int] = set()
         self.landings: list[Landing] = []
         self.junk_uses: list[tuple[int, JunkUse]] = []
@@ -149,6 +150,7 @@ class Log:
                 (chunk.rank, replace(step, site=site_of[step.site], position=step.position + others))
                 for step in chunk.threads
             ]
+            self.thread_rounds += [chunk.round] * len(chunk.threads)
             own[chunk.rank] += len(chunk.records) // RECORD.itemsize
             total = others + own[chunk.rank]
 

@@ -43,6 +43,8 @@ class Target(Struct, frozen=True, array_like=True, gc=False):
     start: int = 0
     region: Region = Region.UB
     owner: int = -1
+    buffer: int = -1
+    """Its number among the rank's buffers, unless it is in UB."""
 
 
 class ThreadStep(Struct, array_like=True, gc=False):

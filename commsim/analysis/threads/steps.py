@@ -51,11 +51,12 @@ class Steps:
         self._find_records()
         records = log.records[self.records]
         is_poll = np.isin(records["site"], list(log.poll_sites)) & (records["op"] == Op.LOAD)
-        self.act = np.append(self._of("act"), np.where(is_poll, Act.VOLATILE_LOAD, _ACTS[records["op"]]))
-        self.purpose = np.append(self._of("purpose"), np.where(is_poll, Purpose.POLLED, Purpose.DISCARDED))
-        self.site = np.append(self._of("site"), records["site"])
+        self.act = np.append(self.column("act"), np.where(is_poll, Act.VOLATILE_LOAD, _ACTS[records["op"]]))
+        self.purpose = np.append(self.column("purpose"), np.where(is_poll, Purpose.POLLED, Purpose.DISCARDED))
+        self.site = np.append(self.column("site"), records["site"])
         self.barriers, self.publishes, self.cache = (
-            np.append(self._of(name), np.zeros(len(records), np.int64)) for name in ("barriers", "publishes", "cache")
+            np.append(self.column(name), np.zeros(len(records), np.int64))
+            for name in ("barriers", "publishes", "cache")
         )
         self.function = np.append(self._function, len(self.begin) + np.arange(len(records)))
         self.begin, self.end = np.append(self.begin, self.records), np.append(self.end, self.records)
@@ -64,7 +65,8 @@ class Steps:
     def is_record(self, step: int) -> bool:
         return step >= len(self.entries)
 
-    def _of(self, field: str) -> Array:
+    def column(self, field: str) -> Array:
+        """One field of each of `entries`."""
         return np.fromiter(map(attrgetter(field), self.entries), np.int64, len(self.entries))
 
     def _joined(self, field: str, dtype: type) -> Array:
@@ -80,7 +82,7 @@ class Steps:
         order = np.argsort(begun)
         self.begin, self.end = marks[0][order], np.full(len(order), -1)
         self.end[np.searchsorted(begun[order], ended)] = marks[1]
-        self._function = np.searchsorted(begun[order], self._of("function") * log.ranks + self._rank)
+        self._function = np.searchsorted(begun[order], self.column("function") * log.ranks + self._rank)
 
     def _find_runs(self) -> None:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
@@ -88,14 +90,17 @@ class Steps:
         step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self._joined("counts", np.int16)
         before = np.cumsum(length) - length
         lane = (before - before[np.cumsum(per_step) - per_step][step]).astype(np.int16)
-        everything, is_access = Runs(step, self._joined("threads", np.int16), length, lane), self._of("act") < Act.FENCE
+        everything, is_access = (
+            Runs(step, self._joined("threads", np.int16), length, lane),
+            self.column("act") < Act.FENCE,
+        )
         self.runs, self.fences = (
             Runs(*(column[keep[step]] for column in everything)) for keep in (is_access, ~is_access)
         )
-        self.size, self.stride, region = self._of("size"), self._of("stride"), self._of("target.region")
+        self.size, self.stride, region = self.column("size"), self.column("stride"), self.column("target.region")
         self._private_base = np.full(self.log.ranks, NEVER)
         is_private = region == Region.PRIVATE
-        np.minimum.at(self._private_base, self._rank[is_private], self._of("target.start")[is_private])
+        np.minimum.at(self._private_base, self._rank[is_private], self.column("target.start")[is_private])
         in_ub = _FIRST_SCOPE + (self._function << _SCOPE_BITS)
         self.shift: Array = np.select(
             [region == Region.UB, is_private], [in_ub, self._private_shift(self.begin[self._function])], 0
@@ -125,13 +130,15 @@ class Steps:
 
     def _find_times(self) -> None:
         log, records, count = self.log, self.records, len(self.entries)
-        self.issued: Array = np.argsort(np.argsort(np.append(2 * self._of("position"), 2 * records + 1), kind="stable"))
+        self.issued: Array = np.argsort(
+            np.argsort(np.append(2 * self.column("position"), 2 * records + 1), kind="stable")
+        )
         """Its place in the log."""
-        store = self._of("store")
+        store = self.column("store")
         self.landing: Array = np.append(log.landing_of(self._rank, store), log.landed_as[records])
         """Its place among the landings; -1 if it has none."""
         is_posted = np.append(store > 0, log.records["op"][records] != Op.LOAD)
-        seen = np.append(self._of("landed"), log.records["ref"][records])
+        seen = np.append(self.column("landed"), log.records["ref"][records])
         moment = np.where(is_posted, np.where(self.landing < 0, NEVER, 2 * self.landing + 1), 2 * seen)
         self.time: Array = np.argsort(np.lexsort((self.issued, moment)))
         """Its place in the order in which accesses took effect."""

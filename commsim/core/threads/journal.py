@@ -90,8 +90,8 @@ class Journal:
     def _describe(self, buffer: Buffer) -> Target:
         region = Region.UB if type(buffer) is LocalBuffer else Region.WINDOW if buffer.in_window else Region.PRIVATE
         owner = buffer.owner if buffer.in_window else self._core.device.rank
-        target = self._targets[buffer] = Target(buffer.name, buffer.dtype.itemsize, buffer.start, region, owner)
-        return target
+        self._targets[buffer] = Target(buffer.name, buffer.dtype.itemsize, buffer.start, region, owner, buffer.id)
+        return self._targets[buffer]
 
     def _touch(self, buffer: LocalBuffer, reach: Reach, site: int, is_write: bool) -> None:
         size = reach.dtype.itemsize
