@@ -31,8 +31,9 @@ class Threads:
         if self._elements is None:
             return []
         self._races = find_races(self._elements, Publication(self._elements, order))
-        if not self._races and (other := self._elements.with_rivals()):
-            self._races = find_races(other, Publication(other, order))
+        if other := self._elements.with_rivals():
+            known = {race[:2] for race in self._races}
+            self._races += [race for race in find_races(other, Publication(other, order)) if race[:2] not in known]
         return [found for race in self._races if (found := as_record_race(self._elements, race))]
 
     def findings(self) -> Iterator[Finding]:
