@@ -6,7 +6,7 @@ to its limit.
 
 import contextlib
 import sys
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
@@ -39,7 +39,9 @@ class Repetition:
         self._watch: IteratorWatch | None = None
         self._watched_state: Hashable = None
         self.is_possible = True
-        """False for a kernel that keeps state outside Python."""
+        """False for a kernel that keeps state out of sight."""
+        self.compiled_state: Callable[[], bytes | None] = bytes
+        """The state of the compiled code that is running, if any; None if that cannot be told now."""
 
     def is_proven(self, context: Hashable) -> bool:
         """Called on the core's own greenlet. Only states seen with an equal `context` are compared.
@@ -57,6 +59,8 @@ class Repetition:
             self.forget()
             return is_proven
         if self._watch is None and state in self._states:
+            if not frames:  # compiled code has no iterators
+                return True
             self._watch, self._watched_state = IteratorWatch(frames), state
         self._states.add(state)
         return False
@@ -67,14 +71,15 @@ class Repetition:
         self._watch, self._states = None, set()
 
     def _state(self, frames: list[FrameType]) -> Hashable:
-        if not self.is_possible:
+        if not self.is_possible or (compiled := self.compiled_state()) is None:
             return None
         snapshot = _Snapshot()
         try:
             variables = tuple(snapshot.of_frame(frame) for frame in frames)
         except (_OutOfSight, RecursionError):
             return None
-        return variables, tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
+        memories = tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
+        return variables, compiled, memories
 
 
 class _Snapshot:
