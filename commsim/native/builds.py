@@ -27,6 +27,7 @@ class Build(msgspec.Struct, eq=False):
     sources: dict[str, str]
     """The digest of each of the user's files that went into it."""
     lines: dict[int, tuple[Place, ...]]
+    has_hidden_state: bool
 
     @property
     def is_current(self) -> bool:
@@ -80,7 +81,8 @@ def _build(recipe: Recipe, folder: Path) -> Build:
     with tempfile.TemporaryDirectory(dir=folder) as work:
         compiled = compile_recipe(recipe, Path(work))
         library = str(compiled.library.replace(_library_path(folder, compiled.library.read_bytes())))
-    build = Build(library, compiled.signatures, _digests(compiled.sources), call_lines(library, compiled.sources))
+    lines = call_lines(library, compiled.sources)
+    build = Build(library, compiled.signatures, _digests(compiled.sources), lines, compiled.has_hidden_state)
     (folder / "build.json").write_text(json.dumps(msgspec.to_builtins(build)))
     return build
 

@@ -33,6 +33,11 @@ _INSTRUMENTED = (
     "-fdiagnostics-plain-output",
 )  # fmt: skip
 _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "__assert_fail")
+_STATELESS = re.compile(
+    r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|commsim_|_ZN7commsim|_ZN7AscendC"
+    rf"|_ZStL8__ioinit|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
+    r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|round|sin|sqrt|tanh)f?$"
+)
 _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?.*?(?:fatal )?error: (.*)", re.MULTILINE)
 _UNDECLARED = re.compile(
     r"'(\w+)'(?: in namespace '[\w:]+')? (?:was not declared|has not been|does not name|is not a member|that depend)"
@@ -52,6 +57,8 @@ class Compiled(NamedTuple):
     signatures: list[Signature]
     sources: set[str]
     """The user's files that the compiler read."""
+    has_hidden_state: bool
+    """Whether the kernels may keep state outside their stack: in a global variable, or in a library."""
 
 
 def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
@@ -66,7 +73,7 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     linked = run_tool("g++", *_COMMON, "-O1", *linking, *files, folder=str(folder))
     if not linked.is_ok:
         raise _link_error(recipe, linked)
-    return Compiled(folder / "kernels.so", signatures, _sources(folder / "kernels.d"))
+    return Compiled(folder / "kernels.so", signatures, _sources(folder / "kernels.d"), _has_hidden_state(folder))
 
 
 def _compile_kernels(recipe: Recipe, folder: Path) -> None:
@@ -91,6 +98,11 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
         if not missed:
             raise _compile_error(recipe, output)
         supplied |= missed
+
+
+def _has_hidden_state(folder: Path) -> bool:
+    symbols = read_tool("nm", "--portability", str(folder / "kernels.o")).splitlines()
+    return any(kind in "BbDdUV" and not _STATELESS.match(name) for name, kind, *_ in map(str.split, symbols))
 
 
 def _by_version() -> list[str]:

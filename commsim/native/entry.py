@@ -20,7 +20,7 @@ def entry_source(signatures: Sequence[Signature]) -> str:
         arguments = ", ".join(f"take<{kind}>(packed + {offset})" for kind, offset in zip(types, offsets, strict=True))
         cases.append(f"case {number}: return kernel{number}({arguments});")
     return "\n".join([
-        '#include "runtime.cpp"',
+        '#include "hooks.h"',
         *declarations,
         "void commsim_enter(int kernel, const char* packed) { switch (kernel) {", *cases, "} }",
     ])  # fmt: skip

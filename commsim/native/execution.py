@@ -1,5 +1,6 @@
 """One core inside a C++ kernel: the engine's side of the calls that the kernel makes."""
 
+import ctypes
 import re
 
 from ..core.core import Core
@@ -8,7 +9,7 @@ from .calls import Call, calls
 from .library import Engine, Library
 from .position import Position
 from .services import Services
-from .wire import BITS, CALL, FRAME, LOAD, STORE, TYPES, UNSIGNED, as_word, integer
+from .wire import BITS, CALL, FRAME, LOAD, STACK_HIGH, STACK_LOW, STORE, TYPES, UNSIGNED, as_word, integer
 
 _PYTHON_SPELLING = re.compile(r"\b(cce|reg)\.")
 
@@ -22,15 +23,19 @@ class Execution:
         self._position = Position(library.sites(core.recorder.stacks, core.locate()))
         self._services = Services(core, self._position)
         self._scalars = self._services.scalars
+        self._stack = (0, 0)
         self._error: BaseException | None = None
 
     def run(self, kernel: int, arguments: bytes) -> None:
         core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
-        core.spin.repetition.is_possible = False
-        locate, core.locate = core.locate, self._position.locate
+        repetition = core.spin.repetition
+        repetition.is_possible &= not self._library.has_hidden_state
+        outer = core.locate, repetition.compiled_state
+        core.locate, repetition.compiled_state = self._position.locate, self._stack_bytes
         try:
             is_cube = core.seat.kind == "cube"
             self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.seat.is_mixed)
+            self._stack = (0, 0)
             if self._error is not None:
                 raise self._error
             if scalars.pending:
@@ -40,12 +45,18 @@ class Execution:
             fault.fix = _PYTHON_SPELLING.sub("", fault.fix).replace("map_virtual_addr", "MapVirtualAddr")
             raise
         finally:
-            core.locate = locate
+            core.locate, repetition.compiled_state = outer
+
+    def _stack_bytes(self) -> bytes | None:
+        """Only once for each call from C++: during a long one, such as a `memcpy`, the stack stands still."""
+        (low, high), self._stack = self._stack, (0, 0)
+        return ctypes.string_at(low, high - low) if low else None
 
     def _answer(self) -> bool:
         """Called from C++. ctypes would swallow an exception, so it is kept, and the runtime leaves the kernel."""
         mailbox = self._mailbox
         number, self._position.frame = mailbox[CALL], mailbox[FRAME]
+        self._stack = mailbox[STACK_LOW], mailbox[STACK_HIGH]
         try:
             if number == LOAD:
                 self._scalars.load(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])

@@ -19,6 +19,7 @@ class _Frame(ctypes.Structure):
 class Library:
     def __init__(self, build: Build) -> None:
         self._build = build
+        self.has_hidden_state = build.has_hidden_state
         try:
             self._handle = handle = ctypes.PyDLL(build.library)  # a callback may switch greenlets, so the GIL stays
         except OSError as error:

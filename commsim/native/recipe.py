@@ -100,5 +100,5 @@ def _definition(name: str, value: object) -> str:
 
 @cache
 def _own_digest() -> str:
-    files = sorted(path for path in HOME.rglob("*") if path.suffix in (".py", ".h", ".cpp"))
+    files = sorted(path for path in HOME.rglob("*") if path.suffix in (".py", ".h"))
     return digest_of((HOME, [hashlib.sha256(path.read_bytes()).digest() for path in files], generated_headers()))

@@ -48,6 +48,7 @@ class Services(Registers):
         return self.allocate(space, align(top, ALIGNMENTS[LOCAL_SPACES[space]]), size)
 
     def instructions(self) -> int:
+        self._core.spin.repetition.is_possible = False
         return issuing_core().instructions
 
     def is_950(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 MOST_OPERANDS = 16
-CALL, FRAME, BITS, TYPES = 0, 1, 2, 2 + MOST_OPERANDS
+CALL, FRAME, STACK_LOW, STACK_HIGH, BITS, TYPES = 0, 1, 2, 3, 4, 4 + MOST_OPERANDS
 """Where the mailbox's fields start, in 64-bit words."""
 MAILBOX_WORDS = TYPES + MOST_OPERANDS
 UNSIGNED = (1 << 64) - 1

@@ -164,3 +164,12 @@ KERNEL fine(__gm__ float* x) { x[0] = 1; }
 KERNEL empty_loop(__gm__ float*) { while (true) {} } // empty_loop
 KERNEL busy_loop(__gm__ float*) { for (uint64_t i = 0; i != 1; i += 2) {} } // busy_loop
 KERNEL stale_poll(volatile __gm__ float* x) { while (x[0] == 0) {} } // stale_poll
+KERNEL no_reload(__gm__ float*) { auto* p = (__ubuf__ int*)get_imm(0); *p = 0; while (!*p) {} } // no_reload
+
+KERNEL gives_up(volatile __gm__ float* x)
+{
+    for (int tries = 0; tries < 300 && x[1] == 0; tries++) {}
+    auto* block = (__ubuf__ char*)get_imm(0);
+    std::memset(block, 0, 1 << 17);
+    x[0] = 1 + std::memcmp(block, block, 1 << 17);
+}

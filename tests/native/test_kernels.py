@@ -126,10 +126,20 @@ def test_each_fault_is_at_its_line_and_spares_the_other_ranks(kernels):
 
 
 def test_endless_loops_end_at_their_lines(kernels):
-    names = ["empty_loop", "busy_loop", "stale_poll"]
-    result = one_each(kernels, names)
+    names = ["empty_loop", "busy_loop", "stale_poll", "no_reload"]
+    result = one_each(kernels, [*names, "gives_up"])
+    assert result.outputs[-1] == 1
+    [limited] = [each for each in result.findings if "was stopped after" in each.message]
+    assert marks(limited) == ["busy_loop"]  # the others are known to repeat themselves
     assert set(kinds(result)) == {"deadlock"}
     assert {mark for each in result.findings for mark in marks(each)} == set(names)
+
+
+def test_a_loop_that_counts_in_a_global_variable_is_let_run(tmp_path):
+    source = tmp_path / "counts.cpp"
+    source.write_text('int n; extern "C" void counts(volatile float* x) { while (x[1] == 0 && ++n < 99) {} x[0] = n; }')
+    result = one_each(native.load(source), ["counts"])
+    assert (result.findings, result.outputs) == ([], [99])
 
 
 def test_sites_go_through_inlining_and_templates(kernels):

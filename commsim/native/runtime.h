@@ -2,6 +2,7 @@
 //
 // Cores are greenlets. All of them run on one stack, and one may be switched out whenever it calls the engine, so a
 // core's state lives in its own frame, and `running` is set again after each call.
+#pragma once
 
 #include <setjmp.h>
 #include <signal.h>
@@ -13,7 +14,6 @@
 #include "commsim_calls.h"
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
-#define CALLER __builtin_return_address(0)
 
 using commsim::Access;
 using commsim::Call;
@@ -35,7 +35,7 @@ T take(const char* packed)
 
 // Shared with the engine, which reads an operation from it and leaves the result in its first operand.
 struct Mailbox {
-    int64_t call, frame, bits[commsim::MOST_OPERANDS], types[commsim::MOST_OPERANDS];
+    int64_t call, frame, stack_low, stack_high, bits[commsim::MOST_OPERANDS], types[commsim::MOST_OPERANDS];
 };
 
 // A call stack is a path in a tree of these. Frame 0 is the root, and stands for the launch.
@@ -46,7 +46,7 @@ struct Frame {
 namespace {
 
 constexpr uint32_t MOST_FRAMES = 1 << 22, BUCKETS = 1 << 12;
-constexpr int QUIET_TICKS = 3, TICK_MICROSECONDS = 20000;
+constexpr int QUIET_TICKS = 3, TICK_MICROSECONDS = 20000, HOOK_STACK_BYTES = 1024;
 
 struct Core {
     commsim::Seat seat; // first, since it is the only part that the kernel may touch
@@ -55,6 +55,7 @@ struct Core {
     uint32_t frame = 0, steps = 0;
     int depth = 0, vector_function_depth = 0;
     const void* last_step = nullptr;
+    const char* deepest = reinterpret_cast<const char*>(this); // of the stack that the kernel has used
 };
 
 Core* volatile running; // null while the engine, or anything else that is no kernel, has the thread
@@ -77,6 +78,16 @@ uint32_t frame_at(uint32_t caller, const void* return_address)
     return bucket = frame_count++;
 }
 
+// The engine proves a loop endless by comparing the kernel's stack, where unoptimised code keeps all its variables.
+// The gaps in a frame hold whatever was there before, so what the engine leaves behind must be wiped.
+__attribute__((noinline)) void wipe_dead_stack(const char* deepest)
+{
+    const ptrdiff_t used = static_cast<const char*>(__builtin_frame_address(0)) - deepest;
+    const size_t words = (HOOK_STACK_BYTES + (used > 0 ? used : 0)) / sizeof(uint64_t);
+    volatile uint64_t* dead = static_cast<uint64_t*>(__builtin_alloca(words * sizeof(uint64_t)));
+    for (size_t i = 0; i < words; i++) dead[i] = 0;
+}
+
 void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0)
 {
     const Word operands[] = {commsim::word(a), commsim::word(b), commsim::word(c)};
@@ -89,7 +100,7 @@ void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t 
     Core* core = running;
     running = nullptr;
     mailbox = {
-        static_cast<int>(Call::trap), frame_at(core->frame, at), {static_cast<int>(cause), detail}, {0, detail >> 63}};
+        static_cast<int>(Call::trap), frame_at(core->frame, at), 0, 0, {static_cast<int>(cause), detail}, {0, detail >> 63}};
     _longjmp(core->exit, 2);
 }
 
@@ -180,6 +191,10 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
 {
     Core* core = running;
     if (!core) return {};
+    __builtin_unwind_init(); // puts the registers on the stack too
+    const volatile char bottom = 0;
+    mailbox.stack_low = reinterpret_cast<int64_t>(&bottom);
+    mailbox.stack_high = reinterpret_cast<int64_t>(core);
     mailbox.call = call;
     mailbox.frame = frame_at(core->frame, from);
     for (int i = 0; i < count; i++) {
@@ -189,6 +204,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
     running = nullptr;
     fflush(stdout); // what the kernel has printed shows even if the core never runs again
     if (core->engine()) _longjmp(core->exit, 1);
+    wipe_dead_stack(core->deepest);
     progress = progress + 1;
     running = core;
     return {mailbox.bits[0], mailbox.types[0]};
@@ -230,91 +246,3 @@ extern "C" void commsim_end_vector_function(const void* from)
     running->vector_function_depth = 0;
     tell(Call::end_vector_function, from);
 }
-
-// <iostream> names this function to demand the compiler's own C++ library, but Python may have loaded an older one.
-namespace std {
-void ios_base_library_init() {}
-} // namespace std
-
-// The hooks that -fsanitize and -fsanitize-coverage compile into a kernel. Each comes before what it announces.
-extern "C" {
-
-void __tsan_init() {}
-void __tsan_vptr_update(void*, void*) {}
-
-void __tsan_func_entry(const void* from)
-{
-    if (!running) return;
-    if (running->depth++) running->frame = frame_at(running->frame, from);
-    if (running->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
-}
-
-void __tsan_func_exit()
-{
-    if (!running) return;
-    if (running->depth == running->vector_function_depth) commsim_end_vector_function(CALLER);
-    if (--running->depth) running->frame = frames[running->frame].caller;
-}
-
-void __sanitizer_cov_trace_pc()
-{
-    if (!running) return;
-    progress = progress + 1;
-    running->last_step = CALLER;
-    if (++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
-}
-
-#define HOOKS(size, kind)                                                                                     \
-    void __tsan_read##size(void* address) { access(Call::load, CALLER, address, size, kind); }                \
-    void __tsan_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }              \
-    void __tsan_volatile_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }     \
-    void __tsan_volatile_read##size(void* address)                                                            \
-    {                                                                                                         \
-        access(Call::load, CALLER, address, size, kind == Access::WORD ? Access::VOLATILE : kind);            \
-    }
-HOOKS(1, Access::WORD)
-HOOKS(2, Access::WORD)
-HOOKS(4, Access::WORD)
-HOOKS(8, Access::WORD)
-HOOKS(16, Access::BYTES)
-
-void __tsan_read_range(void* address, size_t size) { access(Call::load, CALLER, address, size); }
-void __tsan_write_range(void* address, size_t size) { access(Call::store, CALLER, address, size); }
-
-void __ubsan_handle_divrem_overflow_abort() { trap(commsim::Trap::DIVISION, CALLER); }
-void __ubsan_handle_out_of_bounds_abort(void*, int64_t index) { trap(commsim::Trap::ARRAY_INDEX, CALLER, index); }
-void __ubsan_handle_missing_return() { trap(commsim::Trap::NO_RETURN, CALLER); }
-void __ubsan_handle_builtin_unreachable() { trap(commsim::Trap::ABORT, CALLER); }
-
-// The kernel's calls of these library functions come here; see _WRAPPED in compiler.py.
-void* __real_memmove(void*, const void*, size_t);
-void* __real_memset(void*, int, size_t);
-int __real_memcmp(const void*, const void*, size_t);
-
-void* __wrap_memmove(void* to, const void* from, size_t size)
-{
-    access(Call::store, CALLER, to, size);
-    access(Call::load, CALLER, from, size);
-    return __real_memmove(to, from, size);
-}
-
-void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
-
-void* __wrap_memset(void* to, int value, size_t size)
-{
-    access(Call::store, CALLER, to, size);
-    return __real_memset(to, value, size);
-}
-
-int __wrap_memcmp(const void* a, const void* b, size_t size)
-{
-    access(Call::load, CALLER, a, size);
-    access(Call::load, CALLER, b, size);
-    return __real_memcmp(a, b, size);
-}
-
-void __wrap_abort() { trap(commsim::Trap::ABORT, CALLER); }
-void __wrap_exit() __attribute__((alias("__wrap_abort")));
-void __wrap___assert_fail() __attribute__((alias("__wrap_abort")));
-
-} // extern "C"

@@ -1,0 +1,95 @@
+// The hooks that -fsanitize and -fsanitize-coverage compile into a kernel. Each comes before what it announces.
+#pragma once
+
+#include "runtime.h"
+
+#define CALLER __builtin_return_address(0)
+
+// <iostream> names this function to demand the compiler's own C++ library, but Python may have loaded an older one.
+namespace std {
+void ios_base_library_init() {}
+} // namespace std
+
+extern "C" {
+
+void __tsan_init() {}
+void __tsan_vptr_update(void*, void*) {}
+
+void __tsan_func_entry(const void* from)
+{
+    if (!running) return;
+    const char* here = static_cast<const char*>(__builtin_frame_address(0));
+    if (here < running->deepest) running->deepest = here;
+    if (running->depth++) running->frame = frame_at(running->frame, from);
+    if (running->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
+}
+
+void __tsan_func_exit()
+{
+    if (!running) return;
+    if (running->depth == running->vector_function_depth) commsim_end_vector_function(CALLER);
+    if (--running->depth) running->frame = frames[running->frame].caller;
+}
+
+void __sanitizer_cov_trace_pc()
+{
+    if (!running) return;
+    progress = progress + 1;
+    running->last_step = CALLER;
+    if (++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
+}
+
+#define HOOKS(size, kind)                                                                                     \
+    void __tsan_read##size(void* address) { access(Call::load, CALLER, address, size, kind); }                \
+    void __tsan_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }              \
+    void __tsan_volatile_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }     \
+    void __tsan_volatile_read##size(void* address)                                                            \
+    {                                                                                                         \
+        access(Call::load, CALLER, address, size, kind == Access::WORD ? Access::VOLATILE : kind);            \
+    }
+HOOKS(1, Access::WORD)
+HOOKS(2, Access::WORD)
+HOOKS(4, Access::WORD)
+HOOKS(8, Access::WORD)
+HOOKS(16, Access::BYTES)
+
+void __tsan_read_range(void* address, size_t size) { access(Call::load, CALLER, address, size); }
+void __tsan_write_range(void* address, size_t size) { access(Call::store, CALLER, address, size); }
+
+void __ubsan_handle_divrem_overflow_abort() { trap(commsim::Trap::DIVISION, CALLER); }
+void __ubsan_handle_out_of_bounds_abort(void*, int64_t index) { trap(commsim::Trap::ARRAY_INDEX, CALLER, index); }
+void __ubsan_handle_missing_return() { trap(commsim::Trap::NO_RETURN, CALLER); }
+void __ubsan_handle_builtin_unreachable() { trap(commsim::Trap::ABORT, CALLER); }
+
+// The kernel's calls of these library functions come here; see _WRAPPED in compiler.py.
+void* __real_memmove(void*, const void*, size_t);
+void* __real_memset(void*, int, size_t);
+int __real_memcmp(const void*, const void*, size_t);
+
+void* __wrap_memmove(void* to, const void* from, size_t size)
+{
+    access(Call::store, CALLER, to, size);
+    access(Call::load, CALLER, from, size);
+    return __real_memmove(to, from, size);
+}
+
+void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
+
+void* __wrap_memset(void* to, int value, size_t size)
+{
+    access(Call::store, CALLER, to, size);
+    return __real_memset(to, value, size);
+}
+
+int __wrap_memcmp(const void* a, const void* b, size_t size)
+{
+    access(Call::load, CALLER, a, size);
+    access(Call::load, CALLER, b, size);
+    return __real_memcmp(a, b, size);
+}
+
+void __wrap_abort() { trap(commsim::Trap::ABORT, CALLER); }
+void __wrap_exit() __attribute__((alias("__wrap_abort")));
+void __wrap___assert_fail() __attribute__((alias("__wrap_abort")));
+
+} // extern "C"
