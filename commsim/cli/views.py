@@ -10,18 +10,19 @@ from ..report.verdict import FORMAT
 from .output import remark, show, show_json
 
 if TYPE_CHECKING:
-    from ..query.index import Index
+    from ..log.saved.reader import RunFiles
 
 
-def write_view(folder: str, name: str, write: Callable[["Index", BinaryIO], None], advice: str, as_json: bool) -> None:
-    from ..log.saved.reader import RunFiles  # these import NumPy
-    from ..query.index import Index
+def write_view(
+    folder: str, name: str, write: Callable[["RunFiles", BinaryIO], None], advice: str, as_json: bool
+) -> None:
+    from ..log.saved.reader import RunFiles  # which imports NumPy
 
     files, path = RunFiles(Path(folder)), Path(folder, name)
     for warning in files.warnings:
         remark(f"warning: {warning}")
     with replacing(path) as file:
-        write(Index(files), file)
+        write(files, file)
     if as_json:
         show_json({"format": FORMAT, "file": str(path), "warnings": files.warnings})
     else:

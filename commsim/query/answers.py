@@ -58,10 +58,15 @@ class Record(Struct, frozen=True):
     saw: int | None = None
     """In a history, for a load: the record that had last changed those bytes."""
     note: str = ""
+    threads: tuple[int, int] | None = None
+    """The SIMT threads that made the access, from the first to just past the last."""
 
     @property
     def actor(self) -> str:
         name = actor_name(self.rank, self.core, self.core_kind)
+        if self.threads is not None:
+            first, end = self.threads
+            return f"{name} thread {first}" if end == first + 1 else f"{name} threads {first}-{end - 1}"
         return name if self.core_kind == "host" else f"{name} {self.pipe}"
 
     @property

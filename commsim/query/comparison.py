@@ -17,7 +17,7 @@ from ..log.tables import Log
 
 
 class Comparison(Struct, frozen=True):
-    """Where the saved run has nothing to compare with, since it did not finish, a field is None."""
+    """Where the saved run has nothing to compare with, since it is unfinished or damaged, a field is None."""
 
     identical: bool
     same_findings: bool | None
@@ -43,9 +43,9 @@ def compare(old: RunFiles, new: RunFiles) -> Comparison:
     came = [each for number, each in enumerate(new.findings) if number not in pairs.values()]
     is_alike = all(_extent(old.findings[a]) == _extent(new.findings[b]) for a, b in pairs.items())
     same_findings = (is_alike and not went and not came) if old.is_finished else None
-    outputs = list(zip(old.packed_outputs, new.packed_outputs, strict=False)) if old.is_finished else []
+    outputs = list(zip(old.packed_outputs, new.packed_outputs, strict=False)) if old.has_outputs else []
     differing = [rank for rank, (before, after) in enumerate(outputs) if before != after]
-    same_outputs = (not differing and old.log.ranks == new.log.ranks) if old.is_finished else None
+    same_outputs = (not differing and old.log.ranks == new.log.ranks) if old.has_outputs else None
     difference = _first_difference(old.log, new.log, old.is_whole)
     return Comparison(
         identical=bool(same_findings and same_outputs and difference is None and old.is_whole),
@@ -129,7 +129,11 @@ def _first_difference(old: Log, new: Log, is_whole: bool) -> int | None:
     differs[[number for number, _ in old.values.items() - new.values.items() if number < count]] = True
     if differs.any():
         return int(np.argmax(differs))
+    steps = zip(old.thread_steps, new.thread_steps, strict=False)
+    if (position := next((before[1].position for before, after in steps if before != after), None)) is not None:
+        return position
     is_rest_alike = old.landings == new.landings and np.array_equal(old.uses, new.uses) and len(new.records) == count
+    is_rest_alike &= len(old.thread_steps) == len(new.thread_steps)
     return None if len(old.records) == count and (is_rest_alike or not is_whole) else count
 
 

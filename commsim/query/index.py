@@ -1,25 +1,38 @@
 """A log with what several queries derive from it, and its records in the form in which people read them."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..log.lanes import HOST
-from ..log.records import CACHE_HIT, Op, Sync
+from ..log.lanes import HOST, Lane
+from ..log.records import CACHE_HIT, LaunchEntry, Op, Sync
 from ..log.saved.reader import RunFiles
 from ..log.saved.values import dtype_named
+from ..log.stacks import make_site
 from ..memory.pattern import Array
 from ..memory.stores import ATOMIC_TYPES, AtomicOp
 from .answers import Access, Number, Record
 
+if TYPE_CHECKING:
+    from .threads import ThreadRecords
+
+NEVER = np.iinfo(np.int64).max
 _PLAIN = {op: Access[op.name] for op in Op}
 _MOST_SHOWN_BYTES = 4096
 
 
 class Index:
-    def __init__(self, files: RunFiles) -> None:
+    def __init__(self, files: RunFiles, *, with_threads: bool = True) -> None:
         self.files = files
-        self.log = log = files.log
+        self._threads: ThreadRecords | None = None
+        if with_threads and files.log.thread_steps:
+            from . import threads  # which imports the analysis
+
+            self._threads = threads.ThreadRecords(files.log)
+        self.log = log = self._threads.log if self._threads else files.log
+        self.place: Array = self._threads.place if self._threads else np.arange(len(log.records))
+        """Where each record stands in the log. Only those of SIMT threads are numbered out of turn."""
         self.rows: Array = log.records
         self.op: Array = np.ascontiguousarray(log.records["op"])
         self.buffer: Array = np.ascontiguousarray(log.records["buffer"])
@@ -47,6 +60,29 @@ class Index:
         moved: Array = self.rows["length"] * self.rows["number"] * self.rows["repeats"]
         return moved
 
+    @cached_property
+    def moment(self) -> Array:
+        """When accesses took effect in memory: a store when it landed, and anything else between two landings."""
+        is_posted, landed = self.is_store.copy(), self.log.landed_as
+        is_posted[self._threads.immediate if self._threads else []] = False
+        moment = np.where(is_posted, 2 * landed + 1, 2 * self.rows["ref"]) * len(landed) + self.place
+        syncs = np.flatnonzero(self.op >= Op.RELEASE)
+        before = np.searchsorted(self.files.landing_round, self.log.round[syncs])
+        moment[syncs] = 2 * before * len(landed) + self.place[syncs]
+        return np.where(is_posted & (landed < 0), NEVER, moment)
+
+    def in_order(self, numbers: Array) -> Array:
+        found: Array = numbers[np.argsort(self.place[numbers], kind="stable")]
+        return found
+
+    def simt(self, number: int) -> "ThreadRecords | None":
+        """Where to learn more of a record, if SIMT threads made it."""
+        return self._threads if self._threads and self._threads.holds(number) else None
+
+    def payload(self, number: int) -> bytes | None:
+        """What was loaded or stored, or an atomic's operand, if the log keeps it."""
+        return simt.payload(number) if (simt := self.simt(number)) else self.log.values.get(number)
+
     def of_core(self, rank: int, core: int) -> Array:
         own = self.log.of_rank[rank]
         found: Array = own[self.rows["core"][own] == core]
@@ -55,7 +91,7 @@ class Index:
     def kind(self, number: int) -> Access:
         if self.is_poll[number]:
             return Access.POLL
-        if self.op[number] == Op.STORE and self.on_flag[number] and not any(self.log.values.get(number, b"\1")):
+        if self.op[number] == Op.STORE and self.on_flag[number] and not any(self.payload(number) or b"\1"):
             return Access.CLEAR
         return _PLAIN[self.op[number]]
 
@@ -63,10 +99,13 @@ class Index:
         """`span` narrows the subject and the value to those physical addresses."""
         log, row, site = self.log, self.rows[number], self.log.site(number)
         head = (number, int(log.round[number]), site.rank, site.core, site.core_kind, site.pipe, self.kind(number))
+        if not site.line and (launch := self._launch(number)):  # its kernel is a library's function
+            site = make_site(log.sites, launch.site, site.rank, HOST, Lane.S)
         place = (site.file, site.line, site.source, site.callers)
         if row["op"] >= Op.RELEASE:
             return Record(*head, self.sync_subject(number), *place)
-        footprint, offset, is_atomic = log.footprint(number), int(row["offset"]), row["op"] == Op.ATOMIC
+        footprint, offset, simt = log.footprint(number), int(row["offset"]), self.simt(number)
+        is_atomic = row["op"] == Op.ATOMIC and not simt  # the log does not say what a thread's atomic computes
         low, high = span or (footprint.start, footprint.end)
         low, high = max(low, footprint.start), min(high, footprint.end)
         dtype = dtype or self.dtype(number)
@@ -79,26 +118,30 @@ class Index:
             buffer=log.buffer(number).name,
             owner=int(row["owner"]),
             bytes=(offset + low - footprint.start, offset + high - footprint.start),
-            value=_decoded(log.values.get(number), part, dtype),
+            value=_decoded(self.payload(number), part, dtype),
             operation=AtomicOp(row["detail"] % 4).name.lower() if is_atomic else None,
             result=_decoded(self.left_by(number), part, dtype) if is_atomic else None,
             repeats=int(row["repeats"]),
             note=self._note(number, low, high),
+            threads=simt.threads(number, low - footprint.start, high - footprint.start) if simt else None,
         )
 
     def dtype(self, number: int) -> np.dtype:
         """That of a record's value. A polled window that has no allocations is taken to hold int32 flags."""
         row, buffer = self.rows[number], self.log.buffer(number)
+        if simt := self.simt(number):
+            size = simt.entry(number).size
+            return dtype_named(buffer.dtype if size == buffer.itemsize else f"int{8 * size}")
         if row["op"] == Op.ATOMIC:
             return ATOMIC_TYPES[int(row["detail"]) // 4]
         return dtype_named("int32" if buffer.site < 0 and buffer.name in self.flags else buffer.dtype)
 
     def left_by(self, number: int) -> bytes | None:
         """What a store left in the bytes that it covers, if it landed and the log knows."""
-        place = int(self.log.landed_as[number])
-        if place < 0 or number in self.dropped:
+        if self.moment[number] == NEVER or number in self.dropped:
             return None
-        return self.log.landings[place].result if self.op[number] == Op.ATOMIC else self.log.values.get(number)
+        is_computed = self.op[number] == Op.ATOMIC and not self.simt(number)
+        return self.log.landings[self.log.landed_as[number]].result if is_computed else self.payload(number)
 
     def position(self, number: int, address: int) -> int:
         """How many bytes of a record's payload lie below an address."""
@@ -107,7 +150,9 @@ class Index:
         return min(burst * length + min(byte, length), count * length)
 
     def changed(self, number: int, low: int, high: int) -> bool:
-        """Whether a store that landed changed any word that has a byte in [low, high)."""
+        """Whether a store that landed changed any word that has a byte in [low, high). A thread's is taken to."""
+        if self.simt(number):
+            return self.position(number, low) < self.position(number, high)
         landing = self.log.landings[int(self.log.landed_as[number])]
         skip = int(self.rows["start"][number]) - landing.start  # a cache line lands whole, but is logged in parts
         first, last = skip + self.position(number, low), skip + self.position(number, high)
@@ -121,7 +166,7 @@ class Index:
             return self._injected[number]
         if not self.is_store[number]:
             return "from the scalar cache" if self.rows["detail"][number] == CACHE_HIT else ""
-        if self.log.landed_as[number] < 0:
+        if self.moment[number] == NEVER:
             return "never landed"
         return "changed nothing" if self.on_flag[number] and not self.changed(number, low, high) else ""
 
@@ -138,8 +183,11 @@ class Index:
                 return "host barrier" if row["core"] == HOST else "sync_all"
 
     def kernel(self, number: int) -> str:
+        return launch.kernel if (launch := self._launch(number)) else "a launch"
+
+    def _launch(self, number: int) -> LaunchEntry | None:
         launches, count = self.log.launches[self.log.rank[number]], int(self.rows["launch"][number])
-        return launches[count - 1].kernel if 0 < count <= len(launches) else "a launch"
+        return launches[count - 1] if 0 < count <= len(launches) else None
 
 
 def numbers_of(payload: bytes, dtype: np.dtype) -> tuple[Number, ...]:

@@ -8,17 +8,8 @@ from msgspec.structs import replace
 from ..log.records import Op
 from ..memory.pattern import Array
 from .answers import Record
-from .index import Index
+from .index import NEVER, Index
 from .selection import Records, Touches, overlap
-
-_NEVER = np.iinfo(np.int64).max
-
-
-def moments(index: Index, numbers: Array) -> Array:
-    """When accesses took effect in memory: a store when it landed, and a load between two landings."""
-    landed = index.log.landed_as[numbers]
-    stored = np.where(landed < 0, _NEVER, 2 * landed + 1)
-    return np.where(index.is_store[numbers], stored, 2 * index.rows["ref"][numbers])
 
 
 class History:
@@ -27,9 +18,9 @@ class History:
     def __init__(self, index: Index, touches: Touches, dtype: np.dtype | None = None) -> None:
         self._index = index
         self._dtype = dtype
-        when = moments(index, touches.numbers)
+        when = index.moment[touches.numbers]
         self.touches = touches.where(np.lexsort((when, index.rows["owner"][touches.numbers])))
-        stores = touches.numbers[index.is_store[touches.numbers] & (when != _NEVER)]
+        stores = touches.numbers[index.is_store[touches.numbers] & (when != NEVER)]
         self._stores = stores[np.argsort(index.rows["start"][stores], kind="stable")]
         self._rows = rows = index.rows[self._stores]
         self._starts = np.ascontiguousarray(rows["start"])
@@ -64,23 +55,23 @@ class History:
     def _seen_by(self, load: int, low: int, high: int) -> int | None:
         index, footprint = self._index, self._index.log.footprint(load)
         low, high = max(low, footprint.start), min(high, footprint.end)
-        stores, landings = self._landed_on(low, high)
-        earlier = stores[: np.searchsorted(landings, index.rows["ref"][load])]
+        stores, moments = self._landed_on(low, high)
+        earlier = stores[: np.searchsorted(moments, index.moment[load])]
         runs = [(max(low, start), min(high, start + footprint.length)) for start in footprint.starts()]
         return next((int(each) for each in earlier[::-1] if any(index.changed(each, *run) for run in runs)), None)
 
     def _find_landed_on(self, low: int, high: int) -> tuple[Array, Array]:
-        """The stores that touch some addresses, in the order of landing, and their places in that order."""
+        """The stores that touch some addresses, as they took effect, and their moments."""
         near = slice(*np.searchsorted(self._starts, [low - self._widest, high]))
         stores = self._stores[near][overlap(self._rows[near], low, high)]
-        stores = stores[np.argsort(self._index.log.landed_as[stores], kind="stable")]
-        return stores, self._index.log.landed_as[stores]
+        stores = stores[np.argsort(self._index.moment[stores], kind="stable")]
+        return stores, self._index.moment[stores]
 
 
 def last_writers(index: Index, touches: Touches, before: int | None) -> list[Record]:
     """For each copy of the bytes, the store that landed last: in the whole run, or before a record took effect."""
-    when = moments(index, touches.numbers)
-    limit = _NEVER if before is None else _moment_of(index, before)
+    when = index.moment[touches.numbers]
+    limit = NEVER if before is None else index.moment[before]
     landed = np.flatnonzero(index.is_store[touches.numbers] & (when < limit))
     stores = touches.where(landed[np.argsort(-when[landed], kind="stable")])
     stores = stores.where(~np.isin(stores.numbers, index.dropped))
@@ -92,14 +83,14 @@ def debug_stores(index: Index) -> Array:
     """The stores to debug windows, in the order in which they took effect."""
     is_debug = np.array([*(each.window == "debug" for each in index.log.buffers), False])
     stores = np.flatnonzero(is_debug[index.buffer] & index.is_store)
-    return stores[np.argsort(moments(index, stores), kind="stable")]
+    return stores[np.argsort(index.moment[stores], kind="stable")]
 
 
 def debug_bytes(index: Index, stores: Array, low: int, high: int) -> bytes:
     """Bytes [low, high) of one debug window, as `stores` left them. The window starts as zeros."""
     image = np.zeros(high - low, np.uint8)
     for number in stores.tolist():
-        payload = index.left_by(number) or (index.op[number] != Op.ATOMIC and index.log.values.get(number)) or b""
+        payload = index.left_by(number) or (index.op[number] != Op.ATOMIC and index.payload(number)) or b""
         footprint, offset = index.log.footprint(number), int(index.rows["offset"][number])
         bursts = np.frombuffer(payload, np.uint8).reshape(-1, footprint.length)
         for start, burst in zip(footprint.starts(), bursts, strict=False):
@@ -107,9 +98,3 @@ def debug_bytes(index: Index, stores: Array, low: int, high: int) -> bytes:
             if -len(burst) < at < len(image):
                 image[max(at, 0) : at + len(burst)] = burst[max(-at, 0) : len(image) - at]
     return image.tobytes()
-
-
-def _moment_of(index: Index, number: int) -> int:
-    if index.op[number] < Op.RELEASE:
-        return int(moments(index, np.array([number]))[0])
-    return 2 * int(np.searchsorted(index.files.landing_round, index.log.round[number]))

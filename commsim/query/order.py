@@ -19,7 +19,7 @@ class Explainer:
 
     @cached_property
     def _order(self) -> HappensBefore:
-        return Analysis(self._index.log).order
+        return Analysis(self._index.files.log).order
 
     def explain(self, one: int, other: int) -> Ordering:
         """In whichever direction the two are ordered; else in the one that lacks the fewest edges."""

@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 
 from ..errors import InputError
 from ..log.findings import Finding
-from ..log.saved import schema
 from ..log.saved.reader import RunFiles
 from ..log.saved.schema import RunSettings
 from ..log.saved.values import dtype_named
@@ -49,7 +48,7 @@ class SavedRun:
     @cached_property
     def outputs(self) -> list[Any]:
         """What `main` returned, in rank order. An object of the job's own classes comes back as plain data."""
-        return list(self._files.unpacked(self._files.packed_outputs, schema.OUTPUT_ARRAYS))
+        return self._files.read_outputs()
 
     def buffers(self) -> list[Traffic]:
         """Every named buffer with its traffic, flags first."""
@@ -68,7 +67,8 @@ class SavedRun:
         owner: int | None = None,
     ) -> Sequence[Record]:
         """Those that pass every given filter, in the order of the log."""
-        numbers = select(self._index, Filter(rank, core, pipe, buffer, bytes, line, kind, owner)).numbers
+        wanted = Filter(rank, core, pipe, buffer, bytes, line, kind, owner)
+        numbers = self._index.in_order(select(self._index, wanted).numbers)
         return Records(len(numbers), lambda at: self._index.describe(int(numbers[at])))
 
     def history(self, word: str, *, dtype: DTypeLike | None = None, **filters: Any) -> Sequence[Record]:
@@ -96,6 +96,12 @@ class SavedRun:
         """The chain of edges between the records of these numbers, or where it breaks."""
         if self._known(one) == self._known(other):
             raise InputError(f"record {one} is given twice; name two different records")
+        for number in (one, other):
+            if simt := self._index.simt(number):
+                raise InputError(
+                    f"record {number} is an access by SIMT threads, which are ordered here only as whole functions; "
+                    f"ask about the start of theirs, record {simt.function(number)}, or about its end"
+                )
         return self._explainer.explain(one, other)
 
     def around(self, finding: Finding, context: int = 5) -> list[Record]:
@@ -114,7 +120,7 @@ class SavedRun:
         index, chosen, stores = self._index, _dtype(dtype), self._debug_stores(rank)
 
         def describe(at: int) -> Record:
-            payload = index.log.values.get(int(stores[at]), b"")
+            payload = index.payload(int(stores[at])) or b""
             whole = payload + b"\0" * (-len(payload) % chosen.itemsize)
             return replace(index.describe(int(stores[at])), value=numbers_of(whole, chosen))
 

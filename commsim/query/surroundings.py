@@ -18,12 +18,12 @@ def surroundings(index: Index, finding: Finding, context: int) -> list[int]:
     for site in finding.sites:
         own = core_records(index, site)
         if len(own):
-            found.update(_near(own, _anchor(index, finding, site, own), context))
+            found.update(_near(index, own, _anchor(index, finding, site, own), context))
         if site.record is not None and index.buffer[site.record] >= 0:
-            found.update(_near(stores_to(index, site.record), site.record, context))
+            found.update(_near(index, stores_to(index, site.record), site.record, context))
     for rank in () if finding.sites else finding.ranks:
         found.update(index.log.of_rank[rank][-context - 1 :].tolist() if 0 <= rank < index.log.ranks else ())
-    return sorted(found)
+    return sorted(found, key=lambda number: index.place[number])
 
 
 def core_records(index: Index, site: Site) -> Array:
@@ -37,12 +37,11 @@ def stores_to(index: Index, record: int) -> Array:
     """The stores that overlap the span of a record."""
     footprint, rows = index.log.footprint(record), index.rows
     near = np.flatnonzero(index.is_store & (rows["owner"] == rows["owner"][record]) & (rows["start"] < footprint.end))
-    found: Array = near[overlap(rows[near], footprint.start, footprint.end)]
-    return found
+    return index.in_order(near[overlap(rows[near], footprint.start, footprint.end)])
 
 
-def _near(numbers: Array, anchor: int, context: int) -> list[int]:
-    low, high = np.searchsorted(numbers, [anchor, anchor + 1])
+def _near(index: Index, numbers: Array, anchor: int, context: int) -> list[int]:
+    low, high = np.searchsorted(index.place[numbers], index.place[anchor] + np.arange(2))
     return list(map(int, numbers[max(low - context, 0) : high + context]))
 
 

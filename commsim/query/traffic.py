@@ -21,8 +21,8 @@ def buffer_traffic(index: Index) -> list[Traffic]:
     weights = (
         repeats * (is_load & ~index.is_poll),
         repeats * index.is_poll,
-        index.op == Op.STORE,
-        is_atomic,
+        repeats * (index.op == Op.STORE),
+        repeats * is_atomic,
         index.size * is_load,
         index.size * index.is_store,
         index.size * (index.rows["owner"] != index.log.rank),

@@ -114,6 +114,7 @@ def comparison_lines(found: Comparison, paint: Paint) -> Iterator[str]:
         counts = f"{len(found.went)} went, {len(found.came)} came, {found.stayed} stayed"
         otherwise = counts if found.went or found.came else f"{counts}, with other counts or ranks"
         yield row("findings", "the same" if found.same_findings else otherwise)
+    if found.same_outputs is not None:
         where = f" on {ranges(found.differing_ranks)}" if found.differing_ranks else ""
         yield row("outputs", "the same" if found.same_outputs else f"differ{where}")
     yield row("log", "the same" if found.same_log else f"differs from record {found.first_difference} on")

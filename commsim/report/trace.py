@@ -17,6 +17,7 @@ from ..analysis import Analysis
 from ..log.advice import place
 from ..log.lanes import HOST, Lane, core_identity
 from ..log.records import Op, Sync
+from ..log.saved.reader import RunFiles
 from ..log.stacks import frames
 from ..memory.pattern import Array
 from ..query.flags import flag_changes
@@ -29,9 +30,10 @@ _BATCH = 4096
 _TRACKS = Lane.SCALAR_STORE  # for each core; the later lanes are the scalar pipe's
 
 
-def write_trace(index: Index, file: BinaryIO) -> None:
+def write_trace(files: RunFiles, file: BinaryIO) -> None:
     """The events are written as they are made, since there may be millions."""
-    head = {"displayTimeUnit": "ms", "otherData": {"time": TIME, "job": index.files.manifest.recipe.target}}
+    index = Index(files, with_threads=False)
+    head = {"displayTimeUnit": "ms", "otherData": {"time": TIME, "job": files.manifest.recipe.target}}
     file.write(msgspec.json.encode(head)[:-1] + b',"traceEvents":[')
     events, separator = _Timeline(index).events(), b"\n"
     while batch := list(islice(events, _BATCH)):

@@ -52,6 +52,8 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
         with open(orders, "rb") as source:
             job = _receive(source)
         opened = None if job.destination is None else OpenedFiles()
+        # Bytecode is trusted for a whole second, which an edit and its replay can outrun.
+        sys.dont_write_bytecode |= job.destination is not None
         program = job.load()
         for number, settings in enumerate(job.runs):
             tell(_Run(job, number, program, settings, tell).outcome(opened))

@@ -26,7 +26,7 @@ def locate(saved: RunFiles, job: str | None) -> Place:
     if recipe.obstacle:
         raise InputError(
             f"{saved.folder} cannot be replayed, since {recipe.obstacle}; make the call again with the same "
-            "schedule and seed, which repeats the run, or move `main` to the top level of a file"
+            "schedule and seed, which repeats the run, or call a function at the top level of a file with plain data"
         )
     if job is not None:
         return Place(Path.cwd(), job)
@@ -51,7 +51,7 @@ def request_of(saved: RunFiles, target: str) -> tuple[Request, list[Task]]:
         defaults = msgspec.convert({**settings, "faults": ()}, Settings)
     except msgspec.ValidationError as error:
         raise InputError(f"{saved.folder / schema.MANIFEST} is damaged ({error}); copy or save the run again") from None
-    args = tuple(saved.unpacked(recipe.args or [], schema.ARGUMENT_ARRAYS))
+    args = tuple(saved.read_args())
     loader = FunctionLoader(Path(target).absolute(), recipe.function, args, recipe.path)
     return request, [Task(loader, request.settings(defaults))]
 

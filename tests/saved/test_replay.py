@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from kit import cli
+from ml_dtypes import bfloat16
 
 import commsim
 
@@ -73,6 +75,7 @@ def test_changed_inputs_are_named(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert cli("case.toml", "--out", "run", cwd=tmp_path).returncode == 0
+    assert not (tmp_path / "__pycache__").exists()  # a quick edit of the same length would be replayed from it
     for name, old, new in (("helper.py", "2", "20"), ("x.txt", "3", "4"), ("case.toml", "5", "6")):
         (tmp_path / name).write_text(files[name].replace(old, new))
     again = replay(tmp_path / "run", status=0)
@@ -98,8 +101,21 @@ def test_a_script_that_saves_its_own_run_is_replayed_with_its_arguments_and_faul
     assert (tmp_path / "run/run.json").stat().st_mtime_ns == written
 
 
+def test_types_of_numbers_are_plain_data(tmp_path):
+    kinds = (np.float16, np.dtype(np.int8), bfloat16)
+    commsim.run(module_level, 1, args=(kinds,), out=tmp_path)
+    assert list(map(repr, commsim.SavedRun(tmp_path).outputs[0])) == list(map(repr, kinds))
+    assert replay(tmp_path, status=0)["replay"]["identical"]
+
+
+def test_outputs_that_cannot_be_read_are_not_called_the_same(copy):
+    (copy / "runs/job/outputs.npz").write_bytes(b"PK")
+    comparison = replay(copy / "runs/job", status=1)["replay"]
+    assert [comparison[each] for each in ("identical", "same_outputs", "same_findings")] == [False, None, True]
+
+
 def module_level(rank, anything):
-    return rank.id
+    return anything
 
 
 @pytest.mark.parametrize(

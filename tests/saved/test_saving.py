@@ -153,6 +153,8 @@ def test_views_of_a_truncated_log_warn(copy, size):
         ("log.bin", lambda data: b"", "is damaged"),
         ("result.json", lambda data: b"[]", "is damaged"),
         ("outputs.json", lambda data: b"\xff", "is damaged"),
+        ("outputs.json", lambda data: b"[]", "is damaged"),
+        ("outputs.npz", lambda data: data.replace(b"PK\1\2-\3-\0\0\0\0", b"PK\1\2-\3-\0\0\0\7"), "is damaged"),
         ("outputs.npz", None, "is missing"),
         ("outputs.npz", lambda data: data[:100], "is damaged"),
     ],
@@ -163,6 +165,8 @@ def test_a_damaged_file_is_named(copy, name, spoil, words):
     with pytest.raises(commsim.InputError, match=words) as refusal:
         _ = commsim.SavedRun(path.parent).outputs
     assert str(path) in str(refusal.value)
+    if name.startswith("outputs"):
+        assert commsim.SavedRun(path.parent).warnings == [str(refusal.value)]
 
 
 @pytest.mark.parametrize("command", ["log", "report", "trace", "replay"])

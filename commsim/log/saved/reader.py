@@ -1,8 +1,10 @@
 """Opening a saved run. It may come from anyone, so nothing in it is run, and no path in it is followed."""
 
 import gc
+import tokenize
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.lib.npyio import NpzFile
 
 from ...chips import CHIPS
 from ...errors import InputError
@@ -25,7 +28,10 @@ from .stream import read_log
 from .values import dtype_named, unpack
 
 T = TypeVar("T")
-_SIGNS_OF_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, EOFError, RecursionError, zipfile.BadZipFile)
+_SIGNS_OF_DAMAGE = (
+    *(ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, SyntaxError, tokenize.TokenError),  # of an archive, or an array's header in it
+)
 
 
 class RunFiles:
@@ -58,6 +64,17 @@ class RunFiles:
                 f"{path} is {readable.flaw or 'cut short'} after byte {readable.size}; only the "
                 f"{len(self.log.records)} records before that can be read"
             )
+        self.has_outputs = self._can(self.read_outputs) and self.is_finished
+        self._can(self.read_args)
+
+    def _can(self, read: Callable[[], object]) -> bool:
+        """Few commands need outputs or arguments, but whoever opens a run should learn that it is not whole."""
+        try:
+            read()
+        except InputError as error:
+            self.warnings.append(str(error))
+            return False
+        return True
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -72,16 +89,26 @@ class RunFiles:
     def packed_outputs(self) -> list[Any]:
         if not self.is_finished:
             return [None] * self.log.ranks
-        return _json(self.folder / schema.OUTPUTS, list[Any])
+        with _reading(path := self.folder / schema.OUTPUTS):
+            outputs = _json(path, list[Any])
+            if len(outputs) != self.log.ranks:
+                raise ValueError(f"it has the outputs of {len(outputs)} ranks, not of {self.log.ranks}")
+        return outputs
 
-    def unpacked(self, packed: Any, arrays: str) -> Any:
+    def read_outputs(self) -> list[Any]:
+        return self._unpacked(self.packed_outputs, schema.OUTPUT_ARRAYS)
+
+    def read_args(self) -> list[Any]:
+        return self._unpacked(self.manifest.recipe.args, schema.ARGUMENT_ARRAYS)
+
+    def _unpacked(self, packed: list[Any], arrays: str) -> list[Any]:
         """`arrays` names the file that holds the arrays among `packed`."""
         path = self.folder / arrays
         with _reading(path):
             if not path.exists():
-                return unpack(packed, {})
-            with np.load(path, allow_pickle=False) as archive:
-                return unpack(packed, archive)
+                return [unpack(each, {}) for each in packed]
+            with open(path, "rb") as file, NpzFile(file, allow_pickle=False) as archive:
+                return [unpack(each, archive) for each in packed]
 
 
 def _manifest(folder: Path) -> Manifest:

@@ -46,7 +46,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     """Those of the command line that choose the program and its inputs."""
     function: str = ""
     """For `commsim.run`: `module:name` of `main`."""
-    args: Any = None
+    args: list[Any] = []
     path: tuple[str, ...] = ()
     """For `commsim.run`: the user's own entries of `sys.path`."""
     obstacle: str = ""

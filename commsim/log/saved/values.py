@@ -23,6 +23,7 @@ from .folder import replacing
 _TAG = "$"
 _DEEPEST = 40
 _CONTAINERS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_NUMBER_TYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|bfloat16|float8_e4m3fn|float8_e5m2|complex(64|128)")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -51,6 +52,8 @@ class Packer:
             return {**self._array(np.frombuffer(value, np.uint8)), _TAG: "bytes"}
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             return {**self._array(np.asarray(value)), _TAG: "array" if isinstance(value, np.ndarray) else "scalar"}
+        if (dtype := _plain_dtype(value)) is not None:
+            return {_TAG: "dtype" if isinstance(value, np.dtype) else "number type", "text": dtype.name}
         if depth > _DEEPEST:
             return self._describe(value, "...")
         return self._composite(value, depth + 1)
@@ -102,10 +105,21 @@ def unpack(packed: Any, arrays: Mapping[str, Array]) -> Any:
             return array if tag == "array" else array[()] if tag == "scalar" else array.tobytes()
         case "float" | "complex" | "path" as tag:
             return {"float": float, "complex": complex, "path": Path}[tag](packed["text"])
+        case "dtype" | "number type" as tag:
+            return dtype_named(packed["text"]) if tag == "dtype" else dtype_named(packed["text"]).type
         case "object":
             return unpack(packed["contents"], arrays)
         case tag:
             return {**_CONTAINERS, "dict": dict}[tag](unpack(packed["items"], arrays))
+
+
+def _plain_dtype(value: object) -> np.dtype | None:
+    """For `np.float16` and `np.dtype("float16")`, which jobs often take as arguments."""
+    name = value.name if isinstance(value, np.dtype) else value.__name__ if isinstance(value, type) else ""
+    if not _NUMBER_TYPE.fullmatch(name):
+        return None
+    dtype = dtype_named(name)
+    return dtype if value is dtype.type or (isinstance(value, np.dtype) and value == dtype) else None
 
 
 def _contents(value: Any) -> object:

@@ -11,7 +11,6 @@ from ...log.findings import Finding, Kind, Site, actor_name
 from ...log.lanes import core_identity
 from ...query.answers import Record
 from ...query.index import Index
-from ...query.memory import moments
 from ...query.order import Explainer
 from ...query.surroundings import core_records, stores_to
 
@@ -109,7 +108,7 @@ def _hang(index: Index, explainer: Explainer, finding: Finding) -> list[Step]:
 def _word(index: Index, explainer: Explainer, poll: int, cited: set[int | None]) -> list[Step]:
     """The last stores to a polled word, and then the poll; nothing if there were none."""
     near = stores_to(index, poll)
-    stores = near[np.argsort(moments(index, near), kind="stable")].tolist()
+    stores = near[np.argsort(index.moment[near], kind="stable")].tolist()
     shown = cited.union(stores[-_EARLIER_STEPS:])
     stores = [each for each in stores if each in shown]
     if not stores:
@@ -121,7 +120,7 @@ def _word(index: Index, explainer: Explainer, poll: int, cited: set[int | None])
             steps[at] = replace(
                 steps[at], edge=Edge("in this order" if is_ordered else "nothing orders the two", is_ordered)
             )
-    stored, loaded = moments(index, np.array([stores[-1], poll]))
+    stored, loaded = index.moment[[stores[-1], poll]]
     is_seen = bool(stored < loaded) and stores[-1] not in index.dropped
     edge = Edge("the poll sees this" if is_seen else "this never reaches the poll", is_seen)
     return [*steps, replace(_of_record(index.describe(poll), False), edge=edge)]

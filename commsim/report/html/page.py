@@ -8,6 +8,7 @@ from itertools import islice
 from typing import BinaryIO
 
 from ...log.findings import Finding, Site
+from ...log.saved.reader import RunFiles
 from ...log.saved.schema import Source
 from ...log.saved.writer import CONTEXT_LINES
 from ...log.text import unpainted
@@ -34,8 +35,9 @@ class Card:
     waits: WaitGraph | None
 
 
-def write_report(index: Index, file: BinaryIO) -> None:
-    files, explainer = index.files, Explainer(index)
+def write_report(files: RunFiles, file: BinaryIO) -> None:
+    index = Index(files)
+    explainer = Explainer(index)
     cards = [
         Card(
             finding,
