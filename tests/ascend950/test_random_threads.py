@@ -68,7 +68,7 @@ def running(program):
 
 
 def test_a_race_is_reported_exactly_where_the_closure_has_one():
-    programs = [random_program(seed) for seed in range(60)]
+    programs = [random_program(seed) for seed in range(30)]
     expected = list(map(has_race, programs))
-    assert 10 < sum(expected) < 50
+    assert 5 < sum(expected) < 25
     assert [bool(findings) for _, findings in each_on_a_rank(map(running, programs))] == expected

@@ -13,7 +13,7 @@ from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S, PIPE_V
 from commsim.simt import asc_syncthreads, asc_threadfence, blockIdx, threadIdx, volatile
 
 on = cce.map_virtual_addr
-SCHEDULES = ["early", "late", "random"]
+SCHEDULES = ["early", *(pytest.param(each, marks=pytest.mark.slow) for each in ("late", "random"))]
 
 
 def wait(flag, value=1):

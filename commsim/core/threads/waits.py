@@ -83,6 +83,7 @@ class Waits:
         self._warps: dict[tuple[int, Operation], _Warp] = {}
         self._spinning: dict[int, _Warp] = {}
         self._spinners = np.zeros(context.size, np.bool_)
+        self._loopers = np.zeros(context.size, np.bool_)  # those that have gone round a loop lately
         self._rescuer: tuple[_Sight, int, int] | None = None
 
     def read(self, reach: Reach, site: int, values: Array) -> None:
@@ -115,8 +116,10 @@ class Waits:
         if jump.closes_wait:
             for number in sorted(set((context.threads // WARP_SIZE).tolist())):
                 self._turned(number, jump)
-        if not self._turns % _FAIR_TURNS:
-            self.held = self.held | whole_warps(context.mask)
+        self._loopers |= context.mask
+        if not self._turns % _FAIR_TURNS:  # all of them, since warps that part here would cost a run each
+            self.held = self.held | whole_warps(self._loopers)
+            self._loopers[:] = False
 
     def resolve(self) -> bool:
         """No warp can run. Wait until a held one can; returns False if none is held."""
