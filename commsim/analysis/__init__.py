@@ -1,5 +1,8 @@
 """From the window log to findings."""
 
+from collections.abc import Callable
+from functools import partial
+
 from ..log.findings import Finding, merge
 from ..log.probes import Suspect
 from ..log.tables import Log
@@ -25,21 +28,8 @@ class Analysis:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        lanes = Lanes(log)
-        flags = Flags(log, lanes)
         self._threads = Threads(log)
-        self.order = HappensBefore(log, lanes, flags, signals=self._threads.signals)
-        conflicts = Conflicts(self.order)
-        # Rivals and stand-ins weaken the order, which can make more of both. Stopping early raises no false alarm.
-        for _ in range(_MOST_PASSES):
-            stand_ins = find_stand_ins(self.order)
-            if not stand_ins.counts and not any(len(flags.seen_by(store).poll) for store in conflicts.rivals):
-                break
-            weaker = HappensBefore(log, lanes, flags, Doubts(self.order, conflicts.rivals, stand_ins))
-            is_final, self.order = weaker.is_same(self.order), weaker
-            if is_final:
-                break
-            conflicts = Conflicts(weaker)
+        self.order, conflicts = _settle(log, self._threads, Conflicts)
         self.races = conflicts.races + overtaken_clears(self.order) + missable_signals(self.order)
         self._races_with_threads = self._threads.check(self.order)
 
@@ -59,3 +49,28 @@ class Analysis:
                 *describe_junk(log),
             ]
         )
+
+
+def happens_before(log: Log) -> HappensBefore:
+    """The order that `Analysis` finds, for those who need no races."""
+    return _settle(log, Threads(log), partial(Conflicts, signals_only=True))[0]
+
+
+def _settle(
+    log: Log, threads: Threads, search: Callable[[HappensBefore], Conflicts]
+) -> tuple[HappensBefore, Conflicts]:
+    """Rivals and stand-ins weaken the order, which can make more of both. Stopping early raises no false alarm."""
+    lanes = Lanes(log)
+    flags = Flags(log, lanes)
+    order = HappensBefore(log, lanes, flags, signals=threads.signals)
+    conflicts = search(order)
+    for _ in range(_MOST_PASSES):
+        stand_ins = find_stand_ins(order)
+        if not stand_ins.counts and not any(len(flags.seen_by(store).poll) for store in conflicts.rivals):
+            break
+        weaker = HappensBefore(log, lanes, flags, Doubts(order, conflicts.rivals, stand_ins))
+        is_final, order = weaker.is_same(order), weaker
+        if is_final:
+            break
+        conflicts = search(weaker)
+    return order, conflicts

@@ -43,7 +43,7 @@ class Flags:
         self.checked = spans.of_uses(log, uses[self.is_poll[uses["record"]] & (uses["checked"] == 1)])
         stores = spans.of_records(log, np.flatnonzero(log.landed_as >= 0))
         stores = stores.where(spans.touching(stores, self.checked))
-        self.cuts: Array = np.unique(np.concatenate([*self.checked[1:], *stores[1:]]))
+        self.cuts: Array = spans.distinct(np.concatenate([*self.checked[1:], *stores[1:]]))
         """Cell n is the addresses [cuts[n], cuts[n + 1])."""
         rows, cells = spans.pieces(self.checked, self.cuts)
         self._write_history(stores, cells)

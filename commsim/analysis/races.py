@@ -6,6 +6,7 @@ pairs of lines that race in it.
 """
 
 from collections import defaultdict
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -34,28 +35,34 @@ class Race(NamedTuple):
 
 
 class Conflicts:
-    def __init__(self, order: HappensBefore) -> None:
+    def __init__(self, order: HappensBefore, *, signals_only: bool = False) -> None:
+        """With `signals_only`, it looks only where waits acquired from plain stores, which finds all their rivals."""
         self._order = order
         self._log = order.log
         self.races: list[Race] = []
         self.rivals: defaultdict[int, set[int]] = defaultdict(set)
         """Unordered stores of equal flags. They are legal, but a poll cannot tell them apart."""
-        self._cut()
+        self._cut(signals_only)
         doubtful = np.flatnonzero(np.isin(self._piece, self._doubtful_pieces()))
         first, second = self._all_pairs(doubtful)
         is_open = ~self._is_settled(first, second)
         self._judge(first[is_open], second[is_open])
 
-    def _cut(self) -> None:
+    def _cut(self, signals_only: bool) -> None:
         """Make one row for each access and piece, by piece and then in the order of the log."""
         log, flags = self._log, self._order.flags
         op = log.records["op"]
         writes = spans.of_records(log, np.flatnonzero((op == Op.STORE) | (op == Op.ATOMIC)))
+        if signals_only:
+            sources = self._order.sources
+            polls = compress(sources.values(), op[list(sources)] != Op.ACQUIRE)
+            signals = np.fromiter(chain.from_iterable(polls), np.int64)
+            writes = writes.where(spans.touching(writes, spans.of_records(log, signals[op[signals] == Op.STORE])))
         loads = spans.of_records(log, np.flatnonzero(((op == Op.LOAD) & ~flags.is_poll) | (op == Op.WRITE_BACK)))
         reads = Spans(*map(np.concatenate, zip(loads, flags.ordinary_parts(), strict=True)))
         every = Spans(*map(np.concatenate, zip(writes, reads.where(spans.touching(reads, writes)), strict=True)))
         every = every.where(np.argsort(every.record, kind="stable"))
-        cuts = np.unique(np.concatenate(writes[1:]))
+        cuts = spans.distinct(np.concatenate(writes[1:]))
         rows, piece = spans.pieces(every, cuts)
         order = np.argsort(piece, kind="stable")
         rows, self._piece = rows[order], piece[order]
@@ -74,7 +81,8 @@ class Conflicts:
         second = np.concatenate([rows, padded[stores_before[others] + 1]])
         keep = (first >= 0) & (second >= 0) & (piece[first] == piece[second])
         first, second = first[keep], second[keep]
-        mixed = np.intersect1d(piece[self._class == _ATOMIC], piece[self._class == _READ])
+        atomic = piece[self._class == _ATOMIC]
+        mixed = atomic[np.isin(atomic, piece[self._class == _READ])]
         return np.concatenate([piece[first[~self._is_settled(first, second)]], mixed])
 
     def _all_pairs(self, rows: Array) -> tuple[Array, Array]:

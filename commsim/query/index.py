@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .threads import ThreadRecords
 
 NEVER = np.iinfo(np.int64).max
-_PLAIN = {op: Access[op.name] for op in Op}
+_PLAIN = {int(op): Access[op.name] for op in Op}
 _MOST_SHOWN_BYTES = 4096
 
 
@@ -91,9 +91,10 @@ class Index:
     def kind(self, number: int) -> Access:
         if self.is_poll[number]:
             return Access.POLL
-        if self.op[number] == Op.STORE and self.on_flag[number] and not any(self.payload(number) or b"\1"):
+        op = int(self.op[number])  # a NumPy scalar is slow to compare with an enum
+        if op == Op.STORE and self.on_flag[number] and not any(self.payload(number) or b"\1"):
             return Access.CLEAR
-        return _PLAIN[self.op[number]]
+        return _PLAIN[op]
 
     def describe(self, number: int, span: tuple[int, int] | None = None, dtype: np.dtype | None = None) -> Record:
         """`span` narrows the subject and the value to those physical addresses."""

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..analysis import Analysis
+from ..analysis import happens_before
 from ..analysis.order import HappensBefore
 from ..analysis.paths import intended_path
 from ..memory.pattern import Array
@@ -19,7 +19,7 @@ class Explainer:
 
     @cached_property
     def _order(self) -> HappensBefore:
-        return Analysis(self._index.files.log).order
+        return happens_before(self._index.files.log)
 
     def explain(self, one: int, other: int) -> Ordering:
         """In whichever direction the two are ordered; else in the one that lacks the fewest edges."""

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from ..analysis import Analysis
+from ..analysis import happens_before
 from ..log.advice import place
 from ..log.lanes import HOST, Lane, core_identity
 from ..log.records import Op, Sync
@@ -117,7 +117,7 @@ class _Timeline:
     def _arrows(self) -> Iterator[Event]:
         """From each signal to the waits that it answered. Of a barrier's arrivals, the last is the signal."""
         rows, number = self._log.records, 0
-        for wait, sources in Analysis(self._log).order.sources.items():
+        for wait, sources in happens_before(self._log).sources.items():
             is_poll = rows["op"][wait] == Op.LOAD
             if not is_poll and rows["detail"][wait] <= Sync.LAUNCH_END:
                 continue

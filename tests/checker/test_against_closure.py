@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from commsim.analysis import Analysis
+from commsim.analysis import Analysis, happens_before
 from commsim.log.records import RECORD, USE, BufferEntry, Chunk, Deliveries, Landing, Op, StackEntry, Sync
 from commsim.log.tables import Log
 
@@ -159,6 +159,7 @@ def test_order_and_races_equal_those_of_the_closure(seed):
         analysis = Analysis(as_log(events, landings))
         first, second = np.triu_indices(len(events), 1)
         assert np.array_equal(analysis.order.ordered(first, second), before[first, second])
+        assert happens_before(analysis.order.log).is_same(analysis.order)
         assert {race[:2] for race in analysis.races if not events[race.second].is_poll} == races
         assert all(len(finding.sites) == 2 for finding in analysis.findings())
         for a, b in zip(*np.nonzero(before), strict=True):

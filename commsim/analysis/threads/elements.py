@@ -17,12 +17,6 @@ def each_thread(runs: Runs, chosen: Array) -> tuple[Array, Array]:
     return chosen[rows], place
 
 
-def distinct(values: Array) -> Array:
-    """`np.unique` for values that are not negative, by sorting; its hashing is ten times slower on millions."""
-    ordered = np.sort(values)
-    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
-
-
 class Elements:
     """Where accesses of different sizes overlap, all are cut into pieces of the smallest."""
 
@@ -91,7 +85,9 @@ class Elements:
         rows, seen = spans.expand(
             np.searchsorted(chain[firsts], chain[source]), np.searchsorted(firsts, source, "right")
         )
-        readers, writers = np.divmod(distinct(self.function[reads[rows]] * count + self.function[firsts[seen]]), count)
+        readers, writers = np.divmod(
+            spans.distinct(self.function[reads[rows]] * count + self.function[firsts[seen]]), count
+        )
         is_record = steps.begin == steps.end
         keep = (readers != writers) & (steps.end[readers] >= 0) & ~(is_record[readers] & is_record[writers])
         found: dict[int, list[int]] = {}

@@ -14,7 +14,7 @@ import numpy as np
 from ...log.threads import MOST_THREADS, Act
 from ...memory.pattern import Array
 from ..order import HappensBefore
-from .elements import Elements, distinct, each_thread
+from .elements import Elements, each_thread
 from .steps import NEVER
 
 _PLACE_BITS = 30
@@ -64,7 +64,7 @@ class Publication:
         """Those that publish to all, and those that publish within the block."""
         self.fenced_phases: dict[int, list[int]] = {}
         """For each function, the counts of barriers at which a thread has published to all."""
-        for each in distinct(step[is_wide]).tolist():
+        for each in spans.distinct(step[is_wide]).tolist():
             self.fenced_phases.setdefault(int(steps.function[each]), []).append(int(steps.barriers[each]))
 
     @cached_property
@@ -75,7 +75,7 @@ class Publication:
 
     @cached_property
     def _acquiring(self) -> Array:
-        functions = distinct(self.elements.function[self.elements.acquires])
+        functions = spans.distinct(self.elements.function[self.elements.acquires])
         return np.asarray(functions[self.steps.end[functions] >= 0])
 
     def acquiring_before(self, function: int, since: int) -> list[int]:

@@ -13,7 +13,7 @@ import numpy as np
 from ...log.threads import MOST_THREADS, Act, Purpose
 from ...memory.pattern import Array
 from .. import spans
-from .elements import Elements, distinct
+from .elements import Elements
 from .publication import Past, Publication
 
 _LINE_BITS = 7
@@ -58,7 +58,7 @@ def _conflicts(elements: Elements) -> tuple[Array, Array]:
     if is_atomic.any() and is_load.any():
         for one, other in ((is_atomic, is_load), (is_load, is_atomic)):
             pairs += [_pairs(elements.previous(one), other), _pairs(elements.following(one), other)[::-1]]
-    both = distinct(np.concatenate([first * len(before) + second for first, second in pairs]))
+    both = spans.distinct(np.concatenate([first * len(before) + second for first, second in pairs]))
     first, second = np.divmod(both, max(len(before), 1))
     is_legal = _store_the_same(elements, first, second) | _is_flag(elements, first, second)
     is_legal |= _is_flag(elements, second, first)
@@ -140,7 +140,7 @@ def _first_race(publication: Publication, questions: _Questions, rows: Array, pa
         firsts = questions.first[asked]
         since = elements.step[firsts][np.argmin(steps.issued[elements.step[firsts]])]
         known = Past(publication, int(questions.actor[asked[0]]), step, int(since))
-        unordered = set(known.unordered(distinct(firsts).tolist()))
+        unordered = set(known.unordered(spans.distinct(firsts).tolist()))
         racing = [row for row in asked if questions.first[row] in unordered]
         if racing and race is None:
             first, second = int(questions.first[racing[0]]), int(questions.second[racing[0]])
