@@ -13,6 +13,7 @@ import numpy as np
 
 from ...log.threads import MOST_THREADS, Act
 from ...memory.pattern import Array
+from .. import spans
 from ..order import HappensBefore
 from .elements import Elements, each_thread
 from .steps import NEVER
