@@ -120,3 +120,17 @@ def apply_edits(findings):
         indent = lines[edit.line - 1].removesuffix(lines[edit.line - 1].lstrip())
         lines[edit.line - 1 : edit.line - 1] = [indent + code for code in edit.insert]
         Path(edit.file).write_text("\n".join(lines) + "\n")
+
+
+def gives(*first_words, **options):
+    """Turns a kernel into a test that it has no finding, and leaves these values in `out[0]` of the ranks."""
+
+    def as_test(kernel):
+        def test():
+            result = explore(kernel, len(first_words), **options)
+            assert result.findings == [], str(result)
+            assert tuple(out[0] for out in result.outputs) == first_words
+
+        return test
+
+    return as_test

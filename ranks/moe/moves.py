@@ -75,7 +75,7 @@ class Scalars:
         table, size = self._table.view(target.dtype), target.dtype.itemsize
         for part in pieces(range(len(values)), self._BYTES // size):
             for i, index in enumerate(part):
-                table[i] = values[index]  # type: ignore[assignment]
+                table[i] = values[index]
             sync(PIPE_S, PIPE_MTE3)
             store(target + part.start, table, len(part) * size)
             sync(PIPE_MTE3, PIPE_S)  # the table is free again

@@ -1,0 +1,234 @@
+"""Correct waits, with no annotation: each must give its result and no finding, under every schedule."""
+
+import numpy as np
+from steps import block, copy, fill, get, gives, on, put, sync, wait, wait_equal
+
+from commsim import cce
+from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S, PIPE_V
+
+
+def send(w, to, value=7):
+    put(on(w.data, to), value)
+    put(on(w.flags, to), 1)
+
+
+@gives(7, 7)
+def test_two_flags_awaited_in_reverse_order(w):
+    send(w, w.right)
+    put(on(w.data + 8, w.right), 8)
+    put(on(w.flags + 8, w.right), 1)
+    wait(on(w.flags + 8, w.me))
+    wait(on(w.flags, w.me))
+    copy(w.out, on(w.data, w.me), 2)
+
+
+@gives(7, 7)
+def test_a_wait_that_never_has_to_spin(w):
+    """Flag 1 lands after flag 0, but is not ordered after the data; only the second wait orders that."""
+    one, seven = block(), block()
+    for i in range(8):
+        one[i], seven[i] = 1, 7
+    sync(PIPE_S, PIPE_MTE3)
+    cce.copy_ubuf_to_gm(on(w.data, w.right), seven, 0, 1, 1, 0, 0)
+    cce.pipe_barrier(PIPE_MTE3)
+    cce.copy_ubuf_to_gm(on(w.flags, w.right), one, 0, 1, 1, 0, 0)
+    cce.copy_ubuf_to_gm(on(w.flags + 8, w.right), one, 0, 1, 1, 0, 0)
+    wait(on(w.flags + 8, w.me))
+    wait_equal(on(w.flags, w.me), 1)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(7, 7)
+def test_a_priming_read_before_the_loop(w):
+    send(w, w.right)
+    ub = block()
+    seen = get(on(w.flags, w.me), ub)
+    while seen != 1:
+        seen = get(on(w.flags, w.me), ub)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(5, 5)
+def test_a_priming_read_that_waits_while_it_sees_minus_one(w):
+    put(on(w.data, w.me), -1)
+    put(on(w.flags, w.right), 1)
+    wait(on(w.flags, w.me))
+    ub = block()
+    seen = get(on(w.data, w.me), ub)
+    put(on(w.data, w.right), 5)
+    while seen == -1:
+        seen = get(on(w.data, w.me), ub)
+    put(w.out, seen)
+
+
+@gives(1, 0, blocks=2)
+def test_one_core_looks_and_all_leave_together(w):
+    ub, is_first, seen = block(), cce.get_block_idx() == 0, w.me
+    if w.me and is_first:
+        put(on(w.flags, 0), 1)
+    while not seen:
+        if is_first:
+            put(w.out, get(on(w.flags, 0), ub), ub=ub)
+        cce.sync_all()
+        seen = get(w.out, ub)
+        cce.sync_all()
+
+
+@gives(11, 12, 10)
+def test_polling_a_peers_window(w):
+    put(on(w.data, w.me), 10 + w.me)
+    put(on(w.flags, w.me), 1)
+    wait(on(w.flags, w.right))
+    copy(w.out, on(w.data, w.right))
+
+
+@gives(10, 10, 10, 10)
+def test_polling_by_a_vector_sum(w):
+    for peer in range(w.size):
+        put(on(w.data + 8 * w.me, peer), 10 + w.me)
+        put(on(w.flags + 8 * w.me, peer), 1, 0)
+    flags, total = cce.alloc_ub(64, np.float32), cce.alloc_ub(8, np.float32)
+    cce.set_vector_mask(0, (1 << 8 * w.size) - 1)
+    while True:
+        cce.copy_gm_to_ubuf(flags, on(w.flags, w.me), 0, 1, w.size, 0, 0)
+        sync(PIPE_MTE2, PIPE_V)
+        cce.vcadd(total, flags, 1, 1, 1, 8, 0)
+        sync(PIPE_V, PIPE_S)
+        if total.view(np.int32)[0] == w.size:
+            break
+    copy(w.out, on(w.data, w.me), w.size)
+
+
+@gives(7, 0, 0)
+def test_waiting_for_either_of_two_flags(w):
+    if w.me:
+        put(on(w.data + 8 * w.me, 0), 7)
+        put(on(w.flags + 8 * w.me, 0), 1)
+        return
+    ub, sender = block(), 0
+    while not sender:
+        sender = next((peer for peer in (1, 2) if get(on(w.flags + 8 * peer, 0), ub)), 0)
+    copy(w.out, on(w.data + 8 * sender, 0))
+
+
+@gives(7, 0)
+def test_either_of_two_flags_that_are_both_up_already(w):
+    if w.me:
+        ub = block()
+        for i in range(8):
+            ub[i] = 7
+        sync(PIPE_S, PIPE_MTE3)
+        cce.copy_ubuf_to_gm(on(w.data, 0), ub, 0, 1, 1, 0, 0)
+        cce.pipe_barrier(PIPE_MTE3)
+        for slot in range(3):
+            cce.copy_ubuf_to_gm(on(w.flags + 8 * slot, 0), ub, 0, 1, 1, 0, 0)
+        return
+    wait(on(w.flags + 16, 0))
+    ub = block()
+    while True:
+        if get(on(w.flags, 0), ub) == 7:
+            break
+        if get(on(w.flags + 8, 0), ub) == 7:
+            break
+    copy(w.out, on(w.data, 0))
+
+
+@gives(-1, -1)
+def test_a_poll_that_gives_up_by_itself(w):
+    ub, tries = block(), 0
+    while tries < 300 and not get(on(w.flags, w.me), ub):
+        tries += 1
+    put(w.out, -1 if tries == 300 else 1)
+
+
+@gives(0, 7)
+def test_a_time_out_that_frees_another_rank(w):
+    if w.me:
+        wait(on(w.flags, 1))
+        copy(w.out, on(w.data, 1))
+        return
+    ub = block()
+    for _ in range(100):
+        if get(on(w.flags, 0), ub):
+            break
+    send(w, 1)
+
+
+@gives(7, 7)
+def test_a_poll_that_stores_a_heartbeat(w):
+    send(w, w.right)
+    ub, beat, beats = block(), block(), 0
+    while not get(on(w.flags, w.me), ub):
+        beats += 1
+        put(on(w.flags + 64, w.right), beats, ub=beat)
+    copy(w.out, on(w.data, w.me))
+
+
+@gives(1500)
+def test_a_counted_loop_that_reads_one_block_again(w):
+    put(w.out + 8, 3)
+    ub, total = block(), 0
+    for _ in range(500):
+        total += get(w.out + 8, ub)
+    put(w.out, total)
+
+
+@gives(7, 7)
+def test_a_row_that_is_its_own_flag(w):
+    fill(on(w.data, w.right), 7, 8)
+    row = cce.alloc_ub(64, np.int32)
+    while True:
+        cce.copy_gm_to_ubuf(row, on(w.data, w.me), 0, 1, 8, 0, 0)
+        sync(PIPE_MTE2, PIPE_S)
+        if all(row[8 * i] for i in range(8)):
+            break
+    copy(w.out, on(w.data, w.me), 8)
+
+
+@gives(7, 7, chip="A3")
+def test_one_word_vouches_for_512_bytes_on_a3(w):
+    fill(on(w.data, w.right), 7, 16)
+    wait(on(w.data, w.me))
+    copy(w.out, on(w.data, w.me), 16)
+
+
+@gives(2)
+def test_loops_whose_progress_no_variable_shows(w):
+    ub, retries = block(), 0
+    put(on(w.flags + 8, 0), 1)
+    while retries < 2:
+        for _ in [0] * 40:
+            get(on(w.flags, 0), ub)
+        retries += 1
+    for _ in [0] * 40:
+        while not get(on(w.flags + 8, 0), ub):
+            pass
+    put(w.out, retries)
+
+
+@gives(33, 33, 33)
+def test_one_word_a_sender_in_one_block(w):
+    word = block()
+    word[0] = 1
+    sync(PIPE_S, PIPE_MTE3)
+    for peer in range(w.size):
+        put(on(w.data + 8 * w.me, peer), 10 + w.me)
+        cce.copy_ubuf_to_gm_align_b32(on(w.flags + w.me, peer), word, 0, 1, 4, 0, 0, 0, 0)
+    ub, total = block(), 0
+    for peer in range(w.size):
+        while get(on(w.flags, w.me), ub) is None or not ub[peer]:
+            pass
+        total += get(on(w.data + 8 * peer, w.me))
+    put(w.out, total)
+
+
+@gives(7, 7)
+def test_scalar_flags_with_cache_maintenance(w):
+    for buffer, value in ((w.data, 7), (w.flags, 1)):
+        on(buffer, w.right)[0] = value
+        cce.dcci(on(buffer, w.right), cce.SINGLE_CACHE_LINE)
+        cce.dsb(cce.DSB_DDR)
+    flag = on(w.flags, w.me)
+    while flag[0] != 1:
+        cce.dcci(flag, cce.SINGLE_CACHE_LINE)
+    w.out[0] = on(w.data, w.me)[0]
