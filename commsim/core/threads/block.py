@@ -134,7 +134,7 @@ class Block:
                 return self._leave(frame, value)
             elif operation.kind is Kind.JUMP:
                 if operation.to <= at:
-                    context.count(_TURN_COST)
+                    context.count(_TURN_COST, are_together=not self._groups)
                     self._waits.turned(operation)
                 return self._wait_at(frame, operation.to, mask)
             else:

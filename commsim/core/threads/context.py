@@ -10,6 +10,8 @@ from ...memory.arena import align
 from ...memory.pattern import Array
 from ..core import Core
 
+_GRACE = 1000  # instructions
+
 
 class dim3(NamedTuple):
     """A block's size. Thread (x, y, z) has the linear index `x + X * (y + Y * z)`."""
@@ -50,11 +52,14 @@ class Context:
             self._threads = self.mask.nonzero()[0]
         return self._threads
 
-    def count(self, instructions: int) -> None:
-        """This may end the core's turn."""
+    def count(self, instructions: int, are_together: bool = False) -> None:
+        """This may end the core's turn, by preference between two turns of a loop that all threads take together.
+
+        A block that stopped halfway through a publication would make other blocks' warps wait, and so part.
+        """
         core = self.core
         core.instructions += instructions
-        if core.instructions >= core.turn_ends and not self.is_rehearsal:
+        if core.instructions >= core.turn_ends + (0 if are_together else _GRACE) and not self.is_rehearsal:
             core.end_turn()
 
 
