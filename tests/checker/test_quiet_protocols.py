@@ -151,7 +151,8 @@ def test_a_barrier_on_one_growing_counter(w):
 @gives(7, 7, blocks=2)
 def test_one_core_waits_and_tells_its_sibling(w):
     if cce.get_block_idx() == 0:
-        send(w, w.right)
+        put(on(w.data, w.right), 7)
+        put(on(w.flags, w.right), 1)
         wait(on(w.flags, w.me))
     cce.ffts_cross_core_sync(PIPE_MTE2, 1 | 1 << 4 | 3 << 8)
     cce.wait_flag_dev(3)
