@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from typer import Option
 
 from ..errors import InputError
+from ..log.saved.schema import FILES
 from ..report.terminal import report_text
 from ..runtime.saving import free_folder
 from ..scenario.file import shipped_scenarios
@@ -65,8 +66,8 @@ def names_scenario(arguments: Sequence[str]) -> bool:
     words = iter(arguments)
     for word in words:
         if not word.startswith("-"):
-            is_named = word.lower().endswith((".toml", ".py")) or word in shipped_scenarios()
-            return is_named and not os.path.isdir(word)
+            is_named = word.lower().endswith((".toml", ".py", ".csv", ".json")) or word in shipped_scenarios()
+            return is_named and not os.path.isdir(word) and os.path.basename(word) not in FILES
         if word != "--json" and "=" not in word and (word.startswith("--") or len(word) == 2):
             next(words, None)  # the option's value
     return False

@@ -50,7 +50,9 @@ def request_of(saved: RunFiles, target: str) -> tuple[Request, list[Task]]:
         request = Request(target=target, fault=saved.manifest.settings.faults)
         defaults = msgspec.convert({**settings, "faults": ()}, Settings)
     except msgspec.ValidationError as error:
-        raise InputError(f"{saved.folder / schema.MANIFEST} is damaged ({error}); copy or save the run again") from None
+        raise InputError(
+            f"{saved.folder / schema.MANIFEST} is damaged ({error}); copy it again, or save a new run"
+        ) from None
     args = tuple(saved.read_args())
     loader = FunctionLoader(Path(target).absolute(), recipe.function, args, recipe.path)
     return request, [Task(loader, request.settings(defaults))]

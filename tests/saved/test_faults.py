@@ -48,6 +48,7 @@ def test_a_rank_exits_at_the_given_launch(counter, tmp_path):
     assert len(commsim.SavedRun(tmp_path).records(rank=0, kind="atomic")) == 2
 
 
+@pytest.mark.slow
 def test_the_seed_picks_the_rank_and_it_is_saved(counter, tmp_path):
     picked = []
     for seed in (0, 1, 2, 0):

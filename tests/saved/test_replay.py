@@ -35,6 +35,7 @@ def test_a_project_that_moved_is_replayed_from_its_own_files(copy, jobs):
     assert (comparison["same_outputs"], comparison["same_log"]) == (True, False)
 
 
+@pytest.mark.slow
 def test_findings_are_matched_across_an_edit(copy, jobs):
     """Lines move, a cited line is reworded, and a new race comes."""
     edited = "# one\n# two\n" + jobs.RACY_ROW.replace("peer), row, 0, 1, 8, 0, 0)", "peer), row, 0, 1, 8, 0, 0)  # put")
@@ -44,6 +45,7 @@ def test_findings_are_matched_across_an_edit(copy, jobs):
     assert {each["rule"] for each in comparison["came"]} == {"R4"}
 
 
+@pytest.mark.slow
 def test_of_two_findings_with_the_same_text_the_right_one_goes(tmp_path):
     check = "    rank.mismatch('y', 'wrong')\n"
     (tmp_path / "job.py").write_text(f"def main(rank):\n    a = 1\n{check}    b = 2\n{check}")
@@ -53,6 +55,7 @@ def test_of_two_findings_with_the_same_text_the_right_one_goes(tmp_path):
     assert ([each["sites"][0]["line"] for each in comparison["went"]], comparison["came"]) == ([3], [])
 
 
+@pytest.mark.slow
 def test_a_run_without_its_job_names_the_file_and_takes_a_copy(tmp_path, jobs):
     (tmp_path / "theirs").mkdir()
     (tmp_path / "theirs/job.py").write_text("open('ran', 'w')\n" + jobs.RACY_ROW)
@@ -84,6 +87,14 @@ def test_changed_inputs_are_named(tmp_path):
     assert again["schedules"] == [{"schedule": "early", "seed": 5}]
 
 
+def test_a_job_that_changes_its_folder_is_saved_where_the_user_said(tmp_path):
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs/job.py").write_text("import os\nos.chdir('jobs')\ndef main(rank):\n    return rank.id\n")
+    assert cli("jobs/job.py", "--out", "run", cwd=tmp_path).returncode == 0
+    assert replay(tmp_path / "run", status=0)["replay"]["identical"]
+
+
+@pytest.mark.slow
 def test_a_job_that_is_not_deterministic_is_shown_to_be(tmp_path):
     (tmp_path / "job.py").write_text("import os\ndef main(rank):\n    return os.urandom(16)\n")
     cli("job.py", "--out", "run", cwd=tmp_path)

@@ -46,6 +46,7 @@ def test_the_saved_findings_are_those_that_were_printed(racy):
     assert printed["saved"] == ["runs/job"]
 
 
+@pytest.mark.slow
 def test_a_failing_run_prints_a_command_that_saves_it(copy):
     command = cli("job.py", "-n", 3, cwd=copy).stderr.partition(": commsim ")[2].split()
     assert cli(*command, cwd=copy).returncode == 1
@@ -63,6 +64,7 @@ def test_a_folder_with_anything_else_is_left_alone(copy, stranger):
     assert before == {each: each.read_bytes() for each in folder.rglob("*") if each.is_file()}
 
 
+@pytest.mark.slow
 def test_an_earlier_run_is_replaced_only_by_a_job_that_loads(copy, jobs):
     (copy / "runs/job/report.html").write_text("of the earlier run")
     (copy / "job.py").write_text("def main(:")

@@ -80,6 +80,7 @@ def test_they_are_listed_within_their_function_and_ordered_only_with_it(folder):
         run.why(store.number, end.number)
 
 
+@pytest.mark.slow
 def test_the_views_take_them_and_a_replay_compares_them(folder):
     assert [cli(command, folder).returncode for command in ("report", "trace")] == [0, 0]
     assert "rank 1 core 0 thread 3" in (folder / "report.html").read_text()

@@ -80,6 +80,7 @@ def test_the_report_of_a_hang_with_names_that_look_like_markup(tmp_path, counter
     assert f"{name}[0]" in page["text"] and "injected fault" in page["text"]
 
 
+@pytest.mark.slow
 def test_ranks_that_all_wait_for_each_other_are_one_node(tmp_path, jobs):
     (tmp_path / "job.py").write_text(jobs.ROW.replace("flag[i] = 1", "flag[i] = 0").replace("ready, peer", "ready, me"))
     assert cli("job.py", "-n", 12, "--out", "run", cwd=tmp_path).returncode == 1

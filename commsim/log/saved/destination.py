@@ -22,13 +22,15 @@ class Destination:
     """What the caller does to findings before it shows them."""
     arrays: Mapping[str, Any] = field(default_factory=dict)
     """Those among `recipe.args`."""
+    cwd: Path = field(default_factory=Path.cwd)
+    """The caller's, to which `folder` and the target are relative. The job may change its own as it loads."""
 
     def located_recipe(self) -> Recipe:
         """With the paths that let `replay` find the job, whether or not it has moved along with the run."""
-        here, target = self.folder.resolve(), Path(self.recipe.target)
+        here, target = (self.cwd / self.folder).resolve(), self.cwd / self.recipe.target
         return replace(
             self.recipe,
-            cwd=os.getcwd(),
-            cwd_from_run=os.path.relpath(os.getcwd(), here),
+            cwd=str(self.cwd),
+            cwd_from_run=os.path.relpath(self.cwd, here),
             target_from_run=os.path.relpath(target.resolve(), here) if target.is_file() else "",
         )

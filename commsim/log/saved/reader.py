@@ -146,7 +146,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except _SIGNS_OF_DAMAGE as error:
         problem = f"is damaged ({error})" if path.exists() else "is missing"
-        raise InputError(f"{path} {problem}; copy or save the run again") from None
+        raise InputError(f"{path} {problem}; copy it again, or save a new run") from None
 
 
 @contextmanager

@@ -27,7 +27,7 @@ CONTEXT_LINES = 3
 class RunWriter:
     def __init__(self, destination: Destination, settings: RunSettings) -> None:
         self._destination = destination
-        self._folder = folder = destination.folder
+        self._folder = folder = destination.cwd / destination.folder
         if is_being_written(folder / schema.LOG):
             raise InputError(f"another job is saving its run in {folder}; wait for it, or name another folder")
         clear(folder)
@@ -49,9 +49,8 @@ class RunWriter:
         save_arrays(self._folder / schema.OUTPUT_ARRAYS, packer.arrays)
         findings = [replace(each, again=self._destination.again) for each in self._destination.review(findings)]
         own = os.path.abspath(self._folder) + os.sep
-        inputs = [
-            path for path in (*inputs, os.path.abspath(self._destination.recipe.target)) if not path.startswith(own)
-        ]
+        target = os.path.abspath(self._destination.cwd / self._destination.recipe.target)
+        inputs = [path for path in (*inputs, target) if not path.startswith(own)]
         conclusion = Conclusion(
             findings, statistics, dict(summary), self.log.size, _digests(inputs), _cited_sources(findings)
         )

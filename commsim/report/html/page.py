@@ -53,6 +53,7 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
         title=os.path.basename(files.manifest.recipe.target),
         folder=shlex.quote(str(files.folder)),
         files=files,
+        record_count=len(index.rows),
         settings=files.manifest.settings,
         levels=Counter(str(finding.severity) for finding in files.findings),
         figures="\n".join(figure_lines(files.conclusion.summary, unpainted)),
