@@ -47,6 +47,14 @@ def test_a_token_stays_within_its_groups():
     assert load(layer).min() > 0
 
 
+@pytest.mark.parametrize(
+    ("experts", "top_k", "size", "chosen"), [(32, 8, 4, 4), (12, 5, 2, 3), (12, 7, 2, 4), (11, 3, 11, 1)]
+)
+def test_the_default_groups_fit_the_shape(experts, top_k, size, chosen):
+    [layer] = draw("group-limited", experts=experts, top_k=top_k)
+    assert max(len(set(token // size)) for token in np.concatenate(layer)) == chosen
+
+
 def test_every_token_takes_the_hot_expert():
     assert load(draw("hot-expert:expert=7")[0])[7] == 2000
 

@@ -50,22 +50,30 @@ class Skewed(Uniform, frozen=True):
 class GroupLimited(Uniform, frozen=True):
     """DeepSeek-V3's rule: a token keeps the `chosen` groups whose two best experts score highest together."""
 
-    groups: _Positive = 8
-    chosen: _Positive = 4
+    groups: _Positive | None = None
+    chosen: _Positive | None = None
 
     def check(self, shape: Shape) -> None:
-        if shape.experts % self.groups or self.chosen > self.groups:
+        groups, chosen = self._fitted(shape)
+        if shape.experts % groups or chosen > groups:
             raise commsim.InputError(
-                f"`routing` cannot choose {self.chosen} of {self.groups} equal groups of {shape.experts} experts; "
+                f"`routing` cannot choose {chosen} of {groups} equal groups of {shape.experts} experts; "
                 "set both, as in group-limited:groups=4,chosen=2"
             )
-        _require_experts(shape.experts // self.groups * self.chosen, shape, "raise `chosen`")
+        _require_experts(shape.experts // groups * chosen, shape, "raise `chosen`")
 
     def bend(self, scores: Scores, layer: int, shape: Shape, random: Random) -> None:
-        size = shape.experts // self.groups
-        merit = np.sort(scores.reshape(len(scores), self.groups, size))[..., -2:].sum(axis=-1)
+        groups, chosen = self._fitted(shape)
+        size = shape.experts // groups
+        merit = np.sort(scores.reshape(len(scores), groups, size))[..., -2:].sum(axis=-1)
         places = (-merit).argsort().argsort()
-        scores[np.repeat(places >= self.chosen, size, axis=1)] = -np.inf
+        scores[np.repeat(places >= chosen, size, axis=1)] = -np.inf
+
+    def _fitted(self, shape: Shape) -> tuple[int, int]:
+        """The defaults are that model's 4 of 8, or the nearest that the experts and `top_k` allow."""
+        groups = self.groups or max(count for count in range(1, 9) if shape.experts % count == 0)
+        needed = -(-min(shape.top_k, shape.experts) * groups // shape.experts)
+        return groups, self.chosen or max(groups // 2, needed)
 
 
 class HotExpert(Uniform, frozen=True):

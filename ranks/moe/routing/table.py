@@ -30,8 +30,10 @@ class _Line(NamedTuple):
 class _Columns:
     width: int
     ids: list[int]
-    rank: int | None = None
-    layer: int | None = None
+    rank: int | None
+    layer: int | None
+    hint: str
+    """What may have led to a wrong number of ids."""
 
 
 def read_table(path: Path, shape: Shape) -> list[Layer]:
@@ -89,15 +91,16 @@ def _first_token(lines: list[_Line], top_k: int) -> int:
     is_pandas_header = first.cells == ["", *map(str, range(top_k))] and not _header(lines[:start], first)
     if is_pandas_header and rest and rest[0].cells[0]:
         return start + 1
-    while start and len(lines[start - 1].cells) == len(first.cells) and _is_mistyped(lines[start - 1]):
+    while start and _is_mistyped(lines[start - 1], len(first.cells)):
         start -= 1
     return start
 
 
-def _is_mistyped(line: _Line) -> bool:
-    """A header may number the columns of ids, if it names another."""
+def _is_mistyped(line: _Line, width: int) -> bool:
+    """A header may number the columns of ids, if it names another. A title may hold numbers, but starts with none."""
     is_header = any(name in ("rank", "layer") or _NO_ID.fullmatch(name) for name in _names(line.cells))
-    return bool(_numbers(line)) and not is_header and not _is_comment(line)
+    is_like_a_token = bool(_numbers(line)) and (len(line.cells) == width or line.cells[0] in _numbers(line))
+    return is_like_a_token and not is_header and not _is_comment(line)
 
 
 def _names(cells: list[str]) -> list[str]:
@@ -105,21 +108,33 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _header(preamble: list[_Line], first: _Line) -> list[str]:
-    """The last row above the tokens that names a rank column or, failing that, is as wide as they are."""
-    above = [line.cells for line in reversed(preamble)]
-    with_rank = [cells for cells in above if "rank" in _names(cells) and len(cells) >= len(first.cells)]
-    return next(iter(with_rank + [cells for cells in above if len(cells) == len(first.cells)]), [])
+    """The last row above the tokens that names a rank column or, failing that, is as wide as they are.
+
+    One that starts with the rank may be narrower, since a spreadsheet saves a merged cell as one name and then none.
+    """
+    above, width = [line.cells for line in reversed(preamble)], len(first.cells)
+    above = [cells[1:] if cells[0] == "#" and len(cells) == width + 1 else cells for cells in above]  # NumPy's mark
+    with_rank = [cells for cells in above if "rank" in _names(cells) and len(cells) >= width]
+    merged = [cells for cells in above[:1] if _names(cells)[0] == "rank"]
+    return next(iter(with_rank + merged + [cells for cells in above if len(cells) == width]), [])
 
 
 def _columns(header: list[str], first: _Line, top_k: int) -> _Columns:
     """Every column holds ids, whatever its name, but for the rank, the layer, a token's number and its weights."""
-    names = _names(header) or [""] * len(first.cells)
+    names = _names(header) + [""] * (len(first.cells) - len(header))
     margin = next(column for column, cell in enumerate(first.cells) if cell or names[column])
     rank, layer = (names.index(name) if name in names else None for name in ("rank", "layer"))
-    ids = [c for c in range(margin, len(names)) if c not in (rank, layer) and not _NO_ID.fullmatch(names[c])]
-    if header and len(ids) == top_k + 1 and not names[ids[0]]:
+    others = [column for column in range(margin, len(names)) if column not in (rank, layer)]
+    ids = [column for column in others if not _NO_ID.fullmatch(names[column])] or others
+    if len(ids) == top_k + 1 and not names[ids[0]] and any(names[column] for column in ids):
         del ids[0]  # an index with no name
-    return _Columns(len(names), ids, rank, layer)
+    unused = [f"`{header[column]}`" for column, name in enumerate(names) if name and column not in (rank, *ids)]
+    hint = ""
+    if len(ids) < top_k and unused:
+        hint = f"; if {' or '.join(unused)} is a column of ids, rename it"
+    elif len(ids) == top_k + 1 and rank is None:
+        hint = "; if one column is the rank, head it `rank`"
+    return _Columns(len(names), ids, rank, layer, hint)
 
 
 def _row(where: str, cells: list[str], columns: _Columns, shape: Shape) -> Row:
@@ -130,8 +145,7 @@ def _row(where: str, cells: list[str], columns: _Columns, shape: Shape) -> Row:
         )
     ids = [_whole(where, cells[column]) for column in columns.ids if column < len(cells)]
     if len(columns.ids) != shape.top_k:
-        may_be_rank = len(ids) == shape.top_k + 1 and columns.rank is None
-        raise wrong_width(where, ids, shape.top_k, "; if one column is the rank, head it `rank`" * may_be_rank)
+        raise wrong_width(where, ids, shape.top_k, columns.hint)
     layer, rank = (None if column is None else _whole(where, cells[column]) for column in (columns.layer, columns.rank))
     return Row(where, ids, layer or 0, rank)
 
