@@ -1,8 +1,11 @@
 """What the tests share: ways to run the product as its users do, and to read its findings."""
 
+import contextlib
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -14,6 +17,26 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside test 
 def cli(*arguments, cwd=None, env=None):
     command = [sys.executable, str(ROOT / "launch.py"), *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=300)
+
+
+def cli_here(*arguments, cwd=None):
+    """`cli` at half the cost: the hub and the ranks are real processes, but the command runs in this one.
+
+    What ranks print is caught only under `--json`.
+    """
+    from commsim.cli import main
+
+    command = ["commsim", *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        with (
+            contextlib.chdir(cwd or "."),
+            mock.patch.multiple(sys, argv=command, stdout=out, stderr=err),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(command, int(ended.value.code), out.read(), err.read())
 
 
 def kinds(result):

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-from kit import ROOT, cli
+from kit import ROOT, cli_here
 
 import commsim
 
@@ -47,11 +47,26 @@ ENTRIES = [*UNDER_EARLY, "skipped-call"]
 HANG_ONLY_UNDER_LATE = {"barrier-reused", "empty-rank-runs-ahead"}
 
 
-def explore(name, fixed, schedules):
+def machine(name):
     scenario = tomllib.loads((ROOT / "scenarios" / "bugs" / f"{name}.toml").read_text())
-    program = import_module(f"commsim.ranks.bugs.{name.replace('-', '_')}")
-    arguments, chip = [program.Params(fixed)], scenario.get("chip", "910B2")
-    return commsim.explore(program.main, scenario["ranks"], args=arguments, schedules=schedules, chip=chip)
+    return scenario["ranks"], scenario.get("chip", "910B2")
+
+
+def explore(*names, fixed, schedules):
+    """One after the other in one job, so they must be written for the same machine."""
+    [(ranks, chip)] = set(map(machine, names))
+    programs = [import_module(f"commsim.ranks.bugs.{name.replace('-', '_')}") for name in names]
+
+    def main(rank):
+        for program in programs:
+            program.main(rank, program.Params(fixed))
+            rank.barrier()
+
+    if len(programs) == 1:
+        return commsim.explore(
+            programs[0].main, ranks, args=[programs[0].Params(fixed)], schedules=schedules, chip=chip
+        )
+    return commsim.explore(main, ranks, schedules=schedules, chip=chip)
 
 
 @pytest.mark.parametrize("name", UNDER_EARLY)
@@ -72,25 +87,31 @@ def test_a_skipped_call_is_traced_to_its_rank():
     assert finding.sites[0].rank == 2
 
 
-@pytest.mark.parametrize("name", ENTRIES)
-@pytest.mark.parametrize("schedules", [2, pytest.param(16, marks=pytest.mark.slow)])
-def test_the_twin_is_quiet(name, schedules):
+@pytest.mark.parametrize("shared", sorted(set(map(machine, ENTRIES))), ids=str)
+def test_the_twins_are_quiet(shared):
     """Each program judges its own results, so a wrong one would be a finding too."""
-    assert explore(name, fixed=True, schedules=schedules).findings == []
+    names = [name for name in ENTRIES if machine(name) == shared]
+    assert explore(*names, fixed=True, schedules=2).findings == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ENTRIES)
+def test_a_twin_is_quiet_under_sixteen_schedules(name):
+    assert explore(name, fixed=True, schedules=16).findings == []
 
 
 def test_the_list_and_the_manual_have_every_entry():
-    listed, manual = cli("list").stdout, (ROOT / "docs" / "gallery.md").read_text()
+    listed, manual = cli_here("list").stdout, (ROOT / "docs" / "gallery.md").read_text()
     assert [name for name in ENTRIES if f"bugs/{name} " not in listed or f"`{name}`" not in manual] == []
 
 
 def test_an_entry_and_its_twin_run_by_name():
-    broken, twin = (cli("run", "bugs/stale-counter", "--json", *more) for more in ([], ["--set", "fixed=true"]))
+    broken, twin = (cli_here("run", "bugs/stale-counter", "--json", *more) for more in ([], ["--set", "fixed=true"]))
     assert (broken.returncode, twin.returncode) == (1, 0)
     assert "race" in [finding["kind"] for finding in json.loads(broken.stdout)["findings"]]
 
 
 def test_an_entry_with_fixed_parts_refuses_other_ranks():
-    refused = cli("run", "bugs/dead-rank", "-n", 5)
+    refused = cli_here("run", "bugs/dead-rank", "-n", 5)
     assert refused.returncode == 2
     assert "written for 3" in refused.stderr

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from kit import ROOT, cli
+from kit import ROOT, cli_here
 
 
 @pytest.mark.parametrize("page", ["command-line", "findings", "routing", "scenarios"])
@@ -21,7 +21,7 @@ def test_every_command_succeeds(tmp_path, page):
     assert commands
     for program, *arguments in map(shlex.split, commands):
         if program == "commsim":
-            done = cli(*arguments, cwd=tmp_path)
+            done = cli_here(*arguments, cwd=tmp_path)
         else:
             command = [sys.executable, "-m", program, "-p", "commsim.pytest_plugin", *arguments]
             environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -32,4 +32,4 @@ def test_every_command_succeeds(tmp_path, page):
 def test_the_finding_shown_is_what_commsim_prints(tmp_path):
     (tmp_path / "ring.py").write_text(re.sub("cce.pipe_barrier.*", "pass", (ROOT / "examples/ring.py").read_text()))
     [shown] = re.findall(r"(?ms)^```text\n(.*?)^```", (ROOT / "docs/findings.md").read_text())
-    assert cli("-n", 4, "ring.py", cwd=tmp_path).stdout.startswith(shown)
+    assert cli_here("-n", 4, "ring.py", cwd=tmp_path).stdout.startswith(shown)

@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from kit import cli, kinds
+from kit import cli_here, kinds
 
 import commsim
 
@@ -11,7 +11,7 @@ KINDS = ["crash", "invalid", "out-of-bounds", "misaligned", "event", "race", "de
 
 @pytest.fixture(scope="module")
 def examples():
-    return {entry["kind"]: entry["example"] for entry in json.loads(cli("explain", "--json").stdout)["kinds"]}
+    return {entry["kind"]: entry["example"] for entry in json.loads(cli_here("explain", "--json").stdout)["kinds"]}
 
 
 def main_of(source):
@@ -31,17 +31,20 @@ def test_the_mended_examples_are_clean(examples):
 
 
 def test_all_kinds_are_listed():
-    assert [line.split()[0] for line in cli("explain").stdout.splitlines()] == KINDS
+    assert [line.split()[0] for line in cli_here("explain").stdout.splitlines()] == KINDS
 
 
 def test_the_explanation_holds_the_example_and_the_way_to_run_it(tmp_path):
-    text, example = cli("explain", "Out_Of_Bounds").stdout, cli("explain", "out-of-bounds", "--example").stdout
+    text, example = (
+        cli_here("explain", "Out_Of_Bounds").stdout,
+        cli_here("explain", "out-of-bounds", "--example").stdout,
+    )
     assert "--window-bytes" in text
     assert all(line in text for line in example.splitlines())
     (tmp_path / "job.py").write_text(example)
-    assert cli(tmp_path / "job.py").stdout.startswith("error[out-of-bounds]")
+    assert cli_here(tmp_path / "job.py").stdout.startswith("error[out-of-bounds]")
 
 
 def test_an_unknown_kind_is_refused():
-    done = cli("explain", "dedlock")
+    done = cli_here("explain", "dedlock")
     assert (done.returncode, "`deadlock`" in done.stderr) == (2, True)

@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 import pytest
-from kit import ROOT, cli
+from kit import ROOT, cli, cli_here
 
 import commsim
 
@@ -74,19 +74,19 @@ def test_explore_gives_the_command_that_shows_a_finding_again(job, tmp_path):
 
 
 def test_explore_can_keep_to_one_kind_of_schedule():
-    done = cli("explore", ROOT / "examples/ring.py", "--schedules", 2, "--schedule", "random")
+    done = cli_here("explore", ROOT / "examples/ring.py", "--schedules", 2, "--schedule", "random")
     assert done.stdout.endswith("ok: no finding under 2 schedules: random (seeds 0-1)\n")
 
 
 def test_an_accepted_finding_is_counted_but_does_not_fail(job):
     path = job(RACY)
-    done = cli(path, "--accept", f"race:job.py:{WRITE_LINE}:known: see the board")
+    done = cli_here(path, "--accept", f"race:job.py:{WRITE_LINE}:known: see the board")
     assert done.returncode == 0
     assert done.stdout.startswith("accepted[race]")
     assert "reason known: see the board" in done.stdout
     assert "ok: 1 accepted finding under" in done.stdout
     misses = [f"race:ob.py:{WRITE_LINE}:x", f"event:{WRITE_LINE}:x", f"race:job.py:{WRITE_LINE + 1}:x"]
-    done = cli(path, *(f"--accept={each}" for each in misses))
+    done = cli_here(path, *(f"--accept={each}" for each in misses))
     assert (done.returncode, done.stderr.count("to accept")) == (1, 3)
 
 
@@ -107,13 +107,13 @@ def main(rank):
 if __name__ == "__main__":
     raise SystemExit("not under commsim")
 """
-    assert "rank 1 returned  [7, 8, <Box>]" in cli(job(source, "random.py")).stdout
+    assert "rank 1 returned  [7, 8, <Box>]" in cli_here(job(source, "random.py")).stdout
 
 
 def test_an_output_that_cannot_be_shown_fails_nothing(job):
     source = "class Odd:\n def __reduce__(self): return int, ('x',)\n"
     source += "def main(rank): return [Odd(), bytes(2 << 20)][rank.id]"
-    done = cli(job(source))
+    done = cli_here(job(source))
     assert (done.returncode, "rank 1 returned  <2 MiB of data>" in done.stdout) == (0, True)
 
 
@@ -126,8 +126,8 @@ def test_a_jobs_text_cannot_steer_the_terminal(job):
 
 def test_the_limits_reach_the_cores(job):
     path = job("from commsim import cce\ndef main(rank):\n rank.launch(lambda: [cce.dsb(0) for _ in range(100_000)])")
-    assert cli(path, "-n", 1).returncode == 0
-    assert cli(path, "-n", 1, "--instruction-limit", 2000).returncode == 1
+    assert cli_here(path, "-n", 1).returncode == 0
+    assert cli_here(path, "-n", 1, "--instruction-limit", 2000).returncode == 1
 
 
 @pytest.mark.parametrize(
@@ -155,14 +155,14 @@ def test_the_limits_reach_the_cores(job):
     ids=lambda value: value[0] if value and isinstance(value, list) else "",
 )
 def test_bad_input_is_refused_on_standard_error(job, tmp_path, source, options, words):
-    done = cli(tmp_path / "job.py" if source is None else job(source), "--json", *options)
+    done = cli_here(tmp_path / "job.py" if source is None else job(source), "--json", *options)
     assert (done.returncode, done.stdout) == (2, "")
     assert [word for word in words if word not in done.stderr] == []
     assert "Traceback" not in done.stderr
 
 
 def test_a_misspelt_command_is_not_taken_for_a_target():
-    done = cli("explor", "job.py")
+    done = cli_here("explor", "job.py")
     assert (done.returncode, "No such command" in done.stderr) == (2, True)
 
 

@@ -2,7 +2,7 @@ import json
 import tomllib
 
 import pytest
-from kit import ROOT, cli
+from kit import ROOT, cli, cli_here
 
 PROGRAM = """
 from typing import Any
@@ -42,7 +42,7 @@ def scenario(tmp_path):
 
 
 def test_a_scenario_gives_settings_and_parameters(scenario, tmp_path):
-    report = json.loads(cli(scenario("\ufeff" + SCENARIO.replace("\n", "\r\n")), "--json").stdout)
+    report = json.loads(cli_here(scenario("\ufeff" + SCENARIO.replace("\n", "\r\n")), "--json").stdout)
     expected = {"outputs": [0, 4, 8], "folder": tmp_path.name, "window_bytes": 1536 << 10, "chip": "950PR_9599"}
     assert expected.items() <= report["summary"].items()
     assert report["schedules"] == [{"schedule": "early", "seed": 4}]
@@ -50,7 +50,9 @@ def test_a_scenario_gives_settings_and_parameters(scenario, tmp_path):
 
 def test_options_override_it_and_a_module_can_be_its_program(scenario):
     path = scenario(SCENARIO.replace("mine.py", "mine"))
-    lines = [line.split() for line in cli(path, "--set", "size=1", "--set", "ranks=2", "--seed", 0).stdout.splitlines()]
+    lines = [
+        line.split() for line in cli_here(path, "--set", "size=1", "--set", "ranks=2", "--seed", 0).stdout.splitlines()
+    ]
     assert ["outputs", "0,", "8"] in lines
     assert ["window", "bytes", "1.5", "MiB"] in lines
     assert "many 100 values from 0 to 99, mean 49.5" in map(" ".join, lines)
@@ -97,16 +99,16 @@ def test_set_takes_values_as_people_type_them(tmp_path):
     ids=lambda value: value[0] if isinstance(value, list) else "",
 )
 def test_a_bad_scenario_is_refused_by_name(scenario, text, words):
-    done = cli(scenario(text))
+    done = cli_here(scenario(text))
     assert (done.returncode, done.stdout) == (2, "")
     assert [word for word in ["s.toml", *words] if word not in done.stderr] == []
     assert "Traceback" not in done.stderr
 
 
 def test_list_describes_every_shipped_scenario():
-    entries = json.loads(cli("list", "--json").stdout)["scenarios"]
+    entries = json.loads(cli_here("list", "--json").stdout)["scenarios"]
     assert len(entries) == len(list((ROOT / "scenarios").rglob("*.toml"))) > 0
-    assert [line.split(None, 1) for line in cli("list").stdout.splitlines()] == [
+    assert [line.split(None, 1) for line in cli_here("list").stdout.splitlines()] == [
         [entry["name"], entry["description"]] for entry in entries
     ]
     for entry in entries:
@@ -115,5 +117,5 @@ def test_list_describes_every_shipped_scenario():
 
 
 def test_an_unknown_name_gets_the_nearest():
-    done = cli("run", "vector-ad")
+    done = cli_here("run", "vector-ad")
     assert (done.returncode, "did you mean `vector-add`?" in done.stderr) == (2, True)

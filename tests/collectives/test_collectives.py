@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from commsim.ranks import collectives
 from commsim.ranks.collectives import Params
-from kit import cli
+from kit import cli_here
 
 import commsim
 from commsim.chips import find_chip
@@ -69,14 +69,14 @@ def test_four_repeats_have_no_finding_under_sixteen_schedules(operations, ranks,
 
 
 def test_a_shipped_scenario_sums_up():
-    done = cli("run", "all-reduce-two-shot", "-n", 3, "--set", "tile=[4, 32]", "--json")
+    done = cli_here("run", "all-reduce-two-shot", "-n", 3, "--set", "tile=[4, 32]", "--json")
     assert done.returncode == 0
     summary = json.loads(done.stdout)["summary"]
     assert (summary["tile"], summary["window_bytes_needed"]) == ([4, 32], 22 * 256 * 4)
 
 
 def test_a_small_window_is_refused_with_the_size_needed():
-    refused = cli("run", "all-gather", "--window-bytes", 4096)
+    refused = cli_here("run", "all-gather", "--window-bytes", 4096)
     assert refused.returncode == 2
     assert "--window-bytes 32768" in refused.stderr
 

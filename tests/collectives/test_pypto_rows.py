@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kit import SHARED, cli, needs_shared
+from kit import SHARED, cli_here, needs_shared
 
 GOLDENS = [
     "allgather_int32_w4_32x64",
@@ -18,7 +18,7 @@ HEADER = "operation,case_name,input_shape,input_dtype,output_shape,tile_shape,wo
 @pytest.mark.parametrize("name", GOLDENS)
 def test_goldens_match_bit_for_bit(name):
     folder = SHARED / "cases" / "pypto-golden" / name
-    done = cli("run", next(folder.glob("*.csv")), "--golden", folder)
+    done = cli_here("run", next(folder.glob("*.csv")), "--golden", folder)
     assert done.returncode == 0
     assert "bit for bit" in done.stdout
 
@@ -35,7 +35,7 @@ def test_goldens_match_bit_for_bit(name):
     ],
 )
 def test_upstreams_rows_verify(name, rows):
-    done = cli("run", SHARED / "cases" / "pypto-st" / f"{name}_st_test_cases.csv")
+    done = cli_here("run", SHARED / "cases" / "pypto-st" / f"{name}_st_test_cases.csv")
     assert done.returncode == 0
     assert f"{rows} passed" in done.stdout
 
@@ -58,7 +58,7 @@ def test_the_attention_case_reads_heads_before_positions(tmp_path):
         "operation,input_dtype,world_size,batch_size,seq_len,num_heads,kv_lora_rank,value_head_dim,output_hidden_size\n"
         f"AllGatherAttnPostReduceScatter,float32,{ranks},{batch},{seq},{heads},{lora},{value},{hidden}\n"
     )
-    assert "bit for bit" in cli("run", tmp_path / "case.csv", "--golden", tmp_path).stdout
+    assert "bit for bit" in cli_here("run", tmp_path / "case.csv", "--golden", tmp_path).stdout
 
 
 @pytest.mark.parametrize(
@@ -71,6 +71,6 @@ def test_the_attention_case_reads_heads_before_positions(tmp_path):
 )
 def test_rows_of_ones_own(tmp_path, row, status, message):
     (tmp_path / "case.csv").write_text(HEADER + row)
-    done = cli("run", tmp_path / "case.csv")
+    done = cli_here("run", tmp_path / "case.csv")
     assert done.returncode == status
     assert message in done.stdout + done.stderr

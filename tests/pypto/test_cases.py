@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from kit import cli
+from kit import cli_here
 
 HEADER = "operation,case_name,input_shape,input_dtype,input_datarange,output_shape,tile_shape,world_size,skip\n"
 REDUCE = 'ReduceScatter,reduce,"[64, 64]",float32,"[,]","[32, 64]","[16, 64]",2,\n'
@@ -23,7 +23,7 @@ REDUCE_JSON = {
 def run(tmp_path):
     def run(text, *options, name="cases.csv"):
         (tmp_path / name).write_text(text, newline="")
-        return cli(name, *options, cwd=tmp_path)
+        return cli_here(name, *options, cwd=tmp_path)
 
     return run
 
@@ -81,7 +81,7 @@ def test_upstreams_tree_has_a_golden_for_each_row(run, tmp_path):
     [finding] = json.loads(done.stdout)["findings"]
     assert finding["kind"] == "mismatch"
     assert finding["message"].startswith("second: on rank 1, output[3, 5] (element 197) is ")
-    assert statuses(cli(*finding["again"].split()[1:], "--json", cwd=tmp_path)) == [("second", "failed")]
+    assert statuses(cli_here(*finding["again"].split()[1:], "--json", cwd=tmp_path)) == [("second", "failed")]
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from kit import cli
+from kit import cli_here
 
 
 def summary(*arguments, cwd=None):
-    done = cli("run", *arguments, "--json", cwd=cwd)
+    done = cli_here("run", *arguments, "--json", cwd=cwd)
     report = json.loads(done.stdout or pytest.fail(done.stderr))
     assert report["findings"] == []
     return report["summary"]
@@ -41,5 +41,5 @@ def test_a_scenario_finds_it_beside_itself(tmp_path):
     (tmp_path / "r.csv").write_text("Rank;a;b\n1;0;1\n1;3;1\n")
     assert summary(tmp_path / "s.toml")["received_rows"] == [3, 1]
     (tmp_path / "r.csv").write_text("Rank;a;b\n1;0;1\n1;3;4\n")
-    done = cli(tmp_path / "s.toml")
+    done = cli_here(tmp_path / "s.toml")
     assert (done.returncode, "r.csv, row 3: the id 4" in done.stderr) == (2, True)
