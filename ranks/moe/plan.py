@@ -1,6 +1,5 @@
 """The workload: its checks, its routing and its data, made once before the ranks exist."""
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +16,6 @@ MOST_ROUTES = 1 << 24
 """Over all ranks and layers."""
 MOST_LAYER_BYTES = 4 << 30
 """Of the rows that one layer dispatches, over all ranks. A run needs about six times this in memory."""
-_GENERATED_TOKENS = 8
 _ACTIVE_SHARE = 0.75
 
 
@@ -71,8 +69,9 @@ def prepare(params: Params, setup: commsim.Setup) -> Plan:
             "give one for each rank, or a single number"
         )
     shape = _shape(params, setup.ranks)
-    stated = sum(params.batches) * (setup.ranks if isinstance(params.tokens, int) else 1)
-    _check_size(params, shape, [stated] * (params.layers or 1), setup)  # before any routing is read or made
+    if params.tokens is not None:  # then too large a workload is refused before any routing is read or made
+        stated = sum(params.batches) * (setup.ranks if isinstance(params.tokens, int) else 1)
+        _check_size(params, shape, [stated] * (params.layers or 1), setup)
     routings = _route(params, shape, setup)
     within("layers", len(routings), 1, MOST_LAYERS)
     shape = replace(shape, batch=max(len(ids) for layer in routings for ids in layer))
@@ -112,11 +111,10 @@ def _shape(params: Params, ranks: int) -> Shape:
 
 
 def _route(params: Params, shape: Shape, setup: commsim.Setup) -> routing.Routing:
-    is_file = os.path.isfile(setup.folder / os.path.expanduser(params.routing))
     return routing.route(
         params.routing,
         ranks=setup.ranks,
-        tokens=_GENERATED_TOKENS if params.tokens is None and not is_file else params.tokens,
+        tokens=params.tokens,
         experts=shape.experts,
         top_k=shape.top_k,
         layers=params.layers,

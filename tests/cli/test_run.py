@@ -9,6 +9,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from kit import ROOT, cli, cli_here
@@ -174,7 +175,9 @@ def test_commsims_own_failure_is_no_verdict(job):
 
 def test_ctrl_c_ends_the_run_with_one_word(job):
     path = job("import time\ndef main(rank):\n print('started'); time.sleep(60)")
-    with subprocess.Popen([*LAUNCH, path], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it ignored
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*LAUNCH, path], **pipes, text=True, preexec_fn=heed) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=30)[1], process.returncode) == ("interrupted\n", 130)

@@ -1,6 +1,7 @@
 """The model presets, and routing files as the command line meets them."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -43,3 +44,18 @@ def test_a_scenario_finds_it_beside_itself(tmp_path):
     (tmp_path / "r.csv").write_text("Rank;a;b\n1;0;1\n1;3;4\n")
     done = cli_here(tmp_path / "s.toml")
     assert (done.returncode, "r.csv, row 3: the id 4" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("routing", ["expert_ids_rank_{rank}.bin", "."])
+def test_a_file_for_each_rank_is_replayed_whole(tmp_path, routing):
+    for rank, tokens in enumerate([[[0, 1]] * 9, [[0, 7]]]):
+        np.array(tokens, "<i4").tofile(tmp_path / f"expert_ids_rank_{rank}.bin")
+    options = ["-n", 2, "--set", f"routing={routing}", "--set", "tokens=", "--set", "hidden=32"]
+    assert summary("mixtral-8x7b", *options, cwd=tmp_path)["received_rows"] == [19, 1]
+
+
+def test_the_window_that_a_refusal_asks_for_holds_the_files_tokens(tmp_path):
+    (tmp_path / "r.csv").write_text("0,1,2,3\n" * 12)
+    options = ["moe-small", "--set", "routing=r.csv", "--set", "tokens=", "--window-bytes"]
+    needed = re.search(r"--window-bytes (\d+)", cli_here(*options, 512, cwd=tmp_path).stderr)[1]
+    assert summary(*options, needed, cwd=tmp_path)["window_bytes"] == int(needed)
