@@ -70,6 +70,7 @@ def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
         yield actor
     else:
         yield f"{actor}: {site.subject}" if site.role == "waits" else f"{site.subject}, by {actor}"
-    yield f"{place(site)}   {site.source}".rstrip()
+    if site.line:  # a row of a case file is judged by no line of the user's
+        yield f"{place(site)}   {site.source}".rstrip()
     if with_callers and site.callers:
         yield "called from " + ", ".join(f"{frame.function} ({place(frame)})" for frame in site.callers)

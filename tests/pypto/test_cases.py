@@ -98,7 +98,9 @@ def test_the_tolerance_is_upstreams_but_for_nan(run, tmp_path, count, factor, st
 def test_a_nan_that_the_golden_lacks_is_wrong(run, tmp_path):
     write_golden(tmp_path / "golden")
     np.memmap(tmp_path / "golden/input_rank_1.bin", np.float32)[0] = np.nan
-    assert "on rank 0, output[0, 0] (element 0) is nan" in run(HEADER + REDUCE, "--golden", "golden").stdout
+    report = run(HEADER + REDUCE, "--golden", "golden").stdout
+    assert "on rank 0, output[0, 0] (element 0) is nan" in report
+    assert "<unknown>" not in report
 
 
 @pytest.mark.parametrize(
