@@ -63,6 +63,12 @@ def test_an_impossible_input_is_refused(tmp_path, case, file):
 
 
 @kit.needs_shared
+def test_a_route_that_never_returns_is_bad_input_and_no_hang(tmp_path):
+    done = spoiled(tmp_path, "combine_w2_b3_h64_e4_k2", "dispatch/recv_counts_rank_1.bin", np.int32, 0, 1)
+    assert (done.returncode, "0 times, not once" in done.stderr) == (2, True), done.stderr
+
+
+@kit.needs_shared
 @pytest.mark.parametrize(("operation", "rows"), [("MoeDispatch", 1), ("MoeDistributedCombine", 2)])
 def test_upstreams_full_size_rows(operation, rows):
     done = kit.cli("run", kit.SHARED / "cases" / "pypto-st" / f"{operation}_st_test_cases.csv")

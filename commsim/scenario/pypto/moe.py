@@ -127,10 +127,17 @@ class Combine(_Moe):
 
     def prepare(self, inputs: list[Arrays], setup: Setup) -> None:
         super().prepare(inputs, setup)
+        returns = np.zeros((self.shape.ranks, self.shape.batch, self.shape.fan_out), np.int64)
         for rank, each in enumerate(inputs):
             if not 0 <= (count := each["dispatch/recv_counts"][0]) <= self.rows:
                 raise InputError(f"`recv_counts_rank_{rank}.bin` holds {count}, but `y` has {self.rows} rows")
             arguments.check_info(f"combine_info_rank_{rank}.bin", each["dispatch/combine_info"][:count], self.shape)
+            np.add.at(returns, tuple(each["dispatch/combine_info"][:count].T), 1)
+        if (wrong := np.argwhere(returns != 1)).size:  # combine would hang or race, through no fault of its own
+            raise InputError(
+                f"the valid rows of `combine_info_rank_*.bin` hold the rank, token and k {wrong[0].tolist()} "
+                f"{returns[*wrong[0]]} times, not once; they and `recv_counts_rank_*.bin` must come from one dispatch"
+            )
 
     def expect(self, inputs: list[Arrays]) -> list[Arrays]:
         shape = self.shape
