@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -45,6 +46,11 @@ UNDER_EARLY = {
 }
 ENTRIES = [*UNDER_EARLY, "skipped-call"]
 HANG_ONLY_UNDER_LATE = {"barrier-reused", "empty-rank-runs-ahead"}
+RUN_TO_THE_END = [  # and so can share a job
+    name
+    for name, found in UNDER_EARLY.items()
+    if "race" in found and name not in {*HANG_ONLY_UNDER_LATE, "combine-counter-reused"}
+]
 
 
 def machine(name):
@@ -62,22 +68,31 @@ def explore(*names, fixed, schedules):
             program.main(rank, program.Params(fixed))
             rank.barrier()
 
-    if len(programs) == 1:
+    if len(programs) == 1:  # a barrier after it would change a hang
         return commsim.explore(
             programs[0].main, ranks, args=[programs[0].Params(fixed)], schedules=schedules, chip=chip
         )
     return commsim.explore(main, ranks, schedules=schedules, chip=chip)
 
 
+@cache
+def faulty(*names):
+    return explore(*names, fixed=False, schedules=2).findings
+
+
+def files(finding):
+    return {Path(site.file).stem.replace("_", "-") for site in finding.sites}
+
+
 @pytest.mark.parametrize("name", UNDER_EARLY)
 def test_the_fault_is_reported_at_its_own_lines(name):
-    result = explore(name, fixed=False, schedules=2)
-    early, late = ({str(f.kind) for f in result.findings if f.schedule == each} for each in ("early", "late"))
+    company = [each for each in RUN_TO_THE_END if machine(each) == machine(name)] if name in RUN_TO_THE_END else [name]
+    assert all(files(finding) in [{each} for each in company] for finding in faulty(*company))
+    findings = [finding for finding in faulty(*company) if files(finding) == {name}]
+    early, late = ({str(f.kind) for f in findings if f.schedule == each} for each in ("early", "late"))
     assert early >= UNDER_EARLY[name]
     assert ("deadlock" in late) == (name in HANG_ONLY_UNDER_LATE)
-    assert result.ok == (name == "padding-copied-out")
-    files = {Path(site.file).stem for finding in result.findings for site in finding.sites}
-    assert files == {name.replace("-", "_")}
+    assert any(finding.severity == "error" for finding in findings) == (name != "padding-copied-out")
 
 
 def test_a_skipped_call_is_traced_to_its_rank():

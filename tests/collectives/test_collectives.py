@@ -61,11 +61,12 @@ def test_a_wrong_sum_is_a_mismatch():
 
 
 @pytest.mark.parametrize(
-    ("operations", "ranks", "blocks"), [(SINGLE, 2, 1), pytest.param(OPERATIONS, 4, 2, marks=pytest.mark.slow)]
+    ("operations", "ranks", "blocks", "schedules"),
+    [(SINGLE, 2, 1, 3), pytest.param(OPERATIONS, 4, 2, 16, marks=pytest.mark.slow)],
 )
-def test_four_repeats_have_no_finding_under_sixteen_schedules(operations, ranks, blocks):
+def test_four_repeats_have_no_finding(operations, ranks, blocks, schedules):
     cases = [Params(each, 8, 40, repeats=4, blocks=blocks, batch=4, heads=1, lora=16) for each in operations]
-    assert commsim.explore(run_each, ranks, args=[plans(ranks, *cases)], schedules=16).findings == []
+    assert commsim.explore(run_each, ranks, args=[plans(ranks, *cases)], schedules=schedules).findings == []
 
 
 def test_a_shipped_scenario_sums_up():

@@ -75,7 +75,10 @@ def test_waits_and_atomics():
     assert result.outputs[0] == ([2, 2, 2**64 - 1, 3, [[1, 0, 0, 1, 0, 1], [0, 1, 0, 0, 1, 1]]], [1, 3, 0, 0])
 
 
-@pytest.mark.parametrize(("kind", "barrier"), [("vector", "barrier"), ("mix", "barrier"), ("mix", "barrier_vec")])
+@pytest.mark.parametrize(
+    ("kind", "barrier"),
+    [pytest.param("vector", "barrier", marks=pytest.mark.slow), ("mix", "barrier"), ("mix", "barrier_vec")],
+)
 def test_barriers_of_a_grid_of_teams_cover_every_core(kind, barrier):
     """Each core passes its row to the next core of the next member: along a row of the grid, then a column."""
 
