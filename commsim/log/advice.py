@@ -1,14 +1,19 @@
 """The edge that orders two operations of one core, and the words in which findings speak of places."""
 
 import os
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from .findings import Edit, Finding, Frame, Kind, Site
 from .lanes import Lane, Pipe
+from .stacks import is_cpp
 
 COUNTER_LIMIT = 15
 DSB = "cce.dsb(cce.DSB_DDR)"
+_PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg)\.(?=\w+\(|[A-Z])")
 _DIRECT = {frozenset((Pipe.M, Pipe.MTE3)): Pipe.MTE2}  # no flag joins these two; go through a third
 
 
@@ -87,8 +92,17 @@ def counter_overflow(flag_id: int, sets: Site) -> Finding:
 def spoken(edit: Edit) -> str:
     """An edit's instructions for a sentence: in the file's language, and with the constants bare."""
     code = "; ".join(edit.insert).replace("(cce.", "(").replace(", cce.", ", ")
-    is_cpp = edit.file.endswith((".h", ".hpp", ".cpp", ".cc", ".cce", ".asc"))
-    return code.replace("cce.", "") if is_cpp else code
+    return _in_cpp(code) if is_cpp(edit.file) else code
+
+
+def in_own_language(finding: Finding) -> Finding:
+    """Fixes are written in Python, which a finding that lies wholly in C++ cannot use."""
+    is_all_cpp = finding.sites and all(is_cpp(site.file) for site in finding.sites)
+    return replace(finding, fix=_in_cpp(finding.fix)) if is_all_cpp else finding
+
+
+def _in_cpp(text: str) -> str:
+    return _PYTHON_MODULE.sub("", text).replace("(None,", "(nullptr,").replace("map_virtual_addr", "MapVirtualAddr")
 
 
 def _same_pipe(pipe: Pipe) -> tuple[str, str]:

@@ -5,6 +5,8 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from inspect import CO_GENERATOR
 from types import CodeType, FrameType, TracebackType
 
@@ -36,6 +38,23 @@ class _IsEngine(dict[str, bool]):
 
 
 is_engine = _IsEngine()
+
+
+def is_cpp(file: str) -> bool:
+    """A C++ source may have any extension. Python without a file, as in a notebook, has any name."""
+    return os.path.splitext(file)[1].lower() not in ("", ".py") and os.path.isfile(file)
+
+
+def source_lines(file: str) -> list[str]:
+    """C++ declares no encoding, and a comment that is not UTF-8 must not cost the code around it."""
+    return _text_lines(file) if is_cpp(file) else linecache.getlines(file)
+
+
+@cache
+def _text_lines(file: str) -> list[str]:
+    with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as text:
+        return text.readlines()
+    return []
 
 
 class Stacks:
@@ -78,7 +97,7 @@ class Stacks:
         site = self._by_line.setdefault((caller, file, line), len(self.entries))
         if site == len(self.entries):
             in_library = in_library or _part_of_commsim(file) in _LIBRARIES or _is_standard(file)
-            source = linecache.getline(file, line).strip()
+            source = "".join(source_lines(file)[line - 1 : line]).strip()
             self.entries.append(StackEntry(caller, file, line, function, in_library, source, fix))
         return site
 

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from ..analysis import Analysis
 from ..errors import InputError, InternalError
+from ..log.advice import in_own_language
 from ..log.findings import Finding
 from ..log.probes import Probe
 from ..log.records import Entry, Probed
@@ -120,7 +121,7 @@ class _Run:
         log = Log(settings.ranks, settings.chip, self._entries)
         findings = [
             naming_faults(replace(each, schedule=settings.schedule, seed=settings.seed), log.injected)
-            for each in self._check(log)
+            for each in map(in_own_language, self._check(log))
         ]
         returned = [output for output in outputs if output is not None]
         summary = {}

@@ -1,7 +1,6 @@
 """Saving one run: the manifest first, the log as it grows, and the conclusion last."""
 
 import hashlib
-import linecache
 import os
 import zlib
 from collections import defaultdict
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 
 from ...errors import InputError
 from ..findings import Finding
+from ..stacks import source_lines
 from . import schema
 from .destination import Destination
 from .folder import clear, write_json
@@ -72,7 +72,7 @@ def _cited_sources(findings: Iterable[Finding]) -> dict[str, Source]:
         cited[site.file].update(range(site.line - CONTEXT_LINES, site.line + CONTEXT_LINES + 1))
     sources = {}
     for file, numbers in cited.items():
-        lines = [line.rstrip() for line in linecache.getlines(file)]
+        lines = [line.rstrip() for line in source_lines(file)]
         shown = {number: lines[number - 1] for number in sorted(numbers) if 1 <= number <= len(lines)}
         sources[file] = Source(shown, [zlib.crc32(line.strip().encode()) for line in lines])
     return sources
