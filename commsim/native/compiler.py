@@ -26,16 +26,17 @@ _COMMON = (
     "-w",
 )
 # Unoptimised, so that every access in the source is made, once and in order. The sanitizers only supply the hooks.
+# They miss a struct that is an argument or a call's result, unless its copy is a call of its own.
 _INSTRUMENTED = (
     "-O0", "-gdwarf-4", "-fno-builtin", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-Wno-narrowing",
     "-fstack-clash-protection", "-fsanitize=thread,integer-divide-by-zero,bounds,return,unreachable",
     "-fno-sanitize-recover=all", "-fsanitize-coverage=trace-pc", "--param=tsan-distinguish-volatile=1",
-    "-fdiagnostics-plain-output",
+    "-fno-elide-constructors", "-fno-threadsafe-statics", "-fdiagnostics-plain-output",
 )  # fmt: skip
 _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "__assert_fail")
 _STATELESS = re.compile(
     r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|commsim_|_ZN7commsim|_ZN7AscendC"
-    rf"|_ZStL8__ioinit|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
+    rf"|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
     r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|round|sin|sqrt|tanh)f?$"
 )
 _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?.*?(?:fatal )?error: (.*)", re.MULTILINE)
@@ -58,7 +59,7 @@ class Compiled(NamedTuple):
     sources: set[str]
     """The user's files that the compiler read."""
     has_hidden_state: bool
-    """Whether the kernels may keep state outside their stack: in a global variable, or in a library."""
+    """Whether the kernels may keep state in a library, where no hook sees it."""
 
 
 def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
@@ -101,8 +102,8 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
 
 
 def _has_hidden_state(folder: Path) -> bool:
-    symbols = read_tool("nm", "--portability", str(folder / "kernels.o")).splitlines()
-    return any(kind in "BbDdUV" and not _STATELESS.match(name) for name, kind, *_ in map(str.split, symbols))
+    symbols = read_tool("nm", "--portability", "--undefined-only", str(folder / "kernels.o")).splitlines()
+    return not all(_STATELESS.match(line.split()[0]) for line in symbols)
 
 
 def _by_version() -> list[str]:
@@ -151,6 +152,8 @@ def _link_error(recipe: Recipe, output: Output) -> InputError:
     if missing is None:
         return InputError(f"cannot link {recipe.source}: {output.complaints.strip()}")
     where = f" at {missing[1]}" if missing[1] else ""
+    if missing[2].startswith("__tsan_atomic"):
+        return InputError(f"cannot link {recipe.source}: an atomic of C++ is used{where}; use an atomic instruction")
     return InputError(
         f"cannot link {recipe.source}: `{missing[2]}` is used{where}, but neither the source nor commsim defines it"
     )

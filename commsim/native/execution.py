@@ -1,7 +1,6 @@
 """One core inside a C++ kernel: the engine's side of the calls that the kernel makes."""
 
 import ctypes
-import re
 
 from ..core.core import Core
 from ..errors import Fault
@@ -10,8 +9,6 @@ from .library import Engine, Library
 from .position import Position
 from .services import Services
 from .wire import BITS, CALL, FRAME, LOAD, STACK_HIGH, STACK_LOW, STORE, TYPES, UNSIGNED, as_word, integer
-
-_PYTHON_SPELLING = re.compile(r"\b(cce|reg)\.")
 
 
 class Execution:
@@ -42,7 +39,6 @@ class Execution:
                 scalars.settle(scalars.pending)
         except Fault as fault:
             fault.site = core.locate() if fault.site is None else fault.site
-            fault.fix = _PYTHON_SPELLING.sub("", fault.fix).replace("map_virtual_addr", "MapVirtualAddr")
             raise
         finally:
             core.locate, repetition.compiled_state = outer

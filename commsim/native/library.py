@@ -4,7 +4,7 @@ import ctypes
 from functools import cache
 
 from ..errors import InputError
-from ..log.stacks import Stacks
+from ..log.stacks import Stacks, source_lines
 from .builds import Build
 from .lines import Place, look_up
 from .wire import MAILBOX_WORDS
@@ -20,6 +20,8 @@ class Library:
     def __init__(self, build: Build) -> None:
         self._build = build
         self.has_hidden_state = build.has_hidden_state
+        for source in build.sources:  # a saved run's inputs are the files that its job has read
+            source_lines(source)
         try:
             self._handle = handle = ctypes.PyDLL(build.library)  # a callback may switch greenlets, so the GIL stays
         except OSError as error:

@@ -11,6 +11,8 @@ from .tools import read_tool
 _CALL = re.compile(r"\t(?:callq?|blr?)\s+(.*)\n *([0-9a-f]+):")
 # Calls that are seldom or never a site: the bookkeeping hooks, and the packing of operands.
 _RARE = re.compile(r"<(__tsan_func_|__sanitizer_cov|__ubsan|_ZN7commsim(7Address|6Number|4word))")
+# The compiler writes these for a struct, at the line of its definition. The line that makes the copy says more.
+_COPY = re.compile(r"(?:.*::)?(.+)::(?:operator=|\w+)\(\1(?: const)?&&?\)")
 _POSITION = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 
 
@@ -45,8 +47,14 @@ def _places(lines: list[str], sources: Collection[str]) -> tuple[Place, ...]:
         match = _POSITION.fullmatch(position)
         if match and match[2] not in ("?", "0"):
             file = tidy(match[1])
-            places.append(Place(file, int(match[2]), _short(function), file not in sources))
+            places.append(Place(file, int(match[2]), _short(function), file not in sources or _is_copy(function)))
     return tuple(reversed(places))
+
+
+def _is_copy(function: str) -> bool:
+    """Whether it is a constructor or an assignment that copies or moves."""
+    copy = _COPY.fullmatch(function)
+    return copy is not None and _short(function) in ("operator=", _short(copy[1]))
 
 
 def tidy(path: str) -> str:

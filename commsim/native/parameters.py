@@ -65,9 +65,7 @@ class Signature(Struct, frozen=True):
 
     @property
     def is_callable(self) -> bool:
-        has_plain_result = (
-            self.result.kind in (Kind.VOID, Kind.NUMBER, Kind.POINTER) and "16" not in self.result.element
-        )
+        has_plain_result = self.result.kind in (Kind.VOID, Kind.NUMBER, Kind.POINTER)
         return has_plain_result and all(each.type.kind is not Kind.OTHER for each in self.parameters)
 
     def pack(self, arguments: Sequence[object]) -> bytes:
@@ -116,7 +114,11 @@ def _number(name: str, dtype: np.dtype, value: Any) -> bytes:
         if not isinstance(value, numbers.Integral | np.bool_) or not least <= int(value) <= most:
             raise InputError(f"argument `{name}` must be an integer from {least} to {most} ({dtype}), but is {value!r}")
         return np.array(int(value), dtype).tobytes()
-    return np.array(float(value)).astype(dtype).tobytes()
+    try:
+        with np.errstate(over="raise"):
+            return np.array(float(value)).astype(dtype).tobytes()
+    except (OverflowError, FloatingPointError):
+        raise InputError(f"argument `{name}` is too large for {dtype}; pass a smaller number, or infinity") from None
 
 
 def _address(name: str, wanted: Type, pointer: Pointer) -> int:

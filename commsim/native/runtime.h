@@ -21,6 +21,8 @@ using commsim::Word;
 
 // This library's start, the end of its code, and its end. Unless hidden, they would be those of another library.
 extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _etext[], _end[];
+// The first of its variables, since the start-up code is linked first.
+extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
 
 // Generated for each library, after this file; see entry.py.
 __attribute__((noinline)) void commsim_enter(int kernel, const char* packed);
@@ -53,6 +55,7 @@ struct Core {
     int (*engine)();
     jmp_buf exit;
     uint32_t frame = 0, steps = 0;
+    uint64_t global_accesses = 0;
     int depth = 0, vector_function_depth = 0;
     const void* last_step = nullptr;
     const char* deepest = reinterpret_cast<const char*>(this); // of the stack that the kernel has used
@@ -119,6 +122,7 @@ bool is_own(const void* address, size_t size)
 
 void access(Call call, const void* from, const void* address, size_t size, Access kind = Access::BYTES)
 {
+    if (running && is_within(address, size, &__dso_handle, _end)) running->global_accesses++;
     if (!is_own(address, size)) tell(call, from, reinterpret_cast<uint64_t>(address), size, static_cast<int>(kind));
 }
 
@@ -192,7 +196,8 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
     Core* core = running;
     if (!core) return {};
     __builtin_unwind_init(); // puts the registers on the stack too
-    const volatile char bottom = 0;
+    // A global variable may change unseen, so the stack of a loop that uses one must never repeat.
+    const volatile uint64_t bottom = core->global_accesses;
     mailbox.stack_low = reinterpret_cast<int64_t>(&bottom);
     mailbox.stack_high = reinterpret_cast<int64_t>(core);
     mailbox.call = call;

@@ -6,7 +6,6 @@ scratch memory. So a load's value is put there beforehand, and a store's value i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -43,13 +42,16 @@ class _Store:
     is_logged: bool = False
 
 
-class _Seen(NamedTuple):
+@dataclass(slots=True)
+class _Seen:
     """A load from the data cache."""
 
     line: object
     held: bytes
     returned: bytes
-    repeats: Iterator[int]
+    quiet_repeats: int = _QUIET_REREADS
+    state: object = None
+    """The kernel's, at the last repeat."""
 
 
 class Scalars:
@@ -58,6 +60,7 @@ class Scalars:
         self._addresses = addresses
         self._position = position
         self._seen: dict[tuple[int, int, int], _Seen] = {}
+        self._stores = 0
         self.pending: _Store | None = None
 
     def load(self, address: int, size: int, kind: int) -> None:
@@ -82,6 +85,7 @@ class Scalars:
             before = self._held(pointer, pointer._address, size)
         place = scratch.view(address, size)
         place[:] = before
+        self._stores += 1
         self.pending = _Store(pointer, kind, self._position.frame, place, before)
 
     def settle(self, store: _Store) -> None:
@@ -123,16 +127,25 @@ class Scalars:
         if buffer.space != GM or kind == _VOLATILE:
             return core.scalar.load_bytes(pointer, address, _WORDS[size])
         # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
-        # tells nothing new, and it is taken for a wait only once it has gone on for very long.
+        # tells nothing new, and it is taken for a wait only once the loop stands still, or after very long.
         key, part = (self._position.frame, address, size), slice(address % LINE, address % LINE + size)
         seen, line = self._seen.get(key), core.cache.resident(address)
         is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
-        if seen and is_reread and next(seen.repeats, 0):
+        if seen and is_reread and self._is_quiet(seen):
             return seen.returned
         data = core.scalar.load_bytes(pointer, address, _WORDS[size])
         if not is_reread and (line := core.cache.resident(address)):
-            self._seen[key] = _Seen(line, line.data[part].tobytes(), data, iter(range(_QUIET_REREADS, 0, -1)))
+            self._seen[key] = _Seen(line, line.data[part].tobytes(), data)
         return data
+
+    def _is_quiet(self, seen: _Seen) -> bool:
+        if not seen.quiet_repeats:
+            return False
+        repetition = self._core.spin.repetition
+        state = (repetition.compiled_state(), self._stores) if repetition.is_possible else None
+        seen.quiet_repeats = 0 if state and state == seen.state else seen.quiet_repeats - 1
+        seen.state = state
+        return True
 
     def _held(self, pointer: Pointer, address: int, size: int) -> bytes:
         """The bytes that a store is about to replace. One that cannot be made is refused here."""

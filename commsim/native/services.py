@@ -25,8 +25,7 @@ _TRAPS = {
     Trap.UNSEEN_ACCESS: (
         "crash",
         "the kernel touches memory that is not its own",
-        "check the pointers and the size of local arrays; a struct in GM or UB must be copied to a variable before "
-        "it is passed by value, and a returned one before it is stored there",
+        "check the pointers and the size of local arrays",
     ),
 }
 

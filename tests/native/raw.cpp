@@ -82,13 +82,65 @@ KERNEL records(__gm__ Record* from, __gm__ Record* to)
     to[16 * block + 1] = to[16 * block];
 }
 
+struct Row {
+    int32_t words[6];
+};
+union Bits {
+    half number;
+    uint16_t bits;
+};
+static int32_t last(Row row) { return row.words[5]; }
+static int32_t count_of(Pair pair) { return pair.count; }
+static Row filled(int32_t word) { return {{word, word, word, word, word, word}}; }
+static Pair paired(int32_t count) { return {count, 0}; }
+
+// `in` holds 0, 1, 2 and so on. Each line reads bytes that no other has touched.
+KERNEL by_value(__gm__ int32_t* in, __gm__ int32_t* out)
+{
+    auto* kept = (__ubuf__ Row*)get_imm(0);
+    out[0] = last(*(__gm__ Row*)in);
+    out[1] = count_of(*(__gm__ Pair*)(in + 8));
+    *(__gm__ Pair*)(out + 2) = paired(7);
+    *kept = filled(9);
+    out[4] = last(*kept);
+    __builtin_memcpy(out + 5, in + 16, 12);
+    __builtin_memset(out + 8, 1, 4);
+    const Bits one{1}, copy = one;
+    out[9] = copy.bits;
+    static const int32_t once = in[20];
+    out[10] = once;
+}
+
+KERNEL early_copy(__gm__ float* x)
+{
+    struct Local {
+        int32_t words[3];
+    } local;
+    auto* row = (__ubuf__ Row*)get_imm(0);
+    copy_gm_to_ubuf(row, x, 0, 1, 1, 0, 0);
+    last(*row); // passed too early
+    local = *(__ubuf__ Local*)row; // assigned too early
+}
+
+KERNEL forgets_dcci(__gm__ int64_t* contexts, __gm__ int32_t* flag, int me)
+{
+    __gm__ int32_t* word = on_rank(contexts, flag, 1);
+    if (me == 0) {
+        *word = 1;
+        dcci(word, SINGLE_CACHE_LINE);
+    }
+    while (*word != 1) {}
+}
+
 KERNEL long_loop(__gm__ int32_t* count, __gm__ int64_t* out)
 {
     int64_t total = 0;
     for (int i = 0; i < count[0]; i++) {
         for (int j = 0; j < 100; j++) total += j;
     }
-    out[0] = total;
+    auto* turns = (__ubuf__ int32_t*)get_imm(0);
+    for (*turns = 0; *turns < count[0] / 3; ++*turns) {}
+    out[0] = total + *turns;
 }
 
 KERNEL scalar_poll(__gm__ int64_t* contexts, __gm__ int32_t* data, __gm__ int32_t* flag, __gm__ int32_t* out, int me,

@@ -77,6 +77,7 @@ def values(kernels):
         out = {name: rank.zeros(n, dtype) for name, n, dtype in [
             ("numbers", 11, "f8"), ("structs", 2, "f4"), ("half", len(floats), "f2"), ("bf16", len(floats), "bf16"),
             ("back", 2 * len(floats), "f4"), ("records", 48 * 12, "u1"), ("loop", 1, "i8"),
+            ("by_value", 11, "i4"),
         ]}  # fmt: skip
         arguments = (-128, 2**63, 1.5, np.float32(2.25), True, 0.5, 3, 1, -(2**40), np.int64(9), None)
         rank.launch(kernels.numbers, out["numbers"], *arguments)
@@ -86,6 +87,7 @@ def values(kernels):
         given = np.array([(10 * block, 0x25, 7, block / 2) for block in range(3)], RECORD)
         rank.launch(kernels.records, rank.to_device(given.view("u1")), out["records"], blocks=3)
         rank.launch(kernels.long_loop, rank.to_device(np.array([20_000], "i4")), out["loop"])
+        rank.launch(kernels.by_value, rank.to_device(np.arange(32, dtype="i4")), out["by_value"])
         return {name: rank.to_host(each) for name, each in out.items()}
 
     result = commsim.run(main, 1)
@@ -112,8 +114,26 @@ def test_structs_and_bit_fields_are_copied_through_ub_and_gm(values):
     assert records[:, :2].tolist() == [[(10 * block + 1, 0x25 + 1600, 7, block / 2)] * 2 for block in range(3)]
 
 
+def test_structs_pass_by_value_from_and_to_ub_and_gm(values):
+    assert values["by_value"].tolist() == [5, 8, 7, 0, 9, 16, 17, 18, 0x01010101, 0x3C00, 20]
+
+
+def test_a_copy_of_a_struct_races_at_the_line_that_makes_it(kernels):
+    findings = one_each(kernels, ["early_copy"]).findings
+    assert {marks(each)[1] for each in findings} == {"passed too early", "assigned too early"}
+
+
+def test_a_plain_poll_without_dcci_is_told_to_add_one(kernels):
+    def main(rank):
+        rank.launch(kernels.forgets_dcci, rank.hccl_context, rank.world.alloc(16, np.int32), rank.id)
+
+    [hang] = commsim.run(main, 2).findings
+    assert hang.kind == "deadlock" and "stale copy" in hang.message
+    assert hang.fix.startswith("add dcci(pointer, SINGLE_CACHE_LINE)")
+
+
 def test_a_loop_that_rereads_its_bound_is_no_hang(values):
-    assert values["loop"][0] == 20_000 * 4950
+    assert values["loop"][0] == 20_000 * 4950 + 20_000 // 3
 
 
 def test_each_fault_is_at_its_line_and_spares_the_other_ranks(kernels):
@@ -137,9 +157,11 @@ def test_endless_loops_end_at_their_lines(kernels):
 
 def test_a_loop_that_counts_in_a_global_variable_is_let_run(tmp_path):
     source = tmp_path / "counts.cpp"
-    source.write_text('int n; extern "C" void counts(volatile float* x) { while (x[1] == 0 && ++n < 99) {} x[0] = n; }')
-    result = one_each(native.load(source), ["counts"])
-    assert (result.findings, result.outputs) == ([], [99])
+    source.write_text("""int zeroed, given = 1;
+        extern "C" void up(volatile float* x) { while (x[1] == 0 && ++zeroed < 99) {} x[0] = zeroed; }
+        extern "C" void on(volatile float* x) { while (x[1] == 0 && ++given < 99) {} x[0] = given; }""")
+    result = one_each(native.load(source), ["up", "on"])
+    assert (result.findings, result.outputs) == ([], [99, 99])
 
 
 def test_sites_go_through_inlining_and_templates(kernels):
@@ -197,8 +219,12 @@ def test_wrong_numbers_are_refused(kernels):
         for count in (1.5, 2**31, "3", x, np.zeros(1)):
             rank.launch(attempt, kernels.narrow, x, x, x, x, count)
         rank.launch(attempt, kernels.structs, x, {"kind": 1}, {})
+        for scale in (1e39, 10**400):
+            tiling = {"kind": 1, "total": 1, "scales": [0, 0], "table": x}
+            rank.launch(attempt, kernels.structs, x, tiling, {"count": 1, "scale": scale})
         return refusals
 
-    *counts, struct = commsim.run(main, 1).outputs[0]
+    *counts, struct, large, huge = commsim.run(main, 1).outputs[0]
+    assert large == huge and "`pair.scale` is too large for float32" in large
     assert ["argument `count` must be" in each for each in counts] == [True] * 5
     assert "`tiling` must be a dict of kind, total, scales, table" in struct

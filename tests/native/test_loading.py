@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -98,6 +99,23 @@ def test_odd_paths_and_a_windows_file_keep_their_lines(tmp_path):
     assert [(each.file, each.line) for each in site.callers] == [(str(source), 2)]
 
 
+def test_a_gbk_source_is_shown_and_its_headers_are_a_saved_run_s_inputs(tmp_path):
+    write(tmp_path / "kernel.cpp", storing("out[FAR]", '#include "far.h" // 注释').encode("gbk"))
+    header = write(tmp_path / "far.h", "#define FAR 8")
+    job = JOB.replace('native.load("kernel.cpp")', "kernels").replace(
+        "def ", 'kernels = native.load("kernel.cpp")\ndef '
+    )
+    write(
+        tmp_path / "job.py",
+        job.format("store") + 'import commsim\nif __name__ == "__main__": commsim.run(main, out="run")',
+    )
+    subprocess.run([sys.executable, "job.py"], cwd=tmp_path, check=True)
+    write(header, "#define FAR 9")
+    replayed = json.loads(cli("replay", "run", "--json", cwd=tmp_path).stdout)
+    assert replayed["replay"]["changed"] == [str(header)]
+    assert replayed["findings"][0]["sites"][0]["source"].endswith("{ *out = out[FAR]; }")
+
+
 def test_each_kind_of_core_gets_its_own_branch(tmp_path):
     text = "#ifdef __DAV_C220_CUBE__\n" + storing(1) + "#else\n" + storing("2 + block_idx") + "#endif"
     module = native.load(write(tmp_path / "kernel.cpp", text))
@@ -127,6 +145,7 @@ def test_cpp_has_every_instruction_and_constant_of_python(tmp_path):
         (storing("1 1; nor this"), r"kernel.cpp:2:\d+: error: expected ';'"),
         (storing("vfrobnicate(out)"), "`vfrobnicate` is the vendor's, then commsim lacks it"),
         (storing(1, '#include "absent.h"'), "absent.h: No such file or directory; list its folder in `include`"),
+        (storing("__sync_fetch_and_add(out, 1)"), "an atomic of C[+][+] is used at .*kernel.cpp:2"),
         (storing("elsewhere()", "int elsewhere();"), r"`elsewhere\(\)` is used at .*kernel.cpp:2"),
         (
             '#include "kernel_operator.h"\nvoid f() { AscendC::SetAtomicAdd<double>(); }',

@@ -20,16 +20,11 @@ public:
     template <int Other>
     constexpr explicit Float16(const Float16<Other>& other) : Float16(static_cast<float>(other)) {}
 
-    // g++ reports no access for a trivially copied argument or result, so copies are spelled out.
-    constexpr Float16(const Float16& other) : bits(other.bits) {}
-    Float16(const volatile Float16& other) : bits(other.bits) {}
-    constexpr Float16& operator=(const Float16& other)
-    {
-        bits = other.bits;
-        return *this;
-    }
+    // Templates, so that the type stays trivially copyable, as a member of a union must be.
     template <typename = void>
-    void operator=(const Float16& other) volatile { bits = other.bits; }
+    Float16(const volatile Float16& other) : bits(other.bits) {}
+    template <typename = void>
+    void operator=(Float16 other) volatile { bits = other.bits; }
 
     constexpr operator float() const { return widen(bits); }
     operator float() const volatile { return widen(bits); }

@@ -29,5 +29,14 @@
 
 using std::size_t;
 
+// g++ expands these in place, with no hook. The library's functions are watched.
+namespace commsim {
+void* move_bytes(void* to, const void* from, size_t size) asm("memmove");
+void* set_bytes(void* to, int value, size_t size) asm("memset");
+} // namespace commsim
+#define __builtin_memcpy(...) ::commsim::move_bytes(__VA_ARGS__)
+#define __builtin_memmove(...) ::commsim::move_bytes(__VA_ARGS__)
+#define __builtin_memset(...) ::commsim::set_bytes(__VA_ARGS__)
+
 // The address of byte `offset` of local memory. It belongs to no allocation.
 inline uint64_t get_imm(uint64_t offset) { return commsim::seat().local_base + offset; }
