@@ -49,7 +49,7 @@ def describe(path, value):
 
 def surface():
     for module in (import_module(f"commsim{suffix}") for suffix in MODULES):
-        for name in getattr(module, "__all__", [name for name in vars(module) if not name.startswith("_")]):
+        for name in getattr(module, "__all__", [name for name in vars(module) if name[0].isalpha()]):
             yield from describe(f"{module.__name__}.{name}", getattr(module, name))
     for path in [*NESTED, *(f"commsim.ranks.{program}.Params" for program in PROGRAMS)]:
         module, _, name = path.rpartition(".")

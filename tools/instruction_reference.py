@@ -50,7 +50,7 @@ def _exports() -> dict[str, list[str]]:
     for name, module in sorted(sys.modules.items()):
         if name.startswith(_PACKAGE):
             listed = getattr(module, "__all__", None)
-            public = [each for each in vars(module) if (each in listed if listed else not each.startswith("_"))]
+            public = [each for each in vars(module) if (each in listed if listed else each[0].isalpha())]
             if public and all(getattr(cce, each, None) is getattr(module, each) for each in public):
                 found[name.removeprefix(_PACKAGE)] = public
     return {module: found[module] for module in [*_TITLES, *found] if module in found}

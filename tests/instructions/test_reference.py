@@ -13,7 +13,7 @@ def test_the_reference_is_current_and_complete():
     generator = runpy.run_path(str(ROOT / "tools" / "instruction_reference.py"))
     page = generator["PAGE"].read_text(encoding="utf-8")
     assert page == generator["page"](), "run `python tools/instruction_reference.py`"
-    public = {name for name in dir(cce) if not name.startswith("_")}
+    public = {name for name in dir(cce) if name[0].isalpha()}
     assert public - set(re.findall(r"(?:^|`)(\w+)[`(]", page, re.MULTILINE)) == set()
     assert [name for name in public if callable(each := getattr(cce, name)) and not each.__doc__] == []
 

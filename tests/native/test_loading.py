@@ -130,7 +130,7 @@ def test_each_kind_of_core_gets_its_own_branch(tmp_path):
 
 def test_cpp_has_every_instruction_and_constant_of_python(tmp_path):
     python_only = {"alloc", "alloc_ub", "get_rank_id", "get_rank_num", "map_virtual_addr", "pointer", "polling"}
-    names = {name for name in dir(cce) if name[0] != "_"} - python_only - {"Pipe", "subroutine", "window"}
+    names = {name for name in dir(cce) if name[0].isalpha()} - python_only - {"Pipe", "subroutine", "window"}
     checks = [
         f"static_assert({name} == {value:d});" if isinstance(value := getattr(cce, name), int) else f"using ::{name};"
         for name in sorted(names)

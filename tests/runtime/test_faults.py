@@ -58,6 +58,7 @@ def test_a_kill_leaves_nothing_behind_and_the_log_opens(victim, blow, status, to
     (temporary := tmp_path / "tmp").mkdir()
     command = [sys.executable, str(ROOT / "launch.py"), "-n", "3", "job.py", "--out", "saved"]
     options = {"cwd": tmp_path, "env": {**os.environ, "TMPDIR": str(temporary)}, "text": True}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as launcher:
         try:
             lines = sorted(tuple(map(int, launcher.stdout.readline().split())) for _ in range(3))
