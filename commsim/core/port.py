@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Fetched = tuple[Array, Array | None]
 """Bytes, one row a burst, and their tags."""
 _LOGGED_BYTES = 256  # the log keeps payloads up to this size, as well as all flag-sized ones
+_LOAD, _STORE = Op.LOAD, Op.STORE  # an enumeration is slow to give its members
 
 
 class Port:
@@ -62,7 +63,9 @@ class Port:
 
     def load(self, buffer: Buffer, footprint: Bursts, step: Step) -> tuple[Array, Array | None, Loaded]:
         """The bytes may be a view of GM, so copy them before the core next blocks."""
-        self.await_own(footprint)
+        outbox = self._device.outbox
+        if outbox.landed < outbox.issued:
+            self.await_own(footprint)
         return self.observe(buffer, footprint, step, self.fetch)
 
     def observe(
@@ -87,7 +90,7 @@ class Port:
         if is_repeat and sight.loaded is not None and recorder.repeat(sight.loaded.record, step[1]):
             return data, tags, sight.loaded
         ref = device.landed if landed is None else landed
-        record = recorder.access(Op.LOAD, detail, core.number, step, buffer, footprint, ref)
+        record = recorder.access(_LOAD, detail, core.number, step, buffer, footprint, ref)
         self._log_value(record, footprint, data)
         sight.loaded = Loaded(record, data.size)
         return data, tags, sight.loaded
@@ -103,12 +106,12 @@ class Port:
     ) -> None:
         """`data` and `tags` hold one entry a byte, in the order of the bursts."""
         number = self.post(footprint, data, tags, atomic)
-        op, detail = (Op.STORE, 0) if atomic is None else (Op.ATOMIC, 4 * atomic.type + atomic.op)
+        op, detail = (_STORE, 0) if atomic is None else (Op.ATOMIC, 4 * atomic.type + atomic.op)
         self.log_store(op, detail, buffer, footprint, step, data, number)
 
     def post(self, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
         outbox = self._device.outbox
-        while not outbox.has_room(data.size):
+        while data.size > outbox.room:
             self.await_landing(outbox.issued)
         return outbox.post(self._core.number, footprint, data, tags, atomic)
 
@@ -160,7 +163,7 @@ class Port:
         return data, tags
 
     def _log_value(self, record: int, footprint: Bursts, data: Array) -> None:
-        if data.size <= _LOGGED_BYTES or is_flag_sized(footprint):
+        if data.size <= _LOGGED_BYTES or (footprint[2] > 1 and is_flag_sized(footprint)):
             self._core.recorder.chunk.values[record] = data.tobytes()
 
 

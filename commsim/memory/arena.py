@@ -7,6 +7,7 @@ touched pages cost memory, and reading a page touches it: nothing may scan a who
 
 import mmap
 import os
+import weakref
 
 import numpy as np
 
@@ -22,6 +23,8 @@ STAGING_BYTES = 64 << 20
 FIRST_ADDRESS = 1 << 32
 """Lower addresses are core-local ones."""
 _ALL_PRIVATE_BYTES = 16 << 40  # keeps the largest job within a 47-bit address space
+_BYTE = np.dtype(np.uint8)
+_BULK = 8192  # from here on a system call costs less than the page faults of a first touch
 
 
 def align(value: int, unit: int) -> int:
@@ -40,8 +43,11 @@ class Arena:
         self._window_offsets = (0, data_pitch, data_pitch + STATUS_BYTES)
         self._slot_bytes = 2 * data_pitch + STATUS_BYTES
         end = self.windows_from + MAX_GROUPS * ranks * self._slot_bytes
-        self.mapping = _map(end + Shadow.size_for(end))
-        self.bytes = np.ndarray(end, np.uint8, self.mapping)
+        self._descriptor = os.memfd_create("commsim")
+        weakref.finalize(self, os.close, self._descriptor)
+        self.mapping = _map(self._descriptor, end + Shadow.size_for(end))
+        self.memory = memoryview(self.mapping)
+        self.array = np.ndarray(end, np.uint8, self.mapping)
         self.shadow = Shadow(self.mapping, end, self.windows_from)
 
     def staging_base(self, rank: int) -> int:
@@ -56,7 +62,7 @@ class Arena:
 
     def locate_window(self, address: int) -> tuple[int, int, int] | None:
         """The (slot, window, offset) of a physical address, if it lies among the windows."""
-        if not self.windows_from <= address < len(self.bytes):
+        if not self.windows_from <= address < len(self.array):
             return None
         slot, rest = divmod(address - self.windows_from, self._slot_bytes)
         window = sum(rest >= offset for offset in self._window_offsets) - 1
@@ -69,11 +75,23 @@ class Arena:
     def view(self, footprint: Bursts) -> Array:
         """The live bytes, one row a burst."""
         start, length, number, pitch = footprint
-        return np.ndarray((number, length), np.uint8, self.mapping, start, (pitch, 1))
+        return np.ndarray((number, length), _BYTE, self.mapping, start, (pitch, 1))
+
+    def read(self, footprint: Bursts) -> bytes:
+        start, length, number, _ = footprint
+        if number > 1:
+            return self.view(footprint).tobytes()
+        return os.pread(self._descriptor, length, start) if length >= _BULK else self.mapping[start : start + length]
+
+    def write(self, footprint: Bursts, data: bytes | memoryview) -> None:
+        start, length, number, _ = footprint
+        if number > 1:
+            self.view(footprint)[...] = np.ndarray((number, length), np.uint8, data)
+        elif length < _BULK or os.pwrite(self._descriptor, data, start) < length:
+            self.mapping[start : start + length] = data
 
 
-def _map(size: int) -> mmap.mmap:
-    descriptor = os.memfd_create("commsim")
+def _map(descriptor: int, size: int) -> mmap.mmap:
     try:
         os.ftruncate(descriptor, size)
         return mmap.mmap(descriptor, size)
@@ -82,5 +100,3 @@ def _map(size: int) -> mmap.mmap:
             f"cannot reserve {size >> 30} GiB of address space for the job ({error.strerror}); only touched "
             "pages cost memory, so lift `ulimit -v` and `ulimit -f`"
         ) from None
-    finally:
-        os.close(descriptor)

@@ -17,7 +17,8 @@ class Bursts(NamedTuple):
 
     @property
     def end(self) -> int:
-        return self.start + (self.number - 1) * self.pitch + self.length
+        start, length, number, pitch = self
+        return start + (number - 1) * pitch + length
 
     def starts(self) -> range:
         return range(self.start, self.end, self.pitch or self.length)
@@ -50,27 +51,26 @@ class Bursts(NamedTuple):
 
 def bursts(start: int, length: int, number: int = 1, pitch: int = 0) -> Bursts:
     """The footprint in its normal form, where runs that touch each other are one run."""
-    if number == 1 or pitch == length:
-        return Bursts(start, length * number)
-    return Bursts(start, length, number, pitch)
+    fields = (start, length * number, 1, 0) if number == 1 or pitch == length else (start, length, number, pitch)
+    return tuple.__new__(Bursts, fields)  # in half the time that the constructor takes
 
 
 class FootprintIndex(Generic[T]):
     """Items filed by footprint. Look-ups are in order of filing within a page, so they are repeatable."""
 
     def __init__(self) -> None:
-        self._pages: dict[int, dict[T, Bursts]] = {}
+        self._pages: dict[int, dict[T, tuple[int, int, Bursts]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._pages)
 
     def add(self, item: T, footprint: Bursts) -> None:
-        pages = self._pages
+        pages, filed = self._pages, (footprint[0], footprint.end, footprint)
         for page in footprint.pages():
             if page in pages:
-                pages[page][item] = footprint
+                pages[page][item] = filed
             else:
-                pages[page] = {item: footprint}
+                pages[page] = {item: filed}
 
     def remove(self, item: T, footprint: Bursts) -> None:
         for page in footprint.pages():
@@ -80,8 +80,15 @@ class FootprintIndex(Generic[T]):
                 del self._pages[page]
 
     def overlapping(self, footprint: Bursts) -> list[T]:
-        near: dict[T, Bursts] = {}
+        near: dict[T, tuple[int, int, Bursts]] = {}
         for page in footprint.pages():
             if page in self._pages:
                 near.update(self._pages[page])
-        return [item for item, other in near.items() if footprint.overlaps(other)] if near else []
+        if not near:
+            return []
+        low, high = footprint.start, footprint.end
+        return [
+            item
+            for item, (start, end, other) in near.items()
+            if start < high and low < end and footprint.overlaps(other)
+        ]

@@ -9,9 +9,11 @@ from heapq import heappop, heappush
 
 from ..log.records import Landing
 from ..memory.arena import Arena
+from ..memory.backlog import Backlog
 from ..memory.footprint import Bursts, FootprintIndex
+from ..memory.landing import changes, land, land_scatter, word_size
 from ..memory.scatter import Scatter, Update
-from ..memory.stores import Fetched, Store, is_flag_sized, land, land_scatter, word_size
+from ..memory.stores import Fetched, Store, is_flag_sized
 
 Sleeper = tuple[int, int]
 """A rank and one of its cores."""
@@ -36,7 +38,7 @@ class Delivery:
         self._landings: list[Landing] = []
         self._watches: list[dict[int, list[Bursts]]] = [{} for _ in range(ranks)]
         self._watched = FootprintIndex[tuple[int, int, int]]()
-        self._pending = FootprintIndex[tuple[int, int]]() if tracks_awaited else None
+        self._pending = Backlog() if tracks_awaited else None
         self._awaited: list[list[int]] = [[] for _ in range(ranks)]  # heaps; may hold some no longer awaited
 
     def issued(self, rank: int) -> int:
@@ -53,11 +55,13 @@ class Delivery:
 
     def post(self, rank: int, stores: list[Store]) -> None:
         if self._pending is not None:
+            is_watched = bool(self._watched)
             for number, store in enumerate(stores, self.issued(rank) + 1):
-                self._pending.add((rank, number), store.footprint)
-                if self._watched and self._watched.overlapping(store.footprint):
+                footprint = store.footprint
+                self._pending.add((rank, number, 0), footprint)
+                if is_watched and self._watched.overlapping(footprint):
                     heappush(self._awaited[rank], number)
-                if store.footprint.start >= self._arena.windows_from:
+                if footprint[0] >= self._arena.windows_from:
                     self._last_shared[rank] = number
         self._queues[rank] += stores
 
@@ -72,7 +76,7 @@ class Delivery:
             if before.get(core) != footprints:
                 for position, footprint in enumerate(footprints):
                     self._watched.add((rank, core, position), footprint)
-                    for sender, number in self._pending.overlapping(footprint) if self._pending else ():
+                    for sender, number, _ in self._pending.overlapping(footprint) if self._pending else ():
                         heappush(self._awaited[sender], number)
 
     def first_awaited(self, rank: int) -> tuple[int, list[Sleeper]]:
@@ -88,28 +92,26 @@ class Delivery:
         self.land_up_to(rank, self.issued(rank))
 
     def land_up_to(self, rank: int, last: int) -> None:
-        queue, arena = self._queues[rank], self._arena
+        if last <= self.landed[rank]:
+            return
+        queue, is_watched = self._queues[rank], bool(self._watched)
         for number in range(self.landed[rank] + 1, last + 1):
             if self.barred_from and not self._may_land(rank, number):
                 break
-            store = queue.popleft()
-            footprint = store.footprint
             if self.before_landing:
                 self.before_landing.pop((rank, number), lambda: None)()
-            if self._pending is not None:
-                self._pending.remove((rank, number), footprint)
-            if store.scatter is None:
-                changed = land(arena, store, self.times.pop((rank, number), 1) if self.times else 1)
-            else:
-                changed = self._land_scatter(rank, number, store.scatter)
-            is_signal = (store.atomic or store.scatter) is not None and is_flag_sized(footprint)
-            result = arena.view(footprint).tobytes() if is_signal else None
-            self._landings.append(Landing(rank, changed, word_size(footprint), footprint.start, result))
-            if self._watched and (changed is None or any(changed)):
+            store = queue.popleft()
+            landing = self._land(rank, number, store)
+            self._landings.append(landing)
+            if is_watched and (landing.changed is None or any(landing.changed)):
                 for sleeper, core in self._watching(store):
                     self.woken[sleeper].add(core)
             self.landed[rank] = number
             self.total += 1
+        if self._pending is not None:
+            self._pending.forget(rank, self.landed[rank])
+            if not any(self._queues):
+                self._pending = Backlog()
 
     def take_landings(self) -> list[Landing]:
         landings, self._landings = self._landings, []
@@ -117,6 +119,21 @@ class Delivery:
 
     def _may_land(self, rank: int, number: int) -> bool:
         return rank not in self.barred_from or number < self.barred_from[rank]
+
+    def _land(self, rank: int, number: int, store: Store) -> Landing:
+        arena, footprint = self._arena, store.footprint
+        unit = word_size(footprint)
+        if store.scatter is not None:
+            changed = self._land_scatter(rank, number, store.scatter)
+        elif self.times and (rank, number) in self.times:
+            before = arena.read(footprint)
+            for _ in range(self.times.pop((rank, number))):
+                land(arena, store)
+            changed = changes(before, arena.read(footprint), unit)
+        else:
+            changed = changes(*land(arena, store), unit)
+        is_signal = (store.atomic or store.scatter) is not None and is_flag_sized(footprint)
+        return Landing(rank, changed, unit, footprint[0], arena.read(footprint) if is_signal else None)
 
     def _land_scatter(self, rank: int, number: int, scatter: Scatter) -> bytes | None:
         changed, old = land_scatter(self._arena, scatter)

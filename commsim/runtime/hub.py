@@ -159,7 +159,7 @@ class Hub:
 
 def _keep_earlier(arena: Arena, probe: Probe, ranks: list[RankState]) -> Callable[[], None]:
     def keep() -> None:
-        ranks[probe.rank].turn.earlier = arena.view(probe.footprint).tobytes()
+        ranks[probe.rank].turn.earlier = arena.read(probe.footprint)
 
     return keep
 

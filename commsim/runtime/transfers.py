@@ -36,7 +36,7 @@ def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
         if arena.shadow.is_fresh(low, high):
             piece[:] = POISON_BYTE
             continue
-        piece[:] = arena.bytes[low:high]
+        piece[:] = arena.array[low:high]
         if (tags := arena.shadow.read(Bursts(low, high - low))) is not None:
             piece[tags[0] == FRESH] = POISON_BYTE
             _note_junk(host, buffer, low, tags, site)

@@ -30,7 +30,7 @@ class Reach(NamedTuple):
 
     def bytes(self, context: Context) -> Array:
         """The memory that the addresses count from."""
-        return self.buffer.memory.bytes if type(self.buffer) is LocalBuffer else context.core.device.arena.bytes
+        return self.buffer.memory.bytes if type(self.buffer) is LocalBuffer else context.core.device.arena.array
 
     def held(self, context: Context) -> Array:
         values: Array = self.bytes(context).view(self.dtype)[self.addresses // self.dtype.itemsize]

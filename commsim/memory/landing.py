@@ -1,0 +1,66 @@
+"""A store taking effect in the arena, and which of its words that changes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .arena import Arena
+from .footprint import Bursts
+from .pattern import Array
+from .poison import FRESH, POISON_BYTE
+from .scatter import Scatter, apply
+from .stores import ATOMIC_TYPES, Atomic, Store
+
+_COMBINE: tuple[Callable[..., Array], ...] = (np.add, np.maximum, np.minimum)
+_WORDS: dict[int, np.dtype] = {1: np.dtype(np.uint8), 4: np.dtype(np.uint32)}
+
+
+def word_size(footprint: Bursts) -> int:
+    """The unit in which `changes` counts."""
+    start, length, _, pitch = footprint
+    return 1 if (start | length | pitch) % 4 else 4
+
+
+def land(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
+    """Apply a store. Returns what its bytes were, and what they are now."""
+    footprint, payload = store.footprint, store.payload
+    old = arena.read(footprint)
+    new = arena.memory[payload : payload + len(old)] if isinstance(payload, int) else payload
+    tags = None if store.tags is None else np.frombuffer(store.tags, np.uint32).reshape(footprint.number, -1)
+    if store.atomic is not None:
+        new, tags = _combine(store.atomic, old, arena.shadow.read(footprint), new, tags)
+    arena.write(footprint, new)
+    arena.shadow.write(footprint, tags)
+    return old, new
+
+
+def changes(old: bytes, new: bytes | memoryview, unit: int) -> bytes | None:
+    """One bit a word that says whether it changed, or None if all did."""
+    if len(old) == unit:
+        return b"\0" if old == new else None
+    return _as_bits(np.frombuffer(old, _WORDS[unit]) != np.frombuffer(new, _WORDS[unit]))
+
+
+def land_scatter(arena: Arena, scatter: Scatter) -> tuple[bytes | None, bytes]:
+    """Returns one bit an address that says whether it changed, or None if all did; and the old values."""
+    addresses, values = np.frombuffer(scatter.addresses, np.int64), np.frombuffer(scatter.values, scatter.dtype)
+    expected = np.frombuffer(scatter.expected, scatter.dtype) if scatter.expected else None
+    old, changed = apply(arena.array, scatter.update, addresses, values, expected)
+    arena.shadow.clear_at(addresses, values.itemsize)
+    return _as_bits(changed), old.tobytes()
+
+
+def _as_bits(changed: Array) -> bytes | None:
+    return np.packbits(changed, bitorder="little").tobytes() if 0 in changed.tobytes() else None
+
+
+def _combine(
+    atomic: Atomic, old: bytes, old_tags: Array | None, new: bytes | memoryview, tags: Array | None
+) -> tuple[bytes, Array | None]:
+    if old_tags is not None:
+        fresh = old_tags == FRESH
+        old = np.where(fresh.reshape(-1), np.uint8(POISON_BYTE), np.frombuffer(old, np.uint8)).tobytes()
+        old_tags[fresh] = atomic.fresh_tag
+        tags = old_tags if tags is None else np.maximum(old_tags, tags)
+    dtype = ATOMIC_TYPES[atomic.type]
+    return _COMBINE[atomic.op](np.frombuffer(old, dtype), np.frombuffer(new, dtype)).tobytes(), tags
