@@ -20,6 +20,15 @@ def with_entry(clock: int, lane: int, count: int) -> int:
     return clock & _WITHOUT[lane] | count << 32 * lane
 
 
+def entry(clock: int, lane: int) -> int:
+    return clock >> 32 * lane & _ENTRY
+
+
+def covers(a: int, b: int) -> bool:
+    """Whether no entry of `b` is larger than that of `a`."""
+    return (a | _TOP_BITS) - b & _TOP_BITS == _TOP_BITS
+
+
 def join(a: int, b: int) -> int:
     """The larger entry of every lane. No count reaches 2**31, so a lane's top bit can hold its borrow."""
     a_is_larger = (a | _TOP_BITS) - b & _TOP_BITS

@@ -11,10 +11,11 @@ from ..log.lanes import HOST, Lane, core_number
 from ..log.recorder import Step
 from ..log.records import Stall
 from ..memory.pattern import Pattern
-from . import checks, flow, hazards
+from . import checks, flow
 from .cache import DataCache
 from .device import Device
 from .events import Events
+from .hazards import Hazards
 from .junk import Junk
 from .local import BLOCK, LocalBuffer, LocalMemory
 from .operand import Operand
@@ -28,6 +29,7 @@ from .spin import Spin
 T = TypeVar("T")
 Effect = Callable[[Step], flow.Source | None]
 """Does an instruction's work. One that loads from GM returns the load."""
+_MOST_OPERANDS = 1024
 
 
 class Work(NamedTuple):
@@ -70,6 +72,7 @@ class Core:
         self.order = Ordering(device.lane_counts[self.number], device.chip.orders_vector_pipe)
         self.queues = Queues()
         self.events = Events(self)
+        self.hazards = Hazards(self)
         self.junk = Junk(self)
         self.spin = Spin(self)
         self.port = Port(self)
@@ -85,9 +88,9 @@ class Core:
 
     def unit(self, kind: type[T]) -> T:
         """State that one family of instructions keeps for the launch, such as the mask; made on first use."""
-        if kind not in self.units:
-            self.units[kind] = kind()
-        found: T = self.units[kind]
+        found: T | None = self.units.get(kind)
+        if found is None:
+            found = self.units[kind] = kind()
         return found
 
     def memory(self, space: str) -> LocalMemory:
@@ -112,7 +115,11 @@ class Core:
             raise checks.wrong_space(instruction, name, pointer, space)
         if start % alignment:
             raise checks.misaligned(instruction, name, buffer, start, alignment)
-        operand = Operand(buffer, start, pattern)
+        known, key = buffer.memory.operands, (buffer, start, pattern)
+        if (operand := known.get(key)) is None:
+            if len(known) > _MOST_OPERANDS:
+                known.clear()
+            operand = known[key] = Operand(buffer, start, pattern)
         if start < buffer.start or operand.end > buffer.limit or buffer.owner != self.serial:
             self.overrun(instruction, name, operand)
         return operand
@@ -167,20 +174,13 @@ class Core:
         effect: Effect,
     ) -> None:
         step = self.order.begin(lane, issued, site)
-        for operand in reads:
-            hazards.check(self, operand, step, False)
-        for operand in writes:
-            hazards.check(self, operand, step, True)
-        for operand in reads:
-            hazards.record(operand.memory.in_flight.reads, operand, step)
-        for operand in writes:
-            hazards.record(operand.memory.in_flight.writes, operand, step)
+        self.hazards.access(step, reads, writes)
         source = effect(step)
-        parts = flow.parts_of(reads)
-        if not writes:
-            flow.consume(self.recorder, parts, checked=False)
-        elif parts:
-            source = flow.Derived(parts)
+        if reads and (parts := flow.parts_of(reads)):
+            if writes:
+                source = flow.Derived(parts)
+            else:
+                flow.consume(self.recorder, parts, checked=False)
         for operand in writes:
             flow.write(operand, source)
 

@@ -12,13 +12,18 @@ if TYPE_CHECKING:
     from .core import Core
 
 EVENT_IDS = 8
-Flag = tuple[int, int, int]
-"""The source lane, the target lane and the event id."""
 
 
-def spell(flag: Flag) -> str:
-    source, target, event_id = flag
-    return f"(PIPE_{Lane(source).name}, PIPE_{Lane(target).name}, EVENT_ID{event_id})"
+class Flag:
+    """From one lane to another. There is one object for each."""
+
+    __slots__ = ("event_id", "source", "target")
+
+    def __init__(self, source: int, target: int, event_id: int) -> None:
+        self.source, self.target, self.event_id = source, target, event_id
+
+    def __str__(self) -> str:
+        return f"(PIPE_{Lane(self.source).name}, PIPE_{Lane(self.target).name}, EVENT_ID{self.event_id})"
 
 
 class Events:
@@ -36,13 +41,13 @@ class Events:
         issued = core.order.at_issue
         if core.queues.stalled:
             self._queued[flag] += 1
-            core.queues.submit(flag[0], lambda: self._raise_queued(flag, issued, site))
+            core.queues.submit(flag.source, lambda: self._raise_queued(flag, issued, site))
             core.queues.resume()
         else:
-            self._raise(flag, issued, site)
+            self._raised[flag].append((core.order.release(flag.source, issued), site))
 
     def wait(self, flag: Flag) -> None:
-        core, lane, raised = self._core, flag[1], self._raised[flag]
+        core, lane, raised = self._core, flag.target, self._raised[flag]
         self._unawaited.pop(flag, None)
         if raised and lane not in core.queues.stalled:
             core.order.acquire(lane, raised.popleft()[0])
@@ -52,8 +57,8 @@ class Events:
 
     def free_id(self) -> int:
         """An event id that a suggested flag pair can use without meeting one of the kernel's own."""
-        used = {flag[2] for flag in self._raised}
-        busy = {flag[2] for flag, raised in self._raised.items() if raised}
+        used = {flag.event_id for flag in self._raised}
+        busy = {flag.event_id for flag, raised in self._raised.items() if raised}
         return min(range(EVENT_IDS), key=lambda event_id: (event_id in busy, event_id in used, -event_id))
 
     def report_left_over(self) -> None:
@@ -61,21 +66,18 @@ class Events:
             if raised:
                 self._report_unawaited(flag, raised[-1][1])
 
-    def _raise(self, flag: Flag, issued: int, site: int) -> None:
-        self._raised[flag].append((self._core.order.release(flag[0], issued), site))
-
     def _raise_queued(self, flag: Flag, issued: int, site: int) -> None:
         self._queued[flag] -= 1
-        self._raise(flag, issued, site)
+        self._raised[flag].append((self._core.order.release(flag.source, issued), site))
 
     def _stall(self, flag: Flag, site: int) -> Stall:
         number = self._core.number
         return Stall(
-            Wait.PIPE_FLAG, site, number, flag[1], spell(flag), missing=(number,) if self._queued[flag] else ()
+            Wait.PIPE_FLAG, site, number, flag.target, str(flag), missing=(number,) if self._queued[flag] else ()
         )
 
     def _lower(self, flag: Flag) -> None:
-        self._core.order.acquire(flag[1], self._raised[flag].popleft()[0])
+        self._core.order.acquire(flag.target, self._raised[flag].popleft()[0])
 
     def _report_double_set(self, flag: Flag, first: int, second: int) -> None:
         core = self._core
@@ -83,10 +85,10 @@ class Events:
             ("double set", first, second, flag),
             lambda: Finding(
                 Kind.EVENT,
-                f"flag {spell(flag)} is set twice with no wait in between",
-                (core.site(first, flag[0], "sets"), core.site(second, flag[0], "again")),
+                f"flag {flag} is set twice with no wait in between",
+                (core.site(first, flag.source, "sets"), core.site(second, flag.source, "again")),
                 why="a flag is one bit, so the second set is lost and a later wait or barrier can hang",
-                fix=f"add cce.wait_flag{spell(flag)} before the second set, or give that set another event id",
+                fix=f"add cce.wait_flag{flag} before the second set, or give that set another event id",
             ),
         )
 
@@ -96,9 +98,9 @@ class Events:
             ("left over", site, flag),
             lambda: Finding(
                 Kind.EVENT,
-                f"flag {spell(flag)} is still set when the kernel ends",
-                (core.site(site, flag[0], "sets"),),
+                f"flag {flag} is still set when the kernel ends",
+                (core.site(site, flag.source, "sets"),),
                 why="the flag outlives the kernel, so the next kernel's wait for it passes too early",
-                fix=f"add cce.wait_flag{spell(flag)} before the kernel returns, or drop the set",
+                fix=f"add cce.wait_flag{flag} before the kernel returns, or drop the set",
             ),
         )

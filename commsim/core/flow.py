@@ -37,6 +37,8 @@ class Loaded:
             low, high = 0, self.size
         elif base <= low and high <= base + self.length:
             low, high = low - base, high - base
+        elif self.pitch == self.length:
+            low, high = max(low - base, 0), min(high - base, self.size)
         else:
             low, high = self._in_payload(low), self._in_payload(high)
         use = (checked, low, high)
@@ -63,46 +65,75 @@ Source = Loaded | Derived
 Part = tuple[Source, int, int]
 
 
+class Span:
+    """The bytes [low, high) and their source. A write to just these bytes changes the source, and any other ends it."""
+
+    __slots__ = ("high", "is_live", "low", "source")
+
+    def __init__(self, source: Source | None, low: int, high: int, is_live: bool = True) -> None:
+        self.source, self.low, self.high, self.is_live = source, low, high, is_live
+
+
+NO_SPAN = Span(None, 0, 0, is_live=False)
+
+
 class Flow:
-    """The sources of one memory, as sorted and disjoint ranges."""
+    """The sources of one memory, as sorted and disjoint spans."""
 
     def __init__(self) -> None:
         self._lows: list[int] = []
         self._highs: list[int] = []
-        self._sources: list[Source] = []
+        self._spans: list[Span] = []
 
     def parts(self, low: int, high: int) -> list[Part]:
-        lows, highs = self._lows, self._highs
-        first = bisect_right(highs, low)
-        if first < len(lows) and lows[first] <= low and high <= highs[first]:
-            return [(self._sources[first], low, high)]
+        spans, first = self._spans, bisect_right(self._highs, low)
+        if first < len(spans) and (span := spans[first]).low <= low and high <= span.high:
+            return [] if span.source is None else [(span.source, low, high)]
         return [
-            (self._sources[i], max(low, lows[i]), min(high, highs[i])) for i in range(first, bisect_left(lows, high))
+            (span.source, max(low, span.low), min(high, span.high))
+            for span in spans[first : bisect_left(self._lows, high)]
+            if span.source is not None
         ]
 
-    def assign(self, low: int, high: int, source: Source | None) -> None:
-        lows, highs, sources = self._lows, self._highs, self._sources
+    def checked(self, recorder: Recorder, low: int, high: int) -> None:
+        """The scalar unit reads these bytes."""
+        spans, first = self._spans, bisect_right(self._highs, low)
+        if first == len(spans) or (span := spans[first]).low >= high:
+            return
+        if span.low <= low and high <= span.high and type(span.source) is Loaded:
+            span.source.tell(recorder, True, low, high)
+        else:
+            consume(recorder, self.parts(low, high), checked=True)
+
+    def assign(self, low: int, high: int, source: Source | None) -> Span:
+        lows, highs, spans = self._lows, self._highs, self._spans
         first, last = bisect_right(highs, low), bisect_left(lows, high)
-        if source is not None and last == first + 1 and lows[first] == low and highs[first] == high:
-            sources[first] = source
-            return
+        if last == first + 1 and lows[first] == low and highs[first] == high:
+            spans[first].source = source
+            return spans[first]
         if source is None and first == last:
-            return
-        kept: list[Part] = []
-        if first < last and lows[first] < low:
-            kept.append((sources[first], lows[first], low))
-        if source is not None:
-            kept.append((source, low, high))
-        if first < last and highs[last - 1] > high:
-            kept.append((sources[last - 1], high, highs[last - 1]))
-        sources[first:last] = [part[0] for part in kept]
-        lows[first:last] = [part[1] for part in kept]
-        highs[first:last] = [part[2] for part in kept]
+            return NO_SPAN
+        ended, new = spans[first:last], NO_SPAN if source is None else Span(source, low, high)
+        kept = [new] * new.is_live
+        if ended and ended[0].low < low:
+            kept.insert(0, Span(ended[0].source, ended[0].low, low))
+        if ended and ended[-1].high > high:
+            kept.append(Span(ended[-1].source, high, ended[-1].high))
+        for span in ended:
+            span.is_live = False
+        spans[first:last] = kept
+        lows[first:last] = [span.low for span in kept]
+        highs[first:last] = [span.high for span in kept]
+        return new
 
 
 def parts_of(operands: Iterable["Operand"]) -> list[Part]:
     found: list[Part] = []
     for operand in operands:
+        if (span := operand.span).is_live:
+            if span.source is not None:
+                found.append((span.source, span.low, span.high))
+            continue
         flow = operand.memory.flow
         in_span = flow.parts(operand.start, operand.end)
         runs = _runs(operand) if in_span and not operand.pattern.is_dense else None
@@ -111,9 +142,12 @@ def parts_of(operands: Iterable["Operand"]) -> list[Part]:
 
 
 def write(operand: "Operand", source: Source | None) -> None:
+    if operand.span.is_live:
+        operand.span.source = source
+        return
     flow = operand.memory.flow
     if operand.pattern.is_dense:
-        flow.assign(operand.start, operand.end, source)
+        operand.span = flow.assign(operand.start, operand.end, source)
     elif (runs := _runs(operand, limit=4096 if isinstance(source, Loaded) else _EXACT_RUNS)) is not None:
         for low, high in runs:
             flow.assign(low, high, source)
@@ -124,7 +158,7 @@ def write(operand: "Operand", source: Source | None) -> None:
 
 def consume(recorder: Recorder, parts: Sequence[Part], checked: bool) -> None:
     """Log that `parts` have reached the scalar unit (`checked`) or GM."""
-    pending = list(parts)
+    pending = [*parts]
     while pending:
         source, low, high = pending.pop()
         if isinstance(source, Loaded):

@@ -1,5 +1,6 @@
 """Races within one core: each access to local memory is compared with those that may still be in flight."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..log.advice import in_library_terms, local_edge
@@ -7,7 +8,9 @@ from ..log.findings import Finding, Kind
 from ..log.lanes import Lane
 from ..log.recorder import Step
 from ..log.stacks import library_fix
+from ..memory.buffer import Buffer
 from ..memory.pattern import dense
+from .clock import covers, entry, with_entry
 
 if TYPE_CHECKING:
     from .core import Core
@@ -17,6 +20,8 @@ Access = tuple[int, int, int, "Operand", Step]
 """Its number in its lane, its first and last byte plus one, and what they come from."""
 HERE = -2
 """In place of the site of the running instruction, where finding it is worth the time only for a race."""
+_MOST_UNFILED = 256
+_Operands = tuple["Operand", ...]
 
 
 class OfLane(dict[object, Access]):
@@ -30,29 +35,117 @@ Accesses = dict[int, OfLane]
 
 
 class InFlight:
+    """The accesses to one memory, by lane."""
+
     def __init__(self) -> None:
         self.reads: Accesses = {}
         self.writes: Accesses = {}
-        self.both = (self.writes, self.reads)
-        self.only_writes = (self.writes,)
+
+    def against(self, is_write: bool) -> tuple[Accesses, ...]:
+        return (self.writes, self.reads) if is_write else (self.writes,)
 
 
-def check(core: "Core", operand: "Operand", step: Step, is_write: bool) -> None:
-    in_flight, clock, low, high = operand.memory.in_flight, step[2], operand.start, operand.end
-    for accesses in in_flight.both if is_write else in_flight.only_writes:
-        for lane, of_lane in accesses.items():
-            complete = clock >> 32 * lane & 0xFFFFFFFF
-            if of_lane.newest <= complete:
-                continue
-            for seq, start, end, other, earlier in reversed(of_lane.values()):
-                if seq <= complete:
-                    break
-                if start < high and low < end and other.overlaps(operand):
-                    step = (step[0], step[1], clock, core.locate()) if step[3] == HERE else step
-                    _report(core, (other, earlier, accesses is in_flight.writes), (operand, step, is_write))
+class Hazards:
+    """Mostly an instruction follows all that it could conflict with, which one comparison of clocks shows.
+
+    Only when it does not are the accesses so far filed under their memories, and compared by address.
+    """
+
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self.settled: Buffer | None = None
+        """A buffer in which the scalar unit is known to follow every write so far."""
+        self._written = self._touched = 0  # clocks of each lane's last write, and of its last access
+        self._unfiled: dict[tuple[int, int, _Operands, _Operands], Step] = {}
+
+    def access(self, step: Step, reads: Sequence["Operand"], writes: Sequence["Operand"]) -> None:
+        """Check an instruction's operands, and remember them."""
+        lane, seq, clock, site = step
+        if not covers(clock, self._touched if writes else self._written):
+            for operand in reads:
+                self._compare(operand, step, False)
+            for operand in writes:
+                self._compare(operand, step, True)
+        self._touched = with_entry(self._touched, lane, seq)
+        if writes:
+            self._written, self.settled = with_entry(self._written, lane, seq), None
+        self._unfiled[lane, site, tuple(reads), tuple(writes)] = step
+        if len(self._unfiled) > _MOST_UNFILED:
+            self._file()
+
+    def scalar_load(self, operand: "Operand", step: Step) -> None:
+        """It is complete at once, so nothing that is issued later can race with it."""
+        clock, buffer = step[2], operand.buffer
+        is_inside = buffer.start <= operand.start and operand.end <= buffer.end
+        if covers(clock, self._written) or (
+            is_inside and not self._in_flight((operand.in_flight.writes,), clock, buffer)
+        ):
+            self.settled = buffer
+        else:
+            self._compare(operand, step, False)
+
+    def remember_read(self, operand: "Operand", step: Step) -> None:
+        self._touched = with_entry(self._touched, step[0], step[1])
+        _record(operand.in_flight.reads, operand, step)
+
+    def scalar_store(self, operand: "Operand", step: Step, published: int) -> None:
+        """A loop that fills an array is one access, as long as no flag has published a part of it."""
+        lane, seq, clock, site = step
+        if not covers(clock, self._touched):
+            self._compare(operand, step, True)
+        self._touched, self._written = with_entry(self._touched, lane, seq), with_entry(self._written, lane, seq)
+        writes = operand.in_flight.writes
+        if seq > published + 1 and (of_lane := writes.get(lane)):
+            key = next(reversed(of_lane))
+            last_seq, start, end, last, last_step = of_lane[key]
+            if end == operand.start and site == last_step[3] and last_seq > published and last.buffer is operand.buffer:
+                del of_lane[key]
+                operand = type(operand)(operand.buffer, start, dense(1, operand.end - start))
+        _record(writes, operand, step)
+
+    def is_in_flight(self, operand: "Operand", lane: int, clock: int, is_write: bool) -> bool:
+        """Whether an access with this clock would race with one of `lane`."""
+        return any(
+            step[0] == lane and other.overlaps(operand)
+            for other, step, _ in self._in_flight(operand.in_flight.against(is_write), clock, operand)
+        )
+
+    def _compare(self, operand: "Operand", step: Step, is_write: bool) -> None:
+        for other, earlier, kind in self._in_flight(operand.in_flight.against(is_write), step[2], operand):
+            if other.overlaps(operand):
+                step = (*step[:3], self._core.locate()) if step[3] == HERE else step
+                _report(self._core, (other, earlier, kind is operand.in_flight.writes), (operand, step, is_write))
+
+    def _in_flight(
+        self, kinds: Sequence[Accesses], clock: int, near: "Operand | Buffer"
+    ) -> list[tuple["Operand", Step, Accesses]]:
+        """The accesses that `clock` does not count, and that reach between the start and the end of `near`."""
+        if self._unfiled:
+            self._file()
+        found, low, high = [], near.start, near.end
+        for accesses in kinds:
+            for lane, of_lane in accesses.items():
+                complete = entry(clock, lane)
+                if of_lane.newest <= complete:
+                    continue
+                for seq, start, end, other, step in reversed(of_lane.values()):
+                    if seq <= complete:
+                        break
+                    if start < high and low < end:
+                        found.append((other, step, accesses))
+        return found
+
+    def _file(self) -> None:
+        unfiled, self._unfiled = self._unfiled, {}
+        for key in sorted(unfiled, key=unfiled.__getitem__):
+            step, (_, _, reads, writes) = unfiled[key], key
+            for operand in reads:
+                _record(operand.in_flight.reads, operand, step)
+            for operand in writes:
+                _record(operand.in_flight.writes, operand, step)
 
 
-def record(accesses: Accesses, operand: "Operand", step: Step) -> None:
+def _record(accesses: Accesses, operand: "Operand", step: Step) -> None:
     lane, seq, _, site = step
     of_lane = accesses.get(lane)
     if of_lane is None:
@@ -61,19 +154,6 @@ def record(accesses: Accesses, operand: "Operand", step: Step) -> None:
     of_lane.pop(key, None)
     of_lane[key] = (seq, operand.start, operand.end, operand, step)
     of_lane.newest = seq
-
-
-def record_scalar_store(operand: "Operand", step: Step, published: int) -> None:
-    """A loop that fills an array is one access, as long as no flag has published a part of it."""
-    writes = operand.memory.in_flight.writes
-    of_lane = writes.get(step[0])
-    if of_lane:
-        key = next(reversed(of_lane))
-        seq, start, end, last, (_, _, _, site) = of_lane[key]
-        if end == operand.start and site == step[3] and seq > published and last.buffer is operand.buffer:
-            del of_lane[key]
-            operand = type(operand)(operand.buffer, start, dense(1, operand.end - start))
-    record(writes, operand, step)
 
 
 def _report(core: "Core", *pair: tuple["Operand", Step, bool]) -> None:

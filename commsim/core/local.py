@@ -2,16 +2,19 @@
 
 import mmap
 from dataclasses import dataclass
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..memory.arena import align
 from ..memory.buffer import Buffer
-from ..memory.pattern import Array
+from ..memory.pattern import Array, Pattern
 from ..memory.poison import POISON_BYTE
 from .flow import Flow
 from .hazards import InFlight
+
+if TYPE_CHECKING:
+    from .operand import Operand
 
 BLOCK = 32
 ALIGNMENTS = {"ub": BLOCK, "l1": BLOCK, "l0a": 512, "l0b": 512, "l0c": 1024, "bt": 64, "fb": 128, "registers": 8}
@@ -32,20 +35,27 @@ class LocalMemory:
         self.valid_bytes = np.ndarray(size, np.uint8, self.valid)
         self.poisoned = 0
         """Bytes from here on have not been looked at in this launch."""
+        self.spoilt = 0
+        """How often bytes have become junk. What was wholly initialised stays so until this changes."""
         self.reset()
 
     def reset(self) -> None:
         self.valid_bytes[: self.poisoned] = 0
-        self.__dict__.pop("tags", None)
+        self.spoilt += 1
+        self._tags: Array | None = None
         self.top = self.poisoned = 0
         self.buffers: list[LocalBuffer] = []
+        self.operands: dict[tuple[LocalBuffer, int, Pattern], Operand] = {}
+        """Kernels use the same few again and again, and an operand remembers what is known of its bytes."""
         self.in_flight = InFlight()
         self.flow = Flow()
 
-    @cached_property
+    @property
     def tags(self) -> Array:
         """For bytes that are not valid: where their junk came from, or 0 if nothing has written them."""
-        return np.zeros(self.size, np.uint32)
+        if self._tags is None:
+            self._tags = np.zeros(self.size, np.uint32)
+        return self._tags
 
     def poison_up_to(self, end: int) -> None:
         end = min(align(end, BLOCK), self.size)

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from operator import index
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
@@ -11,7 +11,8 @@ import numpy as np
 from ..errors import Fault
 from ..log.lanes import Lane
 from ..memory.pattern import Array, Pattern, dense
-from . import checks, flow, hazards
+from . import checks
+from .hazards import HERE
 from .local import LocalBuffer
 from .operand import Operand
 from .pointer import Pointer
@@ -34,12 +35,8 @@ class Codec(NamedTuple):
 def codec(dtype: np.dtype) -> Codec:
     size, pattern = dtype.itemsize, dense(dtype.itemsize, 1)
     if dtype.kind in "iu":
-        signed, mask = dtype.kind == "i", (1 << 8 * size) - 1
-        return Codec(
-            lambda data: int.from_bytes(data, "little", signed=signed),
-            lambda value: (int(value) & mask).to_bytes(size, "little"),
-            pattern,
-        )
+        mask, decode = (1 << 8 * size) - 1, partial(int.from_bytes, byteorder="little", signed=dtype.kind == "i")
+        return Codec(decode, lambda value: (int(value) & mask).to_bytes(size, "little"), pattern)
 
     def encode(value: Any) -> bytes:
         return np.array(value - 0).astype(dtype).tobytes()  # refuses text; `+ 0` would lose the sign of -0.0
@@ -63,8 +60,8 @@ class ScalarUnit:
         self._core = core
 
     def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
-        how = codec(pointer.dtype)
-        value = how.decode(self.load_bytes(pointer, _address(pointer, element), how.pattern))
+        decode, _, pattern = codec(pointer.dtype)
+        value = decode(self.load_bytes(pointer, _address(pointer, element), pattern))
         feeder = self._core.device.feeder
         return value if feeder is None else feeder.number(self._core, value)
 
@@ -84,9 +81,19 @@ class ScalarUnit:
         """One element at `address`, within the allocation of `pointer`."""
         core, buffer = self._core, pointer._buffer
         core.lane = _S
+        size = pattern.span
         if type(buffer) is LocalBuffer:
+            memory, end = buffer.memory, address + size
+            if (
+                (core.hazards.settled is buffer and buffer.owner == core.serial and not core.queues.stalled)
+                and (buffer.start <= address and end <= buffer.end and not address % size)
+                and memory.valid.find(b"\0", address, end) < 0
+            ):  # the usual load, in which `read` would find nothing wrong
+                core.spin.scalar_reads += 1
+                memory.flow.checked(core.recorder, address, end)
+                return memory.data[address:end]
             return self.read(self._local("a scalar load", buffer, address, pattern))
-        size, site = pattern.span, core.locate()
+        site = core.locate()
         at = Pointer(buffer, address, pointer.dtype)
         data, tags = core.cache.load(buffer, core.port.footprint("a scalar load", "p", at, size, 1, 0, size), site)
         core.spin.scalar_reads += 1
@@ -104,8 +111,7 @@ class ScalarUnit:
             return
         operand = self._local("a scalar store", buffer, address, pattern)
         step = core.order.scalar_store(core.locate())
-        hazards.check(core, operand, step, True)
-        hazards.record_scalar_store(operand, step, core.order.published)
+        core.hazards.scalar_store(operand, step, core.order.published)
         memory = buffer.memory
         memory.data[address : operand.end] = data
         operand.mark(None)
@@ -117,13 +123,12 @@ class ScalarUnit:
         core.spin.scalar_reads += 1
         if core.queues.stalled:  # a queued write, though issued earlier, has yet to be compared with this load
             step = core.order.scalar_load(core.locate())
-            hazards.record(memory.in_flight.reads, operand, step)
+            core.hazards.remember_read(operand, step)
         else:
-            step = (_S, 0, core.order.scalar_clock(), hazards.HERE)
+            step = (_S, 0, core.order.scalar_clock(), HERE)
         if not is_interlocked:
-            hazards.check(core, operand, step, False)
-        if parts := memory.flow.parts(operand.start, operand.end):
-            flow.consume(core.recorder, parts, checked=True)
+            core.hazards.scalar_load(operand, step)
+        memory.flow.checked(core.recorder, operand.start, operand.end)
         if (tags := core.junk.of(operand)) is not None:
             core.junk.used(tags, core.locate(), operand.label)
         return memory.data[operand.start : operand.end]

@@ -64,6 +64,7 @@ class Stacks:
         self.entries: list[StackEntry] = []
         self._by_line: dict[tuple[int, str, int], int] = {}
         self._by_instruction: dict[tuple[int, int, int], int] = {}
+        self._by_call: dict[tuple[int, int, int, int, int], int] = {}  # two frames at a time
         self._codes: list[CodeType] = []  # kept alive, since their ids are keys
         self._callers: dict[FrameType, int] = {}  # a frame's callers stand still while it runs
 
@@ -75,11 +76,15 @@ class Stacks:
         frame: FrameType | None = sys._getframe(2)
         while frame is not None and is_engine[frame.f_code.co_filename]:
             frame = frame.f_back
-        if frame is None:
-            return NO_SITE
-        caller = self._site(frame.f_back)
-        site = self._by_instruction.get((caller, id(frame.f_code), frame.f_lasti))
-        return self._on_top_of(caller, frame) if site is None else site
+        if frame is None or (back := frame.f_back) is None:
+            return NO_SITE if frame is None else self._on_top_of(NO_SITE, frame)
+        below = self._callers.get(back) or self._below(back)
+        key = (below, id(back.f_code), back.f_lasti, id(frame.f_code), frame.f_lasti)
+        try:
+            return self._by_call[key]
+        except KeyError:
+            site = self._by_call[key] = self._on_top_of(self._on_top_of(below, back), frame)
+            return site
 
     def raised_at(self, traceback: TracebackType | None) -> int:
         site = NO_SITE
@@ -113,19 +118,16 @@ class Stacks:
         """Let the frames' variables be freed, and with them any file that the job left open."""
         self._callers.clear()
 
-    def _site(self, frame: FrameType | None) -> int:
-        while frame is not None and is_engine[frame.f_code.co_filename]:
-            frame = frame.f_back
-        if frame is None:
-            return NO_SITE
-        caller = self._callers.get(frame)
-        if caller is None:
-            caller = self._site(frame.f_back)
+    def _below(self, frame: FrameType) -> int:
+        """The site of a frame's callers."""
+        site = self._callers.get(frame)
+        if site is None:
+            site = NO_SITE if (back := frame.f_back) is None else self._on_top_of(self._below(back), back)
             if not frame.f_code.co_flags & CO_GENERATOR:
                 if len(self._callers) > _CACHED_FRAMES:
                     self._callers.clear()
-                self._callers[frame] = caller
-        return self._on_top_of(caller, frame)
+                self._callers[frame] = site
+        return site
 
     def _on_top_of(self, caller: int, frame: FrameType) -> int:
         code = frame.f_code
@@ -133,8 +135,9 @@ class Stacks:
         site = self._by_instruction.get(key)
         if site is None:
             self._codes.append(code)
-            fix = str(frame.f_globals.get("__ordering_fix__", ""))
-            site = self.intern(caller, code.co_filename, frame.f_lineno, code.co_name, _hides(frame), fix)
+            site, file, fix = caller, code.co_filename, str(frame.f_globals.get("__ordering_fix__", ""))
+            if not is_engine[file]:
+                site = self.intern(caller, file, frame.f_lineno, code.co_name, _hides(frame), fix)
             self._by_instruction[key] = site
         return site
 

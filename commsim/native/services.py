@@ -67,13 +67,8 @@ class Services(Registers):
         core, buffer, lane = self._core, element._buffer, Lane[pipe.name]
         if not isinstance(buffer, LocalBuffer):
             return False
-        operand, in_flight = Operand(buffer, element._address, dense(1, size)), buffer.memory.in_flight
-        complete = core.order.at_issue >> 32 * lane & 0xFFFFFFFF
-        return lane in core.queues.stalled or any(
-            seq > complete and other.overlaps(operand)
-            for accesses in (in_flight.writes, *[in_flight.reads] * is_write)
-            for seq, _, _, other, _ in accesses.get(lane, {}).values()
-        )
+        operand = Operand(buffer, element._address, dense(1, size))
+        return lane in core.queues.stalled or core.hazards.is_in_flight(operand, lane, core.order.at_issue, is_write)
 
     def refuse(self, kind: str, message: str, fix: str) -> None:
         self._core.lane = int(Lane.S)

@@ -1,6 +1,7 @@
 """The atomic mode, which turns a core's later writes to GM into `GM = op(GM, data)`."""
 
 from collections.abc import Callable
+from functools import partial
 
 from ...errors import Fault
 from ...log.recorder import Step
@@ -37,7 +38,7 @@ def storer(core: Core, name: str, buffer: Buffer, target: Bursts) -> Callable[[S
     mode = core.unit(_Mode)
     atomic_type, atomic_op = mode.atomic_type, mode.atomic_op
     if not atomic_type:
-        return lambda step, data, tags: core.port.store(buffer, target, step, data, tags)
+        return partial(core.port.store, buffer, target)
     size = ATOMIC_TYPES[atomic_type].itemsize
     if target.start % size:
         raise misaligned(name, "dst", buffer, target.start, size)

@@ -77,7 +77,7 @@ _PIPES = {
 _LANES = {kind: {int(pipe): int(Lane[pipe.name]) for pipe in pipes} for kind, pipes in _PIPES.items()}
 _FLAGS = {
     kind: {
-        (int(source), int(target), event_id): (_LANES[kind][source], _LANES[kind][target], event_id)
+        (int(source), int(target), event_id): Flag(_LANES[kind][source], _LANES[kind][target], event_id)
         for source, target in permutations(pipes, 2)
         if {source, target} != {Pipe.M, Pipe.MTE3}
         for event_id in range(EVENT_IDS)
@@ -103,13 +103,15 @@ def wait_flag(src: Pipe, dst: Pipe, event_id: int) -> None:
 def pipe_barrier(pipe: Pipe) -> None:
     """Finish a pipe's earlier instructions before its later ones start; with PIPE_ALL, those of every pipe."""
     core = issuing_core()
-    if pipe == Pipe.ALL:
+    if (lane := _LANES[core.seat.kind].get(pipe)) and lane not in core.queues.stalled:
+        core.order.pipe_barrier(lane)
+    elif pipe == PIPE_ALL:
         core.drain()
-    elif pipe == Pipe.S:
+    elif pipe == PIPE_S:
         raise Fault("invalid", "pipe_barrier(PIPE_S) is not supported by the hardware", "use a flag from PIPE_S")
     elif pipe in _LANES[core.seat.kind] or pipe not in list(Pipe):  # the other kind's pipes are idle here
-        lane = _lane(core, "pipe_barrier", pipe)
-        core.queues.submit(lane, lambda: core.order.pipe_barrier(lane))
+        stalled = _lane(core, "pipe_barrier", pipe)
+        core.queues.defer(stalled, lambda: core.order.pipe_barrier(stalled))
 
 
 def sync_all(vector_only: bool = False) -> None:

@@ -17,7 +17,7 @@ from ...log.findings import Edit, Finding, Kind
 from ...log.lanes import Lane
 from ...log.recorder import Step
 from ...memory.pattern import Array, dense, indexed
-from .. import checks, hazards
+from .. import checks
 from ..clock import with_entry
 from ..core import Core
 from ..current import issuing_core
@@ -117,9 +117,7 @@ class Function:
             name = "dst" if access.is_write else "src"
             fault = checks.out_of_bounds(access.instruction, name, buffer, operand.start, operand.end)
             core.recorder.report((fault.kind, access.site), lambda: core.finding(fault, access.site, _V))
-        hazards.check(core, operand, step, access.is_write)
-        in_flight = operand.memory.in_flight
-        hazards.record(in_flight.writes if access.is_write else in_flight.reads, operand, step)
+        core.hazards.access(step, [operand] * (not access.is_write), [operand] * access.is_write)
 
     def _report(self, first: Access, touched: Operand, second: Access, operand: Operand) -> None:
         def describe() -> Finding:

@@ -12,7 +12,7 @@ from ...memory.buffer import Buffer
 from ...memory.pattern import Array, indexed
 from ...memory.scatter import bits
 from ...memory.stores import FLAG_BYTES
-from .. import flow, hazards
+from .. import flow
 from ..clock import with_entry
 from ..local import LocalBuffer
 from ..operand import Operand
@@ -106,9 +106,7 @@ class Journal:
             if is_write == writes:
                 elements, at = np.flatnonzero(touched), (_V, step[1], clock, site)
                 operand = Operand(buffer, buffer.start + size * int(elements[0]), indexed(size, elements - elements[0]))
-                hazards.check(self._core, operand, at, is_write)
-                in_flight = buffer.memory.in_flight
-                hazards.record(in_flight.writes if is_write else in_flight.reads, operand, at)
+                self._core.hazards.access(at, [operand] * (not is_write), [operand] * is_write)
                 yield operand
 
 

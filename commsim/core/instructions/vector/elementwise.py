@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,10 @@ from .state import State
 
 BINARY_STRIDES, UNARY_STRIDES = (255, 255), (65535, 4095)
 _MOST_CALLS = 512
+_identity = attrgetter("_buffer", "_address", "dtype")
 _ACCUMULATING_TYPES = (TYPES["f16"], TYPES["f32"], TYPES["s32"])
+_Part = tuple[Operand, list[tuple[Operand, np.dtype]]]
+"""A target with its sources: for all repeats, or for one if they must run in order."""
 
 
 class Elementwise(Instruction):
@@ -83,47 +87,51 @@ class Elementwise(Instruction):
         """`steps` holds each operand's block stride, then each one's repeat stride."""
         state = core.unit(State)
         try:
-            key = (self, state.mask, repeat, steps, *[(each._buffer, each._address, each.dtype) for each in pointers])
+            key = (self, state.mask, repeat, steps, *map(_identity, pointers))
         except AttributeError:
             key = None  # `_checked` says which operand is no pointer
-        calls = core.unit(_Calls)
-        if (call := calls.get(key)) is None:
+        if (call := state.calls.get(key)) is None:
             reports = core.recorder.reports
             if (call := self._checked(core, pointers, repeat, steps)) is None:
                 return
-            if core.recorder.reports == reports and len(calls) < _MOST_CALLS:
-                calls[key] = call
+            if core.recorder.reports == reports and len(state.calls) < _MOST_CALLS:
+                state.calls[key] = call
         saturates = state.saturates and not self.moves
+        core.issue(V, call.reads, call.writes, partial(self._compute, core, call, scalars, saturates))
 
-        def effect(step: Step) -> None:
-            for target, sources in call.parts:
-                result, tags = self.function(*[source.values() for source in sources], *scalars), None
-                for source in sources:
-                    if (found := tags_of(core, source.operand)) is not None:
-                        tags = merged(tags, _resized(found, len(result)))
-                if tags is not None and self.is_bitwise(*scalars):
-                    compute = partial(self._on_bytes, sources[0].dtype, scalars)
-                    bits.store_logic(core, target, [source.operand for source in sources], compute, tags, step)
-                    continue
-                if tags is not None and not self.moves:
-                    tags = core.junk.computed(tags, step)
-                store(target, saturated(result) if saturates else result, tags)
-
-        core.issue(V, call.reads, call.writes, effect)
+    def _compute(self, core: Core, call: "Call", scalars: Sequence[Any], saturates: bool, step: Step) -> None:
+        target = call.writes[0]
+        if call.clean_at == target.memory.spoilt and not saturates:
+            target.put(self.function(*call.views, *scalars))
+            return
+        for target, sources in call.parts:
+            result, tags = self.function(*[values_of(*source) for source in sources], *scalars), None
+            for operand, _ in sources:
+                if (found := tags_of(core, operand)) is not None:
+                    tags = merged(tags, _resized(found, len(result)))
+            if tags is not None and self.is_bitwise(*scalars):
+                compute = partial(self._on_bytes, sources[0][1], scalars)
+                bits.store_logic(core, target, [operand for operand, _ in sources], compute, tags, step)
+                continue
+            if tags is not None and not self.moves:
+                tags = core.junk.computed(tags, step)
+            store(target, saturated(result) if saturates else result, tags)
+            if tags is None and call.is_dense:
+                call.clean_at = target.memory.spoilt
 
     def _on_bytes(self, dtype: np.dtype, scalars: Sequence[Any], *sources: Array) -> Array:
         return np.asarray(self.function(*(source.view(dtype) for source in sources), *scalars)).view(BYTE)
 
-    def _checked(self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]) -> "_Call | None":
+    def _checked(self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]) -> "Call | None":
         first = 0 if self.reads_dst else 1
         operands, layouts, is_serial = self.operands_of(core, pointers, repeat, steps)
         if not operands:
             return None
         parts = [
-            (part[0], [_Source(part[i], pointers[i].dtype) for i in range(first, len(part))])
+            (part[0], [(part[i], pointers[i].dtype) for i in range(first, len(part))])
             for part in (_by_repeat(operands, layouts) if is_serial else [operands])
         ]
-        return _Call(operands[first:], operands[:1], parts)
+        return Call(tuple(operands[first:]), (operands[0],), parts)
 
     def operands_of(
         self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]
@@ -140,28 +148,19 @@ class Elementwise(Instruction):
         return operands, layouts, _check_overlaps(core, self, operands, layouts, types[0])
 
 
-class _Source:
-    """Keeps a view of a dense operand, which stays true for the whole launch."""
+class Call:
+    """One that has passed every check."""
 
-    __slots__ = ("_view", "dtype", "operand")
+    __slots__ = ("clean_at", "is_dense", "parts", "reads", "views", "writes")
 
-    def __init__(self, operand: Operand, dtype: np.dtype) -> None:
-        self.operand, self.dtype = operand, dtype
-        self._view = values_of(operand, dtype) if operand.pattern.is_dense else None
-
-    def values(self) -> Array:
-        return values_of(self.operand, self.dtype) if self._view is None else self._view
-
-
-class _Call(NamedTuple):
-    reads: list[Operand]
-    writes: list[Operand]
-    parts: list[tuple[Operand, list[_Source]]]
-    """Each target with its sources: one for all repeats, or one a repeat if they must run in order."""
-
-
-class _Calls(dict[object, _Call]):
-    """A core's calls that passed every check. Kernels make the same few for row after row."""
+    def __init__(self, reads: tuple[Operand, ...], writes: tuple[Operand], parts: list[_Part]) -> None:
+        self.reads, self.writes, self.parts = reads, writes, parts
+        memory = writes[0].memory
+        self.is_dense = len(parts) == 1 and all(e.pattern.is_dense and e.memory is memory for e in reads + writes)
+        self.views = [values_of(*source) for source in parts[0][1]] if self.is_dense else []
+        """The sources' values, which stay true for the whole launch."""
+        self.clean_at = -1
+        """For a dense call: its memory's `spoilt` when it last found no junk in its sources."""
 
 
 def _resized(tags: Array, count: int) -> Array:

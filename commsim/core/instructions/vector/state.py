@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ...current import issuing_core
 from ...local import LocalBuffer
 from ...operand import Operand
 from .lanes import Mask
+
+if TYPE_CHECKING:
+    from .elementwise import Call
 
 __all__ = ["set_deqscale", "set_mask_count", "set_mask_norm", "set_saturation_flag", "set_vector_mask"]
 
@@ -43,6 +46,8 @@ class State:
     registers: dict[Register, LocalBuffer] = field(default_factory=dict)
     partly_junk: dict[int, PartlyJunk] = field(default_factory=dict)
     """By the tag of such a byte."""
+    calls: dict[object, "Call"] = field(default_factory=dict)
+    """Element-wise ones, by their operands. Kernels make the same few for row after row."""
 
 
 def register(core: Core, which: Register, itemsize: int = 1, count: int | None = None) -> Operand:
