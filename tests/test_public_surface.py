@@ -10,10 +10,9 @@ from importlib import import_module
 from pathlib import Path
 
 import msgspec
-import typer
 
 import commsim
-from commsim.cli import _application
+from commsim.cli.commands import application
 
 LISTING = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".cce", ".tileop", ".shmem", ".reg", ".simt", ".native", ".pytest_plugin"]
@@ -54,7 +53,7 @@ def surface():
     for path in [*NESTED, *(f"commsim.ranks.{program}.Params" for program in PROGRAMS)]:
         module, _, name = path.rpartition(".")
         yield from describe(path, getattr(import_module(module), name))
-    for name, command in typer.main.get_command(_application([])).commands.items():
+    for name, command in application([]).commands.items():
         yield from (f"$ commsim {name} {option}" for parameter in command.params for option in parameter.opts)
     yield from (
         f"scenario {path.stem}" for path in Path(import_module("commsim.scenarios").__file__).parent.glob("*.toml")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..log.records import Op
-from ..memory.pattern import Array
+from ..memory.pattern import Array, distinct
 from . import spans
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def find_stand_ins(order: "HappensBefore") -> StandIns:
 
 def _senders(cells: Array, columns: Array, is_add: Array, size: int) -> Array:
     """How many lanes add to each cell. The signals of one lane carry ever more, so none stands in for another."""
-    pairs = np.unique(np.stack([cells[is_add], columns[is_add]]), axis=1)
+    pairs = distinct(np.stack([cells[is_add], columns[is_add]]), axis=1)
     return np.bincount(pairs[0], minlength=size)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..log.records import Op, Sync
 from ..log.tables import Log
-from ..memory.pattern import Array
+from ..memory.pattern import Array, distinct
 from . import spans
 from .counts import StandIns
 from .flags import Flags
@@ -134,7 +134,7 @@ class HappensBefore:
         order = np.argsort(keys)
         keys, self._number = np.append(-1, keys[order]), np.argsort(order) + 1
         self._row_of = np.zeros(len(keys), np.int64)
-        acquiring = np.unique(lanes.lane[points])
+        acquiring = distinct(lanes.lane[points])
         columns = lanes.columns_of[:, acquiring][lanes.actor].T
         found = np.searchsorted(keys, columns << 32 | lanes.clock[:, acquiring].T, "right") - 1
         self._point_before = np.where(keys[found] >> 32 == columns, found, 0)

@@ -2,9 +2,8 @@
 
 import textwrap
 from dataclasses import asdict, dataclass
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from ..errors import InputError
 from ..log.findings import Kind
@@ -47,11 +46,11 @@ class _Explanation:
         return "\n\n".join(paragraphs)
 
 
-def explain(
-    kind: Annotated[str | None, Argument(metavar="KIND", help="Such as race; without it, all are listed.")] = None,
-    example: Annotated[bool, Option("--example", help="Prints only the example, as a job file.")] = False,
-    as_json: options.Json = False,
-) -> None:
+@click.command(epilog="KIND is one such as race; without it, all are listed.")
+@click.argument("kind", required=False)
+@click.option("--example", is_flag=True, help="Prints only the example, as a job file.")
+@options.as_json
+def explain(kind: str | None, example: bool, as_json: bool) -> None:
     """Say what a kind of finding means, and how it is usually mended."""
     if example and kind is None:
         raise InputError("--example needs a kind, as in: commsim explain race --example")

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager, nullcontext
-from typing import Annotated
 
-from typer import Option
+import click
 
 from ..errors import InputError
 from ..scenario.request import Request
@@ -16,16 +15,13 @@ from .perform import perform
 _CONNECT_SECONDS = 5
 
 
+@click.command(epilog=options.TARGET)
 @options.with_request
-def explore(
-    request: Request,
-    schedules: Annotated[int, Option(metavar="K", help="How many: early, late, and then random ones.")] = 16,
-    dask: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Spreads them over this Dask scheduler's workers.")
-    ] = None,
-    out: options.Out = None,
-    as_json: options.Json = False,
-) -> None:
+@click.option("--schedules", default=16, metavar="K", help="How many: early, late, then random ones; 16 by default.")
+@click.option("--dask", metavar="ADDRESS", help="Spreads them over this Dask scheduler's workers.")
+@options.out
+@options.as_json
+def explore(request: Request, schedules: int, dask: str | None, out: str | None, as_json: bool) -> None:
     """Run a job under many schedules, and merge the findings.
 
     With --schedule, only that kind is tried, with K seeds.

@@ -1,5 +1,7 @@
 """`commsim list`."""
 
+import click
+
 from ..log.text import Tone
 from ..report.verdict import FORMAT
 from ..scenario.file import description, shipped_scenarios
@@ -7,7 +9,9 @@ from . import options
 from .output import paint, show, show_json
 
 
-def list_scenarios(as_json: options.Json = False) -> None:
+@click.command()
+@options.as_json
+def list_scenarios(as_json: bool) -> None:
     """List the shipped scenarios, which `run` takes by name."""
     shipped = shipped_scenarios()
     if as_json:

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Option
+from click import IntRange, command, option
 
 from ..errors import InputError
 from ..log.text import Tone, finding_text, printable
@@ -34,37 +34,35 @@ _TAKES = {
 """The options that each question takes."""
 
 
-def log(
-    folder: options.Run,
-    records: Annotated[bool, Option("--records", help="Lists records; any filter implies it.")] = False,
-    rank: Annotated[int | None, Option(metavar="R", help="Filter: made by this rank.")] = None,
-    core: Annotated[str | None, Option(metavar="C", help="Filter: by this core, such as 3, cube3 or host.")] = None,
-    pipe: Annotated[str | None, Option(metavar="P", help="Filter: on this pipe, such as MTE3.")] = None,
-    buffer: Annotated[str | None, Option(metavar="NAME", help="Filter: in this buffer, or inbox[8:16].")] = None,
-    span: Annotated[str | None, Option("--bytes", metavar="LOW[:HIGH]", help="Filter: these bytes of it.")] = None,
-    owner: Annotated[int | None, Option(metavar="R", help="Filter: in this rank's memory.")] = None,
-    line: Annotated[str | None, Option(metavar="[FILE:]N", help="Filter: at or below this source line.")] = None,
-    kind: Annotated[
-        str | None, Option(metavar="K", help="Filter: load, poll, store, clear, atomic, write-back, release, acquire.")
-    ] = None,
-    history: Annotated[str | None, Option(metavar="WORD", help="The life of a flag word, such as ready[0].")] = None,
-    last_writer: Annotated[str | None, Option(metavar="NAME", help="Who last wrote inbox[3], or --bytes N.")] = None,
-    before: Annotated[int | None, Option(metavar="RECORD", help="With --last-writer: as of this record.")] = None,
-    why: Annotated[tuple[int, int] | None, Option(metavar="A B", help="What orders two records, if anything.")] = None,
-    finding: Annotated[int | None, Option(metavar="N", help="The records around the N-th finding, from 1.")] = None,
-    context: Annotated[int | None, Option(metavar="N", min=0, help="With --finding: how many on each side; 5.")] = None,
-    debug: Annotated[bool, Option("--debug", help="What DevWinLog wrote.")] = False,
-    dtype: Annotated[str | None, Option(metavar="T", help="Decodes --debug (int32) or --history as this.")] = None,
-    limit: Annotated[int | None, Option(metavar="N", min=0, help="The most rows: 100, or all in JSON. 0: all.")] = None,
-    as_json: options.Json = False,
-) -> None:
+@command(epilog=options.RUN)
+@options.saved_run
+@option("--records", is_flag=True, help="Lists records; any filter implies it.")
+@option("--rank", type=int, metavar="R", help="Filter: made by this rank.")
+@option("--core", metavar="C", help="Filter: by this core, such as 3, cube3 or host.")
+@option("--pipe", metavar="P", help="Filter: on this pipe, such as MTE3.")
+@option("--buffer", metavar="NAME", help="Filter: in this buffer, or inbox[8:16].")
+@option("--bytes", metavar="LOW[:HIGH]", help="Filter: these bytes of it.")
+@option("--owner", type=int, metavar="R", help="Filter: in this rank's memory.")
+@option("--line", metavar="[FILE:]N", help="Filter: at or below this source line.")
+@option("--kind", metavar="K", help="Filter: load, poll, store, clear, atomic, write-back, release, acquire.")
+@option("--history", metavar="WORD", help="The life of a flag word, such as ready[0].")
+@option("--last-writer", metavar="NAME", help="Who last wrote inbox[3], or --bytes N.")
+@option("--before", type=int, metavar="RECORD", help="With --last-writer: as of this record.")
+@option("--why", type=int, nargs=2, metavar="A B", help="What orders two records, if anything.")
+@option("--finding", type=int, metavar="N", help="The records around the N-th finding, from 1.")
+@option("--context", type=IntRange(0), metavar="N", help="With --finding: how many on each side; 5.")
+@option("--debug", is_flag=True, help="What DevWinLog wrote.")
+@option("--dtype", metavar="T", help="Decodes --debug (int32) or --history as this.")
+@option("--limit", type=IntRange(0), metavar="N", help="The most rows: 100, or all in JSON. 0: all.")
+@options.as_json
+def log(folder: str, limit: int | None, as_json: bool, **values: Any) -> None:
     """Query a saved run's window log. With no option: its buffers, flags and findings."""
     from ..query.run import SavedRun  # which imports NumPy
 
-    questions = {"history": history, "last_writer": last_writer, "why": why, "finding": finding}
-    asked = _given(**questions, debug=debug or None, records=records or None)
-    details = _given(rank=rank, core=core, pipe=pipe, buffer=buffer, bytes=span and _range(span), owner=owner)
-    details |= _given(line=line, kind=kind, before=before, context=context, dtype=dtype)
+    details = {name: value for name, value in values.items() if value is not None and value is not False}
+    asked = {name: details.pop(name) for name in _TAKES if name in details}
+    if "bytes" in details:
+        details["bytes"] = _range(details["bytes"])
     question = _question(asked, details)
     run = SavedRun(folder)
     for warning in run.warnings:
@@ -177,10 +175,6 @@ def _range(text: str) -> tuple[int, int]:
     if not ends or (len(ends) == 2 and ends[0] >= ends[1]):
         raise InputError(f"--bytes is `{text}`; write one byte, such as 64, or a half-open range, such as 0:32")
     return ends[0], ends[1] if len(ends) == 2 else ends[0] + 1
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _option(name: str) -> str:

@@ -6,8 +6,8 @@ import sys
 from enum import IntEnum
 from typing import Any, NoReturn
 
+import click
 import msgspec
-import typer
 
 from ..errors import InputError
 from ..log.text import Tone, printable
@@ -37,14 +37,14 @@ class Exit(IntEnum):
 def paint(tone: Tone, text: str) -> str:
     """`show` takes the colour out again unless it writes to a terminal."""
     is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if is_unwanted else typer.style(text, **_STYLES[tone])
+    return text if is_unwanted else click.style(text, **_STYLES[tone])
 
 
 def show(text: str | bytes) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        typer.echo(text)
+        click.echo(text)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
         if isinstance(error, BrokenPipeError):
@@ -57,7 +57,7 @@ def show_json(document: object) -> None:
 
 
 def remark(text: str) -> None:
-    typer.echo(printable(text), err=True)
+    click.echo(printable(text), err=True)
 
 
 def conclude(verdict: Verdict, as_json: bool) -> NoReturn:

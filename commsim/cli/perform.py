@@ -81,7 +81,7 @@ def _outcomes(
     with ProgressLine(task.case, runs) as progress:
         if executor is None:
             job = Job(task.load, runs, wants_outputs=False, wants_progress=progress.is_wanted, destination=place)
-            return execute(pack(job), progress.show, sys.stderr.fileno() if keeps_stdout else None)
+            return execute(pack(job), progress.show, "stderr" if keeps_stdout else "stdout")
         outcomes: list[Outcome] = []
         for outcome in spread(Job(task.load, runs, wants_outputs=False), executor):
             size = outcome.statistics

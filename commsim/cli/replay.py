@@ -7,11 +7,10 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
-from typing import Annotated
 
+import click
 import msgspec
 from msgspec.structs import replace
-from typer import Option
 
 from ..errors import InputError
 from ..log.saved.schema import FILES
@@ -23,14 +22,12 @@ from .output import Exit, paint, remark, show, show_json
 from .perform import perform
 
 
-def replay(
-    folder: options.Run,
-    job: Annotated[
-        str | None, Option(metavar="FILE", help="The job or scenario file, if it is not where it was.")
-    ] = None,
-    out: Annotated[str | None, Option(metavar="DIR", help="Keeps the new run too, in another folder.")] = None,
-    as_json: options.Json = False,
-) -> None:
+@click.command(epilog=options.RUN)
+@options.saved_run
+@click.option("--job", metavar="FILE", help="The job or scenario file, if it is not where it was.")
+@click.option("--out", metavar="DIR", help="Keeps the new run too, in another folder.")
+@options.as_json
+def replay(folder: str, job: str | None, out: str | None, as_json: bool) -> None:
     """Run a saved run's job again, under the same schedule, and compare. This runs the job's code.
 
     Given a scenario in place of a folder, it is `run`.

@@ -1,11 +1,16 @@
 """`commsim report`."""
 
+import click
+
 from ..log.saved import schema
 from . import options
 from .views import write_view
 
 
-def report(folder: options.Run, as_json: options.Json = False) -> None:
+@click.command(epilog=options.RUN)
+@options.saved_run
+@options.as_json
+def report(folder: str, as_json: bool) -> None:
     """Write DIR/report.html: a saved run's findings, flags and traffic, in one file that needs no network."""
     from ..report.html.page import write_report  # which imports NumPy
 

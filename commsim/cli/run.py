@@ -1,12 +1,17 @@
 """`commsim run`."""
 
+import click
+
 from ..scenario.request import Request
 from . import options
 from .output import conclude
 from .perform import perform
 
 
+@click.command(epilog=options.TARGET)
 @options.with_request
-def run(request: Request, out: options.Out = None, as_json: options.Json = False) -> None:
+@options.out
+@options.as_json
+def run(request: Request, out: str | None, as_json: bool) -> None:
     """Run a job under one schedule, and check it."""
     conclude(perform(request, keeps_stdout=as_json, out=out), as_json)

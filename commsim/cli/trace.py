@@ -1,11 +1,16 @@
 """`commsim trace`."""
 
+import click
+
 from ..log.saved import schema
 from . import options
 from .views import write_view
 
 
-def trace(folder: options.Run, as_json: options.Json = False) -> None:
+@click.command(epilog=options.RUN)
+@options.saved_run
+@options.as_json
+def trace(folder: str, as_json: bool) -> None:
     """Write DIR/trace.json: a saved run on a logical timeline, for Perfetto."""
     from ..report.trace import write_trace  # which imports NumPy
 

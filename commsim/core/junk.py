@@ -9,7 +9,7 @@ from ..log.lanes import Lane
 from ..log.recorder import Step
 from ..log.records import Origin
 from ..memory.buffer import Buffer
-from ..memory.pattern import Array
+from ..memory.pattern import Array, distinct
 from ..memory.poison import COMPUTED, FRESH
 from .operand import Operand
 
@@ -44,7 +44,7 @@ class Junk:
         if tags is None:
             return None
         result = tags.copy()
-        for tag in np.unique(tags).tolist():
+        for tag in distinct(tags).tolist():
             if 0 < tag < COMPUTED:
                 result[tags == tag] = self.computed_tag(tag, step)
         return result

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .findings import Edit, Finding, Frame, Kind, Site
 from .lanes import Lane, Pipe
-from .stacks import is_cpp
+from .sources import is_cpp
 
 COUNTER_LIMIT = 15
 DSB = "cce.dsb(cce.DSB_DDR)"

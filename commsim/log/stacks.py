@@ -1,18 +1,16 @@
 """Call stacks: captured cheaply as small numbers, and turned into sites when a finding needs them."""
 
-import linecache
 import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
 from inspect import CO_GENERATOR
 from types import CodeType, FrameType, TracebackType
 
 from .findings import Frame, Site
 from .lanes import Lane, core_identity
 from .records import StackEntry
+from .sources import source_lines
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PROGRAMS = ("ranks", "scenarios")
@@ -38,23 +36,6 @@ class _IsEngine(dict[str, bool]):
 
 
 is_engine = _IsEngine()
-
-
-def is_cpp(file: str) -> bool:
-    """A C++ source may have any extension. Python without a file, as in a notebook, has any name."""
-    return os.path.splitext(file)[1].lower() not in ("", ".py") and os.path.isfile(file)
-
-
-def source_lines(file: str) -> list[str]:
-    """C++ declares no encoding, and a comment that is not UTF-8 must not cost the code around it."""
-    return _text_lines(file) if is_cpp(file) else linecache.getlines(file)
-
-
-@cache
-def _text_lines(file: str) -> list[str]:
-    with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as text:
-        return text.readlines()
-    return []
 
 
 class Stacks:

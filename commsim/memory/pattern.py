@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def distinct(values: Array, axis: int | None = None) -> Array:
+    """`np.unique`. Asked for nothing more, that imports `numpy.ma`, which takes as long as a small job."""
+    return np.unique(values, return_counts=True, axis=axis)[0]
+
+
 class Pattern:
     """An array of equally sized elements, laid out by strides or by a table of offsets.
 

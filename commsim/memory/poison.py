@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..errors import InputError
 from .footprint import Bursts
-from .pattern import Array
+from .pattern import Array, distinct
 
 POISON_BYTE = 0xFF
 """What uninitialised memory holds: NaN as a float, -1 as an integer."""
@@ -134,7 +134,7 @@ class Shadow:
             granules = np.arange(start // GRANULE, (footprint.end - 1) // GRANULE + 1)
         else:
             steps = np.minimum(np.arange(0, length + GRANULE, GRANULE), length - 1)
-            granules = np.unique((starts[:, None] + steps) // GRANULE)
+            granules = distinct((starts[:, None] + steps) // GRANULE)
         codes = self._codes[granules]
         cells = self._pool[codes if start < self._windows_from else np.maximum(codes, _WRITTEN)]
         windows = as_strided(cells, (cells.size - length + 1, length), (4, 4))

@@ -4,7 +4,8 @@ import ctypes
 from functools import cache
 
 from ..errors import InputError
-from ..log.stacks import Stacks, source_lines
+from ..log.sources import source_lines
+from ..log.stacks import Stacks
 from .builds import Build
 from .lines import Place, look_up
 from .wire import MAILBOX_WORDS

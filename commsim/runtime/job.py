@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..chips import Chip
 from ..log.findings import Finding
 from ..log.saved.destination import Destination
 from .settings import Settings
+
+Stream = Literal["stdout", "stderr", "nowhere"]
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,13 @@
-"""The caller's side: start a hub for a job, listen to it, and make sure that nothing outlives it.
-
-The hub is a fresh interpreter. A fork of the caller could inherit a lock that another thread holds, and a
-daemonic caller may not fork at all.
-"""
+"""The caller's side: send a job to a hub, and listen to it."""
 
 import io
-import json
 import linecache
 import marshal
-import os
 import pickle
-import signal
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from threading import Lock
@@ -25,18 +17,9 @@ from typing import Any, BinaryIO
 import cloudpickle
 
 from ..errors import InputError, InternalError
-from .job import Job, Outcome, Progress
+from .hub_process import search_path, take_hub
+from .job import Job, Outcome, Progress, Stream
 
-_BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from commsim.runtime.session import main; main(*map(int, sys.argv[2:]))"
-)
-_ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",
-    "OPENBLAS_NUM_THREADS": "1",
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-}
 _registry_lock = Lock()
 
 
@@ -91,20 +74,22 @@ def pack(job: Job, home: str | None = None) -> Parcel:
     # Sources with no file, such as a notebook's cells, are marked by having no modification time.
     sources = {name: entry for name, entry in list(linecache.cache.items()) if entry[1:2] == (None,)}
     orders = pickle.dumps((sys.argv, sources, stream.getvalue()))
-    return Parcel(len(job.runs), [str(entry) for entry in sys.path], orders)
+    return Parcel(len(job.runs), search_path(), orders)
 
 
 def execute(
-    parcel: Parcel, on_progress: Callable[[Progress], None] | None = None, stdout: int | None = None
+    parcel: Parcel, on_progress: Callable[[Progress], None] | None = None, prints_to: Stream = "stdout"
 ) -> list[Outcome]:
-    """`stdout` is a descriptor for what the ranks print, if not the caller's own."""
+    """`prints_to` is where the job's standard output goes."""
     outcomes: list[Outcome] = []
-    with _hub(parcel, stdout) as (answers, process):
+    with closing(take_hub(parcel.path)) as hub:
+        with suppress(BrokenPipeError), hub.orders:
+            hub.orders.write(pickle.dumps(prints_to) + parcel.orders)
         while len(outcomes) < parcel.runs:
             try:
-                message = pickle.load(answers)
+                message = pickle.load(hub.answers)
             except (EOFError, pickle.UnpicklingError):
-                raise InternalError(_obituary(process.wait())) from None
+                raise InternalError(hub.obituary()) from None
             if isinstance(message, BaseException):
                 raise message
             if isinstance(message, Outcome):
@@ -122,46 +107,3 @@ def spread(job: Job, executor: Executor, home: str | None = None) -> Iterator[Ou
     ]
     for outcomes in executor.map(execute, parcels):
         yield from outcomes
-
-
-@contextmanager
-def _hub(parcel: Parcel, stdout: int | None) -> Iterator[tuple[BinaryIO, "subprocess.Popen[bytes]"]]:
-    with ExitStack() as ours:
-        with ExitStack() as theirs:
-            try:
-                orders_in, orders = _pipe(theirs, ours)
-                answers, answers_out = _pipe(ours, theirs)
-                lifeline, _ = _pipe(theirs, ours)
-                passed = [end.fileno() for end in (orders_in, answers_out, lifeline)]
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _BOOT, json.dumps(parcel.path), *map(str, passed)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=stdout,
-                    env={**os.environ, **_ENVIRONMENT},
-                    pass_fds=passed,
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise InputError(f"cannot start the job's processes: {error.strerror}; see `ulimit -a`") from None
-            ours.callback(_end, process)
-        with suppress(BrokenPipeError), orders:
-            orders.write(parcel.orders)
-        yield answers, process
-
-
-def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:
-    read_end, write_end = os.pipe()
-    return reader.enter_context(open(read_end, "rb")), writer.enter_context(open(write_end, "wb"))
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """The hub leads a process group that holds the ranks, and whatever they started."""
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
-
-
-def _obituary(code: int) -> str:
-    if code == -signal.SIGKILL:
-        return "the hub's process was killed (SIGKILL); if nobody did that, the machine ran out of memory"
-    return f"the hub's process ended unexpectedly, with exit status {code}"

@@ -3,7 +3,6 @@
 import inspect
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -43,7 +42,7 @@ def sibling(folder: Path, settings: Settings, case: str | None = None) -> Path:
 def save_again(job: Job, settings: Settings, destination: Destination, home: str | None = None) -> None:
     """Runs are deterministic, so one that turned out to matter is simply made again, in silence."""
     again = replace(job, runs=(settings,), wants_outputs=False, wants_progress=False, destination=destination)
-    execute(pack(again, home), stdout=subprocess.DEVNULL)
+    execute(pack(again, home), prints_to="nowhere")
 
 
 def function_destination(folder: Path, main: Callable[..., object], args: tuple[Any, ...], again: str) -> Destination:

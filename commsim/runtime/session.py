@@ -1,6 +1,7 @@
 """The hub's process. It loads one job, runs and checks it under each of its settings, and tells the caller."""
 
 import fcntl
+import gc
 import io
 import linecache
 import os
@@ -11,10 +12,8 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-import msgspec
 from msgspec.structs import replace
 
 from ..analysis import Analysis
@@ -23,14 +22,14 @@ from ..log.advice import in_own_language
 from ..log.findings import Finding
 from ..log.probes import Probe
 from ..log.records import Entry, Probed
-from ..log.saved.schema import RunSettings
-from ..log.saved.writer import RunWriter
 from ..log.tables import Log
 from .hub import Hub
 from .injector import naming_faults
-from .inputs import OpenedFiles
-from .job import Job, Outcome, Program, Progress, Statistics
+from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from .keeper import Keeper
 
 _PROGRESS_SECONDS = 0.2
 Tell = Callable[[object], None]
@@ -39,6 +38,9 @@ Tell = Callable[[object], None]
 def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     """The arguments are the descriptors of three pipes to the caller."""
     _die_with_caller(lifeline)
+    gc.freeze()  # the collector has been off so far, since importing makes no garbage
+    gc.set_threshold(50_000, 20, 20)
+    gc.enable()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(line_buffering=True, write_through=False)
@@ -51,19 +53,23 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
 
     try:
         with open(orders, "rb") as source:
+            _print_to(pickle.load(source))
             job = _receive(source)
-        opened = None if job.destination is None else OpenedFiles()
-        # Bytecode is trusted for a whole second, which an edit and its replay can outrun.
-        sys.dont_write_bytecode |= job.destination is not None
+        keeper = _keeper(job)
         program = job.load()
         for number, settings in enumerate(job.runs):
-            tell(_Run(job, number, program, settings, tell).outcome(opened))
+            tell(_Run(job, number, program, settings, tell, keeper).outcome())
     except (InputError, InternalError) as error:
         tell(InputError(str(error)) if isinstance(error, InputError) else error)
     except BaseException:
         tell(InternalError(traceback.format_exc()))
     sys.stdout.flush()
     os._exit(0)
+
+
+def _print_to(stream: Stream) -> None:
+    if stream != "stdout":
+        os.dup2(2 if stream == "stderr" else os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _receive(source: io.BufferedReader) -> Job:
@@ -94,25 +100,32 @@ def _die_with_caller(lifeline: int) -> None:
         os._exit(0)
 
 
-def _saved(settings: Settings) -> RunSettings:
-    faults = [str(fault) for fault in settings.placed_faults()]
-    return msgspec.convert({**msgspec.to_builtins(settings), "faults": faults}, RunSettings)
+def _keeper(job: Job) -> "Keeper | None":
+    if job.destination is None:
+        return None
+    from .keeper import Keeper  # which takes time to import
+
+    return Keeper(job.destination)
 
 
 class _Run:
-    def __init__(self, job: Job, number: int, program: Program, settings: Settings, tell: Tell) -> None:
+    def __init__(
+        self, job: Job, number: int, program: Program, settings: Settings, tell: Tell, keeper: "Keeper | None"
+    ) -> None:
         self._job = job
         self._number = number
         self._program = program
         self._settings = settings
         self._tell = tell
         self._entries: list[Entry] = []
-        self._writer = None if job.destination is None else RunWriter(job.destination, _saved(settings))
+        self._keeper = keeper
         self._probes = 0
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
-    def outcome(self, opened: OpenedFiles | None) -> Outcome:
+    def outcome(self) -> Outcome:
         settings, program = self._settings, self._program
+        if self._keeper is not None:
+            self._keeper.begin(settings)
         hub = Hub(program, settings, self._write, lambda hub: self._progress("running", hub))
         outputs = hub.run()
         self._progress("checking", hub)
@@ -128,17 +141,15 @@ class _Run:
         if program.summarize is not None and len(returned) == len(outputs):
             summary = dict(program.summarize(returned))
         statistics = Statistics(rounds, sum(map(len, log.launches)), instructions, len(log.records), self._probes)
-        if self._writer is not None and opened is not None:
-            values = [None if output is None else pickle.loads(output) for output in outputs]
-            inputs = opened.inputs() | {stack.file for stack in log.sites if not stack.in_library}
-            self._writer.finish(findings, values, asdict(statistics), summary, inputs)
+        if self._keeper is not None:
+            self._keeper.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
         return Outcome(settings, findings, wanted, statistics, summary)
 
     def _write(self, entry: Entry) -> None:
         self._entries.append(entry)
-        if self._writer is not None:
-            self._writer.log.write(entry)
+        if self._keeper is not None:
+            self._keeper.write(entry)
 
     def _check(self, log: Log) -> list[Finding]:
         """A wait that passed at its first try looks like a racy load, until a probe has made it wait."""

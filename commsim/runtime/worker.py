@@ -57,7 +57,6 @@ class Worker:
     def serve(self, connect: Callable[[], Line]) -> None:
         """Never returns: the hub ends the process once it has the last report."""
         gc.freeze()
-        gc.set_threshold(50_000, 20, 20)
         if self._is_silent:
             for descriptor in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

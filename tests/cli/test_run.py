@@ -206,8 +206,8 @@ def test_a_terminal_gets_progress_and_colour(job):
 
 
 def test_neither_process_imports_what_only_the_other_needs(job):
-    path = job("import sys\ndef main(rank): return sorted({'typer', 'rich'} & set(sys.modules))")
+    path = job("import sys\ndef main(rank): return sorted({'click', 'jinja2'} & set(sys.modules))")
     done = subprocess.run([sys.executable, "-X", "importtime", *LAUNCH[1:], path], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"numpy", "zmq", "jinja2", "rich", "typer"} == {"typer"}
+    assert imported & {"numpy", "zmq", "jinja2", "click"} == {"click"}
     assert "rank 0 returned  []" in done.stdout

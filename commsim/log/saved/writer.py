@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ...errors import InputError
 from ..findings import Finding
-from ..stacks import source_lines
+from ..sources import source_lines
 from . import schema
 from .destination import Destination
 from .folder import clear, write_json

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ....log.recorder import Step
-from ....memory.pattern import Array, dense, indexed, strided
+from ....memory.pattern import Array, dense, distinct, indexed, strided
 from ...core import Core
 from ...operand import Operand
 from .instruction import BYTE, store, tags_of, values_of
@@ -54,7 +54,7 @@ def _junk_in(core: Core, operand: Operand) -> Array:
     if tags is None:
         return np.zeros(operand.pattern.shape, BYTE).reshape(-1)
     junk = (tags != 0) * np.uint8(_ALL_BITS)
-    for tag in partly.keys() & np.unique(tags).tolist():
+    for tag in partly.keys() & distinct(tags).tolist():
         junk[tags == tag] = partly[tag].bits
     return np.reshape(junk, -1)
 

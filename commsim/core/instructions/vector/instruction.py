@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ....errors import Fault
 from ....log.findings import Severity
 from ....log.lanes import Lane
-from ....memory.pattern import Array
+from ....memory.pattern import Array, distinct
 from ... import checks
 from ...core import Core
 from ...current import issuing_core
@@ -141,7 +141,7 @@ def tags_of(core: Core, operand: Operand) -> Array | None:
     if (tags := core.junk.of(operand)) is None:
         return None
     if partly := core.unit(State).partly_junk:
-        for tag in partly.keys() & np.unique(tags).tolist():
+        for tag in partly.keys() & distinct(tags).tolist():
             tags[tags == tag] = partly[tag].whole
     return tags.reshape(-1)
 
