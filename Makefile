@@ -14,7 +14,7 @@ install: .venv/with-commsim
 test: .venv/with-test
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
-test-slow: .venv/with-test .venv/with-dask
+test-slow: .venv/with-test
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
 lint: .venv/with-test .venv/with-lint
@@ -31,12 +31,13 @@ clean:
 	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("commsim needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/with-commsim: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/with-test .venv/with-lint .venv/with-dask: .venv/with-%: pyproject.toml | $(BIN)/pip
+.venv/with-test .venv/with-lint: .venv/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@

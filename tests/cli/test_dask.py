@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kit import ROOT, cli
 
-pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
 
 # The third hub to load the job says which worker started it, and stays until that worker is killed.
