@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from .runtime.faults import Spelling
     from .runtime.result import Result
 
 __all__ = ["Check", "commsim_check"]
 
-_ACCEPTED = "commsim accepted"
+_ACCEPTED, _WARNING, _UNUSED = "commsim accepted finding", "commsim warning", "commsim unused acceptance"
 _NUMBERS = {
     "schedules": (4, "how many schedules commsim_check tries: early, late, and then random ones"),
     "seed": (0, "the seed of commsim_check's schedules"),
@@ -53,6 +54,7 @@ class Check:
         schedules: int | None = None,
         seed: int | None = None,
         accept: str | Iterable[str] = (),
+        faults: Iterable[Spelling] = (),
         **options: Any,
     ) -> Result:
         """Takes the options of `commsim.explore`. `schedules` and `seed` yield to pytest's command line."""
@@ -60,18 +62,20 @@ class Check:
         from .runtime.api import explore
         from .scenario import acceptance
 
-        config = self._request.config
-        known = [*([accept] if isinstance(accept, str) else accept)]
-        known += [*config.getoption("commsim_accept"), *config.getini("commsim_accept")]
-        acceptances = [acceptance.Acceptance.parse(text) for text in known]
-        options |= {"ranks": ranks, "args": tuple(args)}
+        config, parse = self._request.config, acceptance.Acceptance.parse
+        own = [*map(parse, [accept] if isinstance(accept, str) else accept)]
+        shared = map(parse, [*config.getoption("commsim_accept"), *config.getini("commsim_accept")])
+        options |= {"ranks": ranks, "args": tuple(args), "faults": tuple(faults)}
         result = explore(
             main, schedules=self._number("schedules", schedules), seed=self._number("seed", seed), **options
         )
-        result = dataclasses.replace(result, findings=acceptance.accept(result.findings, acceptances))
+        result = dataclasses.replace(result, findings=acceptance.accept(result.findings, [*own, *shared]))
+        notes = self._request.node.user_properties  # which also reach the summary from a worker of xdist
+        notes += [(_UNUSED, remark) for remark in acceptance.unused(own, result.findings)]
         for finding in result.findings:
-            if finding.accepted:  # as a property, which also reaches the summary from a worker of xdist
-                self._request.node.user_properties.append((_ACCEPTED, f"{finding.kind}: {finding.accepted}"))
+            if finding.severity == "warning":
+                topic = _ACCEPTED if finding.accepted else _WARNING
+                notes.append((topic, f"{finding.kind}: {finding.accepted or finding.message}"))
         if not result.ok:
             pytest.fail(f"{result}\n{self._save(main, result, options)}", pytrace=False)
         return result
@@ -87,26 +91,27 @@ class Check:
 
     def _save(self, main: Callable[..., object], result: Result, options: dict[str, Any]) -> str:
         """Runs are deterministic, so only the one that failed is saved, by making it again."""
+        from .log.saved.reader import RunFiles
         from .runtime.api import run
 
-        first, folder = result.findings[0], options.get("out") or self._folders.mktemp("commsim-run")
+        first, folder = result.findings[0], self._folders.mktemp("commsim-run")
         options = {name: value for name, value in options.items() if name not in ("executor", "out")}
         run(main, schedule=first.schedule, seed=first.seed, out=folder, **options)
-        place = shlex.quote(str(folder))
-        return "\n".join(
-            [f"saved: {place}", *(f"  commsim {command} {place}" for command in ("replay", "log", "report"))]
-        )
+        place, obstacle = shlex.quote(str(folder)), RunFiles(folder).manifest.recipe.obstacle
+        replay = f"to replay it, run this test again, since {obstacle}" if obstacle else f"commsim replay {place}"
+        return f"saved: {place}\n  {replay}\n  commsim log {place}\n  commsim report {place}"
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     reports = [*terminalreporter.stats.get("passed", []), *terminalreporter.stats.get("failed", [])]
-    accepted = [
-        f"{report.nodeid} - {text}"
-        for report in reports
-        for name, text in getattr(report, "user_properties", ())
-        if name == _ACCEPTED
-    ]
-    if accepted:
-        terminalreporter.section(f"commsim: {len(accepted)} accepted finding{'s' * (len(accepted) > 1)}", yellow=True)
-        for line in accepted:
-            terminalreporter.line(line)
+    for topic in (_ACCEPTED, _WARNING, _UNUSED):
+        lines = [
+            f"{report.nodeid} - {text}"
+            for report in reports
+            for name, text in getattr(report, "user_properties", ())
+            if name == topic
+        ]
+        if lines:
+            noun = topic.removeprefix("commsim ") + "s" * (len(lines) > 1)
+            terminalreporter.section(f"commsim: {len(lines)} {noun}", yellow=True)
+            terminalreporter.line("\n".join(lines))
