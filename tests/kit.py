@@ -22,7 +22,7 @@ def cli(*arguments, cwd=None, env=None):
 def cli_here(*arguments, cwd=None):
     """`cli` at half the cost: the hub and the ranks are real processes, but the command runs in this one.
 
-    What ranks print is caught only under `--json`.
+    What ranks print is not caught.
     """
     from commsim.cli import main
 

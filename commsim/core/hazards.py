@@ -27,8 +27,11 @@ _Operands = tuple["Operand", ...]
 class OfLane(dict[object, Access]):
     """Oldest first. An access replaces one to the same bytes from the same line, which it outlasts."""
 
-    __slots__ = ("newest",)
-    newest: int
+    __slots__ = ("high", "low", "newest", "since")
+
+    def __init__(self) -> None:
+        self.newest = self.since = self.low = self.high = 0
+        """All accesses after number `since` lie in [low, high), so a run of copies into one array needs no search."""
 
 
 Accesses = dict[int, OfLane]
@@ -128,6 +131,8 @@ class Hazards:
                 complete = entry(clock, lane)
                 if of_lane.newest <= complete:
                     continue
+                if of_lane.since <= complete and (high <= of_lane.low or of_lane.high <= low):
+                    continue
                 for seq, start, end, other, step in reversed(of_lane.values()):
                     if seq <= complete:
                         break
@@ -146,13 +151,17 @@ class Hazards:
 
 
 def _record(accesses: Accesses, operand: "Operand", step: Step) -> None:
-    lane, seq, _, site = step
-    of_lane = accesses.get(lane)
+    lane, seq, clock, site = step
+    start, end, of_lane = operand.start, operand.end, accesses.get(lane)
     if of_lane is None:
         of_lane = accesses[lane] = OfLane()
-    key = (operand.start, operand.pattern, site)
+    key = (start, operand.pattern, site)
     of_lane.pop(key, None)
-    of_lane[key] = (seq, operand.start, operand.end, operand, step)
+    of_lane[key] = (seq, start, end, operand, step)
+    if seq > of_lane.newest and of_lane.newest <= entry(clock, lane):
+        of_lane.since, of_lane.low, of_lane.high = of_lane.newest, start, end
+    else:
+        of_lane.low, of_lane.high = min(of_lane.low, start), max(of_lane.high, end)
     of_lane.newest = seq
 
 
