@@ -4,6 +4,7 @@ from itertools import permutations
 from random import Random
 
 import numpy as np
+import steps
 
 import commsim
 from commsim import cce
@@ -89,3 +90,14 @@ def test_exactly_the_model_s_races_and_uses_of_junk_are_found():
     for number, lines in enumerate(kernels):
         assert found[f"kernel{number}"] == expected(lines), source(lines)
     assert KERNELS / 10 < sum(not races for races, _ in found.values()) < KERNELS / 2
+
+
+def test_the_last_turn_of_a_loop_is_in_flight_though_an_earlier_one_had_its_operands():
+    def kernel(w):
+        tiles = [cce.alloc_ub(8, np.int32) for _ in range(2)]
+        for turn in range(3):
+            cce.pipe_barrier(cce.PIPE_ALL)
+            cce.copy_gm_to_ubuf(tiles[turn % 2], w.out, 0, 1, 1, 0, 0)  # load
+        cce.copy_ubuf_to_gm(w.out + 8, tiles[0], 0, 1, 1, 0, 0)  # store
+
+    assert steps.marks(steps.only(steps.run(kernel, 1), "race")) == ["load", "store"]
