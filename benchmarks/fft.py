@@ -7,22 +7,16 @@ Each figure is the best of its repeats.
 """
 
 import argparse
-import subprocess
-import sys
 import timeit
-from pathlib import Path
 
 import numpy as np
-
-LAUNCH = Path(__file__).resolve().parent.parent / "launch.py"
+from measure import commsim
 
 
 def measure(length: int, batch: int, ranks: int, repeats: int) -> None:
-    command = [sys.executable, str(LAUNCH), "run", "fft", "-n", str(ranks)]
-    command += ["--set", f"length={length}", "--set", f"batch={batch}"]
-    checked = min(
-        timeit.repeat(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), number=1, repeat=repeats)
-    )
+    checked = commsim(
+        "run", "fft", "-n", ranks, f"--set=length={length}", f"--set=batch={batch}", repeats=repeats
+    ).seconds
     given = np.random.default_rng(0).standard_normal((batch, 2 * length), np.float32).view(np.complex64)
     plain = min(timeit.repeat(lambda: np.fft.fft(given), number=1, repeat=10 * repeats))
     print(f"length {length}, batch {batch}, {ranks} ranks")

@@ -21,8 +21,11 @@ class Cost(NamedTuple):
 
 def commsim(*arguments: object, repeats: int = 1) -> Cost:
     """The fastest of `repeats` runs, each of which must find no error."""
-    command = [sys.executable, str(ROOT / "launch.py"), *map(str, arguments)]
-    return min(_measure(command) for _ in range(repeats))
+    return python(ROOT / "launch.py", *arguments, repeats=repeats)
+
+
+def python(*arguments: object, repeats: int = 1) -> Cost:
+    return min(_measure([sys.executable, *map(str, arguments)]) for _ in range(repeats))
 
 
 def _measure(command: list[str]) -> Cost:

@@ -7,13 +7,10 @@ is also given as a multiple of the time that it takes merely to open the run.
 """
 
 import argparse
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+import measure
 import numpy as np
 
 import commsim
@@ -22,7 +19,6 @@ from commsim.cce import EVENT_ID0, PIPE_MTE2, PIPE_MTE3, PIPE_S
 
 ROWS, WIDTH = 8, 128
 RECORDS_A_STEP = 2 * ROWS + 2
-LAUNCH = str(Path(__file__).resolve().parent.parent / "launch.py")
 
 
 def sync(first: cce.Pipe, then: cce.Pipe) -> None:
@@ -62,20 +58,12 @@ def main(rank: commsim.Rank, steps: int) -> None:
     rank.launch(exchange, source, inbox, ready, rank.id, rank.world.size, steps)
 
 
-def timed(*command: str) -> tuple[float, float]:
-    """Seconds on the clock, and of CPU."""
-    started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *command], check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter() - started, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def measure(folder: Path) -> None:
+def compare(folder: Path) -> None:
     run = commsim.SavedRun(folder)
     pair = [str(site.record) for site in run.findings[0].sites]
     size = (folder / "log.bin").stat().st_size
     print(f"{len(run.records()):,} records of {run.settings.ranks} ranks in {size / 1e6:.0f} MB")
-    _, opening = timed("-c", "import sys, commsim; commsim.SavedRun(sys.argv[1])", str(folder))
+    opening = measure.python("-c", "import sys, commsim; commsim.SavedRun(sys.argv[1])", folder).seconds
     commands = [
         ["log"],
         ["log", "--rank", "1", "--pipe", "MTE3", "--kind", "store"],
@@ -89,8 +77,8 @@ def measure(folder: Path) -> None:
         ["trace"],
     ]
     for name, *options in commands:
-        clock, cpu = timed(LAUNCH, name, str(folder), *options)
-        print(f"{' '.join([name, *options]):44} {clock:6.2f} s {cpu:6.2f} s of CPU {cpu / opening:5.1f} x opening")
+        seconds = measure.commsim(name, folder, *options).seconds
+        print(f"{' '.join([name, *options]):44} {seconds:6.2f} s {seconds / opening:5.1f} x opening")
     for name in ("report.html", "trace.json"):
         print(f"{name}: {(folder / name).stat().st_size / 1e6:.2f} MB")
 
@@ -106,4 +94,4 @@ if __name__ == "__main__":
         if not (out / "result.json").exists():
             count = -(-wanted.records // (wanted.ranks * RECORDS_A_STEP))
             commsim.run(main, wanted.ranks, args=(count,), schedule="late", out=out)
-        measure(out)
+        compare(out)
