@@ -1,6 +1,8 @@
 """What SIMT functions compute."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from ascend950.jobs import clean, each_on_a_rank, in_threads, in_ub, ints
@@ -67,10 +69,47 @@ class Scale:
             return n * self.by, 1
         return 0, n
 
+    def __call__(self, n):
+        return self.pair(n)[0]
+
 
 def methods(n):
     first, second = Scale(3).pair(n)
     return first - second if (odd := n % 2) else odd + conditions(n, low=20)
+
+
+def shared_lists(n):
+    rows, spare = [[0, 0] for _ in range(3)], [0, 0]
+    chosen = rows[n % 3] if n % 5 else spare
+    chosen[n % 2] = n
+    if n > 9:
+        kept = []
+        kept.append(rows[n % 3][0])
+        rows[2][0] += kept.pop()
+    return rows[1][1] - rows[2][0] + 100 * spare[0]
+
+
+def comprehensions(n):
+    k = 4
+    steps = [collatz(n + k) if n % 2 else k for k in range(k)]
+    digits = sum(k * j for k in range(n % 4) for j in reversed(range(k, n % 9, 2)) if j != 3)
+    for odd in [j for j in range(n % 6) if j % 2]:
+        digits += odd
+    return max(steps) + digits + k + any(each > 20 for each in steps) + (7 in steps) + sorted(steps)[1]
+
+
+def library_functions(n):
+    total = math.floor(math.sqrt(n)) + round(n / 4) + math.gcd(n, 12) + n.bit_count() + int(n).bit_length()
+    if n > 2:
+        total += 2 ** (n % 9 - (n < 3)) + 60 // n + int(np.max([n, 9]))
+    return total - (n > 3) + -(n > 5)
+
+
+def callables(n):
+    add_k, total = (lambda value: value + k), 0
+    for k in range(n % 3):
+        total += add_k(n) * k
+    return total + partial(conditions, low=9)(n) + Scale(2)(n)
 
 
 def applying(function):
@@ -82,6 +121,7 @@ def applying(function):
 
 def test_each_thread_computes_what_python_does():
     functions = [collatz, loops, early_returns, fibonacci, conditions, own_array, methods, lambda n: n * n]
+    functions += [shared_lists, comprehensions, library_functions, callables]
     for function, (found,) in zip(functions, clean(map(applying, functions)), strict=True):
         assert found.tolist() == [function(n) for n in range(70)], function.__name__
 
@@ -107,6 +147,25 @@ def test_indices_pointers_and_c_arithmetic():
     assert (even.tolist(), odd.tolist()) == ([0, 21, 42, 63], [10, 31, 52, 73])
     assert hashed.tolist() == [(x - 1) * 0x9E3779B9 % 2**32 >> 28 for x in range(4)]
     assert floats.tolist() == [0, 0.5, 3, 5.5]
+
+
+def test_comparisons_and_unary_operators_convert_as_in_c():
+    def walk(out):
+        at, steps = out + threadIdx.x, 0
+        while at != out + 70 and at < out + 80:
+            at, steps = at + 1, steps + 1
+        out[threadIdx.x] = steps
+
+    table = [
+        (lambda n: np.uint32(n) - 1 == -1, lambda n: n == 0),
+        (lambda n: n - 4 < np.uint32(100), lambda n: n >= 4),
+        (lambda n: ~np.uint8(n) + -np.uint8(n), lambda n: ~n - n),
+        (lambda n: sum(k for k in range(np.uint32(n), -1, -1)), lambda n: n * (n + 1) // 2),
+        (lambda n: np.sqrt(np.uint8(n)).itemsize + np.maximum(n, np.float32(1)).itemsize, lambda n: 8),
+    ]
+    *found, (steps,) = clean([*(applying(function) for function, _ in table), in_threads(walk, 70, ints(70))])
+    assert [each.tolist() for (each,) in found] == [[expected(n) for n in range(70)] for _, expected in table]
+    assert steps.tolist() == list(range(70, 0, -1))
 
 
 def test_warp_functions():
@@ -256,7 +315,16 @@ def test_bad_launches_and_operands_are_named():
         print(name)
 
     def asserts(out):
-        assert threadIdx.x != 3, "no third"
+        assert threadIdx.x != 3, f"no {threadIdx.x}rd"
+
+    def appends(out):
+        found = []
+        if threadIdx.x:
+            found.append(1)
+        out[threadIdx.x] = len(found)
+
+    def numpy_array(out):
+        np.zeros(4)[0] = 1
 
     def crowded(rank):
         rank.launch(lambda: simt.asc_vf_call(nothing, 1, cce.alloc_ub(220 << 10, np.uint8)))
@@ -268,7 +336,12 @@ def test_bad_launches_and_operands_are_named():
         (past_the_end, 8, "out-of-bounds", "thread 7"),
         (with_try, 1, "invalid", "try"),
         (two_objects, 2, "invalid", "some threads"),
-        (asserts, 8, "crash", "thread 3 raised AssertionError: no third"),
+        (asserts, 8, "crash", "thread 3 raised AssertionError: no 3rd"),
+        (appends, 2, "invalid", "only some threads call `append`"),
+        (numpy_array, 2, "invalid", "an item of a NumPy array"),
+        (lambda out: 6 // (threadIdx.x - 2), 4, "crash", "thread 2 raised ZeroDivisionError"),
+        (lambda out: [0, 1][threadIdx.x], 4, "crash", "thread 2 raised IndexError"),
+        (lambda out: (threadIdx.x, 0) < (1, 1), 4, "invalid", "tested for all of them at once"),
         (lambda out: out[threadIdx.x / 2], 2, "invalid", "float32"),
         (lambda out: (out.view(np.uint8) + threadIdx.x).view(np.int32)[0], 2, "misaligned", "thread 1"),
         (lambda out: simt.asc_shfl(1, 0, 3), 2, "invalid", "is 3"),

@@ -21,8 +21,8 @@ from ..pointer import Pointer
 from . import lanes
 from .context import Context
 from .journal import Journal
-from .lanes import Pointers
-from .reach import Reach, as_pointers, reaches
+from .lanes import Lists, Pointers
+from .reach import Reach, reaches
 from .waits import Waits
 
 
@@ -40,9 +40,7 @@ class Accesses:
         """What `container[index]` means in a thread."""
         context = self._context
         if type(container) not in (Pointer, Pointers):
-            if type(index) is np.ndarray:
-                return lanes.for_each_value(context.mask, index, container.__getitem__)
-            return container[index]
+            return _item(context, container, index)
         pointer = lanes.spread(container)
         result = np.zeros(context.size, pointer.dtype)
         for reach in reaches(context, "load", pointer, index):
@@ -53,12 +51,10 @@ class Accesses:
     def store(self, container: Any, index: Any, value: Any) -> None:
         """What `container[index] = value` means in a thread. A list is each thread's own array."""
         context = self._context
-        if type(container) is list:
-            for at in set(np.broadcast_to(index, context.size)[context.mask].tolist()):
-                container[at] = lanes.merge(context.mask & (index == at), value, container[at], ".")
+        if type(container) not in (Pointer, Pointers):
+            _set_item(context, container, index, value)
             return
-        pointer = as_pointers("a thread's store", container)
-        for reach in reaches(context, "store", pointer, index):
+        for reach in reaches(context, "store", lanes.spread(container), index):
             self._write(reach, Update.STORE, _own(value, reach), None)
 
     def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
@@ -162,6 +158,30 @@ class Accesses:
         else:
             device.arena.shadow.clear_at(reach.addresses, reach.dtype.itemsize)
             device.wrote_directly(reach.low, reach.high)
+
+
+def _item(context: Context, container: Any, index: Any) -> Any:
+    if type(container) is Lists:
+        return container.map(lambda items: _item(context, items, index))
+    if type(index) is np.ndarray:
+        return lanes.for_each_value(context.mask, index, container.__getitem__)
+    return container[index]
+
+
+def _set_item(context: Context, container: Any, index: Any, value: Any) -> None:
+    if type(container) not in (list, Lists):
+        kind = "NumPy array" if type(container) is np.ndarray else type(container).__name__
+        raise Fault(
+            "invalid",
+            f"a thread assigns to an item of a {kind}",
+            "store through a pointer; for an array of the thread's own, use a list such as [np.float32(0)] * 4",
+        )
+    _item(context, container, index)  # names the thread whose index is out of range
+    for own, items in container.running() if type(container) is Lists else [(context.mask, container)]:
+        for at in sorted(set(np.broadcast_to(index, context.size)[own].tolist())):
+            chosen = own & (index == at)
+            is_all = not np.count_nonzero(context.exists > chosen)
+            items[at] = value if is_all else lanes.merge(chosen, value, items[at], ".")
 
 
 def _own(value: Any, reach: Reach) -> Array:

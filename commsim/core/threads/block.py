@@ -4,10 +4,11 @@ Every thread has its own place in the code. The threads at the earliest place ru
 sides of a branch run one after the other and rejoin behind it. A warp that waits is held, and the others go on.
 """
 
-from collections.abc import Callable
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from types import FunctionType, MethodType
+from functools import partial
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -20,15 +21,16 @@ from ..core import Core
 from . import lanes
 from .accesses import Accesses
 from .calls import call_directly
-from .context import Context, dim3, whole_warps
-from .lowering import Kind, Names, Operation
+from .context import RUNNING, Context, dim3, whole_warps
+from .operations import Kind, Names, Operation
+from .operators import HELPERS
 from .routines import routine_of
 from .waits import Waits
 
 _MOST_DEPTH = 64
 _TURN_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
 _BARRIER = object()
-_RUNNING: ContextVar["Block"] = ContextVar("block")
+_RESHAPING = frozenset(("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"))
 
 
 class _Call(NamedTuple):
@@ -52,6 +54,12 @@ class _Frame:
     """What the caller does with the result."""
     callees: dict[tuple[int, FunctionType], "_Frame"] = field(default_factory=dict)
 
+    def live_values(self, at: int) -> Iterator[Any]:
+        """What a thread at that operation may still read, here or after it has returned."""
+        yield from map(self.variables.get, self.operations[at].live)
+        if self.caller is not None:
+            yield from self.caller.live_values(self.called_at + 1)
+
 
 class _Group(NamedTuple):
     frame: _Frame
@@ -60,16 +68,17 @@ class _Group(NamedTuple):
 
 
 def running_block(instruction: str) -> "Block":
-    block = _RUNNING.get(None)
-    if block is None:
+    context = RUNNING.get(None)
+    if context is None:
         raise Fault("invalid", f"{instruction} is used outside a SIMT function", "start one with simt.asc_vf_call")
+    block: Block = context.core.units[Block]
     return block
 
 
 def asc_syncthreads() -> None:
     """Wait for all threads of the block, and make their earlier accesses visible to it. All must get here."""
     running_block("asc_syncthreads")
-    raise Fault("invalid", "asc_syncthreads is called from a comprehension or a library", "call it as a statement")
+    raise Fault("invalid", "asc_syncthreads is called from a property or a library", "call it as a statement")
 
 
 class Block:
@@ -77,7 +86,7 @@ class Block:
         self.context = context = Context(core, shape, self._site)
         self._waits = Waits(context, self._run_masked_threads)
         self.memory = Accesses(context, self._waits)
-        self._helpers = {**lanes.HELPERS, ".load": self.memory.load, ".store": self.memory.store}
+        self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
         self._helpers |= {".call": self._call, ".raise": _raise}
         self._groups: dict[tuple[int, ...], _Group] = {}  # by place; the running threads are in none
         self._at_barrier = np.zeros_like(context.mask)
@@ -87,15 +96,30 @@ class Block:
         self._wait_at(self._frame, 0, context.mask)
 
     def run(self) -> None:
-        token = _RUNNING.set(self)
+        with self._running():
+            try:
+                while self._groups:
+                    if not self._run_earliest(self._at_barrier | self._waits.held) and not self._waits.resolve():
+                        self._pass_barrier()
+            except (ArithmeticError, LookupError) as error:
+                _raise(error)
+            except ValueError as error:
+                if not str(error).startswith("The truth value of an array"):
+                    raise
+                raise Fault(
+                    "invalid",
+                    "threads differ in a value that is tested for all of them at once, as in a property, a generator "
+                    "function or a comparison of tuples",
+                    "test it with `if`, in a plain function or method",
+                ) from None
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        token = RUNNING.set(self.context)
         try:
-            while self._groups:
-                if not self._run_earliest(self._at_barrier | self._waits.held) and not self._waits.resolve():
-                    self._pass_barrier()
-        except (ArithmeticError, LookupError) as error:
-            _raise(error)
+            yield
         finally:
-            _RUNNING.reset(token)
+            RUNNING.reset(token)
 
     def _run_earliest(self, held: Array) -> bool:
         """Returns whether any thread could run."""
@@ -177,16 +201,34 @@ class Block:
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if function is asc_syncthreads and not args:
             return _BARRIER
+        if type(function) is partial:
+            return self._call(function.func, *function.args, *args, **function.keywords | kwargs)
+        if type(method := vars(type(function)).get("__call__")) is FunctionType and routine_of(method):
+            function = MethodType(method, function)
+        elif type(function) is BuiltinMethodType and function.__name__ in _RESHAPING:
+            self._require_unshared(function)
         plain, own = (function.__func__, [function.__self__]) if type(function) is MethodType else (function, [])
         if type(plain) is FunctionType and (routine := routine_of(plain)) is not None:
             return _Call(plain, routine.bind(*own, *args, **kwargs))
         return call_directly(self.context, function, args, kwargs)
 
+    def _require_unshared(self, method: BuiltinMethodType) -> None:
+        """A list has one length, so threads that sit out a change of it must have no use for that list."""
+        for frame, at, _ in self._groups.values():
+            if _holds(list(frame.live_values(at)), method.__self__):
+                raise Fault(
+                    "invalid",
+                    f"only some threads call `{method.__name__}` on a list that others have too",
+                    "give the list its full length first, and assign to its items",
+                )
+
     def _enter(self, caller: _Frame, at: int, call: _Call) -> None:
         if (at, call.function) not in caller.callees:
             caller.callees[at, call.function] = self._new_frame(call.function, caller, at, self._site())
         frame = caller.callees[at, call.function]
-        needed = self._needed_by_others(frame)
+        needed, outer = self._needed_by_others(frame), call.function.__globals__
+        if ".load" in outer:  # a lambda that threads have made, whose maker's variables may have changed since
+            frame.variables.update((name, outer[name]) for name in call.function.__code__.co_names if name in outer)
         for name, value in call.arguments.items():
             self._assign(frame, name, value, needed)
         self._wait_at(frame, 0, self.context.mask)
@@ -242,11 +284,14 @@ class Block:
 
     def _run_masked_threads(self, held: Array) -> bool:
         """For the diagnosis of a hang: one more step, if it needs no barrier."""
-        token = _RUNNING.set(self)
-        try:
+        with self._running():
             return self._run_earliest(held | self._at_barrier)
-        finally:
-            _RUNNING.reset(token)
+
+
+def _holds(value: Any, wanted: object) -> bool:
+    if type(value) is lanes.Lists:
+        return any(_holds(items, wanted) for _, items in value.choices)
+    return value is wanted or (isinstance(value, list | tuple) and any(_holds(each, wanted) for each in value))
 
 
 def _raise(error: Any) -> NoReturn:

@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import Fault
 from ..instructions import addressing
 from ..pointer import Pointer
-from . import lanes
+from . import lanes, library
 from .context import Context
 from .lanes import Pointers
 
@@ -27,13 +27,13 @@ def call_directly(context: Context, function: Callable[..., Any], args: tuple[An
         )
     if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
         return lanes.converted(args[0], np.dtype(function))
+    if not module.startswith("commsim."):
+        return library.call(function, args, kwargs)
     if any(type(each) in (np.ndarray, Pointers) for each in (*args, *kwargs.values())):
         if function is addressing.map_virtual_addr:
             return _mapped(context, *args, **kwargs)
         if function is addressing.pointer:
             return lanes.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
-        if module == "builtins":
-            function = lanes.ON_ARRAYS.get(function, function)
     return function(*args, **kwargs)
 
 

@@ -1,6 +1,7 @@
 """A block's shape, and which of its threads are running."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from ...memory.pattern import Array
 from ..core import Core
 
 _GRACE = 1000  # instructions
+RUNNING: ContextVar["Context"] = ContextVar("threads")
+"""Set while a block runs on this core."""
 
 
 class dim3(NamedTuple):

@@ -1,12 +1,11 @@
 """The values of a block's threads. One that differs between them is an array with an entry for each.
 
-Arithmetic converts its operands as C does, not as NumPy does: int32 with float32 is float32, and so on.
+Numbers are converted as C does, not as NumPy does: int32 with float32 is float32, and so on.
 """
 
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,11 @@ from ...errors import Fault
 from ...memory.buffer import Buffer
 from ...memory.pattern import Array
 from ..pointer import Pointer, as_dtype
+from .context import RUNNING
 
-_TYPED = (np.ndarray, np.generic)
-_NUMBERS = (*_TYPED, int, float)
-_BOOL, _INT32, _INT64, _UINT64, _FLOAT = (np.dtype(t) for t in (np.bool_, np.int32, np.int64, np.uint64, np.float32))
+TYPED = (np.ndarray, np.generic)
+NUMBERS = (*TYPED, int, float)
+BOOL, INT32, INT64, UINT64, FLOAT = (np.dtype(t) for t in (np.bool_, np.int32, np.int64, np.uint64, np.float32))
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +49,73 @@ class Pointers:
             return (self.address - spread(other).address) // self.dtype.itemsize
         return self + -offsets(other)
 
+    def __eq__(self, other: object) -> Any:
+        return self.address == spread(other).address if isinstance(other, Pointer | Pointers) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return self.address != spread(other).address if isinstance(other, Pointer | Pointers) else NotImplemented
+
+    def __lt__(self, other: "Pointer | Pointers") -> Any:
+        return self.address < spread(other).address
+
+    def __le__(self, other: "Pointer | Pointers") -> Any:
+        return self.address <= spread(other).address
+
+    def __gt__(self, other: "Pointer | Pointers") -> Any:
+        return self.address > spread(other).address
+
+    def __ge__(self, other: "Pointer | Pointers") -> Any:
+        return self.address >= spread(other).address
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype.name} pointer to {' or '.join(each.name for each in self.buffers)}>"
+
+
+@dataclass(slots=True, eq=False)
+class Lists:
+    """Different lists in different threads. They are not copied, since other names may lead to them."""
+
+    choices: list[tuple[Array, list[Any]]]
+    """Each list, after the threads whose it is."""
+
+    def running(self) -> list[tuple[Array, list[Any]]]:
+        mask = RUNNING.get().mask
+        return [(own, items) for threads, items in self.choices if np.count_nonzero(own := threads & mask)]
+
+    def is_ragged(self) -> bool:
+        return len({len(items) for _, items in self.running()}) > 1
+
+    def map(self, function: Callable[[list[Any]], Any]) -> Any:
+        """What `function` gives for each running thread's list. Only that list's threads run it."""
+        context, result = RUNNING.get(), None
+        mask = context.mask
+        for number, (threads, items) in enumerate(self.running()):
+            context.activate(threads)
+            result = merge(threads, function(items), result, ".") if number else function(items)
+        context.activate(mask)
+        return result
+
+    def __iter__(self) -> Iterator[Any]:
+        (_, result), *others = self.running()
+        for threads, items in others:
+            if len(items) != len(result):
+                raise Fault(
+                    "invalid",
+                    f"a list has {len(result)} items in some threads and {len(items)} in others",
+                    "give it the same length in all threads, as an array in C has",
+                )
+            result = [merge(threads, *pair, ".") for pair in zip(items, result, strict=True)]
+        return iter(result)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __add__(self, more: Any) -> "Lists":
+        return Lists([(threads, [*items, *more]) for threads, items in self.running()])
+
+    def __radd__(self, before: Any) -> "Lists":
+        return Lists([(threads, [*before, *items]) for threads, items in self.running()])
+
 
 def spread(pointer: Pointer | Pointers) -> Pointers:
     if isinstance(pointer, Pointers):
@@ -58,42 +125,46 @@ def spread(pointer: Pointer | Pointers) -> Pointers:
 
 def offsets(index: Any) -> Any:
     if type(index) is np.ndarray and index.dtype.kind in "iub" and index.ndim == 1:
-        return index.astype(_INT64, copy=False)
+        return index.astype(INT64, copy=False)
     if isinstance(index, int | np.integer | np.bool_):
         return int(index)
-    found = index.dtype.name if isinstance(index, _TYPED) else type(index).__name__
-    raise Fault("invalid", f"a pointer is indexed with {found}", "divide with //, or convert with np.int32(...)")
+    if isinstance(index, NUMBERS):
+        message = f"a pointer is indexed with {type_of(index).name}"
+        raise Fault("invalid", message, "divide with //, or convert with np.int32(...)")
+    found = f"a {type(index).__name__}" if isinstance(index, tuple | slice) else repr(index)
+    raise Fault("invalid", f"a pointer is indexed with {found}", "give one integer, such as threadIdx.x")
 
 
 @cache
-def _usual(a: np.dtype, b: np.dtype) -> np.dtype:
+def usual(a: np.dtype, b: np.dtype) -> np.dtype:
     """C's usual arithmetic conversions."""
     floats = [each for each in (a, b) if each.kind not in "iub"]
     if floats:
-        return floats[0] if len(set(floats)) == 1 else max(_FLOAT, *floats, key=lambda each: each.itemsize)
-    return max(_INT32, a, b, key=lambda each: (each.itemsize, each.kind == "u"))
+        return floats[0] if len(set(floats)) == 1 else max(FLOAT, *floats, key=lambda each: each.itemsize)
+    return max(INT32, a, b, key=lambda each: (each.itemsize, each.kind == "u"))
 
 
-def _type_of(value: Any, beside: Any = None) -> np.dtype:
+def type_of(value: Any, beside: Any = None) -> np.dtype:
     """A Python number takes the type of the value beside it, if it fits."""
-    if isinstance(value, _TYPED):
+    if isinstance(value, TYPED):
         return value.dtype
-    other = beside.dtype if isinstance(beside, _TYPED) else _INT32
+    other = beside.dtype if isinstance(beside, TYPED) else INT32
     if type(value) is bool:
-        return _BOOL
+        return BOOL
     if isinstance(value, float):
-        return _FLOAT if other.kind in "iub" else other
+        return FLOAT if other.kind in "iub" else other
     if other.kind == "u" and 0 <= value < 1 << 8 * other.itemsize:
         return other
-    return _INT32 if -(1 << 31) <= value < 1 << 31 else _INT64 if value < 1 << 63 else _UINT64
+    return INT32 if -(1 << 31) <= value < 1 << 31 else INT64 if value < 1 << 63 else UINT64
 
 
 def converted(value: Any, dtype: np.dtype) -> Any:
     """As an assignment in C converts it."""
-    if isinstance(value, _TYPED):
+    if isinstance(value, TYPED):
         return value if value.dtype == dtype else value.astype(dtype)
     if not isinstance(value, int | float):
-        raise Fault("invalid", f"a thread cannot turn {value!r} into {dtype.name}", "pass a number")
+        found = f"a {type(value).__name__}" if isinstance(value, tuple | list | Lists) else repr(value)
+        raise Fault("invalid", f"a thread cannot turn {found} into {dtype.name}", "pass a number")
     try:
         return dtype.type(value)
     except OverflowError:
@@ -101,136 +172,37 @@ def converted(value: Any, dtype: np.dtype) -> Any:
 
 
 def typed(value: Any) -> Any:
-    return converted(value, _type_of(value) if isinstance(value, _NUMBERS) else _FLOAT)
-
-
-def _agrees_with_c(a: Any, b: Any) -> bool:
-    """The common cases, in which NumPy's own result has the right type."""
-    if type(a) is not np.ndarray or a.itemsize < 4:
-        return False
-    return 0 <= b < 1 << 31 if type(b) is int else type(b) is np.ndarray and b.dtype is a.dtype
-
-
-def _arithmetic(function: Callable[[Any, Any], Any], keeps_bool: bool = False) -> Callable[[Any, Any], Any]:
-    def apply(a: Any, b: Any) -> Any:
-        if _agrees_with_c(a, b) or not (isinstance(a, _TYPED) or isinstance(b, _TYPED)):
-            return function(a, b)
-        if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
-            if type(a) is Pointer and type(b) is np.ndarray:
-                return function(spread(a), b)
-            return function(a, spread(b) if type(b) is Pointer and type(a) is np.ndarray else b)
-        first, second = _type_of(a, b), _type_of(b, a)
-        dtype = _BOOL if keeps_bool and first == second == _BOOL else _usual(first, second)
-        return function(converted(a, dtype), converted(b, dtype))
-
-    return apply
-
-
-def _shift(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def apply(a: Any, b: Any) -> Any:
-        if _agrees_with_c(a, b) or not (isinstance(a, _TYPED) or isinstance(b, _TYPED)):
-            return function(a, b)
-        dtype = _usual(_type_of(a), _INT32)
-        return function(converted(a, dtype), converted(b, dtype))
-
-    return apply
-
-
-def _divide(a: Any, b: Any) -> Any:
-    return converted(a, _FLOAT) / converted(b, _FLOAT) if isinstance(a, _TYPED) and a.dtype.kind in "iu" else a / b
+    return converted(value, type_of(value) if isinstance(value, NUMBERS) else FLOAT)
 
 
 def truth(value: Any) -> Any:
-    return value.astype(_BOOL, copy=False) if type(value) is np.ndarray else bool(value)
+    return value.astype(BOOL, copy=False) if type(value) is np.ndarray else bool(value)
 
 
-def _range(*limits: Any) -> tuple[Any, Any, Any]:
-    range(*(each[0] | 1 if type(each) is np.ndarray else each for each in limits))  # Python's own checks
-    return (0, limits[0], 1) if len(limits) == 1 else (limits[0], limits[1], (*limits, 1)[2])
-
-
-def _in_range(counter: Any, end: Any, step: Any) -> Any:
-    if type(step) is np.ndarray:
-        return np.where(step > 0, counter < end, counter > end)
-    return counter < end if step > 0 else counter > end
-
-
-def _contains(value: Any, items: Any) -> Any:
-    if type(value) is np.ndarray:
-        return reduce(operator.or_, (value == each for each in items), False)
-    return value in items
-
-
-def _items(values: Any) -> tuple[Any, ...]:
-    if type(values) is np.ndarray:
-        raise Fault("invalid", "a thread loops over an array, which stands for a number", "loop over a tuple")
-    return tuple(values)
-
-
-def _unpack(values: Any, count: int) -> tuple[Any, ...]:
-    items = _items(values)
-    if len(items) != count:
-        raise ValueError(f"{len(items)} values cannot be unpacked into {count}")
-    return items
-
-
-_PLAIN = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mult": operator.mul,
-    "Div": _divide,
-    "FloorDiv": operator.floordiv,
-    "Mod": operator.mod,
-    "Pow": operator.pow,
-    "MatMult": operator.matmul,
-}
-HELPERS: dict[str, Callable[..., Any]] = {
-    **{f".{name}": _arithmetic(function) for name, function in _PLAIN.items()},
-    ".BitAnd": _arithmetic(operator.and_, keeps_bool=True),
-    ".BitOr": _arithmetic(operator.or_, keeps_bool=True),
-    ".BitXor": _arithmetic(operator.xor, keeps_bool=True),
-    ".LShift": _shift(operator.lshift),
-    ".RShift": _shift(operator.rshift),
-    ".not": lambda value: ~truth(value) if type(value) is np.ndarray else not value,
-    ".in": _contains,
-    ".range": _range,
-    ".in_range": _in_range,
-    ".items": _items,
-    ".len": len,
-    ".unpack": _unpack,
-}
-"""What `lowering` turns operators into."""
-
-
-def _extreme(function: np.ufunc) -> Callable[..., Any]:
-    return lambda *values: reduce(_arithmetic(function), values)
-
-
-ON_ARRAYS: dict[object, Callable[..., Any]] = {
-    min: _extreme(np.fmin),
-    max: _extreme(np.fmax),
-    bool: truth,
-    int: lambda value: value.address if isinstance(value, Pointers) else value.astype(_INT64),
-    float: lambda value: value.astype(_FLOAT),
-}
-"""What Python's own functions mean when an argument differs between threads."""
+def differs(value: Any) -> bool:
+    """Whether it is, or holds, a number for each thread. An array of another size is a table of the program's."""
+    if isinstance(value, tuple | list | Lists):
+        return any(map(differs, value))
+    return type(value) is np.ndarray and value.shape == (RUNNING.get().size,)
 
 
 def merge(mask: Array, new: Any, old: Any, name: str) -> Any:
     """`new` for the threads in `mask`, and `old` for the others."""
     if new is old:
         return new
-    if isinstance(new, _NUMBERS) and isinstance(old, _NUMBERS):
+    if isinstance(new, NUMBERS) and isinstance(old, NUMBERS):
         if type(new) is type(old) is not np.ndarray and new == old:
             return new
-        first, second = _type_of(new, old), _type_of(old, new)
-        dtype = first if first == second else _usual(first, second)
+        first, second = type_of(new, old), type_of(old, new)
+        dtype = first if first == second else usual(first, second)
         return np.where(mask, converted(new, dtype), converted(old, dtype))
     if isinstance(new, Pointer | Pointers) and isinstance(old, Pointer | Pointers):
         if (merged := _merge_pointers(mask, spread(new), spread(old))) is not None:
             return merged
-    elif isinstance(new, tuple | list) and type(new) is type(old) and len(new) == len(old):
-        return getattr(type(new), "_make", type(new))(merge(mask, *pair, name) for pair in zip(new, old, strict=True))
+    elif isinstance(new, list | Lists) and isinstance(old, list | Lists):
+        return _merge_lists(mask, new, old)
+    elif isinstance(new, tuple) and type(new) is type(old) and len(new) == len(old):
+        return getattr(type(new), "_make", tuple)(merge(mask, *pair, name) for pair in zip(new, old, strict=True))
     elif isinstance(new, str | np.dtype) and new == old:
         return new
     what = "a value" if name.startswith(".") else f"`{name}`"
@@ -251,10 +223,23 @@ def _merge_pointers(mask: Array, new: Pointers, old: Pointers) -> Pointers | Non
     return replace(new, buffers=buffers, which=which, address=np.where(mask, new.address, old.address))
 
 
+def _merge_lists(mask: Array, new: list[Any] | Lists, old: list[Any] | Lists) -> Lists:
+    choices: dict[int, tuple[Array, list[Any]]] = {}
+    for side, value in ((mask, new), (~mask, old)):
+        for threads, items in value.choices if isinstance(value, Lists) else [(side, value)]:
+            if np.count_nonzero(own := threads & side):
+                choices[id(items)] = (own | choices[id(items)][0] if id(items) in choices else own, items)
+    return Lists(list(choices.values()))
+
+
 def for_each_value(mask: Array, values: Array, function: Callable[[int], Any]) -> Any:
     """What `function` gives for each active thread's value. It is called once for each distinct one."""
-    first, *others = sorted(set(values[mask].tolist()))
-    result = function(first)
-    for value in others:
-        result = merge(values == value, function(value), result, ".")
+    result = None
+    for number, value in enumerate(sorted(set(values[mask].tolist()))):
+        try:
+            found = function(value)
+        except LookupError:
+            RUNNING.get().activate(mask & (values == value))  # to be named in the finding
+            raise
+        result = merge(values == value, found, result, ".") if number else found
     return result

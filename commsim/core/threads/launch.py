@@ -114,6 +114,9 @@ class _Indices:
     y = property(lambda self: self._get(1))
     z = property(lambda self: self._get(2))
 
+    def __repr__(self) -> str:
+        return self._name
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self._name,)
 

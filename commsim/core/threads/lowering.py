@@ -6,48 +6,15 @@ names start with a dot, which no variable can hide. Each call gets an operation 
 
 import ast
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from types import CodeType
 from typing import Any
 
 from ...errors import Fault
-from ...log.threads import Purpose
+from .operations import Kind, Names, Operation
 
-Names = frozenset[str]
-
-
-class Kind(Enum):
-    EVALUATE = auto()
-    BRANCH = auto()
-    """Threads for which the expression is false go to `to`."""
-    JUMP = auto()
-    RETURN = auto()
-
-
-@dataclass(slots=True, eq=False)
-class Operation:
-    kind: Kind
-    line: int
-    code: CodeType
-    target: str | None
-    reads: Names
-    places: Names
-    """The variables that its addresses are made of."""
-    guards: Names
-    """The conditions of the `if` statements around it."""
-    to: int = -1
-    # The rest is filled in by `purposes`.
-    live: Names = frozenset()
-    """The variables that a thread which is about to run it may still read."""
-    is_join: bool = False
-    purpose: Purpose = Purpose.USED
-    is_returned: bool = False
-    """Whether the function's result depends on its value."""
-    closes_wait: bool = False
-    """For a jump back: whether its loop polls."""
-    is_counted: bool = False
-    """For a jump back: whether its loop may end although nothing that it reads changes."""
+_HOISTED = (ast.Call, ast.NamedExpr)
 
 
 @dataclass
@@ -68,17 +35,32 @@ def _names(nodes: Iterable[ast.AST]) -> Names:
     return frozenset(each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name))
 
 
+def _template(node: ast.expr | None, values: list[ast.expr]) -> str:
+    """An f-string's, for `str.format`. Its values are added to `values`."""
+    match node:
+        case ast.JoinedStr(parts):
+            return "".join(_template(part, values) for part in parts)
+        case ast.FormattedValue(value, conversion, spec):
+            values.append(value)
+            return f"{{{'!' + chr(conversion) if conversion >= 0 else ''}:{_template(spec, values)}}}"
+        case ast.Constant(str(text)):
+            return text.replace("{", "{{").replace("}", "}}")
+    return ""
+
+
 class Lowering(ast.NodeTransformer):
     """Visiting an expression rewrites it, and emits the operations that must come before it."""
 
     def __init__(self, code: CodeType, body: list[ast.stmt]) -> None:
         self.operations: list[Operation] = []
+        self.captured: Names = frozenset()
+        """The variables that its lambdas read."""
         self._code = code
         self._line = code.co_firstlineno
         self._guards: Names = frozenset()
         self._loops: list[_Loop] = []
         self._temporaries = 0
-        self._is_nested = False  # in a lambda or a comprehension, from which nothing can be hoisted
+        self._is_nested = False  # in a lambda or a set's or dict's comprehension, from which nothing can be hoisted
         self._block(body)
         self._emit(Kind.RETURN)
 
@@ -152,6 +134,8 @@ class Lowering(ast.NodeTransformer):
         match node.iter:
             case ast.Call(ast.Name("range"), args, []):
                 items, limits = None, self._hold(_helper("range", *map(self.visit, args)))
+            case ast.Call(ast.Name("reversed"), [ast.Call(ast.Name("range"), args, [])], []):
+                items, limits = None, self._hold(_helper("reversed_range", *map(self.visit, args)))
             case other:
                 items = self._hold(_helper("items", self._outermost_held(other)))
                 limits = self._hold(_helper("range", ast.Call(_name(".len"), [_name(items)], [])))
@@ -180,15 +164,34 @@ class Lowering(ast.NodeTransformer):
             jump.to = len(self.operations)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        return _helper(type(node.op).__name__, self.visit(node.left), self.visit(node.right))
+        return _helper(type(node.op).__name__, *self._in_order([node.left, node.right]))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        return _helper("not", self.visit(node.operand)) if isinstance(node.op, ast.Not) else self.generic_visit(node)
+        if isinstance(node.operand, ast.Constant):
+            return node
+        return _helper(type(node.op).__name__, self.visit(node.operand))
+
+    def visit_Tuple(self, node: ast.Tuple | ast.List) -> ast.AST:
+        return type(node)(self._in_order(node.elts), node.ctx)
+
+    visit_List = visit_Tuple
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if node.attr in ("bit_count", "bit_length"):
+            return _helper("bit_method", self.visit(node.value), ast.Constant(node.attr))
+        return self.generic_visit(node)
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        values: list[ast.expr] = []
+        template = _template(node, values)
+        return _helper("text", ast.Constant(template), *self._in_order(values))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-        if isinstance(node.slice, ast.Slice | ast.Tuple):
-            return self.generic_visit(node)
         return _helper("load", self.visit(node.value), self.visit(node.slice))
+
+    def visit_Slice(self, node: ast.Slice) -> ast.AST:
+        parts = (node.lower, node.upper, node.step)
+        return _helper("slice", *(self.visit(each or ast.Constant(None)) for each in parts))
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         return self.generic_visit(node) if self._is_nested else self._outermost_held(node)
@@ -201,13 +204,16 @@ class Lowering(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         if len(node.ops) > 1 and not self._is_nested:
-            held = [_name(self._hold(self.visit(each))) for each in (node.left, *node.comparators)]
-            links = [ast.Compare(a, [op], [b]) for a, op, b in zip(held, node.ops, held[1:], strict=False)]
-            return self.visit(ast.BoolOp(ast.And(), list(links)))
-        if len(node.ops) == 1 and isinstance(node.ops[0], ast.In | ast.NotIn):
-            found = _helper("in", self.visit(node.left), self.visit(node.comparators[0]))
-            return found if isinstance(node.ops[0], ast.In) else _helper("not", found)
-        return self.generic_visit(node)
+            middle = self._temporary()
+            first = ast.Compare(node.left, node.ops[:1], [ast.NamedExpr(ast.Name(middle), node.comparators[0])])
+            rest = ast.Compare(_name(middle), node.ops[1:], node.comparators[1:])
+            return self.visit(ast.BoolOp(ast.And(), [first, rest]))
+        if len(node.ops) > 1:
+            return self.generic_visit(node)
+        operands = self._in_order([node.left, *node.comparators])
+        if isinstance(node.ops[0], ast.NotIn):
+            return _helper("Not", _helper("In", *operands))
+        return _helper(type(node.ops[0]).__name__, *operands)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         if self._is_nested:
@@ -231,15 +237,52 @@ class Lowering(ast.NodeTransformer):
         self._is_nested = outer
         return node
 
-    visit_Lambda = visit_ListComp = visit_SetComp = visit_DictComp = visit_GeneratorExp = _visit_scope
+    visit_SetComp = visit_DictComp = _visit_scope
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        self.captured |= _names([node.body]) - {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        return self._visit_scope(node)
+
+    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
+        """As the loops that it stands for, so that threads can part in it. A generator's result is a list too."""
+        if self._is_nested:
+            return self._visit_scope(node)
+        node, result = deepcopy(node), self._hold(ast.List([], ast.Load()))
+        own = {name: self._temporary() for name in sorted(_names(each.target for each in node.generators))}
+        outside = set(ast.walk(node.generators[0].iter))
+        for each in ast.walk(node):
+            if isinstance(each, ast.Name) and each not in outside:
+                each.id = own.get(each.id, each.id)
+        body: ast.stmt = self._assignment(result, ast.BinOp(_name(result), ast.Add(), ast.List([node.elt], ast.Load())))
+        for loop in reversed(node.generators):
+            for test in reversed(loop.ifs):
+                body = ast.If(test, [body], [], lineno=self._line)
+            body = ast.For(loop.target, loop.iter, [body], [], lineno=self._line)
+        self._statement(body)
+        return _name(result)
+
+    visit_GeneratorExp = visit_ListComp
+
+    def _in_order(self, nodes: list[ast.expr]) -> list[ast.expr]:
+        """A load is held if an operand behind it needs operations of its own, which would otherwise come first."""
+        rewritten = []
+        for number, node in enumerate(nodes):
+            value = self.visit(node)
+            is_overtaken = any(isinstance(each, _HOISTED) for later in nodes[number + 1 :] for each in ast.walk(later))
+            if is_overtaken and ".load" in _names([value]) and not (self._is_nested or isinstance(value, ast.Starred)):
+                value = _name(self._hold(value))
+            rewritten.append(value)
+        return rewritten
 
     def _outermost(self, node: ast.expr) -> ast.expr:
         """For the whole expression of an operation, which may be a call."""
         if not isinstance(node, ast.Call):
             rewritten: ast.expr = self.visit(node)
             return rewritten
-        self.generic_visit(node)
-        return ast.Call(_name(".call"), [node.func, *node.args], node.keywords)
+        given = self._in_order([node.func, *node.args, *(each.value for each in node.keywords)])
+        count = 1 + len(node.args)
+        named = [ast.keyword(each.arg, value) for each, value in zip(node.keywords, given[count:], strict=True)]
+        return ast.Call(_name(".call"), given[:count], named)
 
     def _outermost_held(self, node: ast.expr) -> ast.expr:
         return _name(self._hold(self._outermost(node)))

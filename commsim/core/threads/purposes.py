@@ -7,10 +7,11 @@ that decides whether the loop goes on is read from addresses that are the same i
 from collections.abc import Iterable
 
 from ...log.threads import Purpose
-from .lowering import Kind, Names, Operation
+from .operations import Kind, Names, Operation
 
 
-def annotate(operations: list[Operation]) -> None:
+def annotate(operations: list[Operation], captured: Names) -> None:
+    """A lambda may read the `captured` variables at any time."""
     _find_live(operations)
     for each in operations:
         if each.kind is Kind.EVALUATE and each.target is None and ".store" not in each.reads:
@@ -24,6 +25,8 @@ def annotate(operations: list[Operation]) -> None:
     for end, jump in enumerate(operations):
         if jump.kind is Kind.JUMP and jump.to <= end:
             _examine_loop(operations[jump.to : end + 1], end)
+    for each in operations:
+        each.live |= captured
 
 
 def _find_live(operations: list[Operation]) -> None:

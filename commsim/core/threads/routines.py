@@ -11,7 +11,8 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from ...log.stacks import is_engine
-from .lowering import Lowering, Operation
+from .lowering import Lowering
+from .operations import Operation
 from .purposes import annotate
 
 _LIBRARIES = frozenset((*sys.stdlib_module_names, "numpy", "ml_dtypes", "msgspec"))
@@ -50,9 +51,9 @@ def _lower(code: CodeType, file: str) -> tuple[list[Operation], CodeType] | None
     body: list[ast.stmt] = (
         node.body if isinstance(node, ast.FunctionDef) else [ast.Return(node.body, lineno=node.lineno)]
     )
-    operations = Lowering(code, body).operations
-    annotate(operations)
-    return operations, _binder(node.args)
+    lowering = Lowering(code, body)
+    annotate(lowering.operations, lowering.captured)
+    return lowering.operations, _binder(node.args)
 
 
 def _is_body_of(code: CodeType, node: ast.FunctionDef | ast.Lambda) -> bool:

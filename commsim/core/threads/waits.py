@@ -23,7 +23,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...memory.scatter import bits
 from .context import Context, whole_warps
-from .lowering import Operation
+from .operations import Operation
 from .reach import Reach
 
 _REMEMBERED = 1024  # accesses; a turn with more of them is work, not a wait
