@@ -232,7 +232,17 @@ def test_local_mem_bar_orders_accesses_through_different_registers():
 
 
 def test_only_lanes_that_survive_their_masks_count():
-    def doubling(lanes, length):
+    def twice(values, short):
+        reg.Add(values, values, values, reg.CreateMask(F32))
+
+    def at_length(values, short):
+        halves = reg.RegTensor(np.float16)
+        for _ in range(20):
+            reg.Add(values, values, loaded(short), reg.CreateMask(F32))
+        reg.Cast(halves, values, reg.CreateMask(F32))
+        reg.Cast(values, halves, reg.CreateMask(F32))
+
+    def doubling(lanes, length, compute=twice):
         """Loads 64 lanes from a buffer of `length` of which 8 are set, while MTE2 writes its neighbour."""
 
         def main(rank):
@@ -246,7 +256,7 @@ def test_only_lanes_that_survive_their_masks_count():
                 cce.copy_gm_to_ubuf(neighbour, gm, 0, 1, 8, 0, 0)
                 with reg.vector_function():
                     values = loaded(short)
-                    reg.Add(values, values, values, reg.CreateMask(F32))
+                    compute(values, short)
                     reg.StoreAlign(out, values, reg.UpdateMask(F32, lanes)[0])
                 cce.pipe_barrier(cce.PIPE_ALL)
                 cce.copy_ubuf_to_gm(gm, out, 0, 1, 8, 0, 0)
@@ -256,8 +266,9 @@ def test_only_lanes_that_survive_their_masks_count():
 
         return main
 
-    outcomes = each_on_a_rank([doubling(8, 8), doubling(8, 64), doubling(9, 64), doubling(9, 8)])
-    expected = [set(), set(), {"uninitialized"}, {"out-of-bounds", "race"}]
+    cases = [doubling(8, 8), doubling(8, 64), doubling(9, 64), doubling(9, 8)]
+    outcomes = each_on_a_rank([*cases, doubling(8, 8, at_length), doubling(9, 8, at_length)])
+    expected = [set(), set(), {"uninitialized"}, {"out-of-bounds", "race"}, set(), {"out-of-bounds", "race"}]
     assert [{str(f.kind) for f in findings} for _, findings in outcomes] == expected
 
 
@@ -276,6 +287,11 @@ def test_bad_operands_are_named():
     def mask():
         return reg.CreateMask(F32)
 
+    def zeros():
+        register = reg.RegTensor(np.uint32)
+        reg.Duplicate(register, 0)
+        return register
+
     table = [
         (lambda p: loaded(p + 1), "misaligned", "src"),
         (lambda p: loaded(cce.alloc_ub(8, F32, at=253952 - 32)), "out-of-bounds", "out of UB"),
@@ -284,6 +300,11 @@ def test_bad_operands_are_named():
         (lambda p: reg.Not(loaded(p), loaded(p), mask()), "invalid", "float32"),
         (lambda p: reg.StoreAlign(p, loaded(p), 64), "invalid", "mask"),
         (lambda p: reg.UpdateMask(F32, -1), "invalid", "-1"),
+        (lambda p: reg.StoreAlign(p), "invalid", "mask"),
+        (lambda p: reg.Abs(loaded(p), loaded(p), reg.UpdateMask(F32, 1)), "invalid", "tuple"),
+        (lambda p: reg.StoreAlign(p, loaded(p), reg.MaskReg()), "uninitialized", "mask register"),
+        (lambda p: reg.Scatter(p, loaded(p), zeros(), mask()), "race", "lanes 0 and 1 of a Scatter"),
+        (lambda p: (store_all(p, zeros()), p[0]), "race", "the scalar unit can read"),
     ]
     cases = [*(in_ub(reg.simd_vf(row[0]), X) for row in table), in_ub(lambda p: reg.LocalMemBar(0, 0), X)]
     for (_, (finding,)), (_, kind, word) in zip(

@@ -23,8 +23,10 @@ from .values import (
     Types,
     blend,
     common_type,
+    constant_mask,
     enabled,
     require,
+    require_mask,
     settled,
 )
 
@@ -55,7 +57,7 @@ def _lanewise(
 ) -> None:
     function = running(name)
     dtype, site = common_type(name, types, dst=dst, **sources), function.core.locate()
-    require(name, "mask", mask, MaskReg)
+    require_mask(name, mask)
     require(name, "mode", mode, MaskMergeMode)
     if mode is MERGING and name not in _MERGING:
         raise Fault("invalid", f"{name} has no MERGING mode", f"only {', '.join(_MERGING)} have; or use Select")
@@ -200,7 +202,7 @@ def MulAddDst(dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg, m
 
 def Move(dst: RegTensor, src: RegTensor, mask: MaskReg | None = None, mode: MaskMergeMode = MERGING) -> None:
     """Copy the enabled lanes, or with no mask all."""
-    _lanewise("Move", (), np.asarray, dst, {"src": src}, mask or _all(), mode if mask else ZEROING)
+    _lanewise("Move", (), np.asarray, dst, {"src": src}, _or_all(mask), ZEROING if mask is None else mode)
 
 
 def Duplicate(
@@ -208,7 +210,7 @@ def Duplicate(
 ) -> None:
     """Fill the enabled lanes, or with no mask all, with a scalar or with lane 0 of a register."""
     if not isinstance(value, RegTensor):
-        _lanewise("Duplicate", (), np.asarray, dst, {}, mask or _all(), mode, value)
+        _lanewise("Duplicate", (), np.asarray, dst, {}, _or_all(mask), mode, value)
         return
     function, spread = running("Duplicate"), RegTensor(value.dtype)
     site, size = function.core.locate(), value.dtype.itemsize
@@ -220,7 +222,7 @@ def Duplicate(
         function.write(spread, values[:1].repeat(values.size), lineage._replace(tags=tags))
 
     function.run(act)
-    _lanewise("Duplicate", (), np.asarray, dst, {"value": spread}, mask or _all(), mode)
+    _lanewise("Duplicate", (), np.asarray, dst, {"value": spread}, _or_all(mask), mode)
 
 
 def Arange(dst: RegTensor, start: float) -> None:
@@ -229,20 +231,18 @@ def Arange(dst: RegTensor, start: float) -> None:
     def count(first: Array) -> Array:
         return np.asarray(first + np.arange(VECTOR_REG_WIDTH // first.itemsize).astype(first.dtype))
 
-    _lanewise("Arange", FLOATS + SIGNED, count, dst, {}, _all(), ZEROING, start)
+    _lanewise("Arange", FLOATS + SIGNED, count, dst, {}, _or_all(None), ZEROING, start)
 
 
 def Select(dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg) -> None:
     """Take `src0` in the enabled lanes, and `src1` in the others."""
     running("Select")
     chosen = RegTensor(common_type("Select", (), dst=dst, src0=src0, src1=src1))
-    require("Select", "mask", mask, MaskReg)
+    require_mask("Select", mask)
     Move(chosen, src1)
     Move(chosen, src0, mask)
     Move(dst, chosen)
 
 
-def _all() -> MaskReg:
-    mask = MaskReg()
-    mask._bits = ALL_BYTES
-    return mask
+def _or_all(mask: MaskReg | None) -> MaskReg:
+    return constant_mask(ALL_BYTES) if mask is None else mask

@@ -1,6 +1,6 @@
 """A vector function: one operation of the vector pipe, within which only registers and barriers give order.
 
-Its accesses are checked when it ends, because only then is it known which loaded lanes the masks discard.
+Its loads are checked when it ends, because only then is it known which loaded lanes the masks discard.
 """
 
 from collections.abc import Callable, Iterator
@@ -58,7 +58,7 @@ class Function:
         cell = register._cell
         if cell.function is self:
             return cell.data.view(register.dtype), cell.lineage
-        tag = self.core.junk.source("a register that this vector function has not written", site, _V)
+        tag = self.core.junk.source("a register of this vector function", site, _V)
         return cell.data.view(register.dtype), Lineage(np.full(VECTOR_REG_WIDTH, tag, np.uint32))
 
     def write(self, register: RegTensor, data: Array, lineage: Lineage) -> None:
@@ -75,6 +75,8 @@ class Function:
             after |= cell.accesses if cell.function is self else 0
         access = Access(instruction, site, operand, is_write, len(self._accesses), after)
         self._accesses.append(access)
+        if is_write:
+            self._check_against_pipes(access, operand)
         after |= 1 << access.number
         self._issued[is_write] |= after
         for cell in cells:
@@ -92,7 +94,8 @@ class Function:
             operand = access.operand if access.is_write else _used_part(access)
             if operand is None:
                 continue
-            self._check_against_pipes(access, operand)
+            if not access.is_write:
+                self._check_against_pipes(access, operand)
             for line in range(operand.start // VECTOR_REG_WIDTH, (operand.end - 1) // VECTOR_REG_WIDTH + 1):
                 near = by_line.setdefault(line, {})
                 for earlier, touched in near.values():

@@ -20,8 +20,10 @@ from .values import (
     as_bits,
     blend,
     common_type,
+    constant_mask,
     enabled,
     require,
+    require_mask,
 )
 
 
@@ -93,7 +95,7 @@ def _compare(
     function = running(name)
     dtype, site = common_type(name, NUMBERS, **sources), function.core.locate()
     require(name, "dst", dst, MaskReg)
-    require(name, "mask", mask, MaskReg)
+    require_mask(name, mask)
     require(name, "mode", mode, CMPMODE)
     scalars = [] if len(sources) == 2 else [one_element(name, scalar, dtype)]
 
@@ -106,13 +108,12 @@ def _compare(
         dst._lineage = blend([*((each, on) for each in lineages), (mask._lineage, EVERYWHERE)], size)
         dst._bits = as_bits(flags)
 
+    dst._is_written = True
     function.run(act)
 
 
 def _mask(size: int, lanes: int, step: int = 1) -> MaskReg:
-    mask = MaskReg()
-    mask._bits = _bits(size, lanes, step)
-    return mask
+    return constant_mask(_bits(size, lanes, step))
 
 
 @cache

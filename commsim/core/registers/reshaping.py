@@ -23,6 +23,7 @@ from .values import (
     common_type,
     enabled,
     require,
+    require_mask,
     settled,
 )
 
@@ -70,7 +71,7 @@ def Cast(
     """
     function = running("Cast")
     source, target = common_type("Cast", _CASTABLE, src=src), common_type("Cast", _CASTABLE, dst=dst)
-    require("Cast", "mask", mask, MaskReg)
+    require_mask("Cast", mask)
     require("Cast", "layout", layout, RegLayout)
     require("Cast", "rounding", rounding, RoundMode)
     site, (narrow, wide) = function.core.locate(), sorted((source.itemsize, target.itemsize))
@@ -87,7 +88,7 @@ def Cast(
         result, read = np.zeros(VECTOR_REG_WIDTH // target.itemsize, target), np.zeros(values.size, np.bool_)
         result[given], read[taken] = np.where(on.lanes, convert(values[taken]), result[given]), on.lanes
         used = enabled(as_bits(read.repeat(source.itemsize)), 1)
-        lineage = settled(blend([(lineage, used), (mask._lineage, EVERYWHERE)], wide))
+        lineage = blend([(lineage, used), (mask._lineage, EVERYWHERE)], wide).bundled(wide)
         function.write(
             dst, result, lineage._replace(tags=function.core.junk.computed(lineage.tags, function.step(site)))
         )
@@ -110,7 +111,7 @@ def Reduce(dst: RegTensor, src: RegTensor, mask: MaskReg, kind: ReduceType = Red
     """
     function = running("Reduce")
     dtype, site = common_type("Reduce", _REDUCIBLE, src=src), function.core.locate()
-    require("Reduce", "mask", mask, MaskReg)
+    require_mask("Reduce", mask)
     require("Reduce", "kind", kind, ReduceType)
     widens = kind is ReduceType.SUM and dtype in INTEGERS and dtype.itemsize == 2
     result_type = np.dtype(f"{dtype.kind}4") if widens else dtype

@@ -8,6 +8,8 @@ from typing import overload
 import numpy as np
 
 from ...errors import Fault
+from ...log.findings import Finding, Kind
+from ...log.lanes import Lane
 from ...memory.pattern import Array, dense, indexed
 from .. import checks, flow
 from ..core import Core
@@ -29,6 +31,7 @@ from .values import (
     common_type,
     enabled,
     require,
+    require_mask,
 )
 
 _BYTE = np.dtype(np.uint8)
@@ -144,7 +147,9 @@ def StoreAlign(dst: Pointer, /, *operands: RegTensor | MaskReg, dist: StoreDist 
     """Write a register's enabled lanes to UB, or with INTLV all lanes of two."""
     name, function = "StoreAlign", running("StoreAlign")
     require(name, "dist", dist, StoreDist)
-    mask = operands[-1]
+    mask = operands[-1] if operands else None
+    if _layout(dist, 1).obeys_mask:
+        require_mask(name, mask)
     require(name, "mask", mask, MaskReg)
     registers, site = _registers(name, dist, _layout(dist, 1), operands[:-1]), function.core.locate()
     layout = _layout(dist, registers[0].dtype.itemsize)
@@ -166,7 +171,7 @@ def Gather(dst: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> No
 
 
 def Scatter(base: Pointer, src: RegTensor, index: RegTensor, mask: MaskReg) -> None:
-    """Each enabled lane stores to `base[index]`. Of lanes with the same index, the last is assumed to win."""
+    """Each enabled lane stores to `base[index]`. Lanes with one index and different values race."""
     _by_index("Scatter", src, base, index, mask)
 
 
@@ -174,7 +179,7 @@ def _by_index(name: str, register: RegTensor, base: Pointer, index: RegTensor, m
     function = running(name)
     size, core = common_type(name, (), register=register).itemsize, function.core
     common_type(name, tuple(each for each in INTEGERS if each.itemsize == size), index=index)
-    require(name, "mask", mask, MaskReg)
+    require_mask(name, mask)
     (buffer, start), site = _place(core, name, "base", base, size), core.locate()
 
     def act() -> None:
@@ -189,9 +194,31 @@ def _by_index(name: str, register: RegTensor, base: Pointer, index: RegTensor, m
         if name == "Gather":
             _load(function, name, site, buffer, start, places, register, lineage, [register])
         else:
+            _check_collisions(function, site, buffer, start, elements, register, on)
             _store(function, name, site, buffer, start, places, register, on, lineage, [register])
 
     function.run(act)
+
+
+def _check_collisions(
+    function: Function, site: int, buffer: LocalBuffer, start: int, elements: Array, register: RegTensor, on: Enabled
+) -> None:
+    """The vendor leaves open which of the lanes with one index is stored."""
+    core, size, lanes = function.core, register.dtype.itemsize, np.flatnonzero(on.lanes)
+    lanes, values = lanes[elements[lanes].argsort(kind="stable")], function.read(register.view(f"u{size}"), site)[0]
+    clashes = np.flatnonzero((np.diff(elements[lanes]) == 0) & (np.diff(values[lanes]) != 0))
+    if clashes.size:
+        first, second = lanes[clashes[0] : clashes[0] + 2]
+        address = start + size * int(elements[first])
+        where = core.site(site, Lane.V, "write", f"{buffer.label(address, address + size)} in UB")
+        finding = Finding(
+            Kind.RACE,
+            f"lanes {first} and {second} of a Scatter write different values to one element of `{buffer.name}`",
+            (where, where),
+            why="which of them is kept is not defined",
+            fix="give each enabled lane its own index",
+        )
+        core.recorder.report(("scatter", site), lambda: finding)
 
 
 def _registers(name: str, dist: Enum, layout: _Layout, given: tuple[object, ...]) -> list[RegTensor]:
@@ -218,7 +245,7 @@ def _place(core: Core, instruction: str, name: str, pointer: object, alignment: 
 
 
 def _within_ub(instruction: str, name: str, site: int, operand: Operand) -> Operand:
-    """The allocation's own bounds are checked when the function ends."""
+    """The allocation's own bounds are the function's to check."""
     if operand.start < 0 or operand.end > operand.memory.size:
         fault = checks.out_of_bounds(instruction, name, operand.buffer, operand.start, operand.end)
         fault.message += ", and it runs out of UB"

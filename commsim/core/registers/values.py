@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from ..pointer import as_dtype
 VECTOR_REG_WIDTH = 256
 """The bytes in a register."""
 ALL_BYTES = (1 << VECTOR_REG_WIDTH) - 1
-_MOST_OPEN_LOADS = 8  # a value made of more loads counts as their use, so that a long sum costs no more than a short
+_MOST_OPEN_LOADS = 8  # more are bundled, so that a long sum costs no more at each step than a short one
 
 Types = tuple[np.dtype, ...]
 
@@ -53,18 +54,39 @@ class Access:
     """For a load: the bytes of the register that no mask has discarded, one bit each."""
 
 
+@dataclass(slots=True, eq=False)
+class Bundle:
+    """Loads that a value is made of, and that are used or discarded together from then on."""
+
+    loads: "Loads"
+    size: int = 1
+    """Whoever uses a byte of a lane of this size uses the whole lane."""
+    used: int = 0
+
+
+Loads = tuple[tuple[Access | Bundle, int], ...]
+
+
 class Lineage(NamedTuple):
     tags: Array | None = None
     """One for each byte, or None if there is no junk."""
-    loads: tuple[tuple[Access, int], ...] = ()
+    loads: Loads = ()
     """The loads whose bytes are still in their lanes and may yet be discarded, with those bytes."""
     after: int = 0
     """The accesses that this value depends on, as in `Access.after`."""
     source: Derived | None = None
 
-    def use(self, enabled: int) -> None:
-        for load, kept in self.loads:
-            load.used |= kept & enabled
+    def use(self, wanted: int) -> None:
+        pending = [(self.loads, wanted)]
+        while pending:
+            loads, wanted = pending.pop()
+            for load, kept in loads:
+                if (more := kept & wanted & ~load.used) and isinstance(load, Bundle):
+                    pending.append((load.loads, _whole_lanes(more, load.size)))
+                load.used |= more
+
+    def bundled(self, size: int = 1) -> "Lineage":
+        return self._replace(loads=((Bundle(self.loads, size), ALL_BYTES),))
 
 
 class Enabled(NamedTuple):
@@ -89,23 +111,28 @@ def as_bits(flags: Array) -> int:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
+def _whole_lanes(some_bytes: int, size: int) -> int:
+    return as_bits(enabled(some_bytes, 1).lanes.reshape(-1, size).any(axis=1).repeat(size))
+
+
 EVERYWHERE = enabled(ALL_BYTES, 1)
 
 
 def blend(parts: Sequence[tuple[Lineage, Enabled]], size: int) -> Lineage:
     """The lineage of a result whose lanes each depend on the same lane of its operands, where enabled."""
     tags, after = None, 0
-    loads: list[tuple[Access, int]] = []
+    loads: dict[Access | Bundle, int] = {}
     for lineage, on in parts:
         after |= lineage.after
-        loads += [(load, kept & on.bits) for load, kept in lineage.loads]
+        for load, kept in lineage.loads:
+            loads[load] = loads.get(load, 0) | kept & on.bits
         if lineage.tags is not None:
             tags = junk.merged(tags, lineage.tags * on.by_byte)
     if tags is not None:
         tags = tags.reshape(-1, size).max(axis=1).repeat(size) if tags.any() else None
     sources = [(lineage.source, 0, 0) for lineage, _ in parts if lineage.source is not None]
-    result = Lineage(tags, tuple(loads), after, Derived(list(sources)) if sources else None)
-    return settled(result) if len(loads) > _MOST_OPEN_LOADS else result
+    result = Lineage(tags, tuple(loads.items()), after, Derived(list(sources)) if sources else None)
+    return result.bundled() if len(loads) > _MOST_OPEN_LOADS else result
 
 
 def settled(lineage: Lineage) -> Lineage:
@@ -135,6 +162,9 @@ class RegTensor:
         self.dtype = as_dtype(dtype)
         self._cell = Cell()
 
+    def __repr__(self) -> str:
+        return f"<register of {self.dtype.name}>"
+
     def view(self, dtype: DTypeLike) -> "RegTensor":
         """The same register, with another element type."""
         other = RegTensor(dtype)
@@ -143,13 +173,30 @@ class RegTensor:
 
 
 class MaskReg:
-    """A mask register of 256 bits. It enables no lane until an instruction writes it."""
+    """A mask register of 256 bits. It is uninitialised until `Compare` or `Compares` writes it."""
 
-    __slots__ = ("_bits", "_lineage")
+    __slots__ = ("_bits", "_is_written", "_lineage")
 
     def __init__(self) -> None:
         self._bits = 0
+        self._is_written = False
         self._lineage = Lineage()
+
+
+def constant_mask(bits: int) -> MaskReg:
+    mask = MaskReg()
+    mask._bits, mask._is_written = bits, True
+    return mask
+
+
+def require_mask(instruction: str, mask: object) -> None:
+    if isinstance(mask, tuple):
+        message = f"`mask` of {instruction} must be a reg.MaskReg, but is a tuple"
+        raise Fault("invalid", message, "UpdateMask gives two values: `mask, count = reg.UpdateMask(dtype, count)`")
+    require(instruction, "mask", mask, MaskReg)
+    if isinstance(mask, MaskReg) and not mask._is_written:
+        message = f"`mask` of {instruction} is a mask register that nothing has written"
+        raise Fault("uninitialized", message, "take it from reg.CreateMask or reg.UpdateMask, or fill it by a Compare")
 
 
 def common_type(instruction: str, types: Types, **registers: RegTensor) -> np.dtype:
@@ -171,5 +218,7 @@ def require(instruction: str, name: str, value: object, kind: type) -> None:
         raise Fault(
             "invalid",
             f"`{name}` of {instruction} must be a reg.{kind.__name__}, but is of type {type(value).__name__}",
-            "check the order of the operands: the destination comes first, and the mask last",
+            f"pass a member of reg.{kind.__name__}"
+            if issubclass(kind, Enum)
+            else "check the order of the operands: the destination comes first, and the mask last",
         )
