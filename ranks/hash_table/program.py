@@ -1,5 +1,6 @@
 """The scenario: each step looks up, exports, imports and trains; and a dictionary judges every result."""
 
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from .table import Table, export_entries, import_entries
 
 
 class Session:
-    """A rank's model holds the keys that it owns, and those that it has looked up."""
+    """A rank's model holds all keys, and the rows of those that it owns or has seen."""
 
     def __init__(self, rank: Rank, plan: Plan) -> None:
         params = plan.params
@@ -27,8 +28,7 @@ class Session:
         self._own = slice(rank.id, None, plan.ranks)
         self._model = reference.Model(plan.dtype)
         self._moments = self.shard.new_moments(plan.dtype)
-        self._unseen: set[int] = set()  # other ranks' keys that were inserted without this one learning their rows
-        self._first_rows: dict[int, set[bytes]] = {}
+        self._sampled = cache(plan.sampled)
 
     def look_up(self, batch: Batch) -> None:
         rank, rule, dim = self._rank, self._plan.rule, self.shard.layout.dim
@@ -38,15 +38,13 @@ class Session:
         rows = rank.to_host(found, len(given) * dim).reshape(-1, dim)
         meant = [rule.default_key if rule and key == rule.key else key for key in batch.looked_up.tolist()]
         answers = {key: row for key, row in zip(meant[self._own], rows, strict=True) if key is not None}
-        places, sampled = self._places(), self._plan.sampled(rank.id)
-        others = {key for key in meant if key not in answers and key is not None and self._owner(key) != rank.id}
-        self._unseen |= others - self._model.entries.keys()
-        for key in self._unseen & answers.keys():  # its history is its owner's to check
-            self._model.entries[key] = reference.Entry(answers[key])
+        places, sampled = self._places(), self._sampled(rank.id)
         self._model.look_up(
-            (key for key in meant if key is not None and key not in others),
-            lambda key: sampled[places[key]] if key in places else self._inherited(key, answers.get(key)),
+            (key for key in meant if key is not None), lambda key: sampled[places[key]] if key in places else None
         )
+        for key, row in answers.items():
+            if self._model.entries[key].unseen_steps is not None:
+                self._check_first_sight(key, row)
         default = np.full(dim, rule.default_value if rule else 0, np.float32)
         expected = [default if key is None else self._model.entries[key].row for key in meant[self._own]]
         self._expect("looked-up rows", rows, expected)
@@ -91,14 +89,11 @@ class Session:
     def _places(self) -> dict[int, int]:
         return reference.places(reference.decode(self._rank.to_host(self.shard.buckets), self.shard.layout.dim))
 
-    def _inherited(self, key: int, row: reference.Row | None) -> reference.Row:
-        """Only a key's owner knows its bucket. Others check that its first row is one that init left there."""
+    def _check_first_sight(self, key: int, row: reference.Row) -> None:
+        """Only a key's owner knows its bucket. Others check that its row has come from one that init left there."""
         owner = self._owner(key)
-        if owner not in self._first_rows:
-            self._first_rows[owner] = {each.tobytes() for each in self._plan.sampled(owner)}
-        if row is None or owner == self._rank.id or row.tobytes() not in self._first_rows[owner]:
+        if not self._model.learn(key, row, self._sampled(owner)) or owner == self._rank.id:
             self._rank.mismatch("new keys", f"key {key} has no bucket of rank {owner}, or not that bucket's row")
-        return np.zeros(self.shard.layout.dim, np.float32) if row is None else row
 
     def _expect(self, subject: str, found: NDArray[Any], expected: list[Any]) -> None:
         if len(found) != len(expected):

@@ -12,6 +12,8 @@ from .adamw import AdamW
 
 Row = NDArray[np.float32]
 _WORD = 0xFFFFFFFF
+_UNKNOWN = np.zeros(0, np.float32)
+_PROBES = 16  # buckets to try at a time
 
 
 def hash_of(key: int) -> int:
@@ -54,6 +56,8 @@ class Entry:
     m: Any = 0.0
     v: Any = 0.0
     most: Any = 0.0
+    unseen_steps: list[tuple[Any, Row]] | None = None
+    """While the first row is unknown: the factor and the subtrahend of each step of training since."""
 
 
 class Model:
@@ -63,16 +67,29 @@ class Model:
         self._dtype = dtype
         self._powers = [np.float32(1), np.float32(1)]
 
-    def look_up(self, keys: Iterable[int], first_row: Callable[[int], Row]) -> None:
-        """Which bucket a new key gets, and so its first row, depends on the schedule; `first_row` says."""
+    def look_up(self, keys: Iterable[int], first_row: Callable[[int], Row | None]) -> None:
+        """Which bucket a new key gets, and so its first row, depends on the schedule; `first_row` says, if it can."""
         for key in keys:
             if key not in self.entries:
-                self.entries[key] = Entry(first_row(key))
+                row = first_row(key)
+                self.entries[key] = Entry(_UNKNOWN, unseen_steps=[]) if row is None else Entry(row)
             self.entries[key].counter += 1
+
+    def learn(self, key: int, row: Row, first_rows: Row) -> bool:
+        """Take `row` for a key whose first row was unknown. Returns whether one of `first_rows` has led to it."""
+        entry, home = self.entries[key], hash_of(key) % len(first_rows)
+        steps, entry.row, entry.unseen_steps = entry.unseen_steps or [], row, None
+        for start in range(home, home + len(first_rows), _PROBES):
+            rows = first_rows.take(np.arange(start, start + _PROBES), axis=0, mode="wrap")
+            for factor, change in steps:
+                rows = self._stored(rows * factor - change)
+            if ((rows == row) | (np.isnan(rows) & np.isnan(row))).all(axis=1).any():
+                return True
+        return False
 
     def overwrite(self, key: int, counter: int, row: Row) -> None:
         entry = self.entries.setdefault(key, Entry(row))
-        entry.row, entry.counter, entry.is_exported = row, counter, True
+        entry.row, entry.counter, entry.is_exported, entry.unseen_steps = row, counter, True, None
 
     def export(self, only_new: bool) -> dict[int, Entry]:
         chosen = {key: entry for key, entry in self.entries.items() if not (only_new and entry.is_exported)}
@@ -93,8 +110,12 @@ class Model:
             m = entry.m * beta1 + (1 - beta1) * g
             v = entry.v * beta2 + ((1 - beta2) * g) * g
             u = np.maximum(entry.most, v) if how.amsgrad else v
-            row = entry.row * (1 - lr * decay) - ((lr * m) / (1 - p1)) / (np.sqrt(u / (1 - p2)) + epsilon)
-            entry.row, entry.m, entry.v = map(self._stored, (row, m, v))
+            factor, change = 1 - lr * decay, ((lr * m) / (1 - p1)) / (np.sqrt(u / (1 - p2)) + epsilon)
+            if entry.unseen_steps is None:
+                entry.row = self._stored(entry.row * factor - change)
+            else:
+                entry.unseen_steps.append((factor, change))
+            entry.m, entry.v = self._stored(m), self._stored(v)
             entry.most = self._stored(u) if how.amsgrad else entry.most
 
     def _stored(self, value: Any) -> Any:

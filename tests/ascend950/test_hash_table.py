@@ -209,3 +209,16 @@ def test_what_upstream_passes_over_is_refused():
 
     expected = ["full: 1 of", "key 7 2 times", "key 7 2 times", "`embedding_dim` is 0", "15 values", "5 more keys"]
     assert [words in message for words, message in zip(expected, clean([main])[0], strict=True)] == [True] * 6
+
+
+def test_the_reference_checks_a_row_that_was_trained_before_it_was_seen():
+    first_rows, grad = np.arange(80, dtype=np.float32).reshape(40, 2), np.ones(2, np.float32)
+
+    def trained(first_row):
+        model = Model()
+        model.look_up([7], lambda key: first_row)
+        model.step([(7, grad)], AdamW())
+        return model
+
+    rows = [trained(first_rows[3]).entries[7].row, first_rows[3]]
+    assert [trained(None).learn(7, row, first_rows) for row in rows] == [True, False]
