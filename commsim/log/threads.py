@@ -24,9 +24,13 @@ class Purpose(IntEnum):
 
     DISCARDED = 0
     USED = 1
-    TESTED = 2
-    POLLED = 3
+    PASSED = 2
+    """It goes where the source does not show whether it is tested, such as to another function."""
+    TESTED = 3
+    POLLED = 4
     """It decides whether a loop goes on, and every turn of that loop reads the same addresses."""
+    AWAITED = 5
+    """It is polled, by a loop that only another thread's write can end."""
 
 
 class Region(IntEnum):
@@ -80,6 +84,8 @@ class ThreadStep(Struct, array_like=True, gc=False):
     """What a flag-sized store stores, as uint64: one for each thread, or one for all."""
     changed: bytes | None = None
     """For a write that takes effect at once, a bit for each thread that changed memory; None if all did."""
+    leeway: bytes = b""
+    """For a read, a byte for each thread: it would have done the same without so many of its word's last changes."""
 
 
 class ThreadStall(Struct, frozen=True):

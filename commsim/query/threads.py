@@ -70,7 +70,7 @@ class ThreadRecords:
         counts = np.bincount(whole.rank, minlength=log.ranks)
         whole.of_rank = np.split(np.lexsort((self.place, whole.rank)), np.cumsum(counts)[:-1])
         whole.poll_sites = log.poll_sites | {
-            each.site for each in self._steps.entries if each.purpose is Purpose.POLLED
+            each.site for each in self._steps.entries if each.purpose >= Purpose.POLLED
         }
         return whole
 

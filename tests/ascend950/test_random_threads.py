@@ -61,8 +61,10 @@ def running(program):
                 simt.asc_atomic_exch(flags + flag, 1000 * (number + 1))
             elif act == "add":
                 simt.asc_atomic_add(flags + flag, 1)
-            else:
-                seen[number] = data[0] if act == "load" else simt.volatile(flags)[flag]
+            elif act == "load":
+                seen[number] = data[0]
+            elif look := simt.volatile(flags)[flag]:
+                seen[number] = look
 
     return in_threads(function, 65, ints(1), ints(2), ints(len(program)))
 

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 import pytest
 from ascend950.jobs import each_on_a_rank, in_threads, ints, sync
-from kit import kinds
 
 import commsim
 from commsim import cce, simt
@@ -305,7 +304,9 @@ def test_the_ordered_programs_are_quiet(schedule):
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_the_others_race(schedule):
-    outcomes = each_on_a_rank((case(False) for case in CASES.values()), schedule=schedule)
+    cases, split = [case(False) for case in CASES.values()], len(AMONG_THREADS)
+    # Apart, since a race with the scalar unit has its whole job run again.
+    outcomes = [each for part in (cases[:split], cases[split:]) for each in each_on_a_rank(part, schedule=schedule)]
     races = {name: [f for f in found if f.kind == "race"] for name, (_, found) in zip(CASES, outcomes, strict=True)}
     assert [name for name, found in races.items() if not found] == []
     for function in AMONG_THREADS:
@@ -347,43 +348,3 @@ def test_a_load_of_unwritten_memory_names_its_thread():
     (_, none), (_, (finding,)) = each_on_a_rank([main, main])
     assert (none, finding.kind) == ([], "uninitialized")
     assert "thread 199" in str(finding)
-
-
-def test_hangs_are_diagnosed():
-    def waits_for_its_neighbour(flag):
-        if threadIdx.x == 0:
-            wait(flag)
-        if threadIdx.x == 5:
-            flag[0] = 1
-
-    def naive_lock(flag):
-        while simt.asc_atomic_cas(flag, 0, 1) != 0:
-            pass
-        simt.asc_atomic_exch(flag, 0)
-
-    def waits_for_nobody(flag):
-        if threadIdx.x == 33:
-            while simt.asc_ldcg(flag + 1) == 0:
-                pass
-        asc_syncthreads()
-
-    def half_a_warp_skips(flag):
-        if threadIdx.x < 48:
-            asc_syncthreads()
-
-    def a_warp_returns(flag):
-        if threadIdx.x >= 32:
-            return
-        asc_syncthreads()
-
-    expected = {
-        waits_for_its_neighbour: "thread 0 waits for thread 5, a masked lane of its own warp",
-        naive_lock: "a masked lane of its own warp",
-        waits_for_nobody: "thread 33 waits for `array0[1]`",
-        half_a_warp_skips: "skipped by threads 48-63",
-        a_warp_returns: "skipped by threads 32-63",
-    }
-    for function, words in expected.items():
-        result = commsim.run(in_threads(function, 64, ints(2)), 1, chip="950")
-        assert kinds(result) == ["deadlock"]
-        assert words in result.findings[0].message

@@ -25,7 +25,7 @@ class Elements:
         own = self._of_threads(*self._shared_runs())
         columns = [np.append(a, b) for a, b in zip(own, self._of_records(own[0], own[1]), strict=True)]
         order = np.lexsort((steps.time[columns[2]], columns[0]))
-        self.key, self.width, self.step, self.thread, self.changed, self.value, self.has_value = (
+        self.key, self.width, self.step, self.thread, self.changed, self.value, self.has_value, leeway = (
             column[order] for column in columns
         )
         self.act: Array = steps.act[self.step].astype(np.int8)
@@ -37,6 +37,7 @@ class Elements:
         self.chain: Array = np.full(len(self.key), -1)
         """For each of `writes`, a number that it shares with its source if it is an atomic."""
         self.chain[self.writes] = np.cumsum(((self.source < 0) | (self.act != Act.ATOMIC))[self.writes])
+        self._use_leeway(leeway)
         is_strong = (self.act == Act.VOLATILE_LOAD) | (self.act == Act.ATOMIC)
         reads = np.flatnonzero(is_strong & (self.source >= 0) & (steps.purpose[self.step] != Purpose.DISCARDED))
         source = self.source[reads]
@@ -95,6 +96,13 @@ class Elements:
             found.setdefault(point, []).append(origin)
         return found
 
+    def _use_leeway(self, leeway: Array) -> None:
+        """A test of a flag counts as having seen the first write that gives it the same outcome."""
+        reads = np.flatnonzero(leeway)
+        for steps_back in range(int(leeway.max(initial=0))):
+            reads = reads[(leeway[reads] > steps_back) & (self.source[reads] >= 0)]
+            self.source[reads] = self.source[self.source[reads]]
+
     def _shared_runs(self) -> tuple[Array, Array]:
         """The runs that overlap another access, of which one writes, in the log's order; and their pieces' sizes."""
         steps, runs = self.steps, self.steps.runs
@@ -130,7 +138,11 @@ class Elements:
         ]
         byte, has_bitmap = _pick(bitmaps, np.uint8, step, lane >> 3)
         changed = ~has_bitmap | (byte >> (lane & 7) & 1 == 1)
-        return key, width.astype(np.int8), step, (runs.thread[run] + place).astype(np.int16), changed, value, has_value
+        thread, leeway = (runs.thread[run] + place).astype(np.int16), np.zeros(len(step), np.uint8)
+        if any(each.leeway for each in steps.entries):
+            found, has_leeway = _pick([each.leeway for each in steps.entries], np.uint8, step, lane)
+            leeway[has_leeway] = found[has_leeway]
+        return key, width.astype(np.int8), step, thread, changed, value, has_value, leeway
 
     def _of_records(self, keys: Array, widths: Array) -> tuple[Array, ...]:
         """A record has an element wherever a thread has one."""
@@ -141,7 +153,8 @@ class Elements:
         step, zeros = found.record[rows], np.zeros(len(rows), np.int16)
         bitmaps = [steps.log.landings[n].changed if n >= 0 else None for n in steps.landing[len(steps.entries) :]]
         changed = np.array([each is None or any(each) for each in bitmaps], np.bool_)[step - len(steps.entries)]
-        return cells[cell], widths[firsts][cell], step, zeros, changed, zeros.astype(np.uint64), zeros != 0
+        value, leeway = zeros.astype(np.uint64), zeros.astype(np.uint8)
+        return cells[cell], widths[firsts][cell], step, zeros, changed, value, zeros != 0, leeway
 
 
 def _pick(lists: list[bytes], dtype: type, which: Array, place: Array) -> tuple[Array, Array]:

@@ -60,7 +60,9 @@ def as_record_race(elements: Elements, race: ThreadRace) -> Race | None:
 
 def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> tuple[str, str]:
     steps, pair = elements.steps, list(race[:2])
-    if any(elements.act[each] == Act.LOAD and steps.purpose[elements.step[each]] == Purpose.POLLED for each in pair):
+    polls = [each for each in pair if steps.purpose[elements.step[each]] >= Purpose.POLLED]
+    is_in_gm = steps.entries[int(elements.step[pair].min())].target.region is not Region.UB
+    if is_in_gm and any(elements.act[each] == Act.LOAD for each in polls):
         return "a wait with plain loads can be answered by a stale cache line for ever", "poll through simt.volatile"
     if elements.step[race.first] == elements.step[race.second]:
         return "the threads of one instruction reach memory in any order", "give each its own element, or use an atomic"

@@ -1,6 +1,6 @@
 """The pairs of accesses that conflict and are not ordered.
 
-Each access is compared with the nearest plain store on either side of it in time, and atomics and plain loads
+Each access is compared with the nearest plain store on either side of it in time, and atomics and loads of data
 with the nearest of each other.
 """
 
@@ -50,11 +50,15 @@ def find_races(elements: Elements, publication: Publication) -> list[ThreadRace]
 
 def _conflicts(elements: Elements) -> tuple[Array, Array]:
     is_store, is_atomic, is_load = (elements.act == act for act in (Act.STORE, Act.ATOMIC, Act.LOAD))
+    # A volatile load that decides nothing is a load of data, and depends on how many atomics came before it.
+    is_load |= (elements.act == Act.VOLATILE_LOAD) & (elements.steps.purpose[elements.step] <= Purpose.USED)
     before = elements.previous(is_store)
     is_new = is_store & ((before < 0) | ~_store_the_same(elements, before, np.arange(len(before))))
     # Stores of one value need no order among themselves, so each must follow the store before them all.
     before_equals = np.where(is_store & ~is_new, before[elements.previous(is_new)], -1)
     pairs = [_pairs(before, None), _pairs(before_equals, None), _pairs(elements.following(is_store), ~is_store)[::-1]]
+    if (is_repeat := is_store & ~is_new).any():  # and precede the store after them all, and follow the last read
+        pairs += [_pairs(elements.following(is_new), is_store)[::-1], _pairs(elements.previous(is_load), is_repeat)]
     if is_atomic.any() and is_load.any():
         for one, other in ((is_atomic, is_load), (is_load, is_atomic)):
             pairs += [_pairs(elements.previous(one), other), _pairs(elements.following(one), other)[::-1]]
@@ -81,7 +85,7 @@ def _is_flag(elements: Elements, store: Array, read: Array) -> Array:
     steps, act = elements.steps, elements.act[read]
     purpose, only_reads = steps.purpose[elements.step[read]], (act != Act.ATOMIC) | ~elements.changed[read]
     is_published = (steps.publishes[elements.step[store]] == 1) & (only_reads | (store < read))
-    is_awaited = ((purpose == Purpose.POLLED) & only_reads) | ((purpose >= Purpose.TESTED) & is_published)
+    is_awaited = ((purpose >= Purpose.POLLED) & only_reads) | ((purpose >= Purpose.TESTED) & is_published)
     return np.asarray(((act == Act.VOLATILE_LOAD) | (act == Act.ATOMIC)) & is_awaited)
 
 

@@ -22,6 +22,7 @@ from . import lanes
 from .context import Context
 from .journal import Journal
 from .lanes import Lists, Pointers
+from .leeway import Leeway
 from .reach import Reach, reaches
 from .waits import Waits
 
@@ -29,11 +30,12 @@ from .waits import Waits
 class Accesses:
     def __init__(self, context: Context, waits: Waits) -> None:
         self.journal = Journal(context)
+        self.leeway = Leeway(context)
         self._context = context
         self._core = context.core
         self._waits = waits
         self._has_fenced = np.zeros(context.size, np.bool_)  # and not written since
-        self._last_sent = 0
+        self._last_sent = self._last_fenced = 0
         self._publishing: set[int] = set()  # the sites that have written first after a fence
 
     def load(self, container: Any, index: Any) -> Any:
@@ -43,10 +45,13 @@ class Accesses:
             return _item(context, container, index)
         pointer = lanes.spread(container)
         result = np.zeros(context.size, pointer.dtype)
-        for reach in reaches(context, "load", pointer, index):
+        for reach in (parts := reaches(context, "load", pointer, index)):
             result[reach.threads] = self._read(reach, Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD)
         is_uniform = type(index) is not np.ndarray and type(pointer.address) is not np.ndarray
-        return result[context.threads[0]] if is_uniform else result
+        loaded = result[context.threads[0]] if is_uniform else result
+        if pointer.is_volatile:
+            self._looked(loaded, parts)
+        return loaded
 
     def store(self, container: Any, index: Any, value: Any) -> None:
         """What `container[index] = value` means in a thread. A list is each thread's own array."""
@@ -59,24 +64,30 @@ class Accesses:
 
     def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
         result = np.zeros(self._context.size, pointer.dtype)
-        for reach in reaches(self._context, name, pointer, 0):
+        for reach in (parts := reaches(self._context, name, pointer, 0)):
             if type(reach.buffer) is LocalBuffer and reach.dtype.itemsize == 8:
                 raise Fault("invalid", f"{name} takes {reach.dtype.name} only in GM", "use 32 bits in UB")
             reach = self._in_order_of_arrival(reach)
             compared = None if expected is None else _own(expected, reach)
             result[reach.threads] = self._write(reach, update, _own(value, reach), compared)
+        if update in (Update.ADD, Update.OR) and type(value) is int and value == 0:
+            self._looked(result, [reach, *parts[1:]])
         return result
 
     def fence(self, act: Act) -> None:
         if not self._context.is_rehearsal:
-            if act is Act.FENCE:  # a flag in private GM takes effect at once, and must not overtake a window's data
-                self._core.port.await_landing(self._last_sent)
+            if act is Act.FENCE:
+                self._last_fenced = self._last_sent
             self._has_fenced |= self._context.mask
             self.journal.fence(act)
 
     def passed_barrier(self) -> None:
         self.journal.barriers += 1
         self._has_fenced[:] = self._has_fenced.any()
+
+    def _looked(self, result: Any, parts: list[Reach]) -> None:
+        if len(parts) == 1 and not parts[0].buffer.in_window and not self._context.is_rehearsal:
+            self.leeway.looked(result, parts[0], self.journal.last)
 
     def _read(self, reach: Reach, act: Act) -> Array:
         context = self._context
@@ -97,6 +108,9 @@ class Accesses:
         if context.is_rehearsal:
             self._waits.would_write(reach)
             return reach.held(context)
+        if self._last_fenced and not reach.buffer.in_window and type(reach.buffer) is not LocalBuffer:
+            core.port.await_landing(self._last_fenced)  # this takes effect at once, and must not overtake those
+            self._last_fenced = 0
         site = self._prepare(reach, is_atomic)
         if is_atomic:
             self._note_junk(reach, site)
@@ -115,9 +129,11 @@ class Accesses:
             if np.count_nonzero(changed) < len(changed):
                 step.changed = np.packbits(changed, bitorder="little").tobytes()
             self._mark_written(reach)
+            if is_atomic or step.publishes or len(old) == 1:
+                self.leeway.wrote(reach, old, changed)
         if is_atomic:
             self._waits.read(reach, site, old)
-        self._waits.wrote(reach, site, changed)
+        self._waits.wrote(reach, site, changed, old if is_atomic or changed is not None else None)
         return old
 
     def _prepare(self, reach: Reach, reads: bool = True) -> int:

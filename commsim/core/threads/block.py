@@ -87,7 +87,7 @@ class Block:
         self._waits = Waits(context, self._run_masked_threads)
         self.memory = Accesses(context, self._waits)
         self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
-        self._helpers |= {".call": self._call, ".raise": _raise}
+        self._helpers |= {".call": self._call, ".test": self.memory.leeway.test, ".raise": _raise}
         self._groups: dict[tuple[int, ...], _Group] = {}  # by place; the running threads are in none
         self._at_barrier = np.zeros_like(context.mask)
         self._barrier_site = site
@@ -159,7 +159,7 @@ class Block:
             elif operation.kind is Kind.JUMP:
                 if operation.to <= at:
                     context.count(_TURN_COST, are_together=not self._groups)
-                    self._waits.turned(operation)
+                    self._waits.turned(operation, self.memory.journal.barriers)
                 return self._wait_at(frame, operation.to, mask)
             else:
                 taken = lanes.truth(value)

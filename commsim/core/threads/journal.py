@@ -29,6 +29,8 @@ class ThreadCache:
 
 
 class Journal:
+    last: ThreadStep
+
     def __init__(self, context: Context) -> None:
         self.barriers = 0
         self._context = context
@@ -85,6 +87,7 @@ class Journal:
         step = ThreadStep(self._key, recorder.count, site, act, self.barriers, firsts, counts.tobytes())
         step.landed = self._core.device.landed
         recorder.chunk.threads.append(step)
+        self.last = step
         return step
 
     def _describe(self, buffer: Buffer) -> Target:

@@ -5,14 +5,13 @@ names start with a dot, which no variable can hide. Each call gets an operation 
 """
 
 import ast
-from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
 from ...errors import Fault
-from .operations import Kind, Names, Operation
+from .operations import Kind, Names, Operation, describe, names_in
 
 _HOISTED = (ast.Call, ast.NamedExpr)
 
@@ -29,10 +28,6 @@ def _name(name: str) -> ast.expr:
 
 def _helper(name: str, *args: ast.expr) -> ast.Call:
     return ast.Call(_name(f".{name}"), list(args), [])
-
-
-def _names(nodes: Iterable[ast.AST]) -> Names:
-    return frozenset(each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name))
 
 
 def _template(node: ast.expr | None, values: list[ast.expr]) -> str:
@@ -210,10 +205,25 @@ class Lowering(ast.NodeTransformer):
             return self.visit(ast.BoolOp(ast.And(), [first, rest]))
         if len(node.ops) > 1:
             return self.generic_visit(node)
-        operands = self._in_order([node.left, *node.comparators])
-        if isinstance(node.ops[0], ast.NotIn):
-            return _helper("Not", _helper("In", *operands))
-        return _helper(type(node.ops[0]).__name__, *operands)
+        reads: dict[str, ast.expr] = {}
+        left, right = self._in_order([self._without_reads(each, reads) for each in (node.left, *node.comparators)])
+        test = _helper(type(node.ops[0]).__name__.replace("NotIn", "In"), left, right)
+        if reads:
+            names = ast.arguments([], [ast.arg(name) for name in reads], None, [], [], None, [])
+            test = _helper("test", ast.Lambda(names, test), *self._in_order(list(reads.values())))
+        return _helper("Not", test) if isinstance(node.ops[0], ast.NotIn) else test
+
+    def _without_reads(self, node: ast.expr, reads: dict[str, ast.expr]) -> ast.expr:
+        """With a name for each part that may read memory, so that a comparison can be tried on other values."""
+        match node:
+            case ast.Name() | ast.Constant() | ast.Attribute(ast.Name()):
+                return node
+            case ast.BinOp(left, operator, right):
+                return ast.BinOp(self._without_reads(left, reads), operator, self._without_reads(right, reads))
+            case ast.NamedExpr():  # its value has other uses
+                return node
+        reads[name := self._temporary()] = node
+        return _name(name)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         if self._is_nested:
@@ -240,7 +250,7 @@ class Lowering(ast.NodeTransformer):
     visit_SetComp = visit_DictComp = _visit_scope
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
-        self.captured |= _names([node.body]) - {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+        self.captured |= names_in([node.body]) - {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
         return self._visit_scope(node)
 
     def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> ast.AST:
@@ -248,7 +258,7 @@ class Lowering(ast.NodeTransformer):
         if self._is_nested:
             return self._visit_scope(node)
         node, result = deepcopy(node), self._hold(ast.List([], ast.Load()))
-        own = {name: self._temporary() for name in sorted(_names(each.target for each in node.generators))}
+        own = {name: self._temporary() for name in sorted(names_in(each.target for each in node.generators))}
         outside = set(ast.walk(node.generators[0].iter))
         for each in ast.walk(node):
             if isinstance(each, ast.Name) and each not in outside:
@@ -269,7 +279,11 @@ class Lowering(ast.NodeTransformer):
         for number, node in enumerate(nodes):
             value = self.visit(node)
             is_overtaken = any(isinstance(each, _HOISTED) for later in nodes[number + 1 :] for each in ast.walk(later))
-            if is_overtaken and ".load" in _names([value]) and not (self._is_nested or isinstance(value, ast.Starred)):
+            if (
+                is_overtaken
+                and ".load" in names_in([value])
+                and not (self._is_nested or isinstance(value, ast.Starred))
+            ):
                 value = _name(self._hold(value))
             rewritten.append(value)
         return rewritten
@@ -304,10 +318,10 @@ class Lowering(ast.NodeTransformer):
             node.lineno = node.end_lineno = self._line  # type: ignore[attr-defined]
             node.col_offset = node.end_col_offset = 0  # type: ignore[attr-defined]
         code = compile(tree, self._code.co_filename, "eval").replace(co_name=self._code.co_name)
-        calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
-        places = _names(call for call in calls if _names([call.func]) & {".load", ".call"})
-        self.operations.append(Operation(kind, self._line, code, target, _names([tree]), places, self._guards))
-        return self.operations[-1]
+        operation = Operation(kind, self._line, code, target, self._guards)
+        describe(operation, tree.body)
+        self.operations.append(operation)
+        return operation
 
     def _unsupported(self, node: ast.stmt | ast.expr) -> Fault:
         return Fault(

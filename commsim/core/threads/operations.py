@@ -1,5 +1,8 @@
 """The flat form in which threads run a function."""
 
+import ast
+import builtins
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from types import CodeType
@@ -23,11 +26,20 @@ class Operation:
     line: int
     code: CodeType
     target: str | None
-    reads: Names
-    places: Names
-    """The variables that its addresses are made of."""
     guards: Names
     """The conditions of the `if` statements around it."""
+    reads: Names = frozenset()
+    places: Names = frozenset()
+    """The variables that its addresses are made of."""
+    stores: Names = frozenset()
+    """The pointer or list that it stores to."""
+    has_fixed_index: bool = False
+    passes: Names = frozenset()
+    """What it hands to a function that may test it."""
+    expects: Names = frozenset()
+    """For a compare-and-swap: the user's variables, and the load, that its expected value is made of."""
+    counts: bool = False
+    """Whether it is an atomic that always changes its word."""
     to: int = -1
     # The rest is filled in by `purposes`.
     live: Names = frozenset()
@@ -40,3 +52,32 @@ class Operation:
     """For a jump back: whether its loop polls."""
     is_counted: bool = False
     """For a jump back: whether its loop may end although nothing that it reads changes."""
+
+
+def names_in(nodes: Iterable[ast.AST]) -> Names:
+    return frozenset(each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name))
+
+
+def describe(operation: Operation, expression: ast.expr) -> None:
+    """Fill in what its lowered expression says of it."""
+    operation.reads = names_in([expression])
+    for node in ast.walk(expression):
+        match node:
+            case ast.Call(ast.Name(".load")):
+                operation.places |= names_in([node])
+            case ast.Call(ast.Name(".store"), [ast.Name(container), index, _]):
+                operation.stores, operation.has_fixed_index = frozenset([container]), isinstance(index, ast.Constant)
+            case ast.Call(ast.Name(".call"), [function, *args], keywords):
+                operation.places |= names_in([node])
+                _describe_call(operation, ast.unparse(function), [*args, *(each.value for each in keywords)])
+
+
+def _describe_call(operation: Operation, function: str, args: list[ast.expr]) -> None:
+    module, _, name = function.rpartition(".")
+    if name == "asc_atomic_cas":
+        operation.passes = names_in(args[1:2])
+        operation.expects = frozenset(each for each in operation.passes if each == ".load" or each[0] != ".")
+    elif name in ("asc_atomic_add", "asc_atomic_sub", "asc_atomic_inc", "asc_atomic_dec"):
+        operation.counts = [ast.unparse(each) for each in args[1:]] != ["0"]
+    elif not (name.startswith("asc_") or name == "volatile" or module in ("np", "math") or function in vars(builtins)):
+        operation.passes = names_in(args)

@@ -56,6 +56,7 @@ class _Write(NamedTuple):
     reach: Reach
     site: int
     changed: Array | None
+    old: Array | None
     together: list[Array]
     """The sets of threads that have run as one since, its own first."""
 
@@ -69,6 +70,10 @@ class _Warp:
     turns: int = 0
     allowed: int = 0
     is_counted: bool = False
+    barriers: int = 0
+    """How many the block had passed when its present turn began."""
+    meets_others: bool = False
+    """Whether its last turn had a barrier, so that no other warp gets far without it."""
 
 
 class Waits:
@@ -87,18 +92,19 @@ class Waits:
         self._rescuer: tuple[_Sight, int, int] | None = None
 
     def read(self, reach: Reach, site: int, values: Array) -> None:
-        is_poll = self._context.purpose is Purpose.POLLED
-        self._note(reach, site, values if is_poll else None)
-        if is_poll:
+        purpose = self._context.purpose
+        self._note(reach, site, values if purpose >= Purpose.POLLED else None)
+        if purpose is Purpose.AWAITED:
+            unaffected: set[int] = set()
             for write in self._writes:
                 if write.reach.buffer is reach.buffer:
-                    self._check_own_warp(write, reach, site)
+                    self._check_own_warp(write, _Sight(0, reach, site, values), unaffected)
 
-    def wrote(self, reach: Reach, site: int, changed: Array | None) -> None:
+    def wrote(self, reach: Reach, site: int, changed: Array | None, old: Array | None) -> None:
         context = self._context
         self._note(reach, site, None)
         if context.active < context.size:
-            self._writes.append(_Write(reach, site, changed, [context.mask]))
+            self._writes.append(_Write(reach, site, changed, old, [context.mask]))
 
     def rejoined(self, mask: Array) -> None:
         for write in list(self._writes):
@@ -107,7 +113,7 @@ class Waits:
             else:
                 self._writes.popleft()
 
-    def turned(self, jump: Operation) -> None:
+    def turned(self, jump: Operation, barriers: int) -> None:
         """The running threads go round a loop once more."""
         context = self._context
         self._turns += 1
@@ -115,7 +121,7 @@ class Waits:
             return
         if jump.closes_wait:
             for number in sorted(set((context.threads // WARP_SIZE).tolist())):
-                self._turned(number, jump)
+                self._turned(number, jump, barriers)
         self._loopers |= context.mask
         if not self._turns % _FAIR_TURNS:  # all of them, since warps that part here would cost a run each
             self.held = self.held | whole_warps(self._loopers)
@@ -126,7 +132,10 @@ class Waits:
         if not np.count_nonzero(self.held):
             return False
         while True:
-            self._spinning = {n: warp for n, warp in self._spinning.items() if not self._may_go_on(warp)}
+            free = {n for n, warp in self._spinning.items() if self._may_go_on(warp)}
+            if any(self._spinning[n].meets_others for n in free):
+                free |= {n for n, warp in self._spinning.items() if warp.meets_others}
+            self._spinning = {n: warp for n, warp in self._spinning.items() if n not in free}
             held = np.isin(np.arange(self._context.size) // WARP_SIZE, list(self._spinning))
             if (held != self.held).any():
                 self.held = held
@@ -148,9 +157,10 @@ class Waits:
         if not self._spinning and polled is None:
             self._core.spin.did_something_new()
 
-    def _turned(self, number: int, jump: Operation) -> None:
+    def _turned(self, number: int, jump: Operation, barriers: int) -> None:
         warp = self._warps.setdefault((number, jump), _Warp(-_REMEMBERED, is_counted=jump.is_counted))
         length, warp.since = self._count - warp.since, self._count
+        warp.meets_others, warp.barriers = barriers > warp.barriers, barriers
         if length >= _REMEMBERED:
             warp.signature, warp.turns, warp.allowed = None, 0, 0
             return
@@ -206,18 +216,27 @@ class Waits:
         turns = warp.turns if warp.is_counted else 0
         return Stall(Wait.THREADS, poll.site, core.number, _V, reach.label(0), turns=turns, threads=threads)
 
-    def _check_own_warp(self, write: _Write, poll: Reach, site: int) -> None:
-        """The wait has ended only because the writer's side of the branch happened to run first."""
+    def _check_own_warp(self, write: _Write, sight: _Sight, unaffected: set[int]) -> None:
+        """The wait has ended only because the writer's side of the branch happened to run first.
+
+        That is not so for `unaffected` threads, whose word is again what it was before, as after a lock's release.
+        """
+        poll = sight.reach
         if set(write.reach.addresses.tolist()).isdisjoint(poll.addresses.tolist()):
             return
-        changed = slice(None) if write.changed is None else write.changed
-        keys = [reach.addresses * 64 + reach.threads // WARP_SIZE for reach in (write.reach, poll)]
-        writer_of = dict(zip(keys[0][changed].tolist(), write.reach.threads[changed].tolist(), strict=True))
-        for lane, (key, thread) in enumerate(zip(keys[1].tolist(), poll.threads.tolist(), strict=True)):
-            writer = writer_of.get(key)
-            if writer is not None and not any(mask[writer] and mask[thread] for mask in write.together):
-                self._report_own_warp(poll.label(lane), (site, thread), (write.site, writer))
+        keys = [(reach.addresses * 64 + reach.threads // WARP_SIZE).tolist() for reach in (write.reach, poll)]
+        changers = range(len(keys[0])) if write.changed is None else np.flatnonzero(write.changed).tolist()
+        lane_of, seen = {keys[0][lane]: lane for lane in reversed(changers)}, _listed(sight)
+        for lane, (key, thread) in enumerate(zip(keys[1], poll.threads.tolist(), strict=True)):
+            if key not in lane_of or thread in unaffected:
+                continue
+            writer = int(write.reach.threads[lane_of[key]])
+            if any(mask[writer] and mask[thread] for mask in write.together):
+                continue
+            if write.old is None or bits(write.old)[lane_of[key]] != seen[lane]:
+                self._report_own_warp(poll.label(lane), (sight.site, thread), (write.site, writer))
                 return
+            unaffected.add(thread)
 
     def _report_own_warp(self, subject: str, waiter: tuple[int, int], writer: tuple[int, int]) -> None:
         def describe() -> Finding:
