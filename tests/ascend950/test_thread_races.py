@@ -280,9 +280,18 @@ def threads_carry_the_order_of_copies(good, data, flag):
         assert block[63] == 1
 
 
+def a_scalar_store_then_threads(good, data, flag):
+    own = 32 * cce.get_block_idx()
+    data[own] = 1
+    if good:
+        cce.dcci(data + own)
+        cce.dsb()
+    simt.asc_vf_call(copy, 1, flag + own, data + own)
+
+
 WITH_PIPES = [
     threads_then_dma, dma_then_threads_in_ub, threads_in_ub, threads_then_another_core,
-    threads_signal_the_scalar_unit, dma_signals_threads, threads_carry_the_order_of_copies,
+    threads_signal_the_scalar_unit, dma_signals_threads, threads_carry_the_order_of_copies, a_scalar_store_then_threads,
 ]  # fmt: skip
 
 
@@ -313,6 +322,7 @@ def test_the_others_race(schedule):
         for race in races[function.__name__]:
             assert all(f"thread {site.thread}" in race.message for site in race.sites)
     assert "asc_threadfence" in races["publication"][0].fix
+    assert "dcci" in races["a_scalar_store_then_threads"][0].fix
     assert "stale" in races["a_stale_line"][0].message
     assert "volatile" in races["a_plain_poll"][0].fix
 

@@ -326,9 +326,15 @@ def test_bad_launches_and_operands_are_named():
     def numpy_array(out):
         np.zeros(4)[0] = 1
 
-    def crowded(rank):
-        rank.launch(lambda: simt.asc_vf_call(nothing, 1, cce.alloc_ub(220 << 10, np.uint8)))
+    def launching(kernel):
+        return lambda rank: rank.launch(kernel, rank.zeros(1, np.int32))
 
+    launches = {
+        launching(lambda out: simt.asc_vf_call(nothing, 1, cce.alloc_ub(220 << 10, np.uint8))): "SIMT data cache",
+        launching(lambda out: simt.asc_vf_call(nothing, (1, 1, 1, 2), out)): "4 dimensions",
+        launching(lambda out: simt.asc_vf_call(nothing, 1, ints(8))): "`out` of a SIMT function is a NumPy array",
+        launching(lambda out: simt.volatile(out)[0]): "outside the code of a thread",
+    }
     table = [
         (nothing, 1025, "invalid", "1025 threads"),
         (bounded, dim3(32, 9), "invalid", "256"),
@@ -348,8 +354,8 @@ def test_bad_launches_and_operands_are_named():
         (lambda out: simt.asc_atomic_inc(out, 1), 2, "invalid", "int32"),
         (lambda out: cce.pipe_barrier(cce.PIPE_ALL), 2, "invalid", "pipe_barrier"),
     ]
-    cases = [*(in_threads(function, threads, ints(8)) for function, threads, *_ in table), crowded]
-    expected = [*(row[2:] for row in table), ("invalid", "SIMT data cache")]
+    cases = [*(in_threads(function, threads, ints(8)) for function, threads, *_ in table), *launches]
+    expected = [*(row[2:] for row in table), *(("invalid", words) for words in launches.values())]
     for case, (kind, words) in zip(cases[:3], expected, strict=False):  # these share a line, and would be merged
         ((_, (finding,)),) = each_on_a_rank([case])
         assert (finding.kind, words in finding.message) == (kind, True), finding

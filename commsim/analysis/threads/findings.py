@@ -2,12 +2,14 @@
 
 from msgspec.structs import replace
 
-from ...log.advice import between, local_edge, place
+from ...log.advice import DSB, between, local_edge, place
 from ...log.findings import Edit, Finding, Kind, Site
 from ...log.lanes import Lane
+from ...log.records import CACHE_HIT, Op
 from ...log.stacks import make_site
 from ...log.threads import WARP_SIZE, Act, Purpose, Region
 from ...memory.buffer import label
+from ...memory.pattern import Array
 from .. import words
 from ..races import Race
 from .elements import Elements
@@ -15,6 +17,7 @@ from .races import ThreadRace
 
 _ROLES = {Act.LOAD: "read", Act.VOLATILE_LOAD: "read", Act.STORE: "write", Act.ATOMIC: "atomic"}
 _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+_DCCI = "cce.dcci(pointer, cce.SINGLE_CACHE_LINE)"
 _PUBLISH = "publish with asc_threadfence() and then a flag, which the other side reads through simt.volatile"
 
 
@@ -73,11 +76,28 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> t
         )
     if (first.rank, first.core, first.core_kind) == (second.rank, second.core, second.core_kind):
         begins = [int(each) for each in steps.begin[elements.function[pair]]]
+        if (advice_on_cache := _scalar_cache(steps.log.records[begins])) is not None:
+            return advice_on_cache
         (a, lane_a), (b, lane_b) = ((steps.log.site(n), int(steps.log.records["lane"][n])) for n in sorted(begins))
         advice = local_edge(a, lane_a, b, lane_b, in_gm=True)
         return f"threads run on the vector pipe, and {advice.why}", advice.fix
     barrier = "cce.sync_all()" if first.rank == second.rank else "rank.barrier()"
     return "no barrier or fenced flag leads from one to the other", f"put {barrier} between them, or {_PUBLISH}"
+
+
+def _scalar_cache(records: Array) -> tuple[str, str] | None:
+    """Where the scalar unit's own cache takes part, no flag alone orders the two."""
+    if (records["op"] == Op.WRITE_BACK).any():
+        return (
+            "a scalar store stays in the core's data cache until `dcci` sends it, and threads do not read that cache",
+            f"if the store comes first, add {_DCCI}; {DSB} after it; if the threads do, wait for a flag from V to S",
+        )
+    if ((records["op"] == Op.LOAD) & (records["detail"] == CACHE_HIT)).any():
+        return (
+            "the scalar load is answered by a cache line that was fetched earlier",
+            f"wait for a flag from V to S, and then add {_DCCI} before the load",
+        )
+    return None
 
 
 def _site(elements: Elements, race: ThreadRace, element: int) -> Site:

@@ -6,7 +6,7 @@ Numbers are converted as C does, not as NumPy does: int32 with float32 is float3
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -48,6 +48,14 @@ class Pointers:
         if isinstance(other, Pointer | Pointers):
             return (self.address - spread(other).address) // self.dtype.itemsize
         return self + -offsets(other)
+
+    def __getitem__(self, element: Any) -> NoReturn:
+        """Threads' own accesses never come here."""
+        message = "a volatile pointer, or one that differs between threads, is indexed outside the code of a thread"
+        raise Fault("invalid", message, "index it in a SIMT function, or in a plain function or method that it calls")
+
+    def __setitem__(self, element: Any, value: Any) -> NoReturn:
+        self[element]
 
     def __eq__(self, other: object) -> Any:
         return self.address == spread(other).address if isinstance(other, Pointer | Pointers) else NotImplemented

@@ -5,6 +5,8 @@ from math import prod
 from types import FunctionType
 from typing import Any, TypeVar, overload
 
+import numpy as np
+
 from ...errors import Fault
 from ...log.lanes import Lane
 from ...log.threads import MOST_THREADS
@@ -47,14 +49,25 @@ def asc_vf_call(function: Callable[..., object], block: dim3 | int, /, *args: An
         )
     if Block in core.units:
         raise Fault("invalid", "a thread calls asc_vf_call", "call the other function directly")
-    shape, arguments = _checked_shape(function, block), routine.bind(*args, **kwargs)
+    shape = _checked_shape(function, block)
+    arguments = {name: _by_value(name, value) for name, value in routine.bind(*args, **kwargs).items()}
     _check_cache(core)
     site, issued = core.locate(), core.order.at_issue
     core.queues.submit(Lane.V, lambda: _run(core, Block(core, shape, function, arguments, site), issued, site))
 
 
+def _by_value(name: str, value: Any) -> Any:
+    """Threads assign to the items of a list, so they get a copy."""
+    if isinstance(value, np.ndarray):
+        message = f"`{name}` of a SIMT function is a NumPy array, which threads cannot reach"
+        raise Fault("invalid", message, "pass a pointer from rank.to_device, or a tuple of constants")
+    return [_by_value(name, each) for each in value] if type(value) is list else value
+
+
 def _checked_shape(function: FunctionType, block: dim3 | int) -> dim3:
     sizes = block if isinstance(block, tuple) else (block,)
+    if not 1 <= len(sizes) <= 3:
+        raise Fault("invalid", f"the block of asc_vf_call has {len(sizes)} dimensions", "give simt.dim3(x, y, z)")
     shape = dim3(
         *(field("asc_vf_call", f"dim3.{a}", n, 1 << 31, -(1 << 31)) for a, n in zip("xyz", sizes, strict=False))
     )
