@@ -55,7 +55,7 @@ class Pointers:
         raise Fault("invalid", message, "index it in a SIMT function, or in a plain function or method that it calls")
 
     def __setitem__(self, element: Any, value: Any) -> NoReturn:
-        self[element]
+        self.__getitem__(element)
 
     def __eq__(self, other: object) -> Any:
         return self.address == spread(other).address if isinstance(other, Pointer | Pointers) else NotImplemented
