@@ -87,7 +87,7 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> t
 
 def _scalar_cache(records: Array) -> tuple[str, str] | None:
     """Where the scalar unit's own cache takes part, no flag alone orders the two."""
-    if (records["op"] == Op.WRITE_BACK).any():
+    if (records["lane"] == Lane.WRITE_BACK).any():
         return (
             "a scalar store stays in the core's data cache until `dcci` sends it, and threads do not read that cache",
             f"if the store comes first, add {_DCCI}; {DSB} after it; if the threads do, wait for a flag from V to S",
