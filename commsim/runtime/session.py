@@ -12,6 +12,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from threading import Thread
 from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
@@ -130,11 +131,15 @@ class _Run:
         outputs = hub.run()
         self._progress("checking", hub)
         rounds, instructions = hub.round, sum(hub.instructions)
-        del hub  # and with it the job's memory
+        freeing = Thread(target=[hub].clear)  # freeing the job's memory takes about as long as checking it
+        del hub
+        freeing.start()
         log = Log(settings.ranks, settings.chip, self._entries)
+        analysis = Analysis(log)
+        freeing.join()
         findings = [
             naming_faults(replace(each, schedule=settings.schedule, seed=settings.seed), log.injected)
-            for each in map(in_own_language, self._check(log))
+            for each in map(in_own_language, self._check(log, analysis))
         ]
         returned = [output for output in outputs if output is not None]
         summary = {}
@@ -151,9 +156,8 @@ class _Run:
         if self._keeper is not None:
             self._keeper.write(entry)
 
-    def _check(self, log: Log) -> list[Finding]:
+    def _check(self, log: Log, analysis: Analysis) -> list[Finding]:
         """A wait that passed at its first try looks like a racy load, until a probe has made it wait."""
-        analysis = Analysis(log)
         tried: set[int] = set()
         while suspect := next((each for each in analysis.suspects() if each.site not in tried), None):
             tried.add(suspect.site)
