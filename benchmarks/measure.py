@@ -37,11 +37,11 @@ def _measure(command: list[str]) -> Cost:
 
     Thread(target=sample, daemon=True).start()
     start = time.perf_counter()
-    try:
-        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    finally:
-        done.set()
-    return Cost(time.perf_counter() - start, max(samples) - samples[0], output)
+    process = subprocess.run(command, capture_output=True, text=True)
+    done.set()
+    if process.returncode:
+        sys.exit(process.stdout + process.stderr)
+    return Cost(time.perf_counter() - start, max(samples) - samples[0], process.stdout)
 
 
 def _held() -> int:
