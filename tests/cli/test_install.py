@@ -1,11 +1,14 @@
 """commsim as pip installs it, away from the checkout."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -70,3 +73,24 @@ def test_an_installed_commsim_is_whole_and_runs(tmp_path, source):
     report = json.loads(call(programs / "commsim", "run", "moe-small", "--json", cwd=tmp_path))
     assert (report["ok"], sum(report["summary"]["received_rows"]) > 0) == (True, True)
     assert "--commsim-schedules" in call(programs / "python", "-m", "pytest", "--help", cwd=tmp_path)
+
+
+def test_every_library_that_is_imported_is_declared():
+    """A test's environment has more libraries than a user's, and would hide one that is not."""
+
+    def names(requirements):
+        return {re.match(r"[\w-]+", each)[0].lower().replace("_", "-") for each in requirements}
+
+    imported = set()
+    for path in [*(ROOT / "commsim").rglob("*.py"), *(ROOT / "ranks").rglob("*.py")]:
+        for line in re.findall(
+            r"(?m)^ *(?:import [\w.]+(?: as \w+)?(?:  #.*)?$|from \w[\w.]* import )", path.read_text()
+        ):
+            imported.add(line.split()[1].partition(".")[0])
+    project, homes = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"], metadata.packages_distributions()
+    extras = project["optional-dependencies"]
+    declared = names([*project["dependencies"], *extras["dask"], *extras["torch"]])
+    declared |= {"markupsafe", "pytest"}  # Jinja's own string type, and the plugin's host
+    libraries = imported - sys.stdlib_module_names - {*PACKAGES}
+    assert {"numpy", "click"} < libraries
+    assert [module for module in libraries if not names(homes.get(module, [module])) & declared] == []

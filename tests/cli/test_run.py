@@ -194,7 +194,7 @@ def test_a_closed_pipe_is_no_finding(job):
 def test_a_terminal_gets_progress_and_colour(job):
     ours, theirs = pty.openpty()
     path = job("import time\ndef main(rank): time.sleep(2)")
-    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "COLUMNS": "120"}
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": ""}
     with subprocess.Popen([*LAUNCH, path], stdout=theirs, stderr=theirs, env=environment), open(ours, "rb") as screen:
         os.close(theirs)
         shown = b""
@@ -202,6 +202,7 @@ def test_a_terminal_gets_progress_and_colour(job):
             while chunk := screen.read1():
                 shown += chunk
     assert b"/2 ranks ended" in shown
+    assert b"ranks ended" not in shown.rpartition(b"\r\x1b[K")[2]  # which erases the line
     assert b"\x1b[32m" in shown
 
 
