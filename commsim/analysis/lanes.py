@@ -17,11 +17,16 @@ class Lanes:
         self.clock: Array = np.ascontiguousarray(records["clock"])
         self.seq: Array = records["seq"].copy()
         self.last: Array = records["last"].copy()
-        actors, self.actor = np.unique(log.rank.astype(np.int64) << 32 | records["core"] + 1, return_inverse=True)
-        used, self.column = np.unique(self.actor * LANES + self.lane, return_inverse=True)
+        cores = log.rank.astype(np.int64) << 32 | records["core"] + 1
+        turns = np.flatnonzero(np.diff(cores, prepend=-1))  # a core's records come in runs, so few need sorting
+        actors, of_turn = np.unique(cores[turns], return_inverse=True)
+        self.actor: Array = of_turn.repeat(np.diff(turns, append=len(cores)))
+        slots = self.actor * LANES + self.lane
+        used = np.flatnonzero(np.bincount(slots))
         self.width = len(used) + 1
         columns = np.full(len(actors) * LANES, len(used))
         columns[used] = np.arange(len(used))
+        self.column: Array = columns[slots]
         self.columns_of: Array = columns.reshape(-1, LANES)
         """For each actor, its lanes' columns. Lanes with no record share the last column, which nobody reads."""
         self.is_scalar: Array = ((self.lane == Lane.S) | (self.lane == Lane.WRITE_BACK)) & (records["op"] < Op.RELEASE)

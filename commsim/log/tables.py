@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -31,6 +32,8 @@ from .records import (
 )
 from .stacks import make_site
 from .threads import ThreadStep
+
+_RANK = np.int16  # NumPy sorts 16-bit keys in linear time
 
 
 class Log:
@@ -83,7 +86,7 @@ class Log:
 
     def landing_of(self, rank: Array, number: Array) -> Array:
         """The places in `landings` of stores, by their numbers among their ranks'; -1 for 0, or if one never landed."""
-        by_rank = np.fromiter((landing.rank for landing in self.landings), np.int64, len(self.landings))
+        by_rank = np.fromiter(map(attrgetter("rank"), self.landings), _RANK, len(self.landings))
         places = np.append(np.argsort(by_rank, kind="stable"), -1)
         counts = np.bincount(by_rank, minlength=self.ranks)
         has_landed = (number > 0) & (number <= counts[rank])
@@ -161,14 +164,16 @@ class Log:
         self.rank: Array = np.repeat(owners, sizes)
         self.round: Array = np.repeat(np.array([chunk.round for chunk in chunks], np.int32), sizes)
         counts = np.bincount(self.rank, minlength=self.ranks)
-        self.of_rank: list[Array] = np.split(np.argsort(self.rank, kind="stable"), np.cumsum(counts)[:-1])
+        self.of_rank: list[Array] = np.split(np.argsort(self.rank.astype(_RANK), kind="stable"), np.cumsum(counts)[:-1])
         """Each rank's records, so that `of_rank[r][n]` is the one that rank r counts as its n-th."""
         self.uses: Array = np.frombuffer(bytearray().join(chunk.uses for chunk in chunks), USE)
         user = np.repeat(owners, [len(chunk.uses) // USE.itemsize for chunk in chunks])
         self.uses["record"] = np.concatenate(self.of_rank)[(np.cumsum(counts) - counts)[user] + self.uses["record"]]
-        for rank, records in enumerate(self.of_rank):
-            for column, numbers in (("site", self._site_of[rank]), ("buffer", self.allocations[rank])):
-                self.records[column][records] = np.array([*numbers, -1])[self.records[column][records]]
+        for name, tables in (("site", self._site_of), ("buffer", self.allocations)):
+            column = self.records[name].copy()
+            for records, numbers in zip(self.of_rank, tables, strict=True):
+                column[records] = np.array([*numbers, -1])[column[records]]
+            self.records[name] = column
         for chunk in chunks:
             if chunk.values:
                 numbers = self.of_rank[chunk.rank][list(chunk.values)].tolist()

@@ -29,7 +29,7 @@ from .values import dtype_named, unpack
 
 T = TypeVar("T")
 _SIGNS_OF_DAMAGE = (
-    *(ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError),
+    *(ValueError, OverflowError, LookupError, TypeError, AttributeError, EOFError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error, SyntaxError, tokenize.TokenError),  # of an archive, or an array's header in it
 )
 
