@@ -1,7 +1,6 @@
 """Call stacks: captured cheaply as small numbers, and turned into sites when a finding needs them."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from inspect import CO_GENERATOR
@@ -9,6 +8,7 @@ from types import CodeType, FrameType, TracebackType
 
 from .findings import Frame, Site
 from .lanes import Lane, core_identity
+from .names import assigned_name
 from .records import StackEntry
 from .sources import source_lines
 
@@ -16,7 +16,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PROGRAMS = ("ranks", "scenarios")
 _LIBRARIES = ("tileop", "shmem")
 _CACHED_FRAMES = 128
-_ASSIGNMENT = re.compile(r"(?:self\.)?([\w.]+)\s*(?::[^=]+)?=\s*[\w.]*\b(?:alloc\w*|to_device|empty|zeros)\(")
 NO_SITE = -1
 
 
@@ -88,12 +87,7 @@ class Stacks:
         return site
 
     def name_assigned_at(self, site: int, otherwise: str) -> str:
-        """A name for an allocation that was given none: the variable that its source line assigns to."""
-        if site == NO_SITE:
-            return otherwise
-        entry = self.entries[site]
-        match = _ASSIGNMENT.match(entry.source)
-        return match[1] if match else f"{otherwise}@{os.path.basename(entry.file)}:{entry.line}"
+        return otherwise if site == NO_SITE else assigned_name(self.entries[site], otherwise)
 
     def forget_frames(self) -> None:
         """Let the frames' variables be freed, and with them any file that the job left open."""

@@ -1,5 +1,7 @@
 """Windows, groups, addresses and their bounds."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 from steps import block, copy, get, on, only, put, wait
@@ -139,3 +141,19 @@ def test_a_rank_has_four_groups():
         rank.group([0])
 
     assert "4 groups" in only(commsim.run(main, 1), "invalid").message
+
+
+def test_buffers_that_share_a_line_have_their_own_names():
+    def kernel(first, second):
+        a, (b, c) = cce.alloc_ub(8, np.int32), (cce.alloc_ub(8, np.int32), cce.alloc_ub(8, np.int32))
+        d = cce.alloc_ub(8, np.int32); e = cce.alloc_ub(8, np.int32).view(np.float32)  # noqa: E702  # fmt: skip
+        shown.extend(map(repr, (first, second, a, b, c, d, e)))
+
+    def main(rank):
+        first, second = rank.zeros(8, np.int32), rank.world.alloc(8, np.int32)
+        rank.launch(kernel, first, second)
+        return shown
+
+    shown = []
+    (pointers,) = commsim.run(main, 1).outputs
+    assert [re.search(r"to (\w+)\+", each)[1] for each in pointers] == ["first", "second", *"abcde"]
