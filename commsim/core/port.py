@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ..log.recorder import Step
 from ..log.records import Op, Stall, Wait
 from ..memory.buffer import GM, Buffer
 from ..memory.footprint import Bursts, bursts
 from ..memory.pattern import Array
-from ..memory.poison import FRESH, POISON_BYTE
+from ..memory.poison import poisoned
 from ..memory.scatter import Scatter, Update
 from ..memory.stores import Atomic, Store, is_flag_sized
 from . import checks
@@ -151,12 +149,12 @@ class Port:
     def shown(self, footprint: Bursts) -> Array:
         """What a load that bypasses the cache would return now."""
         data, tags = self.fetch(footprint)
-        return data if tags is None else _poisoned(data, tags)
+        return data if tags is None else poisoned(data, tags)
 
     def _show(self, site: int, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
         data, tags = fetch(footprint)
         if tags is not None:
-            data = _poisoned(data, tags)
+            data = poisoned(data, tags)
             tags = self._core.junk.named(tags, buffer)
         if self._device.feeder is not None:
             data = self._device.feeder.feed(self._core, site, footprint, data)
@@ -165,8 +163,3 @@ class Port:
     def _log_value(self, record: int, footprint: Bursts, data: Array) -> None:
         if data.size <= _LOGGED_BYTES or (footprint[2] > 1 and is_flag_sized(footprint)):
             self._core.recorder.chunk.values[record] = data.tobytes()
-
-
-def _poisoned(data: Array, tags: Array) -> Array:
-    """GM that was never written is left untouched, so that it costs nothing; it only reads as poison."""
-    return np.where(tags == FRESH, np.uint8(POISON_BYTE), data)

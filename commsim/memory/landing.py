@@ -7,8 +7,8 @@ import numpy as np
 from .arena import Arena
 from .footprint import Bursts
 from .pattern import Array
-from .poison import FRESH, POISON_BYTE
-from .scatter import Scatter, apply
+from .poison import FRESH, POISON_BYTE, poisoned
+from .scatter import Scatter, Update, apply
 from .stores import ATOMIC_TYPES, Atomic, Store
 
 _COMBINE: tuple[Callable[..., Array], ...] = (np.add, np.maximum, np.minimum)
@@ -22,9 +22,9 @@ def word_size(footprint: Bursts) -> int:
 
 
 def land(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
-    """Apply a store. Returns what its bytes were, and what they are now."""
+    """Apply a store. Returns what a load would have shown of its bytes, and what they are now."""
     footprint, payload = store.footprint, store.payload
-    old = arena.read(footprint)
+    old = shown(arena, footprint)
     new = arena.memory[payload : payload + len(old)] if isinstance(payload, int) else payload
     tags = None if store.tags is None else np.frombuffer(store.tags, np.uint32).reshape(footprint.number, -1)
     if store.atomic is not None:
@@ -32,6 +32,16 @@ def land(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
     arena.write(footprint, new)
     arena.shadow.write(footprint, tags)
     return old, new
+
+
+def shown(arena: Arena, footprint: Bursts) -> bytes:
+    """Private memory that was never written holds zeros but reads as poison, so storing a zero there is a change."""
+    if footprint[0] >= arena.windows_from:
+        return arena.read(footprint)
+    if arena.shadow.is_fresh(footprint.start, footprint.end):
+        return bytes([POISON_BYTE]) * (footprint.length * footprint.number)
+    tags = arena.shadow.read(footprint)
+    return arena.read(footprint) if tags is None else poisoned(arena.view(footprint), tags).tobytes()
 
 
 def changes(old: bytes, new: bytes | memoryview, unit: int) -> bytes | None:
@@ -46,6 +56,8 @@ def land_scatter(arena: Arena, scatter: Scatter) -> tuple[bytes | None, bytes]:
     addresses, values = np.frombuffer(scatter.addresses, np.int64), np.frombuffer(scatter.values, scatter.dtype)
     expected = np.frombuffer(scatter.expected, scatter.dtype) if scatter.expected else None
     old, changed = apply(arena.array, scatter.update, addresses, values, expected)
+    if scatter.update is Update.STORE and (tags := arena.shadow.read_at(addresses, values.itemsize)) is not None:
+        changed |= tags == FRESH
     arena.shadow.clear_at(addresses, values.itemsize)
     return _as_bits(changed), old.tobytes()
 
@@ -58,9 +70,7 @@ def _combine(
     atomic: Atomic, old: bytes, old_tags: Array | None, new: bytes | memoryview, tags: Array | None
 ) -> tuple[bytes, Array | None]:
     if old_tags is not None:
-        fresh = old_tags == FRESH
-        old = np.where(fresh.reshape(-1), np.uint8(POISON_BYTE), np.frombuffer(old, np.uint8)).tobytes()
-        old_tags[fresh] = atomic.fresh_tag
+        old_tags[old_tags == FRESH] = atomic.fresh_tag
         tags = old_tags if tags is None else np.maximum(old_tags, tags)
     dtype = ATOMIC_TYPES[atomic.type]
     return _COMBINE[atomic.op](np.frombuffer(old, dtype), np.frombuffer(new, dtype)).tobytes(), tags

@@ -27,6 +27,11 @@ _SLOTS = 1 << 24
 _WRITTEN = 1  # in private GM; in a window, which starts initialised, 0 means the same
 
 
+def poisoned(data: Array, tags: Array) -> Array:
+    """GM that was never written is left untouched, so that it costs nothing; it only reads as poison."""
+    return np.where(tags == FRESH, np.uint8(POISON_BYTE), data)
+
+
 class Shadow:
     """The tags of one arena. A granule's code is 0 (as allocated), 1 (initialised) or its pool slot.
 

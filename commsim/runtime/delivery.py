@@ -11,7 +11,7 @@ from ..log.records import Landing
 from ..memory.arena import Arena
 from ..memory.backlog import Backlog
 from ..memory.footprint import Bursts, FootprintIndex
-from ..memory.landing import changes, land, land_scatter, word_size
+from ..memory.landing import changes, land, land_scatter, shown, word_size
 from ..memory.scatter import Scatter, Update
 from ..memory.stores import Fetched, Store, is_flag_sized
 
@@ -126,10 +126,10 @@ class Delivery:
         if store.scatter is not None:
             changed = self._land_scatter(rank, number, store.scatter)
         elif self.times and (rank, number) in self.times:
-            before = arena.read(footprint)
+            before = shown(arena, footprint)
             for _ in range(self.times.pop((rank, number))):
                 land(arena, store)
-            changed = changes(before, arena.read(footprint), unit)
+            changed = changes(before, shown(arena, footprint), unit)
         else:
             changed = changes(*land(arena, store), unit)
         is_signal = (store.atomic or store.scatter) is not None and is_flag_sized(footprint)

@@ -1,7 +1,8 @@
 """Junk may be moved freely. It is an error where it is used, and a warning where it merely reaches a result."""
 
 import numpy as np
-from steps import block, copy, get, marks, on, put, sync, wait
+import pytest
+from steps import block, copy, get, marks, on, put, sync, wait, wait_equal
 
 import commsim
 from commsim import cce
@@ -102,3 +103,23 @@ def test_a_scalar_store_leaves_the_rest_of_its_line_as_it_was():
         return empty[1]  # use
 
     assert findings_of(kernel) == [("uninitialized", "error", ["use"])]
+
+
+@pytest.mark.parametrize("is_partly_written", [False, True])
+def test_a_zero_stored_over_unwritten_memory_is_a_signal(is_partly_written):
+    """The wait reads junk first, which is its one fault."""
+
+    def kernel(data, flag):
+        if cce.get_block_idx():
+            if is_partly_written:
+                put(flag + 8, 1)
+            put(data, 5)
+            put(flag, 0)
+        else:
+            wait_equal(flag, 0)
+            assert get(data) == 5
+
+    result = commsim.run(
+        lambda rank: rank.launch(kernel, rank.zeros(8, np.int32), rank.empty(64, np.int32), blocks=2), 1
+    )
+    assert [finding.kind for finding in result.findings] == ["uninitialized"]
