@@ -154,6 +154,80 @@ def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
         assert {str(each.kind) for each in findings} == (set() if good else {"race"}), (function.__name__, findings)
 
 
+def load(flag):
+    value = volatile(flag)[0]
+    return np.int64(value)
+
+
+def through_a_variable(flag, least):
+    seen = load(flag)
+    while seen < least:
+        seen = load(flag)
+
+
+def through_a_break(flag, least):
+    while True:
+        seen = simt.asc_ldcg(flag)
+        if seen >= least:
+            break
+
+
+def by_truth(flag, least):
+    while threadIdx.x == 0 and not volatile(flag)[0] // least:
+        pass
+
+
+def by_a_bare_condition(flag, least):
+    while volatile(flag)[0] - least & 1 << 30:
+        pass
+
+
+def with_a_second_use(flag, least):
+    """Its first test would pass on 1."""
+    seen = 0
+    while seen < least:
+        seen = volatile(flag)[0]
+        if min(seen, 8) > 0:
+            continue
+
+
+@pytest.mark.parametrize("schedule", ["early", pytest.param("random", marks=pytest.mark.slow)])
+def test_a_short_count_is_found_however_the_wait_is_written(schedule):
+    def waits(least, how, data, flag):
+        if blockIdx.x == 0:
+            publish(True, data, flag)
+        else:
+            how(flag, least)
+            data[3] = volatile(data)[2]
+
+    def case(least, how):
+        return lambda rank: rank.launch(
+            simt.asc_vf_call, waits, 1, least, how, rank.zeros(4, np.int32), rank.zeros(1, np.int32), blocks=2
+        )
+
+    ways = [through_a_variable, through_a_break, by_truth, by_a_bare_condition]
+    cases = [*((least, how) for how in ways for least in (3, 2)), (3, with_a_second_use)]
+    outcomes = each_on_a_rank((case(*each) for each in cases), schedule=schedule)
+    assert [[each.kind for each in findings] for _, findings in outcomes] == [[], ["race"]] * len(ways) + [[]]
+
+
+def test_a_flag_that_nothing_tests_is_named_as_the_cause():
+    def untested(data, flag):
+        if blockIdx.x == 0:
+            publish(True, data, flag)
+        else:
+            data[3] = volatile(data)[max(volatile(flag)[0] - 1, 0)]
+
+    def tested(data, flag):
+        if blockIdx.x == 0:
+            publish(True, data, flag)
+        elif (count := volatile(flag)[0]) > 0:
+            data[3] = volatile(data)[count - 1]
+
+    (_, (race,)), (_, none) = each_on_a_rank(in_threads(f, 1, ints(4), ints(1), blocks=2) for f in (untested, tested))
+    assert (race.fix.startswith("if it is a flag, test that value"), none) == (True, [])
+
+
 def test_a_ring_between_ranks_with_a_credit_too_many_races():
     def main(rank):
         pair = rank.group([rank.id & 2, rank.id | 1])

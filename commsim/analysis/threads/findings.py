@@ -67,6 +67,13 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> t
     is_in_gm = steps.entries[int(elements.step[pair].min())].target.region is not Region.UB
     if is_in_gm and any(elements.act[each] == Act.LOAD for each in polls):
         return "a wait with plain loads can be answered by a stale cache line for ever", "poll through simt.volatile"
+    for read, write in (pair, pair[::-1]):
+        is_untested = elements.act[read] == Act.VOLATILE_LOAD and steps.purpose[elements.step[read]] < Purpose.TESTED
+        if is_untested and steps.publishes[elements.step[write]] and len(set(elements.function[pair])) > 1:
+            return (
+                "the write comes first after a fence, as a flag's does, but nothing tests the value that is read",
+                f"if it is a flag, test that value with `if` or `while`; if it is data, {_PUBLISH}",
+            )
     if elements.step[race.first] == elements.step[race.second]:
         return "the threads of one instruction reach memory in any order", "give each its own element, or use an atomic"
     if elements.function[race.first] == elements.function[race.second]:

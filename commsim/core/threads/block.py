@@ -140,22 +140,23 @@ class Block:
         """Until the threads part, or come to where others may be waiting."""
         context, operations, variables = self.context, frame.operations, frame.variables
         context.activate(mask)
-        self._frame, needed = frame, self._needed_by_others(frame)
+        self._frame, needed, leeway = frame, self._needed_by_others(frame), self.memory.leeway
         while True:
             self._at, operation = at, operations[at]
             context.purpose = operation.purpose
             if operation.is_returned and frame.purpose > operation.purpose:
                 context.purpose = frame.purpose
             value = eval(operation.code, variables)
+            is_looked_at = leeway.look is not None and leeway.follows(operation, variables, value)
             if operation.kind is Kind.EVALUATE:
                 if type(value) is _Call:
                     return self._enter(frame, at, value)
                 if value is _BARRIER:
                     return self._arrive(frame, at)
-                self._assign(frame, operation.target, value, needed)
+                self._assign(frame, operation.target, value, needed, is_looked_at)
                 at += 1
             elif operation.kind is Kind.RETURN:
-                return self._leave(frame, value)
+                return self._leave(frame, value, is_looked_at)
             elif operation.kind is Kind.JUMP:
                 if operation.to <= at:
                     context.count(_TURN_COST, are_together=not self._groups)
@@ -192,11 +193,13 @@ class Block:
                 needed |= frame.operations[inner.called_at + 1].live - {frame.operations[inner.called_at].target}
         return needed
 
-    def _assign(self, frame: _Frame, name: str | None, value: Any, needed: Names) -> None:
+    def _assign(self, frame: _Frame, name: str | None, value: Any, needed: Names, is_looked_at: bool = False) -> None:
         if name in needed and name in frame.variables:
             value = lanes.merge(self.context.mask, value, frame.variables[name], name)
         if name is not None:
             frame.variables[name] = value
+        if is_looked_at:
+            self.memory.leeway.moved(value)
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if function is asc_syncthreads and not args:
@@ -233,9 +236,11 @@ class Block:
             self._assign(frame, name, value, needed)
         self._wait_at(frame, 0, self.context.mask)
 
-    def _leave(self, frame: _Frame, value: Any) -> None:
+    def _leave(self, frame: _Frame, value: Any, is_looked_at: bool) -> None:
         if (caller := frame.caller) is not None:
-            self._assign(caller, caller.operations[frame.called_at].target, value, self._needed_by_others(caller))
+            call = caller.operations[frame.called_at]
+            is_looked_at = is_looked_at and self.memory.leeway.follows(call, {}, value)
+            self._assign(caller, call.target, value, self._needed_by_others(caller), is_looked_at)
             self._wait_at(caller, frame.called_at + 1, self.context.mask)
 
     def _new_frame(self, function: FunctionType, caller: _Frame | None, at: int, site: int) -> _Frame:

@@ -1,13 +1,14 @@
 """How much sooner a test of a flag could have passed.
 
 Threads write UB and private GM at once, so a wait for `flag >= 2` often sees 5. It may rely only on what the write
-of 2 published, since the hardware may show it that one. Where a value is only compared, the comparison is
-therefore tried on the word's earlier values too. What a window shows is left to the schedule.
+of 2 published, since the hardware may show it that one. So the last value read is followed to its one use, and if
+that is a test, the test is tried on the word's earlier values too. What a window shows is left to the schedule.
 """
 
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from ...memory.scatter import bits
 from ..device import Device
 from ..local import LocalBuffer
 from .context import Context
+from .lanes import TYPED, converted
+from .operations import Kind, Operation
 from .reach import Reach
 
 _MOST_WRITERS = 8  # in an instruction whose words may be flags, unless it is to one word
@@ -32,15 +35,24 @@ class _Change(NamedTuple):
     """Its core's serial number and its thread."""
 
 
-class _Look(NamedTuple):
-    result: Any
+@dataclass(slots=True)
+class Look:
+    """A read whose value has not been used yet."""
+
+    read: Any
     reach: Reach
     step: ThreadStep
+    changes: dict[int, tuple[_Change, ...]]
+    """By address, those that came before it."""
+    result: Any
+    """What stands for the value now."""
+    types: tuple[np.dtype, ...] = ()
+    """One for each assignment and return on its way there, any of which may have converted it."""
 
 
 @cache
-def _changes(device: Device) -> dict[tuple[int, int], deque[_Change]]:
-    """By the core whose UB it is, or 0, and the address."""
+def _changes(device: Device) -> dict[tuple[tuple[int, int], int], deque[_Change]]:
+    """By the core whose UB it is (or 0) with the word's size, and the address."""
     return {}
 
 
@@ -48,7 +60,7 @@ class Leeway:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._changes = _changes(context.core.device)
-        self._look: _Look | None = None
+        self.look: Look | None = None
 
     def wrote(self, reach: Reach, old: Array, changed: Array) -> None:
         """`reach` is in the order in which the threads took effect."""
@@ -73,30 +85,60 @@ class Leeway:
 
     def looked(self, result: Any, reach: Reach, step: ThreadStep) -> None:
         """After a read past the cache that has changed nothing."""
-        self._look = _Look(result, reach, step)
-
-    def test(self, comparison: Callable[..., Any], *operands: Any) -> Any:
-        """What a comparison means in a thread, if some of its operands may have come from memory."""
-        outcome, look = comparison(*operands), self._look
-        if look is not None and self._changes and sum(each is look.result for each in operands) == 1:
-            self._look = None
-            self._try_earlier(
-                look, outcome, lambda other: comparison(*(other if each is look.result else each for each in operands))
-            )
-        return outcome
-
-    def _try_earlier(self, look: _Look, outcome: Any, compare: Callable[[Array], Any]) -> None:
-        reach, serial = look.reach, self._context.core.serial
-        scope, threads = self._scope(reach), reach.threads.tolist()
-        pasts = {
-            lane: reversed(self._changes[scope, address])
-            for lane, address in enumerate(reach.addresses.tolist())
+        if not self._changes:
+            return
+        scope, reader = self._scope(reach), (self._context.core.serial, int(reach.threads[0]))
+        changes = {
+            address: tuple(self._changes[scope, address])
+            for address in set(reach.addresses.tolist())
             if (scope, address) in self._changes
         }
-        if not pasts:
-            return
-        values, leeway = np.array(np.broadcast_to(look.result, self._context.size)), bytearray(len(threads))
-        raw, mask = bits(values), self._context.mask
+        if any(len(reach.threads) > 1 or each[-1].writer != reader for each in changes.values()):
+            self.look = Look(result, reach, step, changes, result)
+
+    def follows(self, operation: Operation, variables: dict[str, Any], value: Any) -> bool:
+        """An operation has given `value`. Returns whether that only hands the look on; any other use ends it."""
+        look = self.look
+        assert look is not None
+        is_same = value is look.result
+        if look.types and not is_same and not any(variables.get(name) is look.result for name in operation.reads):
+            return False
+        is_converted = operation.converts and (".load" in operation.reads) != bool(look.types)
+        if not ((is_same or is_converted) and (operation.has_one_use or operation.kind is Kind.RETURN)):
+            self.look = None
+        return self.look is not None
+
+    def moved(self, result: Any) -> None:
+        """The value that `follows` was given has been assigned, and other threads' values may have joined it."""
+        if self.look is not None and isinstance(result, TYPED):
+            self.look.result = result
+            self.look.types += (result.dtype,)
+        else:
+            self.look = None
+
+    def test(self, comparison: Callable[..., Any], *operands: Any) -> Any:
+        """What a comparison or a `not` means in a thread, if some of its operands may have come from memory."""
+        outcome, look = comparison(*operands), self.look
+        if look is not None and sum(each is look.result for each in operands) == 1:
+            self.look = None
+
+            def compare(values: Array) -> Any:
+                other = reduce(converted, look.types, values)
+                return comparison(*(other if each is look.result else each for each in operands))
+
+            self._try_earlier(look, outcome, compare)
+        return outcome
+
+    def _try_earlier(self, look: Look, outcome: Any, compare: Callable[[Array], Any]) -> None:
+        reach, serial, mask = look.reach, self._context.core.serial, self._context.mask
+        threads = reach.threads.tolist()
+        pasts = {
+            lane: reversed(look.changes[address])
+            for lane, address in enumerate(reach.addresses.tolist())
+            if address in look.changes and mask[threads[lane]]
+        }
+        values, leeway = np.array(np.broadcast_to(look.read, self._context.size)), bytearray(len(threads))
+        raw = bits(values)
         while pasts:
             for lane, past in list(pasts.items()):
                 change, thread = next(past, None), threads[lane]
@@ -106,7 +148,7 @@ class Leeway:
                     raw[thread] = change.old
             try:
                 is_same = np.broadcast_to(compare(values) == outcome, len(values))
-            except ZeroDivisionError:  # by a value that no thread has read
+            except (ArithmeticError, ValueError):  # from a value that no thread has read
                 self._context.activate(mask)
                 break
             pasts = {lane: past for lane, past in pasts.items() if is_same[threads[lane]]}
@@ -115,5 +157,5 @@ class Leeway:
         if any(leeway):
             look.step.leeway = bytes(leeway)
 
-    def _scope(self, reach: Reach) -> int:
-        return self._context.core.serial if type(reach.buffer) is LocalBuffer else 0
+    def _scope(self, reach: Reach) -> tuple[int, int]:
+        return self._context.core.serial if type(reach.buffer) is LocalBuffer else 0, reach.dtype.itemsize

@@ -1,4 +1,4 @@
-"""What Python's and NumPy's functions mean when an argument lanes.differs between threads.
+"""What Python's and NumPy's functions mean when an argument differs between threads.
 
 The common ones work on all threads at once. Any other is called once for each thread, with that thread's numbers.
 """

@@ -11,6 +11,7 @@ from types import CodeType
 from typing import Any
 
 from ...errors import Fault
+from .conditions import as_condition, without_reads
 from .operations import Kind, Names, Operation, describe, names_in
 
 _HOISTED = (ast.Call, ast.NamedExpr)
@@ -83,10 +84,10 @@ class Lowering(ast.NodeTransformer):
             case ast.AugAssign(ast.Name(name), operator, value):
                 self._emit(Kind.EVALUATE, _helper(type(operator).__name__, _name(name), self.visit(value)), name)
             case ast.If(test, body, orelse):
-                self._if(self._hold(self._outermost(test)), body, orelse)
+                self._if(self._condition(test), body, orelse)
             case ast.While(test):
                 start = len(self.operations)
-                self._loop(node, start, self._emit(Kind.BRANCH, self.visit(test)))
+                self._loop(node, start, self._emit(Kind.BRANCH, self.visit(as_condition(test))))
             case ast.For():
                 self._for(node)
             case ast.Break():
@@ -99,7 +100,7 @@ class Lowering(ast.NodeTransformer):
                 self._emit(Kind.EVALUATE, _helper("raise", self.visit(error)))
             case ast.Assert(test, message):
                 error = ast.Call(_name("AssertionError"), [message or ast.Constant(ast.unparse(test))], [])
-                self._if(self._hold(self._outermost(test)), [], [ast.copy_location(ast.Raise(error), node)])
+                self._if(self._condition(test), [], [ast.copy_location(ast.Raise(error), node)])
             case _:
                 raise self._unsupported(node)
 
@@ -115,6 +116,9 @@ class Lowering(ast.NodeTransformer):
                     self._assign(part, ast.Subscript(_name(held), ast.Constant(number), ast.Load()))
             case _:
                 raise self._unsupported(target)
+
+    def _condition(self, test: ast.expr) -> str:
+        return self._hold(self.visit(as_condition(test)))
 
     def _if(self, condition: str, body: list[ast.stmt], orelse: list[ast.stmt]) -> None:
         outer, skip = self._guards, self._emit(Kind.BRANCH, _name(condition))
@@ -164,6 +168,8 @@ class Lowering(ast.NodeTransformer):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.operand, ast.Constant):
             return node
+        if isinstance(node.op, ast.Not):
+            return self._test("Not", node.operand)
         return _helper(type(node.op).__name__, self.visit(node.operand))
 
     def visit_Tuple(self, node: ast.Tuple | ast.List) -> ast.AST:
@@ -205,25 +211,16 @@ class Lowering(ast.NodeTransformer):
             return self.visit(ast.BoolOp(ast.And(), [first, rest]))
         if len(node.ops) > 1:
             return self.generic_visit(node)
-        reads: dict[str, ast.expr] = {}
-        left, right = self._in_order([self._without_reads(each, reads) for each in (node.left, *node.comparators)])
-        test = _helper(type(node.ops[0]).__name__.replace("NotIn", "In"), left, right)
-        if reads:
-            names = ast.arguments([], [ast.arg(name) for name in reads], None, [], [], None, [])
-            test = _helper("test", ast.Lambda(names, test), *self._in_order(list(reads.values())))
+        test = self._test(type(node.ops[0]).__name__.replace("NotIn", "In"), node.left, *node.comparators)
         return _helper("Not", test) if isinstance(node.ops[0], ast.NotIn) else test
 
-    def _without_reads(self, node: ast.expr, reads: dict[str, ast.expr]) -> ast.expr:
-        """With a name for each part that may read memory, so that a comparison can be tried on other values."""
-        match node:
-            case ast.Name() | ast.Constant() | ast.Attribute(ast.Name()):
-                return node
-            case ast.BinOp(left, operator, right):
-                return ast.BinOp(self._without_reads(left, reads), operator, self._without_reads(right, reads))
-            case ast.NamedExpr():  # its value has other uses
-                return node
-        reads[name := self._temporary()] = node
-        return _name(name)
+    def _test(self, operator: str, *operands: ast.expr) -> ast.expr:
+        reads: dict[str, ast.expr] = {}
+        test = _helper(operator, *(self.visit(without_reads(each, reads, self._temporary)) for each in operands))
+        if not reads:
+            return test
+        names = ast.arguments([], [ast.arg(name) for name in reads], None, [], [], None, [])
+        return _helper("test", ast.Lambda(names, test), *self._in_order(list(reads.values())))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         if self._is_nested:
@@ -237,7 +234,7 @@ class Lowering(ast.NodeTransformer):
     def visit_IfExp(self, node: ast.IfExp) -> ast.AST:
         if self._is_nested:
             return self.generic_visit(node)
-        condition, result = self._hold(self._outermost(node.test)), self._temporary()
+        condition, result = self._condition(node.test), self._temporary()
         self._if(condition, [self._assignment(result, node.body)], [self._assignment(result, node.orelse)])
         return _name(result)
 

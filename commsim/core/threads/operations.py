@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -10,6 +11,7 @@ from types import CodeType
 from ...log.threads import Purpose
 
 Names = frozenset[str]
+_INTEGER_TYPES = frozenset(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 
 
 class Kind(Enum):
@@ -29,6 +31,8 @@ class Operation:
     guards: Names
     """The conditions of the `if` statements around it."""
     reads: Names = frozenset()
+    repeats: Names = frozenset()
+    """Those of `reads` that it reads more than once."""
     places: Names = frozenset()
     """The variables that its addresses are made of."""
     stores: Names = frozenset()
@@ -40,6 +44,8 @@ class Operation:
     """For a compare-and-swap: the user's variables, and the load, that its expected value is made of."""
     counts: bool = False
     """Whether it is an atomic that always changes its word."""
+    converts: bool = False
+    """Whether all it does is convert a variable or an element to an integer type."""
     to: int = -1
     # The rest is filled in by `purposes`.
     live: Names = frozenset()
@@ -48,6 +54,8 @@ class Operation:
     purpose: Purpose = Purpose.USED
     is_returned: bool = False
     """Whether the function's result depends on its value."""
+    has_one_use: bool = False
+    """Whether its value is read no more than once."""
     closes_wait: bool = False
     """For a jump back: whether its loop polls."""
     is_counted: bool = False
@@ -60,7 +68,11 @@ def names_in(nodes: Iterable[ast.AST]) -> Names:
 
 def describe(operation: Operation, expression: ast.expr) -> None:
     """Fill in what its lowered expression says of it."""
-    operation.reads = names_in([expression])
+    names = Counter(each.id for each in ast.walk(expression) if isinstance(each, ast.Name))
+    operation.reads, operation.repeats = frozenset(names), frozenset(name for name in names if names[name] > 1)
+    match expression:
+        case ast.Call(ast.Name(".call"), [ast.Attribute(_, name), ast.Name() | ast.Call(ast.Name(".load"))]):
+            operation.converts = name in _INTEGER_TYPES and ".load" not in operation.repeats
     for node in ast.walk(expression):
         match node:
             case ast.Call(ast.Name(".load")):

@@ -30,8 +30,28 @@ def annotate(operations: list[Operation], captured: Names) -> None:
     for end, jump in enumerate(operations):
         if jump.kind is Kind.JUMP and jump.to <= end:
             _examine_loop(operations[: jump.to], operations[jump.to : end + 1], end)
+    for number, each in enumerate(operations):
+        each.has_one_use = each.target not in captured and _has_one_use(operations, number)
     for each in operations:
         each.live |= captured
+
+
+def _successors(operations: list[Operation], number: int) -> list[int]:
+    each = operations[number]
+    return [each.to] * (each.to >= 0) + [number + 1] * (each.kind in (Kind.EVALUATE, Kind.BRANCH))
+
+
+def _has_one_use(operations: list[Operation], number: int) -> bool:
+    name, pending = operations[number].target, _successors(operations, number)
+    reached: set[int] = set()
+    while pending:
+        if (at := pending.pop()) not in reached and name in operations[at].live:
+            reached.add(at)
+            pending += _successors(operations, at) * (operations[at].target != name)
+    readers = [at for at in reached if name in operations[at].reads]
+    if len(readers) != 1 or name in (reader := operations[readers[0]]).repeats:
+        return False
+    return reader.target == name or all(name not in operations[at].live for at in _successors(operations, readers[0]))
 
 
 def _find_live(operations: list[Operation]) -> None:
@@ -39,9 +59,7 @@ def _find_live(operations: list[Operation]) -> None:
     while is_changing:
         is_changing = False
         for number, each in reversed(list(enumerate(operations))):
-            after: Names = operations[each.to].live if each.to >= 0 else frozenset()
-            if each.kind in (Kind.EVALUATE, Kind.BRANCH):
-                after |= operations[number + 1].live
+            after = frozenset[str]().union(*(operations[at].live for at in _successors(operations, number)))
             live = after - {each.target} | each.reads
             is_changing |= live != each.live
             each.live = live
