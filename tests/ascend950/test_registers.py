@@ -272,6 +272,25 @@ def test_only_lanes_that_survive_their_masks_count():
     assert [{str(f.kind) for f in findings} for _, findings in outcomes] == expected
 
 
+def test_a_load_that_only_disables_lanes_of_a_store_counts():
+    def storing_where_large(is_written, is_ordered):
+        @reg.simd_vf
+        def function(data):
+            limits, large = cce.alloc_ub(64, F32), reg.MaskReg()
+            values = loaded(data)
+            if is_written:
+                store_all(limits, values)
+            if is_ordered:
+                reg.LocalMemBar(MemType.VEC_STORE, MemType.VEC_LOAD)
+            reg.Compares(large, loaded(limits), 1e9, reg.CreateMask(F32), reg.CMPMODE.GT)
+            reg.StoreAlign(data, values, large)
+
+        return in_ub(function, X)
+
+    outcomes = each_on_a_rank(storing_where_large(*each) for each in ((True, True), (True, False), (False, True)))
+    assert [[f.kind for f in findings] for _, findings in outcomes] == [[], ["race"], ["uninitialized"]]
+
+
 def test_a_function_queues_behind_a_stalled_pipe():
     def kernel(data, copy):
         cce.wait_flag(cce.PIPE_S, cce.PIPE_V, 0)

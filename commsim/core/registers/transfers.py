@@ -157,8 +157,11 @@ def StoreAlign(dst: Pointer, /, *operands: RegTensor | MaskReg, dist: StoreDist 
 
     def act() -> None:
         assert isinstance(mask, MaskReg)
-        on = enabled(mask._bits if layout.obeys_mask else ALL_BYTES, layout.size)
-        decided_by = mask._lineage if layout.obeys_mask else Lineage()
+        bits, decided_by = (mask._bits, mask._lineage) if layout.obeys_mask else (ALL_BYTES, Lineage())
+        decided_by.use(ALL_BYTES)  # it takes a value to disable a lane, too
+        if decided_by.tags is not None:  # other junk would have enabled them
+            bits |= as_bits(decided_by.tags != 0)
+        on = enabled(bits, layout.size)
         for register, places in zip(registers, layout.places, strict=True):
             _store(function, name, site, buffer, start, places, register, on, decided_by, registers)
 
