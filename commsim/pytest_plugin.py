@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from .log.findings import Finding
     from .runtime.faults import Spelling
     from .runtime.result import Result
 
@@ -62,22 +63,22 @@ class Check:
         from .runtime.api import explore
         from .scenario import acceptance
 
-        config, parse = self._request.config, acceptance.Acceptance.parse
-        own = [*map(parse, [accept] if isinstance(accept, str) else accept)]
-        shared = map(parse, [*config.getoption("commsim_accept"), *config.getini("commsim_accept")])
+        config, own = self._request.config, [accept] if isinstance(accept, str) else [*accept]
+        texts = (*own, *config.getoption("commsim_accept"), *config.getini("commsim_accept"))
+        known = [*map(acceptance.Acceptance.parse, texts)]
         options |= {"ranks": ranks, "args": tuple(args), "faults": tuple(faults)}
         result = explore(
             main, schedules=self._number("schedules", schedules), seed=self._number("seed", seed), **options
         )
-        result = dataclasses.replace(result, findings=acceptance.accept(result.findings, [*own, *shared]))
+        result = dataclasses.replace(result, findings=acceptance.accept(result.findings, known))
         notes = self._request.node.user_properties  # which also reach the summary from a worker of xdist
-        notes += [(_UNUSED, remark) for remark in acceptance.unused(own, result.findings)]
+        notes += [(_UNUSED, remark) for remark in acceptance.unused(known[: len(own)], result.findings)]
         for finding in result.findings:
             if finding.severity == "warning":
                 topic = _ACCEPTED if finding.accepted else _WARNING
                 notes.append((topic, f"{finding.kind}: {finding.accepted or finding.message}"))
         if not result.ok:
-            pytest.fail(f"{result}\n{self._save(main, result, options)}", pytrace=False)
+            pytest.fail(f"{result}\n{self._save(main, result.findings[0], texts, options)}", pytrace=False)
         return result
 
     def _number(self, name: str, given: int | None) -> int:
@@ -89,15 +90,14 @@ class Check:
         except ValueError:
             raise pytest.UsageError(f"commsim_{name} must be a whole number, not {chosen!r}") from None
 
-    def _save(self, main: Callable[..., object], result: Result, options: dict[str, Any]) -> str:
+    def _save(
+        self, main: Callable[..., object], first: Finding, accept: tuple[str, ...], options: dict[str, Any]
+    ) -> str:
         """Runs are deterministic, so only the one that failed is saved, by making it again."""
-        from .log.saved.reader import RunFiles
-        from .runtime.api import run
+        from .scenario.function import save_call
 
-        first, folder = result.findings[0], self._folders.mktemp("commsim-run")
-        options = {name: value for name, value in options.items() if name not in ("executor", "out")}
-        run(main, schedule=first.schedule, seed=first.seed, out=folder, **options)
-        place, obstacle = shlex.quote(str(folder)), RunFiles(folder).manifest.recipe.obstacle
+        folder = self._folders.mktemp("commsim-run")
+        obstacle, place = save_call(folder, main, first, accept, options).obstacle, shlex.quote(str(folder))
         replay = f"to replay it, run this test again, since {obstacle}" if obstacle else f"commsim replay {place}"
         return f"saved: {place}\n  {replay}\n  commsim log {place}\n  commsim report {place}"
 

@@ -1,17 +1,41 @@
-"""Finding again the `main` of a run that `commsim.run` saved."""
+"""Saving a run of a function with its accepted findings, and finding the `main` of a saved run again."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
+from msgspec import structs
+
 from ..errors import InputError
+from ..log.findings import Finding
+from ..log.saved.schema import Recipe
 from ..runtime import api
-from ..runtime.job import Program
+from ..runtime.faults import parse_faults
+from ..runtime.job import Job, Program
+from ..runtime.saving import function_destination, save_again
+from ..runtime.settings import Settings
+from .acceptance import Acceptance, accept
 from .glimpse import glimpse
 from .modules import users_code
+from .request import Request
+
+
+def save_call(
+    folder: Path, main: Callable[..., object], finding: Finding, accepted: tuple[str, ...], options: Mapping[str, Any]
+) -> Recipe:
+    """Save the run that had `finding`. `options` are those that `explore` was given."""
+    shared = {name: value for name, value in options.items() if name in Request.__struct_fields__}
+    request = Request(target="", schedule=finding.schedule, seed=finding.seed, **shared)
+    settings = request.settings(Settings(faults=parse_faults(options["faults"])))
+    place = function_destination(folder, main, options["args"], finding.again)
+    recipe = structs.replace(place.recipe, options={"accept": accepted})
+    place = replace(place, recipe=recipe, review=partial(accept, acceptances=[*map(Acceptance.parse, accepted)]))
+    save_again(Job(partial(Program, main, options["args"]), ()), settings, place, getattr(main, "__module__", None))
+    return recipe
 
 
 class _WouldRun(BaseException):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ..errors import InputError
 from ..log.saved import schema
@@ -45,9 +46,10 @@ def request_of(saved: RunFiles, target: str) -> tuple[Request, list[Task]]:
     """The tasks are given only for a function, which no command line can name."""
     recipe, settings = saved.manifest.recipe, msgspec.to_builtins(saved.manifest.settings)
     try:
+        request = msgspec.convert({**recipe.options, "target": target}, Request)
         if not recipe.function:
-            return msgspec.convert({**recipe.options, "target": target}, Request), []
-        request = Request(target=target, fault=saved.manifest.settings.faults)
+            return request, []
+        request = replace(request, fault=saved.manifest.settings.faults)
         defaults = msgspec.convert({**settings, "faults": ()}, Settings)
     except msgspec.ValidationError as error:
         raise InputError(

@@ -13,8 +13,13 @@ def test_clean(commsim_check):
     assert [row[0] for row in result.outputs] == [2, 0, 1]
     assert result.schedules == [("early", 7), ("late", 7)]
 
+def wrong_too(rank, word):
+    print("a rank speaks")
+    racy.main(rank)
+    rank.mismatch("y", word)
+
 def test_racy(commsim_check):
-    commsim_check(racy.main, 4)
+    commsim_check(wrong_too, 4, args=["off"], chip="A3", accept="mismatch:test_kernels.py:12:the golden is old")
 
 def test_closure(commsim_check):
     commsim_check(lambda rank: 1 / 0)
@@ -42,13 +47,16 @@ def test_the_fixture_fails_with_the_finding_and_a_run_to_replay(tmp_path):
     ).stdout
     assert "2 failed, 3 passed" in output
     assert re.search(r"error\[race\].*\n.*\n +racy.py:25 ", output)
-    assert "commsim: 1 accepted finding" in output
+    assert output.count("a rank speaks\n") == 4 * 2  # the run that is saved is silent
+    assert "commsim: 2 accepted findings" in output
     assert "test_known - race: mended in the next release" in output
     assert re.search(r"commsim: 1 warning =+\n.*test_warned - uninitialized", output)
     assert "test_warned - there is no race at racy.py:9 to accept" in output
     [saved] = set(re.findall(r"commsim replay (\S+)", output))  # and none for the closure
     replayed = cli("replay", saved)
     assert (replayed.returncode, "racy.py:25" in replayed.stdout) == (1, True)
+    for words in ("4 ranks on 910_9391", "1 error, 1 accepted finding under schedule early (seed 7)", "are identical"):
+        assert words in replayed.stdout
 
 
 def test_loading_the_plugin_loads_no_engine():
