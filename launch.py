@@ -6,7 +6,7 @@ import sys
 if __name__ == "__main__":
     # The folder `commsim` beside this file lacks `commsim.ranks` and `commsim.scenarios`, which an install adds.
     here = os.path.dirname(os.path.realpath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
+    sys.path[:] = [entry for entry in sys.path if not os.path.isabs(entry) or os.path.realpath(entry) != here]
     try:
         from commsim.cli import main
     except ModuleNotFoundError as error:

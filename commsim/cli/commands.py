@@ -1,6 +1,7 @@
 """Each subcommand is one module; this one joins them and sets the exit status."""
 
 import difflib
+import io
 import os
 import sys
 import traceback
@@ -10,6 +11,7 @@ from typing import NoReturn
 import click
 
 from ..errors import InputError, InternalError
+from ..runtime.hub_process import working_folder
 from .output import Exit, remark
 
 _COMMANDS = {
@@ -31,7 +33,8 @@ def carry_out(arguments: list[str]) -> NoReturn:
         arguments = _with_default_command(arguments)
         application(arguments).main(arguments, prog_name="commsim", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
+        error.show(text := io.StringIO())
+        remark(text.getvalue().rstrip())
         sys.exit(Exit.BAD_INPUT)
     except click.Abort:
         sys.exit(Exit.INTERRUPTED)
@@ -49,7 +52,7 @@ def application(arguments: list[str]) -> click.Group:
     """With only the command that is asked for, if any is, since the others take time to import."""
     for name in _COMMANDS.keys() & arguments[:1] or _COMMANDS:
         command = getattr(import_module(f".{_COMMANDS[name]}", __package__), _COMMANDS[name])
-        command.short_help = command.help.partition("\n")[0]
+        command.short_help = (command.help or "").partition("\n")[0]
         _commsim.add_command(command, name)
     return _commsim
 
@@ -68,6 +71,7 @@ def _commsim() -> None:
 
     Exit status: 0 no error found, 1 an error found, 2 bad usage or input, 3 commsim itself failed.
     """
+    working_folder()
 
 
 def _with_default_command(arguments: list[str]) -> list[str]:

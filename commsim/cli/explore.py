@@ -1,7 +1,8 @@
 """`commsim explore`."""
 
+import logging
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager, nullcontext
 
 import click
@@ -35,8 +36,14 @@ def explore(request: Request, schedules: int, dask: str | None, out: str | None,
 def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--dask needs Dask: pip install 'commsim[dask]'") from None
+    logging.getLogger("distributed.client").disabled = True  # it would add tracebacks to the messages below
+    try:
+        get_address_host_port(address)
+    except ValueError:
+        raise InputError(f"--dask: `{address}` is no address; write it as tcp://HOST:PORT") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -50,3 +57,5 @@ def _cluster(address: str) -> Iterator[Executor]:
             yield client.get_executor(pure=False)
         except KilledWorker:
             raise InputError("--dask: one schedule killed every worker that ran it; give them more memory") from None
+        except CancelledError:
+            raise InputError(f"--dask: the scheduler at {address} went away, or cancelled the schedules") from None

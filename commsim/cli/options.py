@@ -37,9 +37,14 @@ _REQUEST = [
         "--spin-turns",
         type=int,
         metavar="N",
-        help="How often a poll repeats, once nothing else can move, before it is a hang.",
+        help="How often a poll repeats, once nothing else can move, before it is a hang; 5,000 by default.",
     ),
-    option("--instruction-limit", type=int, metavar="N", help="The most instructions of one core in one launch."),
+    option(
+        "--instruction-limit",
+        type=int,
+        metavar="N",
+        help="The most instructions of one core in one launch; 10 million by default.",
+    ),
     option(
         "--accept",
         multiple=True,

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from enum import IntEnum
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import click
 import msgspec
@@ -46,7 +46,7 @@ def show(text: str | bytes) -> None:
     try:
         click.echo(text)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        _give_up(sys.stdout)
         if isinstance(error, BrokenPipeError):
             sys.exit(Exit.UNREAD)
         raise InputError(f"cannot write to standard output: {error.strerror}") from None
@@ -57,7 +57,15 @@ def show_json(document: object) -> None:
 
 
 def remark(text: str) -> None:
-    click.echo(printable(text), err=True)
+    """One that cannot be written does not change the exit status."""
+    try:
+        click.echo(printable(text), err=True)
+    except OSError:
+        _give_up(sys.stderr)
+
+
+def _give_up(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes once more as it exits
 
 
 def conclude(verdict: Verdict, as_json: bool) -> NoReturn:

@@ -46,15 +46,22 @@ class Crew:
             listener, handle = _listen(self._ranks)
             cleanup.callback(os.close, handle)
             address = f"ipc:///proc/self/fd/{handle}"
-            for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
-                process = multiprocess.get_context("fork").Process(
-                    target=self._serve, args=(rank, lambda rank=rank: _RankLine(address, rank))
-                )
-                process.start()
-                cleanup.callback(process.close)
-                cleanup.callback(process.join)
-                self._alive[rank] = process
-            cleanup.callback(lambda: [self.dismiss(rank) for rank in list(self._alive)])
+            try:
+                for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
+                    process = multiprocess.get_context("fork").Process(
+                        target=self._serve, args=(rank, lambda rank=rank: _RankLine(address, rank))
+                    )
+                    process.start()
+                    cleanup.callback(process.close)
+                    cleanup.callback(process.join)
+                    self._alive[rank] = process
+            except OSError as error:
+                raise InputError(
+                    f"cannot start more than {len(self._alive)} of {self._ranks} ranks: {error.strerror}; use fewer, "
+                    "or raise `ulimit -u` or the container's limit on processes"
+                ) from None
+            finally:  # they are killed before they are joined
+                cleanup.callback(lambda: [self.dismiss(rank) for rank in list(self._alive)])
             self._socket = zmq.Context().socket(zmq.ROUTER)
             cleanup.callback(self._socket.context.destroy, 0)
             self._socket.setsockopt(zmq.ROUTER_MANDATORY, 1)

@@ -32,6 +32,7 @@ class HubProcess:
     def __init__(self, path: list[str]) -> None:
         with ExitStack() as ours, ExitStack() as theirs:
             try:
+                _fill_closed_streams(theirs)
                 orders_in, self.orders = _pipe(theirs, ours)
                 self.answers, answers_out = _pipe(ours, theirs)
                 lifeline, _ = _pipe(theirs, ours)
@@ -66,7 +67,7 @@ _ahead: list[HubProcess] = []
 
 @contextmanager
 def start_ahead(is_wanted: bool) -> Iterator[None]:
-    """Start the block's first hub at once. Until it is taken, the block must keep its folder and environment."""
+    """Start the block's first hub at once. Until it is taken, the block must keep its `sys.path` and environment."""
     if is_wanted:
         with suppress(InputError):  # the second attempt reports it
             _ahead.append(HubProcess(search_path()))
@@ -83,6 +84,21 @@ def take_hub(path: list[str]) -> HubProcess:
 
 def search_path() -> list[str]:
     return [str(entry) for entry in sys.path]
+
+
+def working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise InputError("the working folder has been removed; change to another") from None
+
+
+def _fill_closed_streams(cleanup: ExitStack) -> None:
+    """A daemon may have closed descriptors 0 to 2. A pipe must not get one, and the hub must inherit all three."""
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        cleanup.callback(os.close, spare)
+        os.set_inheritable(spare, True)
+    os.close(spare)
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[BinaryIO, BinaryIO]:

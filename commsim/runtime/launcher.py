@@ -17,7 +17,7 @@ from typing import Any, BinaryIO
 import cloudpickle
 
 from ..errors import InputError, InternalError
-from .hub_process import search_path, take_hub
+from .hub_process import search_path, take_hub, working_folder
 from .job import Job, Outcome, Progress, Stream
 
 _registry_lock = Lock()
@@ -73,7 +73,7 @@ def pack(job: Job, home: str | None = None) -> Parcel:
             ) from None
     # Sources with no file, such as a notebook's cells, are marked by having no modification time.
     sources = {name: entry for name, entry in list(linecache.cache.items()) if entry[1:2] == (None,)}
-    orders = pickle.dumps((sys.argv, sources, stream.getvalue()))
+    orders = pickle.dumps((sys.argv, working_folder(), sources, stream.getvalue()))
     return Parcel(len(job.runs), search_path(), orders)
 
 
@@ -82,7 +82,8 @@ def execute(
 ) -> list[Outcome]:
     """`prints_to` is where the job's standard output goes."""
     outcomes: list[Outcome] = []
-    with closing(take_hub(parcel.path)) as hub:
+    path = [*dict.fromkeys(parcel.path + search_path())]  # an executor's worker may have its libraries elsewhere
+    with closing(take_hub(path)) as hub:
         with suppress(BrokenPipeError), hub.orders:
             hub.orders.write(pickle.dumps(prints_to) + parcel.orders)
         while len(outcomes) < parcel.runs:

@@ -12,6 +12,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from threading import Thread
 from typing import TYPE_CHECKING, NoReturn
 
@@ -39,6 +40,7 @@ Tell = Callable[[object], None]
 def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     """The arguments are the descriptors of three pipes to the caller."""
     _die_with_caller(lifeline)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C goes to the caller; here it is a kill like any other
     gc.freeze()  # the collector has been off so far, since importing makes no garbage
     gc.set_threshold(50_000, 20, 20)
     gc.enable()
@@ -62,6 +64,8 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
             tell(_Run(job, number, program, settings, tell, keeper).outcome())
     except (InputError, InternalError) as error:
         tell(InputError(str(error)) if isinstance(error, InputError) else error)
+    except MemoryError:
+        tell(InputError("there is too little memory for this job; make it smaller, or see `ulimit -a`"))
     except BaseException:
         tell(InternalError(traceback.format_exc()))
     sys.stdout.flush()
@@ -74,7 +78,9 @@ def _print_to(stream: Stream) -> None:
 
 
 def _receive(source: io.BufferedReader) -> Job:
-    sys.argv, sources, payload = pickle.load(source)
+    sys.argv, folder, sources, payload = pickle.load(source)
+    with suppress(OSError):  # an executor's host may lack it, and a job that opens no file does not mind
+        os.chdir(folder)
     linecache.cache.update(sources)
     try:
         job: Job = pickle.loads(payload)

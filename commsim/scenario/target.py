@@ -1,5 +1,6 @@
 """What a command's TARGET means."""
 
+from difflib import get_close_matches
 from pathlib import Path
 
 from ..chips import find_chip
@@ -41,6 +42,5 @@ def _locate(target: str) -> Path:
     for name in (target, target.lower().replace("_", "-"), target.lower().replace("-", "_")):
         if name in shipped:
             return shipped[name]
-    raise InputError(
-        f"`{target}` is no .py, .toml, .csv or .json file, and no shipped scenario; {suggest(target, shipped)}"
-    )
+    cure = suggest(target, shipped) if get_close_matches(target, shipped) else "see `commsim list` and `commsim --help`"
+    raise InputError(f"`{target}` is no .py, .toml, .csv or .json file, and no shipped scenario; {cure}")

@@ -8,14 +8,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from kit import ROOT, cli
+from kit import ROOT, cli, cli_here
 
 distributed = pytest.importorskip("distributed")
 
 # The third hub to load the job says which worker started it, and stays until that worker is killed.
 TRAP = """
 import os, pathlib, time
-marks = pathlib.Path(__file__).with_name("marks")
+marks = pathlib.Path("marks")  # in the command's working folder, which is not the workers'
 if marks.is_dir():
     (marks / str(os.getpid())).touch()
     if len(os.listdir(marks)) >= 3 and not os.path.lexists(marks / "victim"):
@@ -31,7 +31,7 @@ def test_findings_equal_a_serial_runs_although_a_worker_is_killed(tmp_path):
     job, victim = tmp_path / "job.py", tmp_path / "marks/victim"
     job.write_text((ROOT / "examples/ring.py").read_text().replace("cce.pipe_barrier(PIPE_MTE3)", "pass") + TRAP)
     command = ["explore", job, "--schedules", 6, "--json"]
-    serial = cli(*command)
+    serial = cli(*command, cwd=tmp_path)
     victim.parent.mkdir()
     cluster = distributed.LocalCluster(
         n_workers=2,
@@ -42,7 +42,7 @@ def test_findings_equal_a_serial_runs_although_a_worker_is_killed(tmp_path):
     )
     with cluster, ThreadPoolExecutor() as threads:
         workers = [nanny.pid for nanny in cluster.workers.values()]
-        spread = threads.submit(cli, *command, "--dask", cluster.scheduler_address)
+        spread = threads.submit(cli, *command, "--dask", cluster.scheduler_address, cwd=tmp_path)
         while not victim.is_symlink() and not spread.done():
             time.sleep(0.05)
         worker = int(os.readlink(victim))
@@ -51,6 +51,24 @@ def test_findings_equal_a_serial_runs_although_a_worker_is_killed(tmp_path):
         done = spread.result()
     assert (done.returncode, done.stdout) == (1, serial.stdout)
     assert [finding["kind"] for finding in json.loads(done.stdout)["findings"]] == ["race"]
+
+
+def test_a_scheduler_that_goes_away_is_named(tmp_path):
+    (tmp_path / "job.py").write_text("import os, time\nos.mkdir('started')\ntime.sleep(2)\ndef main(rank): pass")
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+    with ThreadPoolExecutor() as threads, distributed.LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        command = ["explore", "job.py", "--schedules", 1, "--dask", cluster.scheduler_address]
+        spread = threads.submit(cli, *command, cwd=tmp_path)
+        while not (tmp_path / "started").exists() and not spread.done():
+            time.sleep(0.05)
+        cluster.close()
+        done = spread.result()
+    assert (done.returncode, "went away" in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
+
+
+def test_a_malformed_address_is_refused():
+    done = cli_here("explore", ROOT / "examples/ring.py", "--dask", "tcp://127.0.0.1:port")
+    assert (done.returncode, "tcp://HOST:PORT" in done.stderr) == (2, True)
 
 
 def test_an_address_with_no_scheduler_is_refused():

@@ -191,6 +191,23 @@ def test_a_closed_pipe_is_no_finding(job):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.parametrize(
+    ("script", "status", "told"),
+    [
+        ('"$@" job.py --json <&- 2>&-', 0, '{"format":1,"ok":true'),
+        ('"$@" job.py >&- 2>&-', 0, ""),
+        ('"$@" missing.py 2>/dev/full', 2, ""),
+        ('"$@" --rnaks 2>/dev/full', 2, ""),
+        ('mkdir gone; cd gone; rmdir ../gone; "$@" moe-small 2>&1', 2, "error: the working folder has been removed"),
+        ('PYTHONOPTIMIZE=2 "$@" help 2>&1', 2, "see `commsim list`"),
+    ],
+)
+def test_odd_surroundings_do_not_change_the_exit_status(job, script, status, told):
+    folder = job("def main(rank): print('hi')").parent
+    done = subprocess.run(["sh", "-c", script, "sh", *LAUNCH], cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, told in done.stdout, done.stderr) == (status, True, ""), done.stdout
+
+
 def test_a_terminal_gets_progress_and_colour(job):
     ours, theirs = pty.openpty()
     path = job("import time\ndef main(rank): time.sleep(2)")

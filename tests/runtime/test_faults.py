@@ -49,6 +49,7 @@ def limited(kind, value, *arguments):
         ("launcher", signal.SIGKILL, -signal.SIGKILL, ""),
         ("launcher", signal.SIGINT, 130, "interrupted"),
         ("hub", signal.SIGKILL, 3, "killed"),
+        ("hub", signal.SIGINT, 3, "ended unexpectedly"),
         ("busy rank", signal.SIGKILL, 1, "error[crash]: rank 0 was killed by SIGKILL"),
         ("waiting rank", signal.SIGKILL, 1, "error[crash]: rank 2 was killed by SIGKILL"),
     ],
@@ -65,6 +66,7 @@ def test_a_kill_leaves_nothing_behind_and_the_log_opens(victim, blow, status, to
             ranks, hub = [pid for _, pid, _ in lines], lines[0][2]
             assert not any("/dev/shm" in Path(f"/proc/{pid}/maps").read_text() for pid in [hub, *ranks])
             assert not tcp_sockets([launcher.pid, hub, *ranks])
+            assert list(temporary.iterdir()) == []  # the socket has no name by which another user could reach it
             os.kill(
                 {"launcher": launcher.pid, "hub": hub, "busy rank": ranks[0], "waiting rank": ranks[2]}[victim], blow
             )
@@ -80,7 +82,8 @@ def test_a_kill_leaves_nothing_behind_and_the_log_opens(victim, blow, status, to
 
 
 def tcp_sockets(pids):
-    rows = [line.split() for name in ("tcp", "udp") for line in Path(f"/proc/net/{name}").read_text().splitlines()[1:]]
+    tables = [table for table in Path("/proc/net").iterdir() if table.name in ("tcp", "tcp6", "udp", "udp6")]
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
     held = {os.readlink(link) for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()}
     return held & {f"socket:[{row[9]}]" for row in rows}
 
@@ -94,6 +97,23 @@ def test_a_low_descriptor_limit_is_raised_or_named():
 def test_too_little_memory_is_named():
     refused = limited(resource.RLIMIT_AS, (2 << 30, 2 << 30), RING)
     assert (refused.returncode, "ulimit -v" in refused.stderr, "Traceback" in refused.stderr) == (2, True, False)
+
+
+@pytest.mark.parametrize(
+    ("error", "told"),
+    [
+        ("BlockingIOError(11, 'Try again')", "error: cannot start more than 2 of 3 ranks: Try again; "),
+        ("MemoryError", "error: there is too little memory "),
+    ],
+)
+def test_a_shortage_while_the_ranks_start_is_named(error, told, tmp_path):
+    """The job makes the third fork fail, since `ulimit -u` does not bind root."""
+    (tmp_path / "job.py").write_text(
+        f"import os\nfrom unittest.mock import Mock\nforks = [os.fork, os.fork, Mock(side_effect={error})]\n"
+        "os.fork = lambda: forks.pop(0)()\ndef main(rank): pass"
+    )
+    done = cli("-n", 3, tmp_path / "job.py")  # which returns only when every process has closed its output
+    assert (done.returncode, done.stderr.startswith(told), done.stderr.count("\n")) == (2, True, 1), done.stderr
 
 
 def test_a_long_temporary_path(tmp_path):
