@@ -25,7 +25,7 @@ from .flags import Flags, announce_counts, await_counts, lower, raised_flag
 from .moves import BYTE, WORD, Scalars, align, load, store, sync
 from .operands import INFO_WORDS, Batch, Inbox, Outbox, Results
 from .protocol import DEFAULT_BLOCKS, Protocol, pypto_shared_targets
-from .returns import Places, own_origins, return_rows
+from .returns import Places, own_origins, return_rows, return_tile
 from .routes import Token, find_routes, own_routes, rows_due
 from .shape import Shape
 from .slots import TILE_BYTES, Column, Slots, pack_rows, report_counts, send_rows
@@ -63,10 +63,10 @@ def dispatch(layout: Layout, batch: Batch, outbox: Outbox, inbox: Inbox) -> None
 
 @count_mode()
 def combine(layout: Layout, batch: Batch, results: Results) -> None:
-    scalars, counters = Scalars(), layout.counters
+    scalars, tile, counters = Scalars(), return_tile(), layout.counters
     one, seen = raised_flag(counters), cce.alloc_ub(1, np.int32, name="seen")
     origins = own_origins(scalars, results)
-    return_rows(layout.places, results.rows, batch.shape.row_bytes, origins)
+    return_rows(tile, layout.places, results.rows, batch.shape.row_bytes, origins)
     cce.pipe_barrier(PIPE_MTE3)  # no count may overtake its row
     cce.set_atomic_add()
     cce.set_atomic_s32()
@@ -82,7 +82,7 @@ def combine(layout: Layout, batch: Batch, results: Results) -> None:
             sync(PIPE_MTE2, PIPE_S)
             arrived = seen[0]
 
-    tokens = sum_tokens(scalars, layout.places.fetch, batch, results, "a", await_rows)
+    tokens = sum_tokens(scalars, tile, layout.places.fetch, batch, results, "a", await_rows)
     lower(counters, batch.rank, tokens)
 
 

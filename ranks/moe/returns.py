@@ -10,7 +10,12 @@ from commsim.cce import PIPE_MTE2, PIPE_MTE3
 from .moves import BLOCK, BYTE, Scalars, align, load, pieces, share, store, sync
 from .operands import INFO_WORDS, Results
 
-_TILE_BYTES = 64 << 10
+RETURN_TILE_BYTES = 64 << 10
+
+
+def return_tile() -> Pointer:
+    """Rows pass through it on their way out, and then on their way in."""
+    return cce.alloc_ub(RETURN_TILE_BYTES, BYTE, name="tile")
 
 
 class Origin(NamedTuple):
@@ -35,8 +40,8 @@ class Places:
     def on(self, rank: int, token: int, k: int) -> Pointer:
         return cce.map_virtual_addr(self.first, rank) + (token * self.fan_out + k) * self.pitch
 
-    def fetch(self, token: int, k: int, ub: Pointer, offset: int, size: int) -> None:
-        load(ub, self.on(self.own_rank, token, k) + offset, size)
+    def fetch(self, token: int, ks: range, ub: Pointer, offset: int, size: int) -> None:
+        load(ub, self.on(self.own_rank, token, ks.start) + offset, size, len(ks), self.pitch)
 
 
 def own_origins(scalars: Scalars, results: Results) -> list[Origin]:
@@ -47,13 +52,12 @@ def own_origins(scalars: Scalars, results: Results) -> list[Origin]:
     return [Origin(row, *info[i * INFO_WORDS : (i + 1) * INFO_WORDS]) for i, row in enumerate(rows)]
 
 
-def return_rows(places: Places, rows: Pointer, row_bytes: int, *runs: Sequence[Origin]) -> None:
+def return_rows(tile: Pointer, places: Places, rows: Pointer, row_bytes: int, *runs: Sequence[Origin]) -> None:
     """Write rows to their places. Those of a run are consecutive, and so are loaded a tile at a time."""
-    tile = cce.alloc_ub(_TILE_BYTES, BYTE)
     for origins in runs:
-        for part in pieces(range(row_bytes), _TILE_BYTES):
+        for part in pieces(range(row_bytes), RETURN_TILE_BYTES):
             step = align(len(part), BLOCK)
-            for some in pieces(range(len(origins)), _TILE_BYTES // step):
+            for some in pieces(range(len(origins)), RETURN_TILE_BYTES // step):
                 source = rows.view(BYTE) + origins[some.start].row * row_bytes + part.start
                 load(tile, source, len(part), len(some), row_bytes)
                 sync(PIPE_MTE2, PIPE_MTE3)

@@ -21,7 +21,7 @@ from commsim.shmem import ADD, ShmemTensor, Tensor
 from .moves import BLOCK, WORD, Scalars, align, pieces, share, sync
 from .operands import INFO_WORDS, Batch, Inbox, Outbox, Results
 from .protocol import DEFAULT_BLOCKS, Protocol, pypto_shared_targets
-from .returns import own_origins
+from .returns import own_origins, return_tile
 from .routes import Route, Token, find_routes, own_peers, own_routes, rows_due
 from .shape import MIB, Shape
 from .slots import report_counts, runs_of
@@ -83,10 +83,11 @@ def combine(layout: Layout, batch: Batch, results: Results) -> None:
         due, corner = sum(rows_due(batch, token)), (token.number * shape.fan_out, 0)
         shmem.shmem_wait_until(places, batch.rank, due, tile, corner, clear_signal=True)
 
-    def fetch(token: int, k: int, ub: Pointer, offset: int, length: int) -> None:
-        shmem.shmem_load(places, batch.rank, (1, length // size), (token * shape.fan_out + k, offset // size), out=ub)
+    def fetch(token: int, ks: range, ub: Pointer, offset: int, length: int) -> None:
+        rows = Tensor(ub, (len(ks), length // size), align(length, BLOCK) // size)
+        shmem.shmem_load(places, batch.rank, rows.shape, (token * shape.fan_out + ks.start, offset // size), out=rows)
 
-    sum_tokens(scalars, fetch, batch, results, "r", await_rows)
+    sum_tokens(scalars, return_tile(), fetch, batch, results, "r", await_rows)
 
 
 def _row(rows: Pointer, number: int, shape: Shape) -> Tensor:

@@ -22,7 +22,7 @@ from .moves import BLOCK, BYTE, WORD, Scalars, align, share, store
 from .operands import INFO_WORDS, Batch, Inbox, Outbox, Results
 from .protocol import DEFAULT_BLOCKS, Protocol
 from .quantize import pack, packed_bytes, quantize
-from .returns import Places, own_origins, return_rows
+from .returns import Places, own_origins, return_rows, return_tile
 from .routes import Route, Token, find_routes, rows_due
 from .shape import Shape
 from .slots import TILE_BYTES, Column, Slots, pack_rows, report_counts, row_number, send_rows
@@ -75,14 +75,14 @@ def dispatch(halves: Sequence[Half], turns: Pointer, batch: Batch, outbox: Outbo
 
 @count_mode()
 def combine(halves: Sequence[Half], turns: Pointer, batch: Batch, results: Results) -> None:
-    shape, scalars = batch.shape, Scalars()
+    shape, scalars, tile = batch.shape, Scalars(), return_tile()
     half = halves[_take_turn(scalars, turns, batch.rank)]
     flags, places = half.combine_flags, half.places(batch)
     raised, watcher = raised_flag(flags), Watcher(flags, batch.rank)
     origins = own_origins(scalars, results)
     start = batch.rank % max(len(origins), 1)  # so that not all ranks write to the same one first
     row_bytes = packed_bytes(shape) if results.is_packed else shape.row_bytes
-    return_rows(places, results.rows, row_bytes, origins[start:], origins[:start])
+    return_rows(tile, places, results.rows, row_bytes, origins[start:], origins[:start])
     cce.pipe_barrier(PIPE_MTE3)  # no flag may overtake its row
     for _, rank, token, k in origins[start:] + origins[:start]:
         store(flags.on(rank, token * shape.fan_out + k), raised, BLOCK)
@@ -90,7 +90,7 @@ def combine(halves: Sequence[Half], turns: Pointer, batch: Batch, results: Resul
     def await_rows(token: Token) -> None:
         watcher.wait(token.number * shape.fan_out, rows_due(batch, token))
 
-    tokens = sum_tokens(scalars, places.fetch, batch, results, "r", await_rows)
+    tokens = sum_tokens(scalars, tile, places.fetch, batch, results, "r", await_rows)
     lower(flags, batch.rank, range(tokens.start * shape.fan_out, tokens.stop * shape.fan_out))
 
 
