@@ -10,25 +10,8 @@ from ...errors import Fault
 from ...memory.pattern import Array
 from ..scalar import one_element
 from .function import running
-from .values import (
-    ALL_BYTES,
-    EVERYWHERE,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    SIGNED,
-    VECTOR_REG_WIDTH,
-    MaskReg,
-    RegTensor,
-    Types,
-    blend,
-    common_type,
-    constant_mask,
-    enabled,
-    require,
-    require_mask,
-    settled,
-)
+from .operands import FLOATS, INTEGERS, NUMBERS, SIGNED, Types, common_type, require, require_mask
+from .values import ALL_BYTES, EVERYWHERE, VECTOR_REG_WIDTH, MaskReg, RegTensor, blend, constant_mask, enabled, settled
 
 Formula = Callable[..., Array]
 _WIDE = tuple(dtype for dtype in NUMBERS if dtype.itemsize > 1)

@@ -22,7 +22,8 @@ from ..clock import with_entry
 from ..core import Core
 from ..current import issuing_core
 from ..operand import Operand
-from .values import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled, require
+from .operands import require
+from .values import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled
 
 P = ParamSpec("P")
 _V = int(Lane.V)

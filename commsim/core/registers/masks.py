@@ -11,20 +11,8 @@ from ..checks import field
 from ..pointer import as_dtype
 from ..scalar import one_element
 from .function import running
-from .values import (
-    EVERYWHERE,
-    NUMBERS,
-    VECTOR_REG_WIDTH,
-    MaskReg,
-    RegTensor,
-    as_bits,
-    blend,
-    common_type,
-    constant_mask,
-    enabled,
-    require,
-    require_mask,
-)
+from .operands import NUMBERS, common_type, require, require_mask
+from .values import EVERYWHERE, VECTOR_REG_WIDTH, MaskReg, RegTensor, as_bits, blend, constant_mask, enabled
 
 
 class MaskPattern(Enum):

@@ -10,22 +10,8 @@ from ...memory.pattern import Array
 from ..instructions.vector.instruction import TYPES
 from ..instructions.vector.rounding import converter
 from .function import running
-from .values import (
-    EVERYWHERE,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    VECTOR_REG_WIDTH,
-    MaskReg,
-    RegTensor,
-    as_bits,
-    blend,
-    common_type,
-    enabled,
-    require,
-    require_mask,
-    settled,
-)
+from .operands import FLOATS, INTEGERS, NUMBERS, common_type, require, require_mask
+from .values import EVERYWHERE, VECTOR_REG_WIDTH, MaskReg, RegTensor, as_bits, blend, enabled, settled
 
 _REDUCIBLE = FLOATS + tuple(each for each in INTEGERS if each.itemsize > 1)
 _NAMES = {dtype: name for name, dtype in TYPES.items()}

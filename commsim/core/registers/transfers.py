@@ -17,10 +17,10 @@ from ..local import BLOCK, LocalBuffer
 from ..operand import Operand
 from ..pointer import Pointer
 from .function import Function, running
+from .operands import INTEGERS, common_type, require, require_mask
 from .values import (
     ALL_BYTES,
     EVERYWHERE,
-    INTEGERS,
     VECTOR_REG_WIDTH,
     Enabled,
     Lineage,
@@ -28,10 +28,7 @@ from .values import (
     RegTensor,
     as_bits,
     blend,
-    common_type,
     enabled,
-    require,
-    require_mask,
 )
 
 _BYTE = np.dtype(np.uint8)
