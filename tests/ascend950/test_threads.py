@@ -121,7 +121,13 @@ def applying(function):
 
 def test_each_thread_computes_what_python_does():
     functions = [collatz, loops, early_returns, fibonacci, conditions, own_array, methods, lambda n: n * n]
-    functions += [shared_lists, comprehensions, library_functions, callables]
+    functions += [
+        shared_lists,
+        comprehensions,
+        library_functions,
+        callables,
+        lambda n: n - (n := 2 * n) + (n < (n := 9)),
+    ]
     for function, (found,) in zip(functions, clean(map(applying, functions)), strict=True):
         assert found.tolist() == [function(n) for n in range(70)], function.__name__
 
@@ -348,6 +354,7 @@ def test_bad_launches_and_operands_are_named():
         (lambda out: 6 // (threadIdx.x - 2), 4, "crash", "thread 2 raised ZeroDivisionError"),
         (lambda out: [0, 1][threadIdx.x], 4, "crash", "thread 2 raised IndexError"),
         (lambda out: (threadIdx.x, 0) < (1, 1), 4, "invalid", "tested for all of them at once"),
+        (lambda out: [1, 2][: threadIdx.x], 2, "invalid", "a slice's bound"),
         (lambda out: out[threadIdx.x / 2], 2, "invalid", "float32"),
         (lambda out: (out.view(np.uint8) + threadIdx.x).view(np.int32)[0], 2, "misaligned", "thread 1"),
         (lambda out: simt.asc_shfl(1, 0, 3), 2, "invalid", "is 3"),

@@ -31,6 +31,17 @@ _MOST_DEPTH = 64
 _TURN_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
 _BARRIER = object()
 _RESHAPING = frozenset(("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"))
+_NEEDS_ONE_VALUE = {  # by what NumPy says when Python takes the lanes for one number
+    "The truth value of an array": (
+        "a value that is tested for all of them at once, as in a property, a generator function, a comparison of "
+        "tuples or a list's `sort`",
+        "compare single numbers with `if`, in a plain function or method; or use `sorted`",
+    ),
+    "only integer scalar arrays": (
+        "a number that must be the same in all of them, such as a slice's bound or the place given to `pop`",
+        "loop over the items, and reach each by its index",
+    ),
+}
 
 
 class _Call(NamedTuple):
@@ -103,15 +114,11 @@ class Block:
                         self._pass_barrier()
             except (ArithmeticError, LookupError) as error:
                 _raise(error)
-            except ValueError as error:
-                if not str(error).startswith("The truth value of an array"):
-                    raise
-                raise Fault(
-                    "invalid",
-                    "threads differ in a value that is tested for all of them at once, as in a property, a generator "
-                    "function or a comparison of tuples",
-                    "test it with `if`, in a plain function or method",
-                ) from None
+            except (ValueError, TypeError) as error:
+                for complaint, (message, fix) in _NEEDS_ONE_VALUE.items():
+                    if str(error).startswith(complaint):
+                        raise Fault("invalid", f"threads differ in {message}", fix) from None
+                raise
 
     @contextmanager
     def _running(self) -> Iterator[None]:

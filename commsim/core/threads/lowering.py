@@ -271,16 +271,13 @@ class Lowering(ast.NodeTransformer):
     visit_GeneratorExp = visit_ListComp
 
     def _in_order(self, nodes: list[ast.expr]) -> list[ast.expr]:
-        """A load is held if an operand behind it needs operations of its own, which would otherwise come first."""
+        """An operand is held if those behind it need operations, which come first and may change what it reads."""
         rewritten = []
         for number, node in enumerate(nodes):
             value = self.visit(node)
-            is_overtaken = any(isinstance(each, _HOISTED) for later in nodes[number + 1 :] for each in ast.walk(later))
-            if (
-                is_overtaken
-                and ".load" in names_in([value])
-                and not (self._is_nested or isinstance(value, ast.Starred))
-            ):
+            hoisted = [each for later in nodes[number + 1 :] for each in ast.walk(later) if isinstance(each, _HOISTED)]
+            changed = {".load", *(each.target.id for each in hoisted if isinstance(each, ast.NamedExpr))}
+            if hoisted and changed & names_in([value]) and not (self._is_nested or isinstance(value, ast.Starred)):
                 value = _name(self._hold(value))
             rewritten.append(value)
         return rewritten
