@@ -211,6 +211,33 @@ def test_a_short_count_is_found_however_the_wait_is_written(schedule):
     assert [[each.kind for each in findings] for _, findings in outcomes] == [[], ["race"]] * len(ways) + [[]]
 
 
+def test_a_flag_owes_nothing_to_the_values_of_an_earlier_launch():
+    def counts_down(flag):
+        flag[0] = 2
+        flag[0] = 1
+
+    def clears(flag):
+        flag[threadIdx.x] = 0
+
+    def hands_over(data, flag):
+        if blockIdx.x == 0:
+            data[threadIdx.x] = 7
+            asc_threadfence()
+            flag[threadIdx.x] = 1
+        else:
+            wait(flag + threadIdx.x)
+            data[threadIdx.x] = volatile(data)[threadIdx.x] + 1
+
+    def main(rank):
+        data, flag = rank.zeros(32, np.int32), rank.zeros(32, np.int32)
+        rank.launch(simt.asc_vf_call, counts_down, 1, flag)
+        rank.launch(simt.asc_vf_call, clears, 32, flag)
+        rank.launch(simt.asc_vf_call, hands_over, 32, data, flag, blocks=2)
+        return rank.to_host(data).tolist()
+
+    assert clean([main]) == [[8] * 32]
+
+
 def test_a_flag_that_nothing_tests_is_named_as_the_cause():
     def untested(data, flag):
         if blockIdx.x == 0:

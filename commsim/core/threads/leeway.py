@@ -8,7 +8,7 @@ that is a test, the test is tried on the word's earlier values too. What a windo
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,16 +50,20 @@ class Look:
     """One for each assignment and return on its way there, any of which may have converted it."""
 
 
-@cache
-def _changes(device: Device) -> dict[tuple[tuple[int, int], int], deque[_Change]]:
-    """By the core whose UB it is (or 0) with the word's size, and the address."""
+_Changes = dict[tuple[int, int], deque[_Change]]
+"""By a word's size and address."""
+
+
+@lru_cache(maxsize=1)
+def _changes_in_gm(device: Device, launch: int) -> _Changes:
     return {}
 
 
 class Leeway:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._changes = _changes(context.core.device)
+        self._in_ub: _Changes = {}
+        self._in_gm = _changes_in_gm(context.core.device, context.core.recorder.launch)
         self.look: Look | None = None
 
     def wrote(self, reach: Reach, old: Array, changed: Array) -> None:
@@ -67,7 +71,7 @@ class Leeway:
         is_one_word = reach.high - reach.low == reach.dtype.itemsize
         if len(reach.threads) > (_MOST_CHANGES if is_one_word else _MOST_WRITERS):
             return
-        scope, serial = self._scope(reach), self._context.core.serial
+        known, size, serial = self._changes(reach), reach.dtype.itemsize, self._context.core.serial
         addresses, olds = reach.addresses[changed].tolist(), bits(old[changed]).tolist()
         held = dict(zip(reach.addresses.tolist(), bits(reach.held(self._context)).tolist(), strict=True))
         news = []
@@ -77,21 +81,21 @@ class Leeway:
         for address, before, after, thread in zip(
             addresses, olds, news[::-1], reach.threads[changed].tolist(), strict=True
         ):
-            changes = self._changes.pop((scope, address), None) or deque(maxlen=_MOST_CHANGES)
+            changes = known.pop((size, address), None) or deque(maxlen=_MOST_CHANGES)
             changes.append(_Change(before, after, (serial, thread)))
-            self._changes[scope, address] = changes
-        while len(self._changes) > _MOST_WORDS:
-            del self._changes[next(iter(self._changes))]
+            known[size, address] = changes
+        while len(known) > _MOST_WORDS:
+            del known[next(iter(known))]
 
     def looked(self, result: Any, reach: Reach, step: ThreadStep) -> None:
         """After a read past the cache that has changed nothing."""
-        if not self._changes:
+        if not (known := self._changes(reach)):
             return
-        scope, reader = self._scope(reach), (self._context.core.serial, int(reach.threads[0]))
+        size, reader = reach.dtype.itemsize, (self._context.core.serial, int(reach.threads[0]))
         changes = {
-            address: tuple(self._changes[scope, address])
+            address: tuple(known[size, address])
             for address in set(reach.addresses.tolist())
-            if (scope, address) in self._changes
+            if (size, address) in known
         }
         if any(len(reach.threads) > 1 or each[-1].writer != reader for each in changes.values()):
             self.look = Look(result, reach, step, changes, result)
@@ -157,5 +161,5 @@ class Leeway:
         if any(leeway):
             look.step.leeway = bytes(leeway)
 
-    def _scope(self, reach: Reach) -> tuple[int, int]:
-        return self._context.core.serial if type(reach.buffer) is LocalBuffer else 0, reach.dtype.itemsize
+    def _changes(self, reach: Reach) -> _Changes:
+        return self._in_ub if type(reach.buffer) is LocalBuffer else self._in_gm
