@@ -26,7 +26,7 @@ _REQUEST = [
     option("--chip", metavar="C", help="A SoC or its family, such as A3 or 950; 910B2 by default."),
     option(
         "--window-bytes",
-        type=lambda text: byte_count("window_bytes", text),
+        callback=lambda _context, _option, text: None if text is None else byte_count("--window-bytes", text),
         metavar="N",
         help="Each data window's size, such as 2GiB; 200MiB by default.",
     ),

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from threading import Lock
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, BinaryIO
 
 import cloudpickle
@@ -38,6 +38,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: BinaryIO, cleanup: ExitStack) -> None:
         super().__init__(stream)
         self._cleanup = cleanup
+        self._is_importable = cache(_is_importable)  # for this job only, since `sys.path` changes
 
     def send_by_value(self, name: str) -> None:
         if name in sys.modules and name not in cloudpickle.list_registry_pickle_by_value():
@@ -47,14 +48,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, CodeType):  # findings name its file, which some releases of cloudpickle erase
             return marshal.loads, (marshal.dumps(obj),)
-        if isinstance(obj, FunctionType | type) and obj.__module__ and not _is_importable(obj.__module__):
-            self.send_by_value(obj.__module__)
+        if isinstance(obj, FunctionType | type | ModuleType):
+            module = obj.__name__ if isinstance(obj, ModuleType) else obj.__module__
+            if module and not self._is_importable(module):
+                self.send_by_value(module)
         return super().reducer_override(obj)
 
 
-@cache
 def _is_importable(module: str) -> bool:
-    """Not so a module that was loaded from its path, as pytest loads tests."""
+    """Not so a module that was loaded from its path, as pytest loads tests, or whose folder has left `sys.path`."""
     package = module.partition(".")[0]
     return any(finder.find_spec(package, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
 

@@ -1,5 +1,6 @@
 """Findings that their author knows of and accepts. They stay in the report, as warnings."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Acceptance:
 
     def covers(self, finding: Finding) -> bool:
         """Only a site's own line counts. A caller's would cover everything that happens below it."""
-        tail = PurePath(self.file).parts
+        tail = PurePath(os.path.abspath(self.file) if self.file.startswith("../") else self.file).parts
         return finding.kind is self.kind and any(
             site.line == self.line and (not tail or PurePath(site.file).parts[-len(tail) :] == tail)
             for site in finding.sites

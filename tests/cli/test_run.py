@@ -81,8 +81,11 @@ def test_explore_can_keep_to_one_kind_of_schedule():
 
 def test_an_accepted_finding_is_counted_but_does_not_fail(job):
     path = job(RACY)
-    done = cli_here(path, "--accept", f"race:job.py:{WRITE_LINE}:known: see the board")
-    assert done.returncode == 0
+    spellings = ["job.py", path, f"../{path.parent.name}/job.py"]
+    done = cli_here(
+        path, *(f"--accept=race:{each}:{WRITE_LINE}:known: see the board" for each in spellings), cwd=path.parent
+    )
+    assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("accepted[race]")
     assert "reason known: see the board" in done.stdout
     assert "ok: 1 accepted finding under" in done.stdout
@@ -146,7 +149,7 @@ def test_the_limits_reach_the_cores(job):
         (RING, ["-n", "0"], ["ranks", "768"]),
         (RING, ["--schedule", "erly"], ["`early`"]),
         (RING, ["--chip", "H100"], ["H100"]),
-        (RING, ["--window-bytes", "lots"], ["--window-bytes", "lots"]),
+        (RING, ["--window-bytes", "lots"], ["--window-bytes", "lots", "512MiB"]),
         (RING, ["--spin-turns", "0"], ["spin_turns"]),
         (RING, ["--set", "size"], ["KEY=VALUE"]),
         (RING, ["--golden", "."], ["--golden"]),

@@ -70,6 +70,16 @@ def test_explore_gives_the_same_findings_through_an_executor():
     assert 'schedule="early"' in serial.findings[0].again
 
 
+def test_a_module_travels_after_its_folder_has_left_the_path(tmp_path, monkeypatch):
+    (tmp_path / "passing_helper.py").write_text("def double(x): return 2 * x")
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(tmp_path)
+        import passing_helper
+
+        assert commsim.run(lambda rank: passing_helper.double(rank.id)).outputs == [0, 2]
+    assert commsim.run(lambda rank: passing_helper.double(rank.id)).outputs == [0, 2]
+
+
 def test_a_caller_may_have_threads_that_hold_locks():
     lock, done = threading.Lock(), threading.Event()
 
