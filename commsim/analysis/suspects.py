@@ -31,12 +31,13 @@ def find_suspects(log: Log, races: list[Race]) -> list[Suspect]:
 def _probes(log: Log, load: int, store: int, low: int, high: int) -> tuple[Probe, ...]:
     rank, checked = int(log.rank[load]), spans.checked_by(log, load)
     racing = [(max(start, low), min(end, high)) for start, end in checked if start < high and low < end]
-    own = log.records[log.of_rank[rank]]
-    is_alike = np.logical_and.reduce([own[name] == log.records[name][load] for name in ("core", "site", "start")])
+    number = int(np.searchsorted(log.of_rank[rank], load))
+    own = log.records[log.of_rank[rank][number:]]
+    is_alike = np.logical_and.reduce([own[name] == log.records[name][load] for name in ("core", "launch", "site", "start")])
     return tuple(
         Probe(
             rank,
-            int(np.searchsorted(log.of_rank[rank], load)),
+            number,
             log.footprint(load),
             tuple(Bursts(start, end - start) for start, end in racing or checked),
             int(own["repeats"][is_alike].sum()),

@@ -25,6 +25,7 @@ class Feeder:
         self._core: Core | None = None
         self._since = self._site = self._loads = 0
         self._earlier = b""
+        self._is_repeating = False
         self.earlier: bytes | None = None
         """What the load's footprint held before the racing store landed; the hub sends it, if that has happened."""
         self.is_poll: bool | None = None
@@ -59,9 +60,18 @@ class Feeder:
         """What a scalar load returns."""
         return contrary(value) if core is self._core and self._probe.feed is Feed.CONTRARY else value
 
-    def spun(self, footprints: list[Bursts]) -> None:
-        if any(each.overlaps(checked) for each in footprints for checked in self._probe.checked):
+    def spun(self, loads: list[tuple[int, Bursts]]) -> bool:
+        """The core repeats these loads, by site and footprint. Returns whether it must go on before that tells much.
+
+        A counted loop repeats the probed load too, but exactly as often as it did in the real run.
+        """
+        probe = self._probe
+        self._is_repeating = (self._site, probe.footprint) in loads
+        if self._is_repeating and self._loads <= probe.loads:
+            return True
+        if any(each.overlaps(checked) for _, each in loads for checked in probe.checked):
             self.is_poll = True
+        return False
 
     def _count_load(self) -> None:
         """A loop with a barrier in it never spins, but is a wait if other bytes make it go on far longer."""
@@ -74,7 +84,9 @@ class Feeder:
         core = self._core
         if self.is_poll or core is None:
             return self.is_poll
-        return None if core in running and core.instructions - self._since < _PATIENCE else False
+        if core in running and core.instructions - self._since < _PATIENCE:
+            return None
+        return self._is_repeating and self._loads != self._probe.loads  # it gave up, or is still at it
 
 
 def _addresses(footprint: Bursts) -> Array:

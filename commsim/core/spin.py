@@ -76,10 +76,12 @@ class Spin:
             return False
         self._anchor = sight
         body = dict.fromkeys(self._trail[sight.position :])
-        self._loop.update(body)
+        if not body.keys() <= self._loop.keys():  # perhaps the work between two waits; one more turn will tell
+            return False
         feeder = self._core.device.feeder
         if feeder is not None and feeder.is_feeding(self._core):
-            feeder.spun([each.footprint for each in body])
+            if feeder.spun([(each.site, each.footprint) for each in body]):
+                return False
         elif any(self._has_news(each) for each in body):
             return False
         if self._turns < self._allowed:

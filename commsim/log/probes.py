@@ -25,7 +25,7 @@ class Probe(Struct, frozen=True):
     checked: tuple[Bursts, ...]
     """The racing bytes that reached the scalar unit. A poll loads them again."""
     loads: int
-    """How often its core loaded that footprint from that call stack in the real run."""
+    """How often its core loaded that footprint from that call stack in the real run, from this load on."""
     store_rank: int
     store: int
     """The racing store's number among its rank's stores."""

@@ -1,6 +1,7 @@
 """Faulty protocols: each way in which flags are inferred has a counter-example here that must be reported."""
 
 import numpy as np
+import pytest
 from steps import block, copy, explore, fill, get, marks, on, only, put, run, sync, wait, wait_equal
 
 import commsim
@@ -198,6 +199,35 @@ def test_a_racy_value_read_in_every_step_between_barriers_is_not_taken_for_a_fla
             cce.sync_all()
 
     assert races(run(kernel)) == [["read", "write"]]
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_racy_value_read_between_the_waits_of_a_loop_is_not_taken_for_a_flag(is_constant):
+    def kernel(w):
+        for step in range(7):
+            slot = on(w.data + 8 * (step % 2), 1)
+            if w.me == 0:
+                wait(on(w.flags, 0), step - 2)  # one credit too many
+                put(slot, 5 if is_constant else step)  # write
+            else:
+                wait(on(w.flags, 1), step + 1)
+                get(slot)  # read
+            put(on(w.flags, w.right), step + 1)
+
+    assert races(run(kernel)) == [["read", "write"]]
+
+
+def test_a_racy_value_that_a_counted_loop_reads_only_after_its_arrival_is_not_taken_for_a_flag():
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags, 1), 1)
+            put(on(w.data, 1), 7)  # write
+        else:
+            wait(on(w.flags, 1))
+            ub = block()
+            put(w.out, sum(get(on(w.data, 1), ub) for _ in range(20)))  # read
+
+    assert [found[-2:] for found in races(run(kernel, schedule="late"))] == [["read", "write"]]
 
 
 def test_a_probe_that_is_taken_for_a_count_of_billions_is_cut_short():

@@ -1,7 +1,8 @@
 """Correct waits, with no annotation: each must give its result and no finding, under every schedule."""
 
 import numpy as np
-from steps import block, copy, fill, get, gives, on, put, sync, wait, wait_equal
+import pytest
+from steps import block, copy, fill, get, gives, on, put, run, sync, wait, wait_equal
 
 from commsim import cce
 from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S, PIPE_V
@@ -232,3 +233,20 @@ def test_scalar_flags_with_cache_maintenance(w):
     while flag[0] != 1:
         cce.dcci(flag, cce.SINGLE_CACHE_LINE)
     w.out[0] = on(w.data, w.me)[0]
+
+
+@pytest.mark.parametrize("tries", [3, 50])
+def test_a_wait_with_a_time_out_that_passes_at_once_in_every_step(tries):
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags, 1), 1)
+            return
+        ub = block()
+        put(w.out, 1, ub=ub)
+        get(w.out, ub)  # a round passes
+        for _ in range(10):
+            if not any(get(on(w.flags, 1), ub) for _ in range(tries)):
+                raise TimeoutError
+
+    result = run(kernel, schedule="late")
+    assert result.findings == [], str(result)
