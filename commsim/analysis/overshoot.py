@@ -15,7 +15,7 @@ class Missed(NamedTuple):
 
     value: bytes
     is_same_turn: bool
-    """Whether it ended another rank's wait of the same number, and not only an earlier one."""
+    """Whether it ended another core's wait of the same number, and not only an earlier one."""
 
 
 class Overshoots:

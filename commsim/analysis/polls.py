@@ -174,7 +174,7 @@ class StalledPolls:
         elif missed is not None and (missed.is_same_turn or not found.waits_for):
             passed = self._shown(word, missed.value)
             found.cause = f"rank {rank} waits for {found.wants}, which went past {passed} while it was not looking"
-            found.why += f"; {'on another rank' if missed.is_same_turn else 'earlier,'} this wait ended on {passed}"
+            found.why += f"; {'on another core' if missed.is_same_turn else 'earlier,'} this wait ended on {passed}"
             found.fix = "wait for at least the expected count, and raise that count with every use or take signals back"
             found.waits_for = set()
         if not found.waits_for and not found.cause:

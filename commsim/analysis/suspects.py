@@ -33,7 +33,9 @@ def _probes(log: Log, load: int, store: int, low: int, high: int) -> tuple[Probe
     racing = [(max(start, low), min(end, high)) for start, end in checked if start < high and low < end]
     number = int(np.searchsorted(log.of_rank[rank], load))
     own = log.records[log.of_rank[rank][number:]]
-    is_alike = np.logical_and.reduce([own[name] == log.records[name][load] for name in ("core", "launch", "site", "start")])
+    is_alike = np.logical_and.reduce(
+        [own[name] == log.records[name][load] for name in ("core", "launch", "site", "start")]
+    )
     return tuple(
         Probe(
             rank,
