@@ -1,9 +1,10 @@
-"""A run in format 1, saved once and for all. `format1/remake.py` made it."""
+"""Runs in format 1, saved once and for all. `format1/remake.py` made them."""
 
 import json
 import shutil
 from pathlib import Path
 
+import pytest
 from kit import cli, kinds
 
 import commsim
@@ -24,8 +25,19 @@ def test_format_1_can_be_read():
     assert run.debug_window(0, "float32").tolist() == [2.0] * 8
 
 
-def test_format_1_can_be_viewed_and_replayed_in_any_folder(tmp_path):
-    run = shutil.copytree(FIXTURE, tmp_path / "elsewhere") / "run"
+def test_format_1_keeps_what_threads_did():
+    run = commsim.SavedRun(FIXTURE / "run-of-threads")
+    assert (run.warnings, kinds(run), run.outputs[0].tolist()) == ([], ["race"], [7, 8])
+    assert [(each.kind, each.subject) for each in run.records() if each.kind not in ("acquire", "release")] == [
+        *[("store", "words[0]"), ("atomic", "flags[0]"), ("store", "words[64]"), ("store", "flags[64]")],
+        *[("poll", "flags[0]"), ("load", "words[0]"), ("store", "seen[0]")],
+        *[("poll", "flags[64]"), ("load", "words[64]"), ("store", "seen[1]")],
+    ]
+
+
+@pytest.mark.parametrize("name", ["run", "run-of-threads"])
+def test_format_1_can_be_viewed_and_replayed_in_any_folder(tmp_path, name):
+    run = shutil.copytree(FIXTURE, tmp_path / "elsewhere") / name
     assert [cli(command, run).returncode for command in ("report", "trace")] == [0, 0]
     comparison = json.loads(cli("replay", run, "--json").stdout)["replay"]
     assert (comparison["changed"], comparison["went"], comparison["came"]) == ([], [], [])
@@ -33,5 +45,5 @@ def test_format_1_can_be_viewed_and_replayed_in_any_folder(tmp_path):
 
 
 def test_the_fixture_holds_no_absolute_path():
-    for path in (FIXTURE / "run").iterdir():
+    for path in FIXTURE.glob("run*/*"):
         assert not any(start in path.read_bytes() for start in (b': "/', b"/tmp", b"/home", b"/commsim"))

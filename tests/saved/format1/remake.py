@@ -1,6 +1,6 @@
-"""Makes `run` anew from the job here, with this machine's paths taken out.
+"""Makes the runs anew from the jobs here, with this machine's paths taken out.
 
-Once format 1 is released, `run` stands for the files that users have. A change that needs it remade is a new format.
+Once format 1 is released, they stand for the files that users have. A change that needs them remade is a new format.
 """
 
 import shutil
@@ -16,13 +16,16 @@ from commsim.log.records import Chunk
 from commsim.log.saved.stream import LogWriter, read_log
 
 HERE = Path(__file__).resolve().parent
+RUNS = {
+    "run": ["job.py", "-n", "3", "--schedule", "random", "--seed", "11", "--fault", "drop:flag=ready,to=2"],
+    "run-of-threads": ["threads.py", "-n", "1", "--chip", "950"],
+}
 
 
-def remake(scratch):
-    shutil.copy(HERE / "job.py", scratch)
-    options = ["-n", "3", "--schedule", "random", "--seed", "11", "--fault", "drop:flag=ready,to=2", "--out", "run"]
-    subprocess.run([sys.executable, HERE.parents[2] / "launch.py", "job.py", *options], cwd=scratch, check=False)
-    run, entries = scratch / "run", read_log(scratch / "run/log.bin").entries
+def remake(scratch, name, job, *options):
+    shutil.copy(HERE / job, scratch)
+    subprocess.run([sys.executable, HERE.parents[2] / "launch.py", job, *options, "--out", name], cwd=scratch)
+    run, entries = scratch / name, read_log(scratch / name / "log.bin").entries
     (run / "log.bin").unlink()
     log = LogWriter(run / "log.bin")
     for entry in entries:
@@ -35,10 +38,11 @@ def remake(scratch):
         if "log_bytes" in document:
             document["log_bytes"] = log.size
         path.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
-    shutil.rmtree(HERE / "run", ignore_errors=True)
-    shutil.copytree(run, HERE / "run")
+    shutil.rmtree(HERE / name, ignore_errors=True)
+    shutil.copytree(run, HERE / name)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        remake(Path(folder).resolve())
+    for name, arguments in RUNS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            remake(Path(folder).resolve(), name, *arguments)
