@@ -31,4 +31,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the nearest choice, or else all of them."""
     known = list(choices)
     nearest = difflib.get_close_matches(word, known, 1)
+    if not known:
+        return "there is none to choose from"
     return f"did you mean `{nearest[0]}`?" if nearest else "choose from " + ", ".join(known)

@@ -46,7 +46,7 @@ def finding_text(finding: Finding, paint: Paint = unpainted) -> str:
 
 def _headline(finding: Finding, paint: Paint) -> str:
     tone = Tone.BAD if finding.severity is Severity.ERROR else Tone.DOUBTFUL
-    tag = f"{'accepted' if finding.accepted else finding.severity}[{finding.kind}]"
+    tag = tag_of(finding)
     line = f"{paint(tone, tag)}: {paint(Tone.STRONG, printable(finding.message))}"
     if finding.count == 1:
         return line
@@ -74,3 +74,7 @@ def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
         yield f"{place(site)}   {site.source}".rstrip()
     if with_callers and site.callers:
         yield "called from " + ", ".join(f"{frame.function} ({place(frame)})" for frame in site.callers)
+
+
+def tag_of(finding: Finding) -> str:
+    return f"{'accepted' if finding.accepted else finding.severity}[{finding.kind}]"

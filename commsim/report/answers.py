@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..log.advice import place, ranges
 from ..log.findings import Finding
 from ..log.saved.schema import RunSettings
-from ..log.text import Paint, Tone, printable
+from ..log.text import Paint, Tone, printable, tag_of
 from ..query.answers import Number, Ordering, Record, Traffic, number_text
 from ..query.comparison import Comparison
 from .terminal_figures import counted, size_text
@@ -53,7 +53,7 @@ def buffer_lines(buffers: Sequence[Traffic], paint: Paint) -> Iterator[str]:
 
 def finding_line(finding: Finding) -> str:
     places = ", ".join(dict.fromkeys(place(site) for site in finding.sites))
-    return _one_line(f"{finding.severity}[{finding.kind}]: {finding.message}" + (f" ({places})" if places else ""))
+    return _one_line(f"{tag_of(finding)}: {finding.message}" + (f" ({places})" if places else ""))
 
 
 def record_lines(records: Sequence[Record], paint: Paint, by_owner: bool = False) -> Iterator[str]:

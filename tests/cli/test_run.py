@@ -16,7 +16,7 @@ from kit import ROOT, cli, cli_here
 
 import commsim
 
-LAUNCH = [sys.executable, str(ROOT / "launch.py")]
+LAUNCH = [sys.executable, "-m", "commsim"]
 RING = (ROOT / "examples/ring.py").read_text()
 RACY = RING.replace("cce.pipe_barrier(PIPE_MTE3)", "pass")
 WRITE_LINE = RING.splitlines().index("    cce.copy_ubuf_to_gm(mailbox, tile, 0, 1, BLOCKS, 0, 0)") + 1
@@ -82,10 +82,10 @@ def test_explore_can_keep_to_one_kind_of_schedule():
 def test_an_accepted_finding_is_counted_but_does_not_fail(job):
     path = job(RACY)
     spellings = ["job.py", path, f"../{path.parent.name}/job.py"]
-    done = cli_here(
-        path, *(f"--accept=race:{each}:{WRITE_LINE}:known: see the board" for each in spellings), cwd=path.parent
-    )
-    assert (done.returncode, done.stderr) == (0, "")
+    accepted = [f"--accept=race:{each}:{WRITE_LINE}:known: see the board" for each in spellings]
+    done = cli_here(path, *accepted, "--out", "saved", cwd=path.parent)
+    assert (done.returncode, "to accept" in done.stderr) == (0, False)
+    assert "accepted[race]" in cli_here("log", path.parent / "saved").stdout
     assert done.stdout.startswith("accepted[race]")
     assert "reason known: see the board" in done.stdout
     assert "ok: 1 accepted finding under" in done.stdout

@@ -43,7 +43,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     target_from_run: str = ""
     """Likewise; empty if the target is a shipped scenario's name."""
     options: dict[str, Any] = {}
-    """Those of the command line that choose the program and its inputs."""
+    """As the command line takes them: those that choose the program and its inputs, and the accepted findings."""
     function: str = ""
     """For `commsim.run`: `module:name` of `main`."""
     args: list[Any] = []
