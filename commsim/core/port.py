@@ -32,7 +32,7 @@ class Port:
         self.horizon = 0
         """The rank's stores up to this number precede the core's loads, whichever core issued them."""
         self.awaits: tuple[int, bool] | None = None
-        """The number of the store whose landing the core is blocked on, and whether it then loads a window."""
+        """The number of the store whose landing the core is blocked on, and whether it then reads a window."""
         self.is_polling = False
         """Whether the kernel has declared its loads to be polls."""
 

@@ -40,7 +40,7 @@ def _fetch(name: str, update: Update, address: Pointer, value: float, expected: 
     number = port.scatter(update, np.array([word.start]), operand, compared)
     detail = 4 * ATOMIC_TYPES.index(dtype) + _LOGGED_AS.get(update, AtomicOp.EXCHANGE)
     port.log_store(Op.ATOMIC, detail, buffer, word, core.order.scalar_load(site), operand.view(np.uint8), number)
-    port.await_landing(number)
+    port.await_landing(number, for_window=buffer.in_window)
     fetched = core.device.outbox.fetched.pop(number)
     old = np.frombuffer(fetched.old, np.uint8)[None]
     core.recorder.poll_site(site)

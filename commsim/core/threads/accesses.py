@@ -122,7 +122,7 @@ class Accesses:
         if reach.buffer.in_window:
             step.store = self._last_sent = core.port.scatter(update, reach.addresses, values, expected)
             if is_atomic:
-                core.port.await_landing(step.store)
+                core.port.await_landing(step.store, for_window=True)
                 old = np.frombuffer(core.device.outbox.fetched.pop(step.store).old, reach.dtype)
         else:
             old, changed = scatter.apply(reach.bytes(context), update, reach.addresses, values, expected)
