@@ -79,9 +79,12 @@ class Early(Schedule):
         return movable, True
 
     def advance(self, rank: int, needs: int = 0) -> None:
-        """Only as far as the first store that a core is waiting for; and show a core one store at a time."""
+        """Only as far as the first store that a core is waiting for; and show a core one store at a time.
+
+        A rank that waits for its own stores is served at once only if no other rank could tell.
+        """
         delivery, state = self.delivery, self.ranks[rank]
-        needs = needs if state.is_about_to_poll else state.needs
+        needs = state.needs if delivery.is_private(rank) and not state.is_about_to_poll else needs
         while True:
             number, sleepers = delivery.first_awaited(rank)
             if not number or any(core in delivery.woken[owner] for owner, core in sleepers):

@@ -94,6 +94,21 @@ def test_a_count_that_is_one_short():
     assert "can end without" in only(result, "race").why
 
 
+def test_a_count_that_is_one_short_after_work_in_private_memory():
+    """Reading its own store back makes a rank wait until all its earlier ones have landed, the signals among them."""
+
+    def kernel(w):
+        for peer in range(w.size):
+            put(on(w.data + 8 * w.me, peer), 7)  # write
+            put(on(w.flags, peer), 1, add=True)
+        put(w.out, 1)
+        get(w.out)
+        wait(on(w.flags, w.me), w.size - 1)
+        copy(w.out + 8, on(w.data, w.me), w.size)  # read
+
+    assert races(run(kernel, 4)) == [["read", "write"]]
+
+
 def test_one_senders_signal_can_stand_in_for_anothers_in_any_order_of_arrival():
     def kernel(w):
         if w.me > 1:
