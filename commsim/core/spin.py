@@ -5,7 +5,7 @@ scalar unit has read something in between, and it has done nothing new. New is a
 or address, a changed value, or a cross-core wait.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from ..log.records import Stall, Wait, Watched
@@ -54,6 +54,7 @@ class Spin:
         self._last_new = 0  # in instructions
         self._trail: list[Sight] = []  # the loads since the last new thing
         self._loop: dict[Sight, None] = {}  # those that were part of a spin
+        self._body: dict[Sight, None] = {}  # those of its last turn; the others may belong to an outer loop
         self._anchor: Sight | None = None  # the load at which the loop's turns are counted
         self._awaited: list[Bursts] = []  # by threads
         self._turns = self._allowed = 0
@@ -78,6 +79,7 @@ class Spin:
         body = dict.fromkeys(self._trail[sight.position :])
         if not body.keys() <= self._loop.keys():  # perhaps the work between two waits; one more turn will tell
             return False
+        self._body = body
         feeder = self._core.device.feeder
         if feeder is not None and feeder.is_feeding(self._core):
             if feeder.spun([(each.site, each.footprint) for each in body]):
@@ -105,7 +107,7 @@ class Spin:
             self.did_something_new()
         elif seen is not None and sight.seen is not None and self._differs(sight, seen):
             if sight in self._loop:
-                self.declare_polls()
+                self.declare_polls([sight, *self._body])
             self.did_something_new()
         is_repeat = sight in self._loop and sight.effects == self._effects and sight.seen == seen
         sight.seen, sight.held = seen, self._held(sight.footprint) if is_cached else seen
@@ -140,7 +142,7 @@ class Spin:
         if self._beats:
             self._beats = set()
         if self._loop:
-            self._loop, self._anchor = {}, None
+            self._loop, self._body, self._anchor = {}, {}, None
             self._turns = self._allowed = 0
             self._is_endless = False
             self.repetition.forget()
@@ -148,8 +150,9 @@ class Spin:
     def watched(self) -> list[Bursts]:
         return self._awaited or list(dict.fromkeys(sight.footprint for sight in self._loop))
 
-    def declare_polls(self) -> None:
-        for sight in self._loop:
+    def declare_polls(self, sights: Iterable[Sight] = ()) -> None:
+        """By default, all that were part of a spin."""
+        for sight in sights or self._loop:
             self._core.recorder.poll_site(sight.site)
 
     @property

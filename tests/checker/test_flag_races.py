@@ -232,6 +232,22 @@ def test_a_racy_value_read_between_the_waits_of_a_loop_is_not_taken_for_a_flag(i
     assert races(run(kernel)) == [["read", "write"]]
 
 
+def test_a_value_that_an_outer_loop_has_read_twice_is_no_part_of_the_next_wait():
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags, 1), 1)
+            wait(on(w.flags, 0))
+            put(on(w.flags, 1), 2)
+            put(on(w.data, 1), 7)  # write
+            return
+        put(on(w.flags, 0), 1)
+        for due in (1, 1, 2):
+            wait(on(w.flags, 1), due)
+            get(on(w.data, 1))  # read
+
+    assert races(run(kernel)) == [["read", "write"]]
+
+
 def test_a_racy_value_that_a_counted_loop_reads_only_after_its_arrival_is_not_taken_for_a_flag():
     def kernel(w):
         if w.me == 0:

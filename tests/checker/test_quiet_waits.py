@@ -250,3 +250,16 @@ def test_a_wait_with_a_time_out_that_passes_at_once_in_every_step(tries):
 
     result = run(kernel, schedule="late")
     assert result.findings == [], str(result)
+
+
+@gives(7, 7)
+def test_a_wait_within_a_wait(w):
+    put(on(w.data + 8, w.right), 7)
+    put(on(w.flags + 8, w.right), 1)
+    send(w, w.right)
+    ub = block()
+    while True:
+        is_up = get(on(w.flags + 8, w.me), ub)
+        if any(get(on(w.flags, w.me), ub) for _ in range(4)) and is_up:
+            break
+    copy(w.out, on(w.data, w.me), 2)
