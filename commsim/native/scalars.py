@@ -28,6 +28,7 @@ _S = int(Lane.S)
 _BYTE = np.dtype(np.uint8)
 _WORDS = {size: dense(size, 1) for size in (1, 2, 4, 8)}
 _QUIET_REREADS = 200_000
+_FED_REREAD_COST = 10  # in instructions, so that a probe soon gives up on a loop whose bound it has made huge
 _MOST_OVERRUN = 1 << 16
 
 
@@ -124,26 +125,30 @@ class Scalars:
         core, buffer = issuing_core(), pointer._buffer
         if buffer in core.device.contexts and address + size <= buffer.end:
             return core.device.arena.mapping[address : address + size]
-        if buffer.space != GM or kind == _VOLATILE:
+        if buffer.space != GM or (kind == _VOLATILE and core.device.feeder is None):
             return core.scalar.load_bytes(pointer, address, _WORDS[size])
         # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
         # tells nothing new, and it is taken for a wait only once the loop stands still, or after very long.
         key, part = (self._position.frame, address, size), slice(address % LINE, address % LINE + size)
         seen, line = self._seen.get(key), core.cache.resident(address)
         is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
-        if seen and is_reread and self._is_quiet(seen):
+        if seen and is_reread and self._is_quiet(seen, kind):
             return seen.returned
         data = core.scalar.load_bytes(pointer, address, _WORDS[size])
         if not is_reread and (line := core.cache.resident(address)):
             self._seen[key] = _Seen(line, line.data[part].tobytes(), data)
         return data
 
-    def _is_quiet(self, seen: _Seen) -> bool:
-        if not seen.quiet_repeats:
+    def _is_quiet(self, seen: _Seen, kind: int) -> bool:
+        """A probe's bytes can make a loop's bound huge, so there no number of repeats shows a wait."""
+        feeder, repetition = self._core.device.feeder, self._core.spin.repetition
+        is_fed = feeder is not None and feeder.is_feeding(self._core)
+        if not seen.quiet_repeats or (kind == _VOLATILE and not is_fed):
             return False
-        repetition = self._core.spin.repetition
+        if is_fed and seen.returned != seen.held:
+            self._core.instructions += _FED_REREAD_COST
         state = (repetition.compiled_state(), self._stores) if repetition.is_possible else None
-        seen.quiet_repeats = 0 if state and state == seen.state else seen.quiet_repeats - 1
+        seen.quiet_repeats = 0 if state and state == seen.state else seen.quiet_repeats - (not is_fed)
         seen.state = state
         return True
 

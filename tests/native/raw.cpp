@@ -143,6 +143,25 @@ KERNEL long_loop(__gm__ int32_t* count, __gm__ int64_t* out)
     out[0] = total + *turns;
 }
 
+template <typename Word>
+int32_t count_up_to(__gm__ Word* bound)
+{
+    int32_t turns = 0;
+    while (turns < *bound) turns++; // reads the bound
+    return turns;
+}
+
+KERNEL early_bound(__gm__ int64_t* contexts, __gm__ int32_t* count, __gm__ int32_t* out, int me, bool is_volatile)
+{
+    __gm__ int32_t* word = on_rank(contexts, count, 1);
+    if (me == 0) {
+        *word = 3; // sends the bound
+        dcci(word, SINGLE_CACHE_LINE);
+    } else {
+        *out = is_volatile ? count_up_to<volatile int32_t>(word) : count_up_to(word);
+    }
+}
+
 KERNEL scalar_poll(__gm__ int64_t* contexts, __gm__ int32_t* data, __gm__ int32_t* flag, __gm__ int32_t* out, int me,
                    bool has_dsb)
 {

@@ -136,6 +136,16 @@ def test_a_loop_that_rereads_its_bound_is_no_hang(values):
     assert values["loop"][0] == 20_000 * 4950 + 20_000 // 3
 
 
+@pytest.mark.parametrize("is_volatile", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_loop_s_bound_that_is_read_too_early_is_no_poll(kernels, is_volatile):
+    def main(rank):
+        count, out = rank.world.alloc(16, np.int32), rank.zeros(1, np.int32)
+        rank.launch(kernels.early_bound, rank.hccl_context, count, out, rank.id, is_volatile)
+
+    [race] = commsim.run(main, 2).findings
+    assert (race.kind, sorted(marks(race))) == ("race", ["reads the bound", "sends the bound"])
+
+
 def test_each_fault_is_at_its_line_and_spares_the_other_ranks(kernels):
     result = one_each(kernels, [*FAULTS, "fine"])
     found = {marks(each)[0].replace(" ", "_"): each for each in result.findings}
