@@ -36,7 +36,7 @@ _INSTRUMENTED = (
 _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "__assert_fail")
 _STATELESS = re.compile(
     r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|commsim_|_ZN7commsim|_ZN7AscendC"
-    rf"|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
+    rf"|__popcount|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
     r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|round|sin|sqrt|tanh)f?$"
 )
 _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?.*?(?:fatal )?error: (.*)", re.MULTILINE)
@@ -48,7 +48,8 @@ _UNDEFINED = re.compile(r"^(?:\S*ld: )?(.*?:\d+)?.*undefined reference to `(.*)'
 _ON_DEMAND = frozenset((
     "ArchType", "AsdopsBuffer", "BLOCK_SIZE", "BufferType", "C0_SIZE", "CUBE_MATRIX_SIZE", "FftsCrossCoreSync",
     "L0AB_PINGPONG_BUFFER_LEN", "L0C_PINGPONG_BUFFER_LEN", "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "WaitFlagDev",
-    "block_idx", "block_num", "dec", "inc", "likely", "load_matrix_zN", "load_matrix_zZ", "max", "min", "unlikely",
+    "abs", "block_idx", "block_num", "dec", "get_sys_cnt", "inc", "likely", "load_matrix_zN", "load_matrix_zZ", "max",
+    "min", "sqrt", "trap", "unlikely",
 ))  # fmt: skip
 """The names of on_demand.h. Many kernels have their own BLOCK_SIZE, so each is added only if it is missed."""
 

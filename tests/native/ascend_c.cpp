@@ -1,11 +1,17 @@
 // Kernels in Ascend C. A comment at the end of a line names what a test expects there.
 #include "kernel_operator.h"
+#include "kernel_tiling/kernel_tiling.h"
 
 using namespace AscendC;
 #define KERNEL extern "C" __global__ __aicore__ void
 
 constexpr int32_t BLOCK_SIZE = 32; // the kernel's own, and not that of the matmul helpers
 constexpr int32_t COUNT = 256;
+
+template <typename A, typename B>
+constexpr A Ceil(A a, B b) { return (a + b - 1) / b * b; } // the kernel's own too
+static_assert(Ceil(5, 4u) == 8 && AscendC::Ceil(5, 4u) == 2 && AlignUp(33, ONE_BLK_SIZE) == 64);
+static_assert(SupportType<Conditional<false, int, half>::type, float, half>() && !SupportType<int, float>());
 
 struct AddTiling {
     uint32_t total, tile;
@@ -110,6 +116,11 @@ KERNEL calls(GM_ADDR in, GM_ADDR out)
     run(DO(ReduceMax(r, a, work, 200)));
     run(DO(ReduceMin(r, a, work, 200, true)), DO(r.SetValue(1, r.ReinterpretCast<uint32_t>().GetValue(1))));
     run(DO(WholeReduceSum(r, a, 64, 4, 1, 1, 8)));
+    run(DO(RepeatReduceSum(r, a, 2, 10, 0, 1, 2, 8)));
+    run(DO(Sum(r, a, SumParams{3, 16, 9})));
+    run(DO(Sum(r, a, SumParams{2, 128, 100})));
+    run(DO(assert(sqrt(abs(-9.0f)) == 3, "%d", 3); r(0) = ScalarGetSFFValue<1>(28); r(1) = ScalarGetSFFValue<0>(-1);
+           r(2) = ScalarGetCountOfValue<0>(28); r(3) = ScalarCountLeadingZero(28)));
     run(DO(BlockReduceMax(r, a, 4, 64, 1, 1, 8)));
     run(DO(Compare(bits, a, b, CMPMODE::LT, COUNT)),
         DO(Select(r, bits, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, COUNT)));
@@ -145,6 +156,28 @@ KERNEL total(GM_ADDR sum, GM_ADDR out, bool waits)
     queue.EnQue(block);
     DataCopy(Global<int32_t>(out)[8 * GetBlockIdx()], queue.DeQue<int32_t>(), 8);
     queue.FreeTensor(block);
+}
+
+// In each turn, block 0 fills a row of the workspace and block 1 copies the row's end out.
+KERNEL hand_over(GM_ADDR flags, GM_ADDR workspace, GM_ADDR out, int32_t length, bool signals_early)
+{
+    TPipe pipe;
+    TBuf<> flag, end;
+    pipe.InitBuffer(flag, 32);
+    pipe.InitBuffer(end, 32);
+    for (int32_t turn = 0; turn < 3; turn++) {
+        const auto row = Global<int32_t>(GetUserWorkspace(workspace))[turn * length];
+        if (GetBlockIdx() == 0) {
+            if (signals_early) IBSet(Global<int32_t>(flags), flag.Get<int32_t>(), 0, 1);
+            InitOutput(row, length, turn + 1); // fills
+            if (!signals_early) IBSet(Global<int32_t>(flags), flag.Get<int32_t>(), 0, 1);
+        } else {
+            IBWait(Global<int32_t>(flags), flag.Get<int32_t>(), 0, 1);
+            DataCopy(end.Get<int32_t>(), row[length - 8], 8); // takes
+            PipeBarrier<PIPE_ALL>();
+            DataCopy(Global<int32_t>(out)[8 * turn], end.Get<int32_t>(), 8);
+        }
+    }
 }
 
 // The cube core multiplies a by the transpose of b, and each vector core doubles half of the product.

@@ -53,6 +53,10 @@ def test_vector_calls(kernels):
         "ReduceMax": [a[:200].max()],
         "ReduceMin": [a[:200].min(), a[:200].argmin()],
         "WholeReduceSum": a.reshape(4, 64).sum(axis=1),
+        "RepeatReduceSum": [a[:10].sum(), 0, a[64:74].sum()],
+        "Sum of short rows": a[:48].reshape(3, 16)[:, :9].sum(axis=1),
+        "Sum of long rows": a.reshape(2, 128)[:, :100].sum(axis=1),
+        "scalar calls": [2, -1, 61, 59],
         "BlockReduceMax": a.reshape(32, 8).max(axis=1),
         "Compare, Select": np.minimum(a, b),
         "CompareScalar, Select": np.where(a >= 0, a, 9),
@@ -83,6 +87,18 @@ def test_sync_all_orders_atomic_adds(kernels):
     result = commsim.run(main, 2)
     assert (result.outputs[0] == 15).all()
     assert (marks(result, 0), marks(result, 1)) == (set(), {("adds", "reads the total")})
+
+
+def test_ib_set_orders_what_came_before_it(kernels):
+    def main(rank):
+        flags, workspace = rank.zeros(32, np.int32), rank.empty((16 << 20) + 3 * 3000 * 4, np.uint8)
+        out = rank.empty((3, 8), np.int32)
+        rank.launch(kernels.hand_over, flags, workspace, out, 3000, rank.id == 1, blocks=2)
+        return rank.to_host(out).tolist() if rank.id == 0 else None
+
+    result = commsim.run(main, 2)
+    assert result.outputs[0] == [[1] * 8, [2] * 8, [3] * 8]
+    assert (marks(result, 0), marks(result, 1)) == (set(), {("fills", "takes")})
 
 
 def test_a_mixed_kernel_leaves_each_call_to_its_kind_of_core(kernels):

@@ -7,6 +7,7 @@
 #include "ascendc/queues.h"
 #include "ascendc/reductions.h"
 #include "ascendc/reg.h"
+#include "ascendc/routines.h"
 #include "ascendc/selection.h"
 #include "ascendc/sync.h"
 #include "ascendc/vector.h"

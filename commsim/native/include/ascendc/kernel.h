@@ -4,7 +4,7 @@
 #include <cassert>
 #include <cstdio>
 
-#include "commsim/prelude.h"
+#include "arithmetic.h"
 
 #define ASCEND_IS_AIC (commsim::seat().is_cube)
 #define ASCEND_IS_AIV (!commsim::seat().is_cube)
@@ -23,6 +23,12 @@
 #define ASCENDC_ASSERT(condition, ...) ((condition) ? void() : __builtin_abort())
 #define ascendc_assert ASCENDC_ASSERT
 #define ASSERT ASCENDC_ASSERT
+#undef assert // Ascend C's also takes a message
+#ifdef NDEBUG
+#define assert(...) void()
+#else
+#define assert ASCENDC_ASSERT
+#endif
 
 namespace commsim {
 
@@ -50,9 +56,6 @@ constexpr uint8_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_ST
 constexpr int32_t BLOCK_CUBE = 16, DEFAULT_C0_SIZE = 32;
 constexpr uint64_t MASK_PLACEHOLDER = 0, FULL_MASK = ~0ULL;
 
-template <typename T, typename U>
-using IsSameType = std::is_same<T, U>;
-
 // Vector cores are counted one by one, so those of a mixed launch have twice as many indices as it has blocks.
 inline int64_t GetBlockIdx() { return get_block_idx() * get_subblockdim() + get_subblockid(); }
 inline int64_t GetBlockNum() { return get_block_num(); }
@@ -62,13 +65,13 @@ inline int64_t GetTaskRatio() { return get_subblockdim(); }
 inline int64_t GetTaskRation() { return get_subblockdim(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
-// Templates, so that a kernel's own functions of these names are preferred.
-template <typename A, typename B>
-constexpr uint32_t DivCeil(A a, B b) { return (a + b - 1) / b; }
-template <typename A, typename B>
-constexpr uint32_t Ceil(A a, B b) { return DivCeil(a, b); }
-template <typename A, typename B>
-constexpr int32_t CeilDivision(A a, B b) { return b ? DivCeil(a, b) : 0; }
+// A workspace starts with the part that the vendor's libraries keep for themselves.
+constexpr uint32_t RESERVED_WORKSPACE = 16 << 20;
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + RESERVED_WORKSPACE; }
+inline void SetSysWorkspace(GM_ADDR) {}
+inline void SetSysWorkspaceForce(GM_ADDR) {}
+
+inline void ICachePreLoad(int64_t) {}
 
 // There is no clock, so a time-out counts the core's instructions.
 inline int64_t GetSystemCycle() { return commsim::engine::instructions(); }

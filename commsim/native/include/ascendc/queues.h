@@ -136,6 +136,14 @@ public:
         for (uint8_t& held : heldIds) held = 0;
     }
 
+    // UB that no buffer has yet, for a call's own use. The next InitBuffer takes the same bytes.
+    template <typename T>
+    LocalTensor<T> Spare(uint32_t count) const
+    {
+        const uint32_t top = tops[static_cast<int>(commsim::Space::UB)];
+        return LocalTensor<T>(TPosition::VECCALC, top, WholeBlocks(count * sizeof(T)) / sizeof(T));
+    }
+
     void Destroy()
     {
         Reset();

@@ -85,6 +85,13 @@ void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsi
                [&] { vcadd(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, dstRepStride, srcBlkStride, srcRepStride); });
 }
 
+template <typename T, bool isSetMask = true>
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeat, int32_t mask, int32_t,
+                     int32_t srcBlkStride, int32_t dstRepStride, int32_t srcRepStride)
+{
+    WholeReduceSum<T, isSetMask>(dst, src, mask, repeat, dstRepStride, srcBlkStride, srcRepStride);
+}
+
 #define COMMSIM_EXTREME(Name, instruction)                                                                             \
     template <typename T>                                                                                              \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, int32_t count,         \

@@ -17,6 +17,11 @@ template <typename A, typename B>
 constexpr std::common_type_t<A, B> min(A a, B b) { return b < a ? b : a; }
 template <typename A, typename B>
 constexpr std::common_type_t<A, B> max(A a, B b) { return a < b ? b : a; }
+template <typename T>
+constexpr T abs(T value) { return value < T(0) ? -value : value; }
+inline float sqrt(float value) { return __builtin_sqrtf(value); }
+inline void trap() { AscendC::Trap(); }
+inline int64_t get_sys_cnt() { return AscendC::GetSystemCycle(); }
 constexpr bool likely(bool condition) { return condition; }
 constexpr bool unlikely(bool condition) { return condition; }
 

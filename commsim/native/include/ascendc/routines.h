@@ -1,0 +1,93 @@
+// Calls that are made of other calls: a flag between two cores, a fill of GM, and sums of rows.
+#pragma once
+
+#include "copies.h"
+#include "queues.h"
+#include "reductions.h"
+
+namespace commsim {
+
+// Waits until the first word of a core's block holds `awaited`, and then stores the opposite there.
+inline void toggle(const AscendC::GlobalTensor<int32_t>& flags, const AscendC::LocalTensor<int32_t>& block,
+                   int32_t core, int32_t event, bool is_vector_only, int32_t awaited)
+{
+    constexpr int32_t WORDS = AscendC::ONE_BLK_SIZE / sizeof(int32_t);
+    if (seat().is_cube) return;
+    const auto flag = flags[(event * get_block_num() * (is_vector_only ? 1 : 2) + core) * WORDS];
+    pipe_barrier(PIPE_ALL);
+    do {
+        AscendC::DataCopy(block, flag, WORDS);
+        join(PIPE_MTE2, PIPE_S);
+    } while (*block.GetPhyAddr() != awaited);
+    *block.GetPhyAddr() = !awaited;
+    join(PIPE_S, PIPE_MTE3);
+    AscendC::DataCopy(flag, block, WORDS);
+    pipe_barrier(PIPE_ALL);
+}
+
+} // namespace commsim
+
+namespace AscendC {
+
+template <bool isAIVOnly = true>
+void IBSet(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& block, int32_t core, int32_t event)
+{
+    commsim::toggle(flags, block, core, event, isAIVOnly, 0);
+}
+
+template <bool isAIVOnly = true>
+void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& block, int32_t core, int32_t event)
+{
+    commsim::toggle(flags, block, core, event, isAIVOnly, 1);
+}
+
+// The stores are still under way when it returns.
+template <typename T>
+void InitOutput(GlobalTensor<T> dst, uint32_t count, commsim::Exactly<T> value = 0)
+{
+    if (commsim::seat().is_cube || !count) return;
+    const uint32_t tile = Std::min<uint32_t>(count, MAX_REPEAT_TIMES * ONE_BLK_SIZE / sizeof(T));
+    const LocalTensor<T> filled = GetTPipePtr()->Spare<T>(tile);
+    Duplicate(filled, value, tile);
+    commsim::join(PIPE_V, PIPE_MTE3);
+    for (uint32_t done = 0; done < count; done += tile) {
+        DataCopyPad(dst[done], filled, DataCopyExtParams(1, Std::min(tile, count - done) * sizeof(T), 0, 0, 0));
+    }
+}
+
+// There are `outter` rows, `inner` elements apart. The first `n` of each count.
+struct SumParams {
+    uint32_t outter = 1, inner, n;
+};
+
+template <typename T, int32_t = -1, bool = false, bool = false>
+void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& work, const SumParams& p)
+{
+    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+    commsim::require(p.n && p.n <= p.inner && p.inner * sizeof(T) % ONE_BLK_SIZE == 0,
+                     "Sum needs rows of whole 32-byte blocks, and an n from 1 to their length", "check the SumParams");
+    const auto add_up = [](const LocalTensor<T>& sums, const LocalTensor<T>& terms, uint32_t count) {
+        WholeReduceSum(sums, terms, commsim::Lanes::counted(count), 1, 1, 1, DEFAULT_REPEAT_STRIDE);
+    };
+    for (uint32_t row = 0; row < p.outter; row++) {
+        LocalTensor<T> terms = src[row * p.inner];
+        uint32_t count = p.n;
+        for (; count > LANES; count = DivCeil(count, LANES)) {
+            add_up(work.ReinterpretCast<T>(), terms, count);
+            terms = work.ReinterpretCast<T>();
+            if (!commsim::skips_vector_work()) pipe_barrier(PIPE_V);
+        }
+        add_up(dst[row], terms, count);
+        if (p.n > LANES && !commsim::skips_vector_work()) pipe_barrier(PIPE_V);
+    }
+}
+
+template <typename T, int32_t = -1, bool = false, bool = false>
+void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& p)
+{
+    if (commsim::skips_vector_work()) return;
+    const uint32_t repeats = DivCeil(p.n * sizeof(T), ONE_REPEAT_BYTE_SIZE);
+    Sum(dst, src, repeats > 1 ? GetTPipePtr()->Spare<uint8_t>(repeats * sizeof(T)) : LocalTensor<uint8_t>(), p);
+}
+
+} // namespace AscendC
