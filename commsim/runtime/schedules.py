@@ -7,7 +7,7 @@ waiting core the least that might satisfy it, and `late` the most.
 from dataclasses import dataclass, field
 from random import Random
 
-from .delivery import Delivery
+from .delivery import Delivery, Sleeper
 from .messages import Turn
 
 
@@ -87,12 +87,16 @@ class Early(Schedule):
         needs = state.needs if delivery.is_private(rank) and not state.is_about_to_poll else needs
         while True:
             number, sleepers = delivery.first_awaited(rank)
-            if not number or any(core in delivery.woken[owner] for owner, core in sleepers):
+            if not number or self.will_look(sleepers):
                 delivery.land_up_to(rank, min(needs, number - 1) if number else needs)
                 return
             delivery.land_up_to(rank, number)
-            if any(core in delivery.woken[owner] for owner, core in sleepers):
+            if self.will_look(sleepers):
                 return
+
+    def will_look(self, sleepers: list[Sleeper]) -> bool:
+        """Whether one of them has been woken and is free to run. No store waits for a rank that is held."""
+        return any(core in self.delivery.woken[owner] and not self.ranks[owner].is_held for owner, core in sleepers)
 
     def land_some(self, backlogged: list[int]) -> None:
         """Nothing can move. Let a few ranks go on, so that they run ahead of the others' stores."""

@@ -238,3 +238,17 @@ def test_the_instruction_limit_ends_any_other_endless_run():
             ub[0] = n
 
     assert "--instruction-limit" in only(run(kernel, 1, instruction_limit=50_000), "deadlock").fix
+
+
+def test_a_rank_that_needs_its_own_stores_does_not_wait_for_a_slow_rank_to_see_each():
+    def kernel(w):
+        if w.me:
+            wait(on(w.flags, 1), 3)
+            return
+        for _ in range(3):
+            put(on(w.flags, 1), 1, add=True)
+        put(w.out, 7)
+        put(w.out + 8, get(w.out))
+
+    result = run(kernel, faults=["slow:rank=1"])
+    assert (result.findings, result.outputs[0][8]) == ([], 7)
