@@ -43,6 +43,11 @@ class Repetition:
         self.compiled_state: Callable[[], bytes | None] = bytes
         """The state of the compiled code that is running, if any; None if that cannot be told now."""
 
+    @property
+    def is_watching(self) -> bool:
+        """Whether a state has come twice, so that all from then on is one period of the loop."""
+        return self._watch is not None
+
     def is_proven(self, context: Hashable) -> bool:
         """Called on the core's own greenlet. Only states seen with an equal `context` are compared.
 

@@ -59,6 +59,7 @@ class Spin:
         self._awaited: list[Bursts] = []  # by threads
         self._turns = self._allowed = 0
         self._is_endless = False
+        self._proof_start = 0  # in the trail
         self._limit_site = -1
         self._loads_at_turn_end = -1
 
@@ -80,11 +81,12 @@ class Spin:
         if not body.keys() <= self._loop.keys():  # perhaps the work between two waits; one more turn will tell
             return False
         self._body = body
+        loop = body if self._has_turns_left() else self._still_loaded()  # no push will lead it out of an inner loop
         feeder = self._core.device.feeder
         if feeder is not None and feeder.is_feeding(self._core):
-            if feeder.spun([(each.site, each.footprint) for each in body]):
+            if feeder.spun([(each.site, each.footprint) for each in loop]):
                 return False
-        elif any(self._has_news(each) for each in body):
+        elif any(self._has_news(each) for each in loop):
             return False
         if self._turns < self._allowed:
             self._take_turn()
@@ -143,7 +145,7 @@ class Spin:
             self._beats = set()
         if self._loop:
             self._loop, self._body, self._anchor = {}, {}, None
-            self._turns = self._allowed = 0
+            self._turns = self._allowed = self._proof_start = 0
             self._is_endless = False
             self.repetition.forget()
 
@@ -157,7 +159,7 @@ class Spin:
 
     @property
     def can_be_pushed(self) -> bool:
-        return self.is_asleep and not self._is_endless and self._turns < self._core.device.limits.spin_turns
+        return self.is_asleep and self._has_turns_left()
 
     def push(self) -> None:
         """Nothing else can move, so let the loop run on: it may be counted, or have a time-out.
@@ -198,9 +200,19 @@ class Spin:
         if self._turns == max(_PROOF_TURNS) + 1:
             self.repetition.forget()
         elif self._turns in _PROOF_TURNS:
+            if not self.repetition.is_watching:
+                self._proof_start = len(self._trail)
             self._is_endless = self.repetition.is_proven((self._novelty, self._effects))
             if self._is_endless:
                 self._allowed = 0
+
+    def _has_turns_left(self) -> bool:
+        return not self._is_endless and self._turns < self._core.device.limits.spin_turns
+
+    def _still_loaded(self) -> dict[Sight, None]:
+        """The whole of a loop that has been pushed to its end, without what an outer loop repeated before that."""
+        since = self._proof_start if self._is_endless else len(self._trail) // 2
+        return {sight: None for sight in self._loop if sight.position >= since} | self._body
 
     def _has_news(self, sight: Sight) -> bool:
         return sight.held is None or self._without_beats(sight, sight.held) != self._without_beats(
@@ -226,10 +238,11 @@ class Spin:
 
     def _describe(self) -> Stall:
         assert self._anchor is not None
-        self.declare_polls()
+        loop = self._still_loaded()
+        self.declare_polls(loop)
         watched = tuple(
             Watched(sight.loaded.record, sight.seen or b"", self._held(sight.footprint))
-            for sight in self._loop
+            for sight in loop
             if sight.loaded is not None
         )
         turns = 0 if self._is_endless else self._turns

@@ -1,6 +1,7 @@
 """A job that cannot move ends as a diagnosis, with the cause first."""
 
 import numpy as np
+import pytest
 from steps import World, block, copy, explore, get, marks, on, only, put, run, wait, wait_equal
 
 import commsim
@@ -238,6 +239,20 @@ def test_the_instruction_limit_ends_any_other_endless_run():
             ub[0] = n
 
     assert "--instruction-limit" in only(run(kernel, 1, instruction_limit=50_000), "deadlock").fix
+
+
+@pytest.mark.parametrize("steps", [4, 30])
+def test_a_hang_is_not_blamed_on_what_an_outer_loop_read_before(steps):
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags, 1), 1)
+            return
+        for step in range(1, steps + 1):
+            wait(on(w.flags, 1), 1 + step // steps)
+            get(on(w.data, 1))
+
+    hang = only(run(kernel, spin_turns=200), "deadlock")
+    assert hang.sites[0].subject == "polls flags[0], last saw 1"
 
 
 def test_a_rank_that_needs_its_own_stores_does_not_wait_for_a_slow_rank_to_see_each():

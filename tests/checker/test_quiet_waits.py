@@ -263,3 +263,43 @@ def test_a_wait_within_a_wait(w):
         if any(get(on(w.flags, w.me), ub) for _ in range(4)) and is_up:
             break
     copy(w.out, on(w.data, w.me), 2)
+
+
+@pytest.mark.parametrize("longest", [3, 4])
+def test_a_wait_with_a_back_off_whose_flag_comes_after_anothers_time_out(longest):
+    """By then the wait is known never to end by itself, and its core may sleep within the inner loop."""
+
+    def kernel(w):
+        ub, pause = block(), 1
+        if w.me == 0:
+            any(get(on(w.flags, 0), ub) for _ in range(200))
+            send(w, 1)
+            return
+        while not get(on(w.flags, 1), ub):
+            for _ in range(pause):
+                get(w.out + 8, ub)
+            pause = min(2 * pause, longest)
+        copy(w.out, on(w.data, 1))
+
+    result = run(kernel)
+    assert (result.findings, result.outputs[1][0]) == ([], 7), str(result)
+
+
+def test_a_wait_within_a_wait_whose_outer_flag_is_up_in_many_steps():
+    def kernel(w):
+        ub = block()
+        if w.me == 0:
+            send(w, 1)
+            put(on(w.flags + 8, 1), 1)
+            return
+        put(w.out, 1, ub=ub)
+        get(w.out, ub)  # a round passes
+        for _ in range(40):
+            outer = inner = 0
+            while not (outer and inner):
+                outer = get(on(w.flags, 1), ub)
+                for _ in range(2):
+                    inner = get(on(w.flags + 8, 1), ub)
+
+    result = run(kernel, schedule="late")
+    assert result.findings == [], str(result)
