@@ -162,6 +162,10 @@ class StalledPolls:
         found = self._waiter(rank, stall, word)
         found.waits_for = set().union(*owed.values()) or self._senders(word, Traffic.behind)
         found.why = self._story(word)
+        if (other := self._other_load(word, watched)) is not None:
+            name = words.subject(self._log, other.watched.record, other.low, other.high)
+            saw = self._shown(other, self._part(other, other.watched.seen))
+            found.why += f"; the loop may instead be waiting for `{name}`, where it last saw {saw}"
         if stall.turns:
             found.why += f"; the loop was given up after {stall.turns} more turns (--spin-turns)"
         found.fix = "wait only for signals that are sent on every path, also by a rank with no work"
@@ -185,6 +189,11 @@ class StalledPolls:
             found.why += f"; rank {found.evidence[0].rank} has set `{self._log.label(stray)}`, which no core has polled"
             found.is_guess = True
         return found
+
+    def _other_load(self, blamed: Word, watched: list[Word]) -> Word | None:
+        """The loop's condition is hidden, so an abort flag or a parameter cannot be told from the awaited word."""
+        site = self._log.records["site"]
+        return next((word for word in watched if site[word.watched.record] != site[blamed.watched.record]), None)
 
     def _stray_signal(self, poll: int, senders: set[int]) -> int | None:
         """A store elsewhere in the polled buffer that no poll has checked, if each of `senders` has made one."""

@@ -267,3 +267,16 @@ def test_a_rank_that_needs_its_own_stores_does_not_wait_for_a_slow_rank_to_see_e
 
     result = run(kernel, faults=["slow:rank=1"])
     assert (result.findings, result.outputs[0][8]) == ([], 7)
+
+
+def test_a_hang_in_a_loop_with_an_abort_flag_names_the_awaited_word_too():
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags, 1), 1)
+            return
+        ub = block()
+        while get(on(w.flags, 1), ub) < 2:
+            if get(on(w.flags + 8, 1), ub):
+                return
+
+    assert "may instead be waiting for `flags[0]`, where it last saw 1" in only(run(kernel), "deadlock").why
