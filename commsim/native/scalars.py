@@ -45,14 +45,14 @@ class _Store:
 
 @dataclass(slots=True)
 class _Seen:
-    """A load from the data cache."""
+    """What one line of source loads from one address in the data cache."""
 
     line: object
     held: bytes
     returned: bytes
+    states: dict[int, object]
+    """The kernel's at the last repeat, for each of the source line's loads, by frame."""
     quiet_repeats: int = _QUIET_REREADS
-    state: object = None
-    """The kernel's, at the last repeat."""
 
 
 class Scalars:
@@ -125,22 +125,26 @@ class Scalars:
         core, buffer = issuing_core(), pointer._buffer
         if buffer in core.device.contexts and address + size <= buffer.end:
             return core.device.arena.mapping[address : address + size]
-        if buffer.space != GM or (kind == _VOLATILE and core.device.feeder is None):
+        if buffer.space != GM:
             return core.scalar.load_bytes(pointer, address, _WORDS[size])
         # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
         # tells nothing new, and it is taken for a wait only once the loop stands still, or after very long.
-        key, part = (self._position.frame, address, size), slice(address % LINE, address % LINE + size)
+        key, part = (self._position.locate(), address, size), slice(address % LINE, address % LINE + size)
         seen, line = self._seen.get(key), core.cache.resident(address)
         is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
         if seen and is_reread and self._is_quiet(seen, kind):
             return seen.returned
         data = core.scalar.load_bytes(pointer, address, _WORDS[size])
         if not is_reread and (line := core.cache.resident(address)):
-            self._seen[key] = _Seen(line, line.data[part].tobytes(), data)
+            self._seen[key] = _Seen(line, line.data[part].tobytes(), data, {self._position.frame: None})
         return data
 
     def _is_quiet(self, seen: _Seen, kind: int) -> bool:
         """A probe's bytes can make a loop's bound huge, so there no number of repeats shows a wait."""
+        frame = self._position.frame
+        if frame not in seen.states:  # as in `*p * *p`, which the engine would take for two turns of a loop
+            seen.states[frame] = None
+            return True
         feeder, repetition = self._core.device.feeder, self._core.spin.repetition
         is_fed = feeder is not None and feeder.is_feeding(self._core)
         if not seen.quiet_repeats or (kind == _VOLATILE and not is_fed):
@@ -148,8 +152,8 @@ class Scalars:
         if is_fed and seen.returned != seen.held:
             self._core.instructions += _FED_REREAD_COST
         state = (repetition.compiled_state(), self._stores) if repetition.is_possible else None
-        seen.quiet_repeats = 0 if state and state == seen.state else seen.quiet_repeats - (not is_fed)
-        seen.state = state
+        seen.quiet_repeats = 0 if state and state == seen.states[frame] else seen.quiet_repeats - (not is_fed)
+        seen.states[frame] = state
         return True
 
     def _held(self, pointer: Pointer, address: int, size: int) -> bytes:

@@ -162,6 +162,19 @@ KERNEL early_bound(__gm__ int64_t* contexts, __gm__ int32_t* count, __gm__ int32
     }
 }
 
+// Nothing keeps a rank's second signal from coming before its peer has looked at the first.
+KERNEL overtakes(__gm__ int64_t* contexts, __gm__ int32_t* flag, volatile __gm__ int32_t* table, int me)
+{
+    for (int turn = 1; turn <= 2; turn++) {
+        *on_rank(contexts, flag, 1 - me) = turn + table[turn] * table[turn];
+        dcci(on_rank(contexts, flag, 1 - me), SINGLE_CACHE_LINE);
+        dsb(DSB_DDR);
+        do {
+            dcci(on_rank(contexts, flag, me), SINGLE_CACHE_LINE);
+        } while (*on_rank(contexts, flag, me) != turn); // overtaken
+    }
+}
+
 KERNEL scalar_poll(__gm__ int64_t* contexts, __gm__ int32_t* data, __gm__ int32_t* flag, __gm__ int32_t* out, int me,
                    bool has_dsb)
 {

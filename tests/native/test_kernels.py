@@ -146,6 +146,15 @@ def test_a_loop_s_bound_that_is_read_too_early_is_no_poll(kernels, is_volatile):
     assert (race.kind, sorted(marks(race))) == ("race", ["reads the bound", "sends the bound"])
 
 
+def test_two_loads_of_a_word_on_one_line_do_not_hold_a_rank_back(kernels):
+    def main(rank):
+        flag = rank.world.alloc(16, np.int32)
+        rank.launch(kernels.overtakes, rank.hccl_context, flag, rank.zeros(3, np.int32), rank.id)
+
+    [hang] = commsim.run(main, 2, schedule="late").findings
+    assert (hang.kind, marks(hang)[0]) == ("deadlock", "overtaken")
+
+
 def test_each_fault_is_at_its_line_and_spares_the_other_ranks(kernels):
     result = one_each(kernels, [*FAULTS, "fine"])
     found = {marks(each)[0].replace(" ", "_"): each for each in result.findings}
