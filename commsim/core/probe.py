@@ -24,6 +24,7 @@ class Feeder:
         self._on_start = on_start
         self._core: Core | None = None
         self._since = self._site = self._loads = 0
+        self._idle_loads = self._last_new = 0  # the loads since the core's last new access, and when that was
         self._earlier = b""
         self._is_repeating = False
         self.earlier: bytes | None = None
@@ -41,7 +42,7 @@ class Feeder:
             self._site, self._earlier = site, self.earlier or data.tobytes()
             self._on_start()
         if core is self._core and (site, footprint) == (self._site, probe.footprint):
-            self._count_load()
+            self._count_load(core.spin.last_new)
         if core is not self._core or probe.feed is Feed.CONTRARY:
             return data
         if probe.feed is Feed.NOTHING_ARRIVES:
@@ -73,10 +74,14 @@ class Feeder:
             self.is_poll = True
         return False
 
-    def _count_load(self) -> None:
-        """A loop with a barrier in it never spins, but is a wait if other bytes make it go on far longer."""
+    def _count_load(self, last_new: int) -> None:
+        """A loop with a barrier in it never spins, but is a wait if other bytes make it go on far longer.
+
+        So is one that works until a flag comes. But made-up bytes also prolong the work of a loop that they bound.
+        """
         self._loads += 1
-        if self._loads > self._probe.loads + _MORE_LOADS:
+        self._idle_loads, self._last_new = self._idle_loads + 1 if last_new == self._last_new else 1, last_new
+        if (self._loads if self._probe.feed is Feed.EARLIER else self._idle_loads) > self._probe.loads + _MORE_LOADS:
             self.is_poll = True
 
     def verdict(self, running: "list[Core]") -> bool | None:

@@ -51,7 +51,7 @@ class Spin:
         self._beats: set[Bursts] = set()  # stores of less than a block, since the last new thing
         self._effects = 0  # stores and signals, new or not
         self._novelty = 0
-        self._last_new = 0  # in instructions
+        self.last_new = 0  # in instructions
         self._trail: list[Sight] = []  # the loads since the last new thing
         self._loop: dict[Sight, None] = {}  # those that were part of a spin
         self._body: dict[Sight, None] = {}  # those of its last turn; the others may belong to an outer loop
@@ -131,15 +131,15 @@ class Spin:
 
     def passed_barrier(self) -> None:
         """Other cores may have changed anything, so the loop is no spin. But that alone is no progress either."""
-        last_new = self._last_new
+        last_new = self.last_new
         self.signalled()
         self.did_something_new()
-        self._last_new = last_new
+        self.last_new = last_new
         self._core.instructions += _BARRIER_COST
 
     def did_something_new(self) -> None:
         self._novelty += 1
-        self._last_new = self._core.instructions
+        self.last_new = self._core.instructions
         self._trail = []
         if self._beats:
             self._beats = set()
@@ -172,7 +172,7 @@ class Spin:
     def check_limit(self) -> None:
         """At the end of a turn: stop a core that will run for ever without ever spinning on GM."""
         core, limit = self._core, self._core.device.limits.instructions
-        is_idle = not self._loop and core.instructions - self._last_new > limit // 5
+        is_idle = not self._loop and core.instructions - self.last_new > limit // 5
         loads = self._novelty + len(self._trail)
         is_stuck = loads == self._loads_at_turn_end and self.repetition.is_proven((loads, self._effects))
         self._loads_at_turn_end = loads

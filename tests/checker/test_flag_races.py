@@ -261,6 +261,19 @@ def test_a_racy_value_that_a_counted_loop_reads_only_after_its_arrival_is_not_ta
     assert [found[-2:] for found in races(run(kernel, schedule="late"))] == [["read", "write"]]
 
 
+def test_a_racy_bound_that_a_loop_loads_in_every_turn_is_not_taken_for_a_flag():
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.data, 1), 3)  # write
+            return
+        ub, done = block(), 0
+        while done < get(on(w.data, 1), ub):  # read
+            w.out[done] = 1
+            done += 1
+
+    assert races(run(kernel)) == [["read", "write"]]
+
+
 def test_a_probe_that_is_taken_for_a_count_of_billions_is_cut_short():
     def kernel(w):
         put(on(w.data, w.right), 3)  # write

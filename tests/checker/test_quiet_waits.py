@@ -303,3 +303,22 @@ def test_a_wait_within_a_wait_whose_outer_flag_is_up_in_many_steps():
 
     result = run(kernel, schedule="late")
     assert result.findings == [], str(result)
+
+
+def test_a_loop_that_works_until_it_is_told_to_stop():
+    def kernel(w):
+        if w.me == 0:
+            wait(on(w.flags, 0))
+            send(w, 1)
+            return
+        ub, done = block(), 0
+        while not get(on(w.flags, 1), ub):
+            w.out[done] = 1
+            done += 1
+            if done <= 4:
+                put(on(w.flags, 0), 1, ub=ub)
+                get(on(w.flags, 0), ub)  # a round passes
+        get(on(w.data, 1), ub)
+
+    result = run(kernel, schedule="late")
+    assert result.findings == [], str(result)
