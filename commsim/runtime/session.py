@@ -29,6 +29,7 @@ from .hub import Hub
 from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .settings import Settings
+from .worker import flush_prints
 
 if TYPE_CHECKING:
     from .keeper import Keeper
@@ -68,7 +69,7 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
         tell(InputError("there is too little memory for this job; make it smaller, or see `ulimit -a`"))
     except BaseException:
         tell(InternalError(traceback.format_exc()))
-    sys.stdout.flush()
+    flush_prints()
     os._exit(0)
 
 

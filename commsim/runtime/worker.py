@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from random import Random
 from typing import Protocol
 
@@ -37,6 +38,12 @@ class Line(Protocol):
     def exchange(self, report: Report, output: bytes | None) -> Turn: ...
 
 
+def flush_prints() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):  # nobody reads it, or the job has closed it
+            stream.flush()
+
+
 class Worker:
     def __init__(self, rank: int, program: Program, settings: Settings, arena: Arena, probe: Probe | None) -> None:
         self._device = device = Device(rank, find_chip(settings.chip), arena, settings.limits)
@@ -63,8 +70,7 @@ class Worker:
         line, turn = connect(), Turn()
         while True:
             report = self._stop() if turn.stop else self._play(turn)
-            sys.stdout.flush()
-            sys.stderr.flush()
+            flush_prints()
             turn = line.exchange(report, self._output)
 
     def _run_main(self, program: Program, ranks: int) -> None:

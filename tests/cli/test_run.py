@@ -186,7 +186,9 @@ def test_ctrl_c_ends_the_run_with_one_word(job):
         assert (process.communicate(timeout=30)[1], process.returncode) == ("interrupted\n", 130)
 
 
-def test_a_closed_pipe_is_no_finding(job):
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_is_no_finding(job, monkeypatch, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:
