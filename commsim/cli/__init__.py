@@ -7,13 +7,14 @@ from ..runtime.hub_process import start_ahead
 
 __all__ = ["main"]
 
+OWN_OPTIONS = ("-h", "--help", "--version")
 _NO_JOB = {"log", "report", "trace", "list", "explain", "replay"}
 
 
 def main() -> NoReturn:
     arguments = sys.argv[1:]
     try:
-        is_job = bool(arguments) and arguments[0] not in _NO_JOB and not {"-h", "--help", "--version"} & {*arguments}
+        is_job = bool(arguments) and arguments[0] not in _NO_JOB and {*arguments}.isdisjoint(OWN_OPTIONS)
         with start_ahead(is_job):
             from .commands import carry_out
 

@@ -12,6 +12,7 @@ import click
 
 from ..errors import InputError, InternalError
 from ..runtime.hub_process import working_folder
+from . import OWN_OPTIONS
 from .output import Exit, remark
 
 _COMMANDS = {
@@ -25,7 +26,6 @@ _COMMANDS = {
     "explain": "explain",
 }
 """The name of each command's module, and of the function in it."""
-_OWN_OPTIONS = ("-h", "--help", "--version")
 
 
 def carry_out(arguments: list[str]) -> NoReturn:
@@ -80,7 +80,7 @@ def _with_default_command(arguments: list[str]) -> list[str]:
         from .replay import names_scenario
 
         return ["run", *arguments[1:]] if names_scenario(arguments[1:]) else arguments
-    if not arguments or arguments[0] in (*_COMMANDS, *_OWN_OPTIONS):
+    if not arguments or arguments[0] in (*_COMMANDS, *OWN_OPTIONS):
         return arguments
     first = arguments[0]
     is_misspelt = first.isalpha() and not os.path.exists(first) and difflib.get_close_matches(first, _COMMANDS, 1, 0.75)
