@@ -2,7 +2,7 @@
 
 A core spins when it is about to load the same values from the same addresses and call stack again, its
 scalar unit has read something in between, and it has done nothing new. New is a GM access with a new stack
-or address, a changed value, or a cross-core wait.
+or address, a changed value, or a cross-core wait. Every load of the loop must have repeated itself in that way.
 """
 
 from collections.abc import Callable, Iterable
@@ -45,13 +45,14 @@ class Spin:
         self._core = core
         self.scalar_reads = 0
         self.is_asleep = False
+        self.last_new = 0
+        """The core's count of instructions when it last did something new."""
         self.repetition = Repetition(core)
         self._sights: dict[tuple[int, Bursts], Sight] = {}
         self._stores: set[tuple[int, Bursts]] = set()
         self._beats: set[Bursts] = set()  # stores of less than a block, since the last new thing
         self._effects = 0  # stores and signals, new or not
         self._novelty = 0
-        self.last_new = 0  # in instructions
         self._trail: list[Sight] = []  # the loads since the last new thing
         self._loop: dict[Sight, None] = {}  # those that were part of a spin
         self._body: dict[Sight, None] = {}  # those of its last turn; the others may belong to an outer loop
