@@ -10,6 +10,7 @@ import commsim
 from . import routing
 from .params import MOST_LAYERS, PROTOCOLS, Params
 from .reference import Arrivals
+from .routing.usage import Usage
 from .shape import DTYPES, Array, Shape, within
 
 MOST_ROUTES = 1 << 24
@@ -37,6 +38,8 @@ class Plan:
     shape: Shape
     routing: str
     """Whether it was recorded or made up, in words."""
+    routing_usage: Usage | None
+    """What was used of a routing file."""
     layers: list[Layer]
     tokens: Array
     """Every token of the job. Each row starts one element later in the same random run, so they cost no memory."""
@@ -86,6 +89,7 @@ def prepare(params: Params, setup: commsim.Setup) -> Plan:
         params,
         shape,
         routings.description,
+        routings.usage,
         layers,
         sliding_window_view(run, shape.hidden),
         np.linspace(0.5, 2, shape.experts, dtype=np.float32),

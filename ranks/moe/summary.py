@@ -1,6 +1,7 @@
 """The figures of a run: where the rows went, how evenly, and how large a window that takes."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def summarize(plan: Plan, tallies: Sequence[Tally]) -> dict[str, Any]:
             f"experts, {len(plan.layers)} layer{'s' * (len(plan.layers) != 1)}"
         ),
         "routing": plan.routing,
+        "routing_file": plan.routing_usage and asdict(plan.routing_usage),
         "received_rows": received.tolist(),
         "rank_imbalance": _imbalance(received),
         "expert_load": load.tolist(),

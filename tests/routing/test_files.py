@@ -231,6 +231,15 @@ class TestSglang:
         save("r.pt", logical_count=[[[0] * 8, [0, 9, 0, 0, 0, 0, 0, 0]], [[0] * 8, [0, 0, 0, 0, 0, 0, 4, 0]]])
         assert np.sort(load("r.pt", tokens=1)).tolist() == [[[[1, 6]], [[1, 6]]]]
 
+    def test_dense_layers_are_named_and_modes_are_not_mixed(self, load, save, tmp_path):
+        save("r_0.pt", (7, 0, TOKENS))
+        usage = route("r_*", ranks=1, tokens=None, experts=8, top_k=2, layers=None, seed=0, folder=tmp_path).usage
+        assert usage.used == "6 tokens in layer 1 of pass 7"
+        assert usage.skipped.startswith("dense layer 0 of pass 7")
+        save("r_1.pt", logical_count=[[[1] * 8]])
+        with pytest.raises(commsim.InputError, match="different kinds"):
+            load("r_*.pt")
+
     def test_objects_are_never_unpickled(self, load, save):
         save("r.pt", (0, 0, TOKENS), extra=io.BytesIO())
         with pytest.raises(commsim.InputError, match=r"r\.pt .* never unpickles"):

@@ -9,8 +9,9 @@ from .counts import Counts, Measured
 from .dealing import deal
 from .files import is_file_name, read
 from .generators import GENERATORS, generate
-from .options import configure, split_options
+from .options import Replay, configure, split_options
 from .records import Routing, Shape
+from .zero_layers import without_dense_layers
 
 __all__ = ["Routing", "route"]
 
@@ -33,6 +34,7 @@ def route(
     Ids below `experts + special_ids` are legal. Without `tokens` or `layers`, a file gives all that it has,
     and synthetic routing one layer of 8 tokens a rank.
     The result's `description` says, for a report, whether the routing was recorded or made up.
+    For a file, its `usage` says what was used and what was skipped.
     """
     batches = [tokens] * ranks if isinstance(tokens, int) else tokens
     shape = Shape(ranks, batches, experts, top_k, layers, special_ids)
@@ -42,10 +44,11 @@ def route(
     path = folder / Path(name).expanduser()
     if not is_file_name(name, path):
         raise commsim.InputError(f"`routing` is `{source}`, which is no file and none of {', '.join(GENERATORS)}")
-    content = read(path, shape)
+    for_readers = {key: value for key, value in options.items() if key in Replay.__struct_fields__}
+    content = read(path, shape, configure(Replay, source, for_readers))
     if isinstance(content, Counts):
-        drawn = generate(configure(Measured, source, options).of(content, shape), shape, seed)
-        return Routing(drawn, f"synthetic, drawn from the counts in {source}")
-    if options:
-        raise commsim.InputError(f"{path} holds recorded routing, which takes no options; drop what follows the colon")
-    return Routing(deal(content, shape, path), f"replayed from {source}")
+        weighted, usage = configure(Measured, source, options).of(content, path, shape)
+        return Routing(generate(weighted, shape, seed), f"synthetic, drawn from the counts in {source}", usage)
+    recording = without_dense_layers(content, path, shape, configure(Replay, source, options))
+    dealt, usage = deal(recording, shape, path)
+    return Routing(dealt, f"replayed from {source}", usage)

@@ -1,4 +1,4 @@
-"""Routing saved as arrays: vLLM's `.npy`, also in base64, and pypto's headerless `.bin`."""
+"""Routing saved as arrays: vLLM's `.npy`, also in base64 or as lists, and pypto's headerless `.bin`."""
 
 import base64
 import io
@@ -13,26 +13,55 @@ from numpy.typing import NDArray
 
 import commsim
 
-from .records import Layer, Shape, joined, wrong_width
+from .flat_ids import unflatten
+from .options import Replay
+from .records import Layer, Recording, Shape, joined, stacked, wrong_width
 from .storage import read_bytes, read_text
 
+ARRAY = "an array of ids"
 _RANK_MARK = re.compile(r"\{rank\}|\*|(?<=_rank_)0(?=\.bin$)")
 
 
-def read_npy(path: Path, shape: Shape) -> list[Layer]:
-    return array_layers(_load(read_bytes(path), str(path)), str(path), shape)
+def read_npy(path: Path, shape: Shape, options: Replay) -> Recording:
+    return _recording(path, array_layers(_load(read_bytes(path), str(path)), str(path), shape))
 
 
-def read_base64(path: Path, shape: Shape) -> list[Layer]:
-    return array_layers(decode(read_text(path), str(path)), str(path), shape)
+def read_base64(path: Path, shape: Shape, options: Replay) -> Recording:
+    return _recording(path, encoded_layers(read_text(path), None, str(path), shape, options))
 
 
-def decode(text: str, name: str) -> NDArray[Any]:
+def _recording(path: Path, layers: list[Layer]) -> Recording:
+    return Recording(ARRAY, stacked({str(path): layers}))
+
+
+def from_base64(text: str, name: str) -> bytes:
     try:
-        data = base64.b64decode(text)
+        return base64.b64decode(text)
     except ValueError as error:
         raise commsim.InputError(f"{name} is not base64: {error}") from None
-    return _load(data, name)
+
+
+def encoded_layers(text: str, tokens: int | None, name: str, shape: Shape, options: Replay) -> list[Layer]:
+    """Base64 of a `.npy` file, from vLLM, or of the bare ids of `tokens` tokens, from SGLang."""
+    data = from_base64(text, name)
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        return array_layers(_load(data, name), name, shape)
+    array = unflatten(data, tokens, name, shape, options)
+    return array_layers(array, f"{name} (read as {list(array.shape)})", shape)
+
+
+def list_layers(rows: list[Any], name: str, shape: Shape) -> list[Layer]:
+    try:
+        array = np.array(rows)
+    except ValueError:
+        ragged = (n for n, row in enumerate(rows) if _outline(row) != _outline(rows[0]))
+        row = next(ragged, 0)
+        raise commsim.InputError(f"{name}, row {row} is ragged: {str(rows[row])[:200]}") from None
+    return array_layers(array, name, shape)
+
+
+def _outline(row: object) -> object:
+    return [_outline(each) for each in row] if isinstance(row, list) else None
 
 
 def _load(data: bytes, name: str) -> NDArray[Any]:
@@ -61,11 +90,12 @@ def array_layer(ids: NDArray[Any], name: str, shape: Shape, rank: int | None = N
     return Layer(ids, lambda token: f"{name}, row {token}", None if rank is None else np.full(len(ids), rank))
 
 
-def read_bin(path: Path, shape: Shape) -> list[Layer]:
+def read_bin(path: Path, shape: Shape) -> Recording:
     paths = _one_for_each_rank(path, shape.ranks)
     if not paths:
-        return [_bin_layer(path, shape, None)]
-    return [joined([_bin_layer(each, shape, rank) for rank, each in enumerate(paths)])]
+        return _recording(path, [_bin_layer(path, shape, None)])
+    layer = joined([_bin_layer(each, shape, rank) for rank, each in enumerate(paths)])
+    return Recording(ARRAY, {"0": layer}, files=len(paths))
 
 
 def _one_for_each_rank(path: Path, ranks: int) -> Sequence[Path]:

@@ -1,42 +1,82 @@
-"""Which reader takes a routing file."""
+"""Which files a name stands for, and which reader takes them."""
 
+import glob
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import commsim
 
 from . import arrays, json_files, sglang, table
-from .counts import Counts
-from .records import Layer, Shape
+from .counts import Counts, summed
+from .options import Replay
+from .records import Recording, Shape, concatenated
 
-_READERS: dict[str, Callable[[Path, Shape], list[Layer] | Counts]] = {
+_READERS: dict[str, Callable[[Path, Shape, Replay], Recording | Counts]] = {
     ".npy": arrays.read_npy,
     ".b64": arrays.read_base64,
-    ".bin": arrays.read_bin,
     ".json": json_files.read_json,
     ".jsonl": json_files.read_json,
     ".ndjson": json_files.read_json,
     ".csv": table.read_table,
     ".tsv": table.read_table,
     ".txt": table.read_table,
-    ".pt": sglang.read_pt,
 }
+_ENDINGS = (*_READERS, ".bin", ".pt")
 
 
 def is_file_name(name: str, path: Path) -> bool:
-    return bool(name) and ("." in name or "/" in name or os.path.exists(path))
+    return bool(name) and (any(mark in name for mark in "./*") or os.path.exists(path))
 
 
-def read(path: Path, shape: Shape) -> list[Layer] | Counts:
+def read(path: Path, shape: Shape, options: Replay) -> Recording | Counts:
     try:
         if path.is_dir():  # one of pypto's goldens
             folder = path / "dispatch" if (path / "dispatch").is_dir() else path
             path = folder / "expert_ids_rank_{rank}.bin"
-        if path.suffix.lower() not in _READERS:
-            raise commsim.InputError(f"{path} is no routing file; their names end in {', '.join(_READERS)}")
-        return _READERS[path.suffix.lower()](path, shape)
+        if path.suffix.lower() == ".bin":  # here a `*` stands for the rank
+            return arrays.read_bin(path, shape)
+        paths = _matches(path)
+        if all(each.suffix.lower() == ".pt" for each in paths):
+            return sglang.read_pt(paths, path, shape)
+        return _combined({each: _read_one(each, path, shape, options) for each in paths}, path)
     except OSError as error:
         raise commsim.InputError(f"cannot read the routing file {error.filename or path}: {error.strerror}") from None
     except RecursionError:
         raise commsim.InputError(f"{path} is nested too deeply to be routing") from None
+
+
+def _matches(path: Path) -> list[Path]:
+    """Only `*` is special. Numbers in names are sorted by value, so that rank 10 follows rank 9."""
+    if "*" not in str(path) or path.exists():
+        return [path]
+    names = [name for name in glob.glob(glob.escape(str(path)).replace("[*]", "*")) if os.path.isfile(name)]
+    if not names:
+        raise commsim.InputError(f"no file matches {path}; check the folder and the pattern")
+    return [Path(name) for name in sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))]
+
+
+def _read_one(path: Path, pattern: Path, shape: Shape, options: Replay) -> Recording | Counts:
+    ending = path.suffix.lower()
+    if ending in _READERS:
+        return _READERS[ending](path, shape, options)
+    if ending in _ENDINGS:
+        raise commsim.InputError(f"{pattern} matches {path.name}; to read such files, end the pattern in {ending}")
+    matched = "" if path == pattern else f", which {pattern.name} matches,"
+    raise commsim.InputError(f"{path}{matched} is no routing file; their names end in {', '.join(_ENDINGS)}")
+
+
+def _combined(contents: dict[Path, Recording | Counts], pattern: Path) -> Recording | Counts:
+    (first_path, first), *others = contents.items()
+    if not others:
+        return first
+    for path, content in others:
+        if content.kind != first.kind:
+            raise commsim.InputError(
+                f"{pattern} matches files of different kinds: {first_path.name} holds {first.kind}, and {path.name} "
+                f"holds {content.kind}; write a pattern that matches only one kind"
+            )
+    if counts := {path: each for path, each in contents.items() if isinstance(each, Counts)}:
+        return summed(counts)
+    return concatenated({path: each for path, each in contents.items() if isinstance(each, Recording)})

@@ -1,12 +1,23 @@
 """The options that follow a routing's name, as in `group-limited:groups=8,chosen=4`."""
 
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
 import commsim
 
 Options = TypeVar("Options", bound=msgspec.Struct)
+
+
+class Replay(msgspec.Struct, frozen=True):
+    """The options of a file of recorded routing."""
+
+    keep_startup: bool = False
+    """Whether the start-up passes of a log are replayed too."""
+    skip_zero_layers: bool = False
+    """Whether a layer of zeros is dense even when K is 1."""
+    model_layers: Annotated[int, msgspec.Meta(ge=1, le=4096)] | None = None
+    """The layers in SGLang's bare int32 ids, if the response's token counts do not tell."""
 
 
 def split_options(source: str) -> tuple[str, dict[str, str]]:

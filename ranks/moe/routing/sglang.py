@@ -1,7 +1,7 @@
 """The `.pt` files of SGLang's expert distribution recorder."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 import commsim
 
 from .arrays import array_layer
-from .counts import Counts
-from .records import DROPPED, Layer, Shape, joined
+from .counts import Counts, count_lists
+from .records import DROPPED, Layer, Recording, Shape, joined
 from .storage import read_bytes
+from .usage import listed
+
+_KIND = "SGLang's records"
 
 
 @dataclass(frozen=True)
@@ -28,21 +31,27 @@ class _Pass:
     """`[layers, tokens, 8]`, filled with -1 beyond K."""
 
 
-def read_pt(path: Path, shape: Shape) -> list[Layer] | Counts:
-    """The recorder writes a file for each rank, so `path` may hold a `*`."""
-    paths = sorted(path.parent.glob(path.name)) if "*" in path.name else []
-    dumps = {each: _load(each) for each in paths or [path]}
+def read_pt(paths: Sequence[Path], path: Path, shape: Shape) -> Recording | Counts:
+    """The recorder writes a file for each rank. `path` is the name that stands for all of `paths`."""
+    dumps = {each: _load(each) for each in paths}
     try:
-        if all("logical_count" in dump for dump in dumps.values()):
+        modes = {"logical_count" in dump: file for file, dump in dumps.items()}
+        if len(modes) == 1 and True in modes:
             counts = sum(np.asarray(dump["logical_count"].numpy(), np.int64) for dump in dumps.values())
-            return Counts(path, np.reshape(counts, (-1, *np.shape(counts)[-2:])).sum(axis=0).tolist())
-        passes = [each for file, dump in dumps.items() for each in _passes(file, dump)]
+            by_layer = np.reshape(counts, (-1, *np.shape(counts)[-2:])).sum(axis=0).tolist()
+            return Counts("SGLang's counts", dict(count_lists(by_layer)), files=len(paths))
+        passes = [each for file, dump in dumps.items() if True not in modes for each in _passes(file, dump)]
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise commsim.InputError(
             f"{path} is no recording of SGLang's in `per_token` or `stat` mode, with `records` or `logical_count` "
             f"({type(error).__name__}: {error})"
         ) from None
-    return _layers(passes, shape)
+    if len(modes) > 1:
+        raise commsim.InputError(
+            f"{path} matches files of different kinds: {modes[True].name} holds counts, and {modes[False].name} does "
+            "not; write a pattern that matches only one kind"
+        )
+    return _recording(passes, shape, len(paths))
 
 
 def _load(path: Path) -> Any:
@@ -73,19 +82,22 @@ def _passes(path: Path, dump: Any) -> Iterator[_Pass]:
         yield _Pass(f"{path}, record {index}", int(record["forward_pass_id"]), int(record["rank"]), ids)
 
 
-def _layers(passes: list[_Pass], shape: Shape) -> list[Layer]:
+def _recording(passes: list[_Pass], shape: Shape, files: int) -> Recording:
     """Pass by pass, the layers that route anything; a model's dense layers are all -1."""
     is_dealt = shape.tokens is not None and len({each.rank for each in passes}) == 1
     top_k = max((_recorded_top_k(each.ids) for each in passes), default=0)
     if not top_k:
-        return []
+        return Recording(_KIND, {})
     parts: dict[tuple[int, int], list[Layer]] = {}
     for each in passes:
         for number, ids in enumerate(each.ids):
             part = array_layer(ids[:, :top_k], f"{each.name}, layer {number}", shape, None if is_dealt else each.rank)
             parts.setdefault((each.number, number), []).append(part)
-    layers = (joined(parts[key]) for key in sorted(parts))
-    return [layer for layer in layers if (layer.ids != DROPPED).any()]
+    layers = {f"{number} of pass {step}": joined(parts[step, number]) for step, number in sorted(parts)}
+    routed = {name: layer for name, layer in layers.items() if (layer.ids != DROPPED).any()}
+    dense = [name for name in layers if name not in routed]
+    skipped = (f"dense {listed('layer', dense)} (every id is {DROPPED})",) if dense else ()
+    return Recording(_KIND, routed, skipped, layers_skipped=len(dense), files=files)
 
 
 def _recorded_top_k(ids: NDArray[Any]) -> int:

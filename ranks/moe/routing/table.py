@@ -1,29 +1,19 @@
 """Routing in a table, as people type it or spreadsheets save it: a token a row, with or without a header."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
 
 import commsim
 
-from .records import Layer, Row, Shape, layers_of, wrong_width
-from .storage import read_text
+from .cells import Line, is_comment, is_numeric, numbers, read_lines, whole
+from .count_table import is_count_header, read_counts
+from .counts import Counts
+from .options import Replay
+from .records import Recording, Row, Shape, layers_of, wrong_width
 
-_SEPARATORS = ",;\t| "
-_SAMPLE_LINES = 200
-_NUMBER = re.compile(r"[+-]?\d+(?:\.\d*|,\d\d?)?(?:e[+-]?\d+)?", re.IGNORECASE)
 _NO_ID = re.compile(r"token(?:[ _]?(?:idx|id|index))?|index|unnamed: 0|(?:topk_)?(?:weight|score)s?[ _]?\d*")
-
-
-class _Line(NamedTuple):
-    number: int
-    """From 1, as an editor or a spreadsheet shows it."""
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -36,12 +26,11 @@ class _Columns:
     """What may have led to a wrong number of ids."""
 
 
-def read_table(path: Path, shape: Shape) -> list[Layer]:
-    text = read_text(path).replace("\N{MINUS SIGN}", "-")
-    try:
-        lines = list(_lines(text, max(_SEPARATORS, key=lambda separator: _fit(text, separator))))
-    except csv.Error as error:
-        raise commsim.InputError(f"{path} is no table: {error}") from None
+def read_table(path: Path, shape: Shape, options: Replay) -> Recording | Counts:
+    lines = read_lines(path)
+    for index, line in enumerate(takewhile(lambda line: not is_numeric(line), lines)):
+        if is_count_header(line):
+            return read_counts(lines[index:], path)
     start = _first_token(lines, shape.top_k)
     if start == len(lines):
         raise commsim.InputError(
@@ -49,42 +38,14 @@ def read_table(path: Path, shape: Shape) -> list[Layer]:
         )
     header = _header(lines[:start], lines[start])
     columns = _columns(header, lines[start], shape.top_k)
-    tokens = [line for line in lines[start:] if line.cells != header and not _is_comment(line)]
-    return layers_of([_row(f"{path}, row {line.number}", line.cells, columns, shape) for line in tokens], shape.top_k)
+    tokens = [line for line in lines[start:] if line.cells != header and not is_comment(line)]
+    rows = [_row(f"{path}, row {line.number}", line.cells, columns, shape) for line in tokens]
+    return Recording("a table of tokens", layers_of(rows, shape.top_k))
 
 
-def _lines(text: str, separator: str) -> Iterator[_Line]:
-    """Without empty rows, and without the empty cells at the end of a row."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield _Line(reader.line_num, cells)
-
-
-def _fit(text: str, separator: str) -> int:
-    """The right separator gives the most numbers in rows that hold nothing else."""
-    return sum(len(_numbers(line)) for line in islice(_lines(text, separator), _SAMPLE_LINES) if _is_numeric(line))
-
-
-def _numbers(line: _Line) -> list[str]:
-    return list(filter(_NUMBER.fullmatch, line.cells))
-
-
-def _is_numeric(line: _Line) -> bool:
-    return len(_numbers(line)) == len(list(filter(None, line.cells)))
-
-
-def _is_comment(line: _Line) -> bool:
-    """A spreadsheet's `#N/A` is none."""
-    return line.cells[0].partition(" ")[0] == "#"
-
-
-def _first_token(lines: list[_Line], top_k: int) -> int:
+def _first_token(lines: list[Line], top_k: int) -> int:
     """Where titles and the header end. A token with a mistyped id is neither, and must not be lost as one."""
-    start = next((index for index, line in enumerate(lines) if _is_numeric(line)), len(lines))
+    start = next((index for index, line in enumerate(lines) if is_numeric(line)), len(lines))
     if start == len(lines):
         return start
     first, *rest = lines[start : start + 2]
@@ -96,18 +57,18 @@ def _first_token(lines: list[_Line], top_k: int) -> int:
     return start
 
 
-def _is_mistyped(line: _Line, width: int) -> bool:
+def _is_mistyped(line: Line, width: int) -> bool:
     """A header may number the columns of ids, if it names another. A title may hold numbers, but starts with none."""
     is_header = any(name in ("rank", "layer") or _NO_ID.fullmatch(name) for name in _names(line.cells))
-    is_like_a_token = bool(_numbers(line)) and (len(line.cells) == width or line.cells[0] in _numbers(line))
-    return is_like_a_token and not is_header and not _is_comment(line)
+    is_like_a_token = bool(numbers(line)) and (len(line.cells) == width or line.cells[0] in numbers(line))
+    return is_like_a_token and not is_header and not is_comment(line)
 
 
 def _names(cells: list[str]) -> list[str]:
     return [cell.lstrip("# ").lower() for cell in cells]
 
 
-def _header(preamble: list[_Line], first: _Line) -> list[str]:
+def _header(preamble: list[Line], first: Line) -> list[str]:
     """The last row above the tokens that names a rank column or, failing that, is as wide as they are.
 
     One that starts with the rank may be narrower, since a spreadsheet saves a merged cell as one name and then none.
@@ -119,7 +80,7 @@ def _header(preamble: list[_Line], first: _Line) -> list[str]:
     return next(iter(with_rank + merged + [cells for cells in above if len(cells) == width]), [])
 
 
-def _columns(header: list[str], first: _Line, top_k: int) -> _Columns:
+def _columns(header: list[str], first: Line, top_k: int) -> _Columns:
     """Every column holds ids, whatever its name, but for the rank, the layer, a token's number and its weights."""
     names = _names(header) + [""] * (len(first.cells) - len(header))
     margin = next(column for column, cell in enumerate(first.cells) if cell or names[column])
@@ -143,14 +104,8 @@ def _row(where: str, cells: list[str], columns: _Columns, shape: Shape) -> Row:
             f"{where} is ragged: it has {len(cells)} cells, [{', '.join(cells)}], where {columns.width} are expected; "
             "write -1 for a dropped route"
         )
-    ids = [_whole(where, cells[column]) for column in columns.ids if column < len(cells)]
+    ids = [whole(where, cells[column]) for column in columns.ids if column < len(cells)]
     if len(columns.ids) != shape.top_k:
         raise wrong_width(where, ids, shape.top_k, columns.hint)
-    layer, rank = (None if column is None else _whole(where, cells[column]) for column in (columns.layer, columns.rank))
+    layer, rank = (None if column is None else whole(where, cells[column]) for column in (columns.layer, columns.rank))
     return Row(where, ids, layer or 0, rank)
-
-
-def _whole(where: str, cell: str) -> int:
-    if _NUMBER.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
-        return int(number)
-    raise commsim.InputError(f"{where}: {f'`{cell}`' if cell else 'an empty cell'} is no whole number")
