@@ -75,4 +75,12 @@ def conclude(verdict: Verdict, as_json: bool) -> NoReturn:
         show(report_text(verdict, paint))
     for step in next_steps(verdict):
         remark(step)
-    sys.exit(Exit.CLEAN if verdict.ok else Exit.FOUND)
+    if not verdict.has_run:
+        remark(f"error: no row of {verdict.target} ran, so nothing was checked; enable a row that commsim can run")
+    sys.exit(exit_status(verdict))
+
+
+def exit_status(verdict: Verdict) -> Exit:
+    if not verdict.has_run:
+        return Exit.BAD_INPUT
+    return Exit.CLEAN if verdict.ok else Exit.FOUND

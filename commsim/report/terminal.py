@@ -38,11 +38,15 @@ def _cases(verdict: Verdict, paint: Paint) -> Iterator[str]:
 def _conclusion(verdict: Verdict, paint: Paint) -> str:
     rows = Counter(case.status for case in verdict.cases)
     tally = ", ".join(f"{rows[status]} {status}" for status in Status if rows[status])
-    if verdict.cases and not verdict.schedules:
+    if not verdict.has_run:
         return f"{paint(Tone.DOUBTFUL, 'nothing ran')}: {tally}"
+    parts = [tally, f"{_findings_tally(verdict.findings)} under {_schedules(verdict.schedules)}"]
     word = paint(Tone.GOOD, "ok") if verdict.ok else paint(Tone.BAD, "failed")
-    found = f"{_findings_tally(verdict.findings)} under {_schedules(verdict.schedules)}"
-    return f"{word}: {'; '.join(filter(None, [tally, found]))}"
+    if verdict.launched_nothing and verdict.ok:
+        word, parts = paint(Tone.DOUBTFUL, "nothing checked"), ["the job launched no kernel", *parts]
+    elif verdict.launched_nothing:  # a rank that is killed takes its last launches with it
+        parts.append("no kernel launch was logged")
+    return f"{word}: {'; '.join(filter(None, parts))}"
 
 
 def _findings_tally(findings: Sequence[Finding]) -> str:

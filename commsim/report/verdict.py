@@ -42,8 +42,17 @@ class Verdict(msgspec.Struct, frozen=True):
     """The folders in which runs were saved."""
 
     @property
+    def has_run(self) -> bool:
+        """Not so a case file whose rows were all skipped."""
+        return not self.cases or any(case.status is not Status.SKIPPED for case in self.cases)
+
+    @property
+    def launched_nothing(self) -> bool:
+        return self.statistics.get("launches") == 0
+
+    @property
     def ok(self) -> bool:
-        return all(finding.severity is not Severity.ERROR for finding in self.findings)
+        return self.has_run and all(finding.severity is not Severity.ERROR for finding in self.findings)
 
     def document(self) -> dict[str, Any]:
         """What `--json` prints."""

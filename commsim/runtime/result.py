@@ -26,6 +26,7 @@ class Result:
     """The schedules that were run, each with its seed. A result says nothing of any other."""
     summary: Mapping[str, Any] = field(default_factory=dict)
     """A scenario's own figures."""
+    _launches: int | None = field(default=None, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -33,13 +34,17 @@ class Result:
         return all(finding.severity is not Severity.ERROR for finding in self.findings)
 
     def __str__(self) -> str:
-        return report_text(Verdict(self.findings, self.schedules, self.summary))
+        return report_text(self._verdict())
 
     def _repr_html_(self) -> str:
         """For Jupyter."""
         from ..report.html.notebook import verdict_html  # which imports Jinja
 
-        return verdict_html(Verdict(self.findings, self.schedules, self.summary))
+        return verdict_html(self._verdict())
+
+    def _verdict(self) -> Verdict:
+        statistics = {} if self._launches is None else {"launches": self._launches}
+        return Verdict(self.findings, self.schedules, self.summary, statistics=statistics)
 
 
 def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Result:
@@ -50,4 +55,5 @@ def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Res
             firsts.setdefault(finding.identity, replace(finding, again=again(outcome.settings)))
     outputs = [None if output is None else pickle.loads(output) for output in outcomes[0].outputs]
     schedules = [(outcome.settings.schedule, outcome.settings.seed) for outcome in outcomes]
-    return Result(outputs, merge(firsts.values()), schedules, outcomes[0].summary)
+    launches = sum(outcome.statistics.launches for outcome in outcomes)
+    return Result(outputs, merge(firsts.values()), schedules, outcomes[0].summary, launches)

@@ -225,7 +225,7 @@ def test_a_terminal_gets_progress_and_colour(job):
                 shown += chunk
     assert b"/2 ranks ended" in shown
     assert b"ranks ended" not in shown.rpartition(b"\r\x1b[K")[2]  # which erases the line
-    assert b"\x1b[32m" in shown
+    assert b"\x1b[33m\x1b[1mnothing checked" in shown
 
 
 def test_neither_process_imports_what_only_the_other_needs(job):

@@ -53,6 +53,7 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
         title=os.path.basename(files.manifest.recipe.target),
         folder=shlex.quote(str(files.folder)),
         files=files,
+        launched_nothing=files.conclusion.statistics.get("launches") == 0,
         record_count=len(index.rows),
         settings=files.manifest.settings,
         levels=Counter(str(finding.severity) for finding in files.findings),
