@@ -37,6 +37,7 @@ def carry_out(arguments: list[str]) -> NoReturn:
         remark(text.getvalue().rstrip())
         sys.exit(Exit.BAD_INPUT)
     except click.Abort:
+        remark("interrupted")
         sys.exit(Exit.INTERRUPTED)
     except InputError as error:
         remark(f"error: {error}")
@@ -57,12 +58,19 @@ def application(arguments: list[str]) -> click.Group:
     return _commsim
 
 
-class _InOrderOfUse(click.Group):
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # which click would answer with an empty line
+            raise click.Abort from None
+
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use."""
         return [name for name in _COMMANDS if name in self.commands]
 
 
-@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="commsim", message="commsim %(version)s", help="Show the version.")
 def _commsim() -> None:
     """Run multi-rank Ascend NPU kernels on a CPU, and learn why they race or hang.

@@ -1,19 +1,33 @@
 """The arguments and options that several commands take."""
 
 import functools
+import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from click import argument, option
 
+from ..log.saved.places import unfinished_run
 from ..scenario.request import Request
 from ..scenario.values import byte_count
+from .output import remark
 
 TARGET = "TARGET is a job (.py), a scenario (.toml), a shipped scenario's name, or pypto's test cases (.csv or .json)."
 RUN = "DIR is the folder of a run that --out saved."
 
+
+def _mention_unfinished(_context: object, _argument: object, folder: str) -> str:
+    if part := unfinished_run(Path(folder)):
+        remark(
+            f"note: {part} holds the log of a run that was cut short, or is still going; "
+            f"see it with: commsim log {shlex.quote(str(part))}"
+        )
+    return folder
+
+
 out = option("--out", metavar="DIR", help="Saves the run there, for log, report, trace and replay.")
-saved_run = argument("folder", metavar="DIR")
+saved_run = argument("folder", metavar="DIR", callback=_mention_unfinished)
 as_json = option(
     "--json", "as_json", is_flag=True, help="Prints one JSON object; all other output goes to standard error."
 )

@@ -1,6 +1,5 @@
 """Carrying out a request: what `run` and `explore` share."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -15,12 +14,12 @@ from ..report.verdict import CaseVerdict, Status, Verdict
 from ..runtime.job import Job, Outcome, Progress
 from ..runtime.launcher import execute, pack, spread
 from ..runtime.result import gather
-from ..runtime.saving import free_folder, save_again, sibling, witnesses
+from ..runtime.saving import out_folder, save_again, saving, sibling, witnesses
 from ..runtime.settings import Settings, exploration
 from ..scenario.acceptance import Acceptance, accept, unused
 from ..scenario.request import Request, Task
 from ..scenario.target import tasks
-from .output import Exit, remark
+from .output import remark
 from .progress import ProgressLine
 from .saving import destination
 
@@ -39,24 +38,33 @@ def perform(
     out: str | None = None,
     schedules: int | None = None,
     executor: Executor | None = None,
-    planned: Sequence[Task] = (),
 ) -> Verdict:
-    """With `keeps_stdout`, what the ranks print goes to standard error. `planned` replaces the target's tasks."""
-    acceptances = [Acceptance.parse(text) for text in request.accept]
-    folder, done, planned = None if out is None else free_folder(out), [], planned or tasks(request)
+    """With `keeps_stdout`, what the ranks print goes to standard error."""
+    planned = tasks(request)
+    if out is None:
+        return perform_tasks(request, planned, keeps_stdout, None, schedules, executor)
+    with saving(folder := out_folder(out), remark) as draft:
+        verdict = perform_tasks(request, planned, keeps_stdout, draft, schedules, executor)
+    return replace(verdict, saved=[str(folder / Path(each).relative_to(draft)) for each in verdict.saved])
+
+
+def perform_tasks(
+    request: Request,
+    planned: Sequence[Task],
+    keeps_stdout: bool,
+    draft: Path | None,
+    schedules: int | None = None,
+    executor: Executor | None = None,
+) -> Verdict:
+    """`draft` is the empty folder to which runs are saved, if they are."""
+    acceptances, done = [Acceptance.parse(text) for text in request.accept], []
     is_single = schedules is None and sum(task.load is not None for task in planned) == 1
-    try:
-        for task in planned:
-            place = (
-                destination(folder, replace(request, case=task.case), task.settings) if folder and is_single else None
-            )
-            outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place)
-            findings = gather(outcomes, replace(request, case=task.case).command).findings if outcomes else []
-            done.append(_Done(task, outcomes, accept(findings, acceptances)))
-        saved = [] if folder is None else [folder] if is_single else _save_witnesses(folder, request, done)
-    except KeyboardInterrupt:
-        remark("interrupted")
-        sys.exit(Exit.INTERRUPTED)
+    for task in planned:
+        place = destination(draft, replace(request, case=task.case), task.settings) if draft and is_single else None
+        outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place)
+        findings = gather(outcomes, replace(request, case=task.case).command).findings if outcomes else []
+        done.append(_Done(task, outcomes, accept(findings, acceptances)))
+    saved = [] if draft is None else [draft] if is_single else _save_witnesses(draft, request, done)
     verdict = replace(_verdict(request, done), saved=list(map(str, saved)))
     for text in unused(acceptances, verdict.findings):
         remark(f"note: {text}")

@@ -4,8 +4,8 @@ import os
 import shlex
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import chdir
+from collections.abc import Iterator, Sequence
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import click
@@ -13,13 +13,16 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import InputError
+from ..log.saved.places import final_place
 from ..log.saved.schema import FILES
 from ..report.terminal import report_text
-from ..runtime.saving import free_folder
+from ..runtime.saving import out_folder, saving
+from ..runtime.termination import unwinding_on_termination
 from ..scenario.file import shipped_scenarios
+from ..scenario.target import tasks
 from . import options
-from .output import Exit, paint, remark, show, show_json
-from .perform import perform
+from .output import conclude, exit_status, paint, remark, show, show_json
+from .perform import perform_tasks
 
 
 @click.command(epilog=options.RUN)
@@ -40,14 +43,16 @@ def replay(folder: str, job: str | None, out: str | None, as_json: bool) -> None
     old = RunFiles(Path(folder))
     for warning in old.warnings:
         remark(f"warning: {warning}")
-    place, kept = locate(old, job), None if out is None else free_folder(out).resolve()
-    if kept is not None and (old.folder.resolve().is_relative_to(kept) or kept.is_relative_to(old.folder.resolve())):
+    place, kept = locate(old, job), None if out is None else out_folder(out)
+    if kept is not None and _overlap(final_place(old.folder), Path(os.path.realpath(kept))):
         raise InputError(f"--out {out} would overwrite the run that is being replayed; name another folder")
     old.folder = old.folder.absolute()
-    with tempfile.TemporaryDirectory(prefix="commsim-") as scratch, chdir(place.cwd):
+    with _scratch() if kept is None else saving(kept, remark) as draft, chdir(place.cwd):
         request, planned = request_of(old, place.target)
-        verdict = perform(request, keeps_stdout=as_json, out=str(kept or scratch), planned=planned)
-        found = compare(old, RunFiles(Path(verdict.saved[0])))
+        verdict = perform_tasks(request, planned or tasks(request), as_json, draft)
+        found = compare(old, RunFiles(draft)) if verdict.saved else None
+    if found is None:  # the row of a case file is now skipped
+        conclude(verdict, as_json)
     again = shlex.join(["commsim", "replay", folder])
     findings = [replace(each, again=again) for each in verdict.findings] if planned else verdict.findings
     verdict = replace(verdict, findings=findings, saved=[] if out is None else [out])
@@ -55,7 +60,17 @@ def replay(folder: str, job: str | None, out: str | None, as_json: bool) -> None
         show_json({**verdict.document(), "replay": msgspec.to_builtins(found)})
     else:
         show("\n".join([report_text(verdict, paint), "", *comparison_lines(found, paint)]))
-    sys.exit(Exit.CLEAN if verdict.ok else Exit.FOUND)
+    sys.exit(exit_status(verdict))
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with unwinding_on_termination(), tempfile.TemporaryDirectory(prefix="commsim-") as folder:
+        yield Path(folder)
 
 
 def names_scenario(arguments: Sequence[str]) -> bool:

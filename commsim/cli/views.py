@@ -18,7 +18,8 @@ def write_view(
 ) -> None:
     from ..log.saved.reader import RunFiles  # which imports NumPy
 
-    files, path = RunFiles(Path(folder)), Path(folder, name)
+    files = RunFiles(Path(folder))
+    path = files.folder / name
     for warning in files.warnings:
         remark(f"warning: {warning}")
     with replacing(path) as file:

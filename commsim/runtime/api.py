@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,7 @@ from .faults import Spelling, parse_faults
 from .job import Job, Program
 from .launcher import execute, pack, spread
 from .result import Result, gather
-from .saving import free_folder, function_destination, save_again, sibling, witnesses
+from .saving import function_destination, out_folder, save_again, saving, sibling, witnesses
 from .settings import DEFAULT_WINDOW_BYTES, Settings, exploration
 
 _DEFAULTS = Settings()
@@ -83,14 +84,15 @@ def _perform(
     if not callable(main):
         raise InputError(f"`main` must be a function that takes a rank, not {main!r}")
     job, home = Job(partial(Program, main, args), tuple(runs)), getattr(main, "__module__", None)
-    folder, again = None if out is None else free_folder(out), partial(_call, main, args)
-    if folder is not None and len(runs) == 1 and executor is None:
-        job = dataclasses.replace(job, destination=function_destination(folder, main, args, again(runs[0])))
-    result = gather(execute(pack(job, home)) if executor is None else list(spread(job, executor, home)), again)
-    if folder is not None and job.destination is None:
-        for number, settings in enumerate(witnesses(result.findings, runs)):
-            place = sibling(folder, settings) if number else folder
-            save_again(job, settings, function_destination(place, main, args, again(settings)), home)
+    again = partial(_call, main, args)
+    with nullcontext() if out is None else saving(out_folder(out)) as draft:
+        if draft is not None and len(runs) == 1 and executor is None:
+            job = dataclasses.replace(job, destination=function_destination(draft, main, args, again(runs[0])))
+        result = gather(execute(pack(job, home)) if executor is None else list(spread(job, executor, home)), again)
+        if draft is not None and job.destination is None:
+            for number, settings in enumerate(witnesses(result.findings, runs)):
+                place = sibling(draft, settings) if number else draft
+                save_again(job, settings, function_destination(place, main, args, again(settings)), home)
     return result
 
 

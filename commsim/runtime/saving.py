@@ -1,30 +1,71 @@
-"""The caller's part in saving: which runs of many are kept, and how a function is found again."""
+"""The caller's part in saving: when a run replaces the last, which runs are kept, and how a function is found."""
 
 import inspect
 import os
 import re
+import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..log.findings import Finding, Severity
+from ..log.saved.contents import is_run
 from ..log.saved.destination import Destination
-from ..log.saved.folder import check_free
+from ..log.saved.folder import is_failure_to_write
+from ..log.saved.places import unfinished_run
+from ..log.saved.replacement import Replacement
 from ..log.saved.schema import SIBLING, Recipe
+from ..log.text import printable
 from .job import Job
 from .launcher import execute, pack
 from .settings import Settings
+from .termination import unwinding_on_termination
 
 
-def free_folder(out: object) -> Path:
-    """Checked before anything runs. An earlier run in it is replaced only once the job has loaded."""
+def out_folder(out: object) -> Path:
     if not isinstance(out, str | os.PathLike) or not os.fspath(out):
         raise InputError(f"`out` must name a folder, not {out!r}")
-    check_free(folder := Path(out).expanduser())
-    return folder
+    return Path(os.path.expanduser(out))
+
+
+def _to_stderr(text: str) -> None:
+    with suppress(OSError, ValueError):
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def saving(folder: Path, tell: Callable[[str], None] = _to_stderr) -> Iterator[Path]:
+    """Gives the draft to which the block saves its runs. They replace the run in `folder` if the block ends well.
+
+    A refusal leaves nothing of them. Whatever else ends the block leaves the part that was logged, and says where.
+    """
+    replacement = Replacement(folder, lambda text: tell(f"note: {text}"))
+    with unwinding_on_termination():
+        try:
+            replacement.begin()
+            yield replacement.draft
+            replacement.commit()
+            replacement.end(keeps_log=False)
+        except BaseException as error:
+            is_refusal = isinstance(error, InputError) and not is_failure_to_write(error, replacement.draft)
+            with suppress(InputError):  # the first error says more, and the next command tidies up
+                replacement.end(keeps_log=not is_refusal)
+            if not is_refusal:
+                tell(f"note: {_what_is_left(folder, replacement.is_committed)}")
+            raise
+
+
+def _what_is_left(folder: Path, is_committed: bool) -> str:
+    if is_committed:
+        return f"the new run had its verdict, and is saved in {folder}"
+    old = f"the earlier run in {folder} is unchanged; " if is_run(folder) else ""
+    if part := unfinished_run(folder):
+        return f"{old}the part that was logged is in {part}; see it with: commsim log {shlex.quote(str(part))}"
+    return f"{old}nothing new was saved"
 
 
 def witnesses(findings: Iterable[Finding], runs: Sequence[Settings]) -> list[Settings]:

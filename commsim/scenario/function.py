@@ -16,7 +16,7 @@ from ..log.saved.schema import Recipe
 from ..runtime import api
 from ..runtime.faults import parse_faults
 from ..runtime.job import Job, Program
-from ..runtime.saving import function_destination, save_again
+from ..runtime.saving import function_destination, save_again, saving
 from ..runtime.settings import Settings
 from .acceptance import Acceptance, accept
 from .glimpse import glimpse
@@ -31,10 +31,12 @@ def save_call(
     shared = {name: value for name, value in options.items() if name in Request.__struct_fields__}
     request = Request(target="", schedule=finding.schedule, seed=finding.seed, **shared)
     settings = request.settings(Settings(faults=parse_faults(options["faults"])))
-    place = function_destination(folder, main, options["args"], finding.again)
-    recipe = structs.replace(place.recipe, options={"accept": accepted})
-    place = replace(place, recipe=recipe, review=partial(accept, acceptances=[*map(Acceptance.parse, accepted)]))
-    save_again(Job(partial(Program, main, options["args"]), ()), settings, place, getattr(main, "__module__", None))
+    with saving(folder) as draft:
+        place = function_destination(draft, main, options["args"], finding.again)
+        recipe = structs.replace(place.recipe, options={"accept": accepted})
+        place = replace(place, recipe=recipe, review=partial(accept, acceptances=[*map(Acceptance.parse, accepted)]))
+        job = Job(partial(Program, main, options["args"]), ())
+        save_again(job, settings, place, getattr(main, "__module__", None))
     return recipe
 
 

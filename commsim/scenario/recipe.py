@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..errors import InputError
 from ..log.saved import schema
+from ..log.saved.places import final_place
 from ..log.saved.reader import RunFiles
 from ..runtime.settings import Settings
 from .function import FunctionLoader
@@ -61,7 +62,7 @@ def request_of(saved: RunFiles, target: str) -> tuple[Request, list[Task]]:
 
 
 def _places(saved: RunFiles) -> Iterator[Place]:
-    recipe, here, folder = saved.manifest.recipe, Path.cwd(), saved.folder.resolve()
+    recipe, here, folder = saved.manifest.recipe, Path.cwd(), final_place(saved.folder)
     moved = os.path.normpath(folder / recipe.target_from_run) if os.path.isabs(recipe.target) else recipe.target
     for cwd, target in (
         (Path(os.path.normpath(folder / recipe.cwd_from_run)), moved),

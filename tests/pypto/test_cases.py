@@ -48,7 +48,19 @@ def test_rows_that_do_not_run_are_listed_as_skipped(run):
     listed = [line.split()[:2] for line in done.stdout.splitlines()[1:-1]]
     assert listed == [["passed", "gather"], ["skipped", "off"], ["skipped", "unknown"], ["passed", "reduce"]]
     assert (done.returncode, "ok: 2 passed, 2 skipped;" in done.stdout) == (0, True)
-    assert run(HEADER + others).stdout.endswith("nothing ran: 2 skipped\n")
+
+
+def test_a_file_in_which_no_row_ran_is_bad_input_and_keeps_the_saved_run(run, tmp_path):
+    assert run(HEADER + GATHER, "--out", "run").returncode == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
+    skipped = HEADER + GATHER.replace(",3,", ",3,TRUE") + "AllToAll,unknown\n"
+    done = run(skipped, "--out", "run")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (2, "nothing ran: 2 skipped")
+    assert "no row of cases.csv ran" in done.stderr
+    assert before == {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
+    for command in (["run", "cases.csv"], ["explore", "cases.csv"], ["replay", "run"]):
+        done = cli_here(*command, "--json", cwd=tmp_path)
+        assert (done.returncode, json.loads(done.stdout)["ok"]) == (2, False)
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..findings import Finding
+from .places import final_place
 from .schema import Recipe
 
 
 @dataclass(frozen=True)
 class Destination:
     folder: Path
+    """The draft of a `Replacement`, or a sibling within that."""
     recipe: Recipe
     again: str
     """What each finding gives as the way to see it again."""
@@ -23,11 +25,11 @@ class Destination:
     arrays: Mapping[str, Any] = field(default_factory=dict)
     """Those among `recipe.args`."""
     cwd: Path = field(default_factory=Path.cwd)
-    """The caller's, to which `folder` and the target are relative. The job may change its own as it loads."""
+    """The caller's, to which the target is relative. The job may change its own as it loads."""
 
     def located_recipe(self) -> Recipe:
         """With the paths that let `replay` find the job, whether or not it has moved along with the run."""
-        here, target = (self.cwd / self.folder).resolve(), self.cwd / self.recipe.target
+        here, target = final_place(self.folder), self.cwd / self.recipe.target
         return replace(
             self.recipe,
             cwd=str(self.cwd),

@@ -23,6 +23,7 @@ from ..lanes import HOST, LANES
 from ..records import Deliveries, Op, Sync
 from ..tables import Log
 from . import schema
+from .places import present_place
 from .schema import Conclusion, Manifest, Stamp
 from .stream import read_log
 from .values import dtype_named, unpack
@@ -38,7 +39,7 @@ class RunFiles:
     """The files of one saved run, checked and decoded."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = folder = present_place(folder)
         self.manifest = _manifest(folder)
         self.is_finished = (folder / schema.RESULT).exists()
         self.conclusion = _json(folder / schema.RESULT, Conclusion) if self.is_finished else Conclusion()

@@ -22,6 +22,16 @@ PARTIAL = ".partial"
 """The suffix of a file that is still being written."""
 SIBLING = "also-"
 """The prefix of a folder within, which holds another run of the same command."""
+UNFINISHED = "unfinished"
+"""The folder within, to which a new run is written until it has a verdict."""
+FINISHED = ".commsim-finished"
+"""Its name from then on, while its files take the place of the old run's."""
+DISCARDED = ".commsim-discarded"
+"""Its name while it is being removed."""
+CLAIM = ".commsim-saving"
+"""The file that the saving command locks. It marks the three folders above as commsim's."""
+KEPT = "kept-"
+"""The prefix given to somebody else's file that was in the way of a run's."""
 
 
 class Stamp(Struct, frozen=True):

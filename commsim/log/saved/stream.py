@@ -49,15 +49,6 @@ class LogWriter:
         self.size += len(data)
 
 
-def is_being_written(path: Path) -> bool:
-    try:
-        with open(path, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
-
-
 @dataclass
 class Readable:
     """As much of a log as can be trusted."""

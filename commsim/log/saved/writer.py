@@ -11,14 +11,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...errors import InputError
 from ..findings import Finding
 from ..sources import source_lines
 from . import schema
 from .destination import Destination
-from .folder import clear, write_json
+from .folder import explained, write_json
+from .places import final_place
 from .schema import Conclusion, InputFile, Manifest, RunSettings, Source
-from .stream import LogWriter, is_being_written
+from .stream import LogWriter
 from .values import Packer, save_arrays
 
 CONTEXT_LINES = 3
@@ -27,10 +27,9 @@ CONTEXT_LINES = 3
 class RunWriter:
     def __init__(self, destination: Destination, settings: RunSettings) -> None:
         self._destination = destination
-        self._folder = folder = destination.cwd / destination.folder
-        if is_being_written(folder / schema.LOG):
-            raise InputError(f"another job is saving its run in {folder}; wait for it, or name another folder")
-        clear(folder)
+        self._folder = folder = destination.folder
+        with explained(folder):
+            folder.mkdir(exist_ok=True)
         manifest = Manifest(schema.MARK, schema.FORMAT, version("commsim"), settings, destination.located_recipe())
         write_json(folder / schema.MANIFEST, manifest)
         save_arrays(folder / schema.ARGUMENT_ARRAYS, destination.arrays)
@@ -48,7 +47,7 @@ class RunWriter:
         write_json(self._folder / schema.OUTPUTS, [packer.pack(output) for output in outputs])
         save_arrays(self._folder / schema.OUTPUT_ARRAYS, packer.arrays)
         findings = [replace(each, again=self._destination.again) for each in self._destination.review(findings)]
-        own = os.path.abspath(self._folder) + os.sep
+        own = f"{final_place(self._folder)}{os.sep}"
         target = os.path.abspath(self._destination.cwd / self._destination.recipe.target)
         inputs = [path for path in (*inputs, target) if not path.startswith(own)]
         conclusion = Conclusion(
