@@ -212,3 +212,10 @@ def test_a_users_own_folder_named_unfinished_is_left_alone(old):
     with pytest.raises(commsim.InputError, match=r"will not overwrite .*\(unfinished\)"):
         commsim.run(lambda rank: 0, out=old)
     assert contents(old) == before
+
+
+def test_a_file_or_a_link_to_itself_is_refused(copy):
+    (copy / "loop").symlink_to("loop")
+    for name in ("job.py", "loop"):
+        with pytest.raises(commsim.InputError, match="it is no folder"):
+            commsim.run(lambda rank: 0, out=copy / name)

@@ -17,7 +17,7 @@ def present_place(folder: Path) -> Path:
 
 def final_place(folder: Path) -> Path:
     """Where the run in `folder` is once it is saved. Its relative paths start from there."""
-    folder = folder.resolve()
+    folder = Path(os.path.realpath(folder))
     for draft in (folder, folder.parent):
         if draft.name in (UNFINISHED, FINISHED) and (draft.parent / CLAIM).exists():
             return draft.parent / folder.relative_to(draft)

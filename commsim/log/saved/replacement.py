@@ -87,8 +87,8 @@ class Replacement:
             self._claim.remove()
 
     def _take_folder(self) -> None:
-        if self._folder.exists() and not self._folder.is_dir():
-            raise InputError(f"cannot save the run in {self._named}: it is a file; name a new or empty folder")
+        if os.path.lexists(self._folder) and not self._folder.is_dir():
+            raise InputError(f"cannot save the run in {self._named}: it is no folder; name a new or empty folder")
         if final_place(self._folder) != self._folder:
             raise InputError(f"cannot save the run in {self._named}: commsim keeps a draft there; name another folder")
         try:
