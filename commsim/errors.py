@@ -25,6 +25,8 @@ class Fault(BaseException):
         self.fix = fix
         self.site: int | None = None
         """Where it happened, if the Python traceback does not say."""
+        self.earlier: tuple[int, str, str] | None = None
+        """The site, the role and the subject of a call on the host that led to it."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

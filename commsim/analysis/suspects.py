@@ -36,12 +36,14 @@ def _probes(log: Log, load: int, store: int, low: int, high: int) -> tuple[Probe
     is_alike = np.logical_and.reduce(
         [own[name] == log.records[name][load] for name in ("core", "launch", "site", "start")]
     )
+    footprint = log.footprint(load)
+    shift = log.relocation.in_run(footprint.start) - footprint.start
     return tuple(
         Probe(
             rank,
             number,
-            log.footprint(load),
-            tuple(Bursts(start, end - start) for start, end in racing or checked),
+            footprint._replace(start=footprint.start + shift),
+            tuple(Bursts(start + shift, end - start) for start, end in racing or checked),
             int(own["repeats"][is_alike].sum()),
             int(log.rank[store]),
             int(log.records["ref"][store]),

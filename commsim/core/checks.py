@@ -79,7 +79,21 @@ def misaligned(instruction: str, name: str, buffer: Buffer, address: int, alignm
     )
 
 
+def freed(buffer: Buffer, message: str, fix: str) -> Fault:
+    """A use of a buffer after `rank.free`, whose line it cites."""
+    assert buffer.freed_at is not None
+    fault = Fault("out-of-bounds", message, fix)
+    fault.earlier = buffer.freed_at, "frees", buffer.name
+    return fault
+
+
 def out_of_bounds(instruction: str, name: str, buffer: Buffer, low: int, high: int) -> Fault:
+    if buffer.freed_at is not None:
+        return freed(
+            buffer,
+            f"`{name}` of {instruction} touches {buffer.label(low, high)}, but `{buffer.name}` has been freed",
+            "call rank.free only after the buffer's last use",
+        )
     if buffer.space == GM and buffer.id < 0:
         return Fault(
             "out-of-bounds",

@@ -236,4 +236,8 @@ class Core:
         return self.recorder.site(site, self.number, lane, role, subject)
 
     def finding(self, fault: Fault, site: int, lane: int) -> Finding:
-        return Finding(Kind(fault.kind), fault.message, (self.site(site, lane),), fix=fault.fix)
+        sites = [self.site(site, lane)]
+        if fault.earlier is not None:
+            call, role, subject = fault.earlier
+            sites.append(self.recorder.site(call, HOST, Lane.S, role, subject))
+        return Finding(Kind(fault.kind), fault.message, tuple(sites), fix=fault.fix)

@@ -53,7 +53,7 @@ class Port:
         if buffer.space != GM:
             raise checks.wrong_space(instruction, name, pointer, GM)
         end = start + (number - 1) * pitch + length
-        if start < buffer.start or end > buffer.end:
+        if start < buffer.start or end > buffer.end or buffer.freed_at is not None:
             raise checks.out_of_bounds(instruction, name, buffer, start, end)
         if start % alignment:
             raise checks.misaligned(instruction, name, buffer, start, alignment)

@@ -30,8 +30,9 @@ from .records import (
     Origin,
     StackEntry,
 )
+from .relocation import Relocation
 from .stacks import make_site
-from .threads import ThreadStep
+from .threads import Region, ThreadStep
 
 _RANK = np.int16  # NumPy sorts 16-bit keys in linear time
 
@@ -40,7 +41,7 @@ class Log:
     """Records are in the order of the log: by round, then by rank. No record precedes one that it follows.
 
     Every site, buffer and record number in here is the job's, not a rank's. Equal call stacks and equal
-    allocations of different ranks have one number.
+    allocations of different ranks have one number. No two private allocations share an address; see `relocation`.
     """
 
     def __init__(self, ranks: int, chip: str, entries: Iterable[Entry]) -> None:
@@ -77,6 +78,8 @@ class Log:
                 self.poll_sites.update(entry.sites)
         self._join_records(chunks)
         self._join_thread_steps(chunks)
+        self.relocation = self._relocate()
+        self._renumber_records()
 
     @cached_property
     def landed_as(self) -> Array:
@@ -169,11 +172,6 @@ class Log:
         self.uses: Array = np.frombuffer(bytearray().join(chunk.uses for chunk in chunks), USE)
         user = np.repeat(owners, [len(chunk.uses) // USE.itemsize for chunk in chunks])
         self.uses["record"] = np.concatenate(self.of_rank)[(np.cumsum(counts) - counts)[user] + self.uses["record"]]
-        for name, tables in (("site", self._site_of), ("buffer", self.allocations)):
-            column = self.records[name].copy()
-            for records, numbers in zip(self.of_rank, tables, strict=True):
-                column[records] = np.array([*numbers, -1])[column[records]]
-            self.records[name] = column
         for chunk in chunks:
             if chunk.values:
                 numbers = self.of_rank[chunk.rank][list(chunk.values)].tolist()
@@ -187,3 +185,42 @@ class Log:
                 for s in ending.stalls
             )
             self.endings[rank] = replace(ending, stalls=stalls)
+
+    def _relocate(self) -> Relocation:
+        """Records must still have their rank's own numbers for buffers."""
+        records, counts = self.records, np.array([len(each) + 1 for each in self.allocations])
+        firsts = np.cumsum(counts) - counts  # each rank's first entry stands for buffer -1
+        private_bytes = [0 if each.window else each.nbytes for each in self.buffers]
+        sizes = np.array([*private_bytes, 0], np.int64)[[n for each in self.allocations for n in (-1, *each)]]
+        starts, allocation = np.zeros_like(sizes), (firsts + 1)[self.rank] + records["buffer"]
+        starts[allocation] = records["start"] - records["offset"]
+        of_step = {
+            place: firsts[rank] + 1 + step.target.buffer
+            for place, (rank, step) in enumerate(self.thread_steps)
+            if step.target.region is Region.PRIVATE
+        }
+        starts[list(of_step.values())] = [self.thread_steps[place][1].target.start for place in of_step]
+        relocation = Relocation(np.where(sizes > 0, starts, 0), sizes, firsts)
+        if not relocation.shifts.any():
+            return relocation
+        shifts = relocation.shifts[allocation]
+        records["start"] += shifts
+        moved = np.flatnonzero((shifts != 0) & (self.landed_as >= 0))
+        for place, shift in dict(zip(self.landed_as[moved].tolist(), shifts[moved].tolist(), strict=True)).items():
+            self.landings[place] = replace(self.landings[place], start=self.landings[place].start + shift)
+        for place, number in of_step.items():
+            (rank, step), shift = self.thread_steps[place], int(relocation.shifts[number])
+            addresses = (np.frombuffer(step.addresses, np.int64) + shift).tobytes()
+            target = replace(step.target, start=step.target.start + shift)
+            self.thread_steps[place] = rank, replace(step, addresses=addresses, target=target)
+        for rank, ending in self.endings.items():
+            unflushed = tuple(replace(each, start=relocation.in_log(each.start)) for each in ending.unflushed)
+            self.endings[rank] = replace(ending, unflushed=unflushed)
+        return relocation
+
+    def _renumber_records(self) -> None:
+        for name, tables in (("site", self._site_of), ("buffer", self.allocations)):
+            column = self.records[name].copy()
+            for records, numbers in zip(self.of_rank, tables, strict=True):
+                column[records] = np.array([*numbers, -1])[column[records]]
+            self.records[name] = column

@@ -1,28 +1,24 @@
-"""One sparse shared mapping that holds all global memory of a job.
+"""One sparse shared file that holds all global memory of a job.
 
 A physical address is an offset into it, so it is the same in every process and in every run. In order it
 holds each rank's staging area, each rank's private GM, room for the windows, and the poison tags. Only
 touched pages cost memory, and reading a page touches it: nothing may scan a whole window.
 """
 
-import mmap
-import os
-import weakref
-
 import numpy as np
 
-from ..errors import InputError
 from .address import MAX_GROUPS, Window
 from .footprint import Bursts
 from .pattern import Array
 from .poison import Shadow
+from .sparse import SparseFile
 
 ALIGNMENT = 512
 STATUS_BYTES = 1 << 20
 STAGING_BYTES = 64 << 20
 FIRST_ADDRESS = 1 << 32
 """Lower addresses are core-local ones."""
-_ALL_PRIVATE_BYTES = 16 << 40  # keeps the largest job within a 47-bit address space
+_ALL_PRIVATE_BYTES = 16 << 40  # C++ kernels use these addresses in their own process, which has 47 bits
 _BYTE = np.dtype(np.uint8)
 _BULK = 8192  # from here on a system call costs less than the page faults of a first touch
 
@@ -32,29 +28,27 @@ def align(value: int, unit: int) -> int:
 
 
 class Arena:
-    """Made before the ranks are forked. It has no name, so it ends with the last process that maps it."""
+    """Made before the ranks are forked."""
 
     def __init__(self, ranks: int, gm_bytes: int, window_bytes: int) -> None:
         self.window_sizes = (window_bytes, STATUS_BYTES, window_bytes)
-        self.private_bytes = min(gm_bytes, _ALL_PRIVATE_BYTES // ranks >> 30 << 30)
+        self.private_pitch = _ALL_PRIVATE_BYTES // ranks >> 30 << 30
+        """A rank's private addresses. It mostly has far more than it may use at once, so that few are reused."""
+        self.private_bytes = min(gm_bytes, self.private_pitch)
         self._private_from = FIRST_ADDRESS + ranks * STAGING_BYTES
-        self.windows_from = self._private_from + ranks * self.private_bytes
+        self.windows_from = self._private_from + ranks * self.private_pitch
         data_pitch = align(window_bytes, 1 << 20)
         self._window_offsets = (0, data_pitch, data_pitch + STATUS_BYTES)
         self._slot_bytes = 2 * data_pitch + STATUS_BYTES
-        end = self.windows_from + MAX_GROUPS * ranks * self._slot_bytes
-        self._descriptor = os.memfd_create("commsim")
-        weakref.finalize(self, os.close, self._descriptor)
-        self.mapping = _map(self._descriptor, end + Shadow.size_for(end))
-        self.memory = memoryview(self.mapping)
-        self.array = np.ndarray(end, np.uint8, self.mapping)
-        self.shadow = Shadow(self.mapping, end, self.windows_from)
+        self.end = self.windows_from + MAX_GROUPS * ranks * self._slot_bytes
+        self._file = SparseFile(self.end + Shadow.size_for(self.end, ranks))
+        self.shadow = Shadow(self._file, self.end, range(self._private_from, self.windows_from, self.private_pitch))
 
     def staging_base(self, rank: int) -> int:
         return FIRST_ADDRESS + rank * STAGING_BYTES
 
     def private_base(self, rank: int) -> int:
-        return self._private_from + rank * self.private_bytes
+        return self._private_from + rank * self.private_pitch
 
     def window_base(self, slot: int, window: int) -> int:
         """A slot holds the three windows of one member of one group."""
@@ -62,7 +56,7 @@ class Arena:
 
     def locate_window(self, address: int) -> tuple[int, int, int] | None:
         """The (slot, window, offset) of a physical address, if it lies among the windows."""
-        if not self.windows_from <= address < len(self.array):
+        if not self.windows_from <= address < self.end:
             return None
         slot, rest = divmod(address - self.windows_from, self._slot_bytes)
         window = sum(rest >= offset for offset in self._window_offsets) - 1
@@ -72,31 +66,32 @@ class Arena:
         """Whether an address among the windows lies in a debug window."""
         return (address - self.windows_from) % self._slot_bytes >= self._window_offsets[Window.DEBUG]
 
+    def span(self, start: int, end: int) -> memoryview:
+        """The live bytes [start, end)."""
+        return self._file.span(start, end)
+
     def view(self, footprint: Bursts) -> Array:
         """The live bytes, one row a burst."""
         start, length, number, pitch = footprint
-        return np.ndarray((number, length), _BYTE, self.mapping, start, (pitch, 1))
+        memory = self._file.span(start, start + (number - 1) * pitch + length)
+        return np.ndarray((number, length), _BYTE, memory, 0, (pitch, 1))
 
     def read(self, footprint: Bursts) -> bytes:
         start, length, number, _ = footprint
         if number > 1:
             return self.view(footprint).tobytes()
-        return os.pread(self._descriptor, length, start) if length >= _BULK else self.mapping[start : start + length]
+        return self._file.read(start, length) if length >= _BULK else self._file.span(start, start + length).tobytes()
 
     def write(self, footprint: Bursts, data: bytes | memoryview) -> None:
         start, length, number, _ = footprint
         if number > 1:
             self.view(footprint)[...] = np.ndarray((number, length), np.uint8, data)
-        elif length < _BULK or os.pwrite(self._descriptor, data, start) < length:
-            self.mapping[start : start + length] = data
+        elif length >= _BULK:
+            self._file.write(start, data)
+        else:
+            self._file.span(start, start + length)[:] = data
 
-
-def _map(descriptor: int, size: int) -> mmap.mmap:
-    try:
-        os.ftruncate(descriptor, size)
-        return mmap.mmap(descriptor, size)
-    except OSError as error:
-        raise InputError(
-            f"cannot reserve {size >> 30} GiB of address space for the job ({error.strerror}); only touched "
-            "pages cost memory, so lift `ulimit -v` and `ulimit -f`"
-        ) from None
+    def discard(self, start: int, end: int) -> None:
+        """Make aligned private memory as it was at first: uninitialised zeros that cost nothing."""
+        self.shadow.discard(start, end)
+        self._file.discard(start, end)

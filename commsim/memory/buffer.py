@@ -26,6 +26,8 @@ class Buffer:
     """Its number in the window log; global memory only."""
     in_window: bool = False
     is_named: bool = False
+    freed_at: int | None = None
+    """The site of the `rank.free` that ended it."""
     on_member: dict[int, "Buffer"] = field(default_factory=dict)
     """For a virtual buffer, its twins in the members' windows, as far as they have been asked for."""
 

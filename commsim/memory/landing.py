@@ -25,7 +25,7 @@ def land(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
     """Apply a store. Returns what a load would have shown of its bytes, and what they are now."""
     footprint, payload = store.footprint, store.payload
     old = shown(arena, footprint)
-    new = arena.memory[payload : payload + len(old)] if isinstance(payload, int) else payload
+    new = arena.span(payload, payload + len(old)) if isinstance(payload, int) else payload
     tags = None if store.tags is None else np.frombuffer(store.tags, np.uint32).reshape(footprint.number, -1)
     if store.atomic is not None:
         new, tags = _combine(store.atomic, old, arena.shadow.read(footprint), new, tags)
@@ -51,14 +51,15 @@ def changes(old: bytes, new: bytes | memoryview, unit: int) -> bytes | None:
     return _as_bits(np.frombuffer(old, _WORDS[unit]) != np.frombuffer(new, _WORDS[unit]))
 
 
-def land_scatter(arena: Arena, scatter: Scatter) -> tuple[bytes | None, bytes]:
+def land_scatter(arena: Arena, span: Bursts, scatter: Scatter) -> tuple[bytes | None, bytes]:
     """Returns one bit an address that says whether it changed, or None if all did; and the old values."""
     addresses, values = np.frombuffer(scatter.addresses, np.int64), np.frombuffer(scatter.values, scatter.dtype)
     expected = np.frombuffer(scatter.expected, scatter.dtype) if scatter.expected else None
-    old, changed = apply(arena.array, scatter.update, addresses, values, expected)
-    if scatter.update is Update.STORE and (tags := arena.shadow.read_at(addresses, values.itemsize)) is not None:
+    low, high, size = span.start, span.end, values.itemsize
+    old, changed = apply(arena.view(span)[0], scatter.update, addresses - low, values, expected)
+    if scatter.update is Update.STORE and (tags := arena.shadow.read_at(addresses, low, high, size)) is not None:
         changed |= tags == FRESH
-    arena.shadow.clear_at(addresses, values.itemsize)
+    arena.shadow.clear_at(addresses, low, high, size)
     return _as_bits(changed), old.tobytes()
 
 

@@ -11,9 +11,11 @@ from ..errors import Fault
 from .address import VirtualAddress, Window, is_virtual
 from .arena import ALIGNMENT, Arena, align
 from .buffer import GM, VIRTUAL, Buffer
+from .heap import Heap
 
 _BYTE = np.dtype(np.uint8)
 _MIB = 1 << 20
+_DISCARD_UNIT = 16 * _MIB  # a page of poison codes covers no more than this
 
 
 @dataclass(eq=False)
@@ -37,30 +39,35 @@ Register = Callable[[Buffer, Windows | None], int]
 
 
 class AddressSpace:
-    """Allocates by bumping a pointer, never frees, and finds the allocation behind an address."""
+    """Allocates, frees private GM, and finds the allocation behind an address."""
 
     def __init__(self, arena: Arena, rank: int, register: Register) -> None:
         self.arena = arena
         self.rank = rank
         self.groups: list[Windows] = []
         self._register = register
-        self._private: list[Buffer] = []
+        self._heap = Heap(arena.private_base(rank), arena.private_base(rank + 1))
 
     def allocate_private(self, name: str, shape: tuple[int, ...], dtype: np.dtype, site: int) -> Buffer:
-        base, size = self.arena.private_base(self.rank), prod(shape) * dtype.itemsize
-        # A gap after each allocation keeps an address just past its end from naming the next one.
-        start = align(self._private[-1].end + 1, ALIGNMENT) if self._private else base
-        if start + size > base + self.arena.private_bytes:
+        size, used, capacity = prod(shape) * dtype.itemsize, self._heap.used, self.arena.private_bytes
+        if used + size > capacity or (start := self._heap.take(size)) is None:
             raise Fault(
                 "out-of-bounds",
-                f"`{name}` needs {size} bytes of GM, but {start - base} of the rank's "
-                f"{self.arena.private_bytes} are already allocated",
-                "allocate less, or allocate once and reuse the buffer; GM is not freed during a run",
+                f"`{name}` needs {size} bytes of GM, but {used} of the rank's {capacity} are already allocated"
+                + ("" if used + size > capacity else ", and no gap between them is large enough"),
+                "allocate less, or give buffers back with rank.free",
             )
         buffer = Buffer(name, GM, start, start + size, dtype, shape, site, self.rank)
         buffer.id = self._register(buffer, None)
-        self._private.append(buffer)
+        self._heap.add(buffer)
         return buffer
+
+    def free_private(self, buffer: Buffer, site: int) -> None:
+        """No store to the buffer may be on its way. Free neighbours are discarded with it, since they share pages."""
+        buffer.freed_at = site
+        low, high = self._heap.remove(buffer)
+        start, end = buffer.start - buffer.start % _DISCARD_UNIT, align(buffer.end, _DISCARD_UNIT)
+        self.arena.discard(max(low, start), min(high, end))
 
     def allocate_window(
         self,
@@ -124,7 +131,7 @@ class AddressSpace:
                 member = slot - group.first_slot
                 if 0 <= member < len(group.members) and (found := self._in_window(group, window, offset)):
                     return self.on_member(found, member)
-        elif address < self.arena.private_base(self.rank + 1) and (found := _nearest(self._private, address)):
+        elif found := self._heap.find(address):
             return found
         return Buffer(f"{address:#x}", GM, address, address, _BYTE, (0,), -1)
 

@@ -68,7 +68,7 @@ class Outbox:
     def __init__(self, arena: Arena, rank: int) -> None:
         self.issued = 0
         self.landed = 0
-        self._mapping = arena.mapping
+        self._arena = arena
         self.fetched: dict[int, Fetched] = {}
         """By the number of the atomic, until its core takes it."""
         self.room = STAGING_BYTES
@@ -85,7 +85,7 @@ class Outbox:
             payload = data.tobytes()
         else:
             payload = self._staging_end - self.room
-            np.ndarray(data.shape, _BYTE, self._mapping, payload)[...] = data
+            np.ndarray(data.shape, _BYTE, self._arena.span(payload, payload + data.size))[...] = data
             self.room -= data.size + 63 & -64
         return self.send(core, Store(footprint, payload, None if tags is None else tags.tobytes(), atomic))
 

@@ -35,7 +35,7 @@ class Addresses:
 
     def __init__(self, core: Core) -> None:
         self._core = core
-        self.local_base = align(len(core.device.arena.array), 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
+        self.local_base = align(core.device.arena.end, 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
         """Allocation 0, which is all of local memory, starts here."""
         self._allocations: list[Buffer | None] = [None]
         self._numbers: dict[tuple[str, int, int, str], int] = {}

@@ -4,6 +4,7 @@ import ctypes
 
 from ..core.core import Core
 from ..errors import Fault
+from . import scratch
 from .calls import Call, calls
 from .library import Engine, Library
 from .position import Position
@@ -23,6 +24,7 @@ class Execution:
         self._stack = (0, 0)
         self._error: BaseException | None = None
 
+    @scratch.in_use()
     def run(self, kernel: int, arguments: bytes) -> None:
         core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
         repetition = core.spin.repetition

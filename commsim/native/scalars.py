@@ -124,7 +124,7 @@ class Scalars:
     def _load(self, pointer: Pointer, address: int, size: int, kind: int) -> bytes:
         core, buffer = issuing_core(), pointer._buffer
         if buffer in core.device.contexts and address + size <= buffer.end:
-            return core.device.arena.mapping[address : address + size]
+            return core.device.arena.span(address, address + size).tobytes()
         if buffer.space != GM:
             return core.scalar.load_bytes(pointer, address, _WORDS[size])
         # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that

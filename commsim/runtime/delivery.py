@@ -124,7 +124,7 @@ class Delivery:
         arena, footprint = self._arena, store.footprint
         unit = word_size(footprint)
         if store.scatter is not None:
-            changed = self._land_scatter(rank, number, store.scatter)
+            changed = self._land_scatter(rank, number, footprint, store.scatter)
         elif self.times and (rank, number) in self.times:
             before = shown(arena, footprint)
             for _ in range(self.times.pop((rank, number))):
@@ -135,8 +135,8 @@ class Delivery:
         is_signal = (store.atomic or store.scatter) is not None and is_flag_sized(footprint)
         return Landing(rank, changed, unit, footprint[0], arena.read(footprint) if is_signal else None)
 
-    def _land_scatter(self, rank: int, number: int, scatter: Scatter) -> bytes | None:
-        changed, old = land_scatter(self._arena, scatter)
+    def _land_scatter(self, rank: int, number: int, span: Bursts, scatter: Scatter) -> bytes | None:
+        changed, old = land_scatter(self._arena, span, scatter)
         if scatter.update is not Update.STORE:
             self.fetched.setdefault(rank, {})[number] = Fetched(old, self.total)
         return changed

@@ -86,6 +86,7 @@ class Rank:
         self._barriers = 0
         self._contexts: list[Pointer] = []
         self._context_table: Pointer | None = None
+        self._own_buffers: set[Buffer] = set()  # the contexts and their tables, which the job may not free
         self.id = self._device.rank
         self.chip = self._device.chip
         self.world = self._join("world", tuple(range(ranks)), 0)
@@ -142,6 +143,35 @@ class Rank:
         transfers.write_new(self._host, buffer, None)
         return _start_of(buffer)
 
+    def free(self, ptr: Pointer) -> None:
+        """Give back what `to_device`, `empty` or `zeros` returned. Any later use of it is `out-of-bounds`."""
+        self._on_host("rank.free", "call it in `main`, after the launch")
+        if type(ptr) is not Pointer:
+            raise checks.not_a_pointer("rank.free", "ptr", ptr)
+        buffer, offset = ptr._buffer, ptr._address - ptr._buffer.start
+        if buffer.in_window or buffer in self._own_buffers:
+            raise Fault(
+                "invalid",
+                f"rank.free is given `{buffer.name}`, which "
+                + ("is in a window" if buffer.in_window else "belongs to rank.hccl_context"),
+                "it lasts as long as the job; free only what rank.to_device, rank.empty and rank.zeros return",
+            )
+        if buffer.space != GM:
+            raise checks.wrong_space("rank.free", "ptr", ptr, GM)
+        if buffer.id < 0:
+            raise checks.out_of_bounds("rank.free", "ptr", buffer, ptr._address, ptr._address)
+        if buffer.freed_at is not None:
+            raise checks.freed(
+                buffer, f"rank.free is given `{buffer.name}`, which has been freed already", "free each buffer once"
+            )
+        if offset:
+            raise Fault(
+                "invalid",
+                f"rank.free is given a pointer to byte {offset} of `{buffer.name}`, and not to its start",
+                "pass the pointer that the allocation returned; a buffer is freed whole",
+            )
+        self._device.space.free_private(buffer, self._host.locate())
+
     def to_host(self, ptr: Pointer, count: int | None = None) -> Array:
         """A copy of `count` elements, or of all from `ptr` on; of a whole allocation, in its shape.
 
@@ -160,7 +190,7 @@ class Rank:
         if count is None:
             count = max(buffer.end - start, 0) // ptr.dtype.itemsize
         size = checks.field("rank.to_host", "count", count, _ANY) * ptr.dtype.itemsize
-        if start < buffer.start or start + size > buffer.end or buffer.id < 0:
+        if start < buffer.start or start + size > buffer.end or buffer.id < 0 or buffer.freed_at is not None:
             raise checks.out_of_bounds("rank.to_host", "ptr", buffer, start, start + size)
         return transfers.read(self._host, buffer, start, size).view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
 
@@ -223,7 +253,9 @@ class Rank:
                 self._contexts.append(self.to_device(np.array(words, np.int64), name=f"{group.name}_context"))
             addresses = np.array([int(context) for context in self._contexts], np.int64)
             self._context_table = self.to_device(addresses, name="hccl_context")
-            device.contexts.update(each._buffer for each in (*self._contexts, self._context_table))
+            buffers = {each._buffer for each in (*self._contexts, self._context_table)}
+            device.contexts |= buffers
+            self._own_buffers |= buffers
         return self._context_table
 
     def _join(self, name: str, members: tuple[int, ...], first_slot: int) -> Group:
@@ -246,13 +278,9 @@ class Rank:
         stacks = self._device.recorder.stacks
         return stacks.name_assigned_at(site, otherwise) if name is None else str(name), dimensions, site
 
-    def _on_host(self, call: str) -> None:
+    def _on_host(self, call: str, fix: str = "call it in `main`, and pass the result to the kernel") -> None:
         if current_actor() is not self._host:
-            raise Fault(
-                "invalid",
-                f"a kernel calls {call}, which is the host's",
-                "call it in `main`, and pass the result to the kernel",
-            )
+            raise Fault("invalid", f"a kernel calls {call}, which is the host's", fix)
 
     def _take_step(self, call: str) -> None:
         self._on_host(call)

@@ -25,6 +25,7 @@ from ..log.findings import Finding
 from ..log.probes import Probe
 from ..log.records import Entry, Probed
 from ..log.tables import Log
+from ..memory.sparse import out_of_memory
 from .hub import Hub
 from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
@@ -66,7 +67,7 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     except (InputError, InternalError) as error:
         tell(InputError(str(error)) if isinstance(error, InputError) else error)
     except MemoryError:
-        tell(InputError("there is too little memory for this job; make it smaller, or see `ulimit -a`"))
+        tell(out_of_memory())
     except BaseException:
         tell(InternalError(traceback.format_exc()))
     flush_prints()

@@ -17,7 +17,7 @@ def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
     if buffer.end > buffer.start:
         arena.shadow.mark_written(buffer.start, buffer.end)
         if data is not None:
-            np.ndarray(data.shape, data.dtype, arena.mapping, buffer.start)[...] = data
+            np.ndarray(data.shape, data.dtype, arena.span(buffer.start, buffer.end))[...] = data
 
 
 def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
@@ -36,7 +36,7 @@ def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
         if arena.shadow.is_fresh(low, high):
             piece[:] = POISON_BYTE
             continue
-        piece[:] = arena.array[low:high]
+        piece[:] = arena.view(Bursts(low, high - low))[0]
         if (tags := arena.shadow.read(Bursts(low, high - low))) is not None:
             piece[tags[0] == FRESH] = POISON_BYTE
             _note_junk(host, buffer, low, tags, site)

@@ -24,6 +24,7 @@ from ..log.records import Ending, Stall, Wait
 from ..log.stacks import NO_SITE, is_engine
 from ..log.text import printable
 from ..memory.arena import Arena
+from ..memory.sparse import address_limit, out_of_memory
 from .host import Rank
 from .job import Program
 from .leash import leash
@@ -50,7 +51,6 @@ class Worker:
         random = Random(f"{settings.schedule} {settings.seed} rank {rank}")
         faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
         device.random.seed(f"{settings.schedule} {settings.seed} atomics {rank}")
-        arena.shadow.take_share(rank, settings.ranks)
         self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
@@ -104,6 +104,8 @@ class Worker:
         except InputError as error:
             return Report(device.recorder.take_chunk(), refusal=str(error))
         except BaseException as error:
+            if isinstance(error, MemoryError) and address_limit() is not None and not self._is_leashed:
+                return Report(device.recorder.take_chunk(), refusal=str(out_of_memory()))
             return self._fail(error)
         if not scheduler.cores:
             return self._report(Ending(instructions=scheduler.instructions))
@@ -163,7 +165,9 @@ class Worker:
             site = site if error.site is None else error.site
             finding = core.finding(error, site, core.lane)
             if site == NO_SITE:
-                finding = Finding(finding.kind, finding.message, ranks=(recorder.rank,), fix=finding.fix)
+                finding = Finding(
+                    finding.kind, finding.message, finding.sites[1:], ranks=(recorder.rank,), fix=finding.fix
+                )
         elif _is_ours(error):
             return Report(recorder.take_chunk(), failure="".join(traceback.format_exception(error)))
         else:

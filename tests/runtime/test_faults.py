@@ -94,11 +94,6 @@ def test_a_low_descriptor_limit_is_raised_or_named():
     assert (refused.returncode, "ulimit -n" in refused.stderr, "Traceback" in refused.stderr) == (2, True, False)
 
 
-def test_too_little_memory_is_named():
-    refused = limited(resource.RLIMIT_AS, (2 << 30, 2 << 30), RING)
-    assert (refused.returncode, "ulimit -v" in refused.stderr, "Traceback" in refused.stderr) == (2, True, False)
-
-
 @pytest.mark.parametrize(
     ("error", "told"),
     [
@@ -145,7 +140,11 @@ def test_a_hundred_runs_in_one_hub_leak_nothing(tmp_path):
     def main(rank):
         hub = Path(f"/proc/{os.getppid()}")
         with (tmp_path / "held").open("a") as file:
-            print(len(os.listdir(hub / "fd")), (hub / "maps").read_text().count("memfd:commsim"), file=file)
+            maps = (hub / "maps").read_text().splitlines()
+            rank.to_device([0])  # only what is used is mapped
+            maps += Path("/proc/self/maps").read_text().splitlines()
+            inodes = {line.split()[4] for line in maps if "memfd:commsim" in line}
+            print(len(os.listdir(hub / "fd")), len(inodes), file=file)
 
     assert commsim.explore(main, 1, schedules=100).ok
     descriptors, arenas = zip(

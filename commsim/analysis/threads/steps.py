@@ -1,8 +1,8 @@
 """The threads' instructions as columns, together with the log records that touch the same bytes.
 
 Such a record counts as a function of its own with one thread, so that one set of rules serves both. Addresses
-become keys, which are equal only where accesses can be concurrent: private GM within one launch, UB within one
-function, and windows throughout.
+become keys, which are equal only where accesses can be concurrent: a private allocation within one launch, UB
+within one function, and windows throughout.
 """
 
 from operator import attrgetter
@@ -18,7 +18,7 @@ from .. import spans
 from ..spans import Spans
 
 NEVER = 1 << 62
-_FIRST_SCOPE, _SCOPE_BITS = 1 << 48, 38  # above every physical address; wider than a rank's private GM
+_FIRST_SCOPE, _SCOPE_BITS = 1 << 48, 38  # above every window; wider than any allocation
 _ACTS = np.array([Act.LOAD, Act.STORE, Act.ATOMIC, Act.STORE])  # by Op
 
 
@@ -98,32 +98,36 @@ class Steps:
             Runs(*(column[keep[step]] for column in everything)) for keep in (is_access, ~is_access)
         )
         self.size, self.stride, region = self.column("size"), self.column("stride"), self.column("target.region")
-        self._private_base = np.full(self.log.ranks, NEVER)
         is_private = region == Region.PRIVATE
-        np.minimum.at(self._private_base, self._rank[is_private], self.column("target.start")[is_private])
-        in_ub = _FIRST_SCOPE + (self._function << _SCOPE_BITS)
-        self.shift: Array = np.select(
-            [region == Region.UB, is_private], [in_ub, self._private_shift(self.begin[self._function])], 0
-        )
+        begins, bases = self.begin[self._function[is_private]], self.column("target.start")[is_private]
+        self._bases = spans.distinct(bases)
+        self._scopes = spans.distinct(self._scope(begins, bases))
+        self.shift: Array = np.where(region == Region.UB, _FIRST_SCOPE + (self._function << _SCOPE_BITS), 0)
         """For each of `entries`, what turns its addresses into keys."""
+        self.shift[is_private] = self._private_shift(begins, bases)
         step = self.runs.step
         low = self._joined("addresses", np.int64) + self.shift[step]
         self.spans = Spans(step, low, low + self.size[step] + self.stride[step] * (self.runs.length - 1))
 
-    def _private_shift(self, records: Array) -> Array:
+    def _scope(self, records: Array, bases: Array) -> Array:
+        """A number for the launch of each record together with the private allocation that starts at its base."""
         log = self.log
         launch = log.records["launch"][records].astype(np.int64) * log.ranks + log.rank[records]
-        shift: Array = _FIRST_SCOPE + (len(self._rank) + len(log.records) + launch << _SCOPE_BITS)
-        return np.asarray(shift - self._private_base[log.rank[records]])
+        return np.asarray(launch * len(self._bases) + np.searchsorted(self._bases, bases))
+
+    def _private_shift(self, records: Array, bases: Array) -> Array:
+        scope = len(self.begin) + np.searchsorted(self._scopes, self._scope(records, bases))
+        return np.asarray(_FIRST_SCOPE + (scope << _SCOPE_BITS) - bases)
 
     def _find_records(self) -> None:
         """Sets `records`, and their `record_spans`, whose rows name steps."""
         log = self.log
         record, low, high = spans.of_records(log, np.flatnonzero(log.records["op"] < Op.RELEASE))
         in_window = np.array([bool(each.window) for each in log.buffers], np.bool_)[log.records["buffer"][record]]
-        floor, shift = np.where(in_window, 0, self._private_base[log.rank[record]]), self._private_shift(record)
-        shift[in_window] = 0
-        found = Spans(record, np.maximum(low, floor) + shift, high + shift).where(high > floor)
+        bases = log.records["start"][record] - log.records["offset"][record]
+        has_scope = np.isin(bases, self._bases) & np.isin(self._scope(record, bases), self._scopes)
+        shift = np.where(in_window, 0, self._private_shift(record, bases))
+        found = Spans(record, low + shift, high + shift).where(in_window | has_scope)
         found = found.where(spans.touching(found, self.spans)) if len(found.low) else found
         self.records, number = np.unique(found.record, return_inverse=True)
         self.record_spans = found._replace(record=len(self.entries) + number)

@@ -125,7 +125,7 @@ class Accesses:
                 core.port.await_landing(step.store, for_window=True)
                 old = np.frombuffer(core.device.outbox.fetched.pop(step.store).old, reach.dtype)
         else:
-            old, changed = scatter.apply(reach.bytes(context), update, reach.addresses, values, expected)
+            old, changed = scatter.apply(reach.bytes(context), update, reach.addresses - reach.low, values, expected)
             if np.count_nonzero(changed) < len(changed):
                 step.changed = np.packbits(changed, bitorder="little").tobytes()
             self._mark_written(reach)
@@ -158,7 +158,7 @@ class Accesses:
         if type(reach.buffer) is LocalBuffer:
             tags = _in_ub(reach.buffer, reach).raw_tags()
         else:
-            tags = core.device.arena.shadow.read_at(reach.addresses, size)
+            tags = core.device.arena.shadow.read_at(reach.addresses, reach.low, reach.high, size)
         if tags is None:
             return None
         lane = int(tags.argmax())
@@ -172,7 +172,7 @@ class Accesses:
         if type(reach.buffer) is LocalBuffer:
             _in_ub(reach.buffer, reach).mark(None)
         else:
-            device.arena.shadow.clear_at(reach.addresses, reach.dtype.itemsize)
+            device.arena.shadow.clear_at(reach.addresses, reach.low, reach.high, reach.dtype.itemsize)
             device.wrote_directly(reach.low, reach.high)
 
 

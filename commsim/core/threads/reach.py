@@ -29,11 +29,13 @@ class Reach(NamedTuple):
         return self.buffer.label(address, address + self.dtype.itemsize)
 
     def bytes(self, context: Context) -> Array:
-        """The memory that the addresses count from."""
-        return self.buffer.memory.bytes if type(self.buffer) is LocalBuffer else context.core.device.arena.array
+        """The live bytes [low, high)."""
+        if type(self.buffer) is LocalBuffer:
+            return self.buffer.memory.bytes[self.low : self.high]
+        return np.frombuffer(context.core.device.arena.span(self.low, self.high), np.uint8)
 
     def held(self, context: Context) -> Array:
-        values: Array = self.bytes(context).view(self.dtype)[self.addresses // self.dtype.itemsize]
+        values: Array = self.bytes(context).view(self.dtype)[(self.addresses - self.low) // self.dtype.itemsize]
         return values
 
 
@@ -63,7 +65,7 @@ def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threa
             context.core.operand(what, "p", Pointer(buffer, low, dtype), dense(1, 1), alignment=1)
     elif buffer.space != GM:
         raise checks.wrong_space(f"a thread's {what}", "p", Pointer(buffer, low, dtype), GM)
-    if low < buffer.start or high > buffer.end:
+    if low < buffer.start or high > buffer.end or buffer.freed_at is not None:
         lane = np.argmax((addresses < buffer.start) | (addresses + size > buffer.end))
         at = int(addresses[lane])
         raise _of_thread(checks.out_of_bounds(what, "p", buffer, at, at + size), what, threads[lane])
@@ -74,5 +76,5 @@ def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threa
 
 
 def _of_thread(fault: Fault, what: str, thread: int) -> Fault:
-    message = fault.message.replace(f"`p` of {what}", f"thread {thread}'s {what}", 1)
-    return Fault(fault.kind, message, fault.fix)
+    fault.message = fault.message.replace(f"`p` of {what}", f"thread {thread}'s {what}", 1)
+    return fault
