@@ -1,5 +1,7 @@
 """Which core is running. Each core is a greenlet, and so is the host program."""
 
+import traceback
+from collections import deque
 from typing import TYPE_CHECKING
 
 from greenlet import getcurrent, greenlet
@@ -8,6 +10,13 @@ from ..errors import Fault, InputError
 
 if TYPE_CHECKING:
     from .core import Core
+
+OUTSIDE = (
+    "this call works only inside a job, on the thread that runs `main`; make it there, and start the job with "
+    "`commsim run` or `commsim.run`"
+)
+outside_calls: deque[traceback.StackSummary] = deque(maxlen=1)
+"""The last call that was refused. A thread pool may swallow the error, which must still fail the run."""
 
 
 class CoreGreenlet(greenlet):
@@ -21,10 +30,8 @@ def current_actor() -> "Core":
     try:
         actor: Core = getcurrent().actor  # type: ignore[attr-defined]
     except AttributeError:
-        raise InputError(
-            "this call works only inside a job, on the thread that runs `main`; start the job with "
-            "`commsim run` or `commsim.run`"
-        ) from None
+        outside_calls.append(traceback.extract_stack())
+        raise InputError(OUTSIDE) from None
     return actor
 
 

@@ -56,7 +56,7 @@ class Repetition:
         if context != self._context:
             self.forget()
             self._context = context
-        frames = _kernel_frames()
+        frames = kernel_frames()
         if (state := self._state(frames)) is None:
             return False
         if self._watch is not None and state == self._watched_state:
@@ -87,10 +87,20 @@ class Repetition:
         return variables, compiled, memories
 
 
+def state_of(frame: FrameType, names: frozenset[str]) -> Hashable:
+    """All that a frame reaches through these variables and attributes, or None if some of it is out of sight."""
+    visible = {**frame.f_globals, **frame.f_locals}
+    try:
+        return _Snapshot(names)._of_all(visible[name] for name in sorted(names) if name in visible)
+    except (_OutOfSight, RecursionError):
+        return None
+
+
 class _Snapshot:
     """Turns all that the kernel's code can reach into one comparable value."""
 
-    def __init__(self) -> None:
+    def __init__(self, attributes: frozenset[str] = frozenset()) -> None:
+        self._attributes = attributes  # those of the user's modules that are read; if none is known, any may be
         self._met: dict[int, tuple[int, object]] = {}
 
     def of_frame(self, frame: FrameType) -> Hashable:
@@ -132,6 +142,8 @@ class _Snapshot:
     def _of_function(self, function: FunctionType) -> Hashable:
         if is_engine[function.__code__.co_filename]:
             return function.__name__
+        if "random" in function.__code__.co_names:
+            raise _OutOfSight
         try:
             cells = [cell.cell_contents for cell in function.__closure__ or ()]
         except ValueError:
@@ -144,6 +156,8 @@ class _Snapshot:
             module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
             if module.partition(".")[0] in _STATELESS_PACKAGES:
                 return module
+            if isinstance(value, ModuleType) and (read := sorted(self._attributes & vars(value).keys())):
+                return self._of_all(vars(value)[name] for name in read)
             if not isinstance(value, type):
                 raise _OutOfSight  # such as the clock, or a module of the user's own
             return self._of_all(member for name, member in vars(value).items() if not name.startswith("_"))
@@ -163,7 +177,7 @@ class _Snapshot:
         return self._of(kind), self._of_all(state)
 
 
-def _kernel_frames() -> list[FrameType]:
+def kernel_frames() -> list[FrameType]:
     frames = []
     frame: FrameType | None = sys._getframe()
     while frame is not None:

@@ -180,9 +180,9 @@ class Spin:
         if core.instructions >= limit or is_idle or is_stuck:
             self.stop(is_endless=is_stuck)
 
-    def stop(self, is_endless: bool) -> None:
+    def stop(self, is_endless: bool, site: int | None = None) -> None:
         """Give the core no further turn: its loop is known to be endless, or it has reached its limit."""
-        self._limit_site, self._is_endless = self._core.locate(), is_endless
+        self._limit_site, self._is_endless = self._core.locate() if site is None else site, is_endless
         self._core.block(Gate(lambda: False, self.at_limit))
 
     def at_limit(self) -> Stall:

@@ -83,7 +83,7 @@ def _perform(
 ) -> Result:
     if not callable(main):
         raise InputError(f"`main` must be a function that takes a rank, not {main!r}")
-    job, home = Job(partial(Program, main, args), tuple(runs)), getattr(main, "__module__", None)
+    job, home = Job(partial(Program, main, args), tuple(runs)), getattr(main, "__module__", None) or ""
     again = partial(_call, main, args)
     with nullcontext() if out is None else saving(out_folder(out)) as draft:
         if draft is not None and len(runs) == 1 and executor is None:

@@ -10,18 +10,20 @@ import numpy as np
 from ..chips import find_chip
 from ..core.device import Arrival
 from ..errors import InputError, InternalError
-from ..log.findings import Finding, Kind
+from ..log.findings import Finding, Kind, Severity
 from ..log.probes import Probe
 from ..log.records import Chunk, Deliveries, Ending, Entry
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
 from .crew import Crew
 from .delivery import Delivery
+from .hostcode.lifecycle import JobCode
 from .injector import Injector
 from .job import Program
 from .messages import GroupGrant, GroupRequest, Report, Turn
 from .schedules import SCHEDULE_TYPES, Choice, RankState
 from .settings import Settings
+from .signals import GRACE_SECONDS
 from .worker import Worker
 
 _FAIR_ROUND = 100
@@ -31,6 +33,7 @@ _FAIR_ROUND = 100
 class Hub:
     def __init__(
         self,
+        code: JobCode,
         program: Program,
         settings: Settings,
         write: Callable[[Entry], None],
@@ -51,8 +54,11 @@ class Hub:
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
         self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
         self._crew = Crew(
-            settings.ranks, lambda rank, connect: Worker(rank, program, settings, arena, probe).serve(connect)
+            settings.ranks,
+            lambda rank, connect: Worker(rank, code, program, settings, arena, probe).serve(connect),
+            is_disposable=probe is not None,
         )
+        code.before_fork()
         self._arrived: Counter[tuple[int, int]] = Counter()
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
@@ -72,7 +78,18 @@ class Hub:
                     crew.send(rank.id, Turn(stop=True))
                 self._hear(stalled)
                 self._injector.check_all_struck()
+        self._hear_farewells()
         return crew.outputs
+
+    def _hear_farewells(self) -> None:
+        crew = self._crew
+        for rank, report in sorted(crew.farewells.items()):
+            if report.refusal:
+                raise InputError(report.refusal)
+            if report.chunk.findings:
+                self._write(Chunk(rank, self.round, findings=report.chunk.findings))
+        for rank in sorted(crew.killed):
+            self._write(Chunk(rank, self.round, findings=[_would_not_stop(rank)]))
 
     def _start_round(self) -> list[RankState]:
         delivery = self._delivery
@@ -162,6 +179,16 @@ def _keep_earlier(arena: Arena, probe: Probe, ranks: list[RankState]) -> Callabl
         ranks[probe.rank].turn.earlier = arena.read(probe.footprint)
 
     return keep
+
+
+def _would_not_stop(rank: int) -> Finding:
+    return Finding(
+        Kind.CRASH,
+        f"rank {rank} did not exit within {GRACE_SECONDS} s of its end, and was killed",
+        severity=Severity.WARNING,
+        ranks=(rank,),
+        fix="let its threads and `atexit` handlers end, or wait for them in `main`",
+    )
 
 
 def _death(rank: int, code: int) -> Finding:

@@ -8,11 +8,13 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
-from ..errors import InputError
+from ..errors import InputError, InternalError
+from .signals import GRACE_SECONDS, STOP
 
 _BOOT = (
     "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:]; "
@@ -47,22 +49,66 @@ class HubProcess:
             except OSError as error:
                 raise InputError(f"cannot start the job's processes: {error.strerror}; see `ulimit -a`") from None
             self._pipes = ours.pop_all()
+        _running.add(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> None:
+        """After Ctrl-C or another exception in the caller, the ranks get time to end. A second one kills them."""
+        try:
+            if error is not None and not isinstance(error, InputError | InternalError):
+                self._process.send_signal(STOP)
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(2 * GRACE_SECONDS)
+        finally:
+            self.close()
+
+    def signal_all(self, number: int) -> None:
+        """The hub leads a process group that holds the ranks, and whatever they started."""
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, number)
 
     def obituary(self) -> str:
         """For one that has stopped answering."""
         if (code := self._process.wait()) == -signal.SIGKILL:
             return "the hub's process was killed (SIGKILL); if nobody did that, the machine ran out of memory"
-        return f"the hub's process ended unexpectedly, with exit status {code}"
+        return "the hub's process ended unexpectedly" + (f", with exit status {code}" if code else "")
 
     def close(self) -> None:
-        """The hub leads a process group that holds the ranks, and whatever they started."""
+        _running.discard(self)
         with self._pipes:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            self.signal_all(signal.SIGKILL)
             self._process.wait()
 
 
+_running: set[HubProcess] = set()
 _ahead: list[HubProcess] = []
+
+
+@contextmanager
+def suspending_hubs() -> Iterator[None]:
+    """Pass Ctrl-Z and `fg` on to the hubs, which are outside the terminal's process group."""
+
+    def suspend(*_: object) -> None:
+        for hub in list(_running):
+            hub.signal_all(signal.SIGSTOP)
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)  # which returns when this process is continued
+        signal.signal(signal.SIGTSTP, suspend)
+        for hub in list(_running):
+            hub.signal_all(signal.SIGCONT)
+
+    is_ours = (
+        threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL
+    )
+    if is_ours:
+        signal.signal(signal.SIGTSTP, suspend)
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
 
 
 @contextmanager

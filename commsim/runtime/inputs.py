@@ -2,16 +2,13 @@
 
 import fcntl
 import os
-import re
 import sys
-import sysconfig
 from importlib.util import source_from_cache
 from typing import Any
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+from .hostcode.imports import is_users
+
 _READ, _WRITTEN = b"r", b"w"
-_NOT_INPUTS = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", _PACKAGE, sysconfig.get_path("stdlib"))
-_INSTALLED = re.compile(r"(/site-packages|/dist-packages|\.egg-info)(/|$)")
 
 
 class OpenedFiles:
@@ -39,11 +36,6 @@ class OpenedFiles:
         modules = {vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
         paths = {_source(path) for path in read} - written | {path for path in modules if isinstance(path, str)}
         return {path for path in paths if is_users(path) and os.path.isfile(path)}
-
-
-def is_users(path: str) -> bool:
-    is_systems = any(f"{path}/".startswith(f"{home}/") for home in _NOT_INPUTS)
-    return not (is_systems or _INSTALLED.search(path))
 
 
 def _source(path: str) -> str:

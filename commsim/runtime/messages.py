@@ -63,6 +63,8 @@ class Report(Struct, omit_defaults=True):
     is_fed: bool = False
     is_poll: bool | None = None
     """A probe's verdict."""
+    is_farewell: bool = False
+    """The rank has run its exit handlers and closed its files. This follows its last report."""
     refusal: str = ""
     """The message of an `InputError`, which ends the job."""
     failure: str = ""

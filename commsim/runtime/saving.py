@@ -20,6 +20,7 @@ from ..log.saved.places import unfinished_run
 from ..log.saved.replacement import Replacement
 from ..log.saved.schema import SIBLING, Recipe
 from ..log.text import printable
+from .hostcode.imports import is_users
 from .job import Job
 from .launcher import execute, pack
 from .settings import Settings
@@ -88,7 +89,6 @@ def save_again(job: Job, settings: Settings, destination: Destination, home: str
 
 def function_destination(folder: Path, main: Callable[..., object], args: tuple[Any, ...], again: str) -> Destination:
     from ..log.saved.values import Packer  # which imports NumPy
-    from .inputs import is_users
 
     packer = Packer()
     packed, name = packer.pack(list(args)), getattr(main, "__qualname__", type(main).__name__)

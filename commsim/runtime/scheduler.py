@@ -1,5 +1,6 @@
 """The cores of one rank, as greenlets that take turns."""
 
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
@@ -12,15 +13,18 @@ from ..core.core import Core, Seat
 from ..core.crosscore import Signals
 from ..core.current import CoreGreenlet
 from ..core.device import Device
+from ..core.idle_loops import EndlessLoop, IdleWatch
 from ..core.queues import Gate
 from ..errors import Fault
 from ..log.lanes import Lane, core_identity
 from ..log.records import Op, Stall, Sync, Wait
 from .faults import Injection, Mishap
+from .signals import LOOK
 
 TURN_INSTRUCTIONS = 10_000
 """What a core may issue in one round."""
 KINDS = ("vector", "cube", "mix")
+_MOST_UNWINDINGS = 100  # a `finally` block may come to another wait
 _SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and of the rounds that one sits out
 
 
@@ -42,6 +46,9 @@ class Scheduler:
         self._lagging: dict[Core, Iterator[bool]] = {}  # for the cores that a fault slows, whether they sit out
         self._greenlet = getcurrent()
         self._retired = 0
+        self._idle = IdleWatch()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [LOOK])  # so that no call of the host program is interrupted
+        signal.signal(LOOK, self._look)
 
     @property
     def instructions(self) -> int:
@@ -60,6 +67,7 @@ class Scheduler:
             for core in ready:
                 self.running = core
                 self.cores[core].switch()
+                self._idle.stop()
                 if self.cores[core].dead:
                     del self.cores[core]
             known = set(order)
@@ -80,7 +88,10 @@ class Scheduler:
         def run(core: Core, block: list[Core]) -> None:
             np.seterr(all="ignore")  # overflow and NaN are results; the setting is this greenlet's own
             device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH, core.number, core.order.scalar_load(site), begun)
-            kernel()
+            try:
+                kernel()
+            except EndlessLoop as proof:
+                core.spin.stop(True, device.recorder.stacks.raised_at(proof.__traceback__))
             core.finish()
             device.recorder.sync(Op.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
             self._retired += core.instructions
@@ -99,13 +110,34 @@ class Scheduler:
         for _ in range(min(blocks, device.chip.vector_cores if kind == "vector" else device.chip.cube_cores)):
             start_block()
         never = Stall(Wait.DELIVERY, site)
-        host.block(Gate(lambda: len(self.cores) == 1, lambda: never))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [LOOK])
+        try:
+            host.block(Gate(lambda: len(self.cores) == 1, lambda: never))
+        finally:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [LOOK])
         self.is_draining = True
         host.block(Gate(lambda: device.outbox.landed == device.outbox.issued, lambda: never))
         self.is_draining = False
         signals.report_left_over()
         host.lane = Lane.S
         device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
+
+    def unwind_host(self) -> None:
+        """Leave `main` as an exception would, so that its `with` and `finally` blocks run. They cannot wait."""
+        thread = self.cores.get(self.host)
+        self._idle.stop()
+        if thread:
+            thread.parent = getcurrent()
+            for _ in range(_MOST_UNWINDINGS):
+                thread.throw()
+
+    @property
+    def is_host_running(self) -> bool:
+        return getcurrent() is self.cores.get(self.host)
+
+    def _look(self, *_: object) -> None:
+        if getattr(getcurrent(), "core", None) is not None:
+            self._idle.look(lambda: (self.running, self.running.instructions))
 
     def _spawn(self, core: Core, body: Callable[[], None]) -> None:
         thread = self.cores[core] = CoreGreenlet(body, self._greenlet)

@@ -26,11 +26,13 @@ from ..log.probes import Probe
 from ..log.records import Entry, Probed
 from ..log.tables import Log
 from ..memory.sparse import out_of_memory
+from .hostcode.files import flush_prints
+from .hostcode.lifecycle import JobCode
 from .hub import Hub
 from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .settings import Settings
-from .worker import flush_prints
+from .signals import STOP, Stopped
 
 if TYPE_CHECKING:
     from .keeper import Keeper
@@ -43,6 +45,8 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     """The arguments are the descriptors of three pipes to the caller."""
     _die_with_caller(lifeline)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C goes to the caller; here it is a kill like any other
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, the status of every child is lost
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     gc.freeze()  # the collector has been off so far, since importing makes no garbage
     gc.set_threshold(50_000, 20, 20)
     gc.enable()
@@ -60,10 +64,10 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
         with open(orders, "rb") as source:
             _print_to(pickle.load(source))
             job = _receive(source)
-        keeper = _keeper(job)
-        program = job.load()
-        for number, settings in enumerate(job.runs):
-            tell(_Run(job, number, program, settings, tell, keeper).outcome())
+        signal.signal(STOP, _stop)
+        _run_all(job, tell)
+    except Stopped:
+        pass
     except (InputError, InternalError) as error:
         tell(InputError(str(error)) if isinstance(error, InputError) else error)
     except MemoryError:
@@ -72,6 +76,24 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
         tell(InternalError(traceback.format_exc()))
     flush_prints()
     os._exit(0)
+
+
+def _stop(*_: object) -> NoReturn:
+    signal.signal(STOP, signal.SIG_IGN)
+    raise Stopped
+
+
+def _run_all(job: Job, tell: Tell) -> None:
+    """The last outcome is told last of all, since the caller ends this process once it has that."""
+    keeper, code = _keeper(job), JobCode(job.load)
+    try:
+        program = code.load()
+        for number, settings in enumerate(job.runs[:-1]):
+            tell(_Run(job, number, code, program, settings, tell, keeper).outcome())
+        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], tell, keeper).outcome()
+    finally:
+        code.unload()
+    tell(last)
 
 
 def _print_to(stream: Stream) -> None:
@@ -84,23 +106,16 @@ def _receive(source: io.BufferedReader) -> Job:
     with suppress(OSError):  # an executor's host may lack it, and a job that opens no file does not mind
         os.chdir(folder)
     linecache.cache.update(sources)
-    try:
-        job: Job = pickle.loads(payload)
-    except Exception as error:
-        raise InputError(
-            f"the job cannot be loaded in a new process ({type(error).__name__}: {error}); make sure that the "
-            "modules it uses can be imported"
-        ) from None
+    job: Job = pickle.loads(payload)
     return job
 
 
 def _die_with_caller(lifeline: int) -> None:
-    """When the caller's end of the pipe closes, the kernel sends SIGIO to the hub and every rank.
+    """When the caller's end of the pipe closes, the kernel kills the hub and every rank.
 
-    That ends them whatever they are doing, even in a loop that never returns to Python.
+    That ends them whatever they are doing: suspended, or in a loop that never returns to Python.
     """
-    signal.signal(signal.SIGIO, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGIO])
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     watcher = select.poll()
@@ -119,8 +134,16 @@ def _keeper(job: Job) -> "Keeper | None":
 
 class _Run:
     def __init__(
-        self, job: Job, number: int, program: Program, settings: Settings, tell: Tell, keeper: "Keeper | None"
+        self,
+        job: Job,
+        number: int,
+        code: JobCode,
+        program: Program,
+        settings: Settings,
+        tell: Tell,
+        keeper: "Keeper | None",
     ) -> None:
+        self._code = code
         self._job = job
         self._number = number
         self._program = program
@@ -135,7 +158,7 @@ class _Run:
         settings, program = self._settings, self._program
         if self._keeper is not None:
             self._keeper.begin(settings)
-        hub = Hub(program, settings, self._write, lambda hub: self._progress("running", hub))
+        hub = Hub(self._code, program, settings, self._write, lambda hub: self._progress("running", hub))
         outputs = hub.run()
         self._progress("checking", hub)
         rounds, instructions = hub.round, sum(hub.instructions)
@@ -177,7 +200,9 @@ class _Run:
 
     def _is_poll(self, probe: Probe) -> bool:
         self._probes += 1
-        hub = Hub(self._program, self._settings, lambda _: None, lambda hub: self._progress("probing", hub), probe)
+        hub = Hub(
+            self._code, self._program, self._settings, lambda _: None, lambda hub: self._progress("probing", hub), probe
+        )
         try:
             hub.run()
         except (InputError, InternalError):  # the job was fed nonsense, and may do anything with it

@@ -1,52 +1,59 @@
 """One rank's process: it plays a round, reports to the hub, and waits for its next turn."""
 
-import gc
 import os
+import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from random import Random
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import cloudpickle
 import numpy as np
+from msgspec.structs import replace
 
 from ..chips import find_chip
+from ..core.current import outside_calls
 from ..core.device import Device
 from ..core.probe import Feeder
 from ..core.queues import Gate
 from ..errors import Fault, InputError
 from ..log.findings import Finding, Kind
-from ..log.lanes import Lane
+from ..log.lanes import HOST, Lane
 from ..log.probes import Probe
-from ..log.records import Ending, Stall, Wait
-from ..log.stacks import NO_SITE, is_engine
+from ..log.records import Chunk, Ending, Stall, Wait
+from ..log.stacks import NO_SITE, Stacks, is_engine, make_site
 from ..log.text import printable
 from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
 from .host import Rank
+from .hostcode.files import flush_prints
+from .hostcode.lifecycle import JobCode
 from .job import Program
 from .leash import leash
 from .messages import GroupGrant, GroupRequest, Report, Turn
 from .scheduler import Scheduler
 from .settings import Settings
+from .signals import GRACE_SECONDS, STOP, STOP_HOST, Stopped
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
 
 
 class Line(Protocol):
-    def exchange(self, report: Report, output: bytes | None) -> Turn: ...
+    def send(self, report: Report, output: bytes | None = None) -> None: ...
 
-
-def flush_prints() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError):  # nobody reads it, or the job has closed it
-            stream.flush()
+    def receive(self) -> Turn: ...
 
 
 class Worker:
-    def __init__(self, rank: int, program: Program, settings: Settings, arena: Arena, probe: Probe | None) -> None:
+    def __init__(
+        self, rank: int, code: JobCode, program: Program, settings: Settings, arena: Arena, probe: Probe | None
+    ) -> None:
+        code.enter_rank(rank)
+        outside_calls.clear()
+        self._code = code
+        self._thread_crashes: list[Finding] = []
         self._device = device = Device(rank, find_chip(settings.chip), arena, settings.limits)
         random = Random(f"{settings.schedule} {settings.seed} rank {rank}")
         faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
@@ -55,25 +62,66 @@ class Worker:
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
             device.feeder = Feeder(probe, self._leash)
-        self._is_leashed = False
+        self._is_leashed = self._is_stopping = False
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
         self._output: bytes | None = None
         self._scheduler.start_host(lambda: self._run_main(program, settings.ranks))
 
-    def serve(self, connect: Callable[[], Line]) -> None:
-        """Never returns: the hub ends the process once it has the last report."""
-        gc.freeze()
+    def serve(self, connect: Callable[[], Line]) -> NoReturn:
         if self._is_silent:
             for descriptor in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        line, turn = connect(), Turn()
+        self._line, turn = connect(), Turn()
+        threading.excepthook = self._thread_ended
+        signal.signal(STOP, self._on_stop)
+        signal.signal(STOP_HOST, self._on_stop)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
         while True:
             report = self._stop() if turn.stop else self._play(turn)
+            if self._is_stopping and report.chunk.ending is None:
+                report.chunk.ending = Ending(failed=True)
             flush_prints()
-            turn = line.exchange(report, self._output)
+            self._line.send(report, self._output)
+            if report.chunk.ending is not None or report.refusal or report.failure:
+                self._exit()
+            turn = self._line.receive()
+
+    def _on_stop(self, number: int, _: object) -> None:
+        if self._scheduler.is_host_running:
+            if self._is_stopping:  # the host program has swallowed the exception
+                self._line.send(self._report(Ending(failed=True, instructions=self._scheduler.instructions)))
+                self._exit(unwinds=False)
+            self._is_stopping = True
+            self._code.flush()
+            raise Stopped
+        if number == STOP:
+            self._exit()
+
+    def _exit(self, unwinds: bool = True) -> NoReturn:
+        """End as a Python program does, and tell the hub of whatever goes wrong in that."""
+        for number in (STOP, STOP_HOST):
+            signal.signal(number, lambda *_: None)
+        while self._is_silent:  # it was fed other data, so none of its results may be written
+            signal.pause()
+        self._code.flush()
+        try:
+            if unwinds:
+                self._scheduler.unwind_host()
+        except (Fault, SystemExit):
+            pass
+        except BaseException as error:
+            print(_traceback(error), end="", file=sys.stderr)
+        rank, lost = self._device.rank, self._code.leave_rank()
+        crashes = [Finding(Kind.CRASH, f"rank {rank} cannot write {printable(each)}", ranks=(rank,)) for each in lost]
+        report = Report(Chunk(rank, findings=crashes), is_farewell=True)
+        self._add_thread_faults(report)
+        self._line.send(report)
+        while True:  # the hub ends the process once it has the message
+            signal.pause()
 
     def _run_main(self, program: Program, ranks: int) -> None:
+        program = self._code.in_rank(program)
         output = program.main(Rank(self._scheduler, ranks, self._request_group), *program.args)
         self._device.recorder.stacks.forget_frames()
         try:
@@ -103,6 +151,8 @@ class Worker:
             scheduler.run_round()
         except InputError as error:
             return Report(device.recorder.take_chunk(), refusal=str(error))
+        except Stopped:
+            return self._report(Ending(failed=True, instructions=scheduler.instructions))
         except BaseException as error:
             if isinstance(error, MemoryError) and address_limit() is not None and not self._is_leashed:
                 return Report(device.recorder.take_chunk(), refusal=str(out_of_memory()))
@@ -148,7 +198,36 @@ class Worker:
         if device.feeder is not None:
             report.is_fed = self._is_leashed
             report.is_poll = device.feeder.verdict([] if ending else list(self._scheduler.cores))
+        if ending is not None and self._add_thread_faults(report):
+            chunk.ending = replace(ending, failed=True)
         return report
+
+    def _add_thread_faults(self, report: Report) -> bool:
+        """They are told only at the rank's end, since when a thread runs is a matter of chance."""
+        crashes, self._thread_crashes = self._thread_crashes, []
+        report.chunk.findings += crashes
+        if outside_calls:
+            calls = [frame for frame in outside_calls.pop() if not is_engine[frame.filename]]
+            report.refusal = (
+                f"{calls[-1].filename}:{calls[-1].lineno}: rank {report.chunk.rank} calls commsim from another thread, "
+                "or after `main` has returned; make the call in `main`, on its own thread"
+            )
+        return bool(crashes or report.refusal)
+
+    def _thread_ended(self, event: threading.ExceptHookArgs) -> None:
+        if (error := event.exc_value) is None or isinstance(error, SystemExit):
+            return
+        recorder = self._device.recorder
+        stacks = Stacks()  # the rank's own belong to the thread that runs `main`
+        site = stacks.raised_at(error.__traceback__)
+        sites = () if site == NO_SITE else (make_site(stacks.entries, site, recorder.rank, HOST, Lane.S, "raises"),)
+        message = f"a thread of {_summary(recorder.rank, error)}"
+        self._thread_crashes.append(
+            Finding(Kind.CRASH, message, sites, ranks=(recorder.rank,), traceback=_traceback(error))
+        )
+        wake = threading.Timer(GRACE_SECONDS, signal.pthread_kill, (threading.main_thread().ident, STOP_HOST))
+        wake.daemon = True  # `main` may be waiting for what that thread will now never do
+        wake.start()
 
     def _stop(self) -> Report:
         """Nothing in the job can move. Say what each core is waiting for."""

@@ -36,7 +36,7 @@ def save_call(
         recipe = structs.replace(place.recipe, options={"accept": accepted})
         place = replace(place, recipe=recipe, review=partial(accept, acceptances=[*map(Acceptance.parse, accepted)]))
         job = Job(partial(Program, main, options["args"]), ())
-        save_again(job, settings, place, getattr(main, "__module__", None))
+        save_again(job, settings, place, getattr(main, "__module__", None) or "")
     return recipe
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..errors import InputError, suggest
+from ..runtime.signals import Stopped
 from .file import package_folder
 
 _SHIPPED = "commsim.ranks"
@@ -65,7 +66,7 @@ def users_code(failure: str) -> Iterator[None]:
     """What the user's code raises outside a rank is bad input, told in one line. Our own errors pass."""
     try:
         yield
-    except InputError:
+    except (InputError, Stopped):
         raise
     except SyntaxError as error:
         where = f" ({error.filename}:{error.lineno})" if error.filename else ""

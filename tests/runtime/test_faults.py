@@ -151,3 +151,60 @@ def test_a_hundred_runs_in_one_hub_leak_nothing(tmp_path):
         *(map(int, line.split()) for line in (tmp_path / "held").read_text().splitlines()), strict=True
     )
     assert max(descriptors) < 40 and max(arenas) == 1
+
+
+def states(pids):
+    return {Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] for pid in pids}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
+def test_ctrl_z_stops_the_whole_job_and_fg_resumes_it(blow, tmp_path):
+    writing = "    own = open(f'{rank.id}.txt', 'w')\n    own.write('kept')\n    os.write("
+    (tmp_path / "job.py").write_text(ENDLESS.replace("    os.write(", writing))
+
+    def as_a_shell_would():
+        os.setpgrp()
+        for number in (signal.SIGINT, signal.SIGTSTP):
+            signal.signal(number, signal.SIG_DFL)
+
+    command = [sys.executable, str(ROOT / "launch.py"), "job.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=tmp_path, preexec_fn=as_a_shell_would) as launcher:
+        try:
+            job = {int(pid) for _ in range(2) for pid in launcher.stdout.readline().split()[1:]}
+            launcher.send_signal(signal.SIGTSTP)
+            eventually(lambda: states([launcher.pid, *job]) == {"T"})
+            if blow == signal.SIGINT:
+                launcher.send_signal(signal.SIGCONT)
+                eventually(lambda: "T" not in states([launcher.pid, *job]))
+            launcher.send_signal(blow)
+            launcher.communicate(timeout=30)
+        finally:
+            launcher.kill()
+    eventually(lambda: not any(map(is_running, job)))
+    if blow == signal.SIGINT:
+        assert [(tmp_path / f"{rank}.txt").read_text() for rank in (0, 1)] == ["kept"] * 2
+
+
+def test_a_caller_may_ignore_sigchld(tmp_path):
+    (tmp_path / "bad.cpp").write_text("this is no C++")
+    script = """if True:
+        import os, signal, commsim, commsim.native
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        print(commsim.run(lambda rank: rank.id).outputs)
+        print(commsim.run(lambda rank: os._exit(5), 1).findings[0].message)
+        try:
+            commsim.native.load("bad.cpp")
+        except commsim.InputError as error:
+            print(error)
+    """
+    environment = {**os.environ, "COMMSIM_CACHE": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.stdout.startswith("[0, 1]\nrank 0 exited with status 5"), done.stderr
+    assert "bad.cpp:1" in done.stdout

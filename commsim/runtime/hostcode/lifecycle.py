@@ -1,0 +1,124 @@
+"""A job's Python code, from its import in the hub to its exit in each rank.
+
+The job is imported once, and the ranks are forked from that. A fork copies no thread, so if the import leaves one
+running, each rank imports the job again for itself.
+"""
+
+import atexit
+import gc
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any
+
+from ..job import Program
+from . import files
+from .generators import Generators
+from .imports import file_of, is_users, namespace
+
+_REMOVERS = ("shutil", "os", "posix", "pathlib", "tempfile")
+
+
+class JobCode:
+    def __init__(self, load: Callable[[], Program]) -> None:
+        self._load = load
+        self._generators = Generators()
+        self._engine_modules = set(sys.modules)
+        self._removals = ExitStack()
+        self._files: list[Any] = []
+        self._globals: dict[str, dict[str, object]] = {}
+        self._has_threads = False
+
+    def load(self) -> Program:
+        """In the hub. What the import makes on disk is shared by all ranks and runs, so only the hub removes it."""
+        register = atexit.register
+
+        def register_in_its_place(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
+            if getattr(function, "__module__", None) not in _REMOVERS:
+                return register(function, *args, **kwargs)
+            self._removals.callback(_quietly, partial(function, *args, **kwargs))
+            return function
+
+        atexit.register = register_in_its_place
+        try:
+            return self._load()
+        finally:
+            atexit.register = register
+            self._files = files.open_files()
+            self._has_threads = threading.active_count() > 1
+            for finalizer in [each for each in vars(weakref.finalize)["_registry"] if each.atexit]:
+                finalizer.atexit = False
+                self._removals.callback(_quietly, finalizer)
+
+    def unload(self) -> None:
+        """In the hub, after the last run."""
+        files.flush(self._files)
+        self._removals.close()
+
+    def before_fork(self) -> None:
+        files.flush(self._files)  # or else every rank would write what is in the buffers
+        self._generators.before_fork()
+
+    def enter_rank(self, rank: int) -> None:
+        self._generators.enter_rank(rank)
+        files.read_separately(self._files)
+        self._globals = {name: dict(found) for name, found in self._namespaces().items()}
+        gc.freeze()
+
+    def in_rank(self, program: Program) -> Program:
+        """The program that a rank runs, given the hub's."""
+        if not self._has_threads:
+            return program
+        for name in self._globals:
+            del sys.modules[name]
+        self._globals, self._files = {}, []
+        logging = sys.modules.get("logging")
+        atexit._clear()
+        weakref.finalize._registered_with_atexit = False  # type: ignore[attr-defined]
+        if logging:
+            atexit.register(logging.shutdown)
+            for logger in (logging.root, *logging.root.manager.loggerDict.values()):
+                logger.handlers = []
+        return self._load()
+
+    def flush(self) -> None:
+        files.flush([*files.open_files(), *self._files])
+
+    def leave_rank(self) -> list[str]:
+        """Do what Python does as it exits. Returns the files that have lost data.
+
+        Its own finalisation is not used: that touches every page which the rank shares with the hub, and destroys
+        what belongs to all ranks.
+        """
+        vars(threading)["_shutdown"]()
+        atexit._run_exitfuncs()
+        made = [
+            (found, key)
+            for name, found in self._namespaces().items()
+            for key, value in found.items()
+            if value is not self._globals.get(name, {}).get(key) and not callable(value) and not namespace(value)
+        ]
+        held = files.open_files()  # they are closed last, where a failure can be told
+        for found, key in reversed(made):
+            found[key] = None  # so that objects such as a ZipFile write their end
+        if made:
+            gc.collect()
+        files.flush(())
+        return files.close([*files.open_files(), *held, *self._files])
+
+    def _namespaces(self) -> dict[str, dict[str, object]]:
+        """Those of the job's own modules."""
+        new = {name: module for name, module in list(sys.modules.items()) if name not in self._engine_modules}
+        return {name: namespace(module) for name, module in new.items() if _is_jobs(name, file_of(module))}
+
+
+def _is_jobs(name: str, file: str) -> bool:
+    return file.endswith(".py") and is_users(file) and name.partition(".")[0] != "commsim"
+
+
+def _quietly(removal: Callable[[], object]) -> None:
+    with suppress(OSError):  # the job has removed it already
+        removal()

@@ -1,0 +1,20 @@
+"""The signals by which the caller and the hub reach a process that is not listening.
+
+They are ones that jobs do not use, so that any other signal is still reported as a kill.
+"""
+
+import signal
+
+STOP = signal.SIGRTMIN + 1
+"""To the hub or a rank: the job is over, so end as a program does."""
+STOP_HOST = signal.SIGRTMIN + 2
+"""To a rank: the same, but only if it is in its host program. A kernel comes to its next report by itself."""
+LOOK = signal.SIGURG
+"""To a rank that is slow to report: see whether the running kernel is in an endless loop."""
+
+GRACE_SECONDS = 10
+"""How long a process may take to end, once it should, before it is killed."""
+
+
+class Stopped(BaseException):
+    """Raised by the handlers of `STOP` and `STOP_HOST`."""
