@@ -24,9 +24,9 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from .core.pointer import Pointer
-    from .log.findings import Finding, Site
-    from .query.run import SavedRun
+    from .diagnostics.findings import Finding, Site
+    from .machine.pointer import Pointer
+    from .query.saved_run import SavedRun
     from .runtime.api import explore, run
     from .runtime.host import Group, Rank
     from .runtime.job import Setup
@@ -34,14 +34,14 @@ if TYPE_CHECKING:
 else:
     # Names load on first use: the command line and the pytest plugin import this package, and need no engine.
     _HOMES = {
-        "Finding": "log.findings",
+        "Finding": "diagnostics.findings",
         "Group": "runtime.host",
-        "Pointer": "core.pointer",
+        "Pointer": "machine.pointer",
         "Rank": "runtime.host",
         "Result": "runtime.result",
-        "SavedRun": "query.run",
+        "SavedRun": "query.saved_run",
         "Setup": "runtime.job",
-        "Site": "log.findings",
+        "Site": "diagnostics.findings",
         "explore": "runtime.api",
         "run": "runtime.api",
     }

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .log.findings import Finding
+    from .diagnostics.findings import Finding
     from .runtime.faults import Spelling
     from .runtime.result import Result
 

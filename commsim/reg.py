@@ -3,7 +3,7 @@
 Template arguments become ordinary ones: `LoadAlign(x, p, dist=LoadDist.DIST_BLK)`, `CreateMask(np.float32)`.
 """
 
-from .core.registers.arithmetic import (
+from .isa.registers.lanewise import (
     Abs,
     Add,
     Adds,
@@ -36,11 +36,11 @@ from .core.registers.arithmetic import (
     Sub,
     Xor,
 )
-from .core.registers.function import LocalMemBar, MemType, simd_vf, vector_function
-from .core.registers.masks import CMPMODE, Compare, Compares, CreateMask, MaskPattern, UpdateMask
-from .core.registers.reshaping import Cast, Reduce, ReduceType, RegLayout, RoundMode
-from .core.registers.transfers import Gather, LoadAlign, LoadDist, Scatter, StoreAlign, StoreDist
-from .core.registers.values import VECTOR_REG_WIDTH, MaskReg, RegTensor
+from .isa.registers.lineage import VECTOR_REG_WIDTH, MaskReg, RegTensor
+from .isa.registers.load_store import Gather, LoadAlign, LoadDist, Scatter, StoreAlign, StoreDist
+from .isa.registers.masks import CMPMODE, Compare, Compares, CreateMask, MaskPattern, UpdateMask
+from .isa.registers.reshaping import Cast, Reduce, ReduceType, RegLayout, RoundMode
+from .isa.registers.vector_function import LocalMemBar, MemType, simd_vf, vector_function
 
 __all__ = [
     "CMPMODE",

@@ -4,10 +4,8 @@ A SIMT function is written for one thread, in plain Python, and `asc_vf_call` ru
 docs/ascend-950.md.
 """
 
-from .core.threads.block import asc_syncthreads
-from .core.threads.context import dim3
-from .core.threads.launch import asc_vf_call, blockDim, blockIdx, gridDim, simt_vf, threadIdx
-from .core.threads.ordering import (
+from .frontends.simt.block import asc_syncthreads
+from .frontends.simt.fences import (
     asc_atomic_add,
     asc_atomic_and,
     asc_atomic_cas,
@@ -26,7 +24,8 @@ from .core.threads.ordering import (
     asc_threadfence_block,
     volatile,
 )
-from .core.threads.warps import (
+from .frontends.simt.vf_call import asc_vf_call, blockDim, blockIdx, gridDim, simt_vf, threadIdx
+from .frontends.simt.warps import (
     asc_activemask,
     asc_all,
     asc_any,
@@ -39,7 +38,8 @@ from .core.threads.warps import (
     asc_shfl_up,
     asc_shfl_xor,
 )
-from .log.threads import WARP_SIZE
+from .log.thread_steps import WARP_SIZE
+from .machine.simt.thread_context import dim3
 
 __all__ = [
     "WARP_SIZE",

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import cce
-from .core.checks import field, not_a_pointer
-from .core.pointer import Pointer, as_dtype
 from .errors import Fault
+from .machine.operand_errors import field, not_a_pointer
+from .machine.pointer import Pointer, as_dtype
 from .memory.address import VirtualAddress, Window, is_virtual
 
 __all__ = [

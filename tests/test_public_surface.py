@@ -18,7 +18,11 @@ LISTING = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".cce", ".tileop", ".shmem", ".reg", ".simt", ".native", ".pytest_plugin"]
 MODULES += [".ranks.erf", ".ranks.moe", ".ranks.moe.routing"]
 PROGRAMS = "collectives erf fft hash_table matmul matmul_allreduce moe sparse_matmul vector_add".split()  # noqa: SIM905
-NESTED = ["commsim.log.findings.Frame", "commsim.log.findings.Edit", "commsim.log.findings.WaitEdge"]
+NESTED = [
+    "commsim.diagnostics.findings.Frame",
+    "commsim.diagnostics.findings.Edit",
+    "commsim.diagnostics.findings.WaitEdge",
+]
 
 
 def signature(function):

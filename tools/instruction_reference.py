@@ -11,7 +11,7 @@ from pathlib import Path
 from commsim import cce
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "instructions.md"
-_PACKAGE = "commsim.core.instructions."
+_PACKAGE = "commsim.isa."
 _TITLES = {
     "addressing": "Cores, memory and addresses",
     "sync": "Flags and barriers",

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 
 import click
 
+from ..diagnostics.findings import Kind
+from ..diagnostics.text import Tone
 from ..errors import InputError
-from ..log.findings import Kind
-from ..log.text import Tone
 from ..report.verdict import FORMAT
 from ..scenario.acceptance import find_kind
 from ..scenario.file import package_folder

@@ -2,7 +2,7 @@
 
 import click
 
-from ..log.text import Tone
+from ..diagnostics.text import Tone
 from ..report.verdict import FORMAT
 from ..scenario.file import description, shipped_scenarios
 from . import options

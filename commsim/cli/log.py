@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from click import IntRange, command, option
 
+from ..diagnostics.text import Tone, finding_text, printable
 from ..errors import InputError
-from ..log.text import Tone, finding_text, printable
 from ..report.verdict import FORMAT
 from . import options
 from .output import paint, remark, show, show_json
 
 if TYPE_CHECKING:
     from ..query.answers import Record
-    from ..query.run import SavedRun
+    from ..query.saved_run import SavedRun
 
 _TABLE_ROWS = 100
 _NUMBER = r"(0[xX][0-9a-fA-F]{1,14}|\d{1,17})"
@@ -57,7 +57,7 @@ _TAKES = {
 @options.as_json
 def log(folder: str, limit: int | None, as_json: bool, **values: Any) -> None:
     """Query a saved run's window log. With no option: its buffers, flags and findings."""
-    from ..query.run import SavedRun  # which imports NumPy
+    from ..query.saved_run import SavedRun  # which imports NumPy
 
     details = {name: value for name, value in values.items() if value is not None and value is not False}
     asked = {name: details.pop(name) for name in _TAKES if name in details}
@@ -85,7 +85,6 @@ class _Asker:
     """One method for each question."""
 
     def __init__(self, run: "SavedRun", folder: str, limit: int) -> None:
-        from ..report import answers
 
         self._text = answers
         self._run = run

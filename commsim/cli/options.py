@@ -9,8 +9,8 @@ from typing import Any
 from click import argument, option
 
 from ..log.saved.places import unfinished_run
+from ..scenario.quantities import byte_count
 from ..scenario.request import Request
-from ..scenario.values import byte_count
 from .output import remark
 
 TARGET = "TARGET is a job (.py), a scenario (.toml), a shipped scenario's name, or pypto's test cases (.csv or .json)."

@@ -9,11 +9,11 @@ from typing import Any, NoReturn, TextIO
 import click
 import msgspec
 
+from ..diagnostics.text import Tone, printable
 from ..errors import InputError
-from ..log.text import Tone, printable
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
-from .saving import next_steps
+from .out_option import next_steps
 
 _STYLES: dict[Tone, dict[str, Any]] = {
     Tone.BAD: {"fg": "red", "bold": True},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..log.findings import Finding, Severity
+from ..diagnostics.findings import Finding, Severity
 from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
 from ..runtime.job import Job, Outcome, Progress
@@ -19,9 +19,9 @@ from ..runtime.settings import Settings, exploration
 from ..scenario.acceptance import Acceptance, accept, unused
 from ..scenario.request import Request, Task
 from ..scenario.target import tasks
+from .out_option import destination
 from .output import remark
 from .progress import ProgressLine
-from .saving import destination
 
 
 @dataclass(frozen=True)

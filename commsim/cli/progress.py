@@ -7,7 +7,7 @@ from typing import Self
 
 import click
 
-from ..log.text import printable
+from ..diagnostics.text import printable
 from ..runtime.job import Progress
 from ..runtime.settings import Settings
 

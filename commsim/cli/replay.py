@@ -37,7 +37,7 @@ def replay(folder: str, job: str | None, out: str | None, as_json: bool) -> None
     """
     from ..log.saved.reader import RunFiles  # these import NumPy
     from ..query.comparison import compare
-    from ..report.answers import comparison_lines
+    from ..report.answer_text import comparison_lines
     from ..scenario.recipe import locate, request_of
 
     old = RunFiles(Path(folder))

@@ -12,6 +12,6 @@ from .views import write_view
 @options.as_json
 def trace(folder: str, as_json: bool) -> None:
     """Write DIR/trace.json: a saved run on a logical timeline, for Perfetto."""
-    from ..report.trace import write_trace  # which imports NumPy
+    from ..report.perfetto import write_trace  # which imports NumPy
 
     write_view(folder, schema.TRACE, write_trace, "open it in Perfetto, where time is logical", as_json)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from ..diagnostics.text import printable
 from ..log.saved.folder import replacing
-from ..log.text import printable
 from ..report.verdict import FORMAT
 from .output import remark, show, show_json
 

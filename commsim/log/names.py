@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cache
 from itertools import islice
 
+from ..diagnostics.sources import source_lines
 from .records import StackEntry
-from .sources import source_lines
 
 _ALLOCATOR = re.compile(r"\b(?:alloc\w*|to_device|empty|zeros)\(")
 _ASSIGNMENT = re.compile(r"(?:self\.)?([\w.]+)\s*(?::[^=]+)?=\s*[\w.]*" + _ALLOCATOR.pattern)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable
 
 from msgspec.structs import replace
 
+from ..diagnostics.findings import Finding, Site
 from ..memory.address import VirtualAddress, Window
 from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
 from ..memory.space import Windows
-from .findings import Finding, Site
-from .lanes import LANES
+from ..pipes import TIMELINES
 from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, JunkUse, Op, Origin, Sync
 from .stacks import Stacks, make_site
 
@@ -21,7 +21,7 @@ Step = tuple[int, int, int, int]
 
 _REPEATS = struct.Struct("<2I")
 _REPEATS_AT = RECORD.fields["last"][1] if RECORD.fields else 0
-_CLOCK_BYTES = 4 * LANES
+_CLOCK_BYTES = 4 * TIMELINES
 
 
 class Recorder:

@@ -10,9 +10,9 @@ from enum import IntEnum, StrEnum
 import numpy as np
 from msgspec import Struct
 
-from .findings import Finding
-from .lanes import LANES
-from .threads import ThreadStall, ThreadStep
+from ..diagnostics.findings import Finding
+from ..pipes import TIMELINES
+from .thread_steps import ThreadStall, ThreadStep
 
 
 class Op(IntEnum):
@@ -65,10 +65,10 @@ RECORD = np.dtype(
         ("seq", "<u4"),  # its number in its lane
         ("last", "<u4"),  # that of its last repeat
         ("repeats", "<u4"),
-        ("clock", "<u4", (LANES,)),  # how much of each lane of its core was complete when it began
+        ("clock", "<u4", (TIMELINES,)),  # how much of each lane of its core was complete when it began
     ]
 )
-RECORD_STRUCT = struct.Struct(f"<3B5i3qi2q3I{4 * LANES}s")
+RECORD_STRUCT = struct.Struct(f"<3B5i3qi2q3I{4 * TIMELINES}s")
 
 USE = np.dtype([("record", "<i8"), ("checked", "<i8"), ("low", "<i8"), ("high", "<i8")])
 """What became of bytes [low, high) of a load's payload: they reached the scalar unit, or were moved on."""
@@ -127,7 +127,7 @@ class Origin(Struct, frozen=True, array_like=True):
 
 
 class JunkUse(Struct, array_like=True):
-    """Junk reached the scalar unit or the host."""
+    """UninitShadow reached the scalar unit or the host."""
 
     tag: int
     site: int

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from inspect import CO_GENERATOR
 from types import CodeType, FrameType, TracebackType
 
-from .findings import Frame, Site
-from .lanes import Lane, core_identity
+from ..diagnostics.findings import Frame, Site
+from ..diagnostics.sources import source_lines
+from ..pipes import Timeline, core_identity
 from .names import assigned_name
 from .records import StackEntry
-from .sources import source_lines
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PROGRAMS = ("ranks", "scenarios")
@@ -156,7 +156,7 @@ def make_site(
 ) -> Site:
     inner, *callers = frames(entries, site)
     index, core_kind = core_identity(core)
-    pipe = Lane(lane).pipe.name
+    pipe = Timeline(lane).pipe.name
     return Site(
         inner.file,
         inner.line,

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..chips import find_chip
+from ..diagnostics.findings import Finding, Site
 from ..memory.buffer import label
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
-from .findings import Finding, Site
 from .records import (
     RECORD,
     USE,
@@ -32,7 +32,7 @@ from .records import (
 )
 from .relocation import Relocation
 from .stacks import make_site
-from .threads import Region, ThreadStep
+from .thread_steps import Region, ThreadStep
 
 _RANK = np.int16  # NumPy sorts 16-bit keys in linear time
 

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from ..log.advice import place
-from ..log.findings import Frame, actor_name
+from ..diagnostics.advice import place
+from ..diagnostics.findings import Frame, actor_name
 
 Number = int | float
 _MOST_RUNS = 8

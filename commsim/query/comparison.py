@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ..log.findings import Finding, Kind, Site
+from ..diagnostics.findings import Finding, Kind, Site
 from ..log.saved.reader import RunFiles
 from ..log.tables import Log
 

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..log.lanes import HOST, Lane
 from ..log.records import CACHE_HIT, LaunchEntry, Op, Sync
 from ..log.saved.reader import RunFiles
 from ..log.saved.values import dtype_named
 from ..log.stacks import make_site
 from ..memory.pattern import Array
 from ..memory.stores import ATOMIC_TYPES, AtomicOp
+from ..pipes import HOST, Timeline
 from .answers import Access, Number, Record
 
 if TYPE_CHECKING:
-    from .threads import ThreadRecords
+    from .thread_accesses import ThreadRecords
 
 NEVER = np.iinfo(np.int64).max
 _PLAIN = {int(op): Access[op.name] for op in Op}
@@ -27,7 +27,7 @@ class Index:
         self.files = files
         self._threads: ThreadRecords | None = None
         if with_threads and files.log.thread_steps:
-            from . import threads  # which imports the analysis
+            from . import thread_accesses as threads  # which imports the analysis
 
             self._threads = threads.ThreadRecords(files.log)
         self.log = log = self._threads.log if self._threads else files.log
@@ -101,7 +101,7 @@ class Index:
         log, row, site = self.log, self.rows[number], self.log.site(number)
         head = (number, int(log.round[number]), site.rank, site.core, site.core_kind, site.pipe, self.kind(number))
         if not site.line and (launch := self._launch(number)):  # its kernel is a library's function
-            site = make_site(log.sites, launch.site, site.rank, HOST, Lane.S)
+            site = make_site(log.sites, launch.site, site.rank, HOST, Timeline.S)
         place = (site.file, site.line, site.source, site.callers)
         if row["op"] >= Op.RELEASE:
             return Record(*head, self.sync_subject(number), *place)

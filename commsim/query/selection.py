@@ -9,9 +9,9 @@ from typing import NamedTuple, overload
 import numpy as np
 
 from ..errors import InputError, suggest
-from ..log.lanes import HOST, Lane, core_number
 from ..log.records import BufferEntry, Op
 from ..memory.pattern import Array
+from ..pipes import HOST, Timeline, core_number
 from .answers import Access, Record
 from .index import Index
 
@@ -179,9 +179,11 @@ def _cores(text: str) -> list[int]:
 
 
 def _lanes(pipe: str) -> list[int]:
-    lanes = [int(lane) for lane in Lane if lane.pipe.name == pipe]
+    lanes = [int(lane) for lane in Timeline if lane.pipe.name == pipe]
     if not lanes:
-        raise InputError(f"there is no pipe `{pipe}`; {suggest(pipe, dict.fromkeys(lane.pipe.name for lane in Lane))}")
+        raise InputError(
+            f"there is no pipe `{pipe}`; {suggest(pipe, dict.fromkeys(lane.pipe.name for lane in Timeline))}"
+        )
     return lanes
 
 

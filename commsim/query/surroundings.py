@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..log.findings import Finding, Kind, Site
-from ..log.lanes import HOST, core_number
+from ..diagnostics.findings import Finding, Kind, Site
 from ..log.stacks import frames
 from ..memory.pattern import Array
+from ..pipes import HOST, core_number
 from .index import Index
 from .selection import overlap
 

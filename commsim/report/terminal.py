@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ..log.advice import ranges
-from ..log.findings import Finding
-from ..log.text import Paint, Tone, finding_text, printable, unpainted
+from ..diagnostics.advice import ranges
+from ..diagnostics.findings import Finding
+from ..diagnostics.text import Paint, Tone, finding_text, printable, unpainted
 from .terminal_figures import counted, figure_lines
 from .verdict import Status, Verdict
 

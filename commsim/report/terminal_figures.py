@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..log.text import Paint, Tone, printable
+from ..diagnostics.text import Paint, Tone, printable
 
 _WIDTH = 90
 _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB")

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..log.findings import Finding, Severity
+from ..diagnostics.findings import Finding, Severity
 
 FORMAT = 1
 

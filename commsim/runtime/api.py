@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core.limits import Limits
 from ..errors import InputError
+from ..machine.limits import Limits
 from .faults import Spelling, parse_faults
 from .job import Job, Program
 from .launcher import execute, pack, spread

@@ -8,19 +8,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..core import checks
-from ..core.current import current_actor
-from ..core.pointer import Pointer, as_dtype
-from ..core.queues import Gate
+from ..diagnostics.findings import Finding, Kind
 from ..errors import Fault, suggest
-from ..log.findings import Finding, Kind
-from ..log.lanes import Lane
 from ..log.records import GroupEntry, LaunchEntry, Op, Stall, Sync, Wait
+from ..machine import operand_errors
+from ..machine.current import current_actor
+from ..machine.pointer import Pointer, as_dtype
+from ..machine.queues import WaitCondition
 from ..memory.address import MAX_GROUPS, Window, comm_context
 from ..memory.buffer import GM, VIRTUAL, Buffer
 from ..memory.pattern import Array
 from ..memory.space import Windows
-from . import transfers
+from ..pipes import Timeline
+from . import host_copies
 from .messages import GroupGrant, GroupRequest
 from .scheduler import KINDS, Scheduler
 
@@ -70,7 +70,7 @@ class Group:
     ) -> Array:
         """`count` elements of this rank's own window, from byte `offset`."""
         buffer = self.owner._device.space.whole_window(self._windows, _window(window, tuple(Window)))
-        start = buffer.start + checks.field("read_window", "offset", offset, _ANY)
+        start = buffer.start + operand_errors.field("read_window", "offset", offset, _ANY)
         return self.owner.to_host(Pointer(buffer, start, as_dtype(dtype)), count)
 
 
@@ -94,7 +94,7 @@ class Rank:
     def group(self, members: Iterable[int], *, name: str | None = None) -> Group:
         """A further group. Each of its members calls this, and no other rank; none waits for the others."""
         self._on_host("rank.group")
-        listed = tuple(checks.field("rank.group", "members", each, self.world.size - 1) for each in members)
+        listed = tuple(operand_errors.field("rank.group", "members", each, self.world.size - 1) for each in members)
         if self.id not in listed or len(set(listed)) < len(listed):
             raise Fault(
                 "invalid",
@@ -130,7 +130,7 @@ class Rank:
             data.shape,
             data.dtype.newbyteorder("=") if not data.dtype.isnative else data.dtype,
         )
-        transfers.write_new(self._host, buffer, data.astype(buffer.dtype, copy=False))
+        host_copies.write_new(self._host, buffer, data.astype(buffer.dtype, copy=False))
         return _start_of(buffer)
 
     def empty(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
@@ -140,14 +140,14 @@ class Rank:
     def zeros(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
         """Zeroed private GM."""
         buffer = self._allocate("rank.zeros", name, shape, dtype)
-        transfers.write_new(self._host, buffer, None)
+        host_copies.write_new(self._host, buffer, None)
         return _start_of(buffer)
 
     def free(self, ptr: Pointer) -> None:
         """Give back what `to_device`, `empty` or `zeros` returned. Any later use of it is `out-of-bounds`."""
         self._on_host("rank.free", "call it in `main`, after the launch")
         if type(ptr) is not Pointer:
-            raise checks.not_a_pointer("rank.free", "ptr", ptr)
+            raise operand_errors.not_a_pointer("rank.free", "ptr", ptr)
         buffer, offset = ptr._buffer, ptr._address - ptr._buffer.start
         if buffer.in_window or buffer in self._own_buffers:
             raise Fault(
@@ -157,11 +157,11 @@ class Rank:
                 "it lasts as long as the job; free only what rank.to_device, rank.empty and rank.zeros return",
             )
         if buffer.space != GM:
-            raise checks.wrong_space("rank.free", "ptr", ptr, GM)
+            raise operand_errors.wrong_space("rank.free", "ptr", ptr, GM)
         if buffer.id < 0:
-            raise checks.out_of_bounds("rank.free", "ptr", buffer, ptr._address, ptr._address)
+            raise operand_errors.out_of_bounds("rank.free", "ptr", buffer, ptr._address, ptr._address)
         if buffer.freed_at is not None:
-            raise checks.freed(
+            raise operand_errors.freed(
                 buffer, f"rank.free is given `{buffer.name}`, which has been freed already", "free each buffer once"
             )
         if offset:
@@ -179,20 +179,22 @@ class Rank:
         """
         self._on_host("rank.to_host")
         if type(ptr) is not Pointer:
-            raise checks.not_a_pointer("rank.to_host", "ptr", ptr)
+            raise operand_errors.not_a_pointer("rank.to_host", "ptr", ptr)
         buffer, start, space = ptr._buffer, ptr._address, self._device.space
         if buffer.space == VIRTUAL:
             twin = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
             buffer, start = twin, twin.start + start - buffer.start
         if buffer.space != GM:
-            raise checks.wrong_space("rank.to_host", "ptr", ptr, GM)
+            raise operand_errors.wrong_space("rank.to_host", "ptr", ptr, GM)
         is_whole = count is None and start == buffer.start and ptr.dtype.itemsize == buffer.dtype.itemsize
         if count is None:
             count = max(buffer.end - start, 0) // ptr.dtype.itemsize
-        size = checks.field("rank.to_host", "count", count, _ANY) * ptr.dtype.itemsize
+        size = operand_errors.field("rank.to_host", "count", count, _ANY) * ptr.dtype.itemsize
         if start < buffer.start or start + size > buffer.end or buffer.id < 0 or buffer.freed_at is not None:
-            raise checks.out_of_bounds("rank.to_host", "ptr", buffer, start, start + size)
-        return transfers.read(self._host, buffer, start, size).view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
+            raise operand_errors.out_of_bounds("rank.to_host", "ptr", buffer, start, start + size)
+        return (
+            host_copies.read(self._host, buffer, start, size).view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
+        )
 
     def launch(
         self,
@@ -214,7 +216,7 @@ class Rank:
             )
         if kind not in KINDS:
             raise Fault("invalid", f"there is no launch of kind `{kind}`", suggest(str(kind), KINDS))
-        blocks = checks.field("rank.launch", "blocks", blocks, MOST_BLOCKS, 1)
+        blocks = operand_errors.field("rank.launch", "blocks", blocks, MOST_BLOCKS, 1)
         recorder = self._device.recorder
         recorder.launch += 1
         name = str(getattr(kernel, "__name__", type(kernel).__name__))
@@ -229,7 +231,7 @@ class Rank:
         key, site = -self._barriers, host.locate()
         recorder.sync(Op.RELEASE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
         self._device.arrive(key, self.world.size, lambda: released.append(key))
-        host.block(Gate(lambda: released, lambda: Stall(Wait.HOST_BARRIER, site, subject=str(-key))))
+        host.block(WaitCondition(lambda: released, lambda: Stall(Wait.HOST_BARRIER, site, subject=str(-key))))
         recorder.sync(Op.ACQUIRE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
 
     def mismatch(self, subject: str, message: str) -> None:
@@ -238,7 +240,7 @@ class Rank:
         host, site = self._host, self._host.locate()
         host.recorder.report(
             (Kind.MISMATCH, site, subject),
-            lambda: Finding(Kind.MISMATCH, str(message), (host.site(site, Lane.S, "checks", str(subject)),)),
+            lambda: Finding(Kind.MISMATCH, str(message), (host.site(site, Timeline.S, "checks", str(subject)),)),
         )
 
     @property
@@ -273,8 +275,10 @@ class Rank:
         """The name, the shape and the site of an allocation."""
         self._on_host(call)
         site = self._host.locate()
-        dimensions = tuple(checks.field(call, "shape", n, _ANY) for n in (shape if np.iterable(shape) else [shape]))
-        checks.field(call, "shape", prod(dimensions), _ANY)
+        dimensions = tuple(
+            operand_errors.field(call, "shape", n, _ANY) for n in (shape if np.iterable(shape) else [shape])
+        )
+        operand_errors.field(call, "shape", prod(dimensions), _ANY)
         stacks = self._device.recorder.stacks
         return stacks.name_assigned_at(site, otherwise) if name is None else str(name), dimensions, site
 

@@ -8,19 +8,19 @@ from random import Random
 import numpy as np
 
 from ..chips import find_chip
-from ..core.device import Arrival
+from ..diagnostics.findings import Finding, Kind, Severity
 from ..errors import InputError, InternalError
-from ..log.findings import Finding, Kind, Severity
-from ..log.probes import Probe
 from ..log.records import Chunk, Deliveries, Ending, Entry
+from ..machine.device import Arrival
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
-from .crew import Crew
+from ..waits.probes import Probe
 from .delivery import Delivery
 from .hostcode.lifecycle import JobCode
 from .injector import Injector
 from .job import Program
 from .messages import GroupGrant, GroupRequest, Report, Turn
+from .rank_pool import RankPool
 from .schedules import SCHEDULE_TYPES, Choice, RankState
 from .settings import Settings
 from .signals import GRACE_SECONDS
@@ -53,7 +53,7 @@ class Hub:
         self._delivery = Delivery(arena, settings.ranks, schedule_type.tracks_awaited)
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
         self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
-        self._crew = Crew(
+        self._pool = RankPool(
             settings.ranks,
             lambda rank, connect: Worker(rank, code, program, settings, arena, probe).serve(connect),
             is_disposable=probe is not None,
@@ -67,28 +67,28 @@ class Hub:
 
     def run(self) -> list[bytes | None]:
         """Returns each rank's pickled output."""
-        with self._crew as crew, np.errstate(all="ignore"):
+        with self._pool as pool, np.errstate(all="ignore"):
             running = self.ranks
-            while running and self.is_poll is None and not crew.is_out_of_time:
+            while running and self.is_poll is None and not pool.is_out_of_time:
                 self._hear(running)
                 running = self._start_round()
-            if self.is_poll is None and not crew.is_out_of_time:
+            if self.is_poll is None and not pool.is_out_of_time:
                 stalled = [rank for rank in self.ranks if not rank.has_ended]
                 for rank in stalled:
-                    crew.send(rank.id, Turn(stop=True))
+                    pool.send(rank.id, Turn(stop=True))
                 self._hear(stalled)
                 self._injector.check_all_struck()
         self._hear_farewells()
-        return crew.outputs
+        return pool.outputs
 
     def _hear_farewells(self) -> None:
-        crew = self._crew
-        for rank, report in sorted(crew.farewells.items()):
+        pool = self._pool
+        for rank, report in sorted(pool.farewells.items()):
             if report.refusal:
                 raise InputError(report.refusal)
             if report.chunk.findings:
                 self._write(Chunk(rank, self.round, findings=report.chunk.findings))
-        for rank in sorted(crew.killed):
+        for rank in sorted(pool.killed):
             self._write(Chunk(rank, self.round, findings=[_would_not_stop(rank)]))
 
     def _start_round(self) -> list[RankState]:
@@ -111,7 +111,7 @@ class Hub:
             if spinners_resume:
                 turn.wake = sorted(delivery.woken[rank.id])
                 delivery.woken[rank.id].clear()
-            self._crew.send(rank.id, turn)
+            self._pool.send(rank.id, turn)
         return chosen
 
     def _choose(self, is_fair: bool) -> Choice:
@@ -123,13 +123,13 @@ class Hub:
         return choice
 
     def _hear(self, ranks: list[RankState]) -> None:
-        reports = self._crew.gather((rank.id for rank in ranks), lambda: self._on_progress(self))
+        reports = self._pool.gather((rank.id for rank in ranks), lambda: self._on_progress(self))
         for rank, report in reports.items():
             self._absorb(self.ranks[rank], report)
         for rank, report in reports.items():
             for arrival in report.arrivals:
                 self._arrive(rank, arrival)
-        for rank, code in self._crew.exit_codes.items():
+        for rank, code in self._pool.exit_codes.items():
             if not self.ranks[rank].has_ended:
                 chunk = Chunk(rank, findings=[_death(rank, code)], ending=Ending(failed=True))
                 self._absorb(self.ranks[rank], Report(chunk, instructions=self.instructions[rank]))

@@ -69,7 +69,7 @@ class HubProcess:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, number)
 
-    def obituary(self) -> str:
+    def exit_reason(self) -> str:
         """For one that has stopped answering."""
         if (code := self._process.wait()) == -signal.SIGKILL:
             return "the hub's process was killed (SIGKILL); if nobody did that, the machine ran out of memory"

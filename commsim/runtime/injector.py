@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from ..diagnostics.findings import Finding, Kind
 from ..errors import InputError, suggest
-from ..log.findings import Finding, Kind
-from ..log.lanes import HOST, core_identity
 from ..log.records import RECORD, Chunk, Injected, Op
+from ..pipes import HOST, core_identity
 from .delivery import Delivery
 from .faults import Injection, Mishap
 from .schedules import RankState

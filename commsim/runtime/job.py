@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..chips import Chip
-from ..log.findings import Finding
+from ..diagnostics.findings import Finding
 from ..log.saved.destination import Destination
 from .settings import Settings
 

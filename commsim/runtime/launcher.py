@@ -51,7 +51,7 @@ def execute(
             try:
                 message = pickle.load(hub.answers)
             except (EOFError, pickle.UnpicklingError):
-                raise InternalError(hub.obituary()) from None
+                raise InternalError(hub.exit_reason()) from None
             if isinstance(message, BaseException):
                 raise message
             if isinstance(message, Outcome):

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from ..core.device import Arrival
 from ..log.records import Chunk
+from ..machine.device import Arrival
 from ..memory.footprint import Bursts
 from ..memory.stores import Fetched, Store
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..log.findings import Finding, Severity, merge
+from ..diagnostics.findings import Finding, Severity, merge
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
 from .job import Outcome

@@ -11,15 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..diagnostics.findings import Finding, Severity
+from ..diagnostics.text import printable
 from ..errors import InputError
-from ..log.findings import Finding, Severity
 from ..log.saved.contents import is_run
 from ..log.saved.destination import Destination
 from ..log.saved.folder import is_failure_to_write
 from ..log.saved.places import unfinished_run
 from ..log.saved.replacement import Replacement
 from ..log.saved.schema import SIBLING, Recipe
-from ..log.text import printable
 from .hostcode.imports import is_users
 from .job import Job
 from .launcher import execute, pack

@@ -9,15 +9,15 @@ from random import Random
 import numpy as np
 from greenlet import getcurrent
 
-from ..core.core import Core, Seat
-from ..core.crosscore import Signals
-from ..core.current import CoreGreenlet
-from ..core.device import Device
-from ..core.idle_loops import EndlessLoop, IdleWatch
-from ..core.queues import Gate
 from ..errors import Fault
-from ..log.lanes import Lane, core_identity
 from ..log.records import Op, Stall, Sync, Wait
+from ..machine.core import Core, CorePlacement
+from ..machine.crosscore import Signals
+from ..machine.current import CoreGreenlet
+from ..machine.device import Device
+from ..machine.queues import WaitCondition
+from ..pipes import Timeline, core_identity
+from ..waits.idle_loops import EndlessLoop, IdleWatch
 from .faults import Injection, Mishap
 from .signals import LOOK
 
@@ -31,12 +31,12 @@ _SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and o
 class Scheduler:
     def __init__(self, device: Device, random: Random, has_slow_cores: bool, faults: Sequence[Injection]) -> None:
         self.device = device
-        self.host = Core(device, Seat("host"))
+        self.host = Core(device, CorePlacement("host"))
         self.running: Core = self.host
         """The core that was given the last turn."""
         self.cores: dict[Core, CoreGreenlet] = {}
         """Those that have started and not ended, the host among them."""
-        self.unstarted: deque[list[Seat]] = deque()
+        self.unstarted: deque[list[CorePlacement]] = deque()
         self.is_draining = False
         self._random = random
         self._has_slow_cores = has_slow_cores
@@ -82,8 +82,8 @@ class Scheduler:
             raise Fault("crash", f"rank {device.rank} exited at its launch {self._last_launch}, by an injected fault")
         begun, ended, site = device.new_number(), device.new_number(), host.locate()
         device.recorder.sync(Op.RELEASE, Sync.LAUNCH, host.number, host.order.scalar_load(site), begun)
-        self.unstarted = deque(_seats(block, blocks, kind) for block in range(blocks))
-        signals = Signals(device, [seat for seats in self.unstarted for seat in seats])
+        self.unstarted = deque(_placements(block, blocks, kind) for block in range(blocks))
+        signals = Signals(device, [placement for placements in self.unstarted for placement in placements])
 
         def run(core: Core, block: list[Core]) -> None:
             np.seterr(all="ignore")  # overflow and NaN are results; the setting is this greenlet's own
@@ -102,7 +102,7 @@ class Scheduler:
                 start_block()
 
         def start_block() -> None:
-            block = [Core(device, seat) for seat in self.unstarted.popleft()]
+            block = [Core(device, placement) for placement in self.unstarted.popleft()]
             for core in block:
                 core.units[Signals] = signals
                 self._spawn(core, lambda core=core: run(core, block))  # type: ignore[misc]
@@ -112,14 +112,14 @@ class Scheduler:
         never = Stall(Wait.DELIVERY, site)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [LOOK])
         try:
-            host.block(Gate(lambda: len(self.cores) == 1, lambda: never))
+            host.block(WaitCondition(lambda: len(self.cores) == 1, lambda: never))
         finally:
             signal.pthread_sigmask(signal.SIG_BLOCK, [LOOK])
         self.is_draining = True
-        host.block(Gate(lambda: device.outbox.landed == device.outbox.issued, lambda: never))
+        host.block(WaitCondition(lambda: device.outbox.landed == device.outbox.issued, lambda: never))
         self.is_draining = False
         signals.report_left_over()
-        host.lane = Lane.S
+        host.lane = Timeline.S
         device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
 
     def unwind_host(self) -> None:
@@ -153,8 +153,8 @@ class Scheduler:
                 core.turn_ends = 3
 
 
-def _seats(block: int, blocks: int, kind: str) -> list[Seat]:
+def _placements(block: int, blocks: int, kind: str) -> list[CorePlacement]:
     if kind != "mix":
-        return [Seat(kind, block, blocks)]
-    vectors = [Seat("vector", block, blocks, subblock, 2, is_mixed=True) for subblock in (0, 1)]
-    return [Seat("cube", block, blocks, is_mixed=True), *vectors]
+        return [CorePlacement(kind, block, blocks)]
+    vectors = [CorePlacement("vector", block, blocks, subblock, 2, is_mixed=True) for subblock in (0, 1)]
+    return [CorePlacement("cube", block, blocks, is_mixed=True), *vectors]

@@ -18,14 +18,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
 
-from ..analysis import Analysis
+from ..check.offline import Analysis
+from ..diagnostics.advice import in_own_language
+from ..diagnostics.findings import Finding
 from ..errors import InputError, InternalError
-from ..log.advice import in_own_language
-from ..log.findings import Finding
-from ..log.probes import Probe
 from ..log.records import Entry, Probed
 from ..log.tables import Log
 from ..memory.sparse import out_of_memory
+from ..waits.probes import Probe
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .hub import Hub
@@ -35,7 +35,7 @@ from .settings import Settings
 from .signals import STOP, Stopped
 
 if TYPE_CHECKING:
-    from .keeper import Keeper
+    from .run_saver import RunSaver
 
 _PROGRESS_SECONDS = 0.2
 Tell = Callable[[object], None]
@@ -85,12 +85,12 @@ def _stop(*_: object) -> NoReturn:
 
 def _run_all(job: Job, tell: Tell) -> None:
     """The last outcome is told last of all, since the caller ends this process once it has that."""
-    keeper, code = _keeper(job), JobCode(job.load)
+    saver, code = _saver(job), JobCode(job.load)
     try:
         program = code.load()
         for number, settings in enumerate(job.runs[:-1]):
-            tell(_Run(job, number, code, program, settings, tell, keeper).outcome())
-        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], tell, keeper).outcome()
+            tell(_Run(job, number, code, program, settings, tell, saver).outcome())
+        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], tell, saver).outcome()
     finally:
         code.unload()
     tell(last)
@@ -124,12 +124,12 @@ def _die_with_caller(lifeline: int) -> None:
         os._exit(0)
 
 
-def _keeper(job: Job) -> "Keeper | None":
+def _saver(job: Job) -> "RunSaver | None":
     if job.destination is None:
         return None
-    from .keeper import Keeper  # which takes time to import
+    from .run_saver import RunSaver  # which takes time to import
 
-    return Keeper(job.destination)
+    return RunSaver(job.destination)
 
 
 class _Run:
@@ -141,7 +141,7 @@ class _Run:
         program: Program,
         settings: Settings,
         tell: Tell,
-        keeper: "Keeper | None",
+        saver: "RunSaver | None",
     ) -> None:
         self._code = code
         self._job = job
@@ -150,14 +150,14 @@ class _Run:
         self._settings = settings
         self._tell = tell
         self._entries: list[Entry] = []
-        self._keeper = keeper
+        self._saver = saver
         self._probes = 0
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
     def outcome(self) -> Outcome:
         settings, program = self._settings, self._program
-        if self._keeper is not None:
-            self._keeper.begin(settings)
+        if self._saver is not None:
+            self._saver.begin(settings)
         hub = Hub(self._code, program, settings, self._write, lambda hub: self._progress("running", hub))
         outputs = hub.run()
         self._progress("checking", hub)
@@ -177,15 +177,15 @@ class _Run:
         if program.summarize is not None and len(returned) == len(outputs):
             summary = dict(program.summarize(returned))
         statistics = Statistics(rounds, sum(map(len, log.launches)), instructions, len(log.records), self._probes)
-        if self._keeper is not None:
-            self._keeper.finish(Outcome(settings, findings, outputs, statistics, summary), log)
+        if self._saver is not None:
+            self._saver.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
         return Outcome(settings, findings, wanted, statistics, summary)
 
     def _write(self, entry: Entry) -> None:
         self._entries.append(entry)
-        if self._keeper is not None:
-            self._keeper.write(entry)
+        if self._saver is not None:
+            self._saver.write(entry)
 
     def _check(self, log: Log, analysis: Analysis) -> list[Finding]:
         """A wait that passed at its first try looks like a racy load, until a probe has made it wait."""

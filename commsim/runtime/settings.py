@@ -5,8 +5,8 @@ from operator import index
 from msgspec import Struct
 
 from ..chips import find_chip
-from ..core.limits import Limits
 from ..errors import InputError, suggest
+from ..machine.limits import Limits
 from .faults import Injection
 
 SCHEDULES = ("early", "late", "random")

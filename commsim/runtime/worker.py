@@ -14,24 +14,24 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..chips import find_chip
-from ..core.current import outside_calls
-from ..core.device import Device
-from ..core.probe import Feeder
-from ..core.queues import Gate
+from ..diagnostics.findings import Finding, Kind
+from ..diagnostics.text import printable
 from ..errors import Fault, InputError
-from ..log.findings import Finding, Kind
-from ..log.lanes import HOST, Lane
-from ..log.probes import Probe
 from ..log.records import Chunk, Ending, Stall, Wait
 from ..log.stacks import NO_SITE, Stacks, is_engine, make_site
-from ..log.text import printable
+from ..machine.current import outside_calls
+from ..machine.device import Device
+from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
+from ..pipes import HOST, Timeline
+from ..waits.feeder import Feeder
+from ..waits.probes import Probe
+from ..waits.resource_limits import limit_resources
 from .host import Rank
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .job import Program
-from .leash import leash
 from .messages import GroupGrant, GroupRequest, Report, Turn
 from .scheduler import Scheduler
 from .settings import Settings
@@ -61,8 +61,8 @@ class Worker:
         self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
-            device.feeder = Feeder(probe, self._leash)
-        self._is_leashed = self._is_stopping = False
+            device.feeder = Feeder(probe, self._limit_resources)
+        self._is_limited = self._is_stopping = False
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
         self._output: bytes | None = None
@@ -133,14 +133,14 @@ class Worker:
                 "return arrays and plain data",
             ) from None
 
-    def _leash(self) -> None:
-        if not self._is_leashed:
-            self._is_leashed = True
-            leash(lambda: self._scheduler.instructions + self._device.recorder.count)
+    def _limit_resources(self) -> None:
+        if not self._is_limited:
+            self._is_limited = True
+            limit_resources(lambda: self._scheduler.instructions + self._device.recorder.count)
 
     def _request_group(self, request: GroupRequest) -> GroupGrant:
         self._request, self._grant = request, None
-        self._scheduler.host.block(Gate(lambda: self._grant, lambda: Stall(Wait.DELIVERY, NO_SITE)))
+        self._scheduler.host.block(WaitCondition(lambda: self._grant, lambda: Stall(Wait.DELIVERY, NO_SITE)))
         assert self._grant is not None
         return self._grant
 
@@ -154,7 +154,7 @@ class Worker:
         except Stopped:
             return self._report(Ending(failed=True, instructions=scheduler.instructions))
         except BaseException as error:
-            if isinstance(error, MemoryError) and address_limit() is not None and not self._is_leashed:
+            if isinstance(error, MemoryError) and address_limit() is not None and not self._is_limited:
                 return Report(device.recorder.take_chunk(), refusal=str(out_of_memory()))
             return self._fail(error)
         if not scheduler.cores:
@@ -179,7 +179,7 @@ class Worker:
         for key in turn.released:
             device.release(key)
         if turn.is_fed:
-            self._leash()
+            self._limit_resources()
         self._grant = turn.group or self._grant
         if device.feeder is not None and turn.earlier is not None:
             device.feeder.earlier = turn.earlier
@@ -196,7 +196,7 @@ class Worker:
         arrivals, device.arrivals = device.arrivals, []
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
         if device.feeder is not None:
-            report.is_fed = self._is_leashed
+            report.is_fed = self._is_limited
             report.is_poll = device.feeder.verdict([] if ending else list(self._scheduler.cores))
         if ending is not None and self._add_thread_faults(report):
             chunk.ending = replace(ending, failed=True)
@@ -220,7 +220,7 @@ class Worker:
         recorder = self._device.recorder
         stacks = Stacks()  # the rank's own belong to the thread that runs `main`
         site = stacks.raised_at(error.__traceback__)
-        sites = () if site == NO_SITE else (make_site(stacks.entries, site, recorder.rank, HOST, Lane.S, "raises"),)
+        sites = () if site == NO_SITE else (make_site(stacks.entries, site, recorder.rank, HOST, Timeline.S, "raises"),)
         message = f"a thread of {_summary(recorder.rank, error)}"
         self._thread_crashes.append(
             Finding(Kind.CRASH, message, sites, ranks=(recorder.rank,), traceback=_traceback(error))
@@ -250,7 +250,7 @@ class Worker:
         elif _is_ours(error):
             return Report(recorder.take_chunk(), failure="".join(traceback.format_exception(error)))
         else:
-            sites = () if site == NO_SITE else (core.site(site, Lane.S, "raises"),)
+            sites = () if site == NO_SITE else (core.site(site, Timeline.S, "raises"),)
             finding = Finding(
                 Kind.CRASH,
                 _summary(recorder.rank, error),

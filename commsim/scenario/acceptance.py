@@ -8,8 +8,8 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from ..diagnostics.findings import Finding, Kind, Severity, merge
 from ..errors import InputError, suggest
-from ..log.findings import Finding, Kind, Severity, merge
 
 _FORM = re.compile(r"\s*(?P<kind>[^:]+):(?:(?!\d+:)(?P<file>[^:]+):)?(?P<line>\d{1,9}):\s*(?P<reason>\S.*)", re.DOTALL)
 

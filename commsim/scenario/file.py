@@ -12,8 +12,8 @@ from msgspec.structs import asdict
 from ..errors import InputError
 from ..runtime.faults import parse_faults
 from ..runtime.settings import Settings
+from .quantities import assignment, byte_count
 from .reading import read_text, to_record
-from .values import assignment, byte_count
 
 _DEFAULTS = Settings()
 _SETTABLE = ("ranks", "chip", "schedule", "window_bytes")  # not `seed`, which is often meant for the data

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from msgspec import structs
 
+from ..diagnostics.findings import Finding
 from ..errors import InputError
-from ..log.findings import Finding
 from ..log.saved.schema import Recipe
 from ..runtime import api
 from ..runtime.faults import parse_faults
@@ -19,8 +19,8 @@ from ..runtime.job import Job, Program
 from ..runtime.saving import function_destination, save_again, saving
 from ..runtime.settings import Settings
 from .acceptance import Acceptance, accept
-from .glimpse import glimpse
 from .modules import users_code
+from .output_summary import summarize_outputs
 from .request import Request
 
 
@@ -62,7 +62,7 @@ class FunctionLoader:
                 f"{self.file} defines no `{name}` when it is imported; define it at the top level, and not under "
                 '`if __name__ == "__main__":`'
             )
-        return Program(main, self.args, glimpse)
+        return Program(main, self.args, summarize_outputs)
 
     def _load(self, name: str) -> ModuleType:
         module = ModuleType("commsim_job" if name in sys.modules else name)

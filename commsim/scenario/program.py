@@ -14,8 +14,8 @@ import msgspec
 from ..errors import InputError, suggest
 from ..runtime.job import Program, Setup
 from .file import Scenario
-from .glimpse import glimpse
 from .modules import import_program, users_code
+from .output_summary import summarize_outputs
 from .reading import to_record
 
 
@@ -39,12 +39,12 @@ class Loader:
         main = _find_main(module)
         params_type = getattr(module, "Params", None)
         if not (isinstance(params_type, type) and issubclass(params_type, msgspec.Struct) and _takes(main, 2)):
-            return Program(_with_keywords(main, self.params), summarize=glimpse)
+            return Program(_with_keywords(main, self.params), summarize=summarize_outputs)
         with users_code("the program cannot be prepared"):
             plan = to_record(self.params, params_type, "parameter", self._hint(params_type))
             if hasattr(module, "prepare"):
                 plan = module.prepare(plan, self.setup)
-        summarize = partial(_summarize, module.summarize, plan) if hasattr(module, "summarize") else glimpse
+        summarize = partial(_summarize, module.summarize, plan) if hasattr(module, "summarize") else summarize_outputs
         return Program(main, (plan,), summarize)
 
     def _hint(self, params_type: type[msgspec.Struct]) -> str:

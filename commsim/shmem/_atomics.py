@@ -3,7 +3,7 @@
 from typing import Any
 
 from .. import cce
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from . import _words as words
 from ._checks import invalid
 from ._heap import remote

@@ -5,8 +5,8 @@ from enum import IntEnum
 from operator import index
 from typing import TypeVar
 
-from ..core.pointer import Pointer
 from ..errors import Fault
+from ..machine.pointer import Pointer
 
 Choice = TypeVar("Choice", bound=IntEnum)
 T = TypeVar("T")

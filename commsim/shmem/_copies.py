@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import cce
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from . import _checks as checks
 from . import _moves as moves
 from . import _words as words

@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 
 from .. import cce
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from ..memory.address import VirtualAddress, is_virtual
 from . import _checks as checks
 from ._checks import invalid

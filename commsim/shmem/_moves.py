@@ -12,8 +12,8 @@ from ml_dtypes import bfloat16
 
 from .. import cce
 from ..cce import PIPE_MTE2, PIPE_MTE3, PIPE_V
-from ..core.pointer import Pointer
-from ..log.lanes import Pipe
+from ..machine.pointer import Pointer
+from ..pipes import Pipe
 
 BLOCK = 32
 FLOAT32 = np.dtype(np.float32)

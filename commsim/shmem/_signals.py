@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from . import _checks as checks
 from . import _words as words
 from ._checks import invalid

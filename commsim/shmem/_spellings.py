@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from . import _checks as checks
 
 _TYPES = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from .. import cce
 from ..cce import PIPE_MTE2, PIPE_MTE3, PIPE_S
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from . import _checks as checks
 from . import _moves as moves
 from . import _words as words

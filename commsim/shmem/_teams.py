@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import cce
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 from ..runtime.host import Rank
 from . import _checks as checks
 from . import _words as words

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import cce
-from ..core.pointer import Pointer, as_dtype
 from ..errors import Fault
-from ..log.lanes import Pipe
+from ..machine.pointer import Pointer, as_dtype
+from ..pipes import Pipe
 from ..runtime.host import Group
 from . import _checks as checks
 from ._checks import Pair, invalid

@@ -9,7 +9,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from .. import cce
-from ..core.pointer import Pointer
+from ..machine.pointer import Pointer
 
 ADDABLE = {
     np.dtype(np.float32): cce.ATOMIC_F32,

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..findings import Finding
+from ...diagnostics.findings import Finding
 from .places import final_place
 from .schema import Recipe
 

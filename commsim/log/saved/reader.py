@@ -16,10 +16,10 @@ from msgspec.structs import replace
 from numpy.lib.npyio import NpzFile
 
 from ...chips import CHIPS
+from ...diagnostics.findings import Finding, merge
 from ...errors import InputError
 from ...memory.pattern import Array
-from ..findings import Finding, merge
-from ..lanes import HOST, LANES
+from ...pipes import HOST, TIMELINES
 from ..records import Deliveries, Op, Sync
 from ..tables import Log
 from . import schema
@@ -168,7 +168,7 @@ def _check(log: Log) -> None:
     is_access = rows["op"] < Op.RELEASE
     sound = {
         "operation": (rows["op"] <= max(Op)) & (is_access | (rows["detail"] <= max(Sync))),
-        "core": (rows["lane"] < LANES) & (rows["core"] >= HOST),
+        "core": (rows["lane"] < TIMELINES) & (rows["core"] >= HOST),
         "owner": (rows["owner"] >= 0) & (rows["owner"] < log.ranks),
         "footprint": ~is_access | ((rows["buffer"] >= 0) & (rows["length"] >= 0) & (rows["number"] > 0)),
     }

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ..findings import Finding
+from ...diagnostics.findings import Finding
 
 FORMAT = 1
 MARK = "commsim saved run"

@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..findings import Finding
-from ..sources import source_lines
+from ...diagnostics.findings import Finding
+from ...diagnostics.sources import source_lines
 from . import schema
 from .destination import Destination
 from .folder import explained, write_json

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...log.advice import place, ranges
+from ...diagnostics.advice import place, ranges
 from ...log.records import BufferEntry
 from ...log.stacks import frames
 from ...memory.arena import STATUS_BYTES

@@ -1,6 +1,6 @@
 """A `Result` in Jupyter."""
 
-from ...log.text import unpainted
+from ...diagnostics.text import unpainted
 from ..terminal import report_text
 from ..verdict import Verdict
 from .render import render

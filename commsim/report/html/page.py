@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
 
-from ...log.findings import Finding, Site
+from ...diagnostics.findings import Finding, Site
+from ...diagnostics.text import unpainted
 from ...log.saved.reader import RunFiles
 from ...log.saved.schema import Source
 from ...log.saved.writer import CONTEXT_LINES
-from ...log.text import unpainted
 from ...query.index import Index
-from ...query.order import Explainer
+from ...query.order_questions import Explainer
 from ...query.traffic import buffer_traffic
 from ..terminal_figures import figure_lines
-from .flags import flag_histories
-from .lanes import Diagram, lane_diagram
+from .flag_tables import flag_histories
 from .maps import MOST_WINDOWS, SHADES, heat_map, window_maps
 from .render import render
-from .waits import WaitGraph, wait_graph
+from .timeline_diagram import Diagram, lane_diagram
+from .wait_graph import WaitGraph, wait_graph
 
 _MOST_CARDS = 60
 _MOST_ROWS = 200

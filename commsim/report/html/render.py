@@ -5,8 +5,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ...log.advice import place, ranges
-from ...log.text import printable
+from ...diagnostics.advice import place, ranges
+from ...diagnostics.text import printable
 from ..terminal_figures import counted, size_text
 
 _LONGEST_TEXT = 20_000

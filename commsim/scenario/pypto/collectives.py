@@ -14,7 +14,7 @@ from .operation import Arrays, Operation, Tensor, Unsupported
 if TYPE_CHECKING:  # a type checker knows the folder by its place in the checkout, and not by its installed name
     from ranks.collectives import DTYPES, protocols, workloads
 else:
-    from commsim.ranks.collectives import DTYPES, protocols, workloads
+    from ...ranks.collectives import DTYPES, protocols, workloads
 
 _BLOCKS = 2
 _HEAD_COLUMNS = ("batch_size", "seq_len", "num_heads", "kv_lora_rank", "value_head_dim", "output_hidden_size")

@@ -14,8 +14,8 @@ if TYPE_CHECKING:  # under a type checker, `commsim.ranks` goes by the name of i
     from ranks.moe import arguments, operands, params, reference
     from ranks.moe import shape as shapes
 else:
-    from commsim.ranks.moe import arguments, operands, params, reference
-    from commsim.ranks.moe import shape as shapes
+    from ...ranks.moe import arguments, operands, params, reference
+    from ...ranks.moe import shape as shapes
 
 
 class _Moe(Operation):

@@ -15,10 +15,10 @@ from ...runtime.settings import MOST_WINDOW_BYTES, Settings
 from ..request import Request, Task
 from . import collectives, moe
 from .case import Case
+from .case_files import read_cases
 from .compare import compare
 from .golden import Golden
 from .operation import Arrays, Operation, Unsupported
-from .reader import read_cases
 
 MOST_CASE_BYTES = 8 << 30
 _OPERATIONS = {**moe.OPERATIONS, **collectives.OPERATIONS}

@@ -1,0 +1,158 @@
+"""Which stores each poll saw.
+
+The bytes that polls check are cut into cells, each of which any store or poll covers whole or not at all. A
+cell's history is the stores that changed it, in the order of their landing. A poll sees, of the history up to
+its own time, the last plain store and the atomics since. A store that changed nothing cannot be told from its
+absence, so no poll sees it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...log.records import Op
+from ...log.tables import Log
+from ...memory.pattern import Array
+from . import spans
+from .clock_columns import Lanes
+from .spans import Range, Spans
+
+
+class Sightings(NamedTuple):
+    """Row i says that `poll[i]` was the first of its lane to see `store[i]`, which had arrived in [low, high)."""
+
+    store: Array
+    poll: Array
+    low: Array
+    high: Array
+
+
+class Looks(NamedTuple):
+    """Row i says that `poll[i]` checked `cell[i]` when its history ended before entry `end[i]`."""
+
+    poll: Array
+    cell: Array
+    end: Array
+
+
+class Flags:
+    def __init__(self, log: Log, lanes: Lanes) -> None:
+        self._log, lane_of = log, lanes.column
+        records, uses = log.records, log.uses
+        self.is_poll: Array = (records["op"] == Op.LOAD) & np.isin(records["site"], list(log.poll_sites))
+        self.checked = spans.of_uses(log, uses[self.is_poll[uses["record"]] & (uses["checked"] == 1)])
+        stores = spans.of_records(log, np.flatnonzero(log.landed_as >= 0))
+        stores = stores.where(spans.touching(stores, self.checked))
+        self.cuts: Array = spans.distinct(np.concatenate([*self.checked[1:], *stores[1:]]))
+        """Cell n is the addresses [cuts[n], cuts[n + 1])."""
+        rows, cells = spans.pieces(self.checked, self.cuts)
+        self._write_history(stores, cells)
+        polls = self.checked.record[rows]
+        order = np.lexsort((polls, cells, lane_of[polls]))
+        polls, cells = polls[order], cells[order]
+        self.looks = Looks(polls, cells, self._position(cells, records["ref"][polls]))
+        """By lane, then cell, then time."""
+        self.sightings = self._sight(lane_of)
+        """By store."""
+        self.waits = self._group_waits(lanes)
+        """The first and the last of `looks` for each wait and cell. A wait is polls with no other record between."""
+
+    def cell(self, number: int) -> Range:
+        return int(self.cuts[number]), int(self.cuts[number + 1])
+
+    def cells_in(self, low: int, high: int) -> range:
+        first = max(int(np.searchsorted(self.cuts, low, "right")) - 1, 0)
+        return range(first, min(int(np.searchsorted(self.cuts, high)), len(self.cuts) - 1))
+
+    def entries(self, cell: int) -> range:
+        """Where a cell's history lies in `history`."""
+        return range(*np.searchsorted(self.history_cell, [cell, cell + 1]).tolist())
+
+    def value(self, entry: int) -> bytes | None:
+        """What a cell held after an entry of its history, if the log says."""
+        log, store = self._log, int(self.history[entry])
+        result = log.landings[log.landed_as[store]].result
+        if result is None and log.records["op"][store] == Op.ATOMIC:
+            return None
+        return spans.payload(log, store, *self.cell(self.history_cell[entry]), result)
+
+    def seen_by(self, store: int) -> Sightings:
+        rows = slice(*np.searchsorted(self.sightings.store, [store, store + 1]).tolist())
+        return Sightings(*(column[rows] for column in self.sightings))
+
+    def ordinary_parts(self) -> Spans:
+        """What polls load as any load does: the bytes that they move on, outside the blocks that they check."""
+        uses = self._log.uses
+        moved = spans.of_uses(self._log, uses[self.is_poll[uses["record"]] & (uses["checked"] == 0)])
+        checked = self.checked.where(np.isin(self.checked.record, moved.record))
+        blocks = Spans(checked.record, *self._whole_blocks(checked.low, checked.high)).by_record()
+        rows = [
+            (record, *part)
+            for record, ranges in moved.by_record().items()
+            for part in spans.without(ranges, blocks.get(record, []))
+        ]
+        return Spans(*np.array(rows, np.int64).reshape(-1, 3).T)
+
+    def _write_history(self, stores: Spans, polled: Array) -> None:
+        log = self._log
+        rows, cells = spans.pieces(stores, self.cuts)
+        keep = np.isin(cells, polled)
+        store, cells = stores.record[rows[keep]], cells[keep]
+        keep = self._changed(store, self.cuts[cells], self.cuts[cells + 1])
+        store, cells = store[keep], cells[keep]
+        order = np.lexsort((log.landed_as[store], cells))
+        self.history: Array = store[order]
+        self.history_cell: Array = cells[order]
+        self._times = len(log.landings) + 1
+        self._keys = self.history_cell * self._times + log.landed_as[self.history]
+
+    def _changed(self, store: Array, low: Array, high: Array) -> Array:
+        log = self._log
+        columns = (log.landed_as[store], low, high - low, log.records["length"][store], log.records["pitch"][store])
+        changed = []
+        for landed, address, size, length, pitch in zip(*(column.tolist() for column in columns), strict=True):
+            landing = log.landings[landed]
+            if landing.changed is None:
+                changed.append(True)
+                continue
+            offset = address - landing.start
+            offset = offset // pitch * length + offset % pitch if pitch else offset
+            first, end = offset // landing.unit, (offset + size - 1) // landing.unit + 1
+            bits = int.from_bytes(landing.changed[first >> 3 : end + 7 >> 3], "little") >> (first & 7)
+            changed.append(bits & (1 << end - first) - 1 != 0)
+        return np.array(changed, np.bool_)
+
+    def _position(self, cells: Array, landed: Array | int) -> Array:
+        found: Array = np.searchsorted(self._keys, cells * self._times + landed)
+        return found
+
+    def _sight(self, lane_of: Array) -> Sightings:
+        polls, cells, end = self.looks
+        entries = np.arange(len(self.history))
+        is_plain = self._log.records["op"][self.history] != Op.ATOMIC
+        last_plain = np.append(0, np.maximum.accumulate(np.where(is_plain, entries, 0)))
+        first = np.maximum(last_plain[end], self._position(cells, 0))
+        # A lane need not see again what it has seen: whatever waits for one of its polls waits for the earlier ones.
+        is_new_group = np.diff(lane_of[polls], prepend=-1).astype(np.bool_) | np.diff(cells, prepend=-1).astype(
+            np.bool_
+        )
+        base = np.cumsum(is_new_group) * (len(entries) + 1)
+        seen_up_to = np.append(0, np.maximum.accumulate(base + end))[:-1] - base
+        rows, entry = spans.expand(np.maximum(first, seen_up_to), end)
+        order = np.argsort(self.history[entry], kind="stable")
+        rows, entry = rows[order], entry[order]
+        cell = cells[rows]
+        return Sightings(self.history[entry], polls[rows], *self._whole_blocks(self.cuts[cell], self.cuts[cell + 1]))
+
+    def _group_waits(self, lanes: Lanes) -> tuple[Array, Array]:
+        polls, cells, _ = self.looks
+        by_actor = np.argsort(lanes.actor, kind="stable")
+        wait = np.empty_like(by_actor)
+        wait[by_actor] = np.cumsum(~self.is_poll[by_actor])
+        keys = np.stack([lanes.column[polls], cells, wait[polls], self._log.records["site"][polls]])
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
+        return firsts, np.append(firsts, len(polls))[1:] - 1
+
+    def _whole_blocks(self, low: Array, high: Array) -> tuple[Array, Array]:
+        block = self._log.chip.delivery_block
+        return low - low % block, high + -high % block

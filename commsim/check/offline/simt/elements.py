@@ -1,0 +1,166 @@
+"""The single accesses that can conflict, sorted by key and time, and the write that each read saw."""
+
+from copy import copy
+
+import numpy as np
+
+from ....log.thread_steps import MOST_THREADS, Act, Purpose
+from ....memory.pattern import Array
+from .. import spans
+from ..spans import Spans
+from .steps import Runs, Steps
+
+
+def each_thread(runs: Runs, chosen: Array) -> tuple[Array, Array]:
+    """For every thread of the chosen runs: its run, and its place in that."""
+    rows, place = spans.expand(np.zeros(len(chosen), np.int64), runs.length[chosen].astype(np.int64))
+    return chosen[rows], place
+
+
+class Elements:
+    """Where accesses of different sizes overlap, all are cut into pieces of the smallest."""
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+        own = self._of_threads(*self._shared_runs())
+        columns = [np.append(a, b) for a, b in zip(own, self._of_records(own[0], own[1]), strict=True)]
+        order = np.lexsort((steps.time[columns[2]], columns[0]))
+        self.key, self.width, self.step, self.thread, self.changed, self.value, self.has_value, leeway = (
+            column[order] for column in columns
+        )
+        self.act: Array = steps.act[self.step].astype(np.int8)
+        self.function: Array = steps.function[self.step]
+        self.actor: Array = self.function * MOST_THREADS + self.thread
+        self.source: Array = self.previous((self.act >= Act.STORE) & self.changed)
+        """The last earlier write that changed its bytes. One that changed nothing cannot be told from its absence."""
+        self.writes: Array = np.flatnonzero((self.act >= Act.STORE) & self.changed)
+        self.chain: Array = np.full(len(self.key), -1)
+        """For each of `writes`, a number that it shares with its source if it is an atomic."""
+        self.chain[self.writes] = np.cumsum(((self.source < 0) | (self.act != Act.ATOMIC))[self.writes])
+        self._use_leeway(leeway)
+        is_strong = (self.act == Act.VOLATILE_LOAD) | (self.act == Act.ATOMIC)
+        reads = np.flatnonzero(is_strong & (self.source >= 0) & (steps.purpose[self.step] != Purpose.DISCARDED))
+        source = self.source[reads]
+        self.acquires: Array = reads[(self.actor[source] != self.actor[reads]) | (self.act[source] == Act.ATOMIC)]
+        """Each sees its source and, if that is an atomic, the atomics before it up to a plain store."""
+
+    def previous(self, wanted: Array) -> Array:
+        """For each element, the nearest earlier one with its key that is wanted; -1 if there is none."""
+        found = np.full(len(wanted), -1)
+        found[1:] = np.maximum.accumulate(np.where(wanted, np.arange(len(wanted)), -1))[:-1]
+        return np.where(self.key[found] == self.key, found, -1)
+
+    def following(self, wanted: Array) -> Array:
+        found = np.full(len(wanted), len(wanted))
+        found[:-1] = np.minimum.accumulate(np.where(wanted, np.arange(len(wanted)), len(wanted))[::-1])[::-1][1:]
+        found[found == len(wanted)] = -1
+        return np.where(self.key[found] == self.key, found, -1)
+
+    def with_rivals(self) -> "Elements | None":
+        """As if each read had seen, in place of its source, the last store of the same value by another thread.
+
+        Either could have set the flag, so the reader may rely only on what both publish. None if there are no such
+        stores. One from a function that reads the flag is left out, since it may depend on the flag's being set.
+        """
+        rivals = np.flatnonzero((self.act == Act.STORE) & ~self.changed & (self.source >= 0))
+        first, count = self.source[rivals], len(self.steps.begin)
+        readers = self.source[self.acquires] * count + self.function[self.acquires]
+        keep = (self.act[first] == Act.STORE) & (self.actor[first] != self.actor[rivals])
+        keep &= np.isin(first, readers // count) & ~np.isin(first * count + self.function[rivals], readers)
+        if not keep.any():
+            return None
+        other, replaced = copy(self), np.arange(len(self.key))
+        replaced[first[keep]] = rivals[keep]
+        other.source = np.where(self.source < 0, -1, replaced[self.source])
+        return other
+
+    def signals(self) -> dict[int, list[int]]:
+        """What was complete before a function began precedes what follows a function that has read its flag."""
+        steps, reads, writes, chain = self.steps, self.acquires, self.writes, self.chain
+        count = len(steps.begin)
+        # Of one function, only its first write to a chain and its last read from it matter.
+        firsts = writes[np.unique(chain[writes] * count + self.function[writes], return_index=True)[1]]
+        firsts.sort()
+        reads = reads[::-1][np.unique((chain[self.source[reads]] * count + self.function[reads])[::-1], True)[1]]
+        source = self.source[reads]
+        rows, seen = spans.expand(
+            np.searchsorted(chain[firsts], chain[source]), np.searchsorted(firsts, source, "right")
+        )
+        readers, writers = np.divmod(
+            spans.distinct(self.function[reads[rows]] * count + self.function[firsts[seen]]), count
+        )
+        is_record = steps.begin == steps.end
+        keep = (readers != writers) & (steps.end[readers] >= 0) & ~(is_record[readers] & is_record[writers])
+        found: dict[int, list[int]] = {}
+        for point, origin in zip(steps.end[readers[keep]].tolist(), steps.begin[writers[keep]].tolist(), strict=True):
+            found.setdefault(point, []).append(origin)
+        return found
+
+    def _use_leeway(self, leeway: Array) -> None:
+        """A test of a flag counts as having seen the first write that gives it the same outcome."""
+        reads = np.flatnonzero(leeway)
+        for steps_back in range(int(leeway.max(initial=0))):
+            reads = reads[(leeway[reads] > steps_back) & (self.source[reads] >= 0)]
+            self.source[reads] = self.source[self.source[reads]]
+
+    def _shared_runs(self) -> tuple[Array, Array]:
+        """The runs that overlap another access, of which one writes, in the log's order; and their pieces' sizes."""
+        steps, runs = self.steps, self.steps.runs
+        everything = Spans(*(np.append(a, b) for a, b in zip(steps.spans, steps.record_spans, strict=True)))
+        is_write = steps.act[everything.record] >= Act.STORE
+        rows = np.flatnonzero(is_write | spans.touching(everything, everything.where(is_write)))
+        rows = rows[np.argsort(everything.low[rows])]
+        low, high = everything.low[rows], everything.high[rows]
+        is_first = low >= np.append(-1, np.maximum.accumulate(high))[:-1]
+        is_shared = ~(is_first & np.append(is_first, True)[1:])
+        is_own = rows < len(runs.step)
+        rows, cluster, is_shared = rows[is_own], np.cumsum(is_first)[is_own], is_shared[is_own]
+        piece = np.full(len(is_first) + 1, 8)
+        np.minimum.at(piece, cluster, steps.size[runs.step[rows]])
+        keep = is_shared | ((steps.stride[runs.step[rows]] == 0) & (runs.length[rows] > 1))
+        order = np.argsort(rows[keep])
+        return rows[keep][order], piece[cluster[keep]][order]
+
+    def _of_threads(self, chosen: Array, pieces: Array) -> tuple[Array, ...]:
+        steps, runs = self.steps, self.steps.runs
+        run, place = each_thread(runs, chosen)
+        width = pieces.repeat(runs.length[chosen])
+        rows, part = spans.expand(np.zeros_like(run), steps.size[runs.step[run]] // width)
+        run, place, width = run[rows], place[rows], width[rows]
+        step, lane = runs.step[run], runs.lane[run] + place
+        key = steps.spans.low[run] + place * steps.stride[step] + part * width
+        value, has_value = _pick([each.values for each in steps.entries], np.uint64, step, lane)
+        unused = (64 - 8 * width).astype(np.uint64)
+        value = value >> (8 * width * part).astype(np.uint64) << unused
+        bitmaps = [
+            (each.changed if landing < 0 else steps.log.landings[landing].changed) or b""
+            for each, landing in zip(steps.entries, steps.landing.tolist(), strict=False)
+        ]
+        byte, has_bitmap = _pick(bitmaps, np.uint8, step, lane >> 3)
+        changed = ~has_bitmap | (byte >> (lane & 7) & 1 == 1)
+        thread, leeway = (runs.thread[run] + place).astype(np.int16), np.zeros(len(step), np.uint8)
+        if any(each.leeway for each in steps.entries):
+            found, has_leeway = _pick([each.leeway for each in steps.entries], np.uint8, step, lane)
+            leeway[has_leeway] = found[has_leeway]
+        return key, width.astype(np.int8), step, thread, changed, value, has_value, leeway
+
+    def _of_records(self, keys: Array, widths: Array) -> tuple[Array, ...]:
+        """A record has an element wherever a thread has one."""
+        steps, found = self.steps, self.steps.record_spans
+        cells, firsts = np.unique(keys if len(found.low) else keys[:0], return_index=True)
+        ends = cells + widths[firsts]
+        rows, cell = spans.expand(np.searchsorted(ends, found.low, "right"), np.searchsorted(cells, found.high))
+        step, zeros = found.record[rows], np.zeros(len(rows), np.int16)
+        bitmaps = [steps.log.landings[n].changed if n >= 0 else None for n in steps.landing[len(steps.entries) :]]
+        changed = np.array([each is None or any(each) for each in bitmaps], np.bool_)[step - len(steps.entries)]
+        value, leeway = zeros.astype(np.uint64), zeros.astype(np.uint8)
+        return cells[cell], widths[firsts][cell], step, zeros, changed, value, zeros != 0, leeway
+
+
+def _pick(lists: list[bytes], dtype: type, which: Array, place: Array) -> tuple[Array, Array]:
+    """Entry `place` of list `which`, where a list of one serves for every place; and whether the list has any."""
+    size = np.dtype(dtype).itemsize
+    lengths = np.array([len(each) // size for each in lists])
+    joined: Array = np.frombuffer(b"".join([*lists, bytes(size)]), dtype)
+    length = lengths[which]
+    return joined[(np.cumsum(lengths) - lengths)[which] + np.where(length > 1, place, 0)], length > 0

@@ -1,0 +1,1 @@
+"""Findings as data, and every sentence of them."""

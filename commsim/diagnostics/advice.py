@@ -1,0 +1,122 @@
+"""The edge that orders two operations of one core, and the words in which findings speak of places."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..pipes import Pipe, Timeline
+from .findings import Edit, Finding, Frame, Kind, Site
+from .sources import is_cpp
+
+COUNTER_LIMIT = 15
+DSB = "cce.dsb(cce.DSB_DDR)"
+_PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg)\.(?=\w+\(|[A-Z])")
+_DIRECT = {frozenset((Pipe.M, Pipe.MTE3)): Pipe.MTE2}  # no flag joins these two; go through a third
+
+
+class Advice(NamedTuple):
+    rule: str
+    why: str
+    fix: str
+    edits: tuple[Edit, ...] = ()
+
+
+def place(where: Site | Frame) -> str:
+    return f"{os.path.basename(where.file)}:{where.line}"
+
+
+def ranges(numbers: Iterable[int], noun: str = "rank") -> str:
+    """Such as `rank 2` or `ranks 0-3, 7`."""
+    ordered = sorted(set(numbers))
+    runs: list[list[int]] = []
+    for number in ordered:
+        if runs and number == runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    listed = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+    return f"{noun}{'s' if len(ordered) > 1 else ''} {listed}"
+
+
+def between(first: Site, second: Site) -> str:
+    if first.file == second.file and first.line < second.line:
+        return f"between lines {first.line} and {second.line}"
+    return f"before {place(second)}"
+
+
+def local_edge(
+    first: Site, first_lane: int, second: Site, second_lane: int, in_gm: bool = False, event_id: int = 7
+) -> Advice:
+    """How to make `second` wait for `first`, which the same core issued before it."""
+    source, target = Timeline(first_lane).pipe, Timeline(second_lane).pipe
+    code: tuple[str, ...]
+    if first_lane == Timeline.WRITE_BACK:
+        rule, why = "cache", "a scalar store is in GM only once `dcci` has sent its line and `dsb` has waited"
+        code = (DSB,)
+    elif source is target:
+        rule, why = _same_pipe(source)
+        code = (f"cce.pipe_barrier(cce.PIPE_{source.name})",)
+    else:
+        rule, why = _two_pipes(source, target, in_gm)
+        via = _DIRECT.get(frozenset((source, target)))
+        hops = [(source, target)] if via is None else [(source, via), (via, target)]
+        code = tuple(
+            f"cce.{call}(cce.PIPE_{a.name}, cce.PIPE_{b.name}, cce.EVENT_ID{event_id})"
+            for a, b in hops
+            for call in ("set_flag", "wait_flag")
+        )
+    edit = Edit(second.file, second.line, code)
+    return Advice(rule, why, f"add {spoken(edit)} {between(first, second)}", (edit,))
+
+
+def in_library_terms(advice: Advice, library_fix: str, first: Site, second: Site) -> Advice:
+    """Where the first access is a library's, its own way to wait for it comes before the raw instructions."""
+    if not library_fix:
+        return advice
+    return advice._replace(fix=f"{library_fix} {between(first, second)}, or {advice.fix}")
+
+
+def counter_overflow(flag_id: int, sets: Site) -> Finding:
+    return Finding(
+        Kind.EVENT,
+        f"cross-core flag {flag_id} can be set {COUNTER_LIMIT + 1} times before it is waited for",
+        (sets,),
+        why=f"its counter holds {COUNTER_LIMIT}; on overflow the hardware traps or hangs",
+        fix=f"take another flag id after every {COUNTER_LIMIT} sets, or let the sender wait for the receiver",
+    )
+
+
+def spoken(edit: Edit) -> str:
+    """An edit's instructions for a sentence: in the file's language, and with the constants bare."""
+    code = "; ".join(edit.insert).replace("(cce.", "(").replace(", cce.", ", ")
+    return _in_cpp(code) if is_cpp(edit.file) else code
+
+
+def in_own_language(finding: Finding) -> Finding:
+    """Fixes are written in Python, which a finding that lies wholly in C++ cannot use."""
+    is_all_cpp = finding.sites and all(is_cpp(site.file) for site in finding.sites)
+    return replace(finding, fix=_in_cpp(finding.fix)) if is_all_cpp else finding
+
+
+def _in_cpp(text: str) -> str:
+    return _PYTHON_MODULE.sub("", text).replace("(None,", "(nullptr,").replace("map_virtual_addr", "MapVirtualAddr")
+
+
+def _same_pipe(pipe: Pipe) -> tuple[str, str]:
+    if pipe is Pipe.V:
+        return "R7", "vector instructions start in order but overlap on this chip"
+    verb = "stores can land" if pipe in (Pipe.MTE3, Pipe.FIX) else "instructions can finish"
+    return "R8", f"two {pipe.name} {verb} in either order"
+
+
+def _two_pipes(source: Pipe, target: Pipe, in_gm: bool) -> tuple[str, str]:
+    if source is Pipe.S:
+        return "R4", f"issuing a {target.name} instruction does not wait for earlier scalar stores"
+    if target is Pipe.S:
+        return "R3", f"the scalar unit runs ahead of {source.name} unless it waits for a flag from it"
+    if in_gm:
+        return "R12", f"{source.name} and {target.name} run independently, in GM as in local memory"
+    return "R1", f"no flag leads from {source.name} to {target.name} between the two"

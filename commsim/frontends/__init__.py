@@ -1,0 +1,1 @@
+"""The languages that kernels are written in, other than plain Python."""

@@ -1,0 +1,1 @@
+"""C++ kernels: compiling them, and passing their calls to the machine."""

@@ -1,0 +1,83 @@
+"""One core inside a C++ kernel: the engine's side of the calls that the kernel makes."""
+
+import ctypes
+
+from ...errors import Fault
+from ...machine.core import Core
+from . import scratch
+from .calls import Call, calls
+from .library import Engine, Library
+from .position import Position
+from .services import Services
+from .wire import BITS, CALL, FRAME, LOAD, STACK_HIGH, STACK_LOW, STORE, TYPES, UNSIGNED, as_word, integer
+
+
+class Execution:
+    def __init__(self, core: Core, library: Library) -> None:
+        self._core = core
+        self._library = library
+        self._mailbox = library.mailbox
+        self._calls = calls()
+        self._position = Position(library.sites(core.recorder.stacks, core.locate()))
+        self._services = Services(core, self._position)
+        self._scalars = self._services.scalars
+        self._stack = (0, 0)
+        self._error: BaseException | None = None
+
+    @scratch.in_use()
+    def run(self, kernel: int, arguments: bytes) -> None:
+        core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
+        repetition = core.spin.repetition
+        repetition.is_possible &= not self._library.has_hidden_state
+        outer = core.locate, repetition.compiled_state
+        core.locate, repetition.compiled_state = self._position.locate, self._stack_bytes
+        try:
+            is_cube = core.placement.kind == "cube"
+            self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.placement.is_mixed)
+            self._stack = (0, 0)
+            if self._error is not None:
+                raise self._error
+            if scalars.pending:
+                scalars.settle(scalars.pending)
+        except Fault as fault:
+            fault.site = core.locate() if fault.site is None else fault.site
+            raise
+        finally:
+            core.locate, repetition.compiled_state = outer
+
+    def _stack_bytes(self) -> bytes | None:
+        """Only once for each call from C++: during a long one, such as a `memcpy`, the stack stands still."""
+        (low, high), self._stack = self._stack, (0, 0)
+        return ctypes.string_at(low, high - low) if low else None
+
+    def _answer(self) -> bool:
+        """Called from C++. ctypes would swallow an exception, so it is kept, and the runtime leaves the kernel."""
+        mailbox = self._mailbox
+        number, self._position.frame = mailbox[CALL], mailbox[FRAME]
+        self._stack = mailbox[STACK_LOW], mailbox[STACK_HIGH]
+        try:
+            if number == LOAD:
+                self._scalars.load(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])
+            elif number == STORE:
+                self._scalars.store(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])
+            else:
+                self._call(self._calls[number])
+        except BaseException as error:
+            self._error = error
+            return True
+        return False
+
+    def _call(self, call: Call) -> None:
+        mailbox, services, count = self._mailbox, self._services, len(call.operands)
+        operands, types = mailbox[BITS : BITS + count].tolist(), mailbox[TYPES : TYPES + count].tolist()
+        # From here on other cores may run, and they share the mailbox.
+        if self._scalars.pending:
+            self._scalars.settle(self._scalars.pending)
+        if count and min(operands) < 0:
+            words = zip(call.operands, operands, types, strict=True)
+            operands = [bits if each.decode else integer(bits, high) for each, bits, high in words]
+        for place, decode in call.decoders:
+            operands[place] = decode(services, operands[place], types[place])
+        result = call.function(services, *operands) if call.is_service else call.function(*operands)
+        if result is not None:
+            mailbox[BITS] = as_word(result)

@@ -1,0 +1,74 @@
+"""A built kernel library, loaded into this process, and the sites of its call stacks."""
+
+import ctypes
+from functools import cache
+
+from ...diagnostics.sources import source_lines
+from ...errors import InputError
+from ...log.stacks import Stacks
+from .builds import Build
+from .lines import Place, look_up
+from .wire import MAILBOX_WORDS
+
+Engine = ctypes.PYFUNCTYPE(ctypes.c_int)
+
+
+class _Frame(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_uint32) for name in ("caller", "return_offset", "next_in_bucket"))
+
+
+class Library:
+    def __init__(self, build: Build) -> None:
+        self._build = build
+        self.has_hidden_state = build.has_hidden_state
+        for source in build.sources:  # a saved run's inputs are the files that its job has read
+            source_lines(source)
+        try:
+            self._handle = handle = ctypes.PyDLL(build.library)  # a callback may switch greenlets, so the GIL stays
+        except OSError as error:
+            raise InputError(
+                f"cannot load the compiled kernels: {error}; COMMSIM_CACHE chooses another folder"
+            ) from None
+        handle.commsim_mailbox.restype = ctypes.POINTER(ctypes.c_int64 * MAILBOX_WORDS)
+        handle.commsim_frames.restype = ctypes.POINTER(_Frame)
+        self.mailbox = memoryview(handle.commsim_mailbox().contents).cast("B").cast("q")
+        self.frames = handle.commsim_frames()
+        self.run = handle.commsim_run
+        self.run.argtypes = (ctypes.c_int, ctypes.c_char_p, Engine, ctypes.c_uint64, ctypes.c_bool, ctypes.c_bool)
+        self.run.restype = None
+        self._sites: dict[tuple[Stacks, int], Sites] = {}
+
+    def sites(self, stacks: Stacks, root: int) -> "Sites":
+        """`root` is the site of the Python code that calls the kernel, if any does."""
+        if (stacks, root) not in self._sites:
+            self._sites[stacks, root] = Sites(self, stacks, root)
+        return self._sites[stacks, root]
+
+    def places(self, return_offset: int) -> tuple[Place, ...]:
+        """The lines of a call, from the function that holds it to the innermost one that is inlined there."""
+        build = self._build
+        if return_offset not in build.lines:
+            build.lines.update(look_up(build.library, [return_offset], build.sources))
+        return build.lines[return_offset]
+
+
+class Sites(dict[int, int]):
+    """By the runtime's number for a frame."""
+
+    def __init__(self, library: Library, stacks: Stacks, root: int) -> None:
+        super().__init__({0: root})
+        self._library = library
+        self._stacks = stacks
+
+    def __missing__(self, number: int) -> int:
+        frame = self._library.frames[number]
+        site = self[frame.caller]
+        for place in self._library.places(frame.return_offset):
+            site = self._stacks.intern(site, place.file, place.line, place.function, place.in_library)
+        self[number] = site
+        return site
+
+
+@cache
+def open_library(build: Build) -> Library:
+    return Library(build)

@@ -1,0 +1,85 @@
+"""What `load` returns."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from ...errors import InputError, suggest
+from ...machine.current import issuing_core
+from .build_recipe import Recipe, StrPath, make_recipe
+from .builds import Build, obtain
+from .execution import Execution
+from .library import open_library
+
+
+class NoSuchKernel(InputError, AttributeError):
+    """Bad input, and also what `hasattr` expects."""
+
+
+class Module:
+    """The `extern "C"` kernels of one C++ source, as attributes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._builds = {"vector": obtain(recipe)}
+        is_built_twice = recipe.differs_by_core_kind()
+        self._builds["cube"] = obtain(replace(recipe, core_kind="cube")) if is_built_twice else self._builds["vector"]
+
+    def __getattr__(self, name: str) -> "Kernel":
+        if name.startswith("__") or name in ("_recipe", "_builds"):
+            raise AttributeError(name)
+        if name not in dir(self):
+            cure = suggest(name, dir(self)) if dir(self) else "it has none"
+            raise NoSuchKernel(f'{self._recipe.source} has no `extern "C"` kernel `{name}`; {cure}')
+        return Kernel(self, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({each.name for build in self._builds.values() for each in build.signatures})
+
+    def __repr__(self) -> str:
+        return f"<C++ kernels of {self._recipe.source}: {', '.join(dir(self))}>"
+
+    def _build_for(self, core_kind: str) -> Build:
+        """A module may have travelled to a machine, or outlived a cache, that lacks its library."""
+        if not os.path.exists(self._builds[core_kind].library):
+            self._builds = Module(self._recipe)._builds
+        return self._builds[core_kind]
+
+
+class Kernel:
+    """One C++ kernel. Pass it to `rank.launch`."""
+
+    def __init__(self, module: Module, name: str) -> None:
+        self._module = module
+        self.__name__ = name
+
+    def __call__(self, *arguments: object) -> None:
+        core = issuing_core()
+        build = self._module._build_for(core.placement.kind)
+        for number, signature in enumerate(build.signatures):
+            if signature.name == self.__name__:
+                Execution(core, open_library(build)).run(number, signature.pack(arguments))
+                return
+        if not core.placement.is_mixed:
+            raise InputError(f"kernel `{self.__name__}` is not compiled for {core.placement.kind} cores; change `kind`")
+
+    def __repr__(self) -> str:
+        return f"<C++ kernel {self.__name__}>"
+
+
+def load(
+    path: StrPath,
+    include: Iterable[StrPath] | None = None,
+    defines: Mapping[str, object] | None = None,
+    *,
+    auto_sync: bool = False,
+) -> Module:
+    """Compile a C++ source with g++, or take it from the cache, and return its `extern "C"` kernels as attributes.
+
+    `include` lists folders to search for headers, before commsim's own. `defines` maps macros to their values.
+    `auto_sync` stands for the vendor's `--cce-auto-sync`. Whatever keeps the source from being built raises
+    `commsim.InputError`.
+    """
+    recipe = make_recipe(path, include or (), defines or {})
+    return Module(replace(recipe, defines=(*recipe.defines, "COMMSIM_AUTO_SYNC=1")) if auto_sync else recipe)

@@ -1,0 +1,179 @@
+"""Loads and stores through raw pointers.
+
+A hook announces an access, and the compiled code then makes it at the very same address, where this process has
+scratch memory. So a load's value is put there beforehand, and a store's value is collected at the next hook.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...machine import operand_errors
+from ...machine.cache import LINE
+from ...machine.core import Core
+from ...machine.current import issuing_core
+from ...machine.local_memory import LocalBuffer
+from ...machine.pointer import Pointer
+from ...memory.buffer import GM
+from ...memory.pattern import dense
+from ...pipes import Timeline
+from . import scratch
+from .addresses import Addresses
+from .position import Position
+from .wire import Access
+
+_BYTES, _VOLATILE = int(Access.BYTES), int(Access.VOLATILE)
+_S = int(Timeline.S)
+_BYTE = np.dtype(np.uint8)
+_WORDS = {size: dense(size, 1) for size in (1, 2, 4, 8)}
+_QUIET_REREADS = 200_000
+_FED_REREAD_COST = 10  # in instructions, so that a probe soon gives up on a loop whose bound it has made huge
+_MOST_OVERRUN = 1 << 16
+
+
+@dataclass(slots=True)
+class _Store:
+    pointer: Pointer
+    kind: int
+    frame: int
+    scratch: memoryview
+    before: bytes
+    """What the scratch was given, so that a store of a bit-field, or one yet to be made, leaves the rest as it is."""
+    is_logged: bool = False
+
+
+@dataclass(slots=True)
+class _Seen:
+    """What one line of source loads from one address in the data cache."""
+
+    line: object
+    held: bytes
+    returned: bytes
+    states: dict[int, object]
+    """The kernel's at the last repeat, for each of the source line's loads, by frame."""
+    quiet_repeats: int = _QUIET_REREADS
+
+
+class Scalars:
+    def __init__(self, core: Core, addresses: Addresses, position: Position) -> None:
+        self._core = core
+        self._addresses = addresses
+        self._position = position
+        self._seen: dict[tuple[int, int, int], _Seen] = {}
+        self._stores = 0
+        self.pending: _Store | None = None
+
+    def load(self, address: int, size: int, kind: int) -> None:
+        pointer = self._addresses.pointer(address, _BYTE)
+        waiting = self.pending and self._settle_before_load(self.pending, pointer, size)
+        if kind == _BYTES:
+            data = b"".join([self._load(pointer, at, length, kind) for at, length in _words(pointer, size)])
+        else:
+            data = self._load(pointer, pointer._address, size, kind)
+        if waiting:
+            waiting.scratch[:] = waiting.before  # other cores may have run, and they share the scratch
+            self.pending = waiting
+        scratch.view(address, size)[:] = data
+
+    def store(self, address: int, size: int, kind: int) -> None:
+        if self.pending:
+            self.settle(self.pending)
+        pointer = self._addresses.pointer(address, _BYTE)
+        if kind == _BYTES:
+            before = b"".join([self._held(pointer, at, length) for at, length in _words(pointer, size)])
+        else:
+            before = self._held(pointer, pointer._address, size)
+        place = scratch.view(address, size)
+        place[:] = before
+        self._stores += 1
+        self.pending = _Store(pointer, kind, self._position.frame, place, before)
+
+    def settle(self, store: _Store) -> None:
+        """Carry out the store that the last hook announced."""
+        self.pending = None
+        data, pointer, position = store.scratch.tobytes(), store.pointer, self._position
+        if store.is_logged and data == store.before:
+            return
+        self._core.device.contexts.discard(pointer._buffer)
+        frame, position.frame, start = position.frame, store.frame, pointer._address
+        if store.kind == _BYTES:
+            for at, length in _words(pointer, len(data)):
+                issuing_core().scalar.store_bytes(pointer, at, _WORDS[length], data[at - start : at - start + length])
+        else:
+            issuing_core().scalar.store_bytes(pointer, start, _WORDS[len(data)], data)
+        position.frame = frame  # not reached after a fault, which is thus at the store's line
+
+    def _settle_before_load(self, store: _Store, source: Pointer, size: int) -> _Store | None:
+        """A copy of a struct announces its store, then its load, and only then makes both.
+
+        So a store that has changed nothing may be yet to come. It is returned, to stay pending.
+        """
+        if store.scratch.tobytes() != store.before:
+            self.settle(store)
+            return None
+        target = store.pointer
+        if target._buffer.space == source._buffer.space and -size < source._address - target._address < len(
+            store.before
+        ):
+            self.settle(store)
+            store.is_logged = True
+        self.pending = None
+        return store
+
+    def _load(self, pointer: Pointer, address: int, size: int, kind: int) -> bytes:
+        core, buffer = issuing_core(), pointer._buffer
+        if buffer in core.device.contexts and address + size <= buffer.end:
+            return core.device.arena.span(address, address + size).tobytes()
+        if buffer.space != GM:
+            return core.scalar.load_bytes(pointer, address, _WORDS[size])
+        # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
+        # tells nothing new, and it is taken for a wait only once the loop stands still, or after very long.
+        key, part = (self._position.locate(), address, size), slice(address % LINE, address % LINE + size)
+        seen, line = self._seen.get(key), core.cache.resident(address)
+        is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
+        if seen and is_reread and self._is_quiet(seen, kind):
+            return seen.returned
+        data = core.scalar.load_bytes(pointer, address, _WORDS[size])
+        if not is_reread and (line := core.cache.resident(address)):
+            self._seen[key] = _Seen(line, line.data[part].tobytes(), data, {self._position.frame: None})
+        return data
+
+    def _is_quiet(self, seen: _Seen, kind: int) -> bool:
+        """A probe's bytes can make a loop's bound huge, so there no number of repeats shows a wait."""
+        frame = self._position.frame
+        if frame not in seen.states:  # as in `*p * *p`, which the engine would take for two turns of a loop
+            seen.states[frame] = None
+            return True
+        feeder, repetition = self._core.device.feeder, self._core.spin.repetition
+        is_fed = feeder is not None and feeder.is_feeding(self._core)
+        if not seen.quiet_repeats or (kind == _VOLATILE and not is_fed):
+            return False
+        if is_fed and seen.returned != seen.held:
+            self._core.instructions += _FED_REREAD_COST
+        state = (repetition.compiled_state(), self._stores) if repetition.is_possible else None
+        seen.quiet_repeats = 0 if state and state == seen.states[frame] else seen.quiet_repeats - (not is_fed)
+        seen.states[frame] = state
+        return True
+
+    def _held(self, pointer: Pointer, address: int, size: int) -> bytes:
+        """The bytes that a store is about to replace. One that cannot be made is refused here."""
+        core, buffer = self._core, pointer._buffer
+        core.lane = _S
+        if type(buffer) is not LocalBuffer:
+            core.port.footprint("a scalar store", "p", Pointer(buffer, address, _BYTE), size, alignment=size)
+            return core.cache.line_to_write(buffer, address).data[address % LINE :][:size].tobytes()
+        if not 0 <= address <= buffer.memory.size - size:
+            raise operand_errors.out_of_bounds("a scalar store", "p", buffer, address, address + size)
+        return buffer.memory.data[address : address + size]
+
+
+def _words(pointer: Pointer, size: int) -> Iterator[tuple[int, int]]:
+    """The address and the size of each aligned word of a range of bytes."""
+    at, end = pointer._address, pointer._address + size
+    if end > pointer._buffer.end + _MOST_OVERRUN:
+        raise operand_errors.out_of_bounds("a scalar access", "p", pointer._buffer, at, end)
+    while at < end:
+        length = next(length for length in (8, 4, 2, 1) if not at % length and at + length <= end)
+        yield at, length
+        at += length

@@ -1,0 +1,63 @@
+"""Running the compiler and its companions. No command goes through a shell."""
+
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import NamedTuple
+
+from ...errors import InputError
+
+_disposition_lock = Lock()
+
+
+class Output(NamedTuple):
+    is_ok: bool
+    text: str
+    complaints: str
+
+
+def find_tool(name: str) -> str:
+    path = shutil.which(name)
+    if path is None:
+        raise InputError(
+            f"C++ kernels need the compiler g++ and its binutils, but there is no `{name}` on PATH; "
+            "install it, as with `apt-get install g++`"
+        )
+    return path
+
+
+def run_tool(name: str, *arguments: str, feed: str = "", folder: str | None = None) -> Output:
+    command, environment = [find_tool(name), *arguments], {**os.environ, "LC_ALL": "C"}
+    try:
+        with _hearing_of_children():
+            done = subprocess.run(command, input=feed.encode(), capture_output=True, cwd=folder, env=environment)
+    except OSError as error:
+        raise InputError(f"cannot run `{command[0]}`: {error.strerror}; install g++ again") from None
+    return Output(done.returncode == 0, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+
+
+@contextmanager
+def _hearing_of_children() -> Iterator[None]:
+    """While SIGCHLD is ignored, every child seems to succeed. Python's own `signal` works on the main thread only."""
+    if signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN:
+        yield
+        return
+    with _disposition_lock:
+        ctypes.CDLL(None).signal(signal.SIGCHLD, ctypes.c_void_p(signal.SIG_DFL))
+        try:
+            yield
+        finally:
+            ctypes.CDLL(None).signal(signal.SIGCHLD, ctypes.c_void_p(signal.SIG_IGN))
+
+
+def read_tool(name: str, *arguments: str, feed: str = "") -> str:
+    """The output of a tool that has no reason to fail."""
+    output = run_tool(name, *arguments, feed=feed)
+    if not output.is_ok:
+        raise InputError(f"`{name}` fails: {output.complaints.strip()}")
+    return output.text

@@ -1,0 +1,212 @@
+"""Threads' loads, stores, atomics and fences.
+
+UB and private GM are the rank's alone, so an access takes effect at once. A write to a window goes through the hub
+like any store, and an atomic there waits for its result.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...errors import Fault
+from ...log.thread_steps import Act
+from ...machine.local_memory import LocalBuffer
+from ...machine.operand import Operand
+from ...machine.pointer import Pointer
+from ...machine.simt import thread_values as lanes
+from ...machine.simt.journal import Journal
+from ...machine.simt.reach import Reach, reaches
+from ...machine.simt.thread_context import Context
+from ...machine.simt.thread_values import Lists, Pointers
+from ...memory import scatter
+from ...memory.footprint import Bursts
+from ...memory.pattern import Array, indexed
+from ...memory.poison import FRESH, POISON_BYTE
+from ...memory.scatter import Update
+from ...waits.simt.leeway import Leeway
+from ...waits.simt.warp_waits import Waits
+
+
+class Accesses:
+    def __init__(self, context: Context, waits: Waits) -> None:
+        self.journal = Journal(context)
+        self.leeway = Leeway(context)
+        self._context = context
+        self._core = context.core
+        self._waits = waits
+        self._has_fenced = np.zeros(context.size, np.bool_)  # and not written since
+        self._last_sent = self._last_fenced = 0
+        self._publishing: set[int] = set()  # the sites that have written first after a fence
+
+    def load(self, container: Any, index: Any) -> Any:
+        """What `container[index]` means in a thread."""
+        context = self._context
+        if type(container) not in (Pointer, Pointers):
+            return _item(context, container, index)
+        pointer = lanes.spread(container)
+        result = np.zeros(context.size, pointer.dtype)
+        for reach in (parts := reaches(context, "load", pointer, index)):
+            result[reach.threads] = self._read(reach, Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD)
+        is_uniform = type(index) is not np.ndarray and type(pointer.address) is not np.ndarray
+        loaded = result[context.threads[0]] if is_uniform else result
+        if pointer.is_volatile:
+            self._looked(loaded, parts)
+        return loaded
+
+    def store(self, container: Any, index: Any, value: Any) -> None:
+        """What `container[index] = value` means in a thread. A list is each thread's own array."""
+        context = self._context
+        if type(container) not in (Pointer, Pointers):
+            _set_item(context, container, index, value)
+            return
+        for reach in reaches(context, "store", lanes.spread(container), index):
+            self._write(reach, Update.STORE, _own(value, reach), None)
+
+    def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
+        result = np.zeros(self._context.size, pointer.dtype)
+        for reach in (parts := reaches(self._context, name, pointer, 0)):
+            if type(reach.buffer) is LocalBuffer and reach.dtype.itemsize == 8:
+                raise Fault("invalid", f"{name} takes {reach.dtype.name} only in GM", "use 32 bits in UB")
+            reach = self._in_order_of_arrival(reach)
+            compared = None if expected is None else _own(expected, reach)
+            result[reach.threads] = self._write(reach, update, _own(value, reach), compared)
+        if update in (Update.ADD, Update.OR) and type(value) is int and value == 0:
+            self._looked(result, [reach, *parts[1:]])
+        return result
+
+    def fence(self, act: Act) -> None:
+        if not self._context.is_rehearsal:
+            if act is Act.FENCE:
+                self._last_fenced = self._last_sent
+            self._has_fenced |= self._context.mask
+            self.journal.fence(act)
+
+    def passed_barrier(self) -> None:
+        self.journal.barriers += 1
+        self._has_fenced[:] = self._has_fenced.any()
+
+    def _looked(self, result: Any, parts: list[Reach]) -> None:
+        if len(parts) == 1 and not parts[0].buffer.in_window and not self._context.is_rehearsal:
+            self.leeway.looked(result, parts[0], self.journal.last)
+
+    def _read(self, reach: Reach, act: Act) -> Array:
+        context = self._context
+        if context.is_rehearsal:
+            return reach.held(context)
+        site = self._prepare(reach)
+        values = reach.held(context)
+        self._waits.read(reach, site, values)
+        if (is_fresh := self._note_junk(reach, site)) is not None:
+            values = values.copy()
+            values.view(np.uint8).reshape(len(values), -1)[is_fresh] = POISON_BYTE
+        self.journal.access(act, reach, site)
+        return values
+
+    def _write(self, reach: Reach, update: Update, values: Array, expected: Array | None) -> Array:
+        """Returns the old values, which mean nothing after a plain store."""
+        context, core, is_atomic = self._context, self._core, update is not Update.STORE
+        if context.is_rehearsal:
+            self._waits.would_write(reach)
+            return reach.held(context)
+        if self._last_fenced and not reach.buffer.in_window and type(reach.buffer) is not LocalBuffer:
+            core.port.await_landing(self._last_fenced)  # this takes effect at once, and must not overtake those
+            self._last_fenced = 0
+        site = self._prepare(reach, is_atomic)
+        if is_atomic:
+            self._note_junk(reach, site)
+        step = self.journal.access(Act.ATOMIC if is_atomic else Act.STORE, reach, site, None if is_atomic else values)
+        if site not in self._publishing and np.count_nonzero(self._has_fenced[reach.threads]):
+            self._publishing.add(site)
+        step.publishes, self._has_fenced[reach.threads] = site in self._publishing, False
+        old, changed = values, None
+        if reach.buffer.in_window:
+            step.store = self._last_sent = core.port.scatter(update, reach.addresses, values, expected)
+            if is_atomic:
+                core.port.await_landing(step.store, for_window=True)
+                old = np.frombuffer(core.device.outbox.fetched.pop(step.store).old, reach.dtype)
+        else:
+            old, changed = scatter.apply(reach.bytes(context), update, reach.addresses - reach.low, values, expected)
+            if np.count_nonzero(changed) < len(changed):
+                step.changed = np.packbits(changed, bitorder="little").tobytes()
+            self._mark_written(reach)
+            if is_atomic or step.publishes or len(old) == 1:
+                self.leeway.wrote(reach, old, changed)
+        if is_atomic:
+            self._waits.read(reach, site, old)
+        self._waits.wrote(reach, site, changed, old if is_atomic or changed is not None else None)
+        return old
+
+    def _prepare(self, reach: Reach, reads: bool = True) -> int:
+        """Both steps may let other cores run, so they come before the access."""
+        self._context.count(1)
+        if reads and reach.buffer.in_window:
+            self._core.port.await_own(Bursts(reach.low, reach.high - reach.low))
+        return self._context.site()
+
+    def _in_order_of_arrival(self, reach: Reach) -> Reach:
+        """Where threads may meet at one address, the schedule's seed decides who comes first."""
+        if not np.count_nonzero(reach.addresses[1:] <= reach.addresses[:-1]):
+            return reach
+        order = np.frombuffer(self._core.device.random.randbytes(4 * len(reach.threads)), np.uint32).argsort(
+            kind="stable"
+        )
+        return reach._replace(threads=reach.threads[order], addresses=reach.addresses[order])
+
+    def _note_junk(self, reach: Reach, site: int) -> Array | None:
+        """A thread's load is a use, as the scalar unit's is. Returns which elements nothing has written."""
+        core, size = self._core, reach.dtype.itemsize
+        if type(reach.buffer) is LocalBuffer:
+            tags = _in_ub(reach.buffer, reach).raw_tags()
+        else:
+            tags = core.device.arena.shadow.read_at(reach.addresses, reach.low, reach.high, size)
+        if tags is None:
+            return None
+        lane = int(tags.argmax())
+        subject = f"{reach.label(lane)} (thread {reach.threads[lane]})"
+        core.uninit.used(core.uninit.named(tags, reach.buffer), site, subject)
+        is_fresh: Array = tags == FRESH
+        return is_fresh
+
+    def _mark_written(self, reach: Reach) -> None:
+        device = self._core.device
+        if type(reach.buffer) is LocalBuffer:
+            _in_ub(reach.buffer, reach).mark(None)
+        else:
+            device.arena.shadow.clear_at(reach.addresses, reach.low, reach.high, reach.dtype.itemsize)
+            device.wrote_directly(reach.low, reach.high)
+
+
+def _item(context: Context, container: Any, index: Any) -> Any:
+    if type(container) is Lists:
+        return container.map(lambda items: _item(context, items, index))
+    if type(index) is np.ndarray:
+        return lanes.for_each_value(context.mask, index, container.__getitem__)
+    return container[index]
+
+
+def _set_item(context: Context, container: Any, index: Any, value: Any) -> None:
+    if type(container) not in (list, Lists):
+        kind = "NumPy array" if type(container) is np.ndarray else type(container).__name__
+        raise Fault(
+            "invalid",
+            f"a thread assigns to an item of a {kind}",
+            "store through a pointer; for an array of the thread's own, use a list such as [np.float32(0)] * 4",
+        )
+    _item(context, container, index)  # names the thread whose index is out of range
+    for own, items in container.running() if type(container) is Lists else [(context.mask, container)]:
+        for at in sorted(set(np.broadcast_to(index, context.size)[own].tolist())):
+            chosen = own & (index == at)
+            is_all = not np.count_nonzero(context.exists > chosen)
+            items[at] = value if is_all else lanes.merge(chosen, value, items[at], ".")
+
+
+def _own(value: Any, reach: Reach) -> Array:
+    """Each accessing thread's value, in the element type."""
+    if type(value) is np.ndarray:
+        return np.asarray(lanes.converted(value[reach.threads], reach.dtype))
+    return np.full(len(reach.threads), lanes.converted(value, reach.dtype))
+
+
+def _in_ub(buffer: LocalBuffer, reach: Reach) -> Operand:
+    size = reach.dtype.itemsize
+    return Operand(buffer, reach.low, indexed(size, (reach.addresses - reach.low) // size))

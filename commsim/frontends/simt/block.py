@@ -1,0 +1,315 @@
+"""One block of threads, running one vector function.
+
+Every thread has its own place in the code. The threads at the earliest place run together, as one array, so the
+sides of a branch run one after the other and rejoin behind it. A warp that waits is held, and the others go on.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ...diagnostics.advice import ranges
+from ...errors import Fault, InputError
+from ...log.thread_steps import WARP_SIZE, Purpose
+from ...machine.core import Core
+from ...machine.simt import thread_values as lanes
+from ...machine.simt.operations import Kind, Names, Operation
+from ...machine.simt.thread_context import RUNNING, Context, dim3, whole_warps
+from ...memory.pattern import Array
+from ...waits.simt.warp_waits import Waits
+from .accesses import Accesses
+from .foreign_calls import call_directly
+from .operators import HELPERS
+from .routines import routine_of
+
+_MOST_DEPTH = 64
+_TURN_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
+_BARRIER = object()
+_RESHAPING = frozenset(("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"))
+_NEEDS_ONE_VALUE = {  # by what NumPy says when Python takes the lanes for one number
+    "The truth value of an array": (
+        "a value that is tested for all of them at once, as in a property, a generator function, a comparison of "
+        "tuples or a list's `sort`",
+        "compare single numbers with `if`, in a plain function or method; or use `sorted`",
+    ),
+    "only integer scalar arrays": (
+        "a number that must be the same in all of them, such as a slice's bound or the place given to `pop`",
+        "loop over the items, and reach each by its index",
+    ),
+}
+
+
+class _Call(NamedTuple):
+    function: Any
+    arguments: dict[str, Any]
+
+
+@dataclass(eq=False)
+class _Frame:
+    """A function as called from one place. All threads that pass through there share it."""
+
+    function: FunctionType
+    operations: list[Operation]
+    variables: dict[str, Any]
+    caller: "_Frame | None"
+    called_at: int
+    path: tuple[int, ...]
+    site: int
+    """That of the call."""
+    purpose: Purpose
+    """What the caller does with the result."""
+    callees: dict[tuple[int, FunctionType], "_Frame"] = field(default_factory=dict)
+
+    def live_values(self, at: int) -> Iterator[Any]:
+        """What a thread at that operation may still read, here or after it has returned."""
+        yield from map(self.variables.get, self.operations[at].live)
+        if self.caller is not None:
+            yield from self.caller.live_values(self.called_at + 1)
+
+
+class _Group(NamedTuple):
+    frame: _Frame
+    at: int
+    mask: Array
+
+
+def running_block(instruction: str) -> "Block":
+    context = RUNNING.get(None)
+    if context is None:
+        raise Fault("invalid", f"{instruction} is used outside a SIMT function", "start one with simt.asc_vf_call")
+    block: Block = context.core.units[Block]
+    return block
+
+
+def asc_syncthreads() -> None:
+    """Wait for all threads of the block, and make their earlier accesses visible to it. All must get here."""
+    running_block("asc_syncthreads")
+    raise Fault("invalid", "asc_syncthreads is called from a property or a library", "call it as a statement")
+
+
+class Block:
+    def __init__(self, core: Core, shape: dim3, function: FunctionType, arguments: dict[str, Any], site: int) -> None:
+        self.context = context = Context(core, shape, self._site)
+        self._waits = Waits(context, self._run_masked_threads)
+        self.memory = Accesses(context, self._waits)
+        self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
+        self._helpers |= {".call": self._call, ".test": self.memory.leeway.test, ".raise": _raise}
+        self._groups: dict[tuple[int, ...], _Group] = {}  # by place; the running threads are in none
+        self._at_barrier = np.zeros_like(context.mask)
+        self._barrier_site = site
+        self._frame, self._at = self._new_frame(function, None, 0, site), 0
+        self._frame.variables.update(arguments)
+        self._wait_at(self._frame, 0, context.mask)
+
+    def run(self) -> None:
+        with self._running():
+            try:
+                while self._groups:
+                    if not self._run_earliest(self._at_barrier | self._waits.held) and not self._waits.resolve():
+                        self._pass_barrier()
+            except (ArithmeticError, LookupError) as error:
+                _raise(error)
+            except (ValueError, TypeError) as error:
+                for complaint, (message, fix) in _NEEDS_ONE_VALUE.items():
+                    if str(error).startswith(complaint):
+                        raise Fault("invalid", f"threads differ in {message}", fix) from None
+                raise
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        token = RUNNING.set(self.context)
+        try:
+            yield
+        finally:
+            RUNNING.reset(token)
+
+    def _run_earliest(self, held: Array) -> bool:
+        """Returns whether any thread could run."""
+        holds_any = np.count_nonzero(held)
+        for place in sorted(self._groups):
+            frame, at, mask = self._groups[place]
+            if not holds_any or not np.count_nonzero(staying := mask & held):
+                del self._groups[place]
+            elif np.count_nonzero(mask := mask & ~held):
+                self._groups[place] = _Group(frame, at, staying)
+            else:
+                continue
+            self._run(frame, at, mask)
+            return True
+        return False
+
+    def _run(self, frame: _Frame, at: int, mask: Array) -> None:
+        """Until the threads part, or come to where others may be waiting."""
+        context, operations, variables = self.context, frame.operations, frame.variables
+        context.activate(mask)
+        self._frame, needed, leeway = frame, self._needed_by_others(frame), self.memory.leeway
+        while True:
+            self._at, operation = at, operations[at]
+            context.purpose = operation.purpose
+            if operation.is_returned and frame.purpose > operation.purpose:
+                context.purpose = frame.purpose
+            value = eval(operation.code, variables)
+            is_looked_at = leeway.look is not None and leeway.follows(operation, variables, value)
+            if operation.kind is Kind.EVALUATE:
+                if type(value) is _Call:
+                    return self._enter(frame, at, value)
+                if value is _BARRIER:
+                    return self._arrive(frame, at)
+                self._assign(frame, operation.target, value, needed, is_looked_at)
+                at += 1
+            elif operation.kind is Kind.RETURN:
+                return self._leave(frame, value, is_looked_at)
+            elif operation.kind is Kind.JUMP:
+                if operation.to <= at:
+                    context.count(_TURN_COST, are_together=not self._groups)
+                    self._waits.turned(operation, self.memory.journal.barriers)
+                return self._wait_at(frame, operation.to, mask)
+            else:
+                taken = lanes.truth(value)
+                count = np.count_nonzero(taken := taken & mask) if type(taken) is np.ndarray else taken * context.active
+                if 0 < count < context.active:
+                    self._wait_at(frame, operation.to, mask ^ taken)
+                    return self._wait_at(frame, at + 1, taken)
+                at = at + 1 if count else operation.to
+            if operations[at].is_join and self._groups:
+                return self._wait_at(frame, at, mask)
+
+    def _wait_at(self, frame: _Frame, at: int, mask: Array) -> None:
+        place = (*frame.path, at)
+        if place in self._groups:
+            mask = mask | self._groups[place].mask
+            self._waits.rejoined(mask)
+        self._groups[place] = _Group(frame, at, mask)
+
+    def _needed_by_others(self, frame: _Frame) -> Names:
+        """The variables of `frame` that threads which are not running may still read."""
+        needed: Names = frozenset()
+        for group in self._groups.values():
+            inner: _Frame | None = group.frame
+            if inner is frame:
+                needed |= frame.operations[group.at].live
+                continue
+            while inner is not None and inner.caller is not frame:
+                inner = inner.caller
+            if inner is not None:
+                needed |= frame.operations[inner.called_at + 1].live - {frame.operations[inner.called_at].target}
+        return needed
+
+    def _assign(self, frame: _Frame, name: str | None, value: Any, needed: Names, is_looked_at: bool = False) -> None:
+        if name in needed and name in frame.variables:
+            value = lanes.merge(self.context.mask, value, frame.variables[name], name)
+        if name is not None:
+            frame.variables[name] = value
+        if is_looked_at:
+            self.memory.leeway.moved(value)
+
+    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        if function is asc_syncthreads and not args:
+            return _BARRIER
+        if type(function) is partial:
+            return self._call(function.func, *function.args, *args, **function.keywords | kwargs)
+        if type(method := vars(type(function)).get("__call__")) is FunctionType and routine_of(method):
+            function = MethodType(method, function)
+        elif type(function) is BuiltinMethodType and function.__name__ in _RESHAPING:
+            self._require_unshared(function)
+        plain, own = (function.__func__, [function.__self__]) if type(function) is MethodType else (function, [])
+        if type(plain) is FunctionType and (routine := routine_of(plain)) is not None:
+            return _Call(plain, routine.bind(*own, *args, **kwargs))
+        return call_directly(self.context, function, args, kwargs)
+
+    def _require_unshared(self, method: BuiltinMethodType) -> None:
+        """A list has one length, so threads that sit out a change of it must have no use for that list."""
+        for frame, at, _ in self._groups.values():
+            if _holds(list(frame.live_values(at)), method.__self__):
+                raise Fault(
+                    "invalid",
+                    f"only some threads call `{method.__name__}` on a list that others have too",
+                    "give the list its full length first, and assign to its items",
+                )
+
+    def _enter(self, caller: _Frame, at: int, call: _Call) -> None:
+        if (at, call.function) not in caller.callees:
+            caller.callees[at, call.function] = self._new_frame(call.function, caller, at, self._site())
+        frame = caller.callees[at, call.function]
+        needed, outer = self._needed_by_others(frame), call.function.__globals__
+        if ".load" in outer:  # a lambda that threads have made, whose maker's variables may have changed since
+            frame.variables.update((name, outer[name]) for name in call.function.__code__.co_names if name in outer)
+        for name, value in call.arguments.items():
+            self._assign(frame, name, value, needed)
+        self._wait_at(frame, 0, self.context.mask)
+
+    def _leave(self, frame: _Frame, value: Any, is_looked_at: bool) -> None:
+        if (caller := frame.caller) is not None:
+            call = caller.operations[frame.called_at]
+            is_looked_at = is_looked_at and self.memory.leeway.follows(call, {}, value)
+            self._assign(caller, call.target, value, self._needed_by_others(caller), is_looked_at)
+            self._wait_at(caller, frame.called_at + 1, self.context.mask)
+
+    def _new_frame(self, function: FunctionType, caller: _Frame | None, at: int, site: int) -> _Frame:
+        code, routine = function.__code__, routine_of(function)
+        assert routine is not None
+        path = () if caller is None else (*caller.path, at, len(caller.callees))
+        if len(path) > 2 * _MOST_DEPTH:
+            raise Fault("invalid", f"threads nest more than {_MOST_DEPTH} calls of `{code.co_name}`", "use a loop")
+        variables = {**function.__globals__, **self._helpers}
+        for name in (*code.co_varnames, *code.co_cellvars):
+            variables.pop(name, None)
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            variables[name] = cell.cell_contents
+        return _Frame(function, routine.operations, variables, caller, at, path, site, self.context.purpose)
+
+    def _site(self) -> int:
+        frame, code = self._frame, self._frame.function.__code__
+        line = frame.operations[self._at].line
+        return self.context.core.recorder.stacks.intern(frame.site, code.co_filename, line, code.co_name)
+
+    def _arrive(self, frame: _Frame, at: int) -> None:
+        """A warp stops as a whole, so its masked threads can never follow."""
+        context = self.context
+        self._barrier_site = self._site()
+        self._require_all(whole_warps(context.mask) & context.exists & ~context.mask)
+        self._at_barrier = self._at_barrier | context.mask
+        self._wait_at(frame, at + 1, context.mask)
+
+    def _pass_barrier(self) -> None:
+        self._require_all(self.context.exists & ~self._at_barrier)
+        self._at_barrier = np.zeros_like(self._at_barrier)
+        self._waits.rejoined(self.context.exists)
+        self.memory.passed_barrier()
+
+    def _require_all(self, missing: Array) -> None:
+        if threads := np.flatnonzero(missing).tolist():
+            more = f" and {len(threads) - WARP_SIZE} more" if len(ranges(threads)) > 100 else ""
+            fault = Fault(
+                "deadlock",
+                f"asc_syncthreads is skipped by {ranges(threads[:WARP_SIZE] if more else threads, 'thread')}{more}, "
+                "so the others wait for ever",
+                "let every thread of the block reach the barrier: move it out of the branch, and return only after it",
+            )
+            fault.site = self._barrier_site
+            raise fault
+
+    def _run_masked_threads(self, held: Array) -> bool:
+        """For the diagnosis of a hang: one more step, if it needs no barrier."""
+        with self._running():
+            return self._run_earliest(held | self._at_barrier)
+
+
+def _holds(value: Any, wanted: object) -> bool:
+    if type(value) is lanes.Lists:
+        return any(_holds(items, wanted) for _, items in value.choices)
+    return value is wanted or (isinstance(value, list | tuple) and any(_holds(each, wanted) for each in value))
+
+
+def _raise(error: Any) -> NoReturn:
+    """What a thread raises is the job's failure, although commsim's frames are innermost."""
+    error = error() if isinstance(error, type) else error
+    if isinstance(error, InputError):
+        raise error
+    first = np.argmax(running_block("raise").context.mask)
+    raise Fault("crash", f"thread {first} raised {type(error).__name__}: {error}".removesuffix(": ")) from None

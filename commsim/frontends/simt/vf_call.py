@@ -1,0 +1,148 @@
+"""Starting a block of threads from a kernel, and where each thread finds itself in it."""
+
+from collections.abc import Callable
+from math import prod
+from types import FunctionType
+from typing import Any, TypeVar, overload
+
+import numpy as np
+
+from ...errors import Fault
+from ...isa.registers.vector_function import on_950_vector_core
+from ...log.thread_steps import MOST_THREADS
+from ...machine.core import Core
+from ...machine.operand_errors import field
+from ...machine.simt.thread_context import Context, dim3
+from ...pipes import Timeline
+from .block import Block, running_block
+from .routines import routine_of
+
+F = TypeVar("F", bound=Callable[..., object])
+DEFAULT_LAUNCH_BOUND = 1024
+_LEAST_CACHE = 32 << 10
+
+
+@overload
+def simt_vf(function: F, /) -> F: ...
+@overload
+def simt_vf(*, launch_bound: int) -> Callable[[F], F]: ...
+def simt_vf(function: F | None = None, /, *, launch_bound: int = DEFAULT_LAUNCH_BOUND) -> F | Callable[[F], F]:
+    """Marks a SIMT function, as `__simt_vf__ __launch_bounds__(n)` does. An unmarked one has the bound 1024."""
+
+    def mark(marked: F) -> F:
+        marked.__dict__["launch_bound"] = launch_bound
+        return marked
+
+    return mark if function is None else mark(function)
+
+
+def asc_vf_call(function: Callable[..., object], block: dim3 | int, /, *args: Any, **kwargs: Any) -> None:
+    """Run `function(*args)` on one block of threads, as one operation of this core's vector pipe."""
+    core = on_950_vector_core("asc_vf_call")
+    routine = routine_of(function) if type(function) is FunctionType else None
+    if routine is None or type(function) is not FunctionType:
+        raise Fault(
+            "invalid",
+            f"asc_vf_call is given {getattr(function, '__name__', type(function).__name__)}, which is no plain "
+            "function with known source",
+            "define it with `def`, in a file or a notebook",
+        )
+    if Block in core.units:
+        raise Fault("invalid", "a thread calls asc_vf_call", "call the other function directly")
+    shape = _checked_shape(function, block)
+    arguments = {name: _by_value(name, value) for name, value in routine.bind(*args, **kwargs).items()}
+    _check_cache(core)
+    site, issued = core.locate(), core.order.at_issue
+    core.queues.submit(Timeline.V, lambda: _run(core, Block(core, shape, function, arguments, site), issued, site))
+
+
+def _by_value(name: str, value: Any) -> Any:
+    """Threads assign to the items of a list, so they get a copy."""
+    if isinstance(value, np.ndarray):
+        message = f"`{name}` of a SIMT function is a NumPy array, which threads cannot reach"
+        raise Fault("invalid", message, "pass a pointer from rank.to_device, or a tuple of constants")
+    return [_by_value(name, each) for each in value] if type(value) is list else value
+
+
+def _checked_shape(function: FunctionType, block: dim3 | int) -> dim3:
+    sizes = block if isinstance(block, tuple) else (block,)
+    if not 1 <= len(sizes) <= 3:
+        raise Fault("invalid", f"the block of asc_vf_call has {len(sizes)} dimensions", "give simt.dim3(x, y, z)")
+    shape = dim3(
+        *(field("asc_vf_call", f"dim3.{a}", n, 1 << 31, -(1 << 31)) for a, n in zip("xyz", sizes, strict=False))
+    )
+    bound = field(
+        function.__name__, "launch_bound", getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND), MOST_THREADS, 1
+    )
+    for axis, size in zip("xyz", shape, strict=True):
+        if size < 1:
+            raise Fault("invalid", f"dim3.{axis} of asc_vf_call is {size}", "make every dimension 1 or more")
+    if prod(shape) > bound:
+        raise Fault(
+            "invalid",
+            f"a block of {prod(shape)} threads ({shape.x} x {shape.y} x {shape.z}) is above the launch bound of "
+            f"`{function.__name__}`, {bound}",
+            f"use fewer threads, or mark it @simt.simt_vf(launch_bound=N), where N is at most {MOST_THREADS}",
+        )
+    return shape
+
+
+def _check_cache(core: Core) -> None:
+    used, most = core.memory("ub").top, core.memory("ub").size - _LEAST_CACHE
+    if used > most:
+        raise Fault(
+            "invalid",
+            f"the kernel has allocated {used} bytes of UB, leaving under {_LEAST_CACHE} for the SIMT data cache",
+            f"allocate at most {most} bytes",
+        )
+
+
+def _run(core: Core, block: Block, issued: int, site: int) -> None:
+    repetition, outbox = core.spin.repetition, core.device.outbox
+    if outbox.landed < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
+        core.port.await_landing(outbox.issued)
+    core.spin.did_something_new()
+    before = core.locate, repetition.is_possible
+    core.locate, repetition.is_possible, core.units[Block] = block.context.site, False, block
+    block.memory.journal.begin(issued, site)
+    try:
+        block.run()
+    except Fault as fault:
+        core.lane, fault.site = Timeline.V, block.context.site() if fault.site is None else fault.site
+        raise
+    finally:
+        core.locate, repetition.is_possible = before
+        del core.units[Block]
+    block.memory.journal.end(issued)
+
+
+class _Indices:
+    """Has `x`, `y` and `z` while a SIMT function runs."""
+
+    def __init__(self, name: str, values: Callable[[Context], tuple[Any, Any, Any]]) -> None:
+        self._name = name
+        self._values = values
+
+    x = property(lambda self: self._get(0))
+    y = property(lambda self: self._get(1))
+    z = property(lambda self: self._get(2))
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self._name,)
+
+    def _get(self, axis: int) -> Any:
+        return self._values(running_block(self._name).context)[axis]
+
+
+def _named(name: str) -> _Indices:
+    indices: _Indices = globals()[name]
+    return indices
+
+
+threadIdx = _Indices("threadIdx", lambda context: context.index)
+blockDim = _Indices("blockDim", lambda context: context.shape)
+blockIdx = _Indices("blockIdx", lambda context: (context.core.placement.block, 0, 0))
+gridDim = _Indices("gridDim", lambda context: (context.core.placement.blocks, 1, 1))

@@ -1,0 +1,110 @@
+"""A GM operand that is a stack of matrices, which is one axis more than a footprint has."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ...errors import Fault
+from ...log.recorder import Step
+from ...machine import taint
+from ...machine.core import Core
+from ...machine.pointer import Pointer
+from ...memory.footprint import Bursts, bursts
+from ...memory.pattern import Array
+from ..atomic_mode import storer
+
+
+class Axis(NamedTuple):
+    number: int
+    pitch: int
+    """From start to start, in bytes."""
+
+
+ONCE = Axis(1, 0)
+
+
+class Fetched(NamedTuple):
+    data: Array
+    tags: Array | None
+    source: taint.Source
+
+
+class Region:
+    """Bytes and tags have the shape (matrices, rows, length). The log gets exact footprints, as few as will do."""
+
+    def __init__(
+        self,
+        core: Core,
+        instruction: str,
+        name: str,
+        pointer: Pointer,
+        length: int,
+        rows: Axis,
+        matrices: Axis = ONCE,
+        alignment: int = 1,
+    ) -> None:
+        span = length + sum((axis.number - 1) * axis.pitch for axis in (rows, matrices))
+        start = core.port.footprint(instruction, name, pointer, span, alignment=alignment).start
+        self._core, self._instruction, self._buffer = core, instruction, pointer._buffer
+        self.shape = (matrices.number, rows.number, length)
+        if matrices.pitch == rows.number * rows.pitch:
+            matrices, rows = ONCE, Axis(matrices.number * rows.number, rows.pitch)
+        self._is_swapped = matrices.number > rows.number
+        self._outer, self._inner = (rows, matrices) if self._is_swapped else (matrices, rows)
+        self._footprints = [self._footprint(start + i * self._outer.pitch) for i in range(self._outer.number)]
+
+    def load(self, step: Step) -> Fetched:
+        data = np.empty(self.shape, np.uint8)
+        tags: Array | None = None
+        parts: list[taint.Part] = []
+        for i, footprint in enumerate(self._footprints):
+            piece, piece_tags, loaded = self._core.port.load(self._buffer, footprint, step)
+            self._pieces(data)[i] = self._rows(piece)
+            if piece_tags is not None:
+                tags = np.zeros(self.shape, np.uint32) if tags is None else tags
+                self._pieces(tags)[i] = self._rows(piece_tags)
+            parts.append((loaded, 0, loaded.size))
+        return Fetched(data, tags, parts[0][0] if len(parts) == 1 else taint.Derived(parts))
+
+    def storer(self) -> Callable[[Step, Array, Array | None], None]:
+        """What stores the region, in the atomic mode of this moment."""
+        self._refuse_overlap()
+        stores = [storer(self._core, self._instruction, self._buffer, footprint) for footprint in self._footprints]
+
+        def store(step: Step, data: Array, tags: Array | None) -> None:
+            pieces, tag_pieces = self._pieces(data), None if tags is None else self._pieces(tags)
+            for i, store_piece in enumerate(stores):
+                store_piece(step, pieces[i], tag_pieces[i] if tag_pieces is not None and tag_pieces[i].any() else None)
+
+        return store
+
+    def _footprint(self, start: int) -> Bursts:
+        (number, pitch), length = self._inner, self.shape[2]
+        if pitch < length:  # rows that overlap cover their whole span
+            return Bursts(start, (number - 1) * pitch + length)
+        return bursts(start, length, number, pitch)
+
+    def _pieces(self, cells: Array) -> Array:
+        """With one entry of the first axis for each footprint."""
+        if self._is_swapped:
+            return cells.reshape(self.shape).swapaxes(0, 1)
+        return cells.reshape(self._outer.number, self._inner.number, -1)
+
+    def _rows(self, piece: Array) -> Array:
+        (number, pitch), length = self._inner, self.shape[2]
+        if piece.size == number * length:
+            return piece.reshape(number, length)
+        return as_strided(piece, (number, length), (pitch * piece.itemsize, piece.itemsize))
+
+    def _refuse_overlap(self) -> None:
+        starts = np.add.outer(*(pitch * np.arange(number) for number, pitch in (self._outer, self._inner)))
+        nearest = np.diff(np.sort(starts, axis=None)).min(initial=self.shape[2])
+        if nearest < self.shape[2]:
+            raise Fault(
+                "invalid",
+                f"{self._instruction} writes runs of {self.shape[2]} bytes to `{self._buffer.name}`, "
+                f"but two of them start {nearest} bytes apart",
+                "make the destination's strides large enough that no element is written twice",
+            )

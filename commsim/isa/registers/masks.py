@@ -1,0 +1,109 @@
+"""The instructions that make masks."""
+
+import operator
+from enum import Enum, IntEnum, auto
+from functools import cache
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...machine.operand_errors import field
+from ...machine.pointer import as_dtype
+from ...machine.scalar import one_element
+from .lineage import EVERYWHERE, VECTOR_REG_WIDTH, MaskReg, RegTensor, as_bits, blend, constant_mask, enabled
+from .register_checks import NUMBERS, common_type, require, require_mask
+from .vector_function import running
+
+
+class MaskPattern(Enum):
+    """All lanes or none (ALLF); the first few (VL); multiples of 3 or 4 (M); the lowest half or quarter."""
+
+    ALL = auto()
+    VL1 = auto()
+    VL2 = auto()
+    VL3 = auto()
+    VL4 = auto()
+    VL8 = auto()
+    VL16 = auto()
+    VL32 = auto()
+    VL64 = auto()
+    VL128 = auto()
+    M3 = auto()
+    M4 = auto()
+    H = auto()
+    Q = auto()
+    ALLF = auto()
+
+
+class CMPMODE(IntEnum):
+    LT = 0
+    GT = 1
+    EQ = 2
+    LE = 3
+    GE = 4
+    NE = 5
+
+
+def CreateMask(dtype: DTypeLike, pattern: MaskPattern = MaskPattern.ALL) -> MaskReg:
+    """A mask with a fixed pattern over the lanes of `dtype`."""
+    running("CreateMask")
+    require("CreateMask", "pattern", pattern, MaskPattern)
+    size, name = as_dtype(dtype).itemsize, pattern.name
+    lanes = VECTOR_REG_WIDTH // size
+    if name.startswith("M"):
+        return _mask(size, lanes, int(name[1:]))
+    counts = {"ALL": lanes, "ALLF": 0, "H": lanes // 2, "Q": lanes // 4}
+    return _mask(size, counts[name] if name in counts else min(int(name[2:]), lanes))
+
+
+def UpdateMask(dtype: DTypeLike, count: int) -> tuple[MaskReg, int]:
+    """A mask of the first `count` lanes, or of all; and the count less one register's lanes, but at least 0.
+
+    C++ lowers the count in place. Here, write `mask, count = UpdateMask(dtype, count)`.
+    """
+    running("UpdateMask")
+    size, count = as_dtype(dtype).itemsize, field("UpdateMask", "count", count, (1 << 32) - 1)
+    taken = min(count, VECTOR_REG_WIDTH // size)
+    return _mask(size, taken), count - taken
+
+
+def Compare(dst: MaskReg, src0: RegTensor, src1: RegTensor, mask: MaskReg, mode: CMPMODE = CMPMODE.EQ) -> None:
+    """Enable the lanes of `mask` in which `src0` compares to `src1` as `mode` says."""
+    _compare("Compare", dst, {"src0": src0, "src1": src1}, None, mask, mode)
+
+
+def Compares(dst: MaskReg, src: RegTensor, scalar: float, mask: MaskReg, mode: CMPMODE = CMPMODE.EQ) -> None:
+    """Enable the lanes of `mask` in which `src` compares to `scalar` as `mode` says."""
+    _compare("Compares", dst, {"src": src}, scalar, mask, mode)
+
+
+def _compare(
+    name: str, dst: MaskReg, sources: dict[str, RegTensor], scalar: float | None, mask: MaskReg, mode: CMPMODE
+) -> None:
+    function = running(name)
+    dtype, site = common_type(name, NUMBERS, **sources), function.core.locate()
+    require(name, "dst", dst, MaskReg)
+    require_mask(name, mask)
+    require(name, "mode", mode, CMPMODE)
+    scalars = [] if len(sources) == 2 else [one_element(name, scalar, dtype)]
+
+    def act() -> None:
+        on, size = enabled(mask._bits, dtype.itemsize), dtype.itemsize
+        values, lineages = zip(*(function.read(each, site) for each in sources.values()), strict=True)
+        flags = np.zeros(VECTOR_REG_WIDTH, np.bool_)
+        flags[::size] = getattr(operator, mode.name.lower())(*values, *scalars) & on.lanes
+
+        dst._lineage = blend([*((each, on) for each in lineages), (mask._lineage, EVERYWHERE)], size)
+        dst._bits = as_bits(flags)
+
+    dst._is_written = True
+    function.run(act)
+
+
+def _mask(size: int, lanes: int, step: int = 1) -> MaskReg:
+    return constant_mask(_bits(size, lanes, step))
+
+
+@cache
+def _bits(size: int, lanes: int, step: int) -> int:
+    return sum(1 << lane * size for lane in range(0, lanes, step))

@@ -1,0 +1,33 @@
+"""How library code runs instructions without disturbing the kernel that calls it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..machine.crosscore import Signals
+from ..machine.current import issuing_core
+from ..machine.events import Events
+
+__all__ = ["subroutine"]
+
+
+@contextmanager
+def subroutine() -> Iterator[None]:
+    """Give a `with` block its own event flags, default settings (atomic mode, mask) and empty local memory.
+
+    It is no hardware instruction: on an NPU, a library and its caller agree on who owns which ids and bytes.
+    The caller's pointers stay usable, what the block allocates ends with it, and entering or leaving orders
+    nothing. A flag inside the block orders the pipes as any other does.
+    """
+    core = issuing_core()
+    outer = core.events, core.units, core.memories
+    core.events, core.units, core.memories = Events(core), {Signals: core.units[Signals]}, {}
+    try:
+        yield
+        if not core.queues.stalled:  # else queued instructions have yet to use the flags and the memory
+            core.events.report_left_over()
+            for memory in core.memories.values():
+                for buffer in memory.buffers:
+                    buffer.owner = -1
+                core.device.return_memory(memory)
+    finally:
+        core.events, core.units, core.memories = outer

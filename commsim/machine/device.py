@@ -1,0 +1,83 @@
+"""What the cores of one rank share."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from random import Random
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from ..chips import Chip
+from ..log.recorder import Recorder
+from ..memory.arena import Arena
+from ..memory.buffer import Buffer
+from ..memory.space import AddressSpace
+from ..memory.stores import Outbox
+from ..pipes import TIMELINES
+from .limits import Limits
+from .local_memory import LocalMemory
+
+if TYPE_CHECKING:
+    from ..waits.feeder import Feeder
+    from ..waits.spin import Spin
+
+_REGISTER_BYTES = 64
+
+
+class Arrival(Struct, array_like=True, gc=False):
+    """One of `parties` has reached a barrier. A negative key is the whole job's, any other the rank's own."""
+
+    key: int
+    parties: int
+
+
+class Device:
+    def __init__(self, rank: int, chip: Chip, arena: Arena, limits: Limits) -> None:
+        self.rank = rank
+        self.chip = chip
+        self.arena = arena
+        self.limits = limits
+        self.recorder = Recorder(rank)
+        self.space = AddressSpace(arena, rank, self.recorder.buffer)
+        self.outbox = Outbox(arena, rank)
+        self.landed = 0
+        """How many stores of the whole job had landed when this round began."""
+        self.timeline_counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * TIMELINES)
+        self.arrivals: list[Arrival] = []
+        self.contexts: set[Buffer] = set()
+        """The CommContexts and their table, which the host writes once."""
+        self.feeder: Feeder | None = None
+        self.random = Random(0)
+        """Decides the order of threads at one atomic. It follows the schedule's seed."""
+        self.sleepers: dict[Spin, None] = {}
+        self._on_release: dict[int, Callable[[], None]] = {}
+        self._serial = 0
+        self._idle: defaultdict[str, list[LocalMemory]] = defaultdict(list)
+
+    def new_number(self) -> int:
+        """A positive number that this rank has not used before."""
+        self._serial += 1
+        return self._serial
+
+    def arrive(self, key: int, parties: int, on_release: Callable[[], None]) -> None:
+        """Tell the hub. `on_release` is called once, in the round after the last party has arrived."""
+        self.arrivals.append(Arrival(key, parties))
+        self._on_release[key] = on_release
+
+    def release(self, key: int) -> None:
+        self._on_release.pop(key)()
+
+    def wrote_directly(self, low: int, high: int) -> None:
+        """Threads write private GM without the hub, which therefore wakes nobody."""
+        for spin in self.sleepers:
+            if any(footprint.touches(low, high) for footprint in spin.watched()):
+                spin.is_asleep = False
+
+    def take_memory(self, space: str) -> LocalMemory:
+        if self._idle[space]:
+            return self._idle[space].pop()
+        return LocalMemory(space, _REGISTER_BYTES if space == "registers" else getattr(self.chip, space))
+
+    def return_memory(self, memory: LocalMemory) -> None:
+        memory.reset()
+        self._idle[memory.space].append(memory)

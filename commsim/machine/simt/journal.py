@@ -1,0 +1,125 @@
+"""What one SIMT function leaves for the checker: an entry for each instruction, and its accesses to UB."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...log.recorder import Step
+from ...log.records import Op, Sync
+from ...log.thread_steps import Act, Region, Target, ThreadStep
+from ...memory.buffer import Buffer
+from ...memory.pattern import Array, indexed
+from ...memory.scatter import bits
+from ...memory.stores import FLAG_BYTES
+from ...pipes import Timeline
+from .. import taint
+from ..clock import with_entry
+from ..local_memory import LocalBuffer
+from ..operand import Operand
+from .reach import Reach
+from .thread_context import Context
+
+_V = int(Timeline.V)
+
+
+class ThreadCache:
+    """The core's SIMT data cache. Values always come from GM; the checker finds the loads that could be stale."""
+
+    epoch = 0
+
+
+class Journal:
+    last: ThreadStep
+
+    def __init__(self, context: Context) -> None:
+        self.barriers = 0
+        self._context = context
+        self._core = context.core
+        self._key = context.core.device.new_number()
+        self._step: Step = (_V, 0, 0, -1)
+        self._targets: dict[Buffer, Target] = {}
+        self._in_ub: dict[tuple[LocalBuffer, int, int, bool], Array] = {}  # by site, size and whether it writes
+        self._writes_gm = False
+
+    def begin(self, issued: int, site: int) -> None:
+        core = self._core
+        self._step = core.order.begin(_V, issued, site)
+        core.recorder.sync(Op.RELEASE, Sync.THREADS, core.number, self._step, self._key)
+
+    def end(self, issued: int) -> None:
+        """To the other pipes, the whole function is one instruction."""
+        core = self._core
+        step = core.order.begin(_V, issued, self._step[3])
+        core.recorder.sync(Op.RELEASE, Sync.THREADS_END, core.number, step, self._key)
+        reads, writes = (list(self._check_ub(step, is_write)) for is_write in (False, True))
+        parts = taint.parts_of(reads)
+        if self._writes_gm:
+            taint.consume(core.recorder, parts, checked=False)
+        for operand in writes:
+            taint.write(operand, taint.Derived(list(parts)) if parts else None)
+
+    def fence(self, act: Act) -> None:
+        threads = self._context.threads
+        self._append(act, self._context.site(), threads, _run_starts(threads[1:] - threads[:-1] != 1))
+
+    def access(self, act: Act, reach: Reach, site: int, stored: Array | None = None) -> ThreadStep:
+        buffer, size, threads, addresses = reach.buffer, reach.dtype.itemsize, reach.threads, reach.addresses
+        stride = 0 if reach.high - reach.low == size else size
+        starts = _run_starts((threads[1:] - threads[:-1] != 1) | (addresses[1:] - addresses[:-1] != stride))
+        step = self._append(act, site, threads, starts)
+        step.addresses, step.size, step.stride = addresses[starts].tobytes(), size, stride
+        step.target, step.purpose = self._targets.get(buffer) or self._describe(buffer), self._context.purpose
+        if stored is not None:
+            step.values = _flag_values(bits(stored), len(starts) * FLAG_BYTES // size if stride else len(stored))
+        if type(buffer) is LocalBuffer:
+            self._touch(buffer, reach, site, act >= Act.STORE)
+        elif act is Act.LOAD:
+            cache = self._core.unit(ThreadCache)
+            step.cache = cache.epoch = cache.epoch or self._core.device.new_number()
+        elif act >= Act.STORE:
+            self._writes_gm = True
+        return step
+
+    def _append(self, act: Act, site: int, threads: Array, starts: Array) -> ThreadStep:
+        recorder, counts = self._core.recorder, np.empty(len(starts), np.int16)
+        counts[:-1], counts[-1] = starts[1:] - starts[:-1], len(threads) - starts[-1]
+        firsts = threads[starts].astype(np.int16).tobytes()
+        step = ThreadStep(self._key, recorder.count, site, act, self.barriers, firsts, counts.tobytes())
+        step.landed = self._core.device.landed
+        recorder.chunk.threads.append(step)
+        self.last = step
+        return step
+
+    def _describe(self, buffer: Buffer) -> Target:
+        region = Region.UB if type(buffer) is LocalBuffer else Region.WINDOW if buffer.in_window else Region.PRIVATE
+        owner = buffer.owner if buffer.in_window else self._core.device.rank
+        self._targets[buffer] = Target(buffer.name, buffer.dtype.itemsize, buffer.start, region, owner, buffer.id)
+        return self._targets[buffer]
+
+    def _touch(self, buffer: LocalBuffer, reach: Reach, site: int, is_write: bool) -> None:
+        size = reach.dtype.itemsize
+        key = (buffer, site, size, is_write)
+        if key not in self._in_ub:
+            self._in_ub[key] = np.zeros((buffer.end - buffer.start) // size, np.bool_)
+        self._in_ub[key][(reach.addresses - buffer.start) // size] = True
+
+    def _check_ub(self, step: Step, writes: bool) -> Iterable[Operand]:
+        clock = with_entry(step[2], _V, step[1])
+        for (buffer, site, size, is_write), touched in self._in_ub.items():
+            if is_write == writes:
+                elements, at = np.flatnonzero(touched), (_V, step[1], clock, site)
+                operand = Operand(buffer, buffer.start + size * int(elements[0]), indexed(size, elements - elements[0]))
+                self._core.hazards.access(at, [operand] * (not is_write), [operand] * is_write)
+                yield operand
+
+
+def _run_starts(breaks: Array) -> Array:
+    is_start = np.empty(len(breaks) + 1, np.bool_)
+    is_start[0], is_start[1:] = True, breaks
+    return is_start.nonzero()[0]
+
+
+def _flag_values(stored: Array, most: int) -> bytes:
+    if not np.count_nonzero(stored != stored[0]):
+        return stored[:1].astype(np.uint64).tobytes()
+    return stored.astype(np.uint64).tobytes() if len(stored) <= most else b""

@@ -1,0 +1,74 @@
+"""Uninitialised data on its way through one core. Moving junk is no fault; using it is."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..log.recorder import Step
+from ..log.records import Origin
+from ..memory.buffer import Buffer
+from ..memory.pattern import Array, distinct
+from ..memory.poison import COMPUTED, FRESH
+from ..pipes import Timeline
+from .operand import Operand
+
+if TYPE_CHECKING:
+    from .core import Core
+
+
+class UninitShadow:
+    """Tags are arrays with one entry an element, 0 where it is initialised; None if all are."""
+
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._computed: dict[int, Origin] = {}
+
+    def of(self, operand: Operand) -> Array | None:
+        tags = operand.raw_tags()
+        return None if tags is None else self.named(tags, operand.buffer)
+
+    def named(self, tags: Array, buffer: Buffer) -> Array:
+        """With FRESH replaced by a tag that says which buffer was never written."""
+        return np.where(tags == FRESH, np.uint32(self.unwritten(buffer)), tags)
+
+    def unwritten(self, buffer: Buffer) -> int:
+        return self.source(f"`{buffer.name}`", buffer.site, Timeline.S)
+
+    def source(self, what: str, site: int, lane: int) -> int:
+        """The tag of new junk, such as `the padding of a byte copy`."""
+        return self._core.recorder.tag(Origin(what, 0, site, self._core.number, int(lane)))
+
+    def computed(self, tags: Array | None, step: Step) -> Array | None:
+        """The tags of results that the instruction at `step` computed from elements with `tags`."""
+        if tags is None:
+            return None
+        result = tags.copy()
+        for tag in distinct(tags).tolist():
+            if 0 < tag < COMPUTED:
+                result[tags == tag] = self.computed_tag(tag, step)
+        return result
+
+    def computed_tag(self, tag: int, step: Step) -> int:
+        origin = Origin("", tag, step[3], self._core.number, int(step[0]))
+        result = self._core.recorder.tag(origin)
+        self._computed[result] = origin
+        return result
+
+    def variant(self, tag: int, note: str, step: Step) -> int:
+        """Another tag for the computed junk of `tag`, one for each `note`."""
+        origin = self._computed.get(tag) or self._computed[self.computed_tag(tag, step)]
+        return self._core.recorder.tag(replace(origin, source=note))
+
+    def used(self, tags: Array, site: int, subject: str) -> None:
+        """UninitShadow has decided something: a scalar value, an index, or what the host sees."""
+        self._core.recorder.junk_use(int(tags.max()), site, self._core.number, subject)
+
+
+def merged(*tags: Array | None) -> Array | None:
+    """For a result that depends on one element of each of several operands."""
+    result = None
+    for each in tags:
+        if each is not None:
+            result = each if result is None else np.maximum(result, each)
+    return result

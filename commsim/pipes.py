@@ -1,0 +1,55 @@
+"""Pipes, and the lanes in which clocks count their work."""
+
+from enum import IntEnum
+
+
+class Pipe(IntEnum):
+    """The queues of one core, by the vendor's numbers."""
+
+    S = 0
+    V = 1
+    M = 2
+    MTE1 = 3
+    MTE2 = 4
+    MTE3 = 5
+    ALL = 6
+    FIX = 10
+
+
+class Timeline(IntEnum):
+    """One entry of a clock. Whatever waits for an operation waits for all earlier ones of its lane.
+
+    Each pipe is a lane, but the scalar pipe is three, because its three kinds of work complete apart.
+    """
+
+    S = 0
+    """Scalar loads and waits. They are complete before the next instruction is issued (R2, R5)."""
+    V = 1
+    M = 2
+    MTE1 = 3
+    MTE2 = 4
+    MTE3 = 5
+    FIX = 6
+    SCALAR_STORE = 7
+    """Scalar stores to local memory, which only a flag from S or a full barrier waits for (R4)."""
+    WRITE_BACK = 8
+    """Lines leaving the scalar data cache, which only `dsb` or a full barrier waits for."""
+
+    @property
+    def pipe(self) -> Pipe:
+        return Pipe.S if self >= Timeline.SCALAR_STORE else Pipe[self.name]
+
+
+TIMELINES = len(Timeline)
+HOST = -1
+"""The core number of a rank's host program."""
+
+
+def core_number(index: int, is_cube: bool) -> int:
+    """One number for the cores of both kinds."""
+    return 2 * index + is_cube
+
+
+def core_identity(number: int) -> tuple[int, str]:
+    """The index and the kind of a core."""
+    return (0, "host") if number == HOST else (number // 2, "cube" if number % 2 else "vector")

@@ -1,0 +1,220 @@
+"""The rank processes of one run, and the hub's ZeroMQ line to each."""
+
+import os
+import resource
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import multiprocess
+import zmq
+
+from ..errors import InputError
+from .messages import Report, Turn
+from .signals import GRACE_SECONDS, LOOK, STOP, STOP_HOST
+from .worker import Line
+
+_DESCRIPTORS_PER_RANK, _SPARE_DESCRIPTORS = 3, 64
+_CHECK_SECONDS = 0.05
+# Time is counted in checks, so that none passes while the job is suspended.
+_CHECKS_AFTER_DEATH = round(2 / _CHECK_SECONDS)
+_CHECKS_OF_GRACE = round(GRACE_SECONDS / _CHECK_SECONDS)
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_report = msgspec.msgpack.Decoder(Report).decode
+_decode_turn = msgspec.msgpack.Decoder(Turn).decode
+
+
+class RankPool:
+    """A context manager: when it is left, every rank is gone."""
+
+    def __init__(self, ranks: int, serve: Callable[[int, Callable[[], Line]], None], is_disposable: bool) -> None:
+        """Disposable ranks have nothing to save, and are killed at once."""
+        self.outputs: list[bytes | None] = [None] * ranks
+        self.exit_codes: dict[int, int] = {}
+        """Of the ranks that died before their last report."""
+        self.farewells: dict[int, Report] = {}
+        self.killed: list[int] = []
+        """The ranks that would not stop."""
+        self._ranks = ranks
+        self._is_disposable = is_disposable
+        self._ended: set[int] = set()
+        self._has_failed = False
+        self._serve = serve
+        self._alive: dict[int, multiprocess.Process] = {}
+        self._cleanup = ExitStack()
+        self._next_check = 0.0
+        self._checks_since_death = 0
+
+    def __enter__(self) -> Self:
+        _allow_descriptors(self._ranks)
+        with ExitStack() as cleanup:
+            listener, handle = _listen(self._ranks)
+            cleanup.callback(os.close, handle)
+            address = f"ipc:///proc/self/fd/{handle}"
+            signal.pthread_sigmask(signal.SIG_BLOCK, [STOP])  # until each rank has its own handler
+            try:
+                for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
+                    process = multiprocess.get_context("fork").Process(
+                        target=self._serve, args=(rank, lambda rank=rank: _RankLine(address, rank))
+                    )
+                    process.start()
+                    cleanup.callback(process.close)
+                    cleanup.callback(process.join)
+                    self._alive[rank] = process
+            except OSError as error:
+                raise InputError(
+                    f"cannot start more than {len(self._alive)} of {self._ranks} ranks: {error.strerror}; use fewer, "
+                    "or raise `ulimit -u` or the container's limit on processes"
+                ) from None
+            finally:  # they are killed before they are joined
+                cleanup.callback(lambda: [process.kill() for process in self._alive.values()])
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
+            self._socket = zmq.Context().socket(zmq.ROUTER)
+            cleanup.callback(self._socket.context.destroy, 0)
+            self._socket.setsockopt(zmq.ROUTER_MANDATORY, 1)
+            self._socket.setsockopt(zmq.RCVTIMEO, int(1000 * _CHECK_SECONDS))
+            self._socket.setsockopt(zmq.USE_FD, listener.detach())
+            self._socket.bind(address)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            if not self._is_disposable:
+                self._await_farewells()
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self._checks_since_death > _CHECKS_AFTER_DEATH
+
+    def send(self, rank: int, turn: Turn) -> None:
+        try:
+            self._socket.send(b"r%d" % rank, zmq.SNDMORE)
+            self._socket.send(_encode(turn))
+        except zmq.ZMQError as error:
+            if error.errno != zmq.EHOSTUNREACH:  # `gather` notices the death
+                raise
+
+    def gather(self, ranks: Iterable[int], while_waiting: Callable[[], None]) -> dict[int, Report]:
+        """A report from each of `ranks`, except those that die, in the order of the ranks."""
+        awaited, reports, silent_checks = set(ranks), {}, 0
+        while awaited - self.exit_codes.keys() if self.exit_codes else awaited:
+            if self._is_check_due():
+                self._note_deaths()
+                while_waiting()
+                if self.is_out_of_time:
+                    break
+            if (heard := self._receive()) is None:
+                silent_checks += 1
+                is_overdue = self._has_failed and silent_checks % _CHECKS_OF_GRACE == 0
+                self._signal(awaited, STOP_HOST if is_overdue else LOOK)
+                continue
+            rank, report = heard
+            if not report.is_farewell:
+                if rank not in self.exit_codes:
+                    reports[rank] = report
+                awaited.discard(rank)
+        return dict(sorted(reports.items()))
+
+    def _receive(self) -> tuple[int, Report] | None:
+        try:
+            sender, message, *output = self._socket.recv_multipart()
+        except zmq.Again:
+            return None
+        rank, report = int(sender[1:]), _decode_report(message)
+        if report.is_farewell:
+            self.farewells[rank] = report
+            if rank in self._ended and rank in self._alive:
+                self._alive[rank].kill()  # it has nothing left to do, and its memory is free the sooner
+        elif report.chunk.ending is not None:
+            self.outputs[rank] = output[0] or None
+            self._has_failed |= report.chunk.ending.failed
+            self._ended.add(rank)
+        return rank, report
+
+    def _await_farewells(self) -> None:
+        """A rank whose `main` has returned may take any time, as long as it goes on writing."""
+        self._signal(self._alive.keys() - self._ended, STOP)
+        written, idle_checks = dict[int, str](), dict.fromkeys(self._alive, 0)
+        while waiting := [rank for rank in self._alive if rank not in self.farewells and rank not in self.killed]:
+            if (heard := self._receive()) is not None and not heard[1].is_farewell:
+                continue
+            for rank in waiting if self._is_check_due() else ():
+                process = self._alive[rank]
+                if process.exitcode is not None and heard is None:
+                    del self._alive[rank]
+                    continue
+                before, written[rank] = written.get(rank), _bytes_written(process.pid) if self.outputs[rank] else ""
+                idle_checks[rank] = idle_checks[rank] + 1 if written[rank] == before else 0
+                if idle_checks[rank] > _CHECKS_OF_GRACE:
+                    self.killed.append(rank)
+
+    def _signal(self, ranks: Iterable[int], number: int) -> None:
+        for rank in ranks:
+            if rank in self._alive and self._alive[rank].exitcode is None:
+                os.kill(self._alive[rank].pid, number)
+
+    def _is_check_due(self) -> bool:
+        if (now := time.monotonic()) < self._next_check:
+            return False
+        self._next_check = now + _CHECK_SECONDS
+        return True
+
+    def _note_deaths(self) -> None:
+        self._checks_since_death += bool(self.exit_codes)
+        for rank, process in list(self._alive.items()):
+            if rank not in self._ended and process.exitcode is not None:
+                self.exit_codes[rank] = self._alive.pop(rank).exitcode
+
+
+class _RankLine:
+    def __init__(self, address: str, rank: int) -> None:
+        self._socket = zmq.Context().socket(zmq.DEALER)
+        self._socket.setsockopt(zmq.ROUTING_ID, b"r%d" % rank)
+        self._socket.connect(address)
+
+    def send(self, report: Report, output: bytes | None = None) -> None:
+        if report.chunk.ending is None:
+            self._socket.send(_encode(report))
+        else:
+            self._socket.send_multipart([_encode(report), output or b""])  # copied, as pyzmq's `atexit` frees the rest
+
+    def receive(self) -> Turn:
+        return _decode_turn(self._socket.recv())
+
+
+def _bytes_written(pid: int) -> str:
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/io").read_text().splitlines()[1]
+    return ""
+
+
+def _listen(ranks: int) -> tuple[socket.socket, int]:
+    """A listening socket that has no name, and a handle through which the hub's children can reach it.
+
+    Its file lives for microseconds, in a private folder, so there is nothing to clean up after a kill. Going
+    through descriptors also keeps the address short however long the temporary path is.
+    """
+    with tempfile.TemporaryDirectory(prefix="commsim-") as folder, ExitStack() as cleanup:
+        inside = os.open(folder, os.O_PATH)
+        cleanup.callback(os.close, inside)
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(f"/proc/self/fd/{inside}/hub")
+        listener.listen(ranks)
+        return listener, os.open("hub", os.O_PATH, dir_fd=inside)
+
+
+def _allow_descriptors(ranks: int) -> None:
+    needed = _DESCRIPTORS_PER_RANK * ranks + _SPARE_DESCRIPTORS
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard != resource.RLIM_INFINITY and hard < needed:
+        raise InputError(f"{ranks} ranks need {needed} file descriptors, but the limit is {hard}; raise `ulimit -n`")
+    if soft != resource.RLIM_INFINITY and soft < needed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))

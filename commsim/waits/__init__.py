@@ -1,0 +1,1 @@
+"""All that decides which loads are waits, and who spins, sleeps and wakes."""

@@ -1,0 +1,187 @@
+"""Proof that a loop will never end by itself: the kernel is in a state that it has been in before.
+
+The proof only saves time. Whenever some of the state is out of sight there is none, and the loop runs on
+to its limit.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Hashable
+from enum import Enum
+from itertools import islice
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..log.stacks import is_engine
+from ..machine.pointer import Pointer
+from .iterators import IteratorWatch
+
+if TYPE_CHECKING:
+    from ..machine.core import Core
+
+_PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
+_STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
+_ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
+_MOST_OBJECTS = 20_000
+
+
+class _OutOfSight(Exception):
+    pass
+
+
+class Repetition:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._context: Hashable = None
+        self._states: set[Hashable] = set()
+        self._watch: IteratorWatch | None = None
+        self._watched_state: Hashable = None
+        self.is_possible = True
+        """False for a kernel that keeps state out of sight."""
+        self.compiled_state: Callable[[], bytes | None] = bytes
+        """The state of the compiled code that is running, if any; None if that cannot be told now."""
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether a state has come twice, so that all from then on is one period of the loop."""
+        return self._watch is not None
+
+    def is_proven(self, context: Hashable) -> bool:
+        """Called on the core's own greenlet. Only states seen with an equal `context` are compared.
+
+        When a state comes a second time, the iterators are watched until it comes a third.
+        """
+        if context != self._context:
+            self.forget()
+            self._context = context
+        frames = kernel_frames()
+        if (state := self._state(frames)) is None:
+            return False
+        if self._watch is not None and state == self._watched_state:
+            is_proven = self._watch.only_restarted(frames)
+            self.forget()
+            return is_proven
+        if self._watch is None and state in self._states:
+            if not frames:  # compiled code has no iterators
+                return True
+            self._watch, self._watched_state = IteratorWatch(frames), state
+        self._states.add(state)
+        return False
+
+    def forget(self) -> None:
+        if self._watch is not None:
+            self._watch.stop()
+        self._watch, self._states = None, set()
+
+    def _state(self, frames: list[FrameType]) -> Hashable:
+        if not self.is_possible or (compiled := self.compiled_state()) is None:
+            return None
+        snapshot = _Snapshot()
+        try:
+            variables = tuple(snapshot.of_frame(frame) for frame in frames)
+        except (_OutOfSight, RecursionError):
+            return None
+        memories = tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
+        return variables, compiled, memories
+
+
+def state_of(frame: FrameType, names: frozenset[str]) -> Hashable:
+    """All that a frame reaches through these variables and attributes, or None if some of it is out of sight."""
+    visible = {**frame.f_globals, **frame.f_locals}
+    try:
+        return _Snapshot(names)._of_all(visible[name] for name in sorted(names) if name in visible)
+    except (_OutOfSight, RecursionError):
+        return None
+
+
+class _Snapshot:
+    """Turns all that the kernel's code can reach into one comparable value."""
+
+    def __init__(self, attributes: frozenset[str] = frozenset()) -> None:
+        self._attributes = attributes  # those of the user's modules that are read; if none is known, any may be
+        self._met: dict[int, tuple[int, object]] = {}
+
+    def of_frame(self, frame: FrameType) -> Hashable:
+        # Not `f_lasti` itself, which moves within a call when the interpreter specialises it.
+        position = next(islice(frame.f_code.co_positions(), max(frame.f_lasti, 0) // 2, None))
+        return position, self._of_all(frame.f_locals.values()), self._globals(frame.f_code, frame.f_globals)
+
+    def _globals(self, code: CodeType, names: dict[str, Any]) -> Hashable:
+        inner = tuple(self._globals(each, names) for each in code.co_consts if isinstance(each, CodeType))
+        return self._of_all(names[name] for name in code.co_names if name in names), inner
+
+    def _of_all(self, values: Any) -> Hashable:
+        return tuple(self._of(value) for value in values)
+
+    def _of(self, value: Any) -> Hashable:
+        if isinstance(value, _PLAIN):
+            return repr(value)
+        if id(value) in self._met:
+            return self._met[id(value)][0]
+        self._met[id(value)] = (len(self._met), value)
+        if len(self._met) > _MOST_OBJECTS:
+            raise _OutOfSight
+        if isinstance(value, list | tuple | set | frozenset):
+            return self._of_all(value)
+        if isinstance(value, dict):
+            return self._of_all(value), self._of_all(value.values())
+        if isinstance(value, np.ndarray | bytearray):
+            return hash(np.asarray(value).tobytes())
+        if isinstance(value, MethodType):
+            return self._of(value.__self__), self._of(value.__func__)
+        if isinstance(value, _ITERATORS):
+            return self._of(value.__reduce__()[1:])
+        if isinstance(value, GeneratorType):
+            return None if value.gi_frame is None else self.of_frame(value.gi_frame)
+        if isinstance(value, FunctionType):
+            return self._of_function(value)
+        return self._of_object(value)
+
+    def _of_function(self, function: FunctionType) -> Hashable:
+        if is_engine[function.__code__.co_filename]:
+            return function.__name__
+        if "random" in function.__code__.co_names:
+            raise _OutOfSight
+        try:
+            cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        except ValueError:
+            raise _OutOfSight from None
+        own = self._of_all([*cells, function.__defaults__, function.__dict__])
+        return own, self._globals(function.__code__, function.__globals__)
+
+    def _of_object(self, value: Any) -> Hashable:
+        if isinstance(value, ModuleType | BuiltinFunctionType | type):
+            module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
+            if module.partition(".")[0] in _STATELESS_PACKAGES:
+                return module
+            if isinstance(value, ModuleType) and (read := sorted(self._attributes & vars(value).keys())):
+                return self._of_all(vars(value)[name] for name in read)
+            if not isinstance(value, type):
+                raise _OutOfSight  # such as the clock, or a module of the user's own
+            return self._of_all(member for name, member in vars(value).items() if not name.startswith("_"))
+        if isinstance(value, property):
+            return self._of(value.fget)
+        if isinstance(value, staticmethod | classmethod):
+            return self._of(value.__func__)
+        kind = type(value)
+        if kind.__name__ in ("member_descriptor", "_tuplegetter"):
+            return None
+        if kind.__module__.startswith(("commsim.core", "commsim.runtime")):
+            return kind.__name__  # the engine's state changes only through instructions
+        slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
+        if not slots and not hasattr(value, "__dict__"):
+            raise _OutOfSight  # such as an iterator
+        state = [getattr(value, "__dict__", None), *(getattr(value, name, None) for name in slots)]
+        return self._of(kind), self._of_all(state)
+
+
+def kernel_frames() -> list[FrameType]:
+    frames = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if not is_engine[frame.f_code.co_filename] and frame.f_code.co_filename != contextlib.__file__:
+            frames.append(frame)
+        frame = frame.f_back
+    return frames

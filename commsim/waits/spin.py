@@ -1,0 +1,254 @@
+"""Telling a core that spins from one that works, and putting it to sleep.
+
+A core spins when it is about to load the same values from the same addresses and call stack again, its
+scalar unit has read something in between, and it has done nothing new. New is a GM access with a new stack
+or address, a changed value, or a cross-core wait. Every load of the loop must have repeated itself in that way.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from ..log.records import Stall, Wait, Watched
+from ..machine.queues import WaitCondition
+from ..machine.taint import Loaded
+from ..memory.footprint import Bursts
+from ..memory.pattern import Array
+from ..memory.stores import FLAG_BYTES
+from .repetition import Repetition
+
+if TYPE_CHECKING:
+    from ..machine.core import Core
+
+_ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
+_SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
+_BARRIER_COST = 100
+_PROOF_TURNS = frozenset((1, 2, 3, 16, 20, 24))  # at which to look for proof that the loop repeats
+
+
+class LastLoad:
+    """The last load from one stack and footprint."""
+
+    __slots__ = ("effects", "footprint", "held", "loaded", "position", "progress_epoch", "reads", "seen", "site")
+
+    def __init__(self, site: int, footprint: Bursts) -> None:
+        self.site = site
+        self.footprint = footprint
+        self.loaded: Loaded | None = None
+        self.seen: bytes | None = None
+        self.held: bytes | None = None
+        """What GM held then. It differs from `seen` only behind a stale cache line."""
+        self.progress_epoch = self.position = self.reads = self.effects = -1
+
+
+class Spin:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self.scalar_reads = 0
+        self.is_asleep = False
+        self.last_new = 0
+        """The core's count of instructions when it last did something new."""
+        self.repetition = Repetition(core)
+        self._sights: dict[tuple[int, Bursts], LastLoad] = {}
+        self._stores: set[tuple[int, Bursts]] = set()
+        self._beats: set[Bursts] = set()  # stores of less than a block, since the last new thing
+        self._effects = 0  # stores and signals, new or not
+        self._progress_epoch = 0
+        self._trail: list[LastLoad] = []  # the loads since the last new thing
+        self._loop: dict[LastLoad, None] = {}  # those that were part of a spin
+        self._body: dict[LastLoad, None] = {}  # those of its last turn; the others may belong to an outer loop
+        self._anchor: LastLoad | None = None  # the load at which the loop's turns are counted
+        self._awaited: list[Bursts] = []  # by threads
+        self._turns = self._allowed = 0
+        self._is_endless = False
+        self._proof_start = 0  # in the trail
+        self._limit_site = -1
+        self._loads_at_turn_end = -1
+
+    def sight(self, site: int, footprint: Bursts) -> LastLoad:
+        sight = self._sights.get((site, footprint))
+        if sight is None:
+            sight = self._sights[site, footprint] = LastLoad(site, footprint)
+        return sight
+
+    def sleep_if_spinning(self, sight: LastLoad, data: Array) -> bool:
+        """Called before a load that would return `data`. Returns whether other cores have run since."""
+        if (
+            sight.progress_epoch != self._progress_epoch
+            or sight.reads == self.scalar_reads
+            or self._differs(sight, data.tobytes())
+        ):
+            return False
+        self._loop[sight] = None
+        if self._anchor is not None and sight is not self._anchor and sight.position < self._anchor.position:
+            return False
+        self._anchor = sight
+        body = dict.fromkeys(self._trail[sight.position :])
+        if not body.keys() <= self._loop.keys():  # perhaps the work between two waits; one more turn will tell
+            return False
+        self._body = body
+        loop = body if self._has_turns_left() else self._still_loaded()  # no push will lead it out of an inner loop
+        feeder = self._core.device.feeder
+        if feeder is not None and feeder.is_feeding(self._core):
+            if feeder.spun([(each.site, each.footprint) for each in loop]):
+                return False
+        elif any(self._has_news(each) for each in loop):
+            return False
+        if self._turns < self._allowed:
+            self._take_turn()
+            return False
+        self._sleep(self._describe)
+        return True
+
+    def sleep_on(self, footprints: list[Bursts], turns: int, is_endless: bool, describe: Callable[[], Stall]) -> int:
+        """For threads, which know when they spin. Returns up to which turn they may go on if nothing has changed."""
+        self._awaited, self._turns, self._allowed, self._is_endless = footprints, turns, 0, is_endless
+        self._sleep(describe)
+        allowed = self._allowed
+        self._awaited, self._turns, self._allowed, self._is_endless = [], 0, 0, False
+        return allowed
+
+    def saw(self, sight: LastLoad, data: Array, is_cached: bool) -> bool:
+        """Note a load. Returns whether it only repeats the one before, with no store or signal between."""
+        seen = data.tobytes() if data.size <= _ALWAYS_KEPT or sight.progress_epoch == self._progress_epoch else None
+        if sight.loaded is None:
+            self.did_something_new()
+        elif seen is not None and sight.seen is not None and self._differs(sight, seen):
+            if sight in self._loop:
+                self.declare_polls([sight, *self._body])
+            self.did_something_new()
+        is_repeat = sight in self._loop and sight.effects == self._effects and sight.seen == seen
+        sight.seen, sight.held = seen, self._held(sight.footprint) if is_cached else seen
+        sight.progress_epoch, sight.reads, sight.effects = self._progress_epoch, self.scalar_reads, self._effects
+        sight.position = len(self._trail)
+        self._trail.append(sight)
+        return is_repeat
+
+    def stored(self, site: int, footprint: Bursts) -> None:
+        self._effects += 1
+        if (site, footprint) not in self._stores:
+            self._stores.add((site, footprint))
+            self.did_something_new()
+        if footprint.length < FLAG_BYTES:
+            self._beats.add(footprint)
+
+    def signalled(self) -> None:
+        self._effects += 1
+
+    def passed_barrier(self) -> None:
+        """Other cores may have changed anything, so the loop is no spin. But that alone is no progress either."""
+        last_new = self.last_new
+        self.signalled()
+        self.did_something_new()
+        self.last_new = last_new
+        self._core.instructions += _BARRIER_COST
+
+    def did_something_new(self) -> None:
+        self._progress_epoch += 1
+        self.last_new = self._core.instructions
+        self._trail = []
+        if self._beats:
+            self._beats = set()
+        if self._loop:
+            self._loop, self._body, self._anchor = {}, {}, None
+            self._turns = self._allowed = self._proof_start = 0
+            self._is_endless = False
+            self.repetition.forget()
+
+    def watched(self) -> list[Bursts]:
+        return self._awaited or list(dict.fromkeys(sight.footprint for sight in self._loop))
+
+    def declare_polls(self, sights: Iterable[LastLoad] = ()) -> None:
+        """By default, all that were part of a spin."""
+        for sight in sights or self._loop:
+            self._core.recorder.poll_site(sight.site)
+
+    @property
+    def can_be_pushed(self) -> bool:
+        return self.is_asleep and self._has_turns_left()
+
+    def push(self) -> None:
+        """Nothing else can move, so let the loop run on: it may be counted, or have a time-out.
+
+        The turns double, so that of two loops with time-outs the shorter ends first.
+        """
+        self._allowed = min(2 * self._turns + 1, self._core.device.limits.spin_turns)
+        self.is_asleep = False
+
+    def check_limit(self) -> None:
+        """At the end of a turn: stop a core that will run for ever without ever spinning on GM."""
+        core, limit = self._core, self._core.device.limits.instructions
+        is_idle = not self._loop and core.instructions - self.last_new > limit // 5
+        loads = self._progress_epoch + len(self._trail)
+        is_stuck = loads == self._loads_at_turn_end and self.repetition.is_proven((loads, self._effects))
+        self._loads_at_turn_end = loads
+        if core.instructions >= limit or is_idle or is_stuck:
+            self.stop(is_endless=is_stuck)
+
+    def stop(self, is_endless: bool, site: int | None = None) -> None:
+        """Give the core no further turn: its loop is known to be endless, or it has reached its limit."""
+        self._limit_site, self._is_endless = self._core.locate() if site is None else site, is_endless
+        self._core.block(WaitCondition(lambda: False, self.at_limit))
+
+    def at_limit(self) -> Stall:
+        wait = Wait.ENDLESS if self._is_endless else Wait.LIMIT
+        return Stall(wait, self._limit_site, self._core.number, turns=self._core.instructions)
+
+    def _sleep(self, describe: Callable[[], Stall]) -> None:
+        core = self._core
+        core.instructions += _SLEEP_COST
+        self.is_asleep, core.device.sleepers[self] = True, None
+        core.block(WaitCondition(lambda: not self.is_asleep, describe))
+        del core.device.sleepers[self]
+
+    def _take_turn(self) -> None:
+        self._turns += 1
+        if self._turns == max(_PROOF_TURNS) + 1:
+            self.repetition.forget()
+        elif self._turns in _PROOF_TURNS:
+            if not self.repetition.is_watching:
+                self._proof_start = len(self._trail)
+            self._is_endless = self.repetition.is_proven((self._progress_epoch, self._effects))
+            if self._is_endless:
+                self._allowed = 0
+
+    def _has_turns_left(self) -> bool:
+        return not self._is_endless and self._turns < self._core.device.limits.spin_turns
+
+    def _still_loaded(self) -> dict[LastLoad, None]:
+        """The whole of a loop that has been pushed to its end, without what an outer loop repeated before that."""
+        since = self._proof_start if self._is_endless else len(self._trail) // 2
+        return {sight: None for sight in self._loop if sight.position >= since} | self._body
+
+    def _has_news(self, sight: LastLoad) -> bool:
+        return sight.held is None or self._without_beats(sight, sight.held) != self._without_beats(
+            sight, self._held(sight.footprint)
+        )
+
+    def _differs(self, sight: LastLoad, seen: bytes) -> bool:
+        if sight.seen is None or sight.seen == seen:
+            return sight.seen is None
+        return self._without_beats(sight, sight.seen) != self._without_beats(sight, seen)
+
+    def _without_beats(self, sight: LastLoad, data: bytes) -> bytes:
+        """A heartbeat may share a block with the flag. What the core keeps storing there itself is no news."""
+        start, length, number, _ = sight.footprint
+        for beat in self._beats:
+            low, high = beat.start - start, beat.end - start
+            if number == beat.number == 1 and 0 <= low < high <= length and high - low < length:
+                data = data[:low] + bytes(high - low) + data[high:]
+        return data
+
+    def _held(self, footprint: Bursts) -> bytes:
+        return self._core.port.shown(footprint).tobytes()
+
+    def _describe(self) -> Stall:
+        assert self._anchor is not None
+        loop = self._still_loaded()
+        self.declare_polls(loop)
+        watched = tuple(
+            Watched(sight.loaded.record, sight.seen or b"", self._held(sight.footprint))
+            for sight in loop
+            if sight.loaded is not None
+        )
+        turns = 0 if self._is_endless else self._turns
+        return Stall(Wait.POLL, self._anchor.site, self._core.number, watched=watched, turns=turns)
