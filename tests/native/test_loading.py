@@ -57,7 +57,7 @@ def compilations(tmp_path, monkeypatch):
 
 
 def test_ranks_compile_once_and_a_later_run_not_at_all(tmp_path, compilations):
-    write(tmp_path / "kernel.cpp", storing(7))
+    write(tmp_path / "kernel.cpp", storing("min(7, BLOCK_SIZE)"))
     write(tmp_path / "job.py", JOB.format("store"))
     assert cli("job.py", "-n", 4, cwd=tmp_path).stdout.count("value 7") == 4
     os.utime(tmp_path / "kernel.cpp", (0, 0))

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ...errors import InputError
 from .declarations import generated_headers
-from .lines import tidy
+from .lines import normalize_path
 from .tools import find_tool
 
 HOME = Path(__file__).parent
@@ -31,7 +31,7 @@ class Recipe(Struct, frozen=True):
     """Each as `NAME=value`."""
     core_kind: str = "vector"
 
-    def reach(self) -> dict[str, bytes]:
+    def reachable_files(self) -> dict[str, bytes]:
         """Every file that an `#include` could name, whatever the conditions around it, with its text.
 
         A header that comes to hide another thus changes the digest too.
@@ -44,17 +44,19 @@ class Recipe(Struct, frozen=True):
                 found[path] = contents(path)
                 folders = (os.path.dirname(path), *self.include)
                 names = map(os.fsdecode, _INCLUDE.findall(found[path]))
-                waiting += [tidy(os.path.join(folder, name)) for name in names for folder in folders]
+                waiting += [normalize_path(os.path.join(folder, name)) for name in names for folder in folders]
         return found
 
     def digest(self) -> str:
         compiler = os.path.realpath(find_tool("g++"))
         status = os.stat(compiler)
         paths = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
-        return digest_of((self, compiler, status.st_size, status.st_mtime_ns, paths, _own_digest(), self.reach()))
+        return digest_of(
+            (self, compiler, status.st_size, status.st_mtime_ns, paths, _own_digest(), self.reachable_files())
+        )
 
     def differs_by_core_kind(self) -> bool:
-        return any(_BY_CORE_KIND.search(text) for text in self.reach().values())
+        return any(_BY_CORE_KIND.search(text) for text in self.reachable_files().values())
 
 
 def make_recipe(path: StrPath, include: Iterable[StrPath] | StrPath, defines: Mapping[str, object]) -> Recipe:
@@ -88,7 +90,7 @@ def digest_of(value: object) -> str:
 def _absolute(key: str, path: StrPath) -> str:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"`{key}` of native.load takes paths, but is given {path!r}")
-    return tidy(os.path.join(os.getcwd(), os.path.expanduser(path)))
+    return normalize_path(os.path.join(os.getcwd(), os.path.expanduser(path)))
 
 
 def _definition(name: str, value: object) -> str:

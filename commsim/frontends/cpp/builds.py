@@ -34,7 +34,7 @@ class Build(msgspec.Struct, eq=False):
         return os.path.isfile(self.library) and _digests(self.sources) == self.sources
 
 
-def obtain(recipe: Recipe) -> Build:
+def load_or_build(recipe: Recipe) -> Build:
     asked, folder = time.time(), _cache_root() / recipe.digest()
     try:
         with _locked(folder):

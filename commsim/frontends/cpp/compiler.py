@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from ...errors import InputError
 from .build_recipe import HOME, Recipe
 from .declarations import generated_headers
 from .entry import entry_source
-from .lines import tidy
+from .lines import normalize_path
+from .on_demand import HEADERS, Passage, undeclared_names
 from .parameters import Signature
 from .signatures import read_signatures
 from .tools import Output, read_tool, run_tool
@@ -45,13 +47,8 @@ _UNDECLARED = re.compile(
 )
 _REQUIRED_FROM = re.compile(r"^(.*?):(\d+):\d+: +required from", re.MULTILINE)
 _UNDEFINED = re.compile(r"^(?:\S*ld: )?(.*?:\d+)?.*undefined reference to `(.*)'", re.MULTILINE)
-_ON_DEMAND = frozenset((
-    "ArchType", "AsdopsBuffer", "BLOCK_SIZE", "BufferType", "C0_SIZE", "CUBE_MATRIX_SIZE", "FftsCrossCoreSync",
-    "L0AB_PINGPONG_BUFFER_LEN", "L0C_PINGPONG_BUFFER_LEN", "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "WaitFlagDev",
-    "abs", "block_idx", "block_num", "dec", "get_sys_cnt", "inc", "likely", "load_matrix_zN", "load_matrix_zZ", "max",
-    "min", "sqrt", "trap", "unlikely",
-))  # fmt: skip
-"""The names of on_demand.h. Many kernels have their own BLOCK_SIZE, so each is added only if it is missed."""
+_LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)$', re.MULTILINE)
+_RESERVED = re.compile(r"_[_A-Z]|COMMSIM_")  # such macros are options of the compiler, its library or commsim
 
 
 class Compiled(NamedTuple):
@@ -79,27 +76,49 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
 
 
 def _compile_kernels(recipe: Recipe, folder: Path) -> None:
+    """A run of the preprocessor tells which headers and names the source needs. Then it is compiled, once."""
+    reserved = filter(_RESERVED.match, recipe.defines)
     options = (
         *_COMMON,
         *_INSTRUMENTED,
         *_by_version(),
-        *(f"-D{each}" for each in (*_predefined(recipe), *recipe.defines)),
+        *(f"-D{each}" for each in (*_predefined(recipe), *reserved)),
         *(f"-I{each}" for each in (*recipe.include, _HEADERS, _HEADERS / "distributed", ".")),
         f"-fdebug-prefix-map={folder.resolve()}=generated",  # so that a second build has the same bytes and sites
-        *("-include", "commsim_start.h", "-MMD", "-c"),
+        *("-include", "commsim_start.h", "-include", "commsim_defines.h", "-x", "c++", recipe.source),
     )
-    supplied: set[str] = set()
-    while True:
-        lines = ['#include "commsim/prelude.h"', *['#include "commsim/on_demand.h"'] * bool(supplied)]
-        lines += [f"using commsim::on_demand::{name};" for name in sorted(supplied)]
-        (folder / "commsim_start.h").write_text("\n".join(lines))
-        output = run_tool("g++", *options, "-x", "c++", recipe.source, "-o", "kernels.o", folder=str(folder))
-        if output.is_ok:
-            return
-        missed = _ON_DEMAND.intersection(_UNDECLARED.findall(output.complaints)) - supplied
-        if not missed:
-            raise _compile_error(recipe, output)
-        supplied |= missed
+    defines = [f"#define {each.replace('=', ' ', 1)}" for each in recipe.defines if not _RESERVED.match(each)]
+    (folder / "commsim_defines.h").write_bytes(os.fsencode("\n\n".join(['#line 1 "<defines>"', *defines, ""])))
+    (folder / "commsim_start.h").write_text(_start_header([]))
+    preprocessed = run_tool("g++", *options, "-E", folder=str(folder))  # a real error comes again below
+    (folder / "commsim_start.h").write_text(_start_header(_passages(preprocessed.text)))
+    output = run_tool("g++", *options, "-MMD", "-c", "-o", "kernels.o", folder=str(folder))
+    if not output.is_ok:
+        raise _compile_error(recipe, output)
+
+
+def _passages(preprocessed: str) -> list[Passage]:
+    parts = _LINE_MARKER.split(preprocessed)
+    paths = (re.sub(r"\\(.)", r"\1", path) for path in parts[1::3])
+    own = (f"{HOME}/", "./commsim_")
+    return [
+        Passage(path, text, is_users=not path.startswith(own) and "3" not in flags)  # 3 marks a system header
+        for path, flags, text in zip(paths, parts[2::3], parts[3::3], strict=True)
+    ]
+
+
+def _start_header(source: Sequence[Passage]) -> str:
+    """All that the source needs from commsim. It is compiled first, so that no macro of the user's can change it.
+
+    The source's own `#include` of such a header then does nothing. kernel_operator.h stays where the source has it,
+    because it only adds macros, and its `assert` must replace that of an earlier <cassert>.
+    """
+    included = [os.path.relpath(each.path, _HEADERS) for each in source if each.path.startswith(f"{_HEADERS}/")]
+    names = undeclared_names(source)
+    headers = ["commsim/prelude.h", *(each for each in included if each != "kernel_operator.h")]
+    headers += [header for header, declared in HEADERS.items() if names.intersection(declared)]
+    lines = [f'#include "{header}"' for header in dict.fromkeys(headers)]
+    return "\n".join([*lines, *(f"using commsim::on_demand::{name};" for name in sorted(names))])
 
 
 def _has_hidden_state(folder: Path) -> bool:
@@ -126,7 +145,7 @@ def _sources(rule: Path) -> set[str]:
     """The files that a make rule depends on, other than commsim's own."""
     words = re.findall(r"(?:\\[ \t#]|\S)+", os.fsdecode(rule.read_bytes()).replace(" \\\n", " "))
     paths = (re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$") for word in words)
-    return {tidy(path) for path in paths if _is_users(path)}
+    return {normalize_path(path) for path in paths if _is_users(path)}
 
 
 def _is_users(path: str) -> bool:
@@ -134,11 +153,11 @@ def _is_users(path: str) -> bool:
 
 
 def _compile_error(recipe: Recipe, output: Output) -> InputError:
-    first = _ERROR.search(output.complaints)
+    first = _ERROR.search(output.stderr)
     if first is None:
-        return InputError(f"g++ fails on {recipe.source}: {output.complaints.strip() or 'it gives no reason'}")
+        return InputError(f"g++ fails on {recipe.source}: {output.stderr.strip() or 'it gives no reason'}")
     message = f"cannot compile {recipe.source}: {first[0]}"
-    callers = _REQUIRED_FROM.findall(output.complaints, 0, first.start())
+    callers = _REQUIRED_FROM.findall(output.stderr, 0, first.start())
     if first[1] and not _is_users(first[1]) and (caller := next((c for c in callers if _is_users(c[0])), None)):
         message += f" (for the call at {caller[0]}:{caller[1]})"
     if missing := _UNDECLARED.search(first[3]):
@@ -149,9 +168,9 @@ def _compile_error(recipe: Recipe, output: Output) -> InputError:
 
 
 def _link_error(recipe: Recipe, output: Output) -> InputError:
-    missing = _UNDEFINED.search(output.complaints)
+    missing = _UNDEFINED.search(output.stderr)
     if missing is None:
-        return InputError(f"cannot link {recipe.source}: {output.complaints.strip()}")
+        return InputError(f"cannot link {recipe.source}: {output.stderr.strip()}")
     where = f" at {missing[1]}" if missing[1] else ""
     if missing[2].startswith("__tsan_atomic"):
         return InputError(f"cannot link {recipe.source}: an atomic of C++ is used{where}; use an atomic instruction")

@@ -14,7 +14,7 @@ def entry_source(signatures: Sequence[Signature]) -> str:
     for number, signature in enumerate(signatures):
         if not signature.is_callable:
             continue
-        types = [_spell(each.type, declarations) for each in signature.parameters]
+        types = [_type_name(each.type, declarations) for each in signature.parameters]
         declarations.append(f'void kernel{number}({", ".join(types)}) asm("{signature.name}");')
         offsets = [sum(each.type.bytes for each in signature.parameters[:place]) for place in range(len(types))]
         arguments = ", ".join(f"take<{kind}>(packed + {offset})" for kind, offset in zip(types, offsets, strict=True))
@@ -26,13 +26,13 @@ def entry_source(signatures: Sequence[Signature]) -> str:
     ])  # fmt: skip
 
 
-def _spell(kind: Type, declarations: list[str]) -> str:
+def _type_name(kind: Type, declarations: list[str]) -> str:
     """The name of a type with the same layout. Any declaration that it needs is appended."""
     if kind.kind is Kind.POINTER:
         return "void*"
     if kind.kind is Kind.NUMBER:
         return _NUMBERS.get(kind.element, f"{kind.element}_t")
-    members = [_spell(field.type, declarations) for field in kind.fields]
+    members = [_type_name(field.type, declarations) for field in kind.fields]
     name = f"Type{len(declarations)}"
     if kind.kind is Kind.ARRAY:
         declarations.append(f"using {name} = {members[0]}[{kind.size}];")
@@ -40,12 +40,12 @@ def _spell(kind: Type, declarations: list[str]) -> str:
     # Each member is aligned just enough to land on its offset, as it does in a packed or an over-aligned struct.
     body, end = "", 0
     for place, (field, member) in enumerate(zip(kind.fields, members, strict=True)):
-        body += f"{member} m{place} __attribute__((packed, aligned({_step(end, field.offset)}))); "
+        body += f"{member} m{place} __attribute__((packed, aligned({_alignment(end, field.offset)}))); "
         end = field.offset + field.type.bytes
-    declarations.append(f"struct __attribute__((aligned({_step(end, kind.size)}))) {name} {{ {body}}};")
+    declarations.append(f"struct __attribute__((aligned({_alignment(end, kind.size)}))) {name} {{ {body}}};")
     return name
 
 
-def _step(start: int, end: int) -> int:
+def _alignment(start: int, end: int) -> int:
     """The least alignment that rounds `start` up to `end`."""
     return next(1 << power for power in range(32) if start + -start % (1 << power) >= end)

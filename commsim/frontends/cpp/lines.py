@@ -33,8 +33,8 @@ def call_lines(library: str, sources: Collection[str]) -> dict[int, tuple[Place,
 
 def look_up(library: str, return_offsets: list[int], sources: Collection[str]) -> dict[int, tuple[Place, ...]]:
     """Outermost first. `sources` are the user's files; any other is a library's."""
-    feed = "".join(f"{max(offset - 1, 0):#x}\n" for offset in return_offsets)
-    answer = read_tool("addr2line", "--addresses", "--functions", "--inlines", "--demangle", "-e", library, feed=feed)
+    stdin = "".join(f"{max(offset - 1, 0):#x}\n" for offset in return_offsets)
+    answer = read_tool("addr2line", "--addresses", "--functions", "--inlines", "--demangle", "-e", library, stdin=stdin)
     entries = re.split(r"^0x[0-9a-f]+\n", answer, flags=re.MULTILINE)[1:]
     return {offset: _places(entry.split("\n"), sources) for offset, entry in zip(return_offsets, entries, strict=True)}
 
@@ -46,7 +46,7 @@ def _places(lines: list[str], sources: Collection[str]) -> tuple[Place, ...]:
     for function, position in zip(lines[::2], lines[1::2], strict=False):
         match = _POSITION.fullmatch(position)
         if match and match[2] not in ("?", "0"):
-            file = tidy(match[1])
+            file = normalize_path(match[1])
             places.append(Place(file, int(match[2]), _short(function), file not in sources or _is_copy(function)))
     return tuple(reversed(places))
 
@@ -57,7 +57,7 @@ def _is_copy(function: str) -> bool:
     return copy is not None and _short(function) in ("operator=", _short(copy[1]))
 
 
-def tidy(path: str) -> str:
+def normalize_path(path: str) -> str:
     """A file's path without `..`, which only the file system can resolve."""
     return os.path.realpath(path) if "/../" in path else os.path.normpath(path)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...errors import InputError, suggest
 from ...machine.current import issuing_core
 from .build_recipe import Recipe, StrPath, make_recipe
-from .builds import Build, obtain
+from .builds import Build, load_or_build
 from .execution import Execution
 from .library import open_library
 
@@ -22,9 +22,11 @@ class Module:
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._builds = {"vector": obtain(recipe)}
+        self._builds = {"vector": load_or_build(recipe)}
         is_built_twice = recipe.differs_by_core_kind()
-        self._builds["cube"] = obtain(replace(recipe, core_kind="cube")) if is_built_twice else self._builds["vector"]
+        self._builds["cube"] = (
+            load_or_build(replace(recipe, core_kind="cube")) if is_built_twice else self._builds["vector"]
+        )
 
     def __getattr__(self, name: str) -> "Kernel":
         if name.startswith("__") or name in ("_recipe", "_builds"):

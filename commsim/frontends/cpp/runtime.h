@@ -51,7 +51,7 @@ constexpr uint32_t MOST_FRAMES = 1 << 22, BUCKETS = 1 << 12;
 constexpr int QUIET_TICKS = 3, TICK_MICROSECONDS = 20000, HOOK_STACK_BYTES = 1024;
 
 struct Core {
-    commsim::Seat seat; // first, since it is the only part that the kernel may touch
+    commsim::CorePlacement placement; // first, since it is the only part that the kernel may touch
     int (*engine)();
     jmp_buf exit;
     uint32_t frame = 0, steps = 0;
@@ -102,8 +102,8 @@ void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t 
 {
     Core* core = running;
     running = nullptr;
-    mailbox = {
-        static_cast<int>(Call::trap), frame_at(core->frame, at), 0, 0, {static_cast<int>(cause), detail}, {0, detail >> 63}};
+    mailbox = {static_cast<int>(Call::trap), frame_at(core->frame, at), 0, 0,
+               {static_cast<int>(cause), detail}, {0, detail >> 63}};
     _longjmp(core->exit, 2);
 }
 
@@ -116,7 +116,7 @@ bool is_within(const void* address, size_t size, const void* low, const void* hi
 // A kernel's own memory is its stack and its library. Every other address is the engine's to judge.
 bool is_own(const void* address, size_t size)
 {
-    return !running || !size || is_within(address, size, __builtin_frame_address(0), &running->seat + 1) ||
+    return !running || !size || is_within(address, size, __builtin_frame_address(0), &running->placement + 1) ||
            is_within(address, size, __ehdr_start, _end);
 }
 
@@ -185,10 +185,10 @@ void watch_signals(bool is_on)
 
 } // namespace
 
-commsim::Seat& commsim::seat()
+commsim::CorePlacement& commsim::this_core()
 {
-    static Seat none; // for the constructors of global variables
-    return running ? running->seat : none;
+    static CorePlacement none; // for the constructors of global variables
+    return running ? running->placement : none;
 }
 
 extern "C" Word commsim_issue(int call, const void* from, const Word* operands, int count)

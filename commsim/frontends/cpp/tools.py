@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from ...errors import InputError
 
-_disposition_lock = Lock()
+_sigchld_lock = Lock()
 
 
 class Output(NamedTuple):
     is_ok: bool
     text: str
-    complaints: str
+    stderr: str
 
 
 def find_tool(name: str) -> str:
@@ -31,23 +31,23 @@ def find_tool(name: str) -> str:
     return path
 
 
-def run_tool(name: str, *arguments: str, feed: str = "", folder: str | None = None) -> Output:
+def run_tool(name: str, *arguments: str, stdin: str = "", folder: str | None = None) -> Output:
     command, environment = [find_tool(name), *arguments], {**os.environ, "LC_ALL": "C"}
     try:
-        with _hearing_of_children():
-            done = subprocess.run(command, input=feed.encode(), capture_output=True, cwd=folder, env=environment)
+        with _default_sigchld():
+            done = subprocess.run(command, input=stdin.encode(), capture_output=True, cwd=folder, env=environment)
     except OSError as error:
         raise InputError(f"cannot run `{command[0]}`: {error.strerror}; install g++ again") from None
     return Output(done.returncode == 0, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
 
 
 @contextmanager
-def _hearing_of_children() -> Iterator[None]:
+def _default_sigchld() -> Iterator[None]:
     """While SIGCHLD is ignored, every child seems to succeed. Python's own `signal` works on the main thread only."""
     if signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN:
         yield
         return
-    with _disposition_lock:
+    with _sigchld_lock:
         ctypes.CDLL(None).signal(signal.SIGCHLD, ctypes.c_void_p(signal.SIG_DFL))
         try:
             yield
@@ -55,9 +55,9 @@ def _hearing_of_children() -> Iterator[None]:
             ctypes.CDLL(None).signal(signal.SIGCHLD, ctypes.c_void_p(signal.SIG_IGN))
 
 
-def read_tool(name: str, *arguments: str, feed: str = "") -> str:
+def read_tool(name: str, *arguments: str, stdin: str = "") -> str:
     """The output of a tool that has no reason to fail."""
-    output = run_tool(name, *arguments, feed=feed)
+    output = run_tool(name, *arguments, stdin=stdin)
     if not output.is_ok:
-        raise InputError(f"`{name}` fails: {output.complaints.strip()}")
+        raise InputError(f"`{name}` fails: {output.stderr.strip()}")
     return output.text

@@ -3,7 +3,7 @@
 
 #include "commsim/prelude.h"
 
-#define INLINE __attribute__((always_inline)) inline
+#define INLINE __attribute__((__always_inline__)) inline
 #define CORELOG(...)
 
 namespace TileOp {

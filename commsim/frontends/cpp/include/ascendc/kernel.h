@@ -1,4 +1,4 @@
-// A core's place in its launch, and the macros around a kernel's entry.
+// A core's place in its launch, and the calls around a kernel's entry.
 #pragma once
 
 #include <cassert>
@@ -6,36 +6,18 @@
 
 #include "arithmetic.h"
 
-#define ASCEND_IS_AIC (commsim::seat().is_cube)
-#define ASCEND_IS_AIV (!commsim::seat().is_cube)
-#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
-#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
-
-// rank.launch chooses the kind of launch.
-#define KERNEL_TASK_TYPE_DEFAULT(...)
-#define KERNEL_TASK_TYPE(...)
-
-#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
-#define REGISTER_TILING_DEFAULT(Type) using CommsimTiling = Type
-#define GET_TILING_DATA_WITH_STRUCT(Type, name, address) Type name = *reinterpret_cast<const Type*>(address)
-#define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(CommsimTiling, name, address)
-
-#define ASCENDC_ASSERT(condition, ...) ((condition) ? void() : __builtin_abort())
-#define ascendc_assert ASCENDC_ASSERT
-#define ASSERT ASCENDC_ASSERT
-#undef assert // Ascend C's also takes a message
-#ifdef NDEBUG
-#define assert(...) void()
-#else
-#define assert ASCENDC_ASSERT
-#endif
+#define ASCEND_IS_AIC (__commsim_is_cube())
+#define ASCEND_IS_AIV (!__commsim_is_cube())
+#define ASCEND_IS_NOT_AIC (!__commsim_is_cube())
+#define ASCEND_IS_NOT_AIV (__commsim_is_cube())
+inline bool __commsim_is_cube() { return commsim::this_core().is_cube; }
 
 namespace commsim {
 
 // In a mixed launch both kinds of core run the same source, and each skips the calls that are the other's.
 // In any other launch nothing is skipped, so that a call on the wrong kind of core is a finding.
-inline bool skips_vector_work() { return seat().is_mixed && seat().is_cube; }
-inline bool skips_cube_work() { return seat().is_mixed && !seat().is_cube; }
+inline bool skips_vector_work() { return this_core().is_mixed && this_core().is_cube; }
+inline bool skips_cube_work() { return this_core().is_mixed && !this_core().is_cube; }
 
 inline void require(bool condition, const char* message, const char* fix)
 {

@@ -86,11 +86,11 @@ private:
 
 class TPipe {
 public:
-    TPipe() { commsim::seat().pipe = this; }
+    TPipe() { commsim::this_core().pipe = this; }
     TPipe(const TPipe&) = delete;
     ~TPipe() { Destroy(); }
 
-    void Init() { commsim::seat().pipe = this; }
+    void Init() { commsim::this_core().pipe = this; }
 
     template <TPosition position>
     bool InitBuffer(TBuf<position>& buffer, uint32_t bytes)
@@ -309,8 +309,8 @@ class TQue : public TQueBind<commsim::start_of(position), commsim::end_of(positi
 
 inline AscendC::TPipe* GetTPipePtr()
 {
-    commsim::require(commsim::seat().pipe, "GetTPipePtr is called before there is a TPipe", "declare one first");
-    return static_cast<AscendC::TPipe*>(commsim::seat().pipe);
+    commsim::require(commsim::this_core().pipe, "GetTPipePtr is called before there is a TPipe", "declare one first");
+    return static_cast<AscendC::TPipe*>(commsim::this_core().pipe);
 }
 
 namespace AscendC {

@@ -17,7 +17,8 @@ inline int64_t registers_declared;
 
 } // namespace commsim
 
-#define __VEC_SCOPE__ if (commsim::VectorScope commsim_scope; true)
+#define __VEC_SCOPE__ if (__commsim_vector_scope __commsim_scope; true)
+using __commsim_vector_scope = commsim::VectorScope;
 
 namespace AscendC {
 

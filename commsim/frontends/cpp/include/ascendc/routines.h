@@ -12,7 +12,7 @@ inline void toggle(const AscendC::GlobalTensor<int32_t>& flags, const AscendC::L
                    int32_t core, int32_t event, bool is_vector_only, int32_t awaited)
 {
     constexpr int32_t WORDS = AscendC::ONE_BLK_SIZE / sizeof(int32_t);
-    if (seat().is_cube) return;
+    if (this_core().is_cube) return;
     const auto flag = flags[(event * get_block_num() * (is_vector_only ? 1 : 2) + core) * WORDS];
     pipe_barrier(PIPE_ALL);
     do {
@@ -45,7 +45,7 @@ void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& bloc
 template <typename T>
 void InitOutput(GlobalTensor<T> dst, uint32_t count, commsim::Exactly<T> value = 0)
 {
-    if (commsim::seat().is_cube || !count) return;
+    if (commsim::this_core().is_cube || !count) return;
     const uint32_t tile = Std::min<uint32_t>(count, MAX_REPEAT_TIMES * ONE_BLK_SIZE / sizeof(T));
     const LocalTensor<T> filled = GetTPipePtr()->Spare<T>(tile);
     Duplicate(filled, value, tile);

@@ -160,6 +160,13 @@ inline void DisableDmaAtomic() { set_atomic_none(); }
 } // namespace AscendC
 
 // The short forms of the vendor's operator libraries.
-#define SET_FLAG(from, to, id) AscendC::SetFlag<AscendC::HardEvent::from##_##to>(id)
-#define WAIT_FLAG(from, to, id) AscendC::WaitFlag<AscendC::HardEvent::from##_##to>(id)
-#define PIPE_BARRIER(pipe) AscendC::PipeBarrier<PIPE_##pipe>()
+#define SET_FLAG(from, to, id) __commsim_set_flag<__commsim_event::from##_##to>(id)
+#define WAIT_FLAG(from, to, id) __commsim_wait_flag<__commsim_event::from##_##to>(id)
+#define PIPE_BARRIER(pipe) __commsim_barrier<PIPE_##pipe>()
+using __commsim_event = AscendC::HardEvent;
+template <AscendC::HardEvent event>
+void __commsim_set_flag(int32_t id) { AscendC::SetFlag<event>(id); }
+template <AscendC::HardEvent event>
+void __commsim_wait_flag(int32_t id) { AscendC::WaitFlag<event>(id); }
+template <pipe_t pipe>
+void __commsim_barrier() { AscendC::PipeBarrier<pipe>(); }

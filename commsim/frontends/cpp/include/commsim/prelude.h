@@ -1,4 +1,7 @@
 // What the vendor's compiler knows without any #include. It comes before the first line of every source file.
+//
+// A macro of commsim's is expanded among the user's macros. So in every header, a macro's body has only keywords and
+// names that start with two underscores.
 #pragma once
 
 #include "wire.h"
@@ -22,21 +25,19 @@
 #define __vector__
 #define __cube__
 #define __mix__(...)
-#define __simd_vf__ __attribute__((noinline))
+#define __simd_vf__ __attribute__((__noinline__))
 #define __simd_callee__
-#define TILEOP __attribute__((always_inline)) // not static, since addr2line cannot name such a function inlined
-#define GM_ADDR __gm__ uint8_t*
+#define TILEOP __attribute__((__always_inline__)) // not static: addr2line cannot name such a function inlined
+#define GM_ADDR unsigned char*
 
 using std::size_t;
 
 // g++ expands these in place, with no hook. The library's functions are watched.
-namespace commsim {
-void* move_bytes(void* to, const void* from, size_t size) asm("memmove");
-void* set_bytes(void* to, int value, size_t size) asm("memset");
-} // namespace commsim
-#define __builtin_memcpy(...) ::commsim::move_bytes(__VA_ARGS__)
-#define __builtin_memmove(...) ::commsim::move_bytes(__VA_ARGS__)
-#define __builtin_memset(...) ::commsim::set_bytes(__VA_ARGS__)
+void* __commsim_move(void* to, const void* from, size_t size) asm("memmove");
+void* __commsim_set(void* to, int value, size_t size) asm("memset");
+#define __builtin_memcpy(...) __commsim_move(__VA_ARGS__)
+#define __builtin_memmove(...) __commsim_move(__VA_ARGS__)
+#define __builtin_memset(...) __commsim_set(__VA_ARGS__)
 
 // The address of byte `offset` of local memory. It belongs to no allocation.
-inline uint64_t get_imm(uint64_t offset) { return commsim::seat().local_base + offset; }
+inline uint64_t get_imm(uint64_t offset) { return commsim::this_core().local_base + offset; }

@@ -1,4 +1,4 @@
-// How an operand travels from a kernel to the engine. commsim/native/wire.py is the other end.
+// How an operand travels from a kernel to the engine. wire.py is the other end.
 #pragma once
 
 #include "numbers.h"
@@ -57,12 +57,12 @@ template <typename T>
 COMMSIM_UNWATCHED T element(Word result) { return *reinterpret_cast<const T*>(&result.bits); }
 
 // What the engine knows of a core, as far as the headers need it.
-struct Seat {
+struct CorePlacement {
     uint64_t local_base; // the address of byte 0 of its local memory
     bool is_cube;
     bool is_mixed;
     void* pipe; // its TPipe, once it has one
 };
-Seat& seat();
+CorePlacement& this_core();
 
 } // namespace commsim
