@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import commsim
 
-from commsim.check.offline import Analysis
+from commsim.check.offline.analysis import Analysis
 from commsim.log.saved.reader import RunFiles
 
 

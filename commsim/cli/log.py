@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from click import IntRange, command, option
 
-from ..diagnostics.text import Tone, finding_text, printable
+from ..diagnostics.findings import finding_text
+from ..diagnostics.text import Tone, printable
 from ..errors import InputError
 from ..report.verdict import FORMAT
 from . import options
@@ -85,8 +86,9 @@ class _Asker:
     """One method for each question."""
 
     def __init__(self, run: "SavedRun", folder: str, limit: int) -> None:
+        from ..report import answer_text
 
-        self._text = answers
+        self._text = answer_text
         self._run = run
         self._folder = printable(shlex.quote(folder))
         self._limit = limit

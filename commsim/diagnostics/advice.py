@@ -1,15 +1,15 @@
-"""The edge that orders two operations of one core, and the words in which findings speak of places."""
+"""Why and fix for a missing edge between two operations of one core, in the language of the kernel."""
 
-import os
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..pipes import Pipe, Timeline
-from .findings import Edit, Finding, Frame, Kind, Site
+from .findings import Edit, Finding, Kind, Site
+from .findings import place as place
 from .sources import is_cpp
+from .text import ranges as ranges
 
 COUNTER_LIMIT = 15
 DSB = "cce.dsb(cce.DSB_DDR)"
@@ -24,23 +24,6 @@ class Advice(NamedTuple):
     edits: tuple[Edit, ...] = ()
 
 
-def place(where: Site | Frame) -> str:
-    return f"{os.path.basename(where.file)}:{where.line}"
-
-
-def ranges(numbers: Iterable[int], noun: str = "rank") -> str:
-    """Such as `rank 2` or `ranks 0-3, 7`."""
-    ordered = sorted(set(numbers))
-    runs: list[list[int]] = []
-    for number in ordered:
-        if runs and number == runs[-1][1] + 1:
-            runs[-1][1] = number
-        else:
-            runs.append([number, number])
-    listed = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
-    return f"{noun}{'s' if len(ordered) > 1 else ''} {listed}"
-
-
 def between(first: Site, second: Site) -> str:
     if first.file == second.file and first.line < second.line:
         return f"between lines {first.line} and {second.line}"
@@ -48,12 +31,12 @@ def between(first: Site, second: Site) -> str:
 
 
 def local_edge(
-    first: Site, first_lane: int, second: Site, second_lane: int, in_gm: bool = False, event_id: int = 7
+    first: Site, first_timeline: int, second: Site, second_timeline: int, in_gm: bool = False, event_id: int = 7
 ) -> Advice:
     """How to make `second` wait for `first`, which the same core issued before it."""
-    source, target = Timeline(first_lane).pipe, Timeline(second_lane).pipe
+    source, target = Timeline(first_timeline).pipe, Timeline(second_timeline).pipe
     code: tuple[str, ...]
-    if first_lane == Timeline.WRITE_BACK:
+    if first_timeline == Timeline.WRITE_BACK:
         rule, why = "cache", "a scalar store is in GM only once `dcci` has sent its line and `dsb` has waited"
         code = (DSB,)
     elif source is target:
@@ -68,8 +51,14 @@ def local_edge(
             for a, b in hops
             for call in ("set_flag", "wait_flag")
         )
-    edit = Edit(second.file, second.line, code)
-    return Advice(rule, why, f"add {spoken(edit)} {between(first, second)}", (edit,))
+    return insertion(rule, why, code, first, second)
+
+
+def insertion(rule: str, why: str, code: tuple[str, ...], first: Site, second: Site) -> Advice:
+    """The sentence has `code` in the file's language, and with the constants bare."""
+    calls = "; ".join(code).replace("(cce.", "(").replace(", cce.", ", ")
+    fix = f"add {_in_cpp(calls) if is_cpp(second.file) else calls} {between(first, second)}"
+    return Advice(rule, why, fix, (Edit(second.file, second.line, code),))
 
 
 def in_library_terms(advice: Advice, library_fix: str, first: Site, second: Site) -> Advice:
@@ -83,16 +72,10 @@ def counter_overflow(flag_id: int, sets: Site) -> Finding:
     return Finding(
         Kind.EVENT,
         f"cross-core flag {flag_id} can be set {COUNTER_LIMIT + 1} times before it is waited for",
-        (sets,),
+        (replace(sets, role="sets"),),
         why=f"its counter holds {COUNTER_LIMIT}; on overflow the hardware traps or hangs",
         fix=f"take another flag id after every {COUNTER_LIMIT} sets, or let the sender wait for the receiver",
     )
-
-
-def spoken(edit: Edit) -> str:
-    """An edit's instructions for a sentence: in the file's language, and with the constants bare."""
-    code = "; ".join(edit.insert).replace("(cce.", "(").replace(", cce.", ", ")
-    return _in_cpp(code) if is_cpp(edit.file) else code
 
 
 def in_own_language(finding: Finding) -> Finding:
@@ -108,7 +91,7 @@ def _in_cpp(text: str) -> str:
 def _same_pipe(pipe: Pipe) -> tuple[str, str]:
     if pipe is Pipe.V:
         return "R7", "vector instructions start in order but overlap on this chip"
-    verb = "stores can land" if pipe in (Pipe.MTE3, Pipe.FIX) else "instructions can finish"
+    verb = "stores can become visible" if pipe in (Pipe.MTE3, Pipe.FIX) else "instructions can finish"
     return "R8", f"two {pipe.name} {verb} in either order"
 
 

@@ -1,10 +1,17 @@
-"""Findings, as data. Their fields are also the fields of the JSON output."""
+"""Findings as data, whose fields are those of the JSON output, and the layout in which people read one."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from .text import Paint, Tone, printable, ranges, unpainted
+
+_LABEL_WIDTH = 6
+_NUMBERED_RULE = re.compile(r"R\d+")  # the others are named by their `why`
 
 
 class Kind(StrEnum):
@@ -107,8 +114,6 @@ class Finding(Struct, frozen=True):
     """The reason for which its author accepts it. That makes it a warning."""
 
     def __str__(self) -> str:
-        from .text import finding_text  # which needs this module
-
         return finding_text(self)
 
     @property
@@ -117,6 +122,10 @@ class Finding(Struct, frozen=True):
         lines: list[object] = [*sorted((site.file, site.line) for site in self.sites)]
         results = [site.subject for site in self.sites if self.kind is Kind.MISMATCH]
         return (self.kind, self.severity, *(lines or [self.message]), *results)
+
+
+def place(where: Site | Frame) -> str:
+    return f"{os.path.basename(where.file)}:{where.line}"
 
 
 def actor_name(rank: int, core: int, core_kind: str) -> str:
@@ -139,3 +148,50 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
             )
     kinds = list(Kind)
     return sorted(merged.values(), key=lambda f: (f.severity is Severity.WARNING, kinds.index(f.kind)))
+
+
+def finding_text(finding: Finding, paint: Paint = unpainted) -> str:
+    rows = [(label, printable(text).strip("\n")) for label, text in _rows(finding) if text]
+    width = max([_LABEL_WIDTH, *(len(label) for label, _ in rows)])
+    lines = [_headline(finding, paint)]
+    for label, text in rows:
+        first, *others = text.split("\n")
+        lines.append(f"  {paint(Tone.LABEL, label.ljust(width))} {first}")
+        lines += [f"  {'':{width}} {line}" for line in others]
+    return "\n".join(lines)
+
+
+def _headline(finding: Finding, paint: Paint) -> str:
+    tone = Tone.BAD if finding.severity is Severity.ERROR else Tone.DOUBTFUL
+    tag = tag_of(finding)
+    line = f"{paint(tone, tag)}: {paint(Tone.STRONG, printable(finding.message))}"
+    if finding.count == 1:
+        return line
+    extent = [f"{finding.count} times", *([ranges(finding.ranks)] if finding.ranks else [])]
+    return f"{line}   {paint(Tone.FAINT, '(' + ', '.join(extent) + ')')}"
+
+
+def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
+    for site in finding.sites:
+        yield site.role or "at", "\n".join(_site_lines(site, with_callers=not finding.traceback))
+    yield "stack", finding.traceback
+    yield "why", finding.why + (f" (rule {finding.rule})" if _NUMBERED_RULE.fullmatch(finding.rule) else "")
+    yield "fix", finding.fix
+    yield "reason", finding.accepted
+    yield "again", finding.again
+
+
+def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
+    actor = site.actor if site.core_kind == "host" else f"{site.actor} {site.pipe}"
+    if not site.subject:
+        yield actor
+    else:
+        yield f"{actor}: {site.subject}" if site.role == "waits" else f"{site.subject}, by {actor}"
+    if site.line:  # a row of a case file is judged by no line of the user's
+        yield f"{place(site)}   {site.source}".rstrip()
+    if with_callers and site.callers:
+        yield "called from " + ", ".join(f"{frame.function} ({place(frame)})" for frame in site.callers)
+
+
+def tag_of(finding: Finding) -> str:
+    return f"{'accepted' if finding.accepted else finding.severity}[{finding.kind}]"

@@ -17,7 +17,7 @@ from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, JunkUse, Op, Ori
 from .stacks import Stacks, make_site
 
 Step = tuple[int, int, int, int]
-"""One operation of a core: its lane, its number in that lane, the clock at its start, and its site."""
+"""One operation of a core: its timeline, its number in that timeline, the clock at its start, and its site."""
 
 _REPEATS = struct.Struct("<2I")
 _REPEATS_AT = RECORD.fields["last"][1] if RECORD.fields else 0
@@ -49,18 +49,18 @@ class Recorder:
 
     def access(self, op: Op, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int) -> int:
         """Log an access to global memory, and return the record's number."""
-        lane, seq, clock, site = step
+        timeline, seq, clock, site = step
         self._records += RECORD_STRUCT.pack(
-            op, detail, lane, core, self.launch, site, buffer.id, buffer.owner, footprint[0] - buffer.start,
+            op, detail, timeline, core, self.launch, site, buffer.id, buffer.owner, footprint[0] - buffer.start,
             *footprint, ref, seq, seq, 1, clock.to_bytes(_CLOCK_BYTES, "little"),
         )  # fmt: skip
         self.count += 1
         return self.count - 1
 
     def sync(self, op: Op, what: Sync, core: int, step: Step, key: int, flag_id: int = 0) -> None:
-        lane, seq, clock, site = step
+        timeline, seq, clock, site = step
         self._records += RECORD_STRUCT.pack(
-            op, what, lane, core, self.launch, site, -1, self.rank, flag_id,
+            op, what, timeline, core, self.launch, site, -1, self.rank, flag_id,
             0, 0, 0, 0, key, seq, seq, 1, clock.to_bytes(_CLOCK_BYTES, "little"),
         )  # fmt: skip
         self.count += 1
@@ -120,8 +120,8 @@ class Recorder:
         self._counts[key] = self._counts.get(key, 0) + 1
         self.reports += 1
 
-    def site(self, site: int, core: int, lane: int, role: str = "", subject: str = "") -> Site:
-        return make_site(self.stacks.entries, site, self.rank, core, lane, role, subject)
+    def site(self, site: int, core: int, timeline: int, role: str = "", subject: str = "") -> Site:
+        return make_site(self.stacks.entries, site, self.rank, core, timeline, role, subject)
 
     def take_chunk(self) -> Chunk:
         chunk, self.chunk = self.chunk, Chunk(self.rank)

@@ -48,7 +48,7 @@ RECORD = np.dtype(
     [
         ("op", "u1"),
         ("detail", "u1"),
-        ("lane", "u1"),
+        ("lane", "u1"),  # its `Timeline`
         ("core", "<i4"),
         ("launch", "<i4"),  # how many launches the rank had begun
         ("site", "<i4"),
@@ -59,13 +59,13 @@ RECORD = np.dtype(
         ("length", "<i8"),
         ("number", "<i4"),
         ("pitch", "<i8"),
-        # A load: how many stores had landed in the whole job. A store: its number among the rank's stores.
+        # A load: how many stores were visible in the whole job. A store: its number among the rank's stores.
         # A release or an acquire: its key, which is the rank's own unless it is negative.
         ("ref", "<i8"),
-        ("seq", "<u4"),  # its number in its lane
+        ("seq", "<u4"),  # its number in its timeline
         ("last", "<u4"),  # that of its last repeat
         ("repeats", "<u4"),
-        ("clock", "<u4", (TIMELINES,)),  # how much of each lane of its core was complete when it began
+        ("clock", "<u4", (TIMELINES,)),  # how much of each timeline of its core was complete when it began
     ]
 )
 RECORD_STRUCT = struct.Struct(f"<3B5i3qi2q3I{4 * TIMELINES}s")
@@ -117,7 +117,7 @@ class LaunchEntry(Struct, frozen=True, array_like=True):
 
 
 class Origin(Struct, frozen=True, array_like=True):
-    """Where junk came from: a named source, or an instruction that computed with older junk."""
+    """Where uninitialised data came from: a named source, or an instruction that computed with such data."""
 
     source: str
     parent: int
@@ -127,7 +127,7 @@ class Origin(Struct, frozen=True, array_like=True):
 
 
 class JunkUse(Struct, array_like=True):
-    """UninitShadow reached the scalar unit or the host."""
+    """Uninitialised data reached the scalar unit or the host."""
 
     tag: int
     site: int
@@ -150,7 +150,7 @@ class Wait(StrEnum):
     ENDLESS = "endless loop"
     """A loop that provably repeats, and reads no GM."""
     DELIVERY = "delivery"
-    """Stores always land in the end, so only a run that was cut short leaves a core waiting for one."""
+    """Stores are always delivered in the end, so a core waits for one only in a run that was cut short."""
 
 
 class Watched(Struct, frozen=True, array_like=True):
@@ -242,7 +242,7 @@ class Landing(Struct, array_like=True, gc=False):
 
 
 class Deliveries(Struct, tag=True):
-    """The stores that landed after a round, in order."""
+    """The stores delivered after a round, in order."""
 
     round: int
     landings: list[Landing]

@@ -149,25 +149,13 @@ def make_site(
     site: int,
     rank: int,
     core: int,
-    lane: int,
+    timeline: int,
     role: str = "",
     subject: str = "",
     record: int | None = None,
 ) -> Site:
     inner, *callers = frames(entries, site)
     index, core_kind = core_identity(core)
-    pipe = Timeline(lane).pipe.name
-    return Site(
-        inner.file,
-        inner.line,
-        rank,
-        index,
-        core_kind,
-        pipe,
-        inner.function,
-        inner.source,
-        tuple(callers),
-        role,
-        subject,
-        record,
-    )
+    pipe = Timeline(timeline).pipe.name
+    where = (inner.file, inner.line, rank, index, core_kind, pipe)
+    return Site(*where, inner.function, inner.source, tuple(callers), role, subject, record)

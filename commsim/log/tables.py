@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..chips import find_chip
+from ..diagnostics.accesses import Access, AccessKind
 from ..diagnostics.findings import Finding, Site
 from ..memory.buffer import label
 from ..memory.footprint import Bursts
@@ -35,6 +36,7 @@ from .stacks import make_site
 from .thread_steps import Region, ThreadStep
 
 _RANK = np.int16  # NumPy sorts 16-bit keys in linear time
+_KINDS: tuple[AccessKind, ...] = ("read", "write", "atomic", "write-back")  # by Op
 
 
 class Log:
@@ -58,7 +60,7 @@ class Log:
         """What SIMT threads did, in the order of the log, each with its rank."""
         self.thread_rounds: list[int] = []
         self.poll_sites: set[int] = set()
-        self.landings: list[Landing] = []
+        self.deliveries: list[Landing] = []
         self.junk_uses: list[tuple[int, JunkUse]] = []
         self.findings: list[Finding] = []
         """Those that the ranks made while they ran."""
@@ -73,7 +75,7 @@ class Log:
                 chunks.append(entry)
                 self._add_names(entry)
             elif isinstance(entry, Deliveries):
-                self.landings += entry.landings
+                self.deliveries += entry.landings
             else:
                 self.poll_sites.update(entry.sites)
         self._join_records(chunks)
@@ -82,19 +84,28 @@ class Log:
         self._renumber_records()
 
     @cached_property
-    def landed_as(self) -> Array:
-        """For each store, its place in `landings`; -1 for other records, and for a store that never landed."""
+    def delivery_number(self) -> Array:
+        """For each store, its place in `deliveries`; -1 for other records, and for a store that was never delivered."""
         op = self.records["op"]
-        return self.landing_of(self.rank, np.where((op >= Op.STORE) & (op <= Op.WRITE_BACK), self.records["ref"], 0))
+        return self.delivery_of(self.rank, np.where((op >= Op.STORE) & (op <= Op.WRITE_BACK), self.records["ref"], 0))
 
-    def landing_of(self, rank: Array, number: Array) -> Array:
-        """The places in `landings` of stores, by their numbers among their ranks'; -1 for 0, or if one never landed."""
-        by_rank = np.fromiter(map(attrgetter("rank"), self.landings), _RANK, len(self.landings))
+    @cached_property
+    def core_key(self) -> Array:
+        """For each record, a number that only the records of its rank and core share."""
+        return np.asarray(self.rank.astype(np.int64) << 32 | self.records["core"] + 1)
+
+    def delivery_of(self, rank: Array, number: Array) -> Array:
+        """The places in `deliveries` of stores, by their numbers in their ranks; -1 for 0, or if undelivered."""
+        by_rank = np.fromiter(map(attrgetter("rank"), self.deliveries), _RANK, len(self.deliveries))
         places = np.append(np.argsort(by_rank, kind="stable"), -1)
         counts = np.bincount(by_rank, minlength=self.ranks)
-        has_landed = (number > 0) & (number <= counts[rank])
-        found: Array = places[np.where(has_landed, (np.cumsum(counts) - counts)[rank] + number - 1, -1)]
+        is_delivered = (number > 0) & (number <= counts[rank])
+        found: Array = places[np.where(is_delivered, (np.cumsum(counts) - counts)[rank] + number - 1, -1)]
         return found
+
+    def is_poll(self) -> Array:
+        """For each record. It is not cached, since probes add poll sites."""
+        return np.asarray((self.records["op"] == Op.LOAD) & np.isin(self.records["site"], list(self.poll_sites)))
 
     def footprint(self, record: int) -> Bursts:
         row = self.records[record]
@@ -110,13 +121,18 @@ class Log:
         low, high = (footprint.start if low is None else low), (footprint.end if high is None else high)
         return label(buffer.name, buffer.itemsize, low - base, high - base)
 
-    def site(self, record: int, role: str = "", subject: str = "") -> Site:
+    def site(self, record: int) -> Site:
         row = self.records[record]
         place = (int(row["site"]), int(self.rank[record]), int(row["core"]), int(row["lane"]))
-        return make_site(self.sites, *place, role, subject, int(record))
+        return make_site(self.sites, *place, record=int(record))
+
+    def access(self, record: int, low: int | None = None, high: int | None = None) -> Access:
+        """What a finding may say of a load or a store, or of its part in [low, high)."""
+        row, buffer, elements = self.records[record], self.buffer(record), self.label(record, low, high)
+        return Access(self.site(record), _KINDS[row["op"]], buffer.name, elements, int(row["owner"]), buffer.dtype)
 
     def origin(self, tag: int) -> tuple[int, Origin]:
-        """The rank on which the junk with this poison tag arose, and how."""
+        """The rank on which the uninitialised data with this poison tag arose, and how."""
         rank, index = divmod(tag & ~COMPUTED, 1 << RANK_SHIFT)
         return rank, self._origins[rank][index - FRESH - 1]
 
@@ -205,9 +221,11 @@ class Log:
             return relocation
         shifts = relocation.shifts[allocation]
         records["start"] += shifts
-        moved = np.flatnonzero((shifts != 0) & (self.landed_as >= 0))
-        for place, shift in dict(zip(self.landed_as[moved].tolist(), shifts[moved].tolist(), strict=True)).items():
-            self.landings[place] = replace(self.landings[place], start=self.landings[place].start + shift)
+        moved = np.flatnonzero((shifts != 0) & (self.delivery_number >= 0))
+        for place, shift in dict(
+            zip(self.delivery_number[moved].tolist(), shifts[moved].tolist(), strict=True)
+        ).items():
+            self.deliveries[place] = replace(self.deliveries[place], start=self.deliveries[place].start + shift)
         for place, number in of_step.items():
             (rank, step), shift = self.thread_steps[place], int(relocation.shifts[number])
             addresses = (np.frombuffer(step.addresses, np.int64) + shift).tobytes()

@@ -6,8 +6,6 @@ from msgspec import Struct
 
 WARP_SIZE = 32
 MOST_THREADS = 2048
-OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of a branch can run in either order"
-OWN_WARP_FIX = "let the writer finish and the warp rejoin before the wait, or let only one thread of a warp take part"
 
 
 class Act(IntEnum):
@@ -28,7 +26,7 @@ class Purpose(IntEnum):
     """It goes where the source does not show whether it is tested, such as to another function."""
     TESTED = 3
     POLLED = 4
-    """It decides whether a loop goes on, and every turn of that loop reads the same addresses."""
+    """It decides whether a loop goes on, and every iteration of that loop reads the same addresses."""
     AWAITED = 5
     """It is polled, by a loop that only another thread's write can end."""
 
@@ -77,7 +75,7 @@ class ThreadStep(Struct, array_like=True, gc=False):
     cache: int = 0
     """For a plain load from GM: equal for the loads of one core in one launch, up to its next `asc_dcci`."""
     landed: int = 0
-    """How many stores had landed in the whole job."""
+    """How many stores were visible in the whole job."""
     store: int = 0
     """For a write to a window, its number among the rank's stores. Other writes take effect at once."""
     values: bytes = b""

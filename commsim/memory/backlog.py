@@ -1,4 +1,4 @@
-"""Stores that have yet to land, found by the bytes that they touch."""
+"""Stores that are not yet delivered, found by the bytes that they touch."""
 
 from collections import defaultdict
 from heapq import heappop, heappush
@@ -11,13 +11,13 @@ Pending = tuple[int, int, int]
 
 
 class Backlog:
-    """Most stores land before anybody looks for them, so one is indexed only when a look-up comes near it."""
+    """Most stores arrive before anybody looks for them, so one is indexed only when a look-up comes near it."""
 
     def __init__(self) -> None:
         self._unfiled: defaultdict[int, list[tuple[Pending, Bursts]]] = defaultdict(list)  # by region
         self._index = FootprintIndex[Pending]()
         self._filed: defaultdict[int, list[tuple[Pending, Bursts]]] = defaultdict(list)  # a heap for each rank
-        self._landed: defaultdict[int, int] = defaultdict(int)
+        self._delivered: defaultdict[int, int] = defaultdict(int)
 
     def add(self, store: Pending, footprint: Bursts) -> None:
         start, length, number, pitch = footprint
@@ -26,16 +26,16 @@ class Backlog:
         else:
             self._file(store, footprint)
 
-    def forget(self, rank: int, landed: int) -> None:
-        """The rank's stores up to this number have landed."""
-        self._landed[rank], filed = landed, self._filed[rank]
-        while filed and filed[0][0][1] <= landed:
+    def forget(self, rank: int, delivered: int) -> None:
+        """The rank's stores up to this number have been delivered."""
+        self._delivered[rank], filed = delivered, self._filed[rank]
+        while filed and filed[0][0][1] <= delivered:
             self._index.remove(*heappop(filed))
 
     def overlapping(self, footprint: Bursts) -> list[Pending]:
         for region in range(footprint.start >> _REGION_BITS, (footprint.end >> _REGION_BITS) + 1):
             for store, touched in self._unfiled.pop(region, ()):
-                if store[1] > self._landed[store[0]]:
+                if store[1] > self._delivered[store[0]]:
                     self._file(store, touched)
         return self._index.overlapping(footprint)
 

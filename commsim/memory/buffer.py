@@ -29,7 +29,7 @@ class Buffer:
     freed_at: int | None = None
     """The site of the `rank.free` that ended it."""
     on_member: dict[int, "Buffer"] = field(default_factory=dict)
-    """For a virtual buffer, its twins in the members' windows, as far as they have been asked for."""
+    """For a virtual buffer, its copies in the members' windows, as far as they have been asked for."""
 
     def label(self, low: int, high: int) -> str:
         """How findings name the addresses [low, high)."""

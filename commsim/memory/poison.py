@@ -1,6 +1,6 @@
 """Which bytes of global memory are uninitialised, and where each came from.
 
-Every byte has a 32-bit tag: 0 if it is initialised, else the origin of its junk. Nearly all memory is
+Every byte has a 32-bit tag: 0 if it is initialised, else the origin of its data. Nearly all memory is
 wholly one or the other, so only granules that mix the two have tags stored, in slots of a pool.
 """
 
@@ -17,7 +17,7 @@ POISON_BYTE = 0xFF
 FRESH = 1
 """The tag of a byte that nothing has written since it was allocated."""
 COMPUTED = 1 << 31
-"""Set in the tag of junk that has been through arithmetic, so that `max` prefers it."""
+"""Set in the tag of uninitialised data that has been through arithmetic, so that `max` prefers it."""
 RANK_SHIFT = 20
 """A tag holds a rank above this bit, and an index into that rank's origins below it."""
 
@@ -114,10 +114,10 @@ class Shadow:
     def clear_at(self, addresses: Array, low: int, high: int, size: int) -> None:
         """Mark aligned elements initialised. They span [low, high) of one allocation."""
         codes, places = self._codes(low, high), addresses // GRANULE - low // GRANULE
-        has_junk = self._slots(low, codes[places]) != _WRITTEN
-        if not np.count_nonzero(has_junk):
+        is_uninit = self._slots(low, codes[places]) != _WRITTEN
+        if not np.count_nonzero(is_uninit):
             return
-        pool, addresses, places = self._pool(low), addresses[has_junk], places[has_junk]
+        pool, addresses, places = self._pool(low), addresses[is_uninit], places[is_uninit]
         granules = np.sort(places)
         granules = granules[np.append(True, granules[1:] != granules[:-1])]
         if len(fresh := granules[codes[granules] == 0]):

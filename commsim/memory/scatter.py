@@ -73,8 +73,8 @@ def apply(
             held = _FOLDS[update].accumulate(np.append(old[lanes[:1]], values[lanes]), dtype=values.dtype)
             old[lanes], new[lanes], cells[at[lanes[0]]] = held[:-1], held[1:], held[-1]
     else:
-        for turn in range(sizes.max()):
-            lanes = order[firsts[sizes > turn] + turn]
+        for depth in range(sizes.max()):
+            lanes = order[firsts[sizes > depth] + depth]
             old[lanes] = before = cells[at[lanes]]
             cells[at[lanes]] = new[lanes] = _step(update, before, values, expected, lanes)
     return old, bits(old) != bits(new)

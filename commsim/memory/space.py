@@ -99,7 +99,7 @@ class AddressSpace:
         return self.groups[VirtualAddress.decode(virtual.start).group]
 
     def on_member(self, virtual: Buffer, member: int) -> Buffer:
-        """The twin of a virtual buffer in the window of one member of its group."""
+        """The copy of a virtual buffer in the window of one member of its group."""
         if member not in virtual.on_member:
             offset, number, window, _ = VirtualAddress.decode(virtual.start)
             group = self.groups[number]

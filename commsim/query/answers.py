@@ -5,8 +5,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from ..diagnostics.advice import place
-from ..diagnostics.findings import Frame, actor_name
+from ..diagnostics.findings import Frame, actor_name, place
 
 Number = int | float
 _MOST_RUNS = 8

@@ -75,8 +75,8 @@ def _match(old: RunFiles, new: RunFiles) -> dict[int, int]:
 
     @cache
     def moves(file: str) -> dict[int, int]:
-        twin = after.get(file) or by_name.get(_name(old, file))
-        return _line_moves(before[file].marks, twin.marks) if twin and file in before else {}
+        new_file = after.get(file) or by_name.get(_name(old, file))
+        return _line_moves(before[file].marks, new_file.marks) if new_file and file in before else {}
 
     def moved(site: Site) -> Hashable:
         return moves(site.file).get(site.line, -1) if moves(site.file) else site.line
@@ -90,8 +90,8 @@ def _match(old: RunFiles, new: RunFiles) -> dict[int, int]:
         for number in sorted(set(range(len(new.findings))) - set(pairs.values())):
             free[_key(new, new.findings[number], new_place)].append(number)
         for number, finding in enumerate(old.findings):
-            if number not in pairs and (twins := free[_key(old, finding, old_place)]):
-                pairs[number] = twins.pop(0)
+            if number not in pairs and (matches := free[_key(old, finding, old_place)]):
+                pairs[number] = matches.pop(0)
     return pairs
 
 
@@ -122,17 +122,19 @@ def _first_difference(old: Log, new: Log, is_whole: bool) -> int | None:
     count = min(len(old.records), len(new.records))
     differs = old.records[:count] != new.records[:count]
     differs |= (old.rank[:count] != new.rank[:count]) | (old.round[:count] != new.round[:count])
-    landed = min(len(old.landings), len(new.landings))
-    if old.landings[:landed] != new.landings[:landed]:
-        place = next(n for n in range(landed) if old.landings[n] != new.landings[n])
-        differs |= (old.landed_as[:count] == place) | (new.landed_as[:count] == place)
+    delivered = min(len(old.deliveries), len(new.deliveries))
+    if old.deliveries[:delivered] != new.deliveries[:delivered]:
+        place = next(n for n in range(delivered) if old.deliveries[n] != new.deliveries[n])
+        differs |= (old.delivery_number[:count] == place) | (new.delivery_number[:count] == place)
     differs[[number for number, _ in old.values.items() - new.values.items() if number < count]] = True
     if differs.any():
         return int(np.argmax(differs))
     steps = zip(old.thread_steps, new.thread_steps, strict=False)
     if (position := next((before[1].position for before, after in steps if before != after), None)) is not None:
         return position
-    is_rest_alike = old.landings == new.landings and np.array_equal(old.uses, new.uses) and len(new.records) == count
+    is_rest_alike = (
+        old.deliveries == new.deliveries and np.array_equal(old.uses, new.uses) and len(new.records) == count
+    )
     is_rest_alike &= len(old.thread_steps) == len(new.thread_steps)
     return None if len(old.records) == count and (is_rest_alike or not is_whole) else count
 

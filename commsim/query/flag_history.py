@@ -1,4 +1,4 @@
-"""The values that flag words took, landing by landing."""
+"""The values that flag words took, store by store."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,10 +21,10 @@ class Change(NamedTuple):
 
 
 def flag_changes(index: Index) -> Iterator[Change]:
-    """In the order of landing. A block that has only ever held one value throughout counts as its first word."""
+    """In the order of delivery. A block that has only ever held one value throughout counts as its first word."""
     log = index.log
-    stores = np.flatnonzero(index.on_flag & index.is_store & (log.landed_as >= 0))
-    stores = stores[np.argsort(log.landed_as[stores])]
+    stores = np.flatnonzero(index.on_flag & index.is_store & (log.delivery_number >= 0))
+    stores = stores[np.argsort(log.delivery_number[stores])]
     held: dict[int, Number] = {}
     uneven: set[int] = set()
     columns = (index.rows[name][stores].tolist() for name in ("owner", "offset", "start", "length", "pitch"))

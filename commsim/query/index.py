@@ -32,7 +32,7 @@ class Index:
             self._threads = threads.ThreadRecords(files.log)
         self.log = log = self._threads.log if self._threads else files.log
         self.place: Array = self._threads.place if self._threads else np.arange(len(log.records))
-        """Where each record stands in the log. Only those of SIMT threads are numbered out of turn."""
+        """Where each record stands in the log. Only those of SIMT threads are numbered in another order."""
         self.rows: Array = log.records
         self.op: Array = np.ascontiguousarray(log.records["op"])
         self.buffer: Array = np.ascontiguousarray(log.records["buffer"])
@@ -42,8 +42,7 @@ class Index:
 
     @cached_property
     def is_poll(self) -> Array:
-        found: Array = (self.op == Op.LOAD) & np.isin(self.rows["site"], list(self.log.poll_sites))
-        return found
+        return self.log.is_poll()
 
     @cached_property
     def flags(self) -> set[str]:
@@ -62,14 +61,14 @@ class Index:
 
     @cached_property
     def moment(self) -> Array:
-        """When accesses took effect in memory: a store when it landed, and anything else between two landings."""
-        is_posted, landed = self.is_store.copy(), self.log.landed_as
+        """When accesses took effect in memory: a store at its delivery, and anything else between two deliveries."""
+        is_posted, delivered = self.is_store.copy(), self.log.delivery_number
         is_posted[self._threads.immediate if self._threads else []] = False
-        moment = np.where(is_posted, 2 * landed + 1, 2 * self.rows["ref"]) * len(landed) + self.place
+        moment = np.where(is_posted, 2 * delivered + 1, 2 * self.rows["ref"]) * len(delivered) + self.place
         syncs = np.flatnonzero(self.op >= Op.RELEASE)
         before = np.searchsorted(self.files.landing_round, self.log.round[syncs])
-        moment[syncs] = 2 * before * len(landed) + self.place[syncs]
-        return np.where(is_posted & (landed < 0), NEVER, moment)
+        moment[syncs] = 2 * before * len(delivered) + self.place[syncs]
+        return np.where(is_posted & (delivered < 0), NEVER, moment)
 
     def in_order(self, numbers: Array) -> Array:
         found: Array = numbers[np.argsort(self.place[numbers], kind="stable")]
@@ -138,11 +137,11 @@ class Index:
         return dtype_named("int32" if buffer.site < 0 and buffer.name in self.flags else buffer.dtype)
 
     def left_by(self, number: int) -> bytes | None:
-        """What a store left in the bytes that it covers, if it landed and the log knows."""
+        """What a store left in the bytes that it covers, if it was delivered and the log knows."""
         if self.moment[number] == NEVER or number in self.dropped:
             return None
         is_computed = self.op[number] == Op.ATOMIC and not self.simt(number)
-        return self.log.landings[self.log.landed_as[number]].result if is_computed else self.payload(number)
+        return self.log.deliveries[self.log.delivery_number[number]].result if is_computed else self.payload(number)
 
     def position(self, number: int, address: int) -> int:
         """How many bytes of a record's payload lie below an address."""
@@ -151,16 +150,16 @@ class Index:
         return min(burst * length + min(byte, length), count * length)
 
     def changed(self, number: int, low: int, high: int) -> bool:
-        """Whether a store that landed changed any word that has a byte in [low, high). A thread's is taken to."""
+        """Whether a delivered store changed any word that has a byte in [low, high). A thread's is taken to."""
         if self.simt(number):
             return self.position(number, low) < self.position(number, high)
-        landing = self.log.landings[int(self.log.landed_as[number])]
-        skip = int(self.rows["start"][number]) - landing.start  # a cache line lands whole, but is logged in parts
+        delivery = self.log.deliveries[int(self.log.delivery_number[number])]
+        skip = int(self.rows["start"][number]) - delivery.start  # a cache line arrives whole, but is logged in parts
         first, last = skip + self.position(number, low), skip + self.position(number, high)
-        if landing.changed is None or first >= last:
+        if delivery.changed is None or first >= last:
             return first < last
-        first, last = first // landing.unit, -(-last // landing.unit)
-        return bool(int.from_bytes(landing.changed, "little") >> first & (1 << last - first) - 1)
+        first, last = first // delivery.unit, -(-last // delivery.unit)
+        return bool(int.from_bytes(delivery.changed, "little") >> first & (1 << last - first) - 1)
 
     def _note(self, number: int, low: int, high: int) -> str:
         if number in self._injected:
@@ -168,7 +167,7 @@ class Index:
         if not self.is_store[number]:
             return "from the scalar cache" if self.rows["detail"][number] == CACHE_HIT else ""
         if self.moment[number] == NEVER:
-            return "never landed"
+            return "never delivered"
         return "changed nothing" if self.on_flag[number] and not self.changed(number, low, high) else ""
 
     def sync_subject(self, number: int) -> str:

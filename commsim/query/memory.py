@@ -25,7 +25,7 @@ class History:
         self._rows = rows = index.rows[self._stores]
         self._starts = np.ascontiguousarray(rows["start"])
         self._widest = int(((rows["number"] - 1) * rows["pitch"] + rows["length"]).max(initial=0))
-        self._landed_on = cache(self._find_landed_on)
+        self._delivered_to = cache(self._find_delivered_to)
 
     def records(self, among: Touches | None = None) -> Records:
         """`among` narrows the events that are listed, but not those that a load can be said to have seen."""
@@ -55,12 +55,12 @@ class History:
     def _seen_by(self, load: int, low: int, high: int) -> int | None:
         index, footprint = self._index, self._index.log.footprint(load)
         low, high = max(low, footprint.start), min(high, footprint.end)
-        stores, moments = self._landed_on(low, high)
+        stores, moments = self._delivered_to(low, high)
         earlier = stores[: np.searchsorted(moments, index.moment[load])]
         runs = [(max(low, start), min(high, start + footprint.length)) for start in footprint.starts()]
         return next((int(each) for each in earlier[::-1] if any(index.changed(each, *run) for run in runs)), None)
 
-    def _find_landed_on(self, low: int, high: int) -> tuple[Array, Array]:
+    def _find_delivered_to(self, low: int, high: int) -> tuple[Array, Array]:
         """The stores that touch some addresses, as they took effect, and their moments."""
         near = slice(*np.searchsorted(self._starts, [low - self._widest, high]))
         stores = self._stores[near][overlap(self._rows[near], low, high)]
@@ -69,11 +69,11 @@ class History:
 
 
 def last_writers(index: Index, touches: Touches, before: int | None) -> list[Record]:
-    """For each copy of the bytes, the store that landed last: in the whole run, or before a record took effect."""
+    """For each copy of the bytes, the store delivered last: in the whole run, or before a record took effect."""
     when = index.moment[touches.numbers]
     limit = NEVER if before is None else index.moment[before]
-    landed = np.flatnonzero(index.is_store[touches.numbers] & (when < limit))
-    stores = touches.where(landed[np.argsort(-when[landed], kind="stable")])
+    delivered = np.flatnonzero(index.is_store[touches.numbers] & (when < limit))
+    stores = touches.where(delivered[np.argsort(-when[delivered], kind="stable")])
     stores = stores.where(~np.isin(stores.numbers, index.dropped))
     last = stores.where(np.unique(stores.low, return_index=True)[1])
     return [index.describe(int(number), (int(low), int(high))) for number, low, high in zip(*last, strict=True)]

@@ -3,12 +3,9 @@
 from functools import cached_property
 from itertools import pairwise, product
 
-import numpy as np
-
-from ..check.offline import happens_before
+from ..check.offline.analysis import happens_before
 from ..check.offline.happens_before import HappensBefore
 from ..check.offline.paths import intended_path
-from ..memory.pattern import Array
 from .answers import Access, Link, Ordering, Record
 from .index import Index
 
@@ -32,15 +29,9 @@ class Explainer:
         links = [self._link(a, b, bool(self._order.precedes(a, b))) for a, b in pairwise(way)]
         return Ordering(describe(way[0]), describe(way[-1]), False, links)
 
-    @cached_property
-    def _core(self) -> Array:
-        """One number for each rank and core."""
-        cores: Array = self._index.log.rank.astype(np.int64) << 32 | self._index.rows["core"] + 1
-        return cores
-
     def _shortened(self, chain: list[int]) -> list[int]:
         """Without the records in the middle of one core's stretch, where its two ends are ordered by themselves."""
-        core = self._core[chain]
+        core = self._index.log.core_key[chain]
         return [
             each for at, each in enumerate(chain) if not 0 < at < len(chain) - 1 or len({*core[at - 1 : at + 2]}) > 1
         ]
@@ -55,7 +46,7 @@ class Explainer:
 
     def _link(self, source: int, target: int, holds: bool) -> Link:
         a, b = self._index.describe(source), self._index.describe(target)
-        if self._core[source] == self._core[target]:
+        if self._index.log.core_key[source] == self._index.log.core_key[target]:
             return Link(a, b, _within_core(a, b, holds), holds)
         if not holds:
             return Link(a, b, "no flag or barrier leads from the one core to the other", holds)

@@ -84,7 +84,7 @@ class SavedRun:
     def last_writer(
         self, buffer: str, byte: int | None = None, *, owner: int | None = None, before: int | None = None
     ) -> list[Record]:
-        """The store that last landed on a byte or an element, one for each owner on which any did.
+        """The store last delivered to a byte or an element, one for each owner on which any did.
 
         With `before`, the last one at the time when the record of that number took effect.
         """

@@ -163,7 +163,7 @@ def _masks(index: Index, wanted: Filter) -> Iterator[Array]:
     if wanted.core is not None:
         yield np.isin(index.rows["core"], _cores(str(wanted.core).strip().lower()))
     if wanted.pipe is not None:
-        yield np.isin(index.rows["lane"], _lanes(wanted.pipe.upper().removeprefix("PIPE_")))
+        yield np.isin(index.rows["lane"], _timelines(wanted.pipe.upper().removeprefix("PIPE_")))
     if wanted.line is not None:
         yield np.isin(index.rows["site"], _sites(index, str(wanted.line)))
     if wanted.kind is not None:
@@ -178,13 +178,13 @@ def _cores(text: str) -> list[int]:
     return [core_number(int(match[2]), is_cube) for is_cube in (False, True) if match[1] != ("cube", "vector")[is_cube]]
 
 
-def _lanes(pipe: str) -> list[int]:
-    lanes = [int(lane) for lane in Timeline if lane.pipe.name == pipe]
-    if not lanes:
+def _timelines(pipe: str) -> list[int]:
+    timelines = [int(timeline) for timeline in Timeline if timeline.pipe.name == pipe]
+    if not timelines:
         raise InputError(
-            f"there is no pipe `{pipe}`; {suggest(pipe, dict.fromkeys(lane.pipe.name for lane in Timeline))}"
+            f"there is no pipe `{pipe}`; {suggest(pipe, dict.fromkeys(timeline.pipe.name for timeline in Timeline))}"
         )
-    return lanes
+    return timelines
 
 
 def _sites(index: Index, text: str) -> list[int]:

@@ -31,7 +31,7 @@ class ThreadRecords:
         )
         """For every record, its place in the order of the log."""
         self.immediate: Array = self._first + np.flatnonzero(steps.column("store")[self._step] == 0)
-        """The records that wait for no landing: loads, and writes to private GM."""
+        """The records that wait for no delivery: loads, and writes to private GM."""
         self.log = self._extended(log)
 
     def holds(self, number: int) -> bool:
@@ -56,7 +56,7 @@ class ThreadRecords:
         values, count = np.frombuffer(entry.values, np.uint64), int(self._steps.runs.length[run])
         if entry.act is not Act.STORE or not len(values):
             return None
-        own = values.repeat(count) if len(values) == 1 else values[self._steps.runs.lane[run] :][:count]
+        own = values.repeat(count) if len(values) == 1 else values[self._steps.runs.index_in_step[run] :][:count]
         if not entry.stride and (own != own[0]).any():
             return None
         return own[: count if entry.stride else 1].astype(f"u{entry.size}").tobytes()
@@ -66,7 +66,7 @@ class ThreadRecords:
         whole.records = np.concatenate([log.records, self._rows(log)])
         whole.rank = np.append(log.rank, log.rank[self._begin])
         whole.round = np.append(log.round, np.array(log.thread_rounds, np.int32)[self._step])
-        whole.landed_as = np.append(log.landed_as, self._steps.landing[self._step])
+        whole.delivery_number = np.append(log.delivery_number, self._steps.delivery[self._step])
         counts = np.bincount(whole.rank, minlength=log.ranks)
         whole.of_rank = np.split(np.lexsort((self.place, whole.rank)), np.cumsum(counts)[:-1])
         whole.poll_sites = log.poll_sites | {

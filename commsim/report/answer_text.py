@@ -4,9 +4,8 @@ import os
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..diagnostics.advice import place, ranges
-from ..diagnostics.findings import Finding
-from ..diagnostics.text import Paint, Tone, printable, tag_of
+from ..diagnostics.findings import Finding, place, tag_of
+from ..diagnostics.text import Paint, Tone, printable, ranges
 from ..log.saved.schema import RunSettings
 from ..query.answers import Number, Ordering, Record, Traffic, number_text
 from ..query.comparison import Comparison

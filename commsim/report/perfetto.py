@@ -1,6 +1,6 @@
 """A saved run in the Trace Event format, for Perfetto.
 
-Time is logical. A round is as long as its busiest rank's records, each of which takes one step, and stores land
+Time is logical. A round is as long as its busiest rank's records, each of which takes one step, and stores arrive
 in a last step of their own. So what is drawn later came later in this run, but no length measures anything.
 """
 
@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from ..check.offline import happens_before
-from ..diagnostics.advice import place
+from ..check.offline.analysis import happens_before
+from ..diagnostics.findings import place
 from ..log.records import Op, Sync
 from ..log.saved.reader import RunFiles
 from ..log.stacks import frames
@@ -27,7 +27,7 @@ Event = dict[str, Any]
 TIME = "logical time: 10 us stand for one step of the log, and say nothing of an NPU's speed"
 _STEP, _SLICE = 10, 8
 _BATCH = 4096
-_TRACKS = Timeline.SCALAR_STORE  # for each core; the later lanes are the scalar pipe's
+_TRACKS = Timeline.SCALAR_STORE  # for each core; the later timelines are the scalar pipe's
 
 
 def write_trace(files: RunFiles, file: BinaryIO) -> None:
@@ -55,9 +55,11 @@ class _Timeline:
         ends = 1 + np.cumsum(lengths)
         self._time: Array = _STEP * ((ends - lengths)[own_round] + step)
         self._end = _STEP * int(ends.max(initial=1))
-        self._landing_time: Array = _STEP * (ends[np.searchsorted(rounds, index.files.landing_round)] - 1)
-        lane = log.records["lane"].astype(np.int64)
-        self._track: Array = 1 + (log.records["core"] - HOST) * _TRACKS + np.where(lane < _TRACKS, lane, Timeline.S)
+        self._delivery_time: Array = _STEP * (ends[np.searchsorted(rounds, index.files.landing_round)] - 1)
+        timeline = log.records["lane"].astype(np.int64)
+        self._track: Array = (
+            1 + (log.records["core"] - HOST) * _TRACKS + np.where(timeline < _TRACKS, timeline, Timeline.S)
+        )
 
     def events(self) -> Iterator[Event]:
         return chain(
@@ -75,9 +77,9 @@ class _Timeline:
             yield {**process, "name": "process_labels", "args": {"labels": "logical time"}}
             yield {**process, "name": "process_sort_index", "args": {"sort_index": rank}}
             for track in np.unique(self._track[records]).tolist():
-                core, lane = divmod(track - 1, _TRACKS)
+                core, timeline = divmod(track - 1, _TRACKS)
                 number, kind = core_identity(core + HOST)
-                name = "host" if kind == "host" else f"{kind} core {number} {Timeline(lane).name}"
+                name = "host" if kind == "host" else f"{kind} core {number} {Timeline(timeline).name}"
                 yield {**process, "tid": track, "name": "thread_name", "args": {"name": name}}
                 yield {**process, "tid": track, "name": "thread_sort_index", "args": {"sort_index": track}}
 
@@ -137,7 +139,11 @@ class _Timeline:
                 seen.add((owner, word))
                 yield {**counter, "ts": 0, "args": {"value": 0}}
             if math.isfinite(value):
-                yield {**counter, "ts": int(self._landing_time[self._log.landed_as[record]]), "args": {"value": value}}
+                yield {
+                    **counter,
+                    "ts": int(self._delivery_time[self._log.delivery_number[record]]),
+                    "args": {"value": value},
+                }
 
     def _findings(self) -> Iterator[Event]:
         for finding in self._index.files.findings:

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ..diagnostics.advice import ranges
-from ..diagnostics.findings import Finding
-from ..diagnostics.text import Paint, Tone, finding_text, printable, unpainted
+from ..diagnostics.findings import Finding, finding_text
+from ..diagnostics.text import Paint, Tone, printable, ranges, unpainted
 from .terminal_figures import counted, figure_lines
 from .verdict import Status, Verdict
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
 
-from ..check.offline import Analysis
+from ..check.offline.analysis import Analysis
 from ..diagnostics.advice import in_own_language
 from ..diagnostics.findings import Finding
 from ..errors import InputError, InternalError
@@ -26,6 +26,7 @@ from ..log.records import Entry, Probed
 from ..log.tables import Log
 from ..memory.sparse import out_of_memory
 from ..waits.probes import Probe
+from ..waits.suspects import find_suspects
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .hub import Hub
@@ -190,7 +191,9 @@ class _Run:
     def _check(self, log: Log, analysis: Analysis) -> list[Finding]:
         """A wait that passed at its first try looks like a racy load, until a probe has made it wait."""
         tried: set[int] = set()
-        while suspect := next((each for each in analysis.suspects() if each.site not in tried), None):
+        while suspect := next(
+            (each for each in find_suspects(log, analysis.all_races) if each.site not in tried), None
+        ):
             tried.add(suspect.site)
             if any(self._is_poll(probe) for probe in suspect.probes):
                 self._write(Probed([suspect.site]))

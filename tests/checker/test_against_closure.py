@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from commsim.check.offline import Analysis, happens_before
+from commsim.check.offline.analysis import Analysis, happens_before
 from commsim.log.records import RECORD, USE, BufferEntry, Chunk, Deliveries, Landing, Op, StackEntry, Sync
 from commsim.log.tables import Log
 

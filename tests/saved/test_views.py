@@ -24,10 +24,11 @@ MEASURE = """<iframe src="report.html" style="width: 1280px; height: 900px" onlo
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     scripts: page.scripts.length,
     fetched: this.contentWindow.performance.getEntriesByType('resource').length,
-    cores: all('.lanes text.strong').map((each) => each.textContent),
-    dots: all('.lanes .step').map(middle),
+    cores: all('.timelines text.strong').map((each) => each.textContent),
+    dots: all('.timelines .step').map(middle),
     captions: all('.steps > :nth-child(3n + 2)').map(middle),
-    drawn: Object.fromEntries(['.lanes .edge', '.lanes .missing', '.waits .node', '.waits .edge', '.heat rect title',
+    drawn: Object.fromEntries(['.timelines .edge', '.timelines .missing', '.waits .node', '.waits .edge',
+      '.heat rect title',
       '.window .allocation'].map((name) => [name, all(name).filter((e) => drawn(e) || drawn(e.parentNode)).length])),
   });"></iframe>"""
 
@@ -65,7 +66,11 @@ def test_the_report_of_a_race(copy):
     (copy / "job.py").write_text("raise SystemExit('never run')")
     page = shown(copy / "runs/job")
     assert page["cores"] == [site.actor for site in commsim.SavedRun(copy / "runs/job").findings[0].sites]
-    assert [page["drawn"][name] for name in (".lanes .edge", ".lanes .missing", ".heat rect title")] == [3, 1, 4]
+    assert [page["drawn"][name] for name in (".timelines .edge", ".timelines .missing", ".heat rect title")] == [
+        3,
+        1,
+        4,
+    ]
     assert page["drawn"][".window .allocation"] == 2
     assert "missing: no barrier orders the two on MTE3" in page["text"]
     assert "for i in range(8):" in page["text"]  # the source around the sites
@@ -76,7 +81,7 @@ def test_the_report_of_a_hang_with_names_that_look_like_markup(tmp_path, counter
     commsim.run(counter, 3, args=(0, name), faults=[f"drop:flag={name},rank=2"], out=tmp_path)
     page = shown(tmp_path)
     assert page["drawn"][".waits .node"] == 3 and page["drawn"][".waits .edge"] >= 2
-    assert page["drawn"][".lanes .missing"] >= 1
+    assert page["drawn"][".timelines .missing"] >= 1
     assert f"{name}[0]" in page["text"] and "injected fault" in page["text"]
 
 

@@ -1,16 +1,27 @@
-"""Members of a group that disagree on what its windows hold."""
+"""Members of a group that disagree on what its windows hold.
+
+Windows are symmetric, as OpenSHMEM's heap is: all members must allocate alike. Each rank's allocations are compared
+with those of the rank that made the most.
+"""
 
 from collections.abc import Iterator
 
-from ...diagnostics.findings import Finding, Kind
+from ...diagnostics.allocation_text import Allocation, disagreement
+from ...diagnostics.findings import Finding
 from ...log.records import BufferEntry
 from ...log.stacks import NO_SITE, make_site
-from ...log.tables import Log
 from ...pipes import HOST, Timeline
+from .happens_before import HappensBefore
 
 
-def describe_disagreements(log: Log) -> Iterator[Finding]:
+def check(order: HappensBefore) -> Iterator[Finding]:
     """Only the first difference of each rank, since it moves all later allocations."""
+    log = order.log
+
+    def allocation(rank: int, buffer: BufferEntry) -> Allocation:
+        site = make_site(log.sites, buffer.site, rank, HOST, Timeline.S)
+        return Allocation(site, buffer.name, buffer.dtype, buffer.shape, buffer.nbytes)
+
     layouts: dict[tuple[int, str], dict[int, list[BufferEntry]]] = {}
     for rank, numbers in enumerate(log.allocations):
         for buffer in (log.buffers[number] for number in numbers):
@@ -21,7 +32,9 @@ def describe_disagreements(log: Log) -> Iterator[Finding]:
         for rank, layout in by_rank.items():
             for theirs, ours in zip(model, layout, strict=False):
                 if _differ(theirs, ours, model):
-                    yield _describe(log, (model_rank, theirs), (rank, ours))
+                    yield disagreement(
+                        allocation(model_rank, theirs), allocation(rank, ours), theirs.window, theirs.offset
+                    )
                     break
 
 
@@ -29,19 +42,3 @@ def _differ(theirs: BufferEntry, ours: BufferEntry, model: list[BufferEntry]) ->
     """Names may differ, as a sender's and a receiver's do, unless they show another order of the same buffers."""
     is_displaced = ours.is_named and ours.name != theirs.name and any(e.is_named and e.name == ours.name for e in model)
     return (ours.nbytes, ours.dtype) != (theirs.nbytes, theirs.dtype) or is_displaced
-
-
-def _describe(log: Log, *pair: tuple[int, BufferEntry]) -> Finding:
-    told = [f"{buffer.name}: {buffer.dtype}{list(buffer.shape)}, {buffer.nbytes} bytes" for _, buffer in pair]
-    sites = tuple(
-        make_site(log.sites, buffer.site, rank, HOST, Timeline.S, "allocates", text)
-        for (rank, buffer), text in zip(pair, told, strict=True)
-    )
-    (one, buffer), (other, _) = pair
-    return Finding(
-        Kind.INVALID,
-        f"ranks {one} and {other} disagree on `{buffer.name}`, at byte {buffer.offset} of the {buffer.window} window",
-        sites,
-        why="one address names the same bytes on every member, so all must allocate the same things in the same order",
-        fix="size window buffers from values that all ranks agree on, such as the largest batch",
-    )

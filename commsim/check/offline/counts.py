@@ -1,47 +1,30 @@
-"""Counters on which one sender's signal can stand in for another's.
+"""Waits that ended on a part of a count, so that one sender's signal could have taken the place of another's.
 
 A wait that ended on m equal atomic adds, while further ones were not ordered after it, could have ended on any m
 of them. So it learns only what every such choice would tell it, however lucky this run's order of arrival was.
+This rule is commsim's own.
 """
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ...log.records import Op
 from ...memory.pattern import Array, distinct
 from . import spans
-
-if TYPE_CHECKING:
-    from .happens_before import HappensBefore
+from .happens_before import Count, HappensBefore, PartialCounts
 
 
-class Count(NamedTuple):
-    """A poll's view of one kind of signal."""
-
-    signals: list[int]
-    spare: int
-    """How many of them it did not see."""
-
-
-class StandIns(NamedTuple):
-    counts: dict[int, list[Count]]
-    """By poll. These replace what its lane would acquire from the signals one by one."""
-    discounted: set[tuple[int, int]]
-    """Those signals, each with the lane's column."""
-
-
-def find_stand_ins(order: "HappensBefore") -> StandIns:
-    flags, lanes = order.flags, order.lanes
+def find_partial_counts(order: HappensBefore) -> PartialCounts:
+    flags, timelines = order.flags, order.timelines
     polls, cells, end = flags.looks
     firsts, lasts = flags.waits
     is_add = np.append(order.log.records["op"][flags.history] == Op.ATOMIC, False)
     stop = np.searchsorted(flags.history_cell, cells[lasts], "right")
-    has_several = _senders(flags.history_cell, lanes.column[flags.history], is_add[:-1], len(flags.cuts)) > 1
-    doubtful = lasts[has_several[cells[lasts]] & (end[lasts] < stop)]
-    found, groups = StandIns(defaultdict(list), set()), lanes.column[polls] * len(flags.cuts) + cells
-    unordered = {look: late for look in doubtful.tolist() if (late := _unordered(order, look, is_add))}
+    has_several = _senders(flags.history_cell, timelines.column[flags.history], is_add[:-1], len(flags.cuts)) > 1
+    candidates = lasts[has_several[cells[lasts]] & (end[lasts] < stop)]
+    found, groups = PartialCounts(defaultdict(list), set()), timelines.column[polls] * len(flags.cuts) + cells
+    unordered = {look: late for look in candidates.tolist() if (late := _unordered(order, look, is_add))}
     for first, last in zip(
         *(each[np.isin(groups[lasts], groups[list(unordered)])] for each in (firsts, lasts)), strict=True
     ):
@@ -53,23 +36,23 @@ def find_stand_ins(order: "HappensBefore") -> StandIns:
 
 
 def _senders(cells: Array, columns: Array, is_add: Array, size: int) -> Array:
-    """How many lanes add to each cell. The signals of one lane carry ever more, so none stands in for another."""
+    """How many timelines add to each cell. The signals of one timeline carry ever more, so none can replace another."""
     pairs = distinct(np.stack([cells[is_add], columns[is_add]]), axis=1)
     return np.bincount(pairs[0], minlength=size)
 
 
-def _unordered(order: "HappensBefore", look: int, is_add: Array) -> list[int]:
+def _unordered(order: HappensBefore, look: int, is_add: Array) -> list[int]:
     """The adds that came after a look, up to the next plain store, and could have come before it."""
     flags = order.flags
     poll, cell, end = (int(column[look]) for column in flags.looks)
     plain = np.flatnonzero(~is_add[end : flags.entries(cell).stop])
     later = flags.history[end : end + plain[0] if len(plain) else flags.entries(cell).stop]
-    is_own = order.lanes.actor[later] == order.lanes.actor[poll]
+    is_own = order.timelines.actor[later] == order.timelines.actor[poll]
     return [*later[~is_own & ~order.follows_poll(np.full(len(later), poll), later)].tolist()]
 
 
-def _count(order: "HappensBefore", found: StandIns, point: int, look: int, unseen: list[int], is_add: Array) -> None:
-    flags, column = order.flags, order.lanes.column
+def _count(order: HappensBefore, found: PartialCounts, point: int, look: int, unseen: list[int], is_add: Array) -> None:
+    flags, column = order.flags, order.timelines.column
     cell, end = int(flags.looks.cell[look]), int(flags.looks.end[look])
     start = flags.entries(cell).start
     seen = flags.history[start + np.flatnonzero(~is_add[start:end]).max(initial=-1) + 1 : end].tolist()
@@ -79,9 +62,9 @@ def _count(order: "HappensBefore", found: StandIns, point: int, look: int, unsee
     for value, signals in by_value.items():
         spare = len(set(signals).intersection(unseen))
         if value is not None and spare < len(signals):
-            by_lane: defaultdict[int, list[int]] = defaultdict(list)
+            by_timeline: defaultdict[int, list[int]] = defaultdict(list)
             for signal in signals:
-                by_lane[column[signal]].append(signal)
-            latest = [signal for of_lane in by_lane.values() for signal in of_lane[-spare - 1 :]]
+                by_timeline[column[signal]].append(signal)
+            latest = [signal for of_timeline in by_timeline.values() for signal in of_timeline[-spare - 1 :]]
             found.counts[point].append(Count(latest, spare))
             found.discounted.update((int(column[point]), signal) for signal in signals[: len(signals) - spare])

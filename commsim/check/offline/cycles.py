@@ -1,6 +1,12 @@
-"""Hangs in which no wait has a cause of its own, so that the waits must be waiting for each other."""
+"""Hangs in which no wait has a cause of its own, so that the waits must be waiting for each other.
 
-from ...diagnostics.advice import place, ranges
+It reduces the wait-for graph by dropping ranks that nobody waits for. Which line it then blames is commsim's own rule.
+"""
+
+from collections.abc import Collection
+
+from ...diagnostics import hang_text
+from ...diagnostics.findings import Site
 from ...log.records import Wait
 from ...log.tables import Log
 from .stalls import Waiter, by_line, ranks_of
@@ -8,7 +14,7 @@ from .stalls import Waiter, by_line, ranks_of
 _MOST_SITES = 4
 
 
-def describe_cycle(log: Log, waiters: list[Waiter], graph: dict[int, set[int]]) -> tuple[list[Waiter], list[Waiter]]:
+def diagnose_cycle(log: Log, waiters: list[Waiter], graph: dict[int, set[int]]) -> tuple[list[Waiter], list[Waiter]]:
     """The waiters in the cycle, and one to show for each of their lines. The first is given the diagnosis."""
     ranks = _far_end({waiter.rank for waiter in waiters}, graph)
     polling = {waiter.rank for waiter in waiters if waiter.stall.wait is Wait.POLL}
@@ -17,18 +23,14 @@ def describe_cycle(log: Log, waiters: list[Waiter], graph: dict[int, set[int]]) 
     groups = sorted(by_line(inside), key=lambda group: (len(ranks_of(group)), group[0].stall.wait is not Wait.POLL))
     first = groups[0][0]
     own = [each for each in inside if each.rank == first.rank]
-    if len(groups) == 1 and all(each.is_guess and each.evidence for each in inside):
-        first.cause = f"{first.site.actor} waits for {first.wants}, and the signals that it has had do not end the wait"
-        first.why += "; every core that could send another is waiting too, or has ended"
-        first.fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
+    if len(groups) == 1 and all(each.is_guess and each.text.evidence for each in inside):
+        first.text = hang_text.unmet_condition(first.text)
     elif graph[first.rank] & ranks:
-        _between_ranks(log, first, groups[:_MOST_SITES], ranks)
+        first.text = _between_ranks(log, groups[:_MOST_SITES], ranks)
     elif len({each.stall.site for each in own}) > 1:
-        is_one_core = len({each.stall.core for each in own}) == 1
-        parts = f"pipes of {first.site.actor}" if is_one_core else f"cores of rank {first.rank}"
-        first.cause = f"the {parts} wait for each other"
+        first.text = hang_text.cycle_within_rank(first.text, is_one_core=len({each.stall.core for each in own}) == 1)
     else:
-        first.cause = f"{first.site.actor} waits for {first.wants}, and no core that could write it is still running"
+        first.text = hang_text.no_running_writer(first.text)
     return [waiter for group in groups for waiter in group], [group[0] for group in groups[:_MOST_SITES]]
 
 
@@ -39,31 +41,23 @@ def _far_end(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:
     return ranks
 
 
-def _between_ranks(log: Log, first: Waiter, groups: list[list[Waiter]], ranks: set[int]) -> None:
-    first.cause = f"{ranges(ranks)} wait for each other"
-    first.fix = "signal before waiting, so that no wait depends on a signal that comes after another wait"
-    steps = [
-        f"{ranges(ranks_of(group))} {'waits' if len(ranks_of(group)) == 1 else 'wait'} at {place(group[0].site)} for "
-        f"{ranges(set().union(*(waiter.waits_for for waiter in group)))}"
+def _between_ranks(log: Log, groups: list[list[Waiter]], ranks: set[int]) -> hang_text.Blocked:
+    steps: list[tuple[tuple[int, ...], Site | None, frozenset[int]]] = [
+        (ranks_of(group), group[0].text.site, frozenset(rank for waiter in group for rank in waiter.waits_for))
         for group in groups
         if group[0].waits_for
     ]
     if len(groups) == 1:
-        steps = [f"rank {w.rank} waits for {ranges(w.waits_for)}" for w in groups[0] if w.waits_for and not w.is_guess]
+        steps = [((w.rank,), None, frozenset(w.waits_for)) for w in groups[0] if w.waits_for and not w.is_guess]
         steps = list(dict.fromkeys(steps))[:_MOST_SITES]
-    first.why = "; ".join(filter(None, [*steps, first.why]))
+    text = hang_text.cycle(groups[0][0].text, ranks, steps)
     odd, rest = ranks_of(groups[0]), ranks - set(ranks_of(groups[0]))
     other = next((waiter for group in groups[1:] for waiter in group if waiter.rank in rest), None)
-    if other is not None and len(odd) < len(rest) and _position(log, first) != _position(log, other):
-        first.cause = (
-            f"{ranges(odd)} {'is' if len(odd) == 1 else 'are'} out of step, waiting {_position(log, first)} while "
-            f"{ranges(rest)} wait {_position(log, other)}"
-        )
-        first.fix = "let every rank make the same calls in the same order, even one with no work"
+    if other is None or len(odd) >= len(rest):
+        return text
+    return hang_text.out_of_step(text, _position(log, odd, groups[0][0]), _position(log, rest, other))
 
 
-def _position(log: Log, waiter: Waiter) -> str:
-    if waiter.site.core_kind == "host":
-        return f"at {place(waiter.site)}"
+def _position(log: Log, ranks: Collection[int], waiter: Waiter) -> hang_text.Position:
     launches = log.launches[waiter.rank]
-    return f"in `{launches[-1].kernel}` (launch {len(launches)})"
+    return hang_text.Position(ranks, waiter.text.site, launches[-1].kernel if launches else "", len(launches))

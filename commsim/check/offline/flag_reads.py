@@ -1,9 +1,11 @@
-"""Which stores each poll saw.
+"""Which stores each poll saw: the reads-from relation of memory models.
+
+Atomics continue what a store began, as in a release sequence of C++.
 
 The bytes that polls check are cut into cells, each of which any store or poll covers whole or not at all. A
-cell's history is the stores that changed it, in the order of their landing. A poll sees, of the history up to
+cell's history is the stores that changed it, in the order of their delivery. A poll sees, of the history up to
 its own time, the last plain store and the atomics since. A store that changed nothing cannot be told from its
-absence, so no poll sees it.
+absence, so no poll sees it; that rule is commsim's own.
 """
 
 from typing import NamedTuple
@@ -14,12 +16,12 @@ from ...log.records import Op
 from ...log.tables import Log
 from ...memory.pattern import Array
 from . import spans
-from .clock_columns import Lanes
+from .clock_columns import Timelines
 from .spans import Range, Spans
 
 
 class Sightings(NamedTuple):
-    """Row i says that `poll[i]` was the first of its lane to see `store[i]`, which had arrived in [low, high)."""
+    """Row i says that `poll[i]` was the first of its timeline to see `store[i]`, which had arrived in [low, high)."""
 
     store: Array
     poll: Array
@@ -36,25 +38,25 @@ class Looks(NamedTuple):
 
 
 class Flags:
-    def __init__(self, log: Log, lanes: Lanes) -> None:
-        self._log, lane_of = log, lanes.column
+    def __init__(self, log: Log, timelines: Timelines) -> None:
+        self._log, column_of = log, timelines.column
         records, uses = log.records, log.uses
-        self.is_poll: Array = (records["op"] == Op.LOAD) & np.isin(records["site"], list(log.poll_sites))
+        self.is_poll: Array = log.is_poll()
         self.checked = spans.of_uses(log, uses[self.is_poll[uses["record"]] & (uses["checked"] == 1)])
-        stores = spans.of_records(log, np.flatnonzero(log.landed_as >= 0))
+        stores = spans.of_records(log, np.flatnonzero(log.delivery_number >= 0))
         stores = stores.where(spans.touching(stores, self.checked))
         self.cuts: Array = spans.distinct(np.concatenate([*self.checked[1:], *stores[1:]]))
         """Cell n is the addresses [cuts[n], cuts[n + 1])."""
         rows, cells = spans.pieces(self.checked, self.cuts)
         self._write_history(stores, cells)
         polls = self.checked.record[rows]
-        order = np.lexsort((polls, cells, lane_of[polls]))
+        order = np.lexsort((polls, cells, column_of[polls]))
         polls, cells = polls[order], cells[order]
         self.looks = Looks(polls, cells, self._position(cells, records["ref"][polls]))
-        """By lane, then cell, then time."""
-        self.sightings = self._sight(lane_of)
+        """By timeline, then cell, then time."""
+        self.sightings = self._sight(column_of)
         """By store."""
-        self.waits = self._group_waits(lanes)
+        self.waits = self._group_waits(timelines)
         """The first and the last of `looks` for each wait and cell. A wait is polls with no other record between."""
 
     def cell(self, number: int) -> Range:
@@ -71,7 +73,7 @@ class Flags:
     def value(self, entry: int) -> bytes | None:
         """What a cell held after an entry of its history, if the log says."""
         log, store = self._log, int(self.history[entry])
-        result = log.landings[log.landed_as[store]].result
+        result = log.deliveries[log.delivery_number[store]].result
         if result is None and log.records["op"][store] == Op.ATOMIC:
             return None
         return spans.payload(log, store, *self.cell(self.history_cell[entry]), result)
@@ -100,40 +102,46 @@ class Flags:
         store, cells = stores.record[rows[keep]], cells[keep]
         keep = self._changed(store, self.cuts[cells], self.cuts[cells + 1])
         store, cells = store[keep], cells[keep]
-        order = np.lexsort((log.landed_as[store], cells))
+        order = np.lexsort((log.delivery_number[store], cells))
         self.history: Array = store[order]
         self.history_cell: Array = cells[order]
-        self._times = len(log.landings) + 1
-        self._keys = self.history_cell * self._times + log.landed_as[self.history]
+        self._times = len(log.deliveries) + 1
+        self._keys = self.history_cell * self._times + log.delivery_number[self.history]
 
     def _changed(self, store: Array, low: Array, high: Array) -> Array:
         log = self._log
-        columns = (log.landed_as[store], low, high - low, log.records["length"][store], log.records["pitch"][store])
+        columns = (
+            log.delivery_number[store],
+            low,
+            high - low,
+            log.records["length"][store],
+            log.records["pitch"][store],
+        )
         changed = []
-        for landed, address, size, length, pitch in zip(*(column.tolist() for column in columns), strict=True):
-            landing = log.landings[landed]
-            if landing.changed is None:
+        for delivered, address, size, length, pitch in zip(*(column.tolist() for column in columns), strict=True):
+            delivery = log.deliveries[delivered]
+            if delivery.changed is None:
                 changed.append(True)
                 continue
-            offset = address - landing.start
+            offset = address - delivery.start
             offset = offset // pitch * length + offset % pitch if pitch else offset
-            first, end = offset // landing.unit, (offset + size - 1) // landing.unit + 1
-            bits = int.from_bytes(landing.changed[first >> 3 : end + 7 >> 3], "little") >> (first & 7)
+            first, end = offset // delivery.unit, (offset + size - 1) // delivery.unit + 1
+            bits = int.from_bytes(delivery.changed[first >> 3 : end + 7 >> 3], "little") >> (first & 7)
             changed.append(bits & (1 << end - first) - 1 != 0)
         return np.array(changed, np.bool_)
 
-    def _position(self, cells: Array, landed: Array | int) -> Array:
-        found: Array = np.searchsorted(self._keys, cells * self._times + landed)
+    def _position(self, cells: Array, delivered: Array | int) -> Array:
+        found: Array = np.searchsorted(self._keys, cells * self._times + delivered)
         return found
 
-    def _sight(self, lane_of: Array) -> Sightings:
+    def _sight(self, column_of: Array) -> Sightings:
         polls, cells, end = self.looks
         entries = np.arange(len(self.history))
         is_plain = self._log.records["op"][self.history] != Op.ATOMIC
         last_plain = np.append(0, np.maximum.accumulate(np.where(is_plain, entries, 0)))
         first = np.maximum(last_plain[end], self._position(cells, 0))
-        # A lane need not see again what it has seen: whatever waits for one of its polls waits for the earlier ones.
-        is_new_group = np.diff(lane_of[polls], prepend=-1).astype(np.bool_) | np.diff(cells, prepend=-1).astype(
+        # A timeline need not see again what it has seen: whatever follows one of its polls follows the earlier ones.
+        is_new_group = np.diff(column_of[polls], prepend=-1).astype(np.bool_) | np.diff(cells, prepend=-1).astype(
             np.bool_
         )
         base = np.cumsum(is_new_group) * (len(entries) + 1)
@@ -144,12 +152,12 @@ class Flags:
         cell = cells[rows]
         return Sightings(self.history[entry], polls[rows], *self._whole_blocks(self.cuts[cell], self.cuts[cell + 1]))
 
-    def _group_waits(self, lanes: Lanes) -> tuple[Array, Array]:
+    def _group_waits(self, timelines: Timelines) -> tuple[Array, Array]:
         polls, cells, _ = self.looks
-        by_actor = np.argsort(lanes.actor, kind="stable")
+        by_actor = np.argsort(timelines.actor, kind="stable")
         wait = np.empty_like(by_actor)
         wait[by_actor] = np.cumsum(~self.is_poll[by_actor])
-        keys = np.stack([lanes.column[polls], cells, wait[polls], self._log.records["site"][polls]])
+        keys = np.stack([timelines.column[polls], cells, wait[polls], self._log.records["site"][polls]])
         firsts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
         return firsts, np.append(firsts, len(polls))[1:] - 1
 

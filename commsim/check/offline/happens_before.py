@@ -1,7 +1,11 @@
-"""Happens-before across cores and ranks.
+"""Which records happen before which, across cores and ranks.
+
+The relation is Lamport's happens-before ("Time, Clocks, and the Ordering of Events in a Distributed System", 1978),
+computed with vector clocks (Fidge 1988, Mattern 1989) that have one column for each timeline of each core.
 
 A record's own clock says what its core had finished. What the core knew of others, it learnt at its acquire
 points: polls that saw a store, and waits that a release answered. Only those points have a full vector clock.
+That a plain poll acquires, and what it learns from ambiguous signals, are commsim's own rules.
 """
 
 from collections import defaultdict
@@ -15,51 +19,69 @@ from ...log.records import Op, Sync
 from ...log.tables import Log
 from ...memory.pattern import Array, distinct
 from . import spans
-from .clock_columns import Lanes
-from .counts import StandIns
+from .clock_columns import Timelines
 from .flag_reads import Flags
 
 
-class Doubts(NamedTuple):
+class Count(NamedTuple):
+    """A poll's view of one kind of signal."""
+
+    signals: list[int]
+    spare: int
+    """How many of them it did not see."""
+
+
+class PartialCounts(NamedTuple):
+    counts: dict[int, list[Count]]
+    """By poll. These replace what its timeline would acquire from the signals one by one."""
+    discounted: set[tuple[int, int]]
+    """Those signals, each with the timeline's column."""
+
+
+class Ambiguity(NamedTuple):
     """Why polls may learn less than the stores that they saw would tell them."""
 
     earlier: "HappensBefore"
     """The estimate in which they were found. It says what precedes a store that is later in the log than the poll."""
-    rivals: Mapping[int, set[int]]
+    equal_stores: Mapping[int, set[int]]
     """For a plain store, the stores of the same value to the same bytes that nothing orders against it."""
-    stand_ins: StandIns
+    partial_counts: PartialCounts
 
 
 class HappensBefore:
     def __init__(
         self,
         log: Log,
-        lanes: Lanes,
+        timelines: Timelines,
         flags: Flags,
-        doubts: Doubts | None = None,
+        ambiguity: Ambiguity | None = None,
         signals: Mapping[int, list[int]] | None = None,
     ) -> None:
         self.log = log
-        self.lanes = lanes
+        self.timelines = timelines
         self.flags = flags
-        self.rivals = doubts.rivals if doubts else {}
-        self.discounted = doubts.stand_ins.discounted if doubts else set()
-        self.sources: dict[int, list[int]] = doubts.earlier.sources if doubts else _sources(log, flags, signals or {})
+        self.equal_stores = ambiguity.equal_stores if ambiguity else {}
+        self.discounted = ambiguity.partial_counts.discounted if ambiguity else set()
+        self.sources: dict[int, list[int]] = (
+            ambiguity.earlier.sources if ambiguity else _sources(log, flags, signals or {})
+        )
         """For each acquire point, in the order of the log, the records that it acquires from."""
         self._index_points()
-        self._propagate(doubts)
+        self._propagate(ambiguity)
 
     def ordered(self, first: Array, second: Array, counts: Array | None = None) -> Array:
         """Whether each `first` is complete before its `second` begins. `counts` replaces their last repeats."""
-        lanes = self.lanes
-        needed, column = lanes.last[first] if counts is None else counts, lanes.column[first]
-        known: Array = (lanes.actor[first] == lanes.actor[second]) & (lanes.clock[second, lanes.lane[first]] >= needed)
+        timelines = self.timelines
+        needed, column = timelines.last[first] if counts is None else counts, timelines.column[first]
+        known: Array = (timelines.actor[first] == timelines.actor[second]) & (
+            timelines.clock[second, timelines.timeline[first]] >= needed
+        )
         for points in self._point_before:
             known |= self._rows[self._row_of[points[second]], column] >= needed
         return known
 
     def follows_poll(self, polls: Array, second: Array) -> Array:
-        follows: Array = (polls == second) | self.ordered(polls, second, self.lanes.seq[polls])
+        follows: Array = (polls == second) | self.ordered(polls, second, self.timelines.seq[polls])
         return follows
 
     def arrived(self, store: int, low: int, high: int, second: int) -> bool:
@@ -78,7 +100,7 @@ class HappensBefore:
         if self.completes_before(first, second) or (first < second and first in self.sources.get(second, ())):
             return True
         footprint = self.log.footprint(first)
-        return self.log.landed_as[first] >= 0 and all(
+        return self.log.delivery_number[first] >= 0 and all(
             self.arrived(first, start, start + footprint.length, second) for start in footprint.starts()
         )
 
@@ -86,16 +108,20 @@ class HappensBefore:
         """The records on a path from one to the other. Neighbours are of one core, or joined by an edge."""
         if not self.precedes(first, second):
             return None
-        lanes, path = self.lanes, [second]
+        timelines, path = self.timelines, [second]
         while path[-1] != first:
             here = path[-1]
-            if lanes.actor[first] == lanes.actor[here] and first < here and lanes.precedes_in_core(first, here):
+            if (
+                timelines.actor[first] == timelines.actor[here]
+                and first < here
+                and timelines.precedes_in_core(first, here)
+            ):
                 path.append(first)
                 continue
             point, source = next(
                 (point, source)
-                for point in self.points_of[lanes.actor[here]]
-                if first < point and (point == here or lanes.precedes_in_core(point, here))
+                for point in self.points_of[timelines.actor[here]]
+                if first < point and (point == here or timelines.precedes_in_core(point, here))
                 for source in self.sources[point]
                 if source == first or self.precedes(first, source)
             )
@@ -103,52 +129,47 @@ class HappensBefore:
         return path[::-1]
 
     @cached_property
-    def edges(self) -> list[tuple[int, int]]:
-        """Each store with a poll that acquired from it, and each release with its acquires."""
-        return [(source, point) for point, sources in self.sources.items() for source in sources]
-
-    @cached_property
     def points_of(self) -> dict[int, list[int]]:
         """Each actor's acquire points."""
         points: dict[int, list[int]] = defaultdict(list)
-        for point, actor in zip(self.sources, self.lanes.actor[list(self.sources)].tolist(), strict=True):
+        for point, actor in zip(self.sources, self.timelines.actor[list(self.sources)].tolist(), strict=True):
             points[actor].append(point)
         return points
 
     def is_sure(self, source: int, point: int) -> bool:
         """Whether nothing else could have ended the wait at `point` in the place of `source`."""
-        return source not in self.rivals and (self.lanes.column[point], source) not in self.discounted
+        return source not in self.equal_stores and (self.timelines.column[point], source) not in self.discounted
 
     def is_same(self, other: "HappensBefore") -> bool:
         return np.array_equal(self._rows, other._rows)
 
     def known_to(self, record: int) -> Array:
-        row = np.zeros(self.lanes.width, np.uint32)
+        row = np.zeros(self.timelines.width, np.uint32)
         self._learn(row, [record], set())
         return row
 
     def _index_points(self) -> None:
-        """Points are numbered from 1 by lane and time; 0 stands for none."""
-        lanes, points = self.lanes, np.array(list(self.sources), np.int64)
-        keys = lanes.column[points] << 32 | lanes.seq[points]
+        """Points are numbered from 1 by timeline and time; 0 stands for none."""
+        timelines, points = self.timelines, np.array(list(self.sources), np.int64)
+        keys = timelines.column[points] << 32 | timelines.seq[points]
         order = np.argsort(keys)
         keys, self._number = np.append(-1, keys[order]), np.argsort(order) + 1
         self._row_of = np.zeros(len(keys), np.int64)
-        acquiring = distinct(lanes.lane[points])
-        columns = lanes.columns_of[:, acquiring][lanes.actor].T
-        found = np.searchsorted(keys, columns << 32 | lanes.clock[:, acquiring].T, "right") - 1
+        acquiring = distinct(timelines.timeline[points])
+        columns = timelines.columns_of[:, acquiring][timelines.actor].T
+        found = np.searchsorted(keys, columns << 32 | timelines.clock[:, acquiring].T, "right") - 1
         self._point_before = np.where(keys[found] >> 32 == columns, found, 0)
-        """For each lane that acquires, and each record: the last point of that lane that the record follows."""
+        """For each timeline that acquires, and each record: the last point of that timeline that the record follows."""
 
-    def _propagate(self, doubts: Doubts | None) -> None:
+    def _propagate(self, ambiguity: Ambiguity | None) -> None:
         records, points = self.log.records[list(self.sources)], list(self.sources)
         # These are barriers: the acquirer has released too, so all who leave one know the same, and share a row.
         is_barrier = ((records["op"] == Op.ACQUIRE) & (records["detail"] != Sync.CROSS_CORE_FLAG)).tolist()
         barriers = {id(self.sources[point]): 0 for point, shares in zip(points, is_barrier, strict=True) if shares}
-        self._rows = np.zeros((1 + len(barriers) + is_barrier.count(False), self.lanes.width), np.uint32)
+        self._rows = np.zeros((1 + len(barriers) + is_barrier.count(False), self.timelines.width), np.uint32)
         latest: dict[int, int] = {}
         merged: defaultdict[int, set[int]] = defaultdict(set)
-        used, columns = 0, self.lanes.column[points].tolist()
+        used, columns = 0, self.timelines.column[points].tolist()
         for point, number, column, shares in zip(points, self._number.tolist(), columns, is_barrier, strict=True):
             sources = self.sources[point]
             row = barriers[id(sources)] if shares else 0
@@ -159,31 +180,31 @@ class HappensBefore:
                     self._learn(self._rows[row], sources, set())
                 else:
                     self._rows[row] = self._rows[latest.get(column, 0)]
-                    sure = self._learn_what_is_doubtful(self._rows[row], point, doubts) if doubts else sources
+                    sure = self._learn_what_is_common(self._rows[row], point, ambiguity) if ambiguity else sources
                     self._learn(self._rows[row], sure, merged[column])
             self._row_of[number] = latest[column] = row
 
-    def _learn_what_is_doubtful(self, row: Array, point: int, doubts: Doubts) -> list[int]:
+    def _learn_what_is_common(self, row: Array, point: int, ambiguity: Ambiguity) -> list[int]:
         """A poll learns only what all that it might have seen would tell it. Returns its other sources."""
 
         def known_to(store: int) -> Array:
-            return (self if store < point else doubts.earlier).known_to(store)
+            return (self if store < point else ambiguity.earlier).known_to(store)
 
-        for source in filter(self.rivals.__contains__, self.sources[point]):
-            np.maximum(row, np.minimum.reduce([*map(known_to, (source, *self.rivals[source]))]), out=row)
-        for signals, spare in doubts.stand_ins.counts.get(point, ()):
+        for source in filter(self.equal_stores.__contains__, self.sources[point]):
+            np.maximum(row, np.minimum.reduce([*map(known_to, (source, *self.equal_stores[source]))]), out=row)
+        for signals, spare in ambiguity.partial_counts.counts.get(point, ()):
             np.maximum(row, np.sort([*map(known_to, signals)], axis=0)[-spare - 1], out=row)
         return [source for source in self.sources[point] if self.is_sure(source, point)]
 
     def _learn(self, row: Array, sources: list[int], merged: set[int]) -> None:
         """Join what precedes `sources` into `row`, which holds the rows in `merged` already."""
-        lanes = self.lanes
+        timelines = self.timelines
         if len(sources) == 1:
-            columns = lanes.columns_of[lanes.actor[sources[0]]]
-            row[columns] = np.maximum(row[columns], lanes.clock[sources[0]])
+            columns = timelines.columns_of[timelines.actor[sources[0]]]
+            row[columns] = np.maximum(row[columns], timelines.clock[sources[0]])
             inherited = set(self._row_of[self._point_before[:, sources[0]]].tolist())
         else:
-            np.maximum.at(row, lanes.columns_of[lanes.actor[sources]].ravel(), lanes.clock[sources].ravel())
+            np.maximum.at(row, timelines.columns_of[timelines.actor[sources]].ravel(), timelines.clock[sources].ravel())
             inherited = set(self._row_of[self._point_before[:, sources]].ravel().tolist())
         for other in inherited - merged:
             np.maximum(row, self._rows[other], out=row)

@@ -1,4 +1,7 @@
-"""The order that the author seems to have meant: a path of signals that only lacks an edge within a core."""
+"""The order that the author seems to have meant: a path of signals that only lacks an edge within a core.
+
+It is Dijkstra's shortest-path search, backwards from the later access. An edge costs 1 if it is missing, and else 0.
+"""
 
 from heapq import heappop, heappush
 from itertools import count
@@ -24,22 +27,22 @@ def intended_path(order: HappensBefore, start: int, goal: int, siblings_too: boo
 
     With `siblings_too`, a gap may also lead from one core to another of the same launch.
     """
-    lanes, log = order.lanes, order.log
+    timelines, log = order.timelines, order.log
     # The log has a path's records in order, except for a scalar store, which it has late, and for a leap between cores.
-    earliest = -1 if siblings_too or lanes.lane[start] == Timeline.WRITE_BACK else start
+    earliest = -1 if siblings_too or timelines.timeline[start] == Timeline.WRITE_BACK else start
     tie, steps = count(), 0
     queue: list[tuple[int, int, int, list[Hop]]] = [(0, next(tie), goal, [])]
     reached: dict[int, int] = {}
 
     def hop(first: int, second: int) -> Hop | None:
-        if lanes.actor[first] != lanes.actor[second]:
+        if timelines.actor[first] != timelines.actor[second]:
             same_launch = log.records["launch"][first] == log.records["launch"][second]
             are_cores = min(log.records["core"][first], log.records["core"][second]) >= 0
             is_sibling = siblings_too and are_cores and log.rank[first] == log.rank[second] and same_launch
             return Hop(first, second, False) if is_sibling else None
-        if first == second or lanes.program_position(first) > lanes.program_position(second):
+        if first == second or timelines.program_position(first) > timelines.program_position(second):
             return None
-        return Hop(first, second, lanes.precedes_in_core(first, second))
+        return Hop(first, second, timelines.precedes_in_core(first, second))
 
     while queue and steps < _MOST_STEPS:
         gaps, _, here, path = heappop(queue)
@@ -64,7 +67,7 @@ def intended_path(order: HappensBefore, start: int, goal: int, siblings_too: boo
 
 def _points_near(order: HappensBefore, record: int, siblings_too: bool) -> list[int]:
     """Latest first, since the nearest wait is most likely the one that was meant."""
-    actor = order.lanes.actor[record]
+    actor = order.timelines.actor[record]
     if not siblings_too:
         return order.points_of[actor][::-1]
     rank = order.log.rank[record]

@@ -1,5 +1,8 @@
 """The pairs of accesses to global memory that conflict and are not ordered.
 
+This is the usual definition of a data race, under happens-before. That unordered stores of equal flags are legal is
+commsim's own rule.
+
 Memory is cut wherever a write starts or ends. In each piece it is enough to test every access against its
 neighbouring plain stores, since order is transitive. Only a piece that fails this is searched for all the
 pairs of lines that race in it.
@@ -36,15 +39,15 @@ class Race(NamedTuple):
 
 class Conflicts:
     def __init__(self, order: HappensBefore, *, signals_only: bool = False) -> None:
-        """With `signals_only`, it looks only where waits acquired from plain stores, which finds all their rivals."""
+        """With `signals_only`, it looks only where waits acquired from plain stores, which finds all equal stores."""
         self._order = order
         self._log = order.log
         self.races: list[Race] = []
-        self.rivals: defaultdict[int, set[int]] = defaultdict(set)
+        self.equal_stores: defaultdict[int, set[int]] = defaultdict(set)
         """Unordered stores of equal flags. They are legal, but a poll cannot tell them apart."""
         self._cut(signals_only)
-        doubtful = np.flatnonzero(np.isin(self._piece, self._doubtful_pieces()))
-        first, second = self._all_pairs(doubtful)
+        candidates = np.flatnonzero(np.isin(self._piece, self._unsettled_pieces()))
+        first, second = self._all_pairs(candidates)
         is_open = ~self._is_settled(first, second)
         self._judge(first[is_open], second[is_open])
 
@@ -71,7 +74,7 @@ class Conflicts:
         self._high = np.minimum(every.high[rows], cuts[self._piece + 1])
         self._class = _CLASS_OF_OP[op[self._record]]
 
-    def _doubtful_pieces(self) -> Array:
+    def _unsettled_pieces(self) -> Array:
         piece, rows = self._piece, np.arange(len(self._piece))
         stores = np.flatnonzero(self._class == _STORE)
         stores_before = np.searchsorted(stores, rows)
@@ -86,9 +89,9 @@ class Conflicts:
         return np.concatenate([piece[first[~self._is_settled(first, second)]], mixed])
 
     def _all_pairs(self, rows: Array) -> tuple[Array, Array]:
-        """Each access against the latest conflicting one of every lane and line; earlier ones are over sooner."""
+        """Each access against the latest conflicting one of every timeline and line; earlier ones are over sooner."""
         log, record = self._log, self._record[rows]
-        keys = self._order.lanes.column[record] * (len(log.sites) + 1) + log.records["site"][record]
+        keys = self._order.timelines.column[record] * (len(log.sites) + 1) + log.records["site"][record]
         columns = (rows, self._piece[rows], self._class[rows], keys, record)
         first: list[int] = []
         second: list[int] = []
@@ -106,16 +109,20 @@ class Conflicts:
                 and previous is not None
                 and log.values.get(self._record[previous]) != log.values.get(number)
             ):
-                latest[kind][key, "another value"] = previous  # which an equal rival of the latest would hide
+                latest[kind][key, "another value"] = previous  # which another store equal to the latest would hide
             latest[kind][key] = row
         return np.array(first, np.int64), np.array(second, np.int64)
 
     def _is_settled(self, first_rows: Array, second_rows: Array) -> Array:
         """Ordered, or kept in order by one core's data cache, or seen whole by a poll that the second follows."""
-        order, lanes = self._order, self._order.lanes
+        order, timelines = self._order, self._order.timelines
         first, second = self._record[first_rows], self._record[second_rows]
         settled = order.ordered(first, second)
-        settled |= (lanes.actor[first] == lanes.actor[second]) & lanes.is_scalar[first] & lanes.is_scalar[second]
+        settled |= (
+            (timelines.actor[first] == timelines.actor[second])
+            & timelines.is_scalar[first]
+            & timelines.is_scalar[second]
+        )
         rest, seen = np.flatnonzero(~settled), order.flags.sightings
         rows, sighting = spans.expand(*(np.searchsorted(seen.store, first[rest], side) for side in ("left", "right")))
         pair = rest[rows]
@@ -138,12 +145,12 @@ class Conflicts:
             if seen and order.arrived(a, start, end, b):
                 continue
             if stores and self._are_equal_flags(a, b, start, end):
-                self.rivals[a].add(b)
-                self.rivals[b].add(a)
+                self.equal_stores[a].add(b)
+                self.equal_stores[b].add(a)
             else:
                 self.races.append(Race(a, b, start, end))
-        if self.rivals:
-            self.races = [race for race in self.races if not self._reads_a_rival(race, log.records["op"])]
+        if self.equal_stores:
+            self.races = [race for race in self.races if not self._reads_equal_bytes(race, log.records["op"])]
 
     def _are_equal_flags(self, a: int, b: int, low: int, high: int) -> bool:
         log = self._log
@@ -151,11 +158,11 @@ class Conflicts:
             return False
         return spans.payload(log, a, low, high) == spans.payload(log, b, low, high)
 
-    def _reads_a_rival(self, race: Race, op: Array) -> bool:
-        """A load that follows one of several equal stores gets the same bytes whenever the others land."""
+    def _reads_equal_bytes(self, race: Race, op: Array) -> bool:
+        """A load that follows one of several equal stores gets the same bytes whenever the others arrive."""
         store, load = (race.first, race.second) if op[race.second] == Op.LOAD else (race.second, race.first)
         return op[load] == Op.LOAD and any(
-            self._log.footprint(rival).touches(race.low, race.high)
-            and (self._order.completes_before(rival, load) or self._order.arrived(rival, race.low, race.high, load))
-            for rival in self.rivals.get(store, ())
+            self._log.footprint(equal).touches(race.low, race.high)
+            and (self._order.completes_before(equal, load) or self._order.arrived(equal, race.low, race.high, load))
+            for equal in self.equal_stores.get(store, ())
         )

@@ -1,6 +1,7 @@
 """The stores that a poll does race with: those that take a signal back.
 
 A poll sees every value in time only because the schedules are kind to it, so these are found in a cell's history.
+Both rules are commsim's own.
 """
 
 import numpy as np
@@ -12,22 +13,22 @@ from .races import Race
 
 def overtaken_clears(order: HappensBefore) -> list[Race]:
     """A core clears a flag and waits for it, with nothing between the two pipes: it can see the old signal."""
-    flags, lanes = order.flags, order.lanes
+    flags, timelines = order.flags, order.timelines
     polls, cells, end = flags.looks
     if not len(polls):
         return []
-    is_first = (np.diff(lanes.column[polls], prepend=-1) != 0) | (np.diff(cells, prepend=-1) != 0)
+    is_first = (np.diff(timelines.column[polls], prepend=-1) != 0) | (np.diff(cells, prepend=-1) != 0)
     begins = np.searchsorted(flags.history_cell, cells)
     look, entry = spans.expand(np.maximum(np.where(is_first, 0, np.roll(end, 1)), begins + 1), end)
     store, poll = flags.history[entry], polls[look]
-    keep = (lanes.actor[store] == lanes.actor[poll]) & ~(lanes.is_scalar[store] & lanes.is_scalar[poll])
+    keep = (timelines.actor[store] == timelines.actor[poll]) & ~(timelines.is_scalar[store] & timelines.is_scalar[poll])
     keep[keep] = ~order.ordered(store[keep], poll[keep])
     group_ends = np.append(np.flatnonzero(is_first)[1:], len(polls))[np.cumsum(is_first) - 1]
     races = []
     for position, own in zip(look[keep].tolist(), entry[keep].tolist(), strict=True):
         clear, cell = int(flags.history[own]), int(cells[position])
         later = range(own + 1, flags.entries(cell).stop)
-        next_own = next((e for e in later if lanes.actor[flags.history[e]] == lanes.actor[clear]), later.stop)
+        next_own = next((e for e in later if timelines.actor[flags.history[e]] == timelines.actor[clear]), later.stop)
         ends = end[position : group_ends[position]]
         last_seen = int(ends[max(int(np.searchsorted(ends, next_own, "right")) - 1, 0)]) - 1
         replaced = flags.value(own - 1)

@@ -1,4 +1,7 @@
-"""Who should have written a word that a core waits for. The log shows only who writes such words elsewhere."""
+"""Who should have written a word that a core waits for. The log shows only who writes such words elsewhere.
+
+The inference is commsim's own. It assumes that all ranks run one program, and so send by one pattern.
+"""
 
 from collections import Counter, defaultdict
 
@@ -16,9 +19,9 @@ class Traffic:
     def __init__(self, log: Log, record: int) -> None:
         buffer, records = log.buffer(record), log.records
         place = (buffer.group, buffer.window, buffer.offset)
-        twins = [number for number, each in enumerate(log.buffers) if (each.group, each.window, each.offset) == place]
+        copies = [number for number, each in enumerate(log.buffers) if (each.group, each.window, each.offset) == place]
         is_store = np.isin(records["op"], (Op.STORE, Op.ATOMIC))
-        stores = spans.of_records(log, np.flatnonzero(is_store & np.isin(records["buffer"], twins)))
+        stores = spans.of_records(log, np.flatnonzero(is_store & np.isin(records["buffer"], copies)))
         base = records["start"][stores.record] - records["offset"][stores.record]
         self._members = log.groups[buffer.group].members if buffer.group in log.groups else tuple(range(log.ranks))
         self._low, self._high = stores.low - base, stores.high - base

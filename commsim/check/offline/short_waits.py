@@ -1,13 +1,18 @@
-"""Races whose signal exists, but whose wait can end without it."""
+"""Races whose signal exists, but whose wait can end without it, and what ends that wait instead.
+
+The search is commsim's own: from the second access it goes back through its core's polls, latest first.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...diagnostics.advice import Advice, ranges
+from ...diagnostics import race_text
+from ...diagnostics.advice import Advice
+from ...diagnostics.race_text import EndedOn
 from ...log.records import Op
 from ...memory.pattern import Array
-from . import record_names as words
+from . import spans
 from .happens_before import HappensBefore
 from .races import Race
 
@@ -25,12 +30,12 @@ class ShortWait(NamedTuple):
 
 def find_short_wait(order: HappensBefore, race: Race) -> ShortWait | None:
     """The first access is followed by a signal, and the second by a wait for that word which did not acquire it."""
-    log, flags, actor = order.log, order.flags, order.lanes.actor
+    log, flags, actor = order.log, order.flags, order.timelines.actor
     polls, cells, ends = flags.looks
     own = np.flatnonzero((actor[polls] == actor[race.second]) & (polls <= race.second))
     signals = _stores_after(order, race.first)
     rows = log.records[signals]
-    low, high = rows["start"], rows["start"] + (rows["number"] - 1) * rows["pitch"] + rows["length"]
+    low, high = rows["start"], spans.ends(rows)
     looked_at: set[int] = set()
     for look in own[np.argsort(-polls[own], kind="stable")][:_POLLS_LOOKED_AT].tolist():
         poll, cell = int(polls[look]), int(cells[look])
@@ -66,31 +71,20 @@ def left_over_store(order: HappensBefore, wait: ShortWait) -> int | None:
 
 def advise(order: HappensBefore, wait: ShortWait) -> Advice:
     log, flags, (poll, cell, end, signal) = order.log, order.flags, wait
-    history = _history(order, wait)
-    why = (
-        f"the wait for `{log.label(poll, *flags.cell(cell))}` ({words.at(log, poll)}) can end without "
-        f"{words.who(log, signal, poll)}'s signal ({words.at(log, signal)}): "
-    )
-    if not history:
-        return Advice("", why + "the word's initial value satisfies it", "wait for the value that the signal brings")
-    last, value = history[-1], flags.value(end - 1)
-    saw = f"it saw {'a value' if value is None else words.numbers(log, poll, value)}"
-    if rivals := order.rivals.get(last):
-        why += f"several unordered stores ({ranges(log.rank[[last, *rivals]].tolist())}) write that same value"
-        fix = "give each sender its own flag and wait for all of them, or count with atomic adds"
-    elif signal in history:
-        why += f"{saw}, but another sender's signal can arrive first and count in the place of that one"
-        fix = "wait for all senders' signals, or give each sender, and each of two rounds in turn, its own counter"
+    stores = _history(order, wait)
+    last, value = (stores[-1], flags.value(end - 1)) if stores else (signal, None)
+    if not stores:
+        ended_on = EndedOn.INITIAL_VALUE
+    elif equal := order.equal_stores.get(last):
+        ended_on, stores = EndedOn.EQUAL_STORE, [last, *equal]
+    elif signal in stores:
+        ended_on = EndedOn.OTHER_SENDER
     elif heard_from_sender(order, wait):
-        why += f"{saw}, which a signal before that one brought ({words.at(log, last)})"
-        fix = "make the wait ask for the later value, or send the earlier signal only after the access"
-    elif _seen_by_earlier_waits(order, last, poll):
-        why += f"{saw}, left by an earlier signal ({words.at(log, last)})"
-        fix = "wait for a value that grows with every use, or take the signal back before the next can be sent"
+        ended_on = EndedOn.SENDERS_EARLIER_SIGNAL
     else:
-        why += f"{saw}, from {len(history)} of the signals of {ranges(log.rank[history].tolist())}"
-        fix = "wait for the full count, and count apart any senders or rounds whose signals can stand in for another's"
-    return Advice("", why, fix)
+        ended_on = EndedOn.LEFT_OVER_SIGNAL if _seen_by_earlier_waits(order, last, poll) else EndedOn.PART_OF_COUNT
+    load, senders = log.access(poll, *flags.cell(cell)), log.rank[stores].tolist()
+    return race_text.short_wait(load, log.site(signal), ended_on, value, log.site(last), senders)
 
 
 def _history(order: HappensBefore, wait: ShortWait) -> list[int]:
@@ -99,7 +93,7 @@ def _history(order: HappensBefore, wait: ShortWait) -> list[int]:
 
 def _seen_by_earlier_waits(order: HappensBefore, store: int, poll: int) -> list[int]:
     """Polls of the same rank. A wait begins after its core's last record that is no poll."""
-    actor, seers = order.lanes.actor, order.flags.seen_by(store).poll
+    actor, seers = order.timelines.actor, order.flags.seen_by(store).poll
     began = np.flatnonzero((actor[:poll] == actor[poll]) & ~order.flags.is_poll[:poll]).max(initial=-1)
     return [*seers[(order.log.rank[seers] == order.log.rank[poll]) & (seers < began)].tolist()]
 
@@ -107,6 +101,6 @@ def _seen_by_earlier_waits(order: HappensBefore, store: int, poll: int) -> list[
 def _stores_after(order: HappensBefore, record: int) -> Array:
     """The stores that the record's core issued after it, and those of other cores that it precedes."""
     later = record + 1 + np.flatnonzero(np.isin(order.log.records["op"][record + 1 :], (Op.STORE, Op.ATOMIC)))
-    is_own = order.lanes.actor[later] == order.lanes.actor[record]
+    is_own = order.timelines.actor[later] == order.timelines.actor[record]
     found: Array = later[is_own | order.ordered(np.full(len(later), record), later)]
     return found

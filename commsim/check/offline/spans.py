@@ -34,6 +34,11 @@ def expand(first: Array, end: Array) -> tuple[Array, Array]:
     return rows, np.arange(len(rows)) + (first - np.cumsum(counts) + counts)[rows]
 
 
+def ends(rows: Array) -> Array:
+    """The address after the last burst of each row of `Log.records`."""
+    return np.asarray(rows["start"] + (rows["number"] - 1) * rows["pitch"] + rows["length"])
+
+
 def of_records(log: Log, records: Array) -> Spans:
     """One span for each burst."""
     columns = log.records
@@ -102,14 +107,10 @@ def without(ranges: list[Range], holes: list[Range]) -> list[Range]:
     return left
 
 
-def payload_offset(log: Log, record: int, address: int) -> int:
-    start, length, _, pitch = log.footprint(record)
-    burst, byte = divmod(address - start, pitch) if pitch else (0, address - start)
-    return burst * length + byte
-
-
 def payload(log: Log, record: int, low: int, high: int, data: bytes | None = None) -> bytes | None:
     """What a record loaded or stored at [low, high), which lie in one burst; None if the log does not say."""
     data = log.values.get(record) if data is None else data
-    first = payload_offset(log, record, low)
+    start, length, _, pitch = log.footprint(record)
+    burst, byte = divmod(low - start, pitch) if pitch else (0, low - start)
+    first = burst * length + byte
     return None if data is None else data[first : first + high - low]

@@ -1,44 +1,28 @@
-"""UninitShadow that was used, traced back to where it came from."""
+"""Traces each use of uninitialised data back to the memory that nothing wrote.
+
+As in Valgrind's Memcheck, such data may be copied freely, carries its origin along, and is reported where it is used.
+"""
 
 from collections.abc import Iterator
 
-from ...diagnostics.findings import Finding, Kind, Severity, Site
-from ...log.records import JunkUse
+from msgspec.structs import replace
+
+from ...diagnostics.findings import Finding
+from ...diagnostics.uninitialized_text import uninitialized_use
 from ...log.stacks import make_site
-from ...log.tables import Log
 from ...memory.poison import COMPUTED
-from ...pipes import HOST, Timeline
+from ...pipes import Timeline
+from .happens_before import HappensBefore
 
 
-def describe_junk(log: Log) -> Iterator[Finding]:
+def check(order: HappensBefore) -> Iterator[Finding]:
+    log = order.log
     for rank, use in log.junk_uses:
-        yield _describe(log, rank, use)
-
-
-def _describe(log: Log, rank: int, use: JunkUse) -> Finding:
-    origin_rank, origin = log.origin(use.tag)
-    steps: list[Site] = []
-    if origin.parent:
-        steps.append(make_site(log.sites, origin.site, origin_rank, origin.core, origin.lane, "computes"))
-    while origin.parent:
-        origin_rank, origin = log.origin(origin.parent)
-    source = make_site(
-        log.sites, origin.site, origin_rank, origin.core, origin.lane, "source", origin.source.strip("`")
-    )
-    reads = make_site(log.sites, use.site, rank, use.core, Timeline.S, "read", use.subject)
-    what = origin.source if origin_rank == rank else f"{origin.source} on rank {origin_rank}"
-    fix = f"write {what} before it is used, or leave the unwritten elements out with a mask or a length"
-    severity, sites = Severity.ERROR, (reads, *steps, source)
-    if use.core != HOST:
-        message = f"the scalar unit reads `{use.subject}`, which "
-        if source.subject == use.subject.partition("[")[0] and not steps and origin_rank == rank:
-            message += "nothing has written"
-        else:
-            message += f"{'was computed from' if steps else 'holds'} uninitialised bytes of {what}"
-    elif use.tag & COMPUTED:
-        message = f"the result `{use.subject}` is computed from uninitialised bytes of {what}"
-        sites = (*steps, reads, source)
-    else:
-        message = f"uninitialised bytes of {what} are copied into the result `{use.subject}`"
-        severity, fix = Severity.WARNING, f"if they are not mere padding, initialise {what} or copy less of it"
-    return Finding(Kind.UNINITIALIZED, message, sites, severity, use.count, (rank,), fix=fix)
+        sites, tag = [], use.tag
+        while tag:
+            origin_rank, origin = log.origin(tag)
+            sites.append(make_site(log.sites, origin.site, origin_rank, origin.core, origin.lane))
+            tag = origin.parent
+        read, step = make_site(log.sites, use.site, rank, use.core, Timeline.S), sites[0] if sites[1:] else None
+        found = uninitialized_use(read, use.subject, sites[-1], origin.source, step, is_computed=use.tag & COMPUTED > 0)
+        yield replace(found, count=use.count)

@@ -178,4 +178,4 @@ def _check(log: Log) -> None:
     for buffer in log.buffers:
         if dtype_named(buffer.dtype).itemsize != buffer.itemsize or dtype_named(buffer.dtype).hasobject:
             raise ValueError(f"a buffer has the impossible type {buffer.dtype!r}")
-    _ = log.landed_as
+    _ = log.delivery_number

@@ -37,7 +37,7 @@ class Flag:
 
 
 def flag_histories(index: Index, drawn: list[int]) -> list[Flag]:
-    """`drawn` are the records in the findings' lane diagrams."""
+    """`drawn` are the records in the findings' timeline diagrams."""
     watched = (watched_by(index, site) for finding in index.files.findings for site in finding.sites)
     cited = [each for each in (*watched, *drawn) if each is not None and index.on_flag[each]]
     names = dict.fromkeys([*(index.log.buffer(each).name for each in cited), *sorted(index.flags)])

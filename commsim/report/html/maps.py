@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...diagnostics.advice import place, ranges
+from ...diagnostics.findings import place
+from ...diagnostics.text import ranges
 from ...log.records import BufferEntry
 from ...log.stacks import frames
 from ...memory.arena import STATUS_BYTES

@@ -19,7 +19,7 @@ from ..terminal_figures import figure_lines
 from .flag_tables import flag_histories
 from .maps import MOST_WINDOWS, SHADES, heat_map, window_maps
 from .render import render
-from .timeline_diagram import Diagram, lane_diagram
+from .timeline_diagram import Diagram, timeline_diagram
 from .wait_graph import WaitGraph, wait_graph
 
 _MOST_CARDS = 60
@@ -31,7 +31,7 @@ class Card:
     finding: Finding
     excerpts: list[dict[int, str]]
     """For each site, the lines around it."""
-    lanes: Diagram | None
+    timelines: Diagram | None
     waits: WaitGraph | None
 
 
@@ -42,12 +42,12 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
         Card(
             finding,
             [_excerpt(site, files.conclusion.sources.get(site.file)) for site in finding.sites],
-            lane_diagram(index, explainer, finding),
+            timeline_diagram(index, explainer, finding),
             wait_graph(finding),
         )
         for finding in files.findings[:_MOST_CARDS]
     ]
-    steps = [step for card in cards if card.lanes for step in card.lanes.steps]
+    steps = [step for card in cards if card.timelines for step in card.timelines.steps]
     page = render(
         "page.html",
         title=os.path.basename(files.manifest.recipe.target),

@@ -5,8 +5,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ...diagnostics.advice import place, ranges
-from ...diagnostics.text import printable
+from ...diagnostics.findings import place
+from ...diagnostics.text import printable, ranges
 from ..terminal_figures import counted, size_text
 
 _LONGEST_TEXT = 20_000

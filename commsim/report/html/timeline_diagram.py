@@ -1,4 +1,4 @@
-"""A finding's lane diagram: a lane for each pipe involved, and a row for each step, from the top down."""
+"""A finding's timeline diagram: a timeline for each pipe involved, and a row for each step, from the top down."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,8 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from ...diagnostics.advice import place
-from ...diagnostics.findings import Finding, Kind, Site, actor_name
+from ...diagnostics.findings import Finding, Kind, Site, actor_name, place
 from ...pipes import core_identity
 from ...query.answers import Record
 from ...query.index import Index
@@ -16,7 +15,7 @@ from ...query.surroundings import core_records, stores_to
 
 _MOST_STEPS = 10
 _EARLIER_STEPS = 3
-_LANE, _CORE_GAP, _NARROWEST_CORE = 52, 10, 104
+_PIPE_WIDTH, _CORE_GAP, _NARROWEST_CORE = 52, 10, 104
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Column:
     left: float
     width: float
     pipes: dict[str, float]
-    """Where each of its lanes runs."""
+    """Where each of its timelines runs."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Diagram:
     """Where each step is."""
 
 
-def lane_diagram(index: Index, explainer: Explainer, finding: Finding) -> Diagram | None:
+def timeline_diagram(index: Index, explainer: Explainer, finding: Finding) -> Diagram | None:
     if not finding.sites:
         return None
     if finding.kind is Kind.RACE and len(finding.sites) == 2:
@@ -169,6 +168,6 @@ def _columns(steps: list[Step]) -> Iterator[Column]:
     order, left = list(dict.fromkeys(step.actor for step in steps)), 0.0
     for actor, own in groupby(sorted(steps, key=lambda step: order.index(step.actor)), lambda step: step.actor):
         pipes = list(dict.fromkeys(step.pipe for step in own))
-        width = max(_LANE * len(pipes), _NARROWEST_CORE, 7 * len(actor))
+        width = max(_PIPE_WIDTH * len(pipes), _NARROWEST_CORE, 7 * len(actor))
         yield Column(actor, left, width, {pipe: left + width * (n + 0.5) / len(pipes) for n, pipe in enumerate(pipes)})
         left += width + _CORE_GAP

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...diagnostics.advice import ranges
 from ...diagnostics.findings import Finding
+from ...diagnostics.text import ranges
 
 _FEW_NODES, _MOST_NODES = 8, 20
 _RADIUS = 23

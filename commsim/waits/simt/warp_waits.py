@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from ...diagnostics.advice import place
 from ...diagnostics.findings import Finding, Kind
+from ...diagnostics.hang_text import OWN_WARP_FIX, OWN_WARP_WHY
 from ...errors import Fault
 from ...log.records import Stall, Wait
-from ...log.thread_steps import OWN_WARP_FIX, OWN_WARP_WHY, WARP_SIZE, Purpose, ThreadStall
+from ...log.thread_steps import WARP_SIZE, Purpose, ThreadStall
 from ...machine.simt.operations import Operation
 from ...machine.simt.reach import Reach
 from ...machine.simt.thread_context import Context, whole_warps

@@ -56,21 +56,21 @@ class Elements:
         found[found == len(wanted)] = -1
         return np.where(self.key[found] == self.key, found, -1)
 
-    def with_rivals(self) -> "Elements | None":
+    def with_equal_stores(self) -> "Elements | None":
         """As if each read had seen, in place of its source, the last store of the same value by another thread.
 
         Either could have set the flag, so the reader may rely only on what both publish. None if there are no such
         stores. One from a function that reads the flag is left out, since it may depend on the flag's being set.
         """
-        rivals = np.flatnonzero((self.act == Act.STORE) & ~self.changed & (self.source >= 0))
-        first, count = self.source[rivals], len(self.steps.begin)
+        equal_stores = np.flatnonzero((self.act == Act.STORE) & ~self.changed & (self.source >= 0))
+        first, count = self.source[equal_stores], len(self.steps.begin)
         readers = self.source[self.acquires] * count + self.function[self.acquires]
-        keep = (self.act[first] == Act.STORE) & (self.actor[first] != self.actor[rivals])
-        keep &= np.isin(first, readers // count) & ~np.isin(first * count + self.function[rivals], readers)
+        keep = (self.act[first] == Act.STORE) & (self.actor[first] != self.actor[equal_stores])
+        keep &= np.isin(first, readers // count) & ~np.isin(first * count + self.function[equal_stores], readers)
         if not keep.any():
             return None
         other, replaced = copy(self), np.arange(len(self.key))
-        replaced[first[keep]] = rivals[keep]
+        replaced[first[keep]] = equal_stores[keep]
         other.source = np.where(self.source < 0, -1, replaced[self.source])
         return other
 
@@ -127,20 +127,20 @@ class Elements:
         width = pieces.repeat(runs.length[chosen])
         rows, part = spans.expand(np.zeros_like(run), steps.size[runs.step[run]] // width)
         run, place, width = run[rows], place[rows], width[rows]
-        step, lane = runs.step[run], runs.lane[run] + place
+        step, index = runs.step[run], runs.index_in_step[run] + place
         key = steps.spans.low[run] + place * steps.stride[step] + part * width
-        value, has_value = _pick([each.values for each in steps.entries], np.uint64, step, lane)
+        value, has_value = _pick([each.values for each in steps.entries], np.uint64, step, index)
         unused = (64 - 8 * width).astype(np.uint64)
         value = value >> (8 * width * part).astype(np.uint64) << unused
         bitmaps = [
-            (each.changed if landing < 0 else steps.log.landings[landing].changed) or b""
-            for each, landing in zip(steps.entries, steps.landing.tolist(), strict=False)
+            (each.changed if delivery < 0 else steps.log.deliveries[delivery].changed) or b""
+            for each, delivery in zip(steps.entries, steps.delivery.tolist(), strict=False)
         ]
-        byte, has_bitmap = _pick(bitmaps, np.uint8, step, lane >> 3)
-        changed = ~has_bitmap | (byte >> (lane & 7) & 1 == 1)
+        byte, has_bitmap = _pick(bitmaps, np.uint8, step, index >> 3)
+        changed = ~has_bitmap | (byte >> (index & 7) & 1 == 1)
         thread, leeway = (runs.thread[run] + place).astype(np.int16), np.zeros(len(step), np.uint8)
         if any(each.leeway for each in steps.entries):
-            found, has_leeway = _pick([each.leeway for each in steps.entries], np.uint8, step, lane)
+            found, has_leeway = _pick([each.leeway for each in steps.entries], np.uint8, step, index)
             leeway[has_leeway] = found[has_leeway]
         return key, width.astype(np.int8), step, thread, changed, value, has_value, leeway
 
@@ -151,7 +151,7 @@ class Elements:
         ends = cells + widths[firsts]
         rows, cell = spans.expand(np.searchsorted(ends, found.low, "right"), np.searchsorted(cells, found.high))
         step, zeros = found.record[rows], np.zeros(len(rows), np.int16)
-        bitmaps = [steps.log.landings[n].changed if n >= 0 else None for n in steps.landing[len(steps.entries) :]]
+        bitmaps = [steps.log.deliveries[n].changed if n >= 0 else None for n in steps.delivery[len(steps.entries) :]]
         changed = np.array([each is None or any(each) for each in bitmaps], np.bool_)[step - len(steps.entries)]
         value, leeway = zeros.astype(np.uint64), zeros.astype(np.uint8)
         return cells[cell], widths[firsts][cell], step, zeros, changed, value, zeros != 0, leeway

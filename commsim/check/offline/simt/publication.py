@@ -2,7 +2,8 @@
 
 Within a thread, program order holds; within a block, barriers; between functions, the order of their cores. Beyond
 that, a thread *follows* whatever came before a write that it has read past the cache, and an access is published to
-it if it follows a fence behind that access: the same thread's, or after a barrier any of the block's.
+it if it follows a fence behind that access: the same thread's, or after a barrier any of the block's. This is the
+fence-then-flag pattern of CUDA's `__threadfence`. The search backwards, in place of vector clocks, is commsim's own.
 """
 
 from bisect import bisect_left
@@ -21,7 +22,7 @@ from .steps import NEVER
 _PLACE_BITS = 30
 
 
-class Timeline:
+class EventIndex:
     """Events, sorted by whose they are and then by their steps' places in the log."""
 
     def __init__(self, owner: Array, issued: Array, event: Array) -> None:
@@ -52,7 +53,7 @@ class Publication:
         self._order = order
         self.precedes = cache(self._precedes)
         acquires = elements.acquires
-        self.acquires = Timeline(elements.actor[acquires], steps.issued[elements.step[acquires]], acquires)
+        self.acquires = EventIndex(elements.actor[acquires], steps.issued[elements.step[acquires]], acquires)
         run, place = each_thread(steps.fences, np.arange(len(steps.fences.step)))
         step = steps.fences.step[run]
         actor, is_wide = (
@@ -60,7 +61,7 @@ class Publication:
             steps.act[step] == Act.FENCE,
         )
         self.fences = [
-            Timeline(actor[keep], steps.issued[step[keep]], step[keep]) for keep in (is_wide, is_wide | True)
+            EventIndex(actor[keep], steps.issued[step[keep]], step[keep]) for keep in (is_wide, is_wide | True)
         ]
         """Those that publish to all, and those that publish within the block."""
         self.fenced_phases: dict[int, list[int]] = {}
@@ -69,10 +70,10 @@ class Publication:
             self.fenced_phases.setdefault(int(steps.function[each]), []).append(int(steps.barriers[each]))
 
     @cached_property
-    def block_acquires(self) -> Timeline:
+    def block_acquires(self) -> EventIndex:
         """By the count of barriers, in place of the place in the log."""
         elements, acquires = self.elements, self.elements.acquires
-        return Timeline(elements.function[acquires], self.steps.barriers[elements.step[acquires]], acquires)
+        return EventIndex(elements.function[acquires], self.steps.barriers[elements.step[acquires]], acquires)
 
     @cached_property
     def _acquiring(self) -> Array:
@@ -105,7 +106,7 @@ class Publication:
         elements, steps, writer = self.elements, self.steps, self.elements.actor[first]
         read = self.acquires.last_before(actor, steps.issued[second])
         fence = self.fences[0].first_after(writer, steps.issued[elements.step[first]])
-        writes = Timeline(
+        writes = EventIndex(
             elements.actor[elements.writes], steps.issued[elements.step[elements.writes]], elements.writes
         )
         flag, source = np.where(fence >= 0, writes.first_after(writer, steps.issued[fence]), -1), elements.source[read]

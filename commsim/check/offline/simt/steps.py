@@ -28,7 +28,7 @@ class Runs(NamedTuple):
     step: Array
     thread: Array
     length: Array
-    lane: Array
+    index_in_step: Array
     """The place of the run's first thread among all of its step's."""
 
 
@@ -50,7 +50,7 @@ class Steps:
         self._find_runs()
         self._find_records()
         records = log.records[self.records]
-        is_poll = np.isin(records["site"], list(log.poll_sites)) & (records["op"] == Op.LOAD)
+        is_poll = log.is_poll()[self.records]
         self.act = np.append(self.column("act"), np.where(is_poll, Act.VOLATILE_LOAD, _ACTS[records["op"]]))
         self.purpose = np.append(self.column("purpose"), np.where(is_poll, Purpose.POLLED, Purpose.DISCARDED))
         self.site = np.append(self.column("site"), records["site"])
@@ -89,9 +89,9 @@ class Steps:
         per_step = np.array([len(step.counts) // 2 for step in self.entries])
         step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self._joined("counts", np.int16)
         before = np.cumsum(length) - length
-        lane = (before - before[np.cumsum(per_step) - per_step][step]).astype(np.int16)
+        index = (before - before[np.cumsum(per_step) - per_step][step]).astype(np.int16)
         everything, is_access = (
-            Runs(step, self._joined("threads", np.int16), length, lane),
+            Runs(step, self._joined("threads", np.int16), length, index),
             self.column("act") < Act.FENCE,
         )
         self.runs, self.fences = (
@@ -139,11 +139,11 @@ class Steps:
         )
         """Its place in the log."""
         store = self.column("store")
-        self.landing: Array = np.append(log.landing_of(self._rank, store), log.landed_as[records])
-        """Its place among the landings; -1 if it has none."""
+        self.delivery: Array = np.append(log.delivery_of(self._rank, store), log.delivery_number[records])
+        """Its place among the deliveries; -1 if it has none."""
         is_posted = np.append(store > 0, log.records["op"][records] != Op.LOAD)
         seen = np.append(self.column("landed"), log.records["ref"][records])
-        moment = np.where(is_posted, np.where(self.landing < 0, NEVER, 2 * self.landing + 1), 2 * seen)
+        moment = np.where(is_posted, np.where(self.delivery < 0, NEVER, 2 * self.delivery + 1), 2 * seen)
         self.time: Array = np.argsort(np.lexsort((self.issued, moment)))
         """Its place in the order in which accesses took effect."""
         self.answered: Array = np.where(is_posted, NEVER, self.issued)

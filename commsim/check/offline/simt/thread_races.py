@@ -1,4 +1,4 @@
-"""The pairs of accesses that conflict and are not ordered.
+"""The pairs of accesses that conflict and are not ordered: data races under the order of `publication`.
 
 Each access is compared with the nearest plain store on either side of it in time, and atomics and loads of data
 with the nearest of each other.
@@ -91,8 +91,8 @@ def _is_flag(elements: Elements, store: Array, read: Array) -> Array:
 
 def _cache_questions(elements: Elements, first: Array, second: Array) -> _Questions:
     """A plain load is as old as its core's first of that line, except to the stores of that core's threads."""
-    steps, log = elements.steps, elements.steps.log
-    cores = log.rank[steps.begin].astype(np.int64) << 32 | log.records["core"][steps.begin] + 1
+    steps = elements.steps
+    cores = steps.log.core_key[steps.begin]
     is_own = cores[elements.function[first]] == cores[elements.function[second]]
     is_own &= (elements.act[first] == Act.STORE) & (elements.step[first] < len(steps.entries))
     keep = (steps.cache[elements.step[second]] > 0) & ~is_own

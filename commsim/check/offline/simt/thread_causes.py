@@ -1,0 +1,84 @@
+"""Why two accesses race where a thread makes either. The rules are commsim's own, and the first that fits decides."""
+
+from msgspec.structs import replace
+
+from ....diagnostics import thread_text
+from ....diagnostics.accesses import Access, AccessKind
+from ....diagnostics.advice import Advice, local_edge
+from ....diagnostics.findings import Finding, Site
+from ....log.records import CACHE_HIT, Op
+from ....log.stacks import make_site
+from ....log.thread_steps import WARP_SIZE, Act, Purpose, Region
+from ....memory.buffer import label
+from ....pipes import Timeline
+from ..races import Race
+from .elements import Elements
+from .thread_races import ThreadRace
+
+_KINDS: tuple[AccessKind, ...] = ("read", "read", "write", "atomic")  # by Act
+
+
+def describe(elements: Elements, race: ThreadRace) -> Finding:
+    own = min(int(elements.step[each]) for each in race[:2])  # a thread's, since records are numbered last
+    first, second = (_access(elements, each, own) for each in race[:2])
+    pair = thread_text.Pair(first, second, elements.steps.entries[own].target.name, race.times, WARP_SIZE)
+    if race.cached_at is not None:
+        return thread_text.stale_read(pair, _step_site(elements, race.cached_at))
+    if race.flag is not None:
+        return thread_text.missing_fence(pair, _step_site(elements, int(elements.step[race.flag])))
+    return thread_text.race(pair, _cause(elements, race, first.site, second.site))
+
+
+def as_record_race(elements: Elements, race: ThreadRace) -> Race | None:
+    steps = elements.steps
+    own, other = sorted(race[:2], key=lambda each: elements.step[each])
+    if not steps.is_record(elements.step[other]) or elements.act[own] < Act.STORE:
+        return None
+    low = int(elements.key[own] - steps.shift[elements.step[own]])
+    records = sorted(int(steps.begin[elements.function[each]]) for each in (own, other))
+    return Race(records[0], records[1], low, low + int(elements.width[own]))
+
+
+def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> Advice:
+    steps, pair = elements.steps, list(race[:2])
+    polls = [each for each in pair if steps.purpose[elements.step[each]] >= Purpose.POLLED]
+    is_in_gm = steps.entries[int(elements.step[pair].min())].target.region is not Region.UB
+    if is_in_gm and any(elements.act[each] == Act.LOAD for each in polls):
+        return thread_text.PLAIN_POLL
+    for read, write in (pair, pair[::-1]):
+        is_untested = elements.act[read] == Act.VOLATILE_LOAD and steps.purpose[elements.step[read]] < Purpose.TESTED
+        if is_untested and steps.publishes[elements.step[write]] and len(set(elements.function[pair])) > 1:
+            return thread_text.UNTESTED_FLAG
+    if elements.step[race.first] == elements.step[race.second]:
+        return thread_text.ONE_INSTRUCTION
+    if elements.function[race.first] == elements.function[race.second]:
+        return thread_text.within_block(first, second)
+    if (first.rank, first.core, first.core_kind) != (second.rank, second.core, second.core_kind):
+        return thread_text.between_cores(first, second)
+    begins = sorted(steps.begin[elements.function[pair]].tolist())
+    records = steps.log.records[begins]
+    if (records["lane"] == Timeline.WRITE_BACK).any():  # with the scalar unit's cache, no flag alone orders the two
+        return thread_text.CACHED_SCALAR_STORE
+    if ((records["op"] == Op.LOAD) & (records["detail"] == CACHE_HIT)).any():
+        return thread_text.CACHED_SCALAR_LOAD
+    (earlier, later), timelines = map(steps.log.site, begins), records["lane"].tolist()
+    return thread_text.within_core(local_edge(earlier, timelines[0], later, timelines[1], in_gm=True))
+
+
+def _access(elements: Elements, element: int, thread_step: int) -> Access:
+    steps, step, kind = elements.steps, int(elements.step[element]), _KINDS[elements.act[element]]
+    low = int(elements.key[element] - steps.shift[thread_step])
+    high = low + int(elements.width[element])
+    if steps.is_record(step):
+        return steps.log.access(int(steps.begin[steps.function[step]]), low, high)
+    site, target = replace(_step_site(elements, step), thread=int(elements.thread[element])), steps.entries[step].target
+    part = label(target.name, target.itemsize, low - target.start, high - target.start)
+    return Access(site, kind, target.name, part, None if target.region is Region.UB else target.owner)
+
+
+def _step_site(elements: Elements, step: int) -> Site:
+    steps, log = elements.steps, elements.steps.log
+    record = steps.begin[steps.function[step]]
+    return make_site(
+        log.sites, int(steps.site[step]), int(log.rank[record]), int(log.records["core"][record]), Timeline.V
+    )

@@ -1,0 +1,65 @@
+"""An access to memory as plain facts, and the phrases in which every finding speaks of one."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from .findings import Site
+
+_SHOWN_VALUES = 8
+
+AccessKind = Literal["read", "write", "atomic", "write-back"]
+"""A write-back is of the bytes in a dirty cache line that its core did not store."""
+
+
+class Access(NamedTuple):
+    site: Site
+    kind: AccessKind
+    buffer: str
+    elements: str
+    """Such as `inbox[0:64]`."""
+    owner: int | None
+    """The rank whose GM it is; None for UB."""
+    dtype: str = "uint8"
+
+    @property
+    def role(self) -> str:
+        return "write" if self.kind == "write-back" else self.kind
+
+    @property
+    def subject(self) -> str:
+        """Such as `inbox[0:64] on rank 1`. The rank is left out where it is the accessor's own."""
+        if self.owner is None:
+            return f"{self.elements} in UB"
+        return self.elements if self.owner == self.site.rank else f"{self.elements} on rank {self.owner}"
+
+    def cited(self, role: str = "") -> Site:
+        return replace(self.site, role=role or self.role, subject=self.subject)
+
+    def value_text(self, data: bytes | None, unknown: str = "another value") -> str:
+        """Bytes of its buffer, in the buffer's type. A buffer of plain bytes is taken to hold 32-bit flags."""
+        if data is None:
+            return unknown
+        dtype = np.dtype(self.dtype)
+        if dtype.itemsize == 1 or len(data) % dtype.itemsize:
+            dtype = np.dtype(np.uint8 if len(data) % 4 else np.int32)
+        values = np.frombuffer(data, dtype).tolist()
+        if len(values) == 1:
+            return f"{values[0]:g}" if isinstance(values[0], float) else str(values[0])
+        if len(values) > _SHOWN_VALUES and len(set(values)) == 1:
+            return f"{values[0]} throughout"
+        return "[" + ", ".join(map(str, values[:_SHOWN_VALUES])) + (", ...]" if len(values) > _SHOWN_VALUES else "]")
+
+
+def unit(site: Site) -> str:
+    if site.thread is not None:
+        return f"thread {site.thread}"
+    return "the scalar unit" if site.pipe == "S" else site.pipe
+
+
+def who(site: Site, other: Site) -> str:
+    """The least that tells one site's actor from another's."""
+    if site.rank != other.rank:
+        return f"rank {site.rank}"
+    return unit(site) if site.actor == other.actor else site.actor.removeprefix(f"rank {site.rank} ")

@@ -1,0 +1,183 @@
+"""The words of a hang: what each stalled core waits for, and why that will not come."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..pipes import core_identity
+from .findings import Finding, Kind, Site, WaitEdge, place
+from .text import ranges
+
+OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of a branch can run in either order"
+OWN_WARP_FIX = "let the writer finish and the warp rejoin before the wait, or let only one thread of a warp take part"
+
+
+class Blocked(NamedTuple):
+    """One stalled core, in words."""
+
+    site: Site
+    wants: str
+    """To follow `waits for`."""
+    cause: str = ""
+    """The finding's message, if this wait cannot end whatever the others do."""
+    why: str = ""
+    fix: str = ""
+    evidence: tuple[Site, ...] = ()
+
+    def because(self, rest: str, why: str = "", fix: str = "") -> "Blocked":
+        cause = f"{self.site.actor} waits for {self.wants}, {rest}"
+        return self._replace(cause=cause, why=why or self.why, fix=fix or self.fix)
+
+    def edge(self, waits_for: set[int]) -> WaitEdge:
+        return WaitEdge(self.site.rank, tuple(sorted(waits_for)), self.wants.replace("`", ""))
+
+
+class Position(NamedTuple):
+    """How far some ranks have come: to a line of host code, or into their n-th launch."""
+
+    ranks: Collection[int]
+    site: Site
+    kernel: str
+    launch: int
+
+    def __str__(self) -> str:
+        is_host = self.site.core_kind == "host"
+        return f"at {place(self.site)}" if is_host else f"in `{self.kernel}` (launch {self.launch})"
+
+
+def hang(first: Blocked, sites: list[Site], ranks: tuple[int, ...], others: int) -> Finding:
+    """`others` ranks merely wait for `ranks`."""
+    message = first.cause
+    if others:
+        message += f"; {others} other {'rank waits' if others == 1 else 'ranks wait'} for {ranges(ranks)}"
+    shown = (*sites, *(first.evidence if len(sites) == 1 else ()))
+    return Finding(Kind.DEADLOCK, message, shown, ranks=ranks, why=first.why, fix=first.fix)
+
+
+def unanswered_wait(wait: Blocked, flag: str) -> Finding:
+    return Finding(Kind.EVENT, f"a wait for flag {flag} has no set to answer it", (wait.site,), fix=wait.fix)
+
+
+def waiting(site: Site, wants: str, subject: str = "") -> Blocked:
+    return Blocked(replace(site, role="waits", subject=subject or wants), wants)
+
+
+def polling(site: Site, word: str, saw: str) -> Blocked:
+    return waiting(site, f"`{word}`", f"polls {word}, last saw {saw}")
+
+
+def looping(site: Site, cause: str, why: str, fix: str) -> Blocked:
+    return waiting(site, "its loop to end", "loops")._replace(cause=f"{site.actor} {cause}", why=why, fix=fix)
+
+
+def given_up(iterations: int) -> str:
+    return f"; the loop was given up after {iterations} more iterations (--spin-turns)" if iterations else ""
+
+
+def pipe_flag(site: Site, flag: str, *, is_set_issued: bool) -> Blocked:
+    wait = waiting(site, f"flag {flag}")
+    if is_set_issued:
+        return wait._replace(fix="issue each set before the wait that holds up its pipe")
+    why = "every earlier set of that flag has had its wait; a flag is named by both pipes and the id"
+    return wait.because("which nothing sets", why, f"add cce.set_flag{flag} before it, on every path that leads here")
+
+
+def unit_flag(site: Site, flag: str) -> Blocked:
+    fix = "give the last `mad` of each result, and the copy that takes it out of L0C, unit_flag 3"
+    return waiting(site, flag).because("which nothing flips", fix=fix)
+
+
+def other_cores(site: Site, flag: str | None) -> Blocked:
+    """`flag` is a cross-core flag, or None for `sync_all`."""
+    return waiting(site, "sync_all" if flag is None else f"cross-core flag {flag}")
+
+
+def never_set(wait: Blocked) -> Blocked:
+    return wait.because("which no core sets", fix="set that flag once for every wait, in a mode that reaches this core")
+
+
+def absent_cores(wait: Blocked, cores: tuple[int, ...], *, is_barrier: bool, are_waiting: bool) -> Blocked:
+    by_kind: dict[str, list[int]] = {}
+    for index, kind in map(core_identity, cores):
+        by_kind.setdefault("cube core" if kind == "cube" else "core", []).append(index)
+    absent = " and ".join(ranges(indices, noun) for noun, indices in by_kind.items())
+    fix = f"let every core {'call sync_all' if is_barrier else 'set the flag'} equally often, even one with no work"
+    if are_waiting:
+        return wait.because(f"which {absent} awaits without setting", fix=fix)
+    return wait.because(f"but {absent} ended without {'reaching' if is_barrier else 'setting'} it", fix=fix)
+
+
+def host_barrier(site: Site) -> Blocked:
+    return waiting(site, "rank.barrier()")._replace(fix="let every rank of the job call rank.barrier() equally often")
+
+
+def polling_thread(site: Site, word: str, saw: str, iterations: int) -> Blocked:
+    fix = "wait only for flags that are set on every path, also by a block with no work"
+    return polling(site, word, saw)._replace(why=f"it last saw {saw}{given_up(iterations)}", fix=fix)
+
+
+def masked_writer(wait: Blocked, thread: int, writes_at: str) -> Blocked:
+    cause = f"{wait.site.actor} waits for thread {thread}, a masked lane of its own warp"
+    why = f"that thread would write it at {writes_at}, but {OWN_WARP_WHY}"
+    return wait._replace(cause=cause, why=why, fix=OWN_WARP_FIX)
+
+
+def endless_loop(site: Site) -> Blocked:
+    why = "its state repeats, and it loads nothing from GM that could change it"
+    return looping(site, "is in a loop that never ends", why, "a wait must load its flag from GM in every iteration")
+
+
+def instruction_limit(site: Site, count: int) -> Blocked:
+    why = "a core may issue only so many in one launch, and a fifth as many without a new access to GM"
+    fix = "if it is honest work, raise --instruction-limit (instruction_limit= in Python)"
+    return looping(site, f"was stopped after {count} instructions, in a loop that may never end", why, fix)
+
+
+def no_free_core(wait: Blocked, kernel: str, kind: str, unstarted: range, chip: str, limit: int) -> Blocked:
+    blocks = f"{ranges(unstarted, 'block')} of `{kernel}`"
+    return wait._replace(
+        cause=f"on rank {wait.site.rank}, waiting blocks hold every core, so {blocks} cannot start",
+        why=f"{chip} runs {limit} {kind} blocks at a time, and never takes a core from a block that waits",
+        fix=f"launch at most {limit} blocks, and loop over the work inside each",
+    )
+
+
+def senders_returned(wait: Blocked, senders: set[int]) -> Blocked:
+    returned = f"{ranges(senders)} {'has' if len(senders) == 1 else 'have'} returned from `main`"
+    return wait._replace(cause=f"rank {wait.site.rank} waits for {wait.wants}, but {returned}")
+
+
+def no_running_writer(wait: Blocked) -> Blocked:
+    return wait.because("and no core that could write it is still running")
+
+
+def unmet_condition(wait: Blocked) -> Blocked:
+    why = f"{wait.why}; every core that could send another is waiting too, or has ended"
+    fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
+    return wait.because("and the signals that it has had do not end the wait", why, fix)
+
+
+def cycle_within_rank(wait: Blocked, *, is_one_core: bool) -> Blocked:
+    parts = f"pipes of {wait.site.actor}" if is_one_core else f"cores of rank {wait.site.rank}"
+    return wait._replace(cause=f"the {parts} wait for each other")
+
+
+def cycle(wait: Blocked, ranks: set[int], steps: list[tuple[tuple[int, ...], Site | None, frozenset[int]]]) -> Blocked:
+    """Each step has some ranks, where they wait unless all do at one line, and for whom."""
+    whys = [
+        f"{ranges(some)} {'waits' if len(some) == 1 else 'wait'}{f' at {place(at)}' if at else ''} for {ranges(whom)}"
+        for some, at, whom in steps
+    ]
+    fix = "signal before waiting, so that no wait depends on a signal that comes after another wait"
+    why = "; ".join(filter(None, [*whys, wait.why]))
+    return wait._replace(cause=f"{ranges(ranks)} wait for each other", why=why, fix=fix)
+
+
+def out_of_step(wait: Blocked, odd: Position, rest: Position) -> Blocked:
+    """Unchanged if both have come equally far."""
+    if str(odd) == str(rest):
+        return wait
+    verb = "is" if len(odd.ranks) == 1 else "are"
+    cause = f"{ranges(odd.ranks)} {verb} out of step, waiting {odd} while {ranges(rest.ranks)} wait {rest}"
+    return wait._replace(cause=cause, fix="let every rank make the same calls in the same order, even one with no work")

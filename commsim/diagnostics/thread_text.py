@@ -1,0 +1,105 @@
+"""The words of a race in which a SIMT thread takes part."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from .accesses import Access, unit
+from .advice import DSB, Advice, between
+from .findings import Edit, Finding, Kind, Site, place
+
+_VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
+_DCCI = "cce.dcci(pointer, cce.SINGLE_CACHE_LINE)"
+_PUBLISH = "publish with asc_threadfence() and then a flag, which the other side reads through simt.volatile"
+
+PLAIN_POLL = Advice(
+    "", "a wait with plain loads can be answered by a stale cache line for ever", "poll through simt.volatile"
+)
+UNTESTED_FLAG = Advice(
+    "",
+    "the write comes first after a fence, as a flag's does, but nothing tests the value that is read",
+    f"if it is a flag, test that value with `if` or `while`; if it is data, {_PUBLISH}",
+)
+ONE_INSTRUCTION = Advice(
+    "", "the threads of one instruction reach memory in any order", "give each its own element, or use an atomic"
+)
+CACHED_SCALAR_STORE = Advice(
+    "",
+    "a scalar store stays in the core's data cache until `dcci` sends it, and threads do not read that cache",
+    f"if the store comes first, add {_DCCI}; {DSB} after it; if the threads do, wait for a flag from V to S",
+)
+CACHED_SCALAR_LOAD = Advice(
+    "",
+    "the scalar load is answered by a cache line that was fetched earlier",
+    f"wait for a flag from V to S, and then add {_DCCI} before the load",
+)
+
+
+class Pair(NamedTuple):
+    """Two racing accesses, the one that took effect first in front."""
+
+    first: Access
+    second: Access
+    buffer: str
+    times: int
+    warp_size: int
+
+
+def race(pair: Pair, advice: Advice, message: str = "") -> Finding:
+    (one, other), first, second = _actors(pair), pair.first, pair.second
+    plain = f"{one} {_VERBS[first.role]} `{pair.buffer}` and {other} {_VERBS[second.role]} it, in no fixed order"
+    return Finding(Kind.RACE, message or plain, (first.cited(), second.cited()), count=pair.times, **advice._asdict())
+
+
+def stale_read(pair: Pair, fetched: Site) -> Finding:
+    one, other = _actors(pair)
+    why = (
+        f"its core loaded the same 128-byte line at {place(fetched)}, which nothing orders after the write, and the "
+        "SIMT data cache is not coherent with it"
+    )
+    advice = Advice("", why, "read it through simt.volatile, or call simt.asc_dcci_entire() after the wait")
+    return race(pair, advice, f"{other} can read a stale copy of `{pair.buffer}`, although {one} has written it")
+
+
+def missing_fence(pair: Pair, flag: Site) -> Finding:
+    (one, other), fence = _actors(pair), "simt.asc_threadfence()"
+    why = (
+        f"{other} saw the flag that was set at {place(flag)}, but no fence that reaches it keeps that flag behind the "
+        f"{pair.first.role}"
+    )
+    advice = Advice("", why, f"add {fence} {between(pair.first.site, flag)}", (Edit(flag.file, flag.line, (fence,)),))
+    message = f"{other} can read `{pair.buffer}` before the write of {one} has arrived"
+    return race(pair, advice, message if pair.second.kind == "read" else "")
+
+
+def within_block(first: Site, second: Site) -> Advice:
+    why = "no barrier or fenced flag lies between the two, and not even the lanes of one warp are ordered"
+    fix = f"add simt.asc_syncthreads() {between(first, second)}, give each thread its own element, or use atomics"
+    return Advice("", why, fix)
+
+
+def within_core(missing_edge: Advice) -> Advice:
+    return Advice("", f"threads run on the vector pipe, and {missing_edge.why}", missing_edge.fix)
+
+
+def between_cores(first: Site, second: Site) -> Advice:
+    barrier = "cce.sync_all()" if first.rank == second.rank else "rank.barrier()"
+    why = "no barrier or fenced flag leads from one to the other"
+    return Advice("", why, f"put {barrier} between them, or {_PUBLISH}")
+
+
+def _actors(pair: Pair) -> tuple[str, str]:
+    first, second = pair.first.site, pair.second.site
+    return _who(first, second, pair.warp_size), _who(second, first, pair.warp_size)
+
+
+def _who(site: Site, other: Site, warp_size: int) -> str:
+    """The least that tells one actor from the other, and always the thread."""
+    core = replace(site, thread=None).actor
+    if site.rank != other.rank:
+        return core if site.core_kind == "host" else f"{unit(site)} of {core}"
+    if core != replace(other, thread=None).actor:
+        return f"{unit(site)} of {core.removeprefix(f'rank {site.rank} ')}"
+    if site.thread is None or other.thread is None or site.thread // warp_size == other.thread // warp_size:
+        return unit(site)
+    return f"{unit(site)} (warp {site.thread // warp_size})"
