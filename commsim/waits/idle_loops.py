@@ -1,9 +1,9 @@
-"""Proof that a Python kernel's `while` loop, which issues no instruction, will never end.
+"""Proof that a Python kernel's loop, which issues no instruction, will never end.
 
-The loop is traced for a few turns. It is endless if it calls nothing that could bring news from outside, and if all
-that its course depends on is the same at the start of two turns. Statements that cannot change its course, such as
-counting the turns, sleeping and printing, are left out by slicing (Weiser, "Program slicing", 1981). Without that
-proof the loop runs on, however slow it is.
+The loop is traced for a few iterations. It is endless if it calls nothing that reads from outside, and if all that
+its path depends on is the same at the start of two iterations. Statements that cannot change its path, such as
+counting, sleeping and printing, are left out by slicing (Weiser, "Program slicing", 1981). Without that proof the
+loop runs on, however slow it is.
 """
 
 import ast
@@ -12,8 +12,9 @@ import sys
 import threading
 from collections.abc import Callable, Hashable
 from functools import cache
+from numbers import Number
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from ..log.stacks import is_engine
 from .repetition import kernel_frames, state_of
@@ -21,8 +22,8 @@ from .repetition import kernel_frames, state_of
 _HARMLESS = {"sleep", "print", "sched_yield", "time", "monotonic", "perf_counter", "min", "max", "abs", "int"}
 _PURE_MODULES = {"builtins", "math", "_operator", "_struct", "numpy", "numpy._core._multiarray_umath"}
 _PURE_TYPES = {"list", "dict", "set", "tuple", "str", "bytes", "int", "float", "ndarray", "ufunc"}
-_BRINGS_NEWS = {"open", "input", "fromfile", "id", "empty"}
-_TURNS = 8
+_READS_OUTSIDE = {"open", "input", "fromfile", "id", "empty"}
+_ITERATIONS = 8
 
 
 class EndlessLoop(BaseException):
@@ -32,11 +33,13 @@ class EndlessLoop(BaseException):
 class _Loop(NamedTuple):
     lines: range
     first: int
-    """A line that runs in each turn, and outside any inner `for` loop."""
+    """A line that runs in each iteration, and outside any inner `for` loop."""
     names: frozenset[str]
-    """The variables and attributes on which its course depends."""
+    """The variables and attributes on which its path depends."""
     ignored: frozenset[int]
     """The lines on which it does not."""
+    counters: frozenset[str]
+    """The variables that those lines update in place. One that is no number may be an alias of another."""
 
 
 class IdleWatch:
@@ -55,7 +58,7 @@ class IdleWatch:
             return
         self._looks += 1
         if self._looks >= self._next_look and not _other_threads_work():
-            self._next_look = self._looks + min(self._looks, 20)  # tracing is slow, and the code may be honest
+            self._next_look = self._looks + min(self._looks, 20)  # tracing is slow, and the code may be finite
             self._trace(lambda: progress() == now)
 
     def stop(self) -> None:
@@ -74,10 +77,10 @@ class IdleWatch:
 
         def on_line(frame: FrameType, event: str, _: object) -> Any:
             for loop, states in list(watched[frame].items()) if event == "line" else ():
-                if frame.f_lineno not in loop.lines or len(states) > _TURNS or not is_idle():
+                if frame.f_lineno not in loop.lines or len(states) > _ITERATIONS or not is_idle():
                     del watched[frame][loop]
                 elif frame.f_lineno == loop.first:
-                    states.append(state_of(frame, loop.names))
+                    states.append(_state(frame, loop))
                     if states[-1] is not None and states[-1] in states[:-1]:
                         self.stop()
                         raise EndlessLoop
@@ -108,6 +111,16 @@ class IdleWatch:
         sys.setprofile(on_call)
 
 
+def _state(frame: FrameType, loop: _Loop) -> Hashable:
+    visible = {**frame.f_globals, **frame.f_locals}
+    if not all(isinstance(visible.get(name, 0), Number | str) for name in loop.counters):
+        return None
+    try:
+        return state_of(frame, loop.names)
+    except ValueError:  # an integer that is too long to print
+        return None
+
+
 def _other_threads_work() -> bool:
     """One of them might end the loop. The workers of a pool that has nothing to do cannot."""
     frames = sys._current_frames()
@@ -117,7 +130,7 @@ def _other_threads_work() -> bool:
 
 def _is_pure(function: Any) -> bool:
     is_known = function.__module__ in _PURE_MODULES or type(function.__self__).__name__ in _PURE_TYPES
-    return function.__name__ == "sleep" or (is_known and function.__name__ not in _BRINGS_NEWS)
+    return function.__name__ == "sleep" or (is_known and function.__name__ not in _READS_OUTSIDE)
 
 
 @cache
@@ -126,12 +139,21 @@ def _loops(file: str) -> list[_Loop]:
         tree = ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError):
         return []
-    loops = [_sliced(node) for node in ast.walk(tree) if isinstance(node, ast.While)]
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.module == "itertools"]
+    counts = {each.asname or each.name for node in imports for each in node.names if each.name == "count"}
+    loops = [_sliced(node) for node in ast.walk(tree) if isinstance(node, ast.While) or _counts_forever(node, counts)]
     return [loop for loop in loops if loop is not None]
 
 
-def _sliced(loop: ast.While) -> _Loop | None:
-    names, ignored = _names(loop.test), list(loop.body)
+def _counts_forever(node: ast.AST, imported_as: set[str]) -> TypeGuard[ast.For]:
+    """`for n in itertools.count()` is `while True` with a counter."""
+    if not isinstance(node, ast.For) or not isinstance(node.iter, ast.Call):
+        return False
+    return ast.unparse(node.iter.func) in {"itertools.count", *imported_as}
+
+
+def _sliced(loop: ast.While | ast.For) -> _Loop | None:
+    names, ignored = _names(loop.test) if isinstance(loop, ast.While) else set(), list(loop.body)
     while kept := [each for each in ignored if not _is_harmless(each, names)]:
         ignored = [each for each in ignored if each not in kept]
         names = names.union(*map(_names, kept))
@@ -139,9 +161,10 @@ def _sliced(loop: ast.While) -> _Loop | None:
         return None
     first = loop if isinstance(loop.body[0], ast.For) else loop.body[0]
     lines = {line for each in ignored for line in range(each.lineno, (each.end_lineno or 0) + 1)} - {loop.lineno}
-    return _Loop(
-        range(loop.lineno, (loop.body[-1].end_lineno or 0) + 1), first.lineno, frozenset(names), frozenset(lines)
-    )
+    updates = [node for each in ignored for node in ast.walk(each) if isinstance(node, ast.AugAssign)]
+    counters = frozenset(ast.unparse(update.target) for update in updates)
+    span = range(loop.lineno, (loop.body[-1].end_lineno or 0) + 1)
+    return _Loop(span, first.lineno, frozenset(names), frozenset(lines), counters)
 
 
 def _names(node: ast.AST) -> set[str]:
@@ -156,6 +179,11 @@ def _is_harmless(statement: ast.stmt, needed: set[str]) -> bool:
             is_harmless = getattr(node.func, "id", getattr(node.func, "attr", "")) in _HARMLESS
         elif isinstance(getattr(node, "ctx", None), ast.Store):
             is_harmless = isinstance(node, ast.Name) and node.id not in needed
+        elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div | ast.FloorDiv | ast.Mod):
+            is_format = isinstance(node.left, ast.Constant) and isinstance(node.left.value, str)
+            is_harmless = is_format or _names(node.right) <= needed  # or else a later iteration may divide by zero
+        elif isinstance(node, ast.Subscript):
+            is_harmless = _names(node) <= needed  # or else a later iteration may raise an IndexError
         elif isinstance(node, ast.stmt):
             is_harmless = isinstance(node, ast.Pass | ast.Expr | ast.Assign | ast.AugAssign | ast.If)
         else:

@@ -1,5 +1,6 @@
 """A kernel's loop that issues no instruction is a deadlock if it cannot end, and runs to its end otherwise."""
 
+import contextlib
 import itertools
 import threading
 import time
@@ -47,7 +48,13 @@ def scanning(ready):
             flags[place] = ready
 
 
-@pytest.mark.parametrize("loop", [bare, counting, sleeping, through_a_helper, scanning])
+def by_count(ready):
+    for _ in itertools.count():
+        if ready:  # stuck
+            break
+
+
+@pytest.mark.parametrize("loop", [bare, counting, sleeping, through_a_helper, scanning, by_count])
 def test_an_endless_loop_is_a_deadlock_at_its_line(loop):
     def main(rank):
         rank.launch(lambda flag: loop(flag[0]), rank.zeros(8, np.int32), blocks=3)
@@ -101,6 +108,39 @@ def by_the_outside():
         pass
 
 
-@pytest.mark.parametrize("loop", [counted, timed, iterated, inner_for, by_chance, by_a_thread, by_the_outside])
+def by_an_exception():
+    items, place, total = [1] * 4_000_000, 0, 0
+    with contextlib.suppress(IndexError):
+        while True:
+            total += items[place]
+            place += 1
+
+
+def by_an_alias():
+    alias = done = np.zeros(1)
+    steps = 0
+    while not done[0]:
+        steps += 1
+        if steps > 2_000_000:
+            alias += 1
+
+
+def with_a_long_integer():
+    number = 7**30_000
+    while number > 1:
+        number //= 3
+
+
+def counted_by_count():
+    for step in itertools.count():
+        if step > 8_000_000:
+            break
+
+
+FINITE = [counted, timed, iterated, inner_for, by_chance, by_a_thread, by_the_outside]
+FINITE += [by_an_exception, by_an_alias, with_a_long_integer, counted_by_count]
+
+
+@pytest.mark.parametrize("loop", FINITE)
 def test_slow_but_finite_code_runs_to_its_end(loop):
     assert commsim.run(lambda rank: rank.launch(loop), 1).findings == []
