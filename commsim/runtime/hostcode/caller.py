@@ -129,7 +129,8 @@ class _Holder:
             if size == (len(self._reached), len(self._mentioned)):
                 break
         ordered = [each for found in actions.values() for each in found]
-        ordered += [partial(restore_states, seeded_states()), resources.logging_setup(), *self._guards()]
+        ordered += [partial(restore_states, seeded_states()), resources.logging_setup(), *resources.torch_setup()]
+        ordered += self._guards()
         modules = [name for name in actions if name]
         return HeldCode(modules, resources.written_files() if modules else [], self._pickle(load, *ordered, None))
 

@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from .imports import after_import
+
 _FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.FileIO)
 _LOCK, _RLOCK = type(threading.Lock()), type(threading.RLock())
 
@@ -82,6 +84,17 @@ def appending_to(paths: list[str]) -> Iterator[None]:
         yield
     finally:
         builtins.open = io.open = real_open
+
+
+def torch_setup() -> Iterator[Callable[[], None]]:
+    """Gives the hub the caller's default dtype, which scripts often set at their top."""
+    if torch := sys.modules.get("torch"):
+        dtype = str(torch.get_default_dtype()).removeprefix("torch.")
+        yield partial(after_import, "torch", partial(_set_default_dtype, dtype))
+
+
+def _set_default_dtype(name: str, torch: Any) -> None:
+    torch.set_default_dtype(getattr(torch, name))
 
 
 def logging_setup() -> Callable[[], None]:

@@ -183,3 +183,12 @@ def test_what_a_script_sets_up_at_its_top_works_in_main(folder):
     assert printed == "[0, 1]\n"
     assert folder.lines("out.txt") == folder.lines("notes.txt") == ["after", "before", "rank 0", "rank 1"]
     assert folder.lines("log.txt") == ["rank 0!", "rank 1!"]
+
+
+def test_the_default_dtype_of_torch_is_the_callers():
+    torch = pytest.importorskip("torch")
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert commsim.run(lambda rank: torch.zeros(1).element_size(), 1).outputs == [8]
+    finally:
+        torch.set_default_dtype(torch.float32)
