@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad usage or bad input. The message names the culprit and the cure; the exit status is 2."""
 
 
+class ShortageError(InputError):
+    """The machine has too little memory or disk for the job. The part of the run that was logged is kept."""
+
+
 class InternalError(RuntimeError):
     """commsim itself failed. This is never a verdict on the job; the exit status is 3."""
 

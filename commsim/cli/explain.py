@@ -37,7 +37,7 @@ class _Explanation:
         paragraphs = [
             f"{paint(Tone.BAD, self.kind)}: {paint(Tone.STRONG, self.summary)}",
             textwrap.fill(self.meaning, _WIDTH),
-            paint(Tone.STRONG, "How it is usually mended"),
+            paint(Tone.STRONG, "How it is usually fixed"),
             textwrap.fill(self.mending, _WIDTH),
             paint(Tone.STRONG, "An example, in which `# mend:` gives the line as it should be"),
             textwrap.indent(self.example, "    "),
@@ -51,7 +51,7 @@ class _Explanation:
 @click.option("--example", is_flag=True, help="Prints only the example, as a job file.")
 @options.as_json
 def explain(kind: str | None, example: bool, as_json: bool) -> None:
-    """Say what a kind of finding means, and how it is usually mended."""
+    """Say what a kind of finding means, and how it is usually fixed."""
     if example and kind is None:
         raise InputError("--example needs a kind, as in: commsim explain race --example")
     chosen = [_Explanation.of(each) for each in (Kind if kind is None else [find_kind(kind)])]

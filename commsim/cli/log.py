@@ -119,7 +119,7 @@ class _Asker:
             raise InputError("--last-writer is about one byte; give --bytes a single number")
         found = self._run.last_writer(name, None if bytes is None else bytes[0], **details)
         lines = partial(self._text.record_lines, paint=paint, by_owner=True)
-        return self._listing(found, lines, "no store landed there")
+        return self._listing(found, lines, "no store became visible there")
 
     def why(self, pair: tuple[int, int]) -> _Answer:
         ordering = self._run.why(*pair)

@@ -3,16 +3,16 @@
 import os
 import time
 from collections.abc import Sequence
-from typing import Self
-
-import click
+from typing import TYPE_CHECKING, NoReturn, Self
 
 from ..diagnostics.text import printable
 from ..runtime.job import Progress
 from ..runtime.settings import Settings
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 _QUIET_SECONDS = 1.5
-_ERASE_LINE = "\r\x1b[K"
 
 
 class ProgressLine:
@@ -21,14 +21,14 @@ class ProgressLine:
         self._case = case
         self._runs = runs
         self._started = time.monotonic()
-        self._is_shown = False
+        self._line: tqdm[NoReturn] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_shown:
-            click.echo(_ERASE_LINE, nl=False, err=True)
+        if self._line is not None:
+            self._line.close()
 
     def show(self, state: Progress) -> None:
         seconds = time.monotonic() - self._started
@@ -41,7 +41,9 @@ class ProgressLine:
             f"{state.instructions:,} instructions",
             f"{state.ranks_ended}/{self._runs[state.run].ranks} ranks ended",
         ]
-        line = f"{seconds:.0f} s, {state.stage}: {', '.join(parts)} "
-        width = os.get_terminal_size(2).columns or 80  # a line that wraps could not be erased
-        self._is_shown = True
-        click.echo(_ERASE_LINE + line[: width - 1], nl=False, err=True)
+        if self._line is None:
+            from tqdm import tqdm  # which a short run does not need
+
+            columns, rows = os.get_terminal_size(2)  # which are 0 if nobody has set them
+            self._line = tqdm(bar_format="{desc}", leave=False, ncols=(columns or 80) - 1, nrows=rows or 24)
+        self._line.set_description_str(f"{seconds:.0f} s, {state.stage}: {', '.join(parts)} ")

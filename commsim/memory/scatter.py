@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from .pattern import Array
 
@@ -42,7 +42,7 @@ _STEPS: dict[Update, Callable[[Array, Array], Array]] = {
 }
 
 
-class Scatter(Struct, array_like=True, gc=False):
+class Scatter(NamedTuple):
     """An update on its way to the hub."""
 
     update: Update

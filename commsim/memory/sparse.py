@@ -11,7 +11,7 @@ import resource
 import weakref
 from collections.abc import Iterator
 
-from ..errors import InputError
+from ..errors import InputError, ShortageError
 
 _PART_BITS = 22
 _MARGIN = 1 << 18  # mapped beyond a part's end, so that an access across that end seldom needs another mapping
@@ -32,11 +32,11 @@ def address_limit() -> int | None:
     return None if limit == resource.RLIM_INFINITY else limit
 
 
-def out_of_memory() -> InputError:
+def out_of_memory() -> ShortageError:
     """What to tell the user of a `MemoryError` that is not the job's fault."""
     if (limit := address_limit()) is None:
-        return InputError("there is too little memory for this job; make it smaller, or see `ulimit -a`")
-    return InputError(
+        return ShortageError("there is too little memory for this job; make it smaller, or see `ulimit -a`")
+    return ShortageError(
         f"there is too little memory for this job: `ulimit -v` gives each process {limit >> 20} MiB; "
         "raise that limit, or make the job smaller"
     )

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from ml_dtypes import bfloat16
-from msgspec import Struct
 
 from .arena import STAGING_BYTES, Arena
 from .backlog import Backlog
@@ -40,7 +39,7 @@ class Atomic(NamedTuple):
     """The tag of the result where the destination had never been written."""
 
 
-class Store(Struct, array_like=True, gc=False):
+class Store(NamedTuple):
     """Signals carry their bytes with them; a bulk payload waits in the sender's staging area."""
 
     footprint: Bursts
@@ -51,7 +50,7 @@ class Store(Struct, array_like=True, gc=False):
     """In place of a payload. The footprint is then the span of its addresses."""
 
 
-class Fetched(Struct, array_like=True, gc=False):
+class Fetched(NamedTuple):
     """What a scattered atomic found, when `landed` stores of the whole job had landed."""
 
     old: bytes

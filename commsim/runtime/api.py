@@ -39,7 +39,7 @@ def run(
     """Run `main(rank, *args)` in one process for each rank, and check it. Findings never raise.
 
     `seed` selects the schedule only. `main` may be run again, silently, to settle a finding. A poll counts as
-    hung after `spin_turns` turns in which nothing else can move, and a core after `instruction_limit`
+    hung after `spin_turns` iterations in which nothing else can move, and a core after `instruction_limit`
     instructions in one launch. `out` names a folder in which the run is saved, for `SavedRun` and `commsim replay`.
     `faults` are injected, such as `"drop:flag=ready,nth=2"`.
     """
@@ -65,7 +65,7 @@ def explore(
 ) -> Result:
     """`run` under many schedules, `early` and `late` first, with the findings merged.
 
-    The runs take turns in this process's hub, or are spread through `executor`. `out` gets the first run that had
+    The runs are made one by one in one hub, or are spread through `executor`. `out` gets the first run that had
     an error, and within it a folder for each other run that was the first to have a finding.
     """
     limits = Limits(spin_turns, instruction_limit)

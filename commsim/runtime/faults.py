@@ -17,7 +17,7 @@ _Rounds = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 _NEXT_KEY = re.compile(r"\s*,\s*(?=\w+\s*=)")
 
 
-class Mishap(StrEnum):
+class InjectionKind(StrEnum):
     SLOW = "slow"
     EXIT = "exit"
     DELAY = "delay"
@@ -26,18 +26,18 @@ class Mishap(StrEnum):
 
 
 _SIGNAL_KEYS = {"flag": None, "nth": 1, "rank": None, "to": None}
-_KEYS: dict[Mishap, Mapping[str, int | None]] = {
-    Mishap.SLOW: {"rank": None, "core": None, "rounds": 20},
-    Mishap.EXIT: {"rank": None, "launch": 1},
-    Mishap.DELAY: {**_SIGNAL_KEYS, "rounds": 1000},
-    Mishap.DROP: _SIGNAL_KEYS,
-    Mishap.DOUBLE: _SIGNAL_KEYS,
+_KEYS: dict[InjectionKind, Mapping[str, int | None]] = {
+    InjectionKind.SLOW: {"rank": None, "core": None, "rounds": 20},
+    InjectionKind.EXIT: {"rank": None, "launch": 1},
+    InjectionKind.DELAY: {**_SIGNAL_KEYS, "rounds": 1000},
+    InjectionKind.DROP: _SIGNAL_KEYS,
+    InjectionKind.DOUBLE: _SIGNAL_KEYS,
 }
 """The keys that each kind takes, with their defaults."""
 
 
 class Injection(msgspec.Struct, frozen=True):
-    kind: Mishap
+    kind: InjectionKind
     flag: str | None = None
     nth: _FromOne | None = None
     """Counted among the signals that `rank` and `to` select, in the order of the log."""
@@ -75,8 +75,8 @@ def _parse(spelling: Spelling) -> Injection:
     fields = dict(spelling) if isinstance(spelling, Mapping) else _fields(str(spelling))
     kind = str(fields.pop("kind", ""))
     if kind not in _KEYS:
-        raise InputError(f"the fault `{spelling}` is of no known kind; {suggest(kind, Mishap)}")
-    defaults = _KEYS[Mishap(kind)]
+        raise InputError(f"the fault `{spelling}` is of no known kind; {suggest(kind, InjectionKind)}")
+    defaults = _KEYS[InjectionKind(kind)]
     for key in fields:
         if key not in defaults:
             raise InputError(f"the fault `{spelling}` takes no key `{key}`; {suggest(key, defaults)}")

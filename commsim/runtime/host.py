@@ -182,8 +182,8 @@ class Rank:
             raise operand_errors.not_a_pointer("rank.to_host", "ptr", ptr)
         buffer, start, space = ptr._buffer, ptr._address, self._device.space
         if buffer.space == VIRTUAL:
-            twin = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
-            buffer, start = twin, twin.start + start - buffer.start
+            own = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
+            buffer, start = own, own.start + start - buffer.start
         if buffer.space != GM:
             raise operand_errors.wrong_space("rank.to_host", "ptr", ptr, GM)
         is_whole = count is None and start == buffer.start and ptr.dtype.itemsize == buffer.dtype.itemsize

@@ -27,7 +27,7 @@ def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
         data, tags, loaded = host.port.load(buffer, Bursts(start, size), host.order.scalar_load(site))
         loaded.tell(host.recorder, True, 0, size)
         host.spin.scalar_reads += 1
-        _note_junk(host, buffer, start, tags, site)
+        _note_uninitialised(host, buffer, start, tags, site)
         return data.flatten()
     result = np.empty(size, np.uint8)
     for low in range(start, start + size, _PIECE):
@@ -39,11 +39,11 @@ def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
         piece[:] = arena.view(Bursts(low, high - low))[0]
         if (tags := arena.shadow.read(Bursts(low, high - low))) is not None:
             piece[tags[0] == FRESH] = POISON_BYTE
-            _note_junk(host, buffer, low, tags, site)
+            _note_uninitialised(host, buffer, low, tags, site)
     return result
 
 
-def _note_junk(host: Core, buffer: Buffer, start: int, tags: Array | None, site: int) -> None:
+def _note_uninitialised(host: Core, buffer: Buffer, start: int, tags: Array | None, site: int) -> None:
     if tags is None:
         return
     places = np.flatnonzero(tags[0] > FRESH)

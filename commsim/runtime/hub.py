@@ -1,6 +1,5 @@
 """One run, as the hub drives it: rounds in which ranks run on frozen windows, and deliveries between them."""
 
-import signal
 from collections import Counter
 from collections.abc import Callable
 from random import Random
@@ -8,18 +7,18 @@ from random import Random
 import numpy as np
 
 from ..chips import find_chip
-from ..diagnostics.findings import Finding, Kind, Severity
-from ..errors import InputError, InternalError
+from ..diagnostics import run_failures
 from ..log.records import Chunk, Deliveries, Ending, Entry
 from ..machine.device import Arrival
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
 from ..waits.probes import Probe
+from ..waits.sleepers import Sleepers
 from .delivery import Delivery
 from .hostcode.lifecycle import JobCode
 from .injector import Injector
 from .job import Program
-from .messages import GroupGrant, GroupRequest, Report, Turn
+from .messages import GroupGrant, GroupRequest, Report, Resume
 from .rank_pool import RankPool
 from .schedules import SCHEDULE_TYPES, Choice, RankState
 from .settings import Settings
@@ -50,7 +49,8 @@ class Hub:
         self._on_progress = on_progress
         arena = Arena(settings.ranks, find_chip(settings.chip).gm, settings.window_bytes)
         schedule_type = SCHEDULE_TYPES[settings.schedule]
-        self._delivery = Delivery(arena, settings.ranks, schedule_type.tracks_awaited)
+        self._sleepers = Sleepers(settings.ranks, schedule_type.tracks_awaited)
+        self._delivery = Delivery(arena, settings.ranks, self._sleepers)
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
         self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
         self._pool = RankPool(
@@ -63,66 +63,66 @@ class Hub:
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
         if probe is not None:
-            self._delivery.before_landing[probe.store_rank, probe.store] = _keep_earlier(arena, probe, self.ranks)
+            self._delivery.before_delivery[probe.store_rank, probe.store] = _keep_earlier(arena, probe, self.ranks)
 
     def run(self) -> list[bytes | None]:
         """Returns each rank's pickled output."""
         with self._pool as pool, np.errstate(all="ignore"):
             running = self.ranks
             while running and self.is_poll is None and not pool.is_out_of_time:
-                self._hear(running)
+                self._receive(running)
                 running = self._start_round()
             if self.is_poll is None and not pool.is_out_of_time:
                 stalled = [rank for rank in self.ranks if not rank.has_ended]
                 for rank in stalled:
-                    pool.send(rank.id, Turn(stop=True))
-                self._hear(stalled)
-                self._injector.check_all_struck()
-        self._hear_farewells()
+                    pool.send(rank.id, Resume(stop=True))
+                self._receive(stalled)
+                self._injector.check_all_applied()
+        self._log_exits()
         return pool.outputs
 
-    def _hear_farewells(self) -> None:
+    def _log_exits(self) -> None:
         pool = self._pool
-        for rank, report in sorted(pool.farewells.items()):
-            if report.refusal:
-                raise InputError(report.refusal)
+        for rank, report in sorted(pool.exit_reports.items()):
+            if report.error is not None:
+                raise report.error
             if report.chunk.findings:
                 self._write(Chunk(rank, self.round, findings=report.chunk.findings))
         for rank in sorted(pool.killed):
-            self._write(Chunk(rank, self.round, findings=[_would_not_stop(rank)]))
+            self._write(Chunk(rank, self.round, findings=[run_failures.did_not_exit(rank, GRACE_SECONDS)]))
 
     def _start_round(self) -> list[RankState]:
         delivery = self._delivery
         self.round += 1
         is_fair = self.round % _FAIR_ROUND == 0
         chosen, spinners_resume = self._choose(is_fair)
-        if landings := delivery.take_landings():
-            self._write(Deliveries(self.round - 1, landings))
+        if entries := delivery.take_log_entries():
+            self._write(Deliveries(self.round - 1, entries))
         if is_fair or not chosen:
             for rank in self.ranks:
-                rank.turn.push = rank.can_be_pushed and not rank.has_ended
+                rank.resume.push = rank.can_be_pushed and not rank.has_ended
             listed = {rank.id for rank in chosen}
-            chosen = [rank for rank in self.ranks if rank.turn.push or rank.id in listed]
+            chosen = [rank for rank in self.ranks if rank.resume.push or rank.id in listed]
         for rank in chosen:
-            turn, rank.turn = rank.turn, Turn()
-            turn.landed, turn.own_landed = delivery.total, delivery.landed[rank.id]
-            turn.is_fed = self._is_fed
-            turn.fetched = delivery.fetched.pop(rank.id, {})
+            resume, rank.resume = rank.resume, Resume()
+            resume.visible, resume.own_visible = delivery.total, delivery.visible[rank.id]
+            resume.is_fed = self._is_fed
+            resume.fetched = delivery.fetched.pop(rank.id, {})
             if spinners_resume:
-                turn.wake = sorted(delivery.woken[rank.id])
-                delivery.woken[rank.id].clear()
-            self._pool.send(rank.id, turn)
+                resume.wake = tuple(sorted(self._sleepers.woken[rank.id]))
+                self._sleepers.woken[rank.id].clear()
+            self._pool.send(rank.id, resume)
         return chosen
 
     def _choose(self, is_fair: bool) -> Choice:
         """What an injected fault holds back is let go rather than taken for a hang."""
         self._injector.begin_round(self.round)
         choice = self._schedule.everything() if is_fair else self._schedule.next_round()
-        while not choice[0] and self._injector.relent():
+        while not choice[0] and self._injector.release_one():
             choice = self._schedule.next_round()
         return choice
 
-    def _hear(self, ranks: list[RankState]) -> None:
+    def _receive(self, ranks: list[RankState]) -> None:
         reports = self._pool.gather((rank.id for rank in ranks), lambda: self._on_progress(self))
         for rank, report in reports.items():
             self._absorb(self.ranks[rank], report)
@@ -131,25 +131,23 @@ class Hub:
                 self._arrive(rank, arrival)
         for rank, code in self._pool.exit_codes.items():
             if not self.ranks[rank].has_ended:
-                chunk = Chunk(rank, findings=[_death(rank, code)], ending=Ending(failed=True))
+                chunk = Chunk(rank, findings=[run_failures.died(rank, code)], ending=Ending(failed=True))
                 self._absorb(self.ranks[rank], Report(chunk, instructions=self.instructions[rank]))
 
     def _absorb(self, rank: RankState, report: Report) -> None:
-        if report.refusal:
-            raise InputError(report.refusal)
-        if report.failure:
-            raise InternalError(f"rank {rank.id} failed inside commsim:\n{report.failure}")
+        if report.error is not None:
+            raise report.error
         report.chunk.round = self.round
         self._injector.watch(report.chunk)
         self._write(report.chunk)
-        self._delivery.watch(rank.id, report.sleepers)
+        self._sleepers.watch(rank.id, report.sleepers)
         self._delivery.post(rank.id, report.stores)
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
-            rank.turn.group, rank.can_run = self._grant(report.group), True
+            rank.resume.group, rank.can_run = self._grant(report.group), True
         self._is_fed |= report.is_fed
         if report.is_poll is not None:
             self.is_poll = report.is_poll
@@ -161,7 +159,7 @@ class Hub:
         if self._arrived[barrier] == arrival.parties:
             del self._arrived[barrier]
             for party in self.ranks if is_global else [self.ranks[rank]]:
-                party.turn.released.append(arrival.key)
+                party.resume.released += (arrival.key,)
                 party.can_run = True
 
     def _grant(self, request: GroupRequest) -> GroupGrant:
@@ -176,24 +174,6 @@ class Hub:
 
 def _keep_earlier(arena: Arena, probe: Probe, ranks: list[RankState]) -> Callable[[], None]:
     def keep() -> None:
-        ranks[probe.rank].turn.earlier = arena.read(probe.footprint)
+        ranks[probe.rank].resume.earlier = arena.read(probe.footprint)
 
     return keep
-
-
-def _would_not_stop(rank: int) -> Finding:
-    return Finding(
-        Kind.CRASH,
-        f"rank {rank} did not exit within {GRACE_SECONDS} s of its end, and was killed",
-        severity=Severity.WARNING,
-        ranks=(rank,),
-        fix="let its threads and `atexit` handlers end, or wait for them in `main`",
-    )
-
-
-def _death(rank: int, code: int) -> Finding:
-    if code >= 0:
-        return Finding(Kind.CRASH, f"rank {rank} exited with status {code} before `main` returned", ranks=(rank,))
-    name = next((each.name for each in signal.Signals if each == -code), "a signal")
-    why = "if nobody sent it, the machine may have run out of memory" if -code == signal.SIGKILL else ""
-    return Finding(Kind.CRASH, f"rank {rank} was killed by {name} (exit status {code})", ranks=(rank,), why=why)

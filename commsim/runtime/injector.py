@@ -1,4 +1,4 @@
-"""The hub's part in injected faults. It works on deliveries and turns, so kernels run as they were written."""
+"""The hub's part in injected faults. It holds back stores and ranks, so kernels run as they were written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from ..diagnostics import run_failures
 from ..diagnostics.findings import Finding, Kind
 from ..errors import InputError, suggest
 from ..log.records import RECORD, Chunk, Injected, Op
 from ..pipes import HOST, core_identity
 from .delivery import Delivery
-from .faults import Injection, Mishap
+from .faults import Injection, InjectionKind
 from .schedules import RankState
-
-_PAST = {Mishap.DELAY: "delayed", Mishap.DROP: "dropped", Mishap.DOUBLE: "doubled"}
 
 
 class _Signal(NamedTuple):
@@ -40,13 +39,13 @@ class _Armed:
     fault: Injection
     count: int = 0
     """The signals or launches seen so far; for a slow rank, the rounds that it has sat out."""
-    has_struck: bool = False
+    is_applied: bool = False
 
 
 class Injector:
     def __init__(self, faults: Sequence[Injection], ranks: list[RankState], delivery: Delivery) -> None:
         self._armed = [_Armed(fault) for fault in faults]
-        self._slow = [each for each in self._armed if each.fault.kind is Mishap.SLOW and each.fault.core is None]
+        self._slow = [each for each in self._armed if each.fault.kind is InjectionKind.SLOW and each.fault.core is None]
         self._ranks = ranks
         self._delivery = delivery
         self._holds: list[_Hold] = []
@@ -55,13 +54,13 @@ class Injector:
         self._has_failure = self._has_stall = False
 
     def watch(self, chunk: Chunk) -> None:
-        """Strike where a chunk gives occasion, and note that in the chunk. Its stores have not landed yet."""
+        """Apply the faults that are due in a chunk, and note them in it. Its stores are not visible yet."""
         if not self._armed:
             return
         self._names[chunk.rank] += [buffer.name for buffer in chunk.buffers]
         for armed in self._armed:
-            if not armed.has_struck and armed.fault.rank in (None, chunk.rank) and (hit := self._strike(armed, chunk)):
-                armed.has_struck = True
+            if not armed.is_applied and armed.fault.rank in (None, chunk.rank) and (hit := self._apply(armed, chunk)):
+                armed.is_applied = True
                 chunk.injected.append(hit)
         self._records[chunk.rank] += len(chunk.records) // RECORD.itemsize
         if chunk.ending is not None:
@@ -73,9 +72,9 @@ class Injector:
             self._holds = [hold for hold in self._holds if hold.until > round]
             for armed in self._slow:
                 armed.count = (armed.count + 1) % ((armed.fault.rounds or 0) + 1)
-            self._impose()
+            self._update_holds()
 
-    def relent(self) -> bool:
+    def release_one(self) -> bool:
         """Nothing can move. Let the slow ranks go on, or else, once all time-outs have run out, a delayed signal."""
         if held := [armed for armed in self._slow if armed.count]:
             for armed in held:
@@ -84,46 +83,44 @@ class Injector:
             del self._holds[0]
         else:
             return False
-        self._impose()
+        self._update_holds()
         return True
 
-    def check_all_struck(self) -> None:
+    def check_all_applied(self) -> None:
         """A fault that did nothing would pass for one that the job survived."""
         names = sorted({name for names in self._names for name in names})
         for armed in self._armed if not self._has_failure else ():
             fault = armed.fault
             if fault.flag is not None and fault.flag not in names:
                 raise InputError(f"the fault `{fault}` names no buffer of the job; {suggest(fault.flag, names)}")
-            if not armed.has_struck and not self._has_stall:
-                raise InputError(f"the fault `{fault}` never took effect: {_shortfall(armed)}")
+            if not armed.is_applied and not self._has_stall:
+                raise InputError(f"the fault `{fault}` never took effect: {_why_not_applied(armed)}")
 
-    def _impose(self) -> None:
-        barred = self._delivery.barred_from
-        barred.clear()
+    def _update_holds(self) -> None:
+        held_from = self._delivery.held_from
+        held_from.clear()
         for hold in self._holds:
-            barred[hold.rank] = min(hold.store, barred.get(hold.rank, hold.store))
+            held_from[hold.rank] = min(hold.store, held_from.get(hold.rank, hold.store))
         resting = {armed.fault.rank for armed in self._slow if armed.count}
         for rank in self._ranks:
             rank.is_held = rank.id in resting
             if rank.is_held:
-                barred[rank.id] = 0
+                held_from[rank.id] = 0
 
-    def _strike(self, armed: _Armed, chunk: Chunk) -> Injected | None:
+    def _apply(self, armed: _Armed, chunk: Chunk) -> Injected | None:
         fault, rank = armed.fault, chunk.rank
-        if fault.kind is Mishap.EXIT:
+        if fault.kind is InjectionKind.EXIT:
             armed.count += len(chunk.launches)
             is_due = armed.count >= (fault.launch or 0)
-            return Injected(str(fault), f"rank {rank} exited at its launch {fault.launch}") if is_due else None
-        if fault.kind is Mishap.SLOW and fault.core is None:
-            return Injected(str(fault), f"rank {rank} was slow")
-        if fault.kind is Mishap.SLOW:
+            return Injected(str(fault), run_failures.injected_exit(rank, fault.launch)) if is_due else None
+        if fault.kind is InjectionKind.SLOW:
             cores = set(np.frombuffer(chunk.records, RECORD)["core"].tolist()) - {HOST}
-            has_run = any(core_identity(core)[0] == fault.core for core in cores)
-            return Injected(str(fault), f"core {fault.core} of rank {rank} was slow") if has_run else None
+            has_run = fault.core is None or any(core_identity(core)[0] == fault.core for core in cores)
+            return Injected(str(fault), run_failures.injected_slowness(rank, fault.core)) if has_run else None
         for signal in self._signals(fault, chunk):
             armed.count += 1
             if armed.count == fault.nth:
-                return self._tamper(fault, chunk, signal)
+                return self._change_signal(fault, chunk, signal)
         return None
 
     def _signals(self, fault: Injection, chunk: Chunk) -> Iterator[_Signal]:
@@ -135,23 +132,21 @@ class Injector:
             if fault.to in (None, row["owner"]) and any(chunk.values.get(record, b"\1")):
                 yield _Signal(record, int(row["ref"]), int(row["owner"]), row["op"] == Op.ATOMIC)
 
-    def _tamper(self, fault: Injection, chunk: Chunk, signal: _Signal) -> Injected:
+    def _change_signal(self, fault: Injection, chunk: Chunk, signal: _Signal) -> Injected:
         rank = chunk.rank
-        effect = f"signal {fault.nth} to `{fault.flag}`, from rank {rank} to rank {signal.to}, was {_PAST[fault.kind]}"
-        if fault.kind is Mishap.DELAY:
+        effect = run_failures.injected_signal(fault.kind, fault.nth, fault.flag, rank, signal.to, signal.is_atomic)
+        if fault.kind is InjectionKind.DELAY:
             self._holds.append(_Hold(rank, signal.store, chunk.round + 1 + (fault.rounds or 0)))
         else:
-            self._delivery.times[rank, signal.store] = 0 if fault.kind is Mishap.DROP else 2
-        if fault.kind is Mishap.DOUBLE and not signal.is_atomic:
-            effect += ", which a plain store does not show"
+            self._delivery.times[rank, signal.store] = 0 if fault.kind is InjectionKind.DROP else 2
         return Injected(str(fault), effect, signal.record)
 
 
-def _shortfall(armed: _Armed) -> str:
+def _why_not_applied(armed: _Armed) -> str:
     fault = armed.fault
-    if fault.kind is Mishap.SLOW:
+    if fault.kind is InjectionKind.SLOW:
         return f"rank {fault.rank} ran nothing on core {fault.core}"
-    if fault.kind is Mishap.EXIT:
+    if fault.kind is InjectionKind.EXIT:
         return f"the number of rank {fault.rank}'s launches is {armed.count}"
     return f"the number of such signals is {armed.count}"
 
@@ -161,7 +156,8 @@ def naming_faults(finding: Finding, injected: Sequence[Injected]) -> Finding:
     records = [site.record for site in finding.sites]
     is_race = finding.kind is Kind.RACE and None not in records
     last = max(record or 0 for record in records) if is_race else float("inf")
-    notes = [f"injected fault `{each.fault}`: {each.effect}" for each in injected if each.record <= last]
+    earlier = [(each.fault, each.effect) for each in injected if each.record <= last]
+    finding = run_failures.after_faults(finding, earlier)
     # The advice on a hang takes it that a signal which never came was never sent.
-    is_starved = finding.kind is Kind.DEADLOCK and any(each.fault.startswith(Mishap.DROP) for each in injected)
-    return replace(finding, why="\n".join(filter(None, [*notes, finding.why])), fix="" if is_starved else finding.fix)
+    is_dropped = finding.kind is Kind.DEADLOCK and any(each.fault.startswith(InjectionKind.DROP) for each in injected)
+    return replace(finding, fix="") if is_dropped else finding

@@ -1,14 +1,36 @@
-"""The control plane's two messages. In a round the hub sends a rank one `Turn`, and gets one `Report`."""
+"""The control plane: all that the hub and a rank send each other over ZeroMQ, packed with msgpack.
 
-from msgspec import Struct
+In each round the hub sends a rank one `Resume`, and gets one `Report` back.
 
+| What                    | To the hub, in `Report`              | Back, in `Resume`                       |
+|-------------------------|--------------------------------------|-----------------------------------------|
+| A flag atomic           | `stores`: a `Store` with an `Atomic` | `own_visible`; `fetched` for old values |
+| A MoE signal            | `stores`: a `Store` with its bytes   | `wake`, to the rank that polls it       |
+| A bulk copy             | `stores`: a `Store` with an address  | `own_visible`                           |
+| A barrier or `sync_all` | `arrivals`: an `Arrival`             | `released`                              |
+| A new group             | `group`: a `GroupRequest`            | `group`: a `GroupGrant`                 |
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import msgpack
+
+from ..errors import InputError, InternalError, ShortageError
 from ..log.records import Chunk
+from ..log.saved.stream import decode_entry, encode_entry
 from ..machine.device import Arrival
 from ..memory.footprint import Bursts
-from ..memory.stores import Fetched, Store
+from ..memory.scatter import Scatter, Update
+from ..memory.stores import Atomic, Fetched, Store
+
+_ERRORS = (ShortageError, InputError, InternalError)
+_pack = partial(msgpack.packb, unicode_errors="surrogatepass")
+_unpack = partial(msgpack.unpackb, unicode_errors="surrogatepass", use_list=False, strict_map_key=False)
 
 
-class GroupRequest(Struct, frozen=True, array_like=True):
+class GroupRequest(NamedTuple):
     """Members mean the same group if they agree on all three fields, whatever the order of `members`."""
 
     members: tuple[int, ...]
@@ -16,56 +38,90 @@ class GroupRequest(Struct, frozen=True, array_like=True):
     nth: int
 
 
-class GroupGrant(Struct, frozen=True, array_like=True):
-    first_slot: int
-    """Negative if the job has no windows left."""
-    members: tuple[int, ...]
-    """In the order that the first member to ask gave."""
+class GroupGrant(NamedTuple):
+    first_slot: int  # negative if the job has no windows left
+    members: tuple[int, ...]  # in the order that the first member to ask gave
 
 
-class Turn(Struct, array_like=True):
-    landed: int = 0
-    """How many stores of the whole job have landed."""
-    own_landed: int = 0
-    wake: list[int] = []
-    """The sleeping cores whose watched bytes have changed."""
-    push: bool = False
-    """Nothing else can move, so sleeping cores may take more turns of their loops."""
-    released: list[int] = []
-    """The keys of barriers at which all have arrived."""
+@dataclass
+class Resume:
+    visible: int = 0  # how many stores of the whole job are visible
+    own_visible: int = 0  # and how many of this rank's
+    fetched: dict[int, Fetched] = field(default_factory=dict)  # the results of its atomics, by store
+    wake: tuple[int, ...] = ()  # the sleeping cores whose watched bytes have changed
+    push: bool = False  # nothing else can move, so sleeping cores may run more iterations of their loops
+    released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived
     group: GroupGrant | None = None
-    earlier: bytes | None = None
-    """In a probe: the bytes from before the racing store."""
-    is_fed: bool = False
-    """In a probe: the feeding has begun."""
+    earlier: bytes | None = None  # in a probe: the bytes from before the racing store
+    is_fed: bool = False  # in a probe: the feeding has begun
     stop: bool = False
-    fetched: dict[int, Fetched] = {}
-    """The results of the rank's atomics that have landed since its last turn."""
+
+    def pack(self) -> bytes:
+        return bytes(_pack(vars(self)))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Resume":
+        resume = cls(**_unpack(data))
+        resume.fetched = {number: Fetched(*result) for number, result in resume.fetched.items()}
+        resume.group = resume.group and GroupGrant(*resume.group)
+        return resume
 
 
-class Report(Struct, omit_defaults=True):
-    chunk: Chunk
-    stores: list[Store] = []
-    arrivals: list[Arrival] = []
-    sleepers: dict[int, list[Bursts]] = {}
-    """What each sleeping core watches."""
+@dataclass
+class Report:
+    chunk: Chunk  # the rank's part of the log, which travels as the bytes that a saved log holds
+    stores: list[Store] = field(default_factory=list)
+    arrivals: list[Arrival] = field(default_factory=list)
+    group: GroupRequest | None = None
+    sleepers: dict[int, list[Bursts]] = field(default_factory=dict)  # what each sleeping core watches
     can_run: bool = False
     can_be_pushed: bool = False
-    needs: int = 0
-    """The first of its stores whose landing would let a core go on."""
+    needs: int = 0  # the first of its stores that a core must see before it can go on
     is_about_to_poll: bool = False
     """That core loads a window next. It may be waiting for a count that includes its own signal, so the schedules
     treat it as a spinning core: if all such ranks went on together, none would see the count short or overtaken."""
-    is_draining: bool = False
-    """Its launch waits only for its stores to land."""
-    group: GroupRequest | None = None
+    is_draining: bool = False  # its launch waits only for its stores to become visible
     instructions: int = 0
     is_fed: bool = False
-    is_poll: bool | None = None
-    """A probe's verdict."""
-    is_farewell: bool = False
-    """The rank has run its exit handlers and closed its files. This follows its last report."""
-    refusal: str = ""
-    """The message of an `InputError`, which ends the job."""
-    failure: str = ""
-    """The traceback of a fault in commsim itself."""
+    is_poll: bool | None = None  # a probe's verdict
+    has_exited: bool = False  # it has run its exit handlers and closed its files; this follows its last round
+    error: InputError | InternalError | None = None  # which ends the job
+
+    def pack(self) -> bytes:
+        arrivals = [(arrival.key, arrival.parties) for arrival in self.arrivals]
+        error = self.error and error_in_words(self.error)
+        return bytes(_pack(vars(self) | {"chunk": encode_entry(self.chunk), "arrivals": arrivals, "error": error}))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Report":
+        fields = _unpack(data)
+        fields.update(
+            chunk=decode_entry(fields["chunk"]),
+            stores=[_store(*store) for store in fields["stores"]],
+            arrivals=[Arrival(*arrival) for arrival in fields["arrivals"]],
+            group=fields["group"] and GroupRequest(*fields["group"]),
+            sleepers={core: [*map(Bursts._make, watched)] for core, watched in fields["sleepers"].items()},
+            error=fields["error"] and error_from_words(*fields["error"]),
+        )
+        return cls(**fields)
+
+
+class Connection(Protocol):
+    """A rank's end. `output` is what its `main` returned, and goes with the report of its last round."""
+
+    def send(self, report: Report, output: bytes | None = None) -> None: ...
+
+    def receive(self) -> Resume: ...
+
+
+def _store(footprint: Any, payload: bytes | int, tags: bytes | None, atomic: Any, scatter: Any) -> Store:
+    scatter = scatter and Scatter(Update(scatter[0]), *scatter[1:])
+    return Store(Bursts._make(footprint), payload, tags, atomic and Atomic._make(atomic), scatter)
+
+
+def error_in_words(error: InputError | InternalError) -> tuple[str, str]:
+    return next(kind.__name__ for kind in _ERRORS if isinstance(error, kind)), str(error)
+
+
+def error_from_words(name: str, message: str) -> InputError | InternalError:
+    return next(kind(message) for kind in _ERRORS if kind.__name__ == name)

@@ -1,4 +1,4 @@
-"""The rank processes of one run, and the hub's ZeroMQ line to each."""
+"""The rank processes of one run, and the hub's ZeroMQ connection to each."""
 
 import os
 import resource
@@ -11,14 +11,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-import msgspec
 import multiprocess
 import zmq
 
 from ..errors import InputError
-from .messages import Report, Turn
+from .messages import Connection, Report, Resume
 from .signals import GRACE_SECONDS, LOOK, STOP, STOP_HOST
-from .worker import Line
 
 _DESCRIPTORS_PER_RANK, _SPARE_DESCRIPTORS = 3, 64
 _CHECK_SECONDS = 0.05
@@ -26,20 +24,16 @@ _CHECK_SECONDS = 0.05
 _CHECKS_AFTER_DEATH = round(2 / _CHECK_SECONDS)
 _CHECKS_OF_GRACE = round(GRACE_SECONDS / _CHECK_SECONDS)
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode_report = msgspec.msgpack.Decoder(Report).decode
-_decode_turn = msgspec.msgpack.Decoder(Turn).decode
-
 
 class RankPool:
     """A context manager: when it is left, every rank is gone."""
 
-    def __init__(self, ranks: int, serve: Callable[[int, Callable[[], Line]], None], is_disposable: bool) -> None:
+    def __init__(self, ranks: int, serve: Callable[[int, Callable[[], Connection]], None], is_disposable: bool) -> None:
         """Disposable ranks have nothing to save, and are killed at once."""
         self.outputs: list[bytes | None] = [None] * ranks
         self.exit_codes: dict[int, int] = {}
         """Of the ranks that died before their last report."""
-        self.farewells: dict[int, Report] = {}
+        self.exit_reports: dict[int, Report] = {}
         self.killed: list[int] = []
         """The ranks that would not stop."""
         self._ranks = ranks
@@ -62,7 +56,7 @@ class RankPool:
             try:
                 for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
                     process = multiprocess.get_context("fork").Process(
-                        target=self._serve, args=(rank, lambda rank=rank: _RankLine(address, rank))
+                        target=self._serve, args=(rank, lambda rank=rank: _RankConnection(address, rank))
                     )
                     process.start()
                     cleanup.callback(process.close)
@@ -88,16 +82,16 @@ class RankPool:
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
             if not self._is_disposable:
-                self._await_farewells()
+                self._await_exits()
 
     @property
     def is_out_of_time(self) -> bool:
         return self._checks_since_death > _CHECKS_AFTER_DEATH
 
-    def send(self, rank: int, turn: Turn) -> None:
+    def send(self, rank: int, resume: Resume) -> None:
         try:
             self._socket.send(b"r%d" % rank, zmq.SNDMORE)
-            self._socket.send(_encode(turn))
+            self._socket.send(resume.pack())
         except zmq.ZMQError as error:
             if error.errno != zmq.EHOSTUNREACH:  # `gather` notices the death
                 raise
@@ -111,13 +105,13 @@ class RankPool:
                 while_waiting()
                 if self.is_out_of_time:
                     break
-            if (heard := self._receive()) is None:
+            if (received := self._receive()) is None:
                 silent_checks += 1
                 is_overdue = self._has_failed and silent_checks % _CHECKS_OF_GRACE == 0
                 self._signal(awaited, STOP_HOST if is_overdue else LOOK)
                 continue
-            rank, report = heard
-            if not report.is_farewell:
+            rank, report = received
+            if not report.has_exited:
                 if rank not in self.exit_codes:
                     reports[rank] = report
                 awaited.discard(rank)
@@ -128,9 +122,9 @@ class RankPool:
             sender, message, *output = self._socket.recv_multipart()
         except zmq.Again:
             return None
-        rank, report = int(sender[1:]), _decode_report(message)
-        if report.is_farewell:
-            self.farewells[rank] = report
+        rank, report = int(sender[1:]), Report.unpack(message)
+        if report.has_exited:
+            self.exit_reports[rank] = report
             if rank in self._ended and rank in self._alive:
                 self._alive[rank].kill()  # it has nothing left to do, and its memory is free the sooner
         elif report.chunk.ending is not None:
@@ -139,16 +133,16 @@ class RankPool:
             self._ended.add(rank)
         return rank, report
 
-    def _await_farewells(self) -> None:
+    def _await_exits(self) -> None:
         """A rank whose `main` has returned may take any time, as long as it goes on writing."""
         self._signal(self._alive.keys() - self._ended, STOP)
         written, idle_checks = dict[int, str](), dict.fromkeys(self._alive, 0)
-        while waiting := [rank for rank in self._alive if rank not in self.farewells and rank not in self.killed]:
-            if (heard := self._receive()) is not None and not heard[1].is_farewell:
+        while waiting := [rank for rank in self._alive if rank not in self.exit_reports and rank not in self.killed]:
+            if (received := self._receive()) is not None and not received[1].has_exited:
                 continue
             for rank in waiting if self._is_check_due() else ():
                 process = self._alive[rank]
-                if process.exitcode is not None and heard is None:
+                if process.exitcode is not None and received is None:
                     del self._alive[rank]
                     continue
                 before, written[rank] = written.get(rank), _bytes_written(process.pid) if self.outputs[rank] else ""
@@ -174,7 +168,7 @@ class RankPool:
                 self.exit_codes[rank] = self._alive.pop(rank).exitcode
 
 
-class _RankLine:
+class _RankConnection:
     def __init__(self, address: str, rank: int) -> None:
         self._socket = zmq.Context().socket(zmq.DEALER)
         self._socket.setsockopt(zmq.ROUTING_ID, b"r%d" % rank)
@@ -182,12 +176,12 @@ class _RankLine:
 
     def send(self, report: Report, output: bytes | None = None) -> None:
         if report.chunk.ending is None:
-            self._socket.send(_encode(report))
+            self._socket.send(report.pack())
         else:
-            self._socket.send_multipart([_encode(report), output or b""])  # copied, as pyzmq's `atexit` frees the rest
+            self._socket.send_multipart([report.pack(), output or b""])  # copied, as pyzmq's `atexit` frees the rest
 
-    def receive(self) -> Turn:
-        return _decode_turn(self._socket.recv())
+    def receive(self) -> Resume:
+        return Resume.unpack(self._socket.recv())
 
 
 def _bytes_written(pid: int) -> str:

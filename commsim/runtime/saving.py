@@ -13,10 +13,9 @@ from typing import Any
 
 from ..diagnostics.findings import Finding, Severity
 from ..diagnostics.text import printable
-from ..errors import InputError
+from ..errors import InputError, ShortageError
 from ..log.saved.contents import is_run
 from ..log.saved.destination import Destination
-from ..log.saved.folder import is_failure_to_write
 from ..log.saved.places import unfinished_run
 from ..log.saved.replacement import Replacement
 from ..log.saved.schema import SIBLING, Recipe
@@ -52,7 +51,7 @@ def saving(folder: Path, tell: Callable[[str], None] = _to_stderr) -> Iterator[P
             replacement.commit()
             replacement.end(keeps_log=False)
         except BaseException as error:
-            is_refusal = isinstance(error, InputError) and not is_failure_to_write(error, replacement.draft)
+            is_refusal = isinstance(error, InputError) and not isinstance(error, ShortageError)
             with suppress(InputError):  # the first error says more, and the next command tidies up
                 replacement.end(keeps_log=not is_refusal)
             if not is_refusal:

@@ -1,4 +1,4 @@
-"""The cores of one rank, as greenlets that take turns."""
+"""The cores of one rank, as greenlets that run one at a time."""
 
 import signal
 from collections import deque
@@ -18,7 +18,7 @@ from ..machine.device import Device
 from ..machine.queues import WaitCondition
 from ..pipes import Timeline, core_identity
 from ..waits.idle_loops import EndlessLoop, IdleWatch
-from .faults import Injection, Mishap
+from .faults import Injection, InjectionKind
 from .signals import LOOK
 
 TURN_INSTRUCTIONS = 10_000
@@ -33,7 +33,7 @@ class Scheduler:
         self.device = device
         self.host = Core(device, CorePlacement("host"))
         self.running: Core = self.host
-        """The core that was given the last turn."""
+        """The core that ran last."""
         self.cores: dict[Core, CoreGreenlet] = {}
         """Those that have started and not ended, the host among them."""
         self.unstarted: deque[list[CorePlacement]] = deque()
@@ -41,7 +41,7 @@ class Scheduler:
         self._random = random
         self._has_slow_cores = has_slow_cores
         self._slow: set[Core] = set()
-        self._last_launch = min((each.launch or 0 for each in faults if each.kind is Mishap.EXIT), default=None)
+        self._last_launch = min((each.launch or 0 for each in faults if each.kind is InjectionKind.EXIT), default=None)
         self._lags = {each.core: each.rounds or 0 for each in faults if each.core is not None}
         self._lagging: dict[Core, Iterator[bool]] = {}  # for the cores that a fault slows, whether they sit out
         self._greenlet = getcurrent()
@@ -58,7 +58,7 @@ class Scheduler:
         self._spawn(self.host, program)
 
     def run_round(self) -> None:
-        """Until every core has ended, blocked or used up its turn. A core's exception comes out here."""
+        """Until every core has ended, blocked or used up its time slice. A core's exception comes out here."""
         order = list(self.cores)
         self._random.shuffle(order)
         resting = {core for core in order if core in self._slow and self._random.random() < _REST}
@@ -76,7 +76,7 @@ class Scheduler:
             core.turn_ends = core.instructions + TURN_INSTRUCTIONS
 
     def launch(self, kernel: Callable[[], object], blocks: int, kind: str) -> None:
-        """Called by the host, which it blocks until all cores have ended and their stores have landed."""
+        """Called by the host, which it blocks until all cores have ended and their stores are visible."""
         device, host = self.device, self.host
         if device.recorder.launch == self._last_launch:
             raise Fault("crash", f"rank {device.rank} exited at its launch {self._last_launch}, by an injected fault")

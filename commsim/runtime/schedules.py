@@ -1,4 +1,4 @@
-"""The schedules: which stores land after a round, and which ranks run in the next.
+"""The schedules: which stores become visible after a round, and which ranks run in the next.
 
 A raw poll hides its condition, so what it is shown decides what can be learned about it. `early` shows a
 waiting core the least that might satisfy it, and `late` the most.
@@ -7,8 +7,9 @@ waiting core the least that might satisfy it, and `late` the most.
 from dataclasses import dataclass, field
 from random import Random
 
-from .delivery import Delivery, Sleeper
-from .messages import Turn
+from ..waits.sleepers import Sleeper
+from .delivery import Delivery
+from .messages import Resume
 
 
 @dataclass(slots=True)
@@ -24,7 +25,7 @@ class RankState:
     is_draining: bool = False
     is_held: bool = False
     """By an injected fault."""
-    turn: Turn = field(default_factory=Turn)
+    resume: Resume = field(default_factory=Resume)
     """The answers that are waiting for it."""
 
 
@@ -41,12 +42,12 @@ class Schedule:
         self.random = random
 
     def next_round(self) -> Choice:
-        """Land some stores. Returns no ranks only if all have landed and still no rank can move."""
+        """Deliver some stores. Returns no ranks only if all are visible and still no rank can move."""
         raise NotImplementedError
 
     def everything(self) -> Choice:
         for rank in self.shuffled(self.delivery.backlogged()):
-            self.delivery.land_all(rank)
+            self.delivery.deliver_all(rank)
         return self.movable(), True
 
     def movable(self, counting_spinners: bool = True) -> list[RankState]:
@@ -57,9 +58,9 @@ class Schedule:
             if not (rank.has_ended or rank.is_held)
             and (
                 rank.can_run
-                or (0 < rank.needs <= delivery.landed[rank.id] and (counting_spinners or not rank.is_about_to_poll))
-                or (rank.is_draining and delivery.landed[rank.id] == delivery.issued(rank.id))
-                or (counting_spinners and delivery.woken[rank.id])
+                or (0 < rank.needs <= delivery.visible[rank.id] and (counting_spinners or not rank.is_about_to_poll))
+                or (rank.is_draining and delivery.visible[rank.id] == delivery.issued(rank.id))
+                or (counting_spinners and delivery.sleepers.woken[rank.id])
             )
         ]
 
@@ -75,7 +76,7 @@ class Early(Schedule):
         for rank in self.shuffled(self.delivery.backlogged()):
             self.advance(rank)
         while not (movable := self.movable()) and (backlogged := self.delivery.backlogged()):
-            self.land_some(backlogged)
+            self.deliver_some(backlogged)
         return movable, True
 
     def advance(self, rank: int, needs: int = 0) -> None:
@@ -88,27 +89,28 @@ class Early(Schedule):
         while True:
             number, sleepers = delivery.first_awaited(rank)
             if not number or self.will_look(sleepers):
-                delivery.land_up_to(rank, min(needs, number - 1) if number else needs)
+                delivery.deliver_up_to(rank, min(needs, number - 1) if number else needs)
                 return
-            delivery.land_up_to(rank, number)
+            delivery.deliver_up_to(rank, number)
             if self.will_look(sleepers):
                 return
 
     def will_look(self, sleepers: list[Sleeper]) -> bool:
         """Whether one of them has been woken and is free to run. No store waits for a rank that is held."""
-        return any(core in self.delivery.woken[owner] and not self.ranks[owner].is_held for owner, core in sleepers)
+        woken = self.delivery.sleepers.woken
+        return any(core in woken[owner] and not self.ranks[owner].is_held for owner, core in sleepers)
 
-    def land_some(self, backlogged: list[int]) -> None:
+    def deliver_some(self, backlogged: list[int]) -> None:
         """Nothing can move. Let a few ranks go on, so that they run ahead of the others' stores."""
         draining = [rank for rank in backlogged if self.ranks[rank].is_draining]
         private = [rank for rank in draining if self.delivery.is_private(rank)]
-        polling = [rank for rank in backlogged if self.ranks[rank].needs > self.delivery.landed[rank]]
+        polling = [rank for rank in backlogged if self.ranks[rank].needs > self.delivery.visible[rank]]
         if polling and not private:
             for rank in self.shuffled(polling)[: (len(polling) + 1) // 2]:
                 self.advance(rank, self.ranks[rank].needs)
             return
         for rank in private or self.shuffled(draining)[: (len(draining) + 1) // 2] or self.shuffled(backlogged):
-            self.delivery.land_all(rank)
+            self.delivery.deliver_all(rank)
 
 
 class Late(Schedule):
@@ -140,14 +142,14 @@ class Mixed(Early):
     def next_round(self) -> Choice:
         for rank in self.shuffled(self.delivery.backlogged()):
             if self.random.random() < self._eagerness:
-                self.delivery.land_all(rank)
+                self.delivery.deliver_all(rank)
             else:
                 self.advance(rank)
         while not (fast := [rank for rank in self.movable() if rank.id not in self._slow]):
             backlogged = [rank for rank in self.delivery.backlogged() if rank not in self._slow]
-            landed = self.delivery.total
-            self.land_some(backlogged)
-            if self.delivery.total == landed:  # nothing is left, or a slow rank must first see what has landed
+            visible = self.delivery.total
+            self.deliver_some(backlogged)
+            if self.delivery.total == visible:  # nothing is left, or a slow rank must first see what is visible
                 return super().next_round()
         present = [rank for rank in fast if self.random.random() < self._attendance]
         return present or [self.random.choice(fast)], True

@@ -32,6 +32,7 @@ from .hostcode.lifecycle import JobCode
 from .hub import Hub
 from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
+from .messages import error_from_words, error_in_words
 from .settings import Settings
 from .signals import STOP, Stopped
 
@@ -70,7 +71,7 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     except Stopped:
         pass
     except (InputError, InternalError) as error:
-        tell(InputError(str(error)) if isinstance(error, InputError) else error)
+        tell(error_from_words(*error_in_words(error)))  # the caller may be unable to import a subclass
     except MemoryError:
         tell(out_of_memory())
     except BaseException:

@@ -1,30 +1,25 @@
-"""One rank's process: it plays a round, reports to the hub, and waits for its next turn."""
+"""One rank's process: it runs a round, reports to the hub, and waits to be resumed."""
 
 import os
-import signal
-import sys
-import threading
 import traceback
 from collections.abc import Callable
 from random import Random
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 import cloudpickle
 import numpy as np
-from msgspec.structs import replace
 
 from ..chips import find_chip
-from ..diagnostics.findings import Finding, Kind
-from ..diagnostics.text import printable
-from ..errors import Fault, InputError
-from ..log.records import Chunk, Ending, Stall, Wait
-from ..log.stacks import NO_SITE, Stacks, is_engine, make_site
-from ..machine.current import outside_calls
+from ..diagnostics import run_failures
+from ..diagnostics.findings import Finding
+from ..errors import Fault, InputError, InternalError
+from ..log.records import Ending, Stall, Wait
+from ..log.stacks import NO_SITE, is_engine
 from ..machine.device import Device
 from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
-from ..pipes import HOST, Timeline
+from ..pipes import Timeline
 from ..waits.feeder import Feeder
 from ..waits.probes import Probe
 from ..waits.resource_limits import limit_resources
@@ -32,18 +27,13 @@ from .host import Rank
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .job import Program
-from .messages import GroupGrant, GroupRequest, Report, Turn
+from .messages import Connection, GroupGrant, GroupRequest, Report, Resume
+from .rank_exit import RankExit, users_traceback
 from .scheduler import Scheduler
 from .settings import Settings
-from .signals import GRACE_SECONDS, STOP, STOP_HOST, Stopped
+from .signals import Stopped
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
-
-
-class Line(Protocol):
-    def send(self, report: Report, output: bytes | None = None) -> None: ...
-
-    def receive(self) -> Turn: ...
 
 
 class Worker:
@@ -51,9 +41,7 @@ class Worker:
         self, rank: int, code: JobCode, program: Program, settings: Settings, arena: Arena, probe: Probe | None
     ) -> None:
         code.enter_rank(rank)
-        outside_calls.clear()
         self._code = code
-        self._thread_crashes: list[Finding] = []
         self._device = device = Device(rank, find_chip(settings.chip), arena, settings.limits)
         random = Random(f"{settings.schedule} {settings.seed} rank {rank}")
         faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
@@ -62,63 +50,28 @@ class Worker:
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
             device.feeder = Feeder(probe, self._limit_resources)
-        self._is_limited = self._is_stopping = False
+        self._is_limited = False
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
         self._output: bytes | None = None
         self._scheduler.start_host(lambda: self._run_main(program, settings.ranks))
 
-    def serve(self, connect: Callable[[], Line]) -> NoReturn:
+    def serve(self, connect: Callable[[], Connection]) -> NoReturn:
         if self._is_silent:
             for descriptor in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        self._line, turn = connect(), Turn()
-        threading.excepthook = self._thread_ended
-        signal.signal(STOP, self._on_stop)
-        signal.signal(STOP_HOST, self._on_stop)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
+        hub, resume = connect(), Resume()
+        self._exit = RankExit(self._code, self._scheduler, hub, self._report_failure, self._is_silent)
+        self._exit.install_handlers()
         while True:
-            report = self._stop() if turn.stop else self._play(turn)
-            if self._is_stopping and report.chunk.ending is None:
+            report = self._stop() if resume.stop else self._run_round(resume)
+            if self._exit.is_stopping and report.chunk.ending is None:
                 report.chunk.ending = Ending(failed=True)
             flush_prints()
-            self._line.send(report, self._output)
-            if report.chunk.ending is not None or report.refusal or report.failure:
-                self._exit()
-            turn = self._line.receive()
-
-    def _on_stop(self, number: int, _: object) -> None:
-        if self._scheduler.is_host_running:
-            if self._is_stopping:  # the host program has swallowed the exception
-                self._line.send(self._report(Ending(failed=True, instructions=self._scheduler.instructions)))
-                self._exit(unwinds=False)
-            self._is_stopping = True
-            self._code.flush()
-            raise Stopped
-        if number == STOP:
-            self._exit()
-
-    def _exit(self, unwinds: bool = True) -> NoReturn:
-        """End as a Python program does, and tell the hub of whatever goes wrong in that."""
-        for number in (STOP, STOP_HOST):
-            signal.signal(number, lambda *_: None)
-        while self._is_silent:  # it was fed other data, so none of its results may be written
-            signal.pause()
-        self._code.flush()
-        try:
-            if unwinds:
-                self._scheduler.unwind_host()
-        except (Fault, SystemExit):
-            pass
-        except BaseException as error:
-            print(_traceback(error), end="", file=sys.stderr)
-        rank, lost = self._device.rank, self._code.leave_rank()
-        crashes = [Finding(Kind.CRASH, f"rank {rank} cannot write {printable(each)}", ranks=(rank,)) for each in lost]
-        report = Report(Chunk(rank, findings=crashes), is_farewell=True)
-        self._add_thread_faults(report)
-        self._line.send(report)
-        while True:  # the hub ends the process once it has the message
-            signal.pause()
+            hub.send(report, self._output)
+            if report.chunk.ending is not None or report.error is not None:
+                self._exit.exit()
+            resume = hub.receive()
 
     def _run_main(self, program: Program, ranks: int) -> None:
         program = self._code.in_rank(program)
@@ -144,18 +97,18 @@ class Worker:
         assert self._grant is not None
         return self._grant
 
-    def _play(self, turn: Turn) -> Report:
+    def _run_round(self, resume: Resume) -> Report:
         device, scheduler = self._device, self._scheduler
-        self._apply(turn)
+        self._apply(resume)
         try:
             scheduler.run_round()
         except InputError as error:
-            return Report(device.recorder.take_chunk(), refusal=str(error))
+            return Report(device.recorder.take_chunk(), error=error)
         except Stopped:
-            return self._report(Ending(failed=True, instructions=scheduler.instructions))
+            return self._report_failure()
         except BaseException as error:
             if isinstance(error, MemoryError) and address_limit() is not None and not self._is_limited:
-                return Report(device.recorder.take_chunk(), refusal=str(out_of_memory()))
+                return Report(device.recorder.take_chunk(), error=out_of_memory())
             return self._fail(error)
         if not scheduler.cores:
             return self._report(Ending(instructions=scheduler.instructions))
@@ -171,22 +124,22 @@ class Worker:
                 report.can_be_pushed |= core.spin.can_be_pushed
         return report
 
-    def _apply(self, turn: Turn) -> None:
+    def _apply(self, resume: Resume) -> None:
         device = self._device
-        device.landed = turn.landed
-        device.outbox.confirm(turn.own_landed)
-        device.outbox.fetched.update(turn.fetched)
-        for key in turn.released:
+        device.landed = resume.visible
+        device.outbox.confirm(resume.own_visible)
+        device.outbox.fetched.update(resume.fetched)
+        for key in resume.released:
             device.release(key)
-        if turn.is_fed:
+        if resume.is_fed:
             self._limit_resources()
-        self._grant = turn.group or self._grant
-        if device.feeder is not None and turn.earlier is not None:
-            device.feeder.earlier = turn.earlier
+        self._grant = resume.group or self._grant
+        if device.feeder is not None and resume.earlier is not None:
+            device.feeder.earlier = resume.earlier
         for core in self._scheduler.cores:
-            if core.number in turn.wake:
+            if core.number in resume.wake:
                 core.spin.is_asleep = False
-            elif turn.push and core.spin.can_be_pushed:
+            elif resume.push and core.spin.can_be_pushed:
                 core.spin.push()
 
     def _report(self, ending: Ending | None) -> Report:
@@ -198,36 +151,12 @@ class Worker:
         if device.feeder is not None:
             report.is_fed = self._is_limited
             report.is_poll = device.feeder.verdict([] if ending else list(self._scheduler.cores))
-        if ending is not None and self._add_thread_faults(report):
-            chunk.ending = replace(ending, failed=True)
+        if ending is not None:
+            self._exit.add_thread_errors(report)
         return report
 
-    def _add_thread_faults(self, report: Report) -> bool:
-        """They are told only at the rank's end, since when a thread runs is a matter of chance."""
-        crashes, self._thread_crashes = self._thread_crashes, []
-        report.chunk.findings += crashes
-        if outside_calls:
-            calls = [frame for frame in outside_calls.pop() if not is_engine[frame.filename]]
-            report.refusal = (
-                f"{calls[-1].filename}:{calls[-1].lineno}: rank {report.chunk.rank} calls commsim from another thread, "
-                "or after `main` has returned; make the call in `main`, on its own thread"
-            )
-        return bool(crashes or report.refusal)
-
-    def _thread_ended(self, event: threading.ExceptHookArgs) -> None:
-        if (error := event.exc_value) is None or isinstance(error, SystemExit):
-            return
-        recorder = self._device.recorder
-        stacks = Stacks()  # the rank's own belong to the thread that runs `main`
-        site = stacks.raised_at(error.__traceback__)
-        sites = () if site == NO_SITE else (make_site(stacks.entries, site, recorder.rank, HOST, Timeline.S, "raises"),)
-        message = f"a thread of {_summary(recorder.rank, error)}"
-        self._thread_crashes.append(
-            Finding(Kind.CRASH, message, sites, ranks=(recorder.rank,), traceback=_traceback(error))
-        )
-        wake = threading.Timer(GRACE_SECONDS, signal.pthread_kill, (threading.main_thread().ident, STOP_HOST))
-        wake.daemon = True  # `main` may be waiting for what that thread will now never do
-        wake.start()
+    def _report_failure(self) -> Report:
+        return self._report(Ending(failed=True, instructions=self._scheduler.instructions))
 
     def _stop(self) -> Report:
         """Nothing in the job can move. Say what each core is waiting for."""
@@ -248,20 +177,15 @@ class Worker:
                     finding.kind, finding.message, finding.sites[1:], ranks=(recorder.rank,), fix=finding.fix
                 )
         elif _is_ours(error):
-            return Report(recorder.take_chunk(), failure="".join(traceback.format_exception(error)))
+            failure = f"rank {recorder.rank} failed inside commsim:\n" + "".join(traceback.format_exception(error))
+            return Report(recorder.take_chunk(), error=InternalError(failure))
         else:
-            sites = () if site == NO_SITE else (core.site(site, Timeline.S, "raises"),)
-            finding = Finding(
-                Kind.CRASH,
-                _summary(recorder.rank, error),
-                sites,
-                ranks=(recorder.rank,),
-                traceback=_traceback(error),
-            )
+            where = None if site == NO_SITE else core.site(site, Timeline.S, "raises")
+            finding = run_failures.raised(recorder.rank, error, where, users_traceback(error))
         recorder.report(error, lambda: finding)
         for other in self._scheduler.cores:
             other.spin.declare_polls()
-        return self._report(Ending(failed=True, instructions=self._scheduler.instructions))
+        return self._report_failure()
 
 
 def _is_ours(error: BaseException) -> bool:
@@ -269,17 +193,3 @@ def _is_ours(error: BaseException) -> bool:
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     innermost = [file for file in files if not file.startswith(os.path.dirname(np.__file__))][-1]
     return is_engine[innermost] and isinstance(error, Exception) and not isinstance(error, _FROM_BAD_ARGUMENTS)
-
-
-def _summary(rank: int, error: BaseException) -> str:
-    if isinstance(error, SystemExit):
-        return f"rank {rank} exited with status {error.code or 0} before `main` returned"
-    text = str(error).strip().partition("\n")[0]
-    return f"rank {rank} raised {type(error).__name__}" + (f": {printable(text)}" if text else "")
-
-
-def _traceback(error: BaseException) -> str:
-    """As Python prints it, without commsim's own frames."""
-    summary = traceback.TracebackException.from_exception(error)
-    summary.stack[:] = [frame for frame in summary.stack if not is_engine[frame.filename]]
-    return printable("".join(summary.format()))

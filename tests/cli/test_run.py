@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import runpy
 import shlex
 import signal
@@ -224,7 +225,7 @@ def test_a_terminal_gets_progress_and_colour(job):
             while chunk := screen.read1():
                 shown += chunk
     assert b"/2 ranks ended" in shown
-    assert b"ranks ended" not in shown.rpartition(b"\r\x1b[K")[2]  # which erases the line
+    assert re.search(rb"\r {40,}\r", shown.rpartition(b"ranks ended")[2])  # which erases the line
     assert b"\x1b[33m\x1b[1mnothing checked" in shown
 
 
@@ -232,5 +233,5 @@ def test_neither_process_imports_what_only_the_other_needs(job):
     path = job("import sys\ndef main(rank): return sorted({'click', 'jinja2'} & set(sys.modules))")
     done = subprocess.run([sys.executable, "-X", "importtime", *LAUNCH[1:], path], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"numpy", "zmq", "jinja2", "click"} == {"click"}
+    assert imported & {"numpy", "zmq", "jinja2", "tqdm", "click"} == {"click"}
     assert "rank 0 returned  []" in done.stdout

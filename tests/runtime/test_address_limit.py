@@ -8,6 +8,8 @@ import sys
 import pytest
 from kit import ROOT
 
+import commsim
+
 GIB = 1 << 30
 
 
@@ -64,3 +66,14 @@ def test_a_job_that_needs_more_is_told_the_limit(line, tmp_path):
     done = run(2 * GIB, job(tmp_path, line))
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert "`ulimit -v` gives each process 2048 MiB" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["np.zeros(4 << 30, np.uint8)", "return type('Big', (), {'__reduce__': lambda _: (bytes, (4 << 30,))})()"]
+)
+def test_the_part_that_was_logged_before_memory_ran_out_is_kept(line, tmp_path):
+    """In a rank, or in the hub as it unpickles an output."""
+    path = job(tmp_path, "rank.barrier()", line)
+    done = run(2 * GIB, path, "--out", tmp_path / "run")
+    assert done.returncode == 2 and "too little memory" in done.stderr and "the part that was logged" in done.stderr
+    assert len(commsim.SavedRun(tmp_path / "run" / "unfinished").records()) > 0

@@ -1,5 +1,6 @@
 """How the files of a saved run are written."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +9,10 @@ from typing import BinaryIO
 
 import msgspec
 
-from ...errors import InputError
+from ...errors import InputError, ShortageError
 from .schema import PARTIAL
 
-_CANNOT_WRITE = "cannot write"
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 @contextmanager
@@ -34,12 +35,8 @@ def write_json(path: Path, value: object) -> None:
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:
-    return InputError(f"{_CANNOT_WRITE} {path}: {error.strerror}; make room there, or choose another folder")
-
-
-def is_failure_to_write(error: BaseException, folder: Path) -> bool:
-    """Told by its words, which are all of an error that comes back from the hub."""
-    return str(error).startswith(f"{_CANNOT_WRITE} {folder}{os.sep}")
+    kind = ShortageError if error.errno in _SHORTAGES else InputError
+    return kind(f"cannot write {path}: {error.strerror}; make room there, or choose another folder")
 
 
 @contextmanager

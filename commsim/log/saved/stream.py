@@ -15,8 +15,8 @@ from .folder import cannot_write
 SIGNATURE = b"commsim log 1\n"
 _FRAME = struct.Struct("<QI")  # the length and the CRC-32 of the MessagePack that follows
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Entry).decode
+encode_entry = msgspec.msgpack.Encoder().encode
+decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
 class LogWriter:
@@ -33,7 +33,7 @@ class LogWriter:
         self._put(SIGNATURE)
 
     def write(self, entry: Entry) -> None:
-        body = _encode(entry)
+        body = encode_entry(entry)
         self._put(_FRAME.pack(len(body), zlib.crc32(body)) + body)
 
     def close(self) -> None:
@@ -72,6 +72,6 @@ def read_log(path: Path) -> Readable:
             elif not length or zlib.crc32(body := file.read(length)) != checksum:
                 found.flaw = "damaged"
             else:
-                found.entries.append(_decode(body))
+                found.entries.append(decode_entry(body))
                 found.size += _FRAME.size + length
     return found
