@@ -44,7 +44,9 @@ def _fetch(name: str, update: Update, address: Pointer, value: float, expected: 
     fetched = core.device.outbox.fetched.pop(number)
     old = np.frombuffer(fetched.old, np.uint8)[None]
     core.recorder.poll_site(site)
-    loaded = port.observe(buffer, word, core.order.scalar_load(site), lambda _: (old, None), landed=fetched.landed)[2]
+    loaded = port.observe(buffer, word, core.order.scalar_load(site), lambda _: (old, None), landed=fetched.delivered)[
+        2
+    ]
     loaded.tell(core.recorder, True, 0, word.length)
     core.spin.scalar_reads += 1
     return old.view(dtype).item()

@@ -13,7 +13,7 @@ from ..memory.footprint import Bursts
 from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
 from ..memory.space import Windows
 from ..pipes import TIMELINES
-from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, JunkUse, Op, Origin, Sync
+from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, Op, Origin, Sync, UninitUse
 from .stacks import Stacks, make_site
 
 Step = tuple[int, int, int, int]
@@ -45,7 +45,7 @@ class Recorder:
         self._tags: dict[Origin, int] = {}
         self._findings: dict[Hashable, Finding] = {}
         self._counts: dict[Hashable, int] = {}
-        self._junk_uses: dict[tuple[int, int], JunkUse] = {}
+        self._uninit_uses: dict[tuple[int, int], UninitUse] = {}
 
     def access(self, op: Op, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int) -> int:
         """Log an access to global memory, and return the record's number."""
@@ -109,8 +109,8 @@ class Recorder:
             self.chunk.origins.append(origin)
         return self._tags[origin]
 
-    def junk_use(self, tag: int, site: int, core: int, subject: str) -> None:
-        use = self._junk_uses.setdefault((tag, site), JunkUse(tag, site, core, subject, 0))
+    def uninit_use(self, tag: int, site: int, core: int, subject: str) -> None:
+        use = self._uninit_uses.setdefault((tag, site), UninitUse(tag, site, core, subject, 0))
         use.count += 1
 
     def report(self, key: Hashable, describe: Callable[[], Finding]) -> None:
@@ -127,8 +127,8 @@ class Recorder:
         chunk, self.chunk = self.chunk, Chunk(self.rank)
         chunk.records, chunk.uses = bytes(self._records), self._uses.tobytes()
         chunk.sites = self.stacks.entries[self._sent_sites :]
-        chunk.junk_uses = list(self._junk_uses.values())
+        chunk.junk_uses = list(self._uninit_uses.values())
         chunk.findings = [replace(self._findings[key], count=count) for key, count in self._counts.items()]
         self._sent, self._sent_sites = self.count, len(self.stacks.entries)
-        self._records, self._uses, self._junk_uses, self._counts = bytearray(), array("q"), {}, {}
+        self._records, self._uses, self._uninit_uses, self._counts = bytearray(), array("q"), {}, {}
         return chunk

@@ -126,7 +126,7 @@ class Origin(Struct, frozen=True, array_like=True):
     lane: int
 
 
-class JunkUse(Struct, array_like=True):
+class UninitUse(Struct, array_like=True):
     """Uninitialised data reached the scalar unit or the host."""
 
     tag: int
@@ -223,13 +223,13 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     groups: list[GroupEntry] = []
     launches: list[LaunchEntry] = []
     origins: list[Origin] = []
-    junk_uses: list[JunkUse] = []
+    junk_uses: list[UninitUse] = []
     findings: list[Finding] = []
     injected: list[Injected] = []
     ending: Ending | None = None
 
 
-class Landing(Struct, array_like=True, gc=False):
+class DeliveredStore(Struct, array_like=True, gc=False):
     """A store taking effect. It is its rank's next one."""
 
     rank: int
@@ -245,7 +245,7 @@ class Deliveries(Struct, tag=True):
     """The stores delivered after a round, in order."""
 
     round: int
-    landings: list[Landing]
+    landings: list[DeliveredStore]
 
 
 class Probed(Struct, tag=True):

@@ -19,17 +19,17 @@ from .records import (
     USE,
     BufferEntry,
     Chunk,
+    DeliveredStore,
     Deliveries,
     Ending,
     Entry,
     GroupEntry,
     Injected,
-    JunkUse,
-    Landing,
     LaunchEntry,
     Op,
     Origin,
     StackEntry,
+    UninitUse,
 )
 from .relocation import Relocation
 from .stacks import make_site
@@ -60,8 +60,8 @@ class Log:
         """What SIMT threads did, in the order of the log, each with its rank."""
         self.thread_rounds: list[int] = []
         self.poll_sites: set[int] = set()
-        self.deliveries: list[Landing] = []
-        self.junk_uses: list[tuple[int, JunkUse]] = []
+        self.deliveries: list[DeliveredStore] = []
+        self.uninit_uses: list[tuple[int, UninitUse]] = []
         self.findings: list[Finding] = []
         """Those that the ranks made while they ran."""
         self.endings: dict[int, Ending] = {}
@@ -151,7 +151,7 @@ class Log:
         self.poll_sites.update(map(site, chunk.poll_sites))
         self.launches[rank] += [replace(each, site=site(each.site)) for each in chunk.launches]
         self._origins[rank] += [replace(each, site=site(each.site)) for each in chunk.origins]
-        self.junk_uses += [(rank, replace(each, site=site(each.site))) for each in chunk.junk_uses]
+        self.uninit_uses += [(rank, replace(each, site=site(each.site))) for each in chunk.junk_uses]
         self.findings += chunk.findings
         if chunk.ending is not None:
             stalls = tuple(replace(each, site=site(each.site)) for each in chunk.ending.stalls)

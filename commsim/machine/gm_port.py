@@ -62,7 +62,7 @@ class GmPort:
     def load(self, buffer: Buffer, footprint: Bursts, step: Step) -> tuple[Array, Array | None, Loaded]:
         """The bytes may be a view of GM, so copy them before the core next blocks."""
         outbox = self._device.outbox
-        if outbox.landed < outbox.issued:
+        if outbox.delivered < outbox.issued:
             self.await_own(footprint)
         return self.observe(buffer, footprint, step, self.fetch)
 
@@ -139,7 +139,7 @@ class GmPort:
     def await_landing(self, number: int, for_window: bool = False) -> None:
         core, outbox = self._core, self._device.outbox
         self.awaits = number, for_window
-        core.block(WaitCondition(lambda: outbox.landed >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))
+        core.block(WaitCondition(lambda: outbox.delivered >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))
         self.awaits = None
 
     def fetch(self, footprint: Bursts) -> Fetched:

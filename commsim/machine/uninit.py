@@ -62,7 +62,7 @@ class UninitShadow:
 
     def used(self, tags: Array, site: int, subject: str) -> None:
         """UninitShadow has decided something: a scalar value, an index, or what the host sees."""
-        self._core.recorder.junk_use(int(tags.max()), site, self._core.number, subject)
+        self._core.recorder.uninit_use(int(tags.max()), site, self._core.number, subject)
 
 
 def merged(*tags: Array | None) -> Array | None:

@@ -1,4 +1,4 @@
-"""A store to global memory, from its issue on a rank until the rank hears that it has landed."""
+"""A store to global memory, from its issue on a rank until the rank hears that it was delivered."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -51,10 +51,10 @@ class Store(NamedTuple):
 
 
 class Fetched(NamedTuple):
-    """What a scattered atomic found, when `landed` stores of the whole job had landed."""
+    """What a scattered atomic found, when `delivered` stores of the whole job were visible."""
 
     old: bytes
-    landed: int
+    delivered: int
 
 
 def is_flag_sized(footprint: Bursts) -> bool:
@@ -62,11 +62,11 @@ def is_flag_sized(footprint: Bursts) -> bool:
 
 
 class Outbox:
-    """A rank's stores that have not landed. They are numbered from 1, and land in that order."""
+    """A rank's stores that are not yet delivered. They are numbered from 1, and arrive in that order."""
 
     def __init__(self, arena: Arena, rank: int) -> None:
         self.issued = 0
-        self.landed = 0
+        self.delivered = 0
         self._arena = arena
         self.fetched: dict[int, Fetched] = {}
         """By the number of the atomic, until its core takes it."""
@@ -104,9 +104,9 @@ class Outbox:
         unsent, self._unsent = self._unsent, []
         return unsent
 
-    def confirm(self, landed: int) -> None:
-        if landed == self.issued:
+    def confirm(self, delivered: int) -> None:
+        if delivered == self.issued:
             self._backlog, self.room = Backlog(), STAGING_BYTES
         else:
-            self._backlog.forget(self._rank, landed)
-        self.landed = landed
+            self._backlog.forget(self._rank, delivered)
+        self.delivered = delivered

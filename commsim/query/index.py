@@ -66,7 +66,7 @@ class Index:
         is_posted[self._threads.immediate if self._threads else []] = False
         moment = np.where(is_posted, 2 * delivered + 1, 2 * self.rows["ref"]) * len(delivered) + self.place
         syncs = np.flatnonzero(self.op >= Op.RELEASE)
-        before = np.searchsorted(self.files.landing_round, self.log.round[syncs])
+        before = np.searchsorted(self.files.delivery_round, self.log.round[syncs])
         moment[syncs] = 2 * before * len(delivered) + self.place[syncs]
         return np.where(is_posted & (delivered < 0), NEVER, moment)
 

@@ -49,13 +49,13 @@ class _Timeline:
         numbers = np.arange(len(log.records))
         is_first = np.diff(log.round.astype(np.int64) * log.ranks + log.rank, prepend=-1) != 0
         step = numbers - np.maximum.accumulate(np.where(is_first, numbers, 0))
-        rounds = np.union1d(log.round, index.files.landing_round)
+        rounds = np.union1d(log.round, index.files.delivery_round)
         lengths, own_round = np.ones(len(rounds), np.int64), np.searchsorted(rounds, log.round)
         np.maximum.at(lengths, own_round, step + 2)
         ends = 1 + np.cumsum(lengths)
         self._time: Array = _STEP * ((ends - lengths)[own_round] + step)
         self._end = _STEP * int(ends.max(initial=1))
-        self._delivery_time: Array = _STEP * (ends[np.searchsorted(rounds, index.files.landing_round)] - 1)
+        self._delivery_time: Array = _STEP * (ends[np.searchsorted(rounds, index.files.delivery_round)] - 1)
         timeline = log.records["lane"].astype(np.int64)
         self._track: Array = (
             1 + (log.records["core"] - HOST) * _TRACKS + np.where(timeline < _TRACKS, timeline, Timeline.S)

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from math import inf
 
-from ..log.records import Landing
+from ..log.records import DeliveredStore
 from ..memory.arena import Arena
 from ..memory.footprint import Bursts
-from ..memory.landing import changes, land, land_scatter, shown, word_size
 from ..memory.scatter import Scatter, Update
+from ..memory.store_effects import apply_scatter, apply_store, changes, shown, word_size
 from ..memory.stores import Fetched, Store, is_flag_sized
 from ..waits.sleepers import Sleeper, Sleepers
 
@@ -31,7 +31,7 @@ class Delivery:
         self._arena = arena
         self._queues: list[deque[Store]] = [deque() for _ in range(ranks)]
         self._last_shared = [0] * ranks  # the number of each rank's last store to a window
-        self._entries: list[Landing] = []
+        self._entries: list[DeliveredStore] = []
 
     def issued(self, rank: int) -> int:
         return self.visible[rank] + len(self._queues[rank])
@@ -76,11 +76,11 @@ class Delivery:
             self.total += 1
         self.sleepers.note_visible(rank, self.visible[rank], any(self._queues))
 
-    def take_log_entries(self) -> list[Landing]:
+    def take_log_entries(self) -> list[DeliveredStore]:
         entries, self._entries = self._entries, []
         return entries
 
-    def _deliver(self, rank: int, number: int, store: Store) -> Landing:
+    def _deliver(self, rank: int, number: int, store: Store) -> DeliveredStore:
         arena, footprint = self._arena, store.footprint
         unit = word_size(footprint)
         if store.scatter is not None:
@@ -88,15 +88,15 @@ class Delivery:
         elif self.times and (rank, number) in self.times:
             before = shown(arena, footprint)
             for _ in range(self.times.pop((rank, number))):
-                land(arena, store)
+                apply_store(arena, store)
             changed = changes(before, shown(arena, footprint), unit)
         else:
-            changed = changes(*land(arena, store), unit)
+            changed = changes(*apply_store(arena, store), unit)
         is_signal = (store.atomic or store.scatter) is not None and is_flag_sized(footprint)
-        return Landing(rank, changed, unit, footprint[0], arena.read(footprint) if is_signal else None)
+        return DeliveredStore(rank, changed, unit, footprint[0], arena.read(footprint) if is_signal else None)
 
     def _deliver_scatter(self, rank: int, number: int, span: Bursts, scatter: Scatter) -> bytes | None:
-        changed, old = land_scatter(self._arena, span, scatter)
+        changed, old = apply_scatter(self._arena, span, scatter)
         if scatter.update is not Update.STORE:
             self.fetched.setdefault(rank, {})[number] = Fetched(old, self.total)
         return changed

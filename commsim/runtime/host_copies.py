@@ -50,4 +50,4 @@ def _note_uninitialised(host: Core, buffer: Buffer, start: int, tags: Array | No
     found, firsts = np.unique(tags[0, places], return_index=True)
     for tag, first in zip(found.tolist(), places[firsts].tolist(), strict=True):
         length = int(np.argmin(np.append(tags[0, first:] == tag, False)))
-        host.recorder.junk_use(tag, site, host.number, buffer.label(start + first, start + first + length))
+        host.recorder.uninit_use(tag, site, host.number, buffer.label(start + first, start + first + length))

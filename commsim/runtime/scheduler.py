@@ -116,7 +116,7 @@ class Scheduler:
         finally:
             signal.pthread_sigmask(signal.SIG_BLOCK, [LOOK])
         self.is_draining = True
-        host.block(WaitCondition(lambda: device.outbox.landed == device.outbox.issued, lambda: never))
+        host.block(WaitCondition(lambda: device.outbox.delivered == device.outbox.issued, lambda: never))
         self.is_draining = False
         signals.report_left_over()
         host.lane = Timeline.S

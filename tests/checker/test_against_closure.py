@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from commsim.check.offline.analysis import Analysis, happens_before
-from commsim.log.records import RECORD, USE, BufferEntry, Chunk, Deliveries, Landing, Op, StackEntry, Sync
+from commsim.log.records import RECORD, USE, BufferEntry, Chunk, DeliveredStore, Deliveries, Op, StackEntry, Sync
 from commsim.log.tables import Log
 
 BASE, BLOCKS, PIPES = 1 << 40, 10, (0, 4, 5)
@@ -74,7 +74,7 @@ def random_events(rng):
                 if new != memory[block]:
                     history[block] = [*(history[block] if deed == "add" else []), len(events)]
                 memory[block] = new
-            landings.append(Landing(core[0], changed, 4, BASE + 32 * event.blocks[0]))
+            landings.append(DeliveredStore(core[0], changed, 4, BASE + 32 * event.blocks[0]))
         events.append(event)
     return events, landings
 

@@ -17,7 +17,7 @@ from .happens_before import HappensBefore
 
 def check(order: HappensBefore) -> Iterator[Finding]:
     log = order.log
-    for rank, use in log.junk_uses:
+    for rank, use in log.uninit_uses:
         sites, tag = [], use.tag
         while tag:
             origin_rank, origin = log.origin(tag)

@@ -99,7 +99,7 @@ def _check_cache(core: Core) -> None:
 
 def _run(core: Core, block: Block, issued: int, site: int) -> None:
     repetition, outbox = core.spin.repetition, core.device.outbox
-    if outbox.landed < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
+    if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
         core.port.await_landing(outbox.issued)
     core.spin.did_something_new()
     before = core.locate, repetition.is_possible

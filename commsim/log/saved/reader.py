@@ -50,7 +50,7 @@ class RunFiles:
             self.log = Log(settings.ranks, settings.chip, readable.entries)
             _check(self.log)
         deliveries = [entry for entry in readable.entries if isinstance(entry, Deliveries)]
-        self.landing_round: Array = np.repeat(
+        self.delivery_round: Array = np.repeat(
             np.array([each.round for each in deliveries], np.int64), [len(each.landings) for each in deliveries]
         )
         """For each of the log's landings, the round after which it took place."""

@@ -21,7 +21,7 @@ def word_size(footprint: Bursts) -> int:
     return 1 if (start | length | pitch) % 4 else 4
 
 
-def land(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
+def apply_store(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
     """Apply a store. Returns what a load would have shown of its bytes, and what they are now."""
     footprint, payload = store.footprint, store.payload
     old = shown(arena, footprint)
@@ -51,7 +51,7 @@ def changes(old: bytes, new: bytes | memoryview, unit: int) -> bytes | None:
     return _as_bits(np.frombuffer(old, _WORDS[unit]) != np.frombuffer(new, _WORDS[unit]))
 
 
-def land_scatter(arena: Arena, span: Bursts, scatter: Scatter) -> tuple[bytes | None, bytes]:
+def apply_scatter(arena: Arena, span: Bursts, scatter: Scatter) -> tuple[bytes | None, bytes]:
     """Returns one bit an address that says whether it changed, or None if all did; and the old values."""
     addresses, values = np.frombuffer(scatter.addresses, np.int64), np.frombuffer(scatter.values, scatter.dtype)
     expected = np.frombuffer(scatter.expected, scatter.dtype) if scatter.expected else None
