@@ -1,21 +1,28 @@
 """The instructions that kernels call, by the vendor's names and in the vendor's argument order."""
 
 # ruff: noqa: F403
-from .isa.addressing import *
-from .isa.atomic_mode import *
-from .isa.cube.fixpipe import *
-from .isa.cube.l0_loads import *
-from .isa.cube.l1_copies import *
-from .isa.cube.mmad import *
-from .isa.cube.quantize import *
-from .isa.dma import *
-from .isa.fetch_atomics import *
-from .isa.scalar_atomic import *
-from .isa.subroutine import *
-from .isa.sync import *
-from .isa.vector.arithmetic import *
-from .isa.vector.comparisons import *
-from .isa.vector.conversions import *
-from .isa.vector.gathers import *
-from .isa.vector.reductions import *
-from .isa.vector.state import *
+import typing as _typing
+
+from .isa import catalog as _catalog
+
+if _typing.TYPE_CHECKING:
+    from .isa.addressing import *
+    from .isa.atomics import *
+    from .isa.cube.fixpipe import *
+    from .isa.cube.l0_loads import *
+    from .isa.cube.l1_copies import *
+    from .isa.cube.mmad import *
+    from .isa.cube.quantize import *
+    from .isa.dma import *
+    from .isa.subroutine import *
+    from .isa.sync import *
+    from .isa.vector.arithmetic import *
+    from .isa.vector.comparisons import *
+    from .isa.vector.conversions import *
+    from .isa.vector.gathers import *
+    from .isa.vector.reductions import *
+    from .isa.vector.state import *
+    from .pipes import Pipe as Pipe
+else:
+    globals().update(_exports := _catalog.exports(_catalog.SECTIONS.values(), __name__))
+    __all__ = sorted(_exports)

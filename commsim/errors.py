@@ -19,18 +19,20 @@ class InternalError(RuntimeError):
 class Fault(BaseException):
     """The job did something that the hardware refuses. It stops the rank and becomes a finding.
 
-    It is no `Exception`, because a kernel cannot catch a hardware trap either.
+    Its words are in `diagnostics/faults`, under its code. It is no `Exception`, because a kernel cannot catch a
+    hardware trap either.
     """
 
-    def __init__(self, kind: str, message: str, fix: str = "") -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.message = message
-        self.fix = fix
+    def __init__(self, code: str, /, **facts: object) -> None:
+        super().__init__(code, facts)
+        self.code = code
+        self.facts = facts
         self.site: int | None = None
         """Where it happened, if the Python traceback does not say."""
-        self.earlier: tuple[int, str, str] | None = None
-        """The site, the role and the subject of a call on the host that led to it."""
+        self.pipe: int | None = None
+        """If it is not that of the instruction which is being issued."""
+        self.freed: tuple[int, str] | None = None
+        """The site of the `rank.free` that led to it, and the buffer's name."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

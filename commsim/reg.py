@@ -3,99 +3,20 @@
 Template arguments become ordinary ones: `LoadAlign(x, p, dist=LoadDist.DIST_BLK)`, `CreateMask(np.float32)`.
 """
 
-from .isa.registers.lanewise import (
-    Abs,
-    Add,
-    Adds,
-    And,
-    Arange,
-    Axpy,
-    Div,
-    Duplicate,
-    Exp,
-    Ln,
-    MaskMergeMode,
-    Max,
-    Maxs,
-    Min,
-    Mins,
-    Move,
-    Mul,
-    MulAddDst,
-    Muls,
-    Neg,
-    Not,
-    Or,
-    Relu,
-    Select,
-    ShiftLeft,
-    ShiftLefts,
-    ShiftRight,
-    ShiftRights,
-    Sqrt,
-    Sub,
-    Xor,
-)
-from .isa.registers.lineage import VECTOR_REG_WIDTH, MaskReg, RegTensor
-from .isa.registers.load_store import Gather, LoadAlign, LoadDist, Scatter, StoreAlign, StoreDist
-from .isa.registers.masks import CMPMODE, Compare, Compares, CreateMask, MaskPattern, UpdateMask
-from .isa.registers.reshaping import Cast, Reduce, ReduceType, RegLayout, RoundMode
-from .isa.registers.vector_function import LocalMemBar, MemType, simd_vf, vector_function
+# ruff: noqa: F403
+import typing as _typing
 
-__all__ = [
-    "CMPMODE",
-    "VECTOR_REG_WIDTH",
-    "Abs",
-    "Add",
-    "Adds",
-    "And",
-    "Arange",
-    "Axpy",
-    "Cast",
-    "Compare",
-    "Compares",
-    "CreateMask",
-    "Div",
-    "Duplicate",
-    "Exp",
-    "Gather",
-    "Ln",
-    "LoadAlign",
-    "LoadDist",
-    "LocalMemBar",
-    "MaskMergeMode",
-    "MaskPattern",
-    "MaskReg",
-    "Max",
-    "Maxs",
-    "MemType",
-    "Min",
-    "Mins",
-    "Move",
-    "Mul",
-    "MulAddDst",
-    "Muls",
-    "Neg",
-    "Not",
-    "Or",
-    "Reduce",
-    "ReduceType",
-    "RegLayout",
-    "RegTensor",
-    "Relu",
-    "RoundMode",
-    "Scatter",
-    "Select",
-    "ShiftLeft",
-    "ShiftLefts",
-    "ShiftRight",
-    "ShiftRights",
-    "Sqrt",
-    "StoreAlign",
-    "StoreDist",
-    "Sub",
-    "UpdateMask",
-    "Xor",
-    "simd_vf",
-    "vector_function",
-]
+from .isa import catalog as _catalog
+from .isa.registers import lanewise, load_store, masks, reshaping
+from .isa.registers import vector_function as _function
+
+if _typing.TYPE_CHECKING:
+    from .isa.registers.lanewise import *
+    from .isa.registers.load_store import *
+    from .isa.registers.masks import *
+    from .isa.registers.reshaping import *
+    from .isa.registers.vector_function import *
+    from .machine.vector_registers import *
+else:
+    globals().update(_exports := _catalog.exports((lanewise, load_store, masks, reshaping, _function), __name__))
+    __all__ = sorted(_exports)

@@ -77,8 +77,12 @@ def map_virtual_addr(hccl_context: Pointer, ptr: Pointer, rank: int, mem_type: i
     """`cce.map_virtual_addr` as the chip does it, by scalar loads from the CommContext of the address's group."""
     named = _decoded("map_virtual_addr", "ptr", ptr)
     context = cce.pointer(hccl_context[named.group], np.int64)
-    rank = field("map_virtual_addr", "rank", rank, context[_RANK_NUM] - 1)
-    window = named.mem_type if mem_type is None else field("map_virtual_addr", "mem_type", mem_type, Window.DEBUG)
+    rank = field("rank", rank, context[_RANK_NUM] - 1, instruction="map_virtual_addr")
+    window = (
+        named.mem_type
+        if mem_type is None
+        else field("mem_type", mem_type, Window.DEBUG, instruction="map_virtual_addr")
+    )
     return cce.pointer(context[_WIN_ADDR + context[_START_INDEX + window] + rank] + named.offset, ptr.dtype)
 
 
@@ -86,7 +90,7 @@ def set_atomic_type(dtype: DTypeLike) -> None:
     """Make later copies to GM atomic on elements of this type, until `cce.set_atomic_none()`."""
     name = as_dtype(dtype).name
     if name not in _ATOMIC_TYPES:
-        raise Fault("invalid", f"copies cannot be atomic on {name}", "choose from " + ", ".join(_ATOMIC_TYPES))
+        raise Fault("tileop-atomic-type", instruction=name, choices=", ".join(_ATOMIC_TYPES))
     _ATOMIC_TYPES[name]()
 
 
@@ -244,7 +248,7 @@ def _clamp(words: Pointer, count: int, low: int, high: int) -> None:
 def _gather_word(blocks: Pointer, count: int, scratch: Pointer, word: int) -> Pointer:
     """Pack one word of each block into the part of `scratch` that `vector_sum` leaves alone."""
     words = scratch.view(np.int32) + _SUM_WORDS
-    pattern = 0x01010101 << field("a tileop function", "word", word, _BLOCK_WORDS - 1)
+    pattern = 0x01010101 << field("word", word, _BLOCK_WORDS - 1, instruction="a tileop function")
     _drain()
     gather_mask(words, blocks, _count(count) * _BLOCK_WORDS, pattern, words + align_up(count, _BLOCK_WORDS))
     return words
@@ -256,22 +260,20 @@ def _wrapped(total: int) -> int:
 
 def _decoded(function: str, name: str, pointer: Pointer) -> VirtualAddress:
     if not isinstance(pointer, Pointer):
-        raise not_a_pointer(function, name, pointer)
+        raise not_a_pointer(name, pointer, instruction=function)
     if not is_virtual(int(pointer)):
-        raise Fault(
-            "invalid", f"`{name}` of {function} is no virtual address", "pass the pointer that group.alloc returned"
-        )
+        raise Fault("tileop-not-virtual", name=name, function=function)
     return VirtualAddress.decode(int(pointer))
 
 
 def _count(count: int) -> int:
     """As a Python integer, since arithmetic on NumPy's wraps."""
-    return field("a tileop function", "count", count, _MOST_COUNT)
+    return field("count", count, _MOST_COUNT, instruction="a tileop function")
 
 
 def _pitch(pitch: int) -> int:
     if pitch < _BLOCK or pitch % _BLOCK:
-        raise Fault("invalid", f"the flags' `pitch` is {pitch} bytes", f"make it a positive multiple of {_BLOCK}")
+        raise Fault("tileop-flag-pitch", pitch=pitch, block=_BLOCK)
     return index(pitch)
 
 

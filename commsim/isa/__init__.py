@@ -1,1 +1,1 @@
-"""The instructions that kernels call, one family a module. `commsim.cce` gathers them."""
+"""The instruction set. Each instruction has one definition, from which `definition.py` derives all else."""

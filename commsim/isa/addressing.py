@@ -6,59 +6,55 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import Fault, suggest
-from ..machine.core import Core
-from ..machine.current import current_actor, issuing_core
+from ..machine.core import Core, issuing_core
 from ..machine.local_memory import ALIGNMENTS, BLOCK, SPACES, LocalBuffer
 from ..machine.operand_errors import field, not_a_pointer
 from ..machine.pointer import Pointer, as_dtype
 from ..memory.address import VirtualAddress, Window, is_virtual
 from ..memory.arena import FIRST_ADDRESS, align
 from ..memory.buffer import VIRTUAL
-
-__all__ = [
-    "alloc",
-    "alloc_ub",
-    "get_block_idx",
-    "get_block_num",
-    "get_rank_id",
-    "get_rank_num",
-    "get_subblockdim",
-    "get_subblockid",
-    "is_cube",
-    "map_virtual_addr",
-    "pointer",
-    "window",
-]
+from .definition import (
+    convenience,
+    query,
+)
 
 _ANY = (1 << 62) - 1
 
 
-def get_block_idx() -> int:
+@query()
+def get_block_idx(core: Core) -> int:
     """This core's block. In a `mix` launch, a cube core and its two vector cores have the same."""
-    return issuing_core().placement.block
+    return core.placement.block
 
 
-def get_block_num() -> int:
+@query()
+def get_block_num(core: Core) -> int:
     """The `blocks` of the launch."""
-    return issuing_core().placement.blocks
+    return core.placement.blocks
 
 
-def get_subblockid() -> int:
+@query()
+def get_subblockid(core: Core) -> int:
     """Which of its block's two vector cores this is, in a `mix` launch; otherwise 0."""
-    return issuing_core().placement.subblock
+    return core.placement.subblock
 
 
-def get_subblockdim() -> int:
+@query()
+def get_subblockdim(core: Core) -> int:
     """How many cores of this kind a block has: 2 on a vector core of a `mix` launch, otherwise 1."""
-    return issuing_core().placement.subblocks
+    return core.placement.subblocks
 
 
-def is_cube() -> bool:
+@query()
+def is_cube(core: Core) -> bool:
     """Whether this is a cube core."""
-    return issuing_core().placement.kind == "cube"
+    return core.placement.kind == "cube"
 
 
-def alloc(space: str, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None) -> Pointer:
+@convenience
+def alloc(
+    core: Core, space: str, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None
+) -> Pointer:
     """Core-local memory for the rest of the launch, aligned and uninitialised.
 
     `space` is `ub` on a vector core, and `l1`, `l0a`, `l0b`, `l0c`, `bt` or `fb` on a cube core. `at` is a
@@ -67,13 +63,14 @@ def alloc(space: str, count: int, dtype: DTypeLike, *, at: int | None = None, na
     core = issuing_core()
     space, own = str(space).lower(), SPACES[core.placement.kind]
     if space not in own:
-        raise Fault("invalid", f"a {core.placement.kind} core has no memory `{space}`", suggest(space, own))
+        raise Fault("no-such-memory", kind=core.placement.kind, space=space, suggestion=suggest(space, own))
     if at is not None:
-        at = field("alloc", "at", int(at) if isinstance(at, Pointer) else at, _ANY)
-    return allocate(core, space, field("alloc", "count", count, _ANY), as_dtype(dtype), at, name)
+        at = field("at", int(at) if isinstance(at, Pointer) else at, _ANY)
+    return allocate(core, space, field("count", count, _ANY), as_dtype(dtype), at, name)
 
 
-def alloc_ub(count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None) -> Pointer:
+@convenience
+def alloc_ub(core: Core, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None) -> Pointer:
     """`alloc` in the vector core's unified buffer."""
     return alloc("ub", count, dtype, at=at, name=name)
 
@@ -84,17 +81,16 @@ def allocate(core: Core, space: str, count: int, dtype: np.dtype, at: int | None
     start = align(memory.top, alignment) if at is None else at
     end = start + count * dtype.itemsize
     if start % alignment:
-        raise Fault(
-            "misaligned",
-            f"`{name}` is placed at byte {start} of {space.upper()}",
-            f"make `at` a multiple of {alignment}",
-        )
+        raise Fault("misplaced-buffer", name=name, start=start, space=space.upper(), alignment=alignment)
     if end > memory.size:
         raise Fault(
-            "out-of-bounds",
-            f"{space.upper()} is full: `{name}` needs bytes {start} to {end}, and {core.device.chip.name} "
-            f"has {memory.size}",
-            "use smaller tiles, and allocate outside loops: local memory is freed only when the launch ends",
+            "local-memory-full",
+            space=space.upper(),
+            name=name,
+            start=start,
+            end=end,
+            chip=core.device.chip.name,
+            size=memory.size,
         )
     limit = min(align(end, max(alignment, BLOCK)), memory.size)
     buffer = LocalBuffer(name, space, start, end, dtype, (count,), site, core.serial, memory=memory, limit=limit)
@@ -104,69 +100,71 @@ def allocate(core: Core, space: str, count: int, dtype: np.dtype, at: int | None
     return Pointer(buffer, start, dtype)
 
 
-def pointer(address: int, dtype: DTypeLike, space: str | None = None) -> Pointer:
+@convenience
+def pointer(core: Core, address: int, dtype: DTypeLike, space: str | None = None) -> Pointer:
     """Turn `int(p)` back into a pointer. A cube core must name the `space` of a local address outside L1."""
-    core = current_actor()
-    address = field("pointer", "address", address, (1 << 64) - 1)
+    return pointer_at(core, field("address", address, (1 << 64) - 1), as_dtype(dtype), space)
+
+
+def pointer_at(core: Core, address: int, dtype: np.dtype, space: str | None = None) -> Pointer:
     if address < FIRST_ADDRESS and core.placement.kind in SPACES:
         memory = core.memories.get(str(space or SPACES[core.placement.kind][0]).lower())
         holders = [buffer for buffer in memory.buffers if buffer.start <= address] if memory else []
         if holders:
-            return Pointer(max(reversed(holders), key=lambda buffer: buffer.end), address, as_dtype(dtype))
-    return Pointer(core.device.space.find(address), address, as_dtype(dtype))
+            return Pointer(max(reversed(holders), key=lambda buffer: buffer.end), address, dtype)
+    return Pointer(core.device.space.find(address), address, dtype)
 
 
-def map_virtual_addr(ptr: Pointer, rank: int, *, mem_type: int | None = None) -> Pointer:
+@convenience
+def map_virtual_addr(core: Core, ptr: Pointer, rank: int, *, mem_type: int | None = None) -> Pointer:
     """The address of a window pointer on one member of its group, by the rank within that group.
 
     The address names its window, unless `mem_type` does: 0 for data, 1 for status, 2 for debug.
     """
     if type(ptr) is not Pointer:
-        raise not_a_pointer("map_virtual_addr", "ptr", ptr)
+        raise not_a_pointer("ptr", ptr)
     buffer, address = ptr._buffer, ptr._address
     if buffer.space != VIRTUAL:
-        raise Fault(
-            "invalid",
-            f"map_virtual_addr is given `{buffer.name}`, which "
-            + ("is already mapped to a rank" if buffer.in_window else "is in no window"),
-            "pass the pointer that group.alloc returned; other ranks can reach only windows",
-        )
+        raise Fault("not-virtual.mapped" if buffer.in_window else "not-virtual", buffer=buffer.name)
     if mem_type is None and type(rank) is int and rank in buffer.on_member and buffer.start <= address <= buffer.end:
-        twin = buffer.on_member[rank]
-        return Pointer(twin, twin.start + address - buffer.start, ptr.dtype)
-    space = current_actor().device.space
+        mapped = buffer.on_member[rank]
+        return Pointer(mapped, mapped.start + address - buffer.start, ptr.dtype)
+    space = core.device.space
     if is_virtual(address) and (mem_type is not None or VirtualAddress.decode(address).max_tile_num):
         named = VirtualAddress.decode(address)
         window = named.mem_type if mem_type is None else _window(mem_type)
         address = VirtualAddress(named.offset, named.group, window).encode()
         buffer = buffer if window == named.mem_type else space.find(address)
-    twin = space.on_member(buffer, field("map_virtual_addr", "rank", rank, _ANY, -_ANY))
-    return Pointer(twin, twin.start + address - buffer.start, ptr.dtype)
+    mapped = space.on_member(buffer, field("rank", rank, _ANY, -_ANY))
+    return Pointer(mapped, mapped.start + address - buffer.start, ptr.dtype)
 
 
-def window(group: int = 0, mem_type: int = Window.DATA) -> Pointer:
+@convenience
+def window(core: Core, group: int = 0, mem_type: int = Window.DATA) -> Pointer:
     """The virtual address of byte 0 of a window, as a uint8 pointer that is bounded only by the window."""
-    space = current_actor().device.space
-    windows = space.groups[field("window", "group", group, len(space.groups) - 1)]
+    space = core.device.space
+    windows = space.groups[field("group", group, len(space.groups) - 1)]
     buffer = space.whole_window(windows, _window(mem_type))
     return Pointer(buffer, buffer.start, np.dtype(np.uint8))
 
 
-def get_rank_id(group: int = 0) -> int:
+@convenience
+def get_rank_id(core: Core, group: int = 0) -> int:
     """This rank's place in one of its groups, as that group's CommContext gives it."""
-    device = current_actor().device
+    device = core.device
     groups = device.space.groups
-    return groups[field("get_rank_id", "group", group, len(groups) - 1)].members.index(device.rank)
+    return groups[field("group", group, len(groups) - 1)].members.index(device.rank)
 
 
-def get_rank_num(group: int = 0) -> int:
+@convenience
+def get_rank_num(core: Core, group: int = 0) -> int:
     """The size of one of this rank's groups."""
-    groups = current_actor().device.space.groups
-    return len(groups[field("get_rank_num", "group", group, len(groups) - 1)].members)
+    groups = core.device.space.groups
+    return len(groups[field("group", group, len(groups) - 1)].members)
 
 
 def _window(mem_type: int | str) -> int:
     names = [each.name.lower() for each in Window]
     if mem_type in names:
         return names.index(str(mem_type))
-    return index(field("map_virtual_addr", "mem_type", mem_type, Window.DEBUG))  # type: ignore[arg-type]
+    return index(field("mem_type", mem_type, Window.DEBUG))  # type: ignore[arg-type]

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..machine.core import Core, issuing_core
 from ..machine.crosscore import Signals
-from ..machine.current import issuing_core
 from ..machine.events import Events
+from .definition import (
+    convenience,
+)
 
-__all__ = ["subroutine"]
 
-
+@convenience
 @contextmanager
-def subroutine() -> Iterator[None]:
+def subroutine(core: Core) -> Iterator[None]:
     """Give a `with` block its own event flags, default settings (atomic mode, mask) and empty local memory.
 
     It is no hardware instruction: on an NPU, a library and its caller agree on who owns which ids and bytes.
@@ -24,10 +26,6 @@ def subroutine() -> Iterator[None]:
     try:
         yield
         if not core.queues.stalled:  # else queued instructions have yet to use the flags and the memory
-            core.events.report_left_over()
-            for memory in core.memories.values():
-                for buffer in memory.buffers:
-                    buffer.owner = -1
-                core.device.return_memory(memory)
+            core.end_scope()
     finally:
         core.events, core.units, core.memories = outer

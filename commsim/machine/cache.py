@@ -6,7 +6,6 @@ logged as able to happen at any time since its scalar store.
 
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from ..log.records import AT_KERNEL_END, CACHE_HIT, Op, Unflushed
 from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
-from .gm_port import Fetched
-
-if TYPE_CHECKING:
-    from .core import Core
+from .gm_port import Fetched, GmPort
+from .pipeline import Pipeline
 
 LINE = 64
 
@@ -48,8 +45,9 @@ class _Line:
 
 
 class DataCache:
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Pipeline, port: GmPort) -> None:
         self._core = core
+        self._port = port
         self._lines: dict[int, _Line] = {}
 
     def load(self, buffer: Buffer, footprint: Bursts, site: int) -> Fetched:
@@ -58,14 +56,14 @@ class DataCache:
         line = self._lines.get(start)
         step = core.order.scalar_load(site)
         if line is None:
-            core.port.await_own(Bursts(start, LINE))
-            data, tags, loaded = core.port.load(buffer, footprint, step)
+            self._port.await_own(Bursts(start, LINE))
+            data, tags, loaded = self._port.load(buffer, footprint, step)
             self._fill(start, buffer, step[2])
         elif all(byte in line.dirty for byte in range(footprint.start - start, footprint.end - start)):
             return line.fetch(footprint)
         else:
             as_of_fill: Step = (step[0], step[1], line.clock, site)
-            data, tags, loaded = core.port.observe(buffer, footprint, as_of_fill, line.fetch, CACHE_HIT, line.landed)
+            data, tags, loaded = self._port.observe(buffer, footprint, as_of_fill, line.fetch, CACHE_HIT, line.landed)
         loaded.tell(core.recorder, True, 0, footprint.length)
         return data, tags
 
@@ -77,7 +75,7 @@ class DataCache:
         if line.tags is not None:
             line.tags[offset : offset + len(value)] = 0
         line.dirty.update(dict.fromkeys(range(offset, offset + len(value)), (site, clock)))
-        core.spin.stored(site, Bursts(address, len(value)))
+        core.waits.stored(site, Bursts(address, len(value)))
 
     def resident(self, address: int) -> _Line | None:
         return self._lines.get(address - address % LINE)
@@ -87,7 +85,7 @@ class DataCache:
         line = self.resident(address)
         if line is None:
             start, clock = address - address % LINE, self._core.order.scalar_clock()
-            self._core.port.await_own(Bursts(start, LINE))
+            self._port.await_own(Bursts(start, LINE))
             line = self._fill(start, buffer, clock)
         return line
 
@@ -112,7 +110,7 @@ class DataCache:
         ]
 
     def _fill(self, start: int, buffer: Buffer, clock: int) -> _Line:
-        data, tags = self._core.port.fetch(Bursts(start, LINE))
+        data, tags = self._port.fetch(Bursts(start, LINE))
         line = _Line(start, buffer, data[0].copy(), None if tags is None else tags[0], clock, self._core.device.landed)
         self._lines[start] = line
         return line
@@ -120,7 +118,7 @@ class DataCache:
     def _write_back(self, line: _Line, detail: int) -> None:
         """The whole line is stored, so bytes that the core never touched go back as they were fetched."""
         core = self._core
-        number = core.port.post(Bursts(line.start, LINE), line.data, line.tags, None)
+        number = self._port.post(Bursts(line.start, LINE), line.data, line.tags, None)
         any_site = next(iter(line.dirty.values()))[0]
         for low, high, store in line.runs():
             if store is None:
@@ -133,4 +131,4 @@ class DataCache:
                 )
             if low < high:
                 part = Bursts(line.start + low, high - low)
-                core.port.log_store(op, detail, line.buffer, part, step, line.data[low:high], number)
+                self._port.log_store(op, detail, line.buffer, part, step, line.data[low:high], number)

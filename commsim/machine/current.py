@@ -1,15 +1,15 @@
-"""Which core is running. Each core is a greenlet, and so is the host program."""
+"""Which core is running. Each core is a greenlet, and so is the host program.
+
+A pointer needs this, and a core needs pointers, so `core.py` gives the two functions their types.
+"""
 
 import traceback
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import Any
 
 from greenlet import getcurrent, greenlet
 
 from ..errors import Fault, InputError
-
-if TYPE_CHECKING:
-    from .core import Core
 
 OUTSIDE = (
     "this call works only inside a job, on the thread that runs `main`; make it there, and start the job with "
@@ -20,33 +20,28 @@ outside_calls: deque[traceback.StackSummary] = deque(maxlen=1)
 
 
 class CoreGreenlet(greenlet):
-    core: "Core"
+    core: Any
     """Absent on the host's greenlet."""
-    actor: "Core"
+    actor: Any
 
 
-def current_actor() -> "Core":
+def current_actor() -> Any:
     """The running core, or the host."""
     try:
-        actor: Core = getcurrent().actor  # type: ignore[attr-defined]
+        return getcurrent().actor  # type: ignore[attr-defined]
     except AttributeError:
         outside_calls.append(traceback.extract_stack())
         raise InputError(OUTSIDE) from None
-    return actor
 
 
-def issuing_core() -> "Core":
-    """The core that is issuing an instruction. Counts the instruction, which may end the core's turn."""
+def issuing_core() -> Any:
+    """The core that is issuing an instruction. Counts the instruction, which may end the core's time slice."""
     try:
-        core: Core = getcurrent().core  # type: ignore[attr-defined]
+        core = getcurrent().core  # type: ignore[attr-defined]
     except AttributeError:
         current_actor()
-        raise Fault(
-            "invalid",
-            "the host program issues a core's instruction, or indexes a pointer",
-            "call the kernel through rank.launch(kernel, ...); read memory with rank.to_host(pointer)",
-        ) from None
+        raise Fault("instruction-on-host") from None
     core.instructions += 1
-    if core.instructions >= core.turn_ends:
-        core.end_turn()
+    if core.instructions >= core.slice_ends:
+        core.waits.end_slice()
     return core

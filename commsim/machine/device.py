@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 from random import Random
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,10 +15,6 @@ from ..memory.stores import Outbox
 from ..pipes import TIMELINES
 from .limits import Limits
 from .local_memory import LocalMemory
-
-if TYPE_CHECKING:
-    from ..waits.feeder import Feeder
-    from ..waits.spin import Spin
 
 _REGISTER_BYTES = 64
 
@@ -46,10 +41,8 @@ class Device:
         self.arrivals: list[Arrival] = []
         self.contexts: set[Buffer] = set()
         """The CommContexts and their table, which the host writes once."""
-        self.feeder: Feeder | None = None
         self.random = Random(0)
         """Decides the order of threads at one atomic. It follows the schedule's seed."""
-        self.sleepers: dict[Spin, None] = {}
         self._on_release: dict[int, Callable[[], None]] = {}
         self._serial = 0
         self._idle: defaultdict[str, list[LocalMemory]] = defaultdict(list)
@@ -67,17 +60,13 @@ class Device:
     def release(self, key: int) -> None:
         self._on_release.pop(key)()
 
-    def wrote_directly(self, low: int, high: int) -> None:
-        """Threads write private GM without the hub, which therefore wakes nobody."""
-        for spin in self.sleepers:
-            if any(footprint.touches(low, high) for footprint in spin.watched()):
-                spin.is_asleep = False
-
     def take_memory(self, space: str) -> LocalMemory:
         if self._idle[space]:
             return self._idle[space].pop()
         return LocalMemory(space, _REGISTER_BYTES if space == "registers" else getattr(self.chip, space))
 
     def return_memory(self, memory: LocalMemory) -> None:
+        for buffer in memory.buffers:
+            buffer.owner = -1
         memory.reset()
         self._idle[memory.space].append(memory)

@@ -1,23 +1,24 @@
 """A core's way to global memory. Every load and store is checked, logged and timed here."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
+from ..errors import Fault
 from ..log.recorder import Step
 from ..log.records import Op, Stall, Wait
 from ..memory.buffer import GM, Buffer
 from ..memory.footprint import Bursts, bursts
 from ..memory.pattern import Array
-from ..memory.poison import poisoned
+from ..memory.poison import COMPUTED, poisoned
 from ..memory.scatter import Scatter, Update
-from ..memory.stores import Atomic, Store, is_flag_sized
-from . import operand_errors
+from ..memory.stores import ATOMIC_TYPES, Atomic, AtomicOp, Store, is_flag_sized
+from .operand_errors import misaligned, not_a_pointer, wrong_space
+from .pipeline import Pipeline
 from .pointer import Pointer
 from .queues import WaitCondition
 from .taint import Loaded
-
-if TYPE_CHECKING:
-    from .core import Core
+from .uninit import UninitShadow
 
 Fetched = tuple[Array, Array | None]
 """Bytes, one row a burst, and their tags."""
@@ -25,39 +26,54 @@ _LOGGED_BYTES = 256  # the log keeps payloads up to this size, as well as all fl
 _LOAD, _STORE = Op.LOAD, Op.STORE  # an enumeration is slow to give its members
 
 
+class AtomicMode:
+    """It turns the writes of a core's pipes into `GM = op(GM, data)`."""
+
+    type = 0
+    op = int(AtomicOp.ADD)
+
+
+class GmWrite(Struct, gc=False):
+    """Where an instruction writes GM, with the atomic mode at its issue."""
+
+    buffer: Buffer
+    footprint: Bursts
+    atomic_type: int
+    atomic_op: int
+
+
 class GmPort:
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Pipeline, uninit: UninitShadow) -> None:
         self._core = core
+        self._uninit = uninit
         self._device = core.device
         self.horizon = 0
         """The rank's stores up to this number precede the core's loads, whichever core issued them."""
         self.awaits: tuple[int, bool] | None = None
         """The number of the store whose landing the core is blocked on, and whether it then reads a window."""
-        self.is_polling = False
-        """Whether the kernel has declared its loads to be polls."""
 
     def footprint(
-        self,
-        instruction: str,
-        name: str,
-        pointer: Pointer,
-        length: int,
-        number: int = 1,
-        pitch: int = 0,
-        alignment: int = 1,
+        self, name: str, pointer: Pointer, length: int, number: int = 1, pitch: int = 0, alignment: int = 1
     ) -> Bursts:
-        """Check a GM operand of `number` bursts, which may not overlap."""
+        """The bytes of a GM operand of `number` bursts, which may not overlap."""
         if type(pointer) is not Pointer:
-            raise operand_errors.not_a_pointer(instruction, name, pointer)
+            raise not_a_pointer(name, pointer)
         buffer, start = pointer._buffer, pointer._address
         if buffer.space != GM:
-            raise operand_errors.wrong_space(instruction, name, pointer, GM)
-        end = start + (number - 1) * pitch + length
-        if start < buffer.start or end > buffer.end or buffer.freed_at is not None:
-            raise operand_errors.out_of_bounds(instruction, name, buffer, start, end)
-        if start % alignment:
-            raise operand_errors.misaligned(instruction, name, buffer, start, alignment)
+            raise wrong_space(name, buffer, GM)
+        for gm_operand in self._core.monitors.gm_operand:
+            gm_operand(name, buffer, start, start + (number - 1) * pitch + length, alignment)
         return bursts(start, length, number, pitch)
+
+    def destination(self, buffer: Buffer, footprint: Bursts) -> GmWrite:
+        mode = self._core.unit(AtomicMode)
+        if mode.type:
+            dtype = ATOMIC_TYPES[mode.type]
+            if footprint.start % dtype.itemsize:
+                raise misaligned("dst", buffer, footprint.start, dtype.itemsize)
+            if (footprint.length | footprint.pitch) % dtype.itemsize:
+                raise Fault("atomic-splits-element", atomic_type=dtype.name)
+        return GmWrite(buffer, footprint, mode.type, mode.op)
 
     def load(self, buffer: Buffer, footprint: Bursts, step: Step) -> tuple[Array, Array | None, Loaded]:
         """The bytes may be a view of GM, so copy them before the core next blocks."""
@@ -77,35 +93,31 @@ class GmPort:
     ) -> tuple[Array, Array | None, Loaded]:
         """A load of whatever `fetch` shows, which is GM as it was when `landed` stores had landed."""
         core, device = self._core, self._device
-        recorder, spin = core.recorder, core.spin
-        sight = spin.sight(step[3], footprint)
-        data, tags = self._show(step[3], buffer, footprint, fetch)
-        if sight.loaded is not None and spin.sleep_if_spinning(sight, data):
-            data, tags = self._show(step[3], buffer, footprint, fetch)
-        if self.is_polling:
-            recorder.poll_site(step[3])
-        is_repeat = spin.saw(sight, data, is_cached=landed is not None)
-        if is_repeat and sight.loaded is not None and recorder.repeat(sight.loaded.record, step[1]):
-            return data, tags, sight.loaded
+        recorder, waits, site = core.recorder, core.waits, step[3]
+        data, tags = self._show(site, buffer, footprint, fetch)
+        if waits.before_load(site, footprint, data):
+            data, tags = self._show(site, buffer, footprint, fetch)
+        earlier = waits.loaded(data, is_cached=landed is not None)
+        if earlier is not None and recorder.repeat(earlier.record, step[1]):
+            return data, tags, earlier
         ref = device.landed if landed is None else landed
         record = recorder.access(_LOAD, detail, core.number, step, buffer, footprint, ref)
         self._log_value(record, footprint, data)
-        sight.loaded = Loaded(record, data.size)
-        return data, tags, sight.loaded
+        waits.logged(load := Loaded(record, data.size))
+        return data, tags, load
 
-    def store(
-        self,
-        buffer: Buffer,
-        footprint: Bursts,
-        step: Step,
-        data: Array,
-        tags: Array | None = None,
-        atomic: Atomic | None = None,
-    ) -> None:
+    def store(self, to: GmWrite, step: Step, data: Array, tags: Array | None = None) -> None:
         """`data` and `tags` hold one entry a byte, in the order of the bursts."""
-        number = self.post(footprint, data, tags, atomic)
-        op, detail = (_STORE, 0) if atomic is None else (Op.ATOMIC, 4 * atomic.type + atomic.op)
-        self.log_store(op, detail, buffer, footprint, step, data, number)
+        buffer, footprint, uninit = to.buffer, to.footprint, self._uninit
+        op, detail, atomic = _STORE, 0, None
+        if to.atomic_type:
+            # A signal is one word in a block, and real kernels leave the other words unset.
+            if tags is not None and not (is_flag_sized(footprint) and not tags.all()):
+                tags = uninit.computed(tags, step)
+            fresh_tag = COMPUTED if buffer.in_window else uninit.computed_tag(uninit.unwritten(buffer), step)
+            op, detail = Op.ATOMIC, 4 * to.atomic_type + to.atomic_op
+            atomic = Atomic(to.atomic_type, to.atomic_op, fresh_tag)
+        self.log_store(op, detail, buffer, footprint, step, data, self.post(footprint, data, tags, atomic))
 
     def post(self, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
         outbox = self._device.outbox
@@ -125,7 +137,7 @@ class GmPort:
         self, op: Op, detail: int, buffer: Buffer, footprint: Bursts, step: Step, data: Array, number: int
     ) -> None:
         core = self._core
-        core.spin.stored(step[3], footprint)
+        core.waits.stored(step[3], footprint)
         record = core.recorder.access(op, detail, core.number, step, buffer, footprint, number)
         self._log_value(record, footprint, data)
         if data.size > _LOGGED_BYTES and buffer.in_window and self._device.arena.is_debug(footprint.start):
@@ -155,9 +167,9 @@ class GmPort:
         data, tags = fetch(footprint)
         if tags is not None:
             data = poisoned(data, tags)
-            tags = self._core.uninit.named(tags, buffer)
-        if self._device.feeder is not None:
-            data = self._device.feeder.feed(self._core, site, footprint, data)
+            tags = self._uninit.named(tags, buffer)
+        if self._core.waits.is_probing:
+            data = self._core.waits.fed_bytes(site, footprint, data)
         return data, tags
 
     def _log_value(self, record: int, footprint: Bursts, data: Array) -> None:

@@ -2,19 +2,15 @@
 
 import mmap
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from ..check.online.hazards import InFlight
 from ..memory.arena import align
 from ..memory.buffer import Buffer
-from ..memory.pattern import Array, Pattern
+from ..memory.pattern import Array
 from ..memory.poison import POISON_BYTE
 from .taint import Taint
-
-if TYPE_CHECKING:
-    from .operand import Operand
 
 BLOCK = 32
 ALIGNMENTS = {"ub": BLOCK, "l1": BLOCK, "l0a": 512, "l0b": 512, "l0c": 1024, "bt": 64, "fb": 128, "registers": 8}
@@ -45,10 +41,11 @@ class LocalMemory:
         self._tags: Array | None = None
         self.top = self.poisoned = 0
         self.buffers: list[LocalBuffer] = []
-        self.operands: dict[tuple[LocalBuffer, int, Pattern], Operand] = {}
-        """Kernels use the same few again and again, and an operand remembers what is known of its bytes."""
-        self.in_flight = InFlight()
+        self.operands: dict[object, Any] = {}
+        """The `Operand`s that have passed their checks. Each remembers what is known of its bytes."""
         self.taint = Taint()
+        self.notes: dict[type, Any] = {}
+        """What monitors keep about this memory."""
 
     @property
     def tags(self) -> Array:

@@ -13,17 +13,17 @@ _ONES = memoryview(b"\1" * (1 << 22))
 class Operand:
     """Made by `Core.operand`, which checks it. Values and tags have the shape of its pattern."""
 
-    __slots__ = ("_valid_at", "_view", "buffer", "end", "in_flight", "memory", "pattern", "span", "start")
+    __slots__ = ("_valid_at", "_view", "buffer", "end", "memory", "notes", "pattern", "span", "start", "taint")
 
     def __init__(self, buffer: LocalBuffer, start: int, pattern: Pattern) -> None:
         self.buffer = buffer
-        self.memory = memory = buffer.memory
-        self.in_flight = memory.in_flight
+        self.memory = buffer.memory
+        self.taint, self.notes = buffer.memory.taint, buffer.memory.notes
         self.start = start
         self.end = start + pattern.span
         self.pattern = pattern
         self.span = NO_SPAN
-        """Its own range in the memory's flow, while it has one."""
+        """Its own range in the memory's taint, while it has one."""
         self._view: Array | None = None
         self._valid_at = -1  # the memory's `spoilt` when all the elements were last known to be initialised
 

@@ -17,7 +17,7 @@ class Ordering:
 
     def __init__(self, counts: list[int], orders_vector_pipe: bool) -> None:
         self.counts = counts
-        """The operations begun in each lane. They go on from the core's earlier launches."""
+        """The operations begun in each timeline. They go on from the core's earlier launches."""
         self.at_issue = pack(counts)
         """What is complete before the next instruction is issued."""
         self.published = counts[_SCALAR_STORE]
@@ -26,12 +26,12 @@ class Ordering:
         self._handed = [self.at_issue] * TIMELINES
         self._in_order = _V if orders_vector_pipe else -1
 
-    def begin(self, lane: int, issued: int, site: int) -> Step:
+    def begin(self, timeline: int, issued: int, site: int) -> Step:
         """Start an instruction on a pipe. R7: on the 950, a vector instruction follows the one before."""
-        if lane == self._in_order:
-            self.pipe_barrier(lane)
-        self.counts[lane] = seq = self.counts[lane] + 1
-        return lane, seq, self._at_start(lane, issued), site
+        if timeline == self._in_order:
+            self.pipe_barrier(timeline)
+        self.counts[timeline] = seq = self.counts[timeline] + 1
+        return timeline, seq, self._at_start(timeline, issued), site
 
     def scalar_load(self, site: int) -> Step:
         """R5: a scalar load, like a wait of the scalar unit, is complete before anything later is issued."""
@@ -58,35 +58,35 @@ class Ordering:
     def dsb(self) -> None:
         self.at_issue = with_entry(self.at_issue, _WRITE_BACK, self.counts[_WRITE_BACK])
 
-    def release(self, lane: int, issued: int) -> int:
+    def release(self, timeline: int, issued: int) -> int:
         """R1: a set carries all earlier work of its pipe, and all that the pipe has waited for.
 
         It does not hold back that pipe's later work (R9). R4: a set on S carries the scalar stores.
         """
-        if lane == _S:
+        if timeline == _S:
             self.published = self.counts[_SCALAR_STORE]
             return self.scalar_clock()
-        return with_entry(self._at_start(lane, issued), lane, self.counts[lane])
+        return with_entry(self._at_start(timeline, issued), timeline, self.counts[timeline])
 
-    def acquire(self, lane: int, carried: int) -> None:
+    def acquire(self, timeline: int, carried: int) -> None:
         """R2: a wait on S stalls issue, and so every pipe. R3: any other wait holds its own pipe alone."""
-        if lane == _S:
+        if timeline == _S:
             self.at_issue = join(self.at_issue, carried)
         else:
-            self._pipes[lane] = join(self._pipes[lane], carried)
+            self._pipes[timeline] = join(self._pipes[timeline], carried)
 
-    def pipe_barrier(self, lane: int) -> None:
+    def pipe_barrier(self, timeline: int) -> None:
         """R7, R8: a pipe's later instructions follow its earlier ones."""
-        self._pipes[lane] = with_entry(self._pipes[lane], lane, self.counts[lane])
+        self._pipes[timeline] = with_entry(self._pipes[timeline], timeline, self.counts[timeline])
 
     def barrier_all(self) -> None:
-        """R10: everything before it, on every lane, precedes everything after it."""
+        """R10: everything before it, on every timeline, precedes everything after it."""
         self.published = self.counts[_SCALAR_STORE]
         self.at_issue = pack(self.counts)
 
-    def _at_start(self, lane: int, issued: int) -> int:
+    def _at_start(self, timeline: int, issued: int) -> int:
         """R2: issuing an instruction hands the pipe all that the scalar unit has waited for."""
-        if issued is not self._handed[lane]:
-            self._handed[lane] = issued
-            self._pipes[lane] = join(self._pipes[lane], issued)
-        return self._pipes[lane]
+        if issued is not self._handed[timeline]:
+            self._handed[timeline] = issued
+            self._pipes[timeline] = join(self._pipes[timeline], issued)
+        return self._pipes[timeline]

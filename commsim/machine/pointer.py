@@ -20,7 +20,7 @@ def as_dtype(dtype: DTypeLike) -> np.dtype:
     except TypeError:
         found = None
     if found is None or found.kind in "OSUTMm" or found.names or not found.itemsize or not found.isnative:
-        raise Fault("invalid", f"{dtype!r} is no numeric type", "pass a NumPy dtype, such as np.float32")
+        raise Fault("not-a-numeric-type", dtype=dtype)
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..log.records import Stall
 
@@ -10,48 +10,47 @@ from ..log.records import Stall
 class WaitCondition(NamedTuple):
     """What a wait is waiting for."""
 
-    is_open: Callable[[], object]
+    is_met: Callable[[], object]
     describe: Callable[[], Stall]
 
 
 class Queues:
     def __init__(self) -> None:
-        self.stalled: dict[int, deque[tuple[Callable[[], None], WaitCondition | None]]] = {}
-        """By lane. Nearly always empty, since a set usually precedes its wait."""
+        self.stalled: dict[int, deque[tuple[WaitCondition | None, Callable[..., None], tuple[Any, ...]]]] = {}
+        """By pipe. Nearly always empty, since a set usually precedes its wait."""
         self._resuming = False
 
-    def defer(self, lane: int, action: Callable[[], None], condition: WaitCondition | None = None) -> None:
-        self.stalled.setdefault(lane, deque()).append((action, condition))
-
-    def submit(self, lane: int, action: Callable[[], None], condition: WaitCondition | None = None) -> None:
-        """Do it now if the pipe is free and the condition is open, or else when they are."""
-        if lane in self.stalled or (condition is not None and not condition.is_open()):
-            self.defer(lane, action, condition)
+    def submit(
+        self, pipe: int, action: Callable[..., None], *args: Any, condition: WaitCondition | None = None
+    ) -> None:
+        """Call `action(*args)` now if the pipe is free and the condition is met, or else when they are."""
+        if pipe in self.stalled or (condition is not None and not condition.is_met()):
+            self.stalled.setdefault(pipe, deque()).append((condition, action, args))
         else:
-            action()
+            action(*args)
 
     def can_resume(self) -> bool:
-        return bool(self.stalled) and not self._resuming and self._free_lane() is not None
+        return bool(self.stalled) and not self._resuming and self._free_pipe() is not None
 
     def resume(self) -> None:
-        """Run all that can run. An action may block the core, or open another pipe's condition."""
+        """Run all that can run. An action may block the core, or meet another pipe's condition."""
         if self._resuming:
             return
         self._resuming = True
-        while (lane := self._free_lane()) is not None:
-            queue = self.stalled[lane]
-            action, _ = queue.popleft()
+        while (pipe := self._free_pipe()) is not None:
+            queue = self.stalled[pipe]
+            _, action, args = queue.popleft()
             if not queue:
-                del self.stalled[lane]
-            action()
+                del self.stalled[pipe]
+            action(*args)
         self._resuming = False
 
     def stalls(self) -> list[Stall]:
-        return [queue[0][1].describe() for queue in self.stalled.values() if queue[0][1] is not None]
+        return [queue[0][0].describe() for queue in self.stalled.values() if queue[0][0] is not None]
 
-    def _free_lane(self) -> int | None:
-        for lane, queue in self.stalled.items():
-            condition = queue[0][1]
-            if condition is None or condition.is_open():
-                return lane
+    def _free_pipe(self) -> int | None:
+        for pipe, queue in self.stalled.items():
+            condition = queue[0][0]
+            if condition is None or condition.is_met():
+                return pipe
         return None

@@ -4,23 +4,25 @@ import struct
 from collections.abc import Callable
 from functools import cache, partial
 from operator import index
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
-from ..check.online.hazards import HERE
 from ..errors import Fault
 from ..memory.pattern import Array, Pattern, dense
 from ..pipes import Timeline
-from . import operand_errors
+from .cache import DataCache
+from .gm_port import GmPort
 from .local_memory import LocalBuffer
+from .monitor import UNKNOWN_SITE
 from .operand import Operand
+from .operand_errors import out_of_bounds
+from .pipeline import Issuing, Pipeline
 from .pointer import Pointer
-
-if TYPE_CHECKING:
-    from .core import Core
+from .uninit import UninitShadow
 
 _S = int(Timeline.S)
+SCALAR_LOAD, SCALAR_STORE = Issuing("a scalar load"), Issuing("a scalar store")
 
 
 class Codec(NamedTuple):
@@ -47,71 +49,67 @@ def codec(dtype: np.dtype) -> Codec:
     return Codec(lambda data: np.frombuffer(data, dtype).item(), encode, pattern)
 
 
-def one_element(instruction: str, value: Any, dtype: np.dtype) -> Array:
+def one_element(value: Any, dtype: np.dtype) -> Array:
     """A scalar operand, as an array."""
     try:
         return np.frombuffer(codec(dtype).encode(value), dtype)
     except (TypeError, ValueError, OverflowError):
-        raise Fault("invalid", f"{instruction} cannot turn {value!r} into {dtype.name}", "pass one number") from None
+        raise Fault("cannot-convert", value=value, dtype=dtype.name) from None
 
 
 class ScalarUnit:
-    def __init__(self, core: "Core") -> None:
-        self._core = core
+    def __init__(self, core: Pipeline, port: GmPort, cache: DataCache, uninit: UninitShadow) -> None:
+        self._core, self._port, self._cache, self._uninit = core, port, cache, uninit
 
     def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
         decode, _, pattern = codec(pointer.dtype)
         value = decode(self.load_bytes(pointer, _address(pointer, element), pattern))
-        feeder = self._core.device.feeder
-        return value if feeder is None else feeder.number(self._core, value)
+        return self._core.waits.fed_number(value) if self._core.waits.is_probing else value
 
     def store(self, pointer: Pointer, element: SupportsIndex, value: Any) -> None:
         how = codec(pointer.dtype)
         try:
             data = how.encode(value)
         except (TypeError, ValueError, OverflowError):
-            raise Fault(
-                "invalid",
-                f"a scalar store cannot turn {value!r} into {pointer.dtype.name}",
-                "store one number",
-            ) from None
+            raise Fault("cannot-store", value=value, dtype=pointer.dtype.name) from None
         self.store_bytes(pointer, _address(pointer, element), how.pattern, data)
 
     def load_bytes(self, pointer: Pointer, address: int, pattern: Pattern) -> bytes:
         """One element at `address`, within the allocation of `pointer`."""
         core, buffer = self._core, pointer._buffer
-        core.lane = _S
+        core.issuing = SCALAR_LOAD
         size = pattern.span
         if type(buffer) is LocalBuffer:
             memory, end = buffer.memory, address + size
             if (
-                (core.hazards.settled is buffer and buffer.owner == core.serial and not core.queues.stalled)
+                (core.quiet_buffer is buffer and buffer.owner == core.serial and not core.queues.stalled)
                 and (buffer.start <= address and end <= buffer.end and not address % size)
                 and memory.valid.find(b"\0", address, end) < 0
             ):  # the usual load, in which `read` would find nothing wrong
-                core.spin.scalar_reads += 1
+                core.scalar_reads += 1
                 memory.taint.checked(core.recorder, address, end)
                 return memory.data[address:end]
-            return self.read(self._local("a scalar load", buffer, address, pattern))
+            return self.read(self._local(buffer, address, pattern))
         site = core.locate()
         at = Pointer(buffer, address, pointer.dtype)
-        data, tags = core.cache.load(buffer, core.port.footprint("a scalar load", "p", at, size, 1, 0, size), site)
-        core.spin.scalar_reads += 1
+        data, tags = self._cache.load(buffer, self._port.footprint("p", at, size, 1, 0, size), site)
+        core.scalar_reads += 1
         if tags is not None:
-            core.uninit.used(tags, site, buffer.label(address, address + size))
+            self._uninit.used(tags, site, buffer.label(address, address + size))
         return data.tobytes()
 
     def store_bytes(self, pointer: Pointer, address: int, pattern: Pattern, data: bytes) -> None:
         core, buffer = self._core, pointer._buffer
-        core.lane = _S
+        core.issuing = SCALAR_STORE
         if type(buffer) is not LocalBuffer:
             at = Pointer(buffer, address, pointer.dtype)
-            core.port.footprint("a scalar store", "p", at, len(data), 1, 0, len(data))
-            core.cache.store(buffer, address, data, core.locate())
+            self._port.footprint("p", at, len(data), 1, 0, len(data))
+            self._cache.store(buffer, address, data, core.locate())
             return
-        operand = self._local("a scalar store", buffer, address, pattern)
+        operand = self._local(buffer, address, pattern)
         step = core.order.scalar_store(core.locate())
-        core.hazards.scalar_store(operand, step, core.order.published)
+        for scalar_write in core.monitors.scalar_write:
+            scalar_write(operand, step)
         memory = buffer.memory
         memory.data[address : operand.end] = data
         operand.mark(None)
@@ -120,40 +118,41 @@ class ScalarUnit:
     def read(self, operand: Operand, is_interlocked: bool = False) -> bytes:
         """A dense local operand. The hardware itself waits for the writer of an interlocked one."""
         core, memory = self._core, operand.memory
-        core.spin.scalar_reads += 1
-        if core.queues.stalled:  # a queued write, though issued earlier, has yet to be compared with this load
+        core.scalar_reads += 1
+        if core.queues.stalled:  # a queued write, though issued earlier, runs after this load: give it a number
             step = core.order.scalar_load(core.locate())
-            core.hazards.remember_read(operand, step)
         else:
-            step = (_S, 0, core.order.scalar_clock(), HERE)
+            step = (_S, 0, core.order.scalar_clock(), UNKNOWN_SITE)
         if not is_interlocked:
-            core.hazards.scalar_load(operand, step)
+            answers = [scalar_read(operand, step) for scalar_read in core.monitors.scalar_read]
+            core.quiet_buffer = operand.buffer if all(answers) else core.quiet_buffer
         memory.taint.checked(core.recorder, operand.start, operand.end)
-        if (tags := core.uninit.of(operand)) is not None:
-            core.uninit.used(tags, core.locate(), operand.label)
+        if (tags := self._uninit.of(operand)) is not None:
+            self._uninit.used(tags, core.locate(), operand.label)
         return memory.data[operand.start : operand.end]
 
-    def _local(self, instruction: str, buffer: LocalBuffer, address: int, pattern: Pattern) -> Operand:
+    def _local(self, buffer: LocalBuffer, address: int, pattern: Pattern) -> Operand:
         if buffer.space != "ub":
-            raise Fault(
-                "invalid",
-                f"{instruction} cannot reach `{buffer.name}` in {buffer.space.upper()}",
-                "the scalar unit reaches only UB and GM",
-            )
-        if address % pattern.span:
-            raise operand_errors.misaligned(instruction, "p", buffer, address, pattern.span)
+            raise Fault("scalar-space", buffer=buffer.name, space=buffer.space.upper())
         operand = Operand(buffer, address, pattern)
-        if address < buffer.start or operand.end > buffer.end or buffer.owner != self._core.serial:
-            self._core.overrun(instruction, "p", operand)
+        check_local(self._core, "p", operand, pattern.span, buffer.end)
         return operand
+
+
+def check_local(core: Pipeline, name: str, operand: Operand, alignment: int, limit: int) -> None:
+    """Show an operand to the monitors. The machine itself refuses only what it cannot execute."""
+    if operand.buffer.owner != core.serial:
+        raise Fault("foreign-local-buffer", name=name, buffer=operand.buffer.name)
+    for local_operand in core.monitors.local_operand:
+        local_operand(name, operand, alignment, limit)
+    if operand.start < 0 or operand.end > operand.memory.size:
+        raise out_of_bounds(name, operand.buffer, operand.start, operand.end)
+    if operand.end > limit:
+        operand.memory.poison_up_to(operand.end)
 
 
 def _address(pointer: Pointer, element: SupportsIndex) -> int:
     try:
         return pointer._address + index(element) * pointer.dtype.itemsize
     except TypeError:
-        raise Fault(
-            "invalid",
-            f"a pointer is indexed with {element!r}",
-            "the scalar unit takes one integer index at a time",
-        ) from None
+        raise Fault("bad-index", element=element) from None

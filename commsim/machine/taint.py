@@ -6,12 +6,10 @@ local memory remembers its source, which is a load or an instruction that read o
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ..log.recorder import Recorder
-
-if TYPE_CHECKING:
-    from .operand import Operand
+from ..memory.pattern import Pattern
 
 _EXACT_RUNS = 64  # an operand in more pieces is taken as its whole span
 
@@ -127,33 +125,43 @@ class Taint:
         return new
 
 
-def parts_of(operands: Iterable["Operand"]) -> list[Part]:
+class Tainted(Protocol):
+    """An operand."""
+
+    taint: Taint
+    start: int
+    end: int
+    pattern: Pattern
+    span: Span
+
+
+def parts_of(operands: Iterable[Tainted]) -> list[Part]:
     found: list[Part] = []
     for operand in operands:
         if (span := operand.span).is_live:
             if span.source is not None:
                 found.append((span.source, span.low, span.high))
             continue
-        flow = operand.memory.taint
-        in_span = flow.parts(operand.start, operand.end)
+        taint = operand.taint
+        in_span = taint.parts(operand.start, operand.end)
         runs = _runs(operand) if in_span and not operand.pattern.is_dense else None
-        found += in_span if runs is None else [part for run in runs for part in flow.parts(*run)]
+        found += in_span if runs is None else [part for run in runs for part in taint.parts(*run)]
     return found
 
 
-def write(operand: "Operand", source: Source | None) -> None:
+def write(operand: Tainted, source: Source | None) -> None:
     if operand.span.is_live:
         operand.span.source = source
         return
-    flow = operand.memory.taint
+    taint = operand.taint
     if operand.pattern.is_dense:
-        operand.span = flow.assign(operand.start, operand.end, source)
+        operand.span = taint.assign(operand.start, operand.end, source)
     elif (runs := _runs(operand, limit=4096 if isinstance(source, Loaded) else _EXACT_RUNS)) is not None:
         for low, high in runs:
-            flow.assign(low, high, source)
+            taint.assign(low, high, source)
     elif source is not None:
-        between = flow.parts(operand.start, operand.end)
-        flow.assign(operand.start, operand.end, Derived([*between, (source, operand.start, operand.end)]))
+        between = taint.parts(operand.start, operand.end)
+        taint.assign(operand.start, operand.end, Derived([*between, (source, operand.start, operand.end)]))
 
 
 def consume(recorder: Recorder, parts: Sequence[Part], checked: bool) -> None:
@@ -171,6 +179,6 @@ def consume(recorder: Recorder, parts: Sequence[Part], checked: bool) -> None:
             source.moved = True
 
 
-def _runs(operand: "Operand", limit: int = _EXACT_RUNS) -> list[tuple[int, int]] | None:
+def _runs(operand: Tainted, limit: int = _EXACT_RUNS) -> list[tuple[int, int]] | None:
     runs = operand.pattern.runs
     return [(operand.start + low, operand.start + high) for low, high in runs] if len(runs) <= limit else None

@@ -1,6 +1,4 @@
-"""Uninitialised data on its way through one core. Moving junk is no fault; using it is."""
-
-from typing import TYPE_CHECKING
+"""Which data in one core is uninitialised, and where it came from. Tags follow the data through every instruction."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,15 +10,13 @@ from ..memory.pattern import Array, distinct
 from ..memory.poison import COMPUTED, FRESH
 from ..pipes import Timeline
 from .operand import Operand
-
-if TYPE_CHECKING:
-    from .core import Core
+from .pipeline import Pipeline
 
 
 class UninitShadow:
     """Tags are arrays with one entry an element, 0 where it is initialised; None if all are."""
 
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Pipeline) -> None:
         self._core = core
         self._computed: dict[int, Origin] = {}
 
@@ -33,11 +29,11 @@ class UninitShadow:
         return np.where(tags == FRESH, np.uint32(self.unwritten(buffer)), tags)
 
     def unwritten(self, buffer: Buffer) -> int:
-        return self.source(f"`{buffer.name}`", buffer.site, Timeline.S)
+        return self.source(f"`{buffer.name}`", (Timeline.S, 0, 0, buffer.site))
 
-    def source(self, what: str, site: int, lane: int) -> int:
-        """The tag of new junk, such as `the padding of a byte copy`."""
-        return self._core.recorder.tag(Origin(what, 0, site, self._core.number, int(lane)))
+    def source(self, what: str, step: Step) -> int:
+        """The tag of data that the instruction at `step` leaves uninitialised, such as a copy's padding."""
+        return self._core.recorder.tag(Origin(what, 0, step[3], self._core.number, int(step[0])))
 
     def computed(self, tags: Array | None, step: Step) -> Array | None:
         """The tags of results that the instruction at `step` computed from elements with `tags`."""
@@ -61,14 +57,6 @@ class UninitShadow:
         return self._core.recorder.tag(replace(origin, source=note))
 
     def used(self, tags: Array, site: int, subject: str) -> None:
-        """UninitShadow has decided something: a scalar value, an index, or what the host sees."""
-        self._core.recorder.uninit_use(int(tags.max()), site, self._core.number, subject)
-
-
-def merged(*tags: Array | None) -> Array | None:
-    """For a result that depends on one element of each of several operands."""
-    result = None
-    for each in tags:
-        if each is not None:
-            result = each if result is None else np.maximum(result, each)
-    return result
+        """Uninitialised data decides something: a scalar value, or an index."""
+        for monitor in self._core.monitors.all:
+            monitor.uninit_used(tags, site, subject)

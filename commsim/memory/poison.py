@@ -29,6 +29,15 @@ def poisoned(data: Array, tags: Array) -> Array:
     return np.where(tags == FRESH, np.uint8(POISON_BYTE), data)
 
 
+def merged(*tags: Array | None) -> Array | None:
+    """For a result that depends on one element of each of several operands."""
+    result = None
+    for each in tags:
+        if each is not None:
+            result = each if result is None else np.maximum(result, each)
+    return result
+
+
 class Shadow:
     """The tags of one arena. A granule's code is 0 (as allocated), 1 (initialised) or its pool slot.
 

@@ -52,10 +52,11 @@ class AddressSpace:
         size, used, capacity = prod(shape) * dtype.itemsize, self._heap.used, self.arena.private_bytes
         if used + size > capacity or (start := self._heap.take(size)) is None:
             raise Fault(
-                "out-of-bounds",
-                f"`{name}` needs {size} bytes of GM, but {used} of the rank's {capacity} are already allocated"
-                + ("" if used + size > capacity else ", and no gap between them is large enough"),
-                "allocate less, or give buffers back with rank.free",
+                "gm-full" if used + size > capacity else "gm-full.fragmented",
+                name=name,
+                size=size,
+                used=used,
+                capacity=capacity,
             )
         buffer = Buffer(name, GM, start, start + size, dtype, shape, site, self.rank)
         buffer.id = self._register(buffer, None)
@@ -105,10 +106,11 @@ class AddressSpace:
             group = self.groups[number]
             if not 0 <= member < len(group.members):
                 raise Fault(
-                    "out-of-bounds",
-                    f"`{virtual.name}` is mapped to rank {member}, but group `{group.name}` has ranks "
-                    f"0 to {len(group.members) - 1}",
-                    "pass the rank within the buffer's group, as `group.rank_id` counts it",
+                    "no-such-member",
+                    virtual=virtual.name,
+                    member=member,
+                    group=group.name,
+                    last=len(group.members) - 1,
                 )
             start = self.arena.window_base(group.first_slot + member, window) + offset
             end = start + virtual.end - virtual.start
@@ -153,16 +155,6 @@ def _nearest(buffers: list[Buffer], address: int) -> Buffer | None:
 
 
 def _window_full(name: str, window: Window, size: int, needed: int, capacity: int) -> Fault:
-    if window is Window.STATUS:
-        fix = 'the status window is fixed; use window="data", which --window-bytes (window_bytes=) enlarges'
-    else:
-        fix = (
-            f"run with --window-bytes {needed} or more (window_bytes= in Python); on an NPU, "
-            f"HCCL_BUFFSIZE={-(-needed // _MIB)}"
-        )
-    return Fault(
-        "out-of-bounds",
-        f"the {window.name.lower()} window is full: with `{name}` ({size} bytes) it needs {needed} bytes, "
-        f"and has {capacity}",
-        fix,
-    )
+    code, mebibytes = "window-full.status" if window is Window.STATUS else "window-full", -(-needed // _MIB)
+    facts = {"name": name, "size": size, "needed": needed, "capacity": capacity, "mebibytes": mebibytes}
+    return Fault(code, window=window.name.lower(), **facts)

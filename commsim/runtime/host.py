@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..diagnostics.findings import Finding, Kind
 from ..errors import Fault, suggest
 from ..log.records import GroupEntry, LaunchEntry, Op, Stall, Sync, Wait
-from ..machine import operand_errors
-from ..machine.current import current_actor
+from ..machine.core import current_actor
+from ..machine.operand_errors import field, freed, not_a_pointer, out_of_bounds, wrong_space
+from ..machine.pipeline import Issuing
 from ..machine.pointer import Pointer, as_dtype
 from ..machine.queues import WaitCondition
 from ..memory.address import MAX_GROUPS, Window, comm_context
@@ -70,7 +71,7 @@ class Group:
     ) -> Array:
         """`count` elements of this rank's own window, from byte `offset`."""
         buffer = self.owner._device.space.whole_window(self._windows, _window(window, tuple(Window)))
-        start = buffer.start + operand_errors.field("read_window", "offset", offset, _ANY)
+        start = buffer.start + field("offset", offset, _ANY, instruction="read_window")
         return self.owner.to_host(Pointer(buffer, start, as_dtype(dtype)), count)
 
 
@@ -94,13 +95,9 @@ class Rank:
     def group(self, members: Iterable[int], *, name: str | None = None) -> Group:
         """A further group. Each of its members calls this, and no other rank; none waits for the others."""
         self._on_host("rank.group")
-        listed = tuple(operand_errors.field("rank.group", "members", each, self.world.size - 1) for each in members)
+        listed = tuple(field("members", each, self.world.size - 1) for each in members)
         if self.id not in listed or len(set(listed)) < len(listed):
-            raise Fault(
-                "invalid",
-                f"rank {self.id} asks for a group of ranks {list(listed)}",
-                "list each member once, and call rank.group on the members only",
-            )
+            raise Fault("bad-group-members", id=self.id, listed=list(listed))
         count = len(self._device.space.groups)
         key = (sorted(listed), "" if name is None else str(name))
         grant = (
@@ -108,17 +105,9 @@ class Rank:
         )
         self._requests.append(key)
         if grant is None or grant.first_slot < 0:
-            raise Fault(
-                "invalid",
-                f"a rank can be in {MAX_GROUPS} groups, the world among them, and this would be one more",
-                "reuse a group; all members must ask for it with the same members and name",
-            )
+            raise Fault("too-many-groups", max_groups=MAX_GROUPS)
         if grant.members != listed:
-            raise Fault(
-                "invalid",
-                f"rank {self.id} lists a group as {list(listed)}, but another member as {list(grant.members)}",
-                "list the members in the same order on all of them",
-            )
+            raise Fault("group-order-differs", id=self.id, listed=list(listed), grant=list(grant.members))
         return self._join(key[1] or f"group{count}", listed, grant.first_slot)
 
     def to_device(self, array: ArrayLike, *, name: str | None = None) -> Pointer:
@@ -145,31 +134,20 @@ class Rank:
 
     def free(self, ptr: Pointer) -> None:
         """Give back what `to_device`, `empty` or `zeros` returned. Any later use of it is `out-of-bounds`."""
-        self._on_host("rank.free", "call it in `main`, after the launch")
+        self._on_host("rank.free")
         if type(ptr) is not Pointer:
-            raise operand_errors.not_a_pointer("rank.free", "ptr", ptr)
+            raise not_a_pointer("ptr", ptr)
         buffer, offset = ptr._buffer, ptr._address - ptr._buffer.start
         if buffer.in_window or buffer in self._own_buffers:
-            raise Fault(
-                "invalid",
-                f"rank.free is given `{buffer.name}`, which "
-                + ("is in a window" if buffer.in_window else "belongs to rank.hccl_context"),
-                "it lasts as long as the job; free only what rank.to_device, rank.empty and rank.zeros return",
-            )
+            raise Fault("free-permanent" if buffer.in_window else "free-permanent.context", buffer=buffer.name)
         if buffer.space != GM:
-            raise operand_errors.wrong_space("rank.free", "ptr", ptr, GM)
+            raise wrong_space("ptr", buffer, GM)
         if buffer.id < 0:
-            raise operand_errors.out_of_bounds("rank.free", "ptr", buffer, ptr._address, ptr._address)
+            raise out_of_bounds("ptr", buffer, ptr._address, ptr._address)
         if buffer.freed_at is not None:
-            raise operand_errors.freed(
-                buffer, f"rank.free is given `{buffer.name}`, which has been freed already", "free each buffer once"
-            )
+            raise freed("freed-twice", buffer)
         if offset:
-            raise Fault(
-                "invalid",
-                f"rank.free is given a pointer to byte {offset} of `{buffer.name}`, and not to its start",
-                "pass the pointer that the allocation returned; a buffer is freed whole",
-            )
+            raise Fault("free-middle", offset=offset, buffer=buffer.name)
         self._device.space.free_private(buffer, self._host.locate())
 
     def to_host(self, ptr: Pointer, count: int | None = None) -> Array:
@@ -179,19 +157,19 @@ class Rank:
         """
         self._on_host("rank.to_host")
         if type(ptr) is not Pointer:
-            raise operand_errors.not_a_pointer("rank.to_host", "ptr", ptr)
+            raise not_a_pointer("ptr", ptr)
         buffer, start, space = ptr._buffer, ptr._address, self._device.space
         if buffer.space == VIRTUAL:
             own = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
             buffer, start = own, own.start + start - buffer.start
         if buffer.space != GM:
-            raise operand_errors.wrong_space("rank.to_host", "ptr", ptr, GM)
+            raise wrong_space("ptr", buffer, GM)
         is_whole = count is None and start == buffer.start and ptr.dtype.itemsize == buffer.dtype.itemsize
         if count is None:
             count = max(buffer.end - start, 0) // ptr.dtype.itemsize
-        size = operand_errors.field("rank.to_host", "count", count, _ANY) * ptr.dtype.itemsize
+        size = field("count", count, _ANY) * ptr.dtype.itemsize
         if start < buffer.start or start + size > buffer.end or buffer.id < 0 or buffer.freed_at is not None:
-            raise operand_errors.out_of_bounds("rank.to_host", "ptr", buffer, start, start + size)
+            raise out_of_bounds("ptr", buffer, start, start + size)
         return (
             host_copies.read(self._host, buffer, start, size).view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
         )
@@ -209,14 +187,10 @@ class Rank:
         """
         self._take_step("rank.launch")
         if not callable(kernel) or isgeneratorfunction(kernel) or iscoroutinefunction(kernel):
-            raise Fault(
-                "invalid",
-                f"rank.launch is given {type(kernel).__name__} as its kernel",
-                "pass a plain function",
-            )
+            raise Fault("not-a-kernel", type=type(kernel).__name__)
         if kind not in KINDS:
-            raise Fault("invalid", f"there is no launch of kind `{kind}`", suggest(str(kind), KINDS))
-        blocks = operand_errors.field("rank.launch", "blocks", blocks, MOST_BLOCKS, 1)
+            raise Fault("no-such-launch-kind", kind=kind, suggestion=suggest(str(kind), KINDS))
+        blocks = field("blocks", blocks, MOST_BLOCKS, 1)
         recorder = self._device.recorder
         recorder.launch += 1
         name = str(getattr(kernel, "__name__", type(kernel).__name__))
@@ -275,23 +249,22 @@ class Rank:
         """The name, the shape and the site of an allocation."""
         self._on_host(call)
         site = self._host.locate()
-        dimensions = tuple(
-            operand_errors.field(call, "shape", n, _ANY) for n in (shape if np.iterable(shape) else [shape])
-        )
-        operand_errors.field(call, "shape", prod(dimensions), _ANY)
+        dimensions = tuple(field("shape", n, _ANY) for n in (shape if np.iterable(shape) else [shape]))
+        field("shape", prod(dimensions), _ANY)
         stacks = self._device.recorder.stacks
         return stacks.name_assigned_at(site, otherwise) if name is None else str(name), dimensions, site
 
-    def _on_host(self, call: str, fix: str = "call it in `main`, and pass the result to the kernel") -> None:
+    def _on_host(self, call: str) -> None:
         if current_actor() is not self._host:
-            raise Fault("invalid", f"a kernel calls {call}, which is the host's", fix)
+            raise Fault("host-call-in-kernel.free" if call == "rank.free" else "host-call-in-kernel", call=call)
+        self._host.issuing = Issuing(call)
 
     def _take_step(self, call: str) -> None:
         self._on_host(call)
-        self._host.spin.did_something_new()
+        self._host.waits.progressed()
         self._host.instructions += _HOST_STEP
-        if self._host.instructions >= self._host.turn_ends:
-            self._host.end_turn()
+        if self._host.instructions >= self._host.slice_ends:
+            self._host.waits.end_slice()
 
 
 def _start_of(buffer: Buffer) -> Pointer:
@@ -301,5 +274,5 @@ def _start_of(buffer: Buffer) -> Pointer:
 def _window(name: str, allowed: tuple[Window, ...]) -> Window:
     by_name = {window.name.lower(): window for window in allowed}
     if name not in by_name:
-        raise Fault("invalid", f"`{name}` is no window for this call", suggest(str(name), by_name))
+        raise Fault("no-such-window", name=name, suggestion=suggest(str(name), by_name))
     return by_name[name]

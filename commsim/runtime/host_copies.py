@@ -26,7 +26,7 @@ def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
     if buffer.in_window and size:  # other ranks may be writing it, so this is a load like a core's
         data, tags, loaded = host.port.load(buffer, Bursts(start, size), host.order.scalar_load(site))
         loaded.tell(host.recorder, True, 0, size)
-        host.spin.scalar_reads += 1
+        host.scalar_reads += 1
         _note_uninitialised(host, buffer, start, tags, site)
         return data.flatten()
     result = np.empty(size, np.uint8)

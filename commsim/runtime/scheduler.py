@@ -9,19 +9,22 @@ from random import Random
 import numpy as np
 from greenlet import getcurrent
 
+from ..check.online.monitors import MONITORS
 from ..errors import Fault
 from ..log.records import Op, Stall, Sync, Wait
-from ..machine.core import Core, CorePlacement
+from ..machine.core import Core
 from ..machine.crosscore import Signals
 from ..machine.current import CoreGreenlet
 from ..machine.device import Device
+from ..machine.pipeline import CorePlacement
 from ..machine.queues import WaitCondition
-from ..pipes import Timeline, core_identity
+from ..pipes import core_identity
 from ..waits.idle_loops import EndlessLoop, IdleWatch
+from ..waits.spin import RankWaits, spin_of
 from .faults import Injection, InjectionKind
 from .signals import LOOK
 
-TURN_INSTRUCTIONS = 10_000
+SLICE_INSTRUCTIONS = 10_000
 """What a core may issue in one round."""
 KINDS = ("vector", "cube", "mix")
 _MOST_UNWINDINGS = 100  # a `finally` block may come to another wait
@@ -31,7 +34,8 @@ _SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and o
 class Scheduler:
     def __init__(self, device: Device, random: Random, has_slow_cores: bool, faults: Sequence[Injection]) -> None:
         self.device = device
-        self.host = Core(device, CorePlacement("host"))
+        self.waits = RankWaits()
+        self.host = self._new_core(CorePlacement("host"))
         self.running: Core = self.host
         """The core that ran last."""
         self.cores: dict[Core, CoreGreenlet] = {}
@@ -73,13 +77,13 @@ class Scheduler:
             known = set(order)
             order = [core for core in order if core in self.cores] + [c for c in self.cores if c not in known]
         for core in self.cores:
-            core.turn_ends = core.instructions + TURN_INSTRUCTIONS
+            core.slice_ends = core.instructions + SLICE_INSTRUCTIONS
 
     def launch(self, kernel: Callable[[], object], blocks: int, kind: str) -> None:
         """Called by the host, which it blocks until all cores have ended and their stores are visible."""
         device, host = self.device, self.host
         if device.recorder.launch == self._last_launch:
-            raise Fault("crash", f"rank {device.rank} exited at its launch {self._last_launch}, by an injected fault")
+            raise Fault("injected-exit", rank=device.rank, last_launch=self._last_launch)
         begun, ended, site = device.new_number(), device.new_number(), host.locate()
         device.recorder.sync(Op.RELEASE, Sync.LAUNCH, host.number, host.order.scalar_load(site), begun)
         self.unstarted = deque(_placements(block, blocks, kind) for block in range(blocks))
@@ -91,7 +95,7 @@ class Scheduler:
             try:
                 kernel()
             except EndlessLoop as proof:
-                core.spin.stop(True, device.recorder.stacks.raised_at(proof.__traceback__))
+                spin_of(core).stop(True, device.recorder.stacks.raised_at(proof.__traceback__))
             core.finish()
             device.recorder.sync(Op.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
             self._retired += core.instructions
@@ -102,7 +106,7 @@ class Scheduler:
                 start_block()
 
         def start_block() -> None:
-            block = [Core(device, placement) for placement in self.unstarted.popleft()]
+            block = [self._new_core(placement) for placement in self.unstarted.popleft()]
             for core in block:
                 core.units[Signals] = signals
                 self._spawn(core, lambda core=core: run(core, block))  # type: ignore[misc]
@@ -118,8 +122,7 @@ class Scheduler:
         self.is_draining = True
         host.block(WaitCondition(lambda: device.outbox.delivered == device.outbox.issued, lambda: never))
         self.is_draining = False
-        signals.report_left_over()
-        host.lane = Timeline.S
+        signals.end(host)
         device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
 
     def unwind_host(self) -> None:
@@ -139,18 +142,21 @@ class Scheduler:
         if getattr(getcurrent(), "core", None) is not None:
             self._idle.look(lambda: (self.running, self.running.instructions))
 
+    def _new_core(self, placement: CorePlacement) -> Core:
+        return Core(self.device, placement, MONITORS, self.waits.for_core)
+
     def _spawn(self, core: Core, body: Callable[[], None]) -> None:
         thread = self.cores[core] = CoreGreenlet(body, self._greenlet)
         thread.actor = core
-        core.turn_ends = TURN_INSTRUCTIONS
+        core.slice_ends = SLICE_INSTRUCTIONS
         if core is not self.host:
             thread.core = core
             if self._has_slow_cores and self._random.random() < _SLOW_CORES:
                 self._slow.add(core)
-                core.turn_ends = 3  # it starts in its turn, but gets no further than learning its place
+                core.slice_ends = 3  # it starts in its turn, but gets no further than learning its place
             if lag := self._lags.get(core_identity(core.number)[0]):
                 self._lagging[core] = cycle([True] * lag + [False])
-                core.turn_ends = 3
+                core.slice_ends = 3
 
 
 def _placements(block: int, blocks: int, kind: str) -> list[CorePlacement]:

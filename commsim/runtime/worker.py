@@ -11,7 +11,6 @@ import numpy as np
 
 from ..chips import find_chip
 from ..diagnostics import run_failures
-from ..diagnostics.findings import Finding
 from ..errors import Fault, InputError, InternalError
 from ..log.records import Ending, Stall, Wait
 from ..log.stacks import NO_SITE, is_engine
@@ -23,6 +22,7 @@ from ..pipes import Timeline
 from ..waits.feeder import Feeder
 from ..waits.probes import Probe
 from ..waits.resource_limits import limit_resources
+from ..waits.spin import spin_of
 from .host import Rank
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
@@ -49,7 +49,7 @@ class Worker:
         self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
-            device.feeder = Feeder(probe, self._limit_resources)
+            self._scheduler.waits.feeder = Feeder(probe, self._limit_resources)
         self._is_limited = False
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
@@ -80,11 +80,7 @@ class Worker:
         try:
             self._output = cloudpickle.dumps(None if self._is_silent else output)
         except Exception as error:
-            raise Fault(
-                "crash",
-                f"what `main` returned cannot leave its process: {error}",
-                "return arrays and plain data",
-            ) from None
+            raise Fault("output-not-picklable", error=error) from None
 
     def _limit_resources(self) -> None:
         if not self._is_limited:
@@ -119,9 +115,9 @@ class Worker:
         report.needs, report.is_about_to_poll = min(awaited, default=(0, False))
         for core in scheduler.cores:
             report.can_run |= core.can_run()
-            if core.spin.is_asleep:
-                report.sleepers[core.number] = core.spin.watched()
-                report.can_be_pushed |= core.spin.can_be_pushed
+            if spin_of(core).is_asleep:
+                report.sleepers[core.number] = spin_of(core).watched()
+                report.can_be_pushed |= spin_of(core).can_be_pushed
         return report
 
     def _apply(self, resume: Resume) -> None:
@@ -134,13 +130,13 @@ class Worker:
         if resume.is_fed:
             self._limit_resources()
         self._grant = resume.group or self._grant
-        if device.feeder is not None and resume.earlier is not None:
-            device.feeder.earlier = resume.earlier
+        if self._scheduler.waits.feeder is not None and resume.earlier is not None:
+            self._scheduler.waits.feeder.earlier = resume.earlier
         for core in self._scheduler.cores:
             if core.number in resume.wake:
-                core.spin.is_asleep = False
-            elif resume.push and core.spin.can_be_pushed:
-                core.spin.push()
+                spin_of(core).is_asleep = False
+            elif resume.push and spin_of(core).can_be_pushed:
+                spin_of(core).push()
 
     def _report(self, ending: Ending | None) -> Report:
         device = self._device
@@ -148,9 +144,9 @@ class Worker:
         chunk.ending = ending
         arrivals, device.arrivals = device.arrivals, []
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
-        if device.feeder is not None:
+        if self._scheduler.waits.feeder is not None:
             report.is_fed = self._is_limited
-            report.is_poll = device.feeder.verdict([] if ending else list(self._scheduler.cores))
+            report.is_poll = self._scheduler.waits.feeder.verdict([] if ending else list(self._scheduler.cores))
         if ending is not None:
             self._exit.add_thread_errors(report)
         return report
@@ -170,12 +166,7 @@ class Worker:
         core, recorder = self._scheduler.running, self._device.recorder
         site = recorder.stacks.raised_at(error.__traceback__)
         if isinstance(error, Fault):
-            site = site if error.site is None else error.site
-            finding = core.finding(error, site, core.lane)
-            if site == NO_SITE:
-                finding = Finding(
-                    finding.kind, finding.message, finding.sites[1:], ranks=(recorder.rank,), fix=finding.fix
-                )
+            finding = core.finding(error, site if error.site is None else error.site)
         elif _is_ours(error):
             failure = f"rank {recorder.rank} failed inside commsim:\n" + "".join(traceback.format_exception(error))
             return Report(recorder.take_chunk(), error=InternalError(failure))
@@ -184,7 +175,7 @@ class Worker:
             finding = run_failures.raised(recorder.rank, error, where, users_traceback(error))
         recorder.report(error, lambda: finding)
         for other in self._scheduler.cores:
-            other.spin.declare_polls()
+            spin_of(other).declare_polls()
         return self._report_failure()
 
 

@@ -14,7 +14,7 @@ Pair = tuple[int, int]
 
 
 def invalid(message: str, fix: str) -> Fault:
-    return Fault("invalid", message, fix)
+    return Fault("library-call", message=message, fix=fix)
 
 
 def integer(name: str, value: int, least: int) -> int:

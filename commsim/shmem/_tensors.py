@@ -192,9 +192,13 @@ def _inside(what: str, whole: Pair, shape: Sequence[int], offsets: Sequence[int]
     size, origin = checks.pair("shape", shape, 0), checks.pair("offsets", offsets, 0)
     if origin[0] + size[0] > whole[0] or origin[1] + size[1] > whole[1]:
         raise Fault(
-            "out-of-bounds",
-            f"a {size[0]} x {size[1]} rectangle at {origin} does not fit in {what}, which is {whole[0]} x {whole[1]}",
-            "check the offsets and the shape; both are (rows, columns)",
+            "rectangle-too-large",
+            size=size[0],
+            size2=size[1],
+            origin=origin,
+            what=what,
+            whole=whole[0],
+            whole2=whole[1],
         )
     return size, origin
 

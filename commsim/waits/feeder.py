@@ -1,17 +1,15 @@
 """The rank's half of a probe: one load is fed other bytes, to see whether the core then waits for them."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ..machine.core import Core
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from .contrary import contrary
 from .probes import Feed, Probe
-
-if TYPE_CHECKING:
-    from ..machine.core import Core
 
 _PATIENCE = 200_000  # instructions that a fed core may run without spinning
 _MORE_LOADS = 100
@@ -31,10 +29,10 @@ class Feeder:
         """What the load's footprint held before the racing store landed; the hub sends it, if that has happened."""
         self.is_poll: bool | None = None
 
-    def is_feeding(self, core: "Core") -> bool:
+    def is_feeding(self, core: Core) -> bool:
         return core is self._core
 
-    def feed(self, core: "Core", site: int, footprint: Bursts, data: Array) -> Array:
+    def feed(self, core: Core, site: int, footprint: Bursts, data: Array, last_new: int) -> Array:
         """From the probed load on, that core sees the fed bytes whenever it loads those addresses."""
         probe = self._probe
         if self._core is None and core.recorder.count == probe.record and footprint == probe.footprint:
@@ -42,7 +40,7 @@ class Feeder:
             self._site, self._earlier = site, self.earlier or data.tobytes()
             self._on_start()
         if core is self._core and (site, footprint) == (self._site, probe.footprint):
-            self._count_load(core.spin.last_new)
+            self._count_load(last_new)
         if core is not self._core or probe.feed is Feed.CONTRARY:
             return data
         if probe.feed is Feed.NOTHING_ARRIVES:
@@ -57,7 +55,7 @@ class Feeder:
             fed.flat[here] = np.frombuffer(self._earlier, np.uint8)[there]
         return fed
 
-    def number(self, core: "Core", value: Any) -> Any:
+    def number(self, core: Core, value: Any) -> Any:
         """What a scalar load returns."""
         return contrary(value) if core is self._core and self._probe.feed is Feed.CONTRARY else value
 
@@ -84,7 +82,7 @@ class Feeder:
         if (self._loads if self._probe.feed is Feed.EARLIER else self._idle_loads) > self._probe.loads + _MORE_LOADS:
             self.is_poll = True
 
-    def verdict(self, running: "list[Core]") -> bool | None:
+    def verdict(self, running: list[Core]) -> bool | None:
         """Whether the load is a poll, or None if it is too early to say."""
         core = self._core
         if self.is_poll or core is None:

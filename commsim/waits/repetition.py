@@ -10,16 +10,14 @@ from collections.abc import Callable, Hashable
 from enum import Enum
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..log.stacks import is_engine
+from ..machine.core import Core
 from ..machine.pointer import Pointer
 from .iterators import IteratorWatch
-
-if TYPE_CHECKING:
-    from ..machine.core import Core
 
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
 _STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
@@ -32,7 +30,7 @@ class _OutOfSight(Exception):
 
 
 class Repetition:
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Core) -> None:
         self._core = core
         self._context: Hashable = None
         self._states: set[Hashable] = set()
@@ -168,7 +166,7 @@ class _Snapshot:
         kind = type(value)
         if kind.__name__ in ("member_descriptor", "_tuplegetter"):
             return None
-        if kind.__module__.startswith(("commsim.core", "commsim.runtime")):
+        if kind.__module__.startswith(("commsim.machine", "commsim.isa", "commsim.frontends", "commsim.runtime")):
             return kind.__name__  # the engine's state changes only through instructions
         slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
         if not slots and not hasattr(value, "__dict__"):

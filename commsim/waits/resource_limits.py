@@ -23,7 +23,7 @@ def limit_resources(instructions: Callable[[], int]) -> None:
     def tick(*_: object) -> None:
         nonlocal last
         if last == (last := instructions()):
-            raise Fault("crash", "the probed job ran away")
+            raise Fault("probe-ran-away")
 
     signal.signal(signal.SIGVTALRM, tick)
     signal.setitimer(signal.ITIMER_VIRTUAL, _IDLE_SECONDS, _IDLE_SECONDS)

@@ -6,18 +6,17 @@ or address, a changed value, or a cross-core wait. Every load of the loop must h
 """
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
 from ..log.records import Stall, Wait, Watched
+from ..machine.core import Core
 from ..machine.queues import WaitCondition
 from ..machine.taint import Loaded
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES
+from .feeder import Feeder
 from .repetition import Repetition
-
-if TYPE_CHECKING:
-    from ..machine.core import Core
 
 _ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
 _SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
@@ -41,14 +40,18 @@ class LastLoad:
 
 
 class Spin:
-    def __init__(self, core: "Core") -> None:
+    """The `WaitPolicy` of one core."""
+
+    def __init__(self, core: Core, rank: "RankWaits") -> None:
         self._core = core
-        self.scalar_reads = 0
+        self.rank = rank
+        self.is_probing = rank.feeder is not None
+        self.is_polling = False
         self.is_asleep = False
         self.last_new = 0
         """The core's count of instructions when it last did something new."""
         self.repetition = Repetition(core)
-        self._sights: dict[tuple[int, Bursts], LastLoad] = {}
+        self._loads: dict[tuple[int, Bursts], LastLoad] = {}
         self._stores: set[tuple[int, Bursts]] = set()
         self._beats: set[Bursts] = set()  # stores of less than a block, since the last new thing
         self._effects = 0  # stores and signals, new or not
@@ -62,32 +65,43 @@ class Spin:
         self._is_endless = False
         self._proof_start = 0  # in the trail
         self._limit_site = -1
-        self._loads_at_turn_end = -1
+        self._loading = LastLoad(-1, Bursts(0, 0))
+        self._loads_at_slice_end = -1
 
-    def sight(self, site: int, footprint: Bursts) -> LastLoad:
-        sight = self._sights.get((site, footprint))
-        if sight is None:
-            sight = self._sights[site, footprint] = LastLoad(site, footprint)
-        return sight
+    def fed_bytes(self, site: int, footprint: Bursts, data: Array) -> Array:
+        assert self.rank.feeder is not None
+        return self.rank.feeder.feed(self._core, site, footprint, data, self.last_new)
 
-    def sleep_if_spinning(self, sight: LastLoad, data: Array) -> bool:
+    def fed_number(self, value: Any) -> Any:
+        assert self.rank.feeder is not None
+        return self.rank.feeder.number(self._core, value)
+
+    def before_load(self, site: int, footprint: Bursts, data: Array) -> bool:
+        load = self._loads.get((site, footprint))
+        if load is None:
+            load = self._loads[site, footprint] = LastLoad(site, footprint)
+        has_slept = load.loaded is not None and self._sleep_if_spinning(load, data)
+        self._loading = load
+        return has_slept
+
+    def _sleep_if_spinning(self, load: LastLoad, data: Array) -> bool:
         """Called before a load that would return `data`. Returns whether other cores have run since."""
         if (
-            sight.progress_epoch != self._progress_epoch
-            or sight.reads == self.scalar_reads
-            or self._differs(sight, data.tobytes())
+            load.progress_epoch != self._progress_epoch
+            or load.reads == self._core.scalar_reads
+            or self._differs(load, data.tobytes())
         ):
             return False
-        self._loop[sight] = None
-        if self._anchor is not None and sight is not self._anchor and sight.position < self._anchor.position:
+        self._loop[load] = None
+        if self._anchor is not None and load is not self._anchor and load.position < self._anchor.position:
             return False
-        self._anchor = sight
-        body = dict.fromkeys(self._trail[sight.position :])
+        self._anchor = load
+        body = dict.fromkeys(self._trail[load.position :])
         if not body.keys() <= self._loop.keys():  # perhaps the work between two waits; one more turn will tell
             return False
         self._body = body
         loop = body if self._has_turns_left() else self._still_loaded()  # no push will lead it out of an inner loop
-        feeder = self._core.device.feeder
+        feeder = self.rank.feeder
         if feeder is not None and feeder.is_feeding(self._core):
             if feeder.spun([(each.site, each.footprint) for each in loop]):
                 return False
@@ -107,27 +121,36 @@ class Spin:
         self._awaited, self._turns, self._allowed, self._is_endless = [], 0, 0, False
         return allowed
 
-    def saw(self, sight: LastLoad, data: Array, is_cached: bool) -> bool:
-        """Note a load. Returns whether it only repeats the one before, with no store or signal between."""
-        seen = data.tobytes() if data.size <= _ALWAYS_KEPT or sight.progress_epoch == self._progress_epoch else None
-        if sight.loaded is None:
-            self.did_something_new()
-        elif seen is not None and sight.seen is not None and self._differs(sight, seen):
-            if sight in self._loop:
-                self.declare_polls([sight, *self._body])
-            self.did_something_new()
-        is_repeat = sight in self._loop and sight.effects == self._effects and sight.seen == seen
-        sight.seen, sight.held = seen, self._held(sight.footprint) if is_cached else seen
-        sight.progress_epoch, sight.reads, sight.effects = self._progress_epoch, self.scalar_reads, self._effects
-        sight.position = len(self._trail)
-        self._trail.append(sight)
-        return is_repeat
+    def loaded(self, data: Array, is_cached: bool) -> Loaded | None:
+        """A load repeats the one before if it saw the same, with no store or signal between."""
+        load = self._loading
+        if self.is_polling:
+            self._core.recorder.poll_site(load.site)
+        seen = data.tobytes() if data.size <= _ALWAYS_KEPT or load.progress_epoch == self._progress_epoch else None
+        if load.loaded is None:
+            self.progressed()
+        elif seen is not None and load.seen is not None and self._differs(load, seen):
+            if load in self._loop:
+                self.declare_polls([load, *self._body])
+            self.progressed()
+        is_repeat = load in self._loop and load.effects == self._effects and load.seen == seen
+        load.seen, load.held = seen, self._held(load.footprint) if is_cached else seen
+        load.progress_epoch, load.reads, load.effects = self._progress_epoch, self._core.scalar_reads, self._effects
+        load.position = len(self._trail)
+        self._trail.append(load)
+        return load.loaded if is_repeat else None
+
+    def logged(self, load: Loaded) -> None:
+        self._loading.loaded = load
+
+    def finished(self) -> None:
+        self.repetition.forget()
 
     def stored(self, site: int, footprint: Bursts) -> None:
         self._effects += 1
         if (site, footprint) not in self._stores:
             self._stores.add((site, footprint))
-            self.did_something_new()
+            self.progressed()
         if footprint.length < FLAG_BYTES:
             self._beats.add(footprint)
 
@@ -138,11 +161,11 @@ class Spin:
         """Other cores may have changed anything, so the loop is no spin. But that alone is no progress either."""
         last_new = self.last_new
         self.signalled()
-        self.did_something_new()
+        self.progressed()
         self.last_new = last_new
         self._core.instructions += _BARRIER_COST
 
-    def did_something_new(self) -> None:
+    def progressed(self) -> None:
         self._progress_epoch += 1
         self.last_new = self._core.instructions
         self._trail = []
@@ -155,12 +178,12 @@ class Spin:
             self.repetition.forget()
 
     def watched(self) -> list[Bursts]:
-        return self._awaited or list(dict.fromkeys(sight.footprint for sight in self._loop))
+        return self._awaited or list(dict.fromkeys(load.footprint for load in self._loop))
 
-    def declare_polls(self, sights: Iterable[LastLoad] = ()) -> None:
+    def declare_polls(self, loads: Iterable[LastLoad] = ()) -> None:
         """By default, all that were part of a spin."""
-        for sight in sights or self._loop:
-            self._core.recorder.poll_site(sight.site)
+        for load in loads or self._loop:
+            self._core.recorder.poll_site(load.site)
 
     @property
     def can_be_pushed(self) -> bool:
@@ -174,18 +197,19 @@ class Spin:
         self._allowed = min(2 * self._turns + 1, self._core.device.limits.spin_turns)
         self.is_asleep = False
 
-    def check_limit(self) -> None:
-        """At the end of a turn: stop a core that will run for ever without ever spinning on GM."""
+    def end_slice(self) -> None:
+        """Stop a core that will run for ever without ever spinning on GM."""
         core, limit = self._core, self._core.device.limits.instructions
         is_idle = not self._loop and core.instructions - self.last_new > limit // 5
         loads = self._progress_epoch + len(self._trail)
-        is_stuck = loads == self._loads_at_turn_end and self.repetition.is_proven((loads, self._effects))
-        self._loads_at_turn_end = loads
+        is_stuck = loads == self._loads_at_slice_end and self.repetition.is_proven((loads, self._effects))
+        self._loads_at_slice_end = loads
         if core.instructions >= limit or is_idle or is_stuck:
             self.stop(is_endless=is_stuck)
+        core.block(WaitCondition(lambda: core.instructions < core.slice_ends, self.at_limit))
 
     def stop(self, is_endless: bool, site: int | None = None) -> None:
-        """Give the core no further turn: its loop is known to be endless, or it has reached its limit."""
+        """Never let the core run again: its loop is known to be endless, or it has reached its limit."""
         self._limit_site, self._is_endless = self._core.locate() if site is None else site, is_endless
         self._core.block(WaitCondition(lambda: False, self.at_limit))
 
@@ -196,9 +220,9 @@ class Spin:
     def _sleep(self, describe: Callable[[], Stall]) -> None:
         core = self._core
         core.instructions += _SLEEP_COST
-        self.is_asleep, core.device.sleepers[self] = True, None
+        self.is_asleep, self.rank.sleepers[self] = True, None
         core.block(WaitCondition(lambda: not self.is_asleep, describe))
-        del core.device.sleepers[self]
+        del self.rank.sleepers[self]
 
     def _take_turn(self) -> None:
         self._turns += 1
@@ -217,21 +241,21 @@ class Spin:
     def _still_loaded(self) -> dict[LastLoad, None]:
         """The whole of a loop that has been pushed to its end, without what an outer loop repeated before that."""
         since = self._proof_start if self._is_endless else len(self._trail) // 2
-        return {sight: None for sight in self._loop if sight.position >= since} | self._body
+        return {load: None for load in self._loop if load.position >= since} | self._body
 
-    def _has_news(self, sight: LastLoad) -> bool:
-        return sight.held is None or self._without_beats(sight, sight.held) != self._without_beats(
-            sight, self._held(sight.footprint)
+    def _has_news(self, load: LastLoad) -> bool:
+        return load.held is None or self._without_beats(load, load.held) != self._without_beats(
+            load, self._held(load.footprint)
         )
 
-    def _differs(self, sight: LastLoad, seen: bytes) -> bool:
-        if sight.seen is None or sight.seen == seen:
-            return sight.seen is None
-        return self._without_beats(sight, sight.seen) != self._without_beats(sight, seen)
+    def _differs(self, load: LastLoad, seen: bytes) -> bool:
+        if load.seen is None or load.seen == seen:
+            return load.seen is None
+        return self._without_beats(load, load.seen) != self._without_beats(load, seen)
 
-    def _without_beats(self, sight: LastLoad, data: bytes) -> bytes:
+    def _without_beats(self, load: LastLoad, data: bytes) -> bytes:
         """A heartbeat may share a block with the flag. What the core keeps storing there itself is no news."""
-        start, length, number, _ = sight.footprint
+        start, length, number, _ = load.footprint
         for beat in self._beats:
             low, high = beat.start - start, beat.end - start
             if number == beat.number == 1 and 0 <= low < high <= length and high - low < length:
@@ -246,9 +270,30 @@ class Spin:
         loop = self._still_loaded()
         self.declare_polls(loop)
         watched = tuple(
-            Watched(sight.loaded.record, sight.seen or b"", self._held(sight.footprint))
-            for sight in loop
-            if sight.loaded is not None
+            Watched(load.loaded.record, load.seen or b"", self._held(load.footprint))
+            for load in loop
+            if load.loaded is not None
         )
         turns = 0 if self._is_endless else self._turns
         return Stall(Wait.POLL, self._anchor.site, self._core.number, watched=watched, turns=turns)
+
+
+class RankWaits:
+    """What the cores of one rank share."""
+
+    def __init__(self) -> None:
+        self.feeder: Feeder | None = None
+        self.sleepers: dict[Spin, None] = {}
+
+    def for_core(self, core: Core) -> Spin:
+        return Spin(core, self)
+
+    def wrote_directly(self, low: int, high: int) -> None:
+        """Threads write private GM without the hub, which therefore wakes nobody."""
+        for spin in self.sleepers:
+            if any(footprint.touches(low, high) for footprint in spin.watched()):
+                spin.is_asleep = False
+
+
+def spin_of(core: Core) -> Spin:
+    return cast(Spin, core.waits)

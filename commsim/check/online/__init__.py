@@ -1,1 +1,1 @@
-""""""
+"""Monitors: checks that watch one core while it runs. `machine/monitor.py` has the hooks."""

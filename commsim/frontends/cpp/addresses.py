@@ -49,10 +49,7 @@ class Addresses:
             if found.id < 0 and scratch.is_mapped(
                 address
             ):  # such an address differs from run to run, so it is not shown
-                message = "a pointer leads to the host's memory, such as a C++ variable or the heap"
-                raise Fault(
-                    "out-of-bounds", message, "instructions reach only GM and local memory; kernels have no heap"
-                )
+                raise Fault("host-address")
             return Pointer(found, address, dtype)
         buffer = self._allocations[number] or self._all_of(space)
         return Pointer(buffer, address - self.local_base - (number << _OFFSET_BITS), dtype)
@@ -70,8 +67,7 @@ class Addresses:
         key = (space, start, size, self._name(space))
         if key not in self._numbers:
             if len(self._allocations) == _MOST_ALLOCATIONS:
-                message = f"a core makes more than {_MOST_ALLOCATIONS - 1} different local buffers"
-                raise Fault("invalid", message, "make fewer, and index into them")
+                raise Fault("too-many-local-buffers", most_allocations=_MOST_ALLOCATIONS - 1)
             self._numbers[key] = len(self._allocations)
             self._allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start

@@ -1,31 +1,19 @@
 """The headers that are generated: from the table of calls, and from Python's constants."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum
 from functools import cache
 
 from ... import cce, reg
-from ...isa.cube import quantize
+from ...isa.catalog import SECTIONS, constants, definition_of
+from ...isa.definition import AscendC
 from . import wire
 from .addresses import LOCAL_SPACES
 from .calls import ELEMENT, Call, Operand, calls, numbered
 
-_ENUMERATIONS = {
-    "pipe_t": r"PIPE_\w+",
-    "event_t": r"EVENT_ID\d",
-    "mem_dsb_t": r"DSB_\w+",
-    "cache_line_t": r"SINGLE_CACHE_LINE|ENTIRE_DATA_CACHE",
-    "dcci_dst_t": r"CACHELINE_\w+",
-    "atomic_op_t": r"ATOMIC_SUM",
-    "atomic_type_t": r"ATOMIC_\w+",
-    "pad_t": r"PAD_\w+",
-    "Order_t": r"\w*(VALUE|INDEX)",
-    "QuantMode_t": "|".join(quantize.__all__),
-    "addr_cal_mode_t": r"inc|dec",
-}
-"""The vendor's type of each constant. Any other constant is in an enumeration without a name."""
+_CPP_TYPES = {"f16": "half", "bf16": "bfloat16_t", "f32": "float"}
+_CPP_TYPES |= {f"{sign[0]}{bits}": f"{sign[1:]}int{bits}_t" for sign in ("s", "uu") for bits in (8, 16, 32, 64)}
+_ROUND_MODES = {"": "NONE", "r": "RINT", "f": "FLOOR", "c": "CEIL", "a": "ROUND", "z": "TRUNC", "o": "ODD"}
 _ON_DEMAND = "addr_cal_mode_t"  # its members' names are too common to be global unasked
 
 
@@ -37,6 +25,7 @@ def generated_headers() -> dict[str, str]:
     return {
         "commsim_calls.h": _header(_shared_with_runtime()),
         "commsim_instructions.h": _header(instructions),
+        "commsim_vector_calls.h": _header(_ascend_c_calls()),
         "commsim_registers.h": _header([width, *_functions("commsim::reg")]),
     }
 
@@ -70,17 +59,26 @@ def _enumeration(name: str, members: dict[str, int]) -> str:
 
 
 def _constants() -> list[str]:
-    groups: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for name, value in sorted(vars(cce).items()):
-        if isinstance(value, int):
-            group = next((group for group, pattern in _ENUMERATIONS.items() if re.fullmatch(pattern, name)), "")
-            groups[group][name] = value
+    groups = {kind: members for module in SECTIONS.values() for kind, members in constants(module).items()}
     hidden = _enumeration(_ON_DEMAND, groups.pop(_ON_DEMAND))
     return [
         *(_enumeration(name, members) for name, members in groups.items()),
         f"namespace commsim::on_demand {{ {hidden} }}",
         f"using commsim::on_demand::{_ON_DEMAND};",
     ]
+
+
+def _ascend_c_calls() -> list[str]:
+    """`ascendc/vector.h` has a macro for each family. Of two instructions for one conversion, the first is taken."""
+    lines: dict[AscendC, str] = {}
+    for name, function in vars(cce).items():
+        if (definition := definition_of(function)) and (call := definition.ascend_c):
+            arguments = call.arguments
+            if call.family == "CONVERSION":
+                source, target, mode = arguments
+                arguments = (_CPP_TYPES[source], _CPP_TYPES[target], f"CAST_{_ROUND_MODES[mode]}")
+            lines.setdefault(call, f"COMMSIM_{call.family}({', '.join(arguments)}, {name})")
+    return list(lines.values())
 
 
 def _functions(*namespaces: str) -> list[str]:

@@ -4,6 +4,7 @@ import ctypes
 
 from ...errors import Fault
 from ...machine.core import Core
+from ...waits.spin import spin_of
 from . import scratch
 from .calls import Call, calls
 from .library import Engine, Library
@@ -27,7 +28,7 @@ class Execution:
     @scratch.in_use()
     def run(self, kernel: int, arguments: bytes) -> None:
         core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
-        repetition = core.spin.repetition
+        repetition = spin_of(core).repetition
         repetition.is_possible &= not self._library.has_hidden_state
         outer = core.locate, repetition.compiled_state
         core.locate, repetition.compiled_state = self._position.locate, self._stack_bytes

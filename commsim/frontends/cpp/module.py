@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from ...errors import InputError, suggest
-from ...machine.current import issuing_core
+from ...machine.core import issuing_core
 from .build_recipe import Recipe, StrPath, make_recipe
 from .builds import Build, load_or_build
 from .execution import Execution

@@ -25,7 +25,7 @@ class Registers:
     def mask(self, number: int) -> reg.MaskReg:
         """A mask never changes, so a copy in C++ is a copy of its number. Number 0 enables nothing."""
         if number and not 0 < number - self._first_mask < len(self._masks):
-            raise Fault("invalid", "a mask is used outside its vector function", "make it again inside this one")
+            raise Fault("mask-outside-function")
         return self._masks[number and number - self._first_mask]
 
     def begin_vector_function(self) -> None:

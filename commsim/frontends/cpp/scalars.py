@@ -9,26 +9,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...machine import operand_errors
 from ...machine.cache import LINE
-from ...machine.core import Core
-from ...machine.current import issuing_core
+from ...machine.core import Core, issuing_core
 from ...machine.local_memory import LocalBuffer
+from ...machine.operand_errors import out_of_bounds
 from ...machine.pointer import Pointer
+from ...machine.scalar import SCALAR_STORE
 from ...memory.buffer import GM
 from ...memory.pattern import dense
-from ...pipes import Timeline
+from ...waits.rereads import Rereads
 from . import scratch
 from .addresses import Addresses
 from .position import Position
 from .wire import Access
 
 _BYTES, _VOLATILE = int(Access.BYTES), int(Access.VOLATILE)
-_S = int(Timeline.S)
 _BYTE = np.dtype(np.uint8)
 _WORDS = {size: dense(size, 1) for size in (1, 2, 4, 8)}
-_QUIET_REREADS = 200_000
-_FED_REREAD_COST = 10  # in instructions, so that a probe soon gives up on a loop whose bound it has made huge
 _MOST_OVERRUN = 1 << 16
 
 
@@ -43,25 +40,12 @@ class _Store:
     is_logged: bool = False
 
 
-@dataclass(slots=True)
-class _Seen:
-    """What one line of source loads from one address in the data cache."""
-
-    line: object
-    held: bytes
-    returned: bytes
-    states: dict[int, object]
-    """The kernel's at the last repeat, for each of the source line's loads, by frame."""
-    quiet_repeats: int = _QUIET_REREADS
-
-
 class Scalars:
     def __init__(self, core: Core, addresses: Addresses, position: Position) -> None:
         self._core = core
         self._addresses = addresses
         self._position = position
-        self._seen: dict[tuple[int, int, int], _Seen] = {}
-        self._stores = 0
+        self._rereads = Rereads(core)
         self.pending: _Store | None = None
 
     def load(self, address: int, size: int, kind: int) -> None:
@@ -86,7 +70,7 @@ class Scalars:
             before = self._held(pointer, pointer._address, size)
         place = scratch.view(address, size)
         place[:] = before
-        self._stores += 1
+        self._rereads.stores += 1
         self.pending = _Store(pointer, kind, self._position.frame, place, before)
 
     def settle(self, store: _Store) -> None:
@@ -127,44 +111,23 @@ class Scalars:
             return core.device.arena.span(address, address + size).tobytes()
         if buffer.space != GM:
             return core.scalar.load_bytes(pointer, address, _WORDS[size])
-        # Unoptimised code reads `tiling->count` anew in every turn of a loop. From an unchanged cache line that
-        # tells nothing new, and it is taken for a wait only once the loop stands still, or after very long.
-        key, part = (self._position.locate(), address, size), slice(address % LINE, address % LINE + size)
-        seen, line = self._seen.get(key), core.cache.resident(address)
-        is_reread = seen and line and seen.line is line and seen.held == line.data[part].tobytes()
-        if seen and is_reread and self._is_quiet(seen, kind):
-            return seen.returned
-        data = core.scalar.load_bytes(pointer, address, _WORDS[size])
-        if not is_reread and (line := core.cache.resident(address)):
-            self._seen[key] = _Seen(line, line.data[part].tobytes(), data, {self._position.frame: None})
-        return data
-
-    def _is_quiet(self, seen: _Seen, kind: int) -> bool:
-        """A probe's bytes can make a loop's bound huge, so there no number of repeats shows a wait."""
-        frame = self._position.frame
-        if frame not in seen.states:  # as in `*p * *p`, which the engine would take for two turns of a loop
-            seen.states[frame] = None
-            return True
-        feeder, repetition = self._core.device.feeder, self._core.spin.repetition
-        is_fed = feeder is not None and feeder.is_feeding(self._core)
-        if not seen.quiet_repeats or (kind == _VOLATILE and not is_fed):
-            return False
-        if is_fed and seen.returned != seen.held:
-            self._core.instructions += _FED_REREAD_COST
-        state = (repetition.compiled_state(), self._stores) if repetition.is_possible else None
-        seen.quiet_repeats = 0 if state and state == seen.states[frame] else seen.quiet_repeats - (not is_fed)
-        seen.states[frame] = state
-        return True
+        if (
+            returned := self._rereads.quiet(
+                self._position.locate(), self._position.frame, address, size, kind == _VOLATILE
+            )
+        ) is not None:
+            return returned
+        return self._rereads.loaded(core.scalar.load_bytes(pointer, address, _WORDS[size]))
 
     def _held(self, pointer: Pointer, address: int, size: int) -> bytes:
         """The bytes that a store is about to replace. One that cannot be made is refused here."""
         core, buffer = self._core, pointer._buffer
-        core.lane = _S
+        core.issuing = SCALAR_STORE
         if type(buffer) is not LocalBuffer:
-            core.port.footprint("a scalar store", "p", Pointer(buffer, address, _BYTE), size, alignment=size)
+            core.port.footprint("p", Pointer(buffer, address, _BYTE), size, alignment=size)
             return core.cache.line_to_write(buffer, address).data[address % LINE :][:size].tobytes()
         if not 0 <= address <= buffer.memory.size - size:
-            raise operand_errors.out_of_bounds("a scalar store", "p", buffer, address, address + size)
+            raise out_of_bounds("p", buffer, address, address + size)
         return buffer.memory.data[address : address + size]
 
 
@@ -172,7 +135,7 @@ def _words(pointer: Pointer, size: int) -> Iterator[tuple[int, int]]:
     """The address and the size of each aligned word of a range of bytes."""
     at, end = pointer._address, pointer._address + size
     if end > pointer._buffer.end + _MOST_OVERRUN:
-        raise operand_errors.out_of_bounds("a scalar access", "p", pointer._buffer, at, end)
+        raise out_of_bounds("p", pointer._buffer, at, end, instruction="a scalar access")
     while at < end:
         length = next(length for length in (8, 4, 2, 1) if not at % length and at + length <= end)
         yield at, length

@@ -1,33 +1,22 @@
 """What the runtime and the headers ask of the engine, apart from instructions."""
 
+from ...check.online.hazards import Hazards
 from ...errors import Fault
 from ...isa.vector.state import State
-from ...machine.core import Core
-from ...machine.current import issuing_core
+from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.operand import Operand
+from ...machine.pipeline import Issuing
 from ...machine.pointer import Pointer
 from ...memory.arena import align
 from ...memory.pattern import dense
 from ...pipes import Pipe, Timeline
+from ...waits.spin import spin_of
 from .addresses import LOCAL_SPACES, Addresses
 from .position import Position
 from .register_calls import Registers
 from .scalars import Scalars
 from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
-
-_TRAPS = {
-    Trap.ABORT: ("crash", "the kernel aborts", "see the assertion or the trap on this line"),
-    Trap.ARRAY_INDEX: ("out-of-bounds", "an array is indexed with {detail}, outside its bounds", "check the index"),
-    Trap.DIVISION: ("crash", "an integer is divided by zero", "check the divisor"),
-    Trap.NO_RETURN: ("crash", "a function ends without returning its value", "add the `return`"),
-    Trap.RECURSION: ("crash", f"calls are nested more than {MOST_DEPTH} deep", "end the recursion, or use a loop"),
-    Trap.UNSEEN_ACCESS: (
-        "crash",
-        "the kernel touches memory that is not its own",
-        "check the pointers and the size of local arrays",
-    ),
-}
 
 
 class Services(Registers):
@@ -47,7 +36,7 @@ class Services(Registers):
         return self.allocate(space, align(top, ALIGNMENTS[LOCAL_SPACES[space]]), size)
 
     def instructions(self) -> int:
-        self._core.spin.repetition.is_possible = False
+        spin_of(self._core).repetition.is_possible = False
         return issuing_core().instructions
 
     def is_950(self) -> bool:
@@ -67,12 +56,13 @@ class Services(Registers):
         core, buffer, lane = self._core, element._buffer, Timeline[pipe.name]
         if not isinstance(buffer, LocalBuffer):
             return False
+        hazards = next(each for each in core.monitors.all if isinstance(each, Hazards))
         operand = Operand(buffer, element._address, dense(1, size))
-        return lane in core.queues.stalled or core.hazards.is_in_flight(operand, lane, core.order.at_issue, is_write)
+        return lane in core.queues.stalled or hazards.is_in_flight(operand, lane, core.order.at_issue, is_write)
 
     def refuse(self, kind: str, message: str, fix: str) -> None:
-        self._core.lane = int(Timeline.S)
-        raise Fault(kind, message, fix)
+        self._core.issuing = Issuing("")
+        raise Fault("refused-by-header", kind=kind, message=message, fix=fix)
 
     def steps(self) -> None:
         self._core.instructions += STEPS_PER_REPORT // STEPS_PER_INSTRUCTION
@@ -80,6 +70,6 @@ class Services(Registers):
 
     def trap(self, cause: Trap, detail: int) -> None:
         if cause is Trap.EMPTY_LOOP:
-            self._core.spin.stop(is_endless=True)
-        kind, message, fix = _TRAPS[cause]
-        self.refuse(kind, message.format(detail=detail), fix)
+            spin_of(self._core).stop(is_endless=True)
+        self._core.issuing = Issuing("")
+        raise Fault(f"trap.{cause.name.lower().replace('_', '-')}", detail=detail, depth=MOST_DEPTH)

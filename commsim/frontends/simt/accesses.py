@@ -13,7 +13,7 @@ from ...log.thread_steps import Act
 from ...machine.local_memory import LocalBuffer
 from ...machine.operand import Operand
 from ...machine.pointer import Pointer
-from ...machine.simt import thread_values as lanes
+from ...machine.simt import thread_values
 from ...machine.simt.journal import Journal
 from ...machine.simt.reach import Reach, reaches
 from ...machine.simt.thread_context import Context
@@ -25,6 +25,7 @@ from ...memory.poison import FRESH, POISON_BYTE
 from ...memory.scatter import Update
 from ...waits.simt.leeway import Leeway
 from ...waits.simt.warp_waits import Waits
+from ...waits.spin import spin_of
 
 
 class Accesses:
@@ -43,7 +44,7 @@ class Accesses:
         context = self._context
         if type(container) not in (Pointer, Pointers):
             return _item(context, container, index)
-        pointer = lanes.spread(container)
+        pointer = thread_values.spread(container)
         result = np.zeros(context.size, pointer.dtype)
         for reach in (parts := reaches(context, "load", pointer, index)):
             result[reach.threads] = self._read(reach, Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD)
@@ -59,14 +60,14 @@ class Accesses:
         if type(container) not in (Pointer, Pointers):
             _set_item(context, container, index, value)
             return
-        for reach in reaches(context, "store", lanes.spread(container), index):
+        for reach in reaches(context, "store", thread_values.spread(container), index):
             self._write(reach, Update.STORE, _own(value, reach), None)
 
     def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
         result = np.zeros(self._context.size, pointer.dtype)
         for reach in (parts := reaches(self._context, name, pointer, 0)):
             if type(reach.buffer) is LocalBuffer and reach.dtype.itemsize == 8:
-                raise Fault("invalid", f"{name} takes {reach.dtype.name} only in GM", "use 32 bits in UB")
+                raise Fault("thread-type-only-in-gm", instruction=name, dtype=reach.dtype.name)
             reach = self._in_order_of_arrival(reach)
             compared = None if expected is None else _own(expected, reach)
             result[reach.threads] = self._write(reach, update, _own(value, reach), compared)
@@ -173,38 +174,34 @@ class Accesses:
             _in_ub(reach.buffer, reach).mark(None)
         else:
             device.arena.shadow.clear_at(reach.addresses, reach.low, reach.high, reach.dtype.itemsize)
-            device.wrote_directly(reach.low, reach.high)
+            spin_of(self._context.core).rank.wrote_directly(reach.low, reach.high)
 
 
 def _item(context: Context, container: Any, index: Any) -> Any:
     if type(container) is Lists:
         return container.map(lambda items: _item(context, items, index))
     if type(index) is np.ndarray:
-        return lanes.for_each_value(context.mask, index, container.__getitem__)
+        return thread_values.for_each_value(context.mask, index, container.__getitem__)
     return container[index]
 
 
 def _set_item(context: Context, container: Any, index: Any, value: Any) -> None:
     if type(container) not in (list, Lists):
         kind = "NumPy array" if type(container) is np.ndarray else type(container).__name__
-        raise Fault(
-            "invalid",
-            f"a thread assigns to an item of a {kind}",
-            "store through a pointer; for an array of the thread's own, use a list such as [np.float32(0)] * 4",
-        )
+        raise Fault("thread-item-assignment", kind=kind)
     _item(context, container, index)  # names the thread whose index is out of range
     for own, items in container.running() if type(container) is Lists else [(context.mask, container)]:
         for at in sorted(set(np.broadcast_to(index, context.size)[own].tolist())):
             chosen = own & (index == at)
             is_all = not np.count_nonzero(context.exists > chosen)
-            items[at] = value if is_all else lanes.merge(chosen, value, items[at], ".")
+            items[at] = value if is_all else thread_values.merge(chosen, value, items[at], ".")
 
 
 def _own(value: Any, reach: Reach) -> Array:
     """Each accessing thread's value, in the element type."""
     if type(value) is np.ndarray:
-        return np.asarray(lanes.converted(value[reach.threads], reach.dtype))
-    return np.full(len(reach.threads), lanes.converted(value, reach.dtype))
+        return np.asarray(thread_values.converted(value[reach.threads], reach.dtype))
+    return np.full(len(reach.threads), thread_values.converted(value, reach.dtype))
 
 
 def _in_ub(buffer: LocalBuffer, reach: Reach) -> Operand:

@@ -17,7 +17,7 @@ from ...diagnostics.advice import ranges
 from ...errors import Fault, InputError
 from ...log.thread_steps import WARP_SIZE, Purpose
 from ...machine.core import Core
-from ...machine.simt import thread_values as lanes
+from ...machine.simt import thread_values
 from ...machine.simt.operations import Kind, Names, Operation
 from ...machine.simt.thread_context import RUNNING, Context, dim3, whole_warps
 from ...memory.pattern import Array
@@ -31,17 +31,8 @@ _MOST_DEPTH = 64
 _TURN_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
 _BARRIER = object()
 _RESHAPING = frozenset(("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"))
-_NEEDS_ONE_VALUE = {  # by what NumPy says when Python takes the lanes for one number
-    "The truth value of an array": (
-        "a value that is tested for all of them at once, as in a property, a generator function, a comparison of "
-        "tuples or a list's `sort`",
-        "compare single numbers with `if`, in a plain function or method; or use `sorted`",
-    ),
-    "only integer scalar arrays": (
-        "a number that must be the same in all of them, such as a slice's bound or the place given to `pop`",
-        "loop over the items, and reach each by its index",
-    ),
-}
+_NEEDS_ONE_VALUE = {"The truth value of an array": "tested", "only integer scalar arrays": "counted"}
+"""By what NumPy says when Python takes the threads' values for one number."""
 
 
 class _Call(NamedTuple):
@@ -81,7 +72,7 @@ class _Group(NamedTuple):
 def running_block(instruction: str) -> "Block":
     context = RUNNING.get(None)
     if context is None:
-        raise Fault("invalid", f"{instruction} is used outside a SIMT function", "start one with simt.asc_vf_call")
+        raise Fault("outside-simt-function", instruction=instruction)
     block: Block = context.core.units[Block]
     return block
 
@@ -89,7 +80,7 @@ def running_block(instruction: str) -> "Block":
 def asc_syncthreads() -> None:
     """Wait for all threads of the block, and make their earlier accesses visible to it. All must get here."""
     running_block("asc_syncthreads")
-    raise Fault("invalid", "asc_syncthreads is called from a property or a library", "call it as a statement")
+    raise Fault("syncthreads-out-of-reach")
 
 
 class Block:
@@ -115,9 +106,9 @@ class Block:
             except (ArithmeticError, LookupError) as error:
                 _raise(error)
             except (ValueError, TypeError) as error:
-                for complaint, (message, fix) in _NEEDS_ONE_VALUE.items():
+                for complaint, use in _NEEDS_ONE_VALUE.items():
                     if str(error).startswith(complaint):
-                        raise Fault("invalid", f"threads differ in {message}", fix) from None
+                        raise Fault(f"threads-differ.{use}") from None
                 raise
 
     @contextmanager
@@ -170,7 +161,7 @@ class Block:
                     self._waits.turned(operation, self.memory.journal.barriers)
                 return self._wait_at(frame, operation.to, mask)
             else:
-                taken = lanes.truth(value)
+                taken = thread_values.truth(value)
                 count = np.count_nonzero(taken := taken & mask) if type(taken) is np.ndarray else taken * context.active
                 if 0 < count < context.active:
                     self._wait_at(frame, operation.to, mask ^ taken)
@@ -202,7 +193,7 @@ class Block:
 
     def _assign(self, frame: _Frame, name: str | None, value: Any, needed: Names, is_looked_at: bool = False) -> None:
         if name in needed and name in frame.variables:
-            value = lanes.merge(self.context.mask, value, frame.variables[name], name)
+            value = thread_values.merge(self.context.mask, value, frame.variables[name], name)
         if name is not None:
             frame.variables[name] = value
         if is_looked_at:
@@ -226,11 +217,7 @@ class Block:
         """A list has one length, so threads that sit out a change of it must have no use for that list."""
         for frame, at, _ in self._groups.values():
             if _holds(list(frame.live_values(at)), method.__self__):
-                raise Fault(
-                    "invalid",
-                    f"only some threads call `{method.__name__}` on a list that others have too",
-                    "give the list its full length first, and assign to its items",
-                )
+                raise Fault("shared-list-call", method=method.__name__)
 
     def _enter(self, caller: _Frame, at: int, call: _Call) -> None:
         if (at, call.function) not in caller.callees:
@@ -255,7 +242,7 @@ class Block:
         assert routine is not None
         path = () if caller is None else (*caller.path, at, len(caller.callees))
         if len(path) > 2 * _MOST_DEPTH:
-            raise Fault("invalid", f"threads nest more than {_MOST_DEPTH} calls of `{code.co_name}`", "use a loop")
+            raise Fault("threads-recursion", most_depth=_MOST_DEPTH, co_name=code.co_name)
         variables = {**function.__globals__, **self._helpers}
         for name in (*code.co_varnames, *code.co_cellvars):
             variables.pop(name, None)
@@ -286,10 +273,7 @@ class Block:
         if threads := np.flatnonzero(missing).tolist():
             more = f" and {len(threads) - WARP_SIZE} more" if len(ranges(threads)) > 100 else ""
             fault = Fault(
-                "deadlock",
-                f"asc_syncthreads is skipped by {ranges(threads[:WARP_SIZE] if more else threads, 'thread')}{more}, "
-                "so the others wait for ever",
-                "let every thread of the block reach the barrier: move it out of the branch, and return only after it",
+                "syncthreads-skipped", ranges=ranges(threads[:WARP_SIZE] if more else threads, "thread"), more=more
             )
             fault.site = self._barrier_site
             raise fault
@@ -301,7 +285,7 @@ class Block:
 
 
 def _holds(value: Any, wanted: object) -> bool:
-    if type(value) is lanes.Lists:
+    if type(value) is thread_values.Lists:
         return any(_holds(items, wanted) for _, items in value.choices)
     return value is wanted or (isinstance(value, list | tuple) and any(_holds(each, wanted) for each in value))
 
@@ -312,4 +296,6 @@ def _raise(error: Any) -> NoReturn:
     if isinstance(error, InputError):
         raise error
     first = np.argmax(running_block("raise").context.mask)
-    raise Fault("crash", f"thread {first} raised {type(error).__name__}: {error}".removesuffix(": ")) from None
+    raise Fault(
+        "thread-raised", f=f"thread {first} raised {type(error).__name__}: {error}".removesuffix(": ")
+    ) from None

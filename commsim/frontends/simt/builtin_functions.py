@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...machine.simt import thread_values as lanes
+from ...machine.simt import thread_values
 from ...machine.simt.thread_context import RUNNING
 from ...machine.simt.thread_values import FLOAT, INT32, INT64, NUMBERS, TYPED, Lists, Pointers
 from .operators import HELPERS, Text, arithmetic, of_thread
@@ -30,9 +30,10 @@ def _element_wise(function: Callable[..., Any], skipped: int = 0) -> Callable[..
         numbers = args[skipped:]
         if function not in (np.ldexp, np.invert) and all(isinstance(each, NUMBERS) for each in numbers):
             beside = next((each for each in numbers if isinstance(each, TYPED)), None)
-            dtype = reduce(lanes.usual, dict.fromkeys(lanes.type_of(each, beside) for each in numbers))
+            dtype = reduce(thread_values.usual, dict.fromkeys(thread_values.type_of(each, beside) for each in numbers))
             numbers = tuple(
-                lanes.converted(each, lanes.usual(dtype, INT32) if dtype.kind in "iu" else dtype) for each in numbers
+                thread_values.converted(each, thread_values.usual(dtype, INT32) if dtype.kind in "iu" else dtype)
+                for each in numbers
             )
         result = function(*args[:skipped], *numbers)
         is_double = any(getattr(each, "dtype", None) == np.float64 for each in numbers)
@@ -52,12 +53,12 @@ def _rounding(function: np.ufunc) -> Callable[[Any], Any]:
 _AT_ONCE: dict[object, Callable[..., Any]] = {
     min: _extreme(np.fmin),
     max: _extreme(np.fmax),
-    abs: lambda value: np.abs(lanes.converted(value, lanes.usual(value.dtype, INT32))),
+    abs: lambda value: np.abs(thread_values.converted(value, thread_values.usual(value.dtype, INT32))),
     sum: lambda values, start=0: reduce(HELPERS[".Add"], values, start),
-    any: lambda values: reduce(operator.or_, map(lanes.truth, values)),
-    all: lambda values: reduce(operator.and_, map(lanes.truth, values)),
+    any: lambda values: reduce(operator.or_, map(thread_values.truth, values)),
+    all: lambda values: reduce(operator.and_, map(thread_values.truth, values)),
     divmod: lambda a, b: (HELPERS[".FloorDiv"](a, b), HELPERS[".Mod"](a, b)),
-    bool: lanes.truth,
+    bool: thread_values.truth,
     int: lambda value: value.address if isinstance(value, Pointers) else value.astype(INT64),
     float: lambda value: value.astype(FLOAT),
     np.where: _element_wise(np.where, 1),
@@ -76,7 +77,7 @@ def call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
     package = (getattr(function, "__module__", None) or "").partition(".")[0]
     if not (is_ufunc or package in _LIBRARIES) or function in _STRUCTURAL:
         return function(*args, **kwargs)
-    if not lanes.differs(given) and not any(type(each) in (Pointers, Text) for each in given):
+    if not thread_values.differs(given) and not any(type(each) in (Pointers, Text) for each in given):
         is_typed = is_ufunc and not kwargs and any(isinstance(each, TYPED) for each in args)
         return _element_wise(function)(*args) if is_typed else function(*args, **kwargs)
     if not kwargs and (is_ufunc or function in _AT_ONCE):
@@ -102,5 +103,5 @@ def _gathered(threads: list[int], results: list[Any]) -> Any:
     value, every = None, np.arange(context.size)
     for thread, result in zip(threads, results, strict=True):
         own = result.tolist() if isinstance(result, TYPED) else result
-        value = own if thread == threads[0] else lanes.merge(every == thread, own, value, ".")
+        value = own if thread == threads[0] else thread_values.merge(every == thread, own, value, ".")
     return value

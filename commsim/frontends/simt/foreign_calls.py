@@ -8,46 +8,43 @@ import numpy as np
 
 from ...errors import Fault
 from ...isa import addressing
+from ...isa.catalog import definition_of
 from ...machine.pointer import Pointer
-from ...machine.simt import thread_values as lanes
+from ...machine.simt import thread_values
 from ...machine.simt.thread_context import Context
 from ...machine.simt.thread_values import Pointers
-from . import builtin_functions as library
+from . import builtin_functions
 
-_CORE_ONLY = ("commsim.core.instructions", "commsim.core.registers", "commsim.tileop", "commsim.shmem")
-_ADDRESSING = {getattr(addressing, name) for name in addressing.__all__ if not name.startswith("alloc")}
+_CORE_ONLY = ("commsim.cce", "commsim.reg", "commsim.isa", "commsim.tileop", "commsim.shmem")
+_ADDRESSING = {each for name, each in vars(addressing).items() if definition_of(each) and not name.startswith("alloc")}
 
 
 def call_directly(context: Context, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     module = getattr(function, "__module__", None) or ""
     if module.startswith(_CORE_ONLY) and function not in _ADDRESSING:
-        raise Fault(
-            "invalid",
-            f"a thread calls {function.__name__}, which only the core's scalar code can",
-            "call it in the kernel, before or after asc_vf_call",
-        )
+        raise Fault("scalar-call-in-thread", function=function.__name__)
     if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
-        return lanes.converted(args[0], np.dtype(function))
+        return thread_values.converted(args[0], np.dtype(function))
     if not module.startswith("commsim."):
-        return library.call(function, args, kwargs)
+        return builtin_functions.call(function, args, kwargs)
     if any(type(each) in (np.ndarray, Pointers) for each in (*args, *kwargs.values())):
         if function is addressing.map_virtual_addr:
             return _mapped(context, *args, **kwargs)
         if function is addressing.pointer:
-            return lanes.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
+            return thread_values.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
     return function(*args, **kwargs)
 
 
 def _mapped(context: Context, ptr: Pointer | Pointers, rank: Any, *, mem_type: int | None = None) -> Any:
-    given, ranks = lanes.spread(ptr), np.broadcast_to(rank, context.size).astype(np.int64)
+    given, ranks = thread_values.spread(ptr), np.broadcast_to(rank, context.size).astype(np.int64)
 
     def on(choice: int) -> Pointers:
         member, number = divmod(choice, len(given.buffers))
         buffer = given.buffers[number]
-        start = lanes.spread(
+        start = thread_values.spread(
             addressing.map_virtual_addr(Pointer(buffer, buffer.start, given.dtype), member, mem_type=mem_type)
         )
         return replace(start, address=start.address - buffer.start + given.address, is_volatile=given.is_volatile)
 
     choices = ranks * len(given.buffers) + (0 if given.which is None else given.which)
-    return lanes.for_each_value(context.mask, choices, on)
+    return thread_values.for_each_value(context.mask, choices, on)

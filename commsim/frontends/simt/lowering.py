@@ -319,9 +319,5 @@ class Lowering(ast.NodeTransformer):
 
     def _unsupported(self, node: ast.stmt | ast.expr) -> Fault:
         return Fault(
-            "invalid",
-            f"`{self._code.co_name}` cannot run as threads: line {node.lineno} has "
-            f"`{ast.unparse(node).splitlines()[0]}`",
-            "a SIMT function assigns to names and elements, and uses if, while, for, break, continue, return, "
-            "assert and calls",
+            "cannot-lower", co_name=self._code.co_name, lineno=node.lineno, ast=ast.unparse(node).splitlines()[0]
         )

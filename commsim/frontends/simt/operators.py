@@ -117,7 +117,7 @@ def _contains(value: Any, items: Any) -> Any:
 
 def _items(values: Any) -> tuple[Any, ...] | Lists:
     if type(values) is np.ndarray:
-        raise Fault("invalid", "a thread loops over an array, which stands for a number", "loop over a tuple")
+        raise Fault("thread-loops-over-array")
     return values if type(values) is Lists and values.is_ragged() else tuple(values)
 
 

@@ -14,6 +14,7 @@ from ...machine.core import Core
 from ...machine.operand_errors import field
 from ...machine.simt.thread_context import Context, dim3
 from ...pipes import Timeline
+from ...waits.spin import spin_of
 from .block import Block, running_block
 from .routines import routine_of
 
@@ -41,48 +42,48 @@ def asc_vf_call(function: Callable[..., object], block: dim3 | int, /, *args: An
     core = on_950_vector_core("asc_vf_call")
     routine = routine_of(function) if type(function) is FunctionType else None
     if routine is None or type(function) is not FunctionType:
-        raise Fault(
-            "invalid",
-            f"asc_vf_call is given {getattr(function, '__name__', type(function).__name__)}, which is no plain "
-            "function with known source",
-            "define it with `def`, in a file or a notebook",
-        )
+        raise Fault("not-a-simt-function", function=getattr(function, "__name__", type(function).__name__))
     if Block in core.units:
-        raise Fault("invalid", "a thread calls asc_vf_call", "call the other function directly")
+        raise Fault("nested-vf-call")
     shape = _checked_shape(function, block)
     arguments = {name: _by_value(name, value) for name, value in routine.bind(*args, **kwargs).items()}
     _check_cache(core)
     site, issued = core.locate(), core.order.at_issue
-    core.queues.submit(Timeline.V, lambda: _run(core, Block(core, shape, function, arguments, site), issued, site))
+    core.queues.submit(Timeline.V, _run, core, (shape, function, arguments), issued, site)
 
 
 def _by_value(name: str, value: Any) -> Any:
     """Threads assign to the items of a list, so they get a copy."""
     if isinstance(value, np.ndarray):
-        message = f"`{name}` of a SIMT function is a NumPy array, which threads cannot reach"
-        raise Fault("invalid", message, "pass a pointer from rank.to_device, or a tuple of constants")
+        raise Fault("array-argument", name=name)
     return [_by_value(name, each) for each in value] if type(value) is list else value
 
 
 def _checked_shape(function: FunctionType, block: dim3 | int) -> dim3:
     sizes = block if isinstance(block, tuple) else (block,)
     if not 1 <= len(sizes) <= 3:
-        raise Fault("invalid", f"the block of asc_vf_call has {len(sizes)} dimensions", "give simt.dim3(x, y, z)")
-    shape = dim3(
-        *(field("asc_vf_call", f"dim3.{a}", n, 1 << 31, -(1 << 31)) for a, n in zip("xyz", sizes, strict=False))
-    )
+        raise Fault("block-dimensions", count=len(sizes))
+    shape = dim3(*(field(f"dim3.{a}", n, 1 << 31, -(1 << 31)) for a, n in zip("xyz", sizes, strict=False)))
     bound = field(
-        function.__name__, "launch_bound", getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND), MOST_THREADS, 1
+        "launch_bound",
+        getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND),
+        MOST_THREADS,
+        1,
+        instruction=function.__name__,
     )
     for axis, size in zip("xyz", shape, strict=True):
         if size < 1:
-            raise Fault("invalid", f"dim3.{axis} of asc_vf_call is {size}", "make every dimension 1 or more")
+            raise Fault("empty-block", axis=axis, size=size)
     if prod(shape) > bound:
         raise Fault(
-            "invalid",
-            f"a block of {prod(shape)} threads ({shape.x} x {shape.y} x {shape.z}) is above the launch bound of "
-            f"`{function.__name__}`, {bound}",
-            f"use fewer threads, or mark it @simt.simt_vf(launch_bound=N), where N is at most {MOST_THREADS}",
+            "above-launch-bound",
+            shape=prod(shape),
+            x=shape.x,
+            y=shape.y,
+            z=shape.z,
+            function=function.__name__,
+            bound=bound,
+            most_threads=MOST_THREADS,
         )
     return shape
 
@@ -90,25 +91,22 @@ def _checked_shape(function: FunctionType, block: dim3 | int) -> dim3:
 def _check_cache(core: Core) -> None:
     used, most = core.memory("ub").top, core.memory("ub").size - _LEAST_CACHE
     if used > most:
-        raise Fault(
-            "invalid",
-            f"the kernel has allocated {used} bytes of UB, leaving under {_LEAST_CACHE} for the SIMT data cache",
-            f"allocate at most {most} bytes",
-        )
+        raise Fault("no-simt-cache", used=used, least_cache=_LEAST_CACHE, most=most)
 
 
-def _run(core: Core, block: Block, issued: int, site: int) -> None:
-    repetition, outbox = core.spin.repetition, core.device.outbox
+def _run(core: Core, call: tuple[dim3, FunctionType, dict[str, Any]], issued: int, site: int) -> None:
+    block = Block(core, *call, site)
+    repetition, outbox = spin_of(core).repetition, core.device.outbox
     if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
         core.port.await_landing(outbox.issued)
-    core.spin.did_something_new()
+    core.waits.progressed()
     before = core.locate, repetition.is_possible
     core.locate, repetition.is_possible, core.units[Block] = block.context.site, False, block
     block.memory.journal.begin(issued, site)
     try:
         block.run()
     except Fault as fault:
-        core.lane, fault.site = Timeline.V, block.context.site() if fault.site is None else fault.site
+        fault.pipe, fault.site = Timeline.V, block.context.site() if fault.site is None else fault.site
         raise
     finally:
         core.locate, repetition.is_possible = before

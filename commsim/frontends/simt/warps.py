@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import Fault
 from ...log.thread_steps import WARP_SIZE
-from ...machine.simt import thread_values as lanes
+from ...machine.simt import thread_values
 from ...memory.pattern import Array
 from ...memory.poison import POISON_BYTE
 from .block import running_block
@@ -21,10 +21,10 @@ def _shuffle(name: str, value: Any, width: int, source: Callable[[Array, Array],
     context = running_block(name).context
     if not isinstance(width, int | np.integer) or width not in _WIDTHS:
         shown = "not the same in all threads" if isinstance(width, np.ndarray) else width
-        raise Fault("invalid", f"`width` of {name} is {shown}", f"choose from {', '.join(map(str, _WIDTHS))}")
+        raise Fault("shuffle-width", instruction=name, shown=shown, choices=", ".join(map(str, _WIDTHS)))
     own = np.arange(context.size)
     read = source(own, own & -int(width))
-    result = np.broadcast_to(lanes.typed(value), context.size)[read]
+    result = np.broadcast_to(thread_values.typed(value), context.size)[read]
     if context.active < context.size:
         result.view(np.uint8).reshape(context.size, -1)[~context.mask[read]] = POISON_BYTE
     return result
@@ -32,24 +32,24 @@ def _shuffle(name: str, value: Any, width: int, source: Callable[[Array, Array],
 
 def asc_shfl(value: Any, src_lane: Any, width: int = WARP_SIZE) -> Any:
     """The value of lane `src_lane % width` in the caller's group of `width`. An inactive lane gives 0xFF bytes."""
-    return _shuffle("asc_shfl", value, width, lambda own, first: first + lanes.offsets(src_lane) % width)
+    return _shuffle("asc_shfl", value, width, lambda own, first: first + thread_values.offsets(src_lane) % width)
 
 
 def asc_shfl_down(value: Any, delta: Any, width: int = WARP_SIZE) -> Any:
     """The value of the lane `delta` above, or the caller's own if that is outside its group."""
-    return _shuffle("asc_shfl_down", value, width, _within(lambda own: own + lanes.offsets(delta), width))
+    return _shuffle("asc_shfl_down", value, width, _within(lambda own: own + thread_values.offsets(delta), width))
 
 
 def asc_shfl_up(value: Any, delta: Any, width: int = WARP_SIZE) -> Any:
     """The value of the lane `delta` below, or (it is assumed) the caller's own if that is outside its group."""
-    return _shuffle("asc_shfl_up", value, width, _within(lambda own: own - lanes.offsets(delta), width))
+    return _shuffle("asc_shfl_up", value, width, _within(lambda own: own - thread_values.offsets(delta), width))
 
 
 def asc_shfl_xor(value: Any, lane_mask: Any, width: int = WARP_SIZE) -> Any:
     """The value of lane `own ^ lane_mask`, or the caller's own if that is in a later group."""
 
     def source(own: Array, first: Array) -> Array:
-        other = own ^ lanes.offsets(lane_mask) % WARP_SIZE
+        other = own ^ thread_values.offsets(lane_mask) % WARP_SIZE
         return np.where(other < first + width, other, own)
 
     return _shuffle("asc_shfl_xor", value, width, source)
@@ -60,7 +60,7 @@ def _within(move: Callable[[Array], Array], width: int) -> Callable[[Array, Arra
 
 
 def _ballot(name: str, predicate: Any) -> Array:
-    votes = running_block(name).context.mask & lanes.truth(predicate)
+    votes = running_block(name).context.mask & thread_values.truth(predicate)
     return np.asarray((votes.reshape(-1, WARP_SIZE) * _LANE_BITS).sum(axis=1, dtype=np.uint32)).repeat(WARP_SIZE)
 
 
@@ -86,7 +86,7 @@ def asc_any(predicate: Any) -> Any:
 
 def _reduce(name: str, value: Any, combine: np.ufunc) -> Array:
     context = running_block(name).context
-    values = np.broadcast_to(lanes.typed(value), context.size)
+    values = np.broadcast_to(thread_values.typed(value), context.size)
     values, present = values.astype(np.int32) if values.dtype == np.bool_ else values, context.mask
     for _ in _WIDTHS[1:]:
         left, right = present[::2], present[1::2]

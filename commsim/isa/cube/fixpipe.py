@@ -1,6 +1,5 @@
 """Fixpipe, which moves a result from L0C to GM, and the registers that it reads."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,29 +7,46 @@ import numpy as np
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
-from ...machine.current import issuing_core
 from ...machine.local_memory import ALIGNMENTS, BLOCK
+from ...machine.op import Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field, not_a_pointer
 from ...machine.pointer import Pointer
-from ...machine.uninit import merged
 from ...memory.pattern import Array, dense, strided
-from ...pipes import Timeline
-from ..addressing import pointer
+from ...memory.poison import merged
+from ..addressing import pointer_at
+from ..definition import (
+    FIX,
+    instruction,
+)
 from ..vector.element_types import saturated
 from ..vector.state import State
 from .quantize import Mode, find_mode, scaled
 from .region import ONCE, Axis, Region
-from .unit_flags import C_FRACTAL, taking_turns
+from .unit_flags import C_FRACTAL, issue_with_unit_flag
 
-__all__ = ["copy_matrix_cc_to_gm", "set_fpc", "set_nd_para", "set_quant_pre"]
-
-_NAME = "copy_matrix_cc_to_gm"
-_FIX = int(Timeline.FIX)
 _LINE = 64  # the bytes of one row of a fractal in L0C
 _WORD = np.dtype(np.uint64)
-_Store = Callable[[Step, Array, Array | None], None]
-"""Takes values and tags in the shape (matrices, rows, columns)."""
+
+
+class _Conversion(NamedTuple):
+    source: np.dtype
+    target: np.dtype
+    has_relu: bool
+    is_scaled: bool
+    word: Array
+    saturates: bool
+
+
+class _Part(NamedTuple):
+    """Where some of the result goes: all of it, or these groups of columns."""
+
+    region: Region
+    columns: Array | None = None
+
+    def of(self, cells: Array) -> Array:
+        """From the shape (matrices, rows, columns)."""
+        return cells if self.columns is None else cells[0][:, self.columns].swapaxes(0, 1)
 
 
 class _Registers:
@@ -41,11 +57,7 @@ class _Registers:
 
     def read(self, setter: str) -> int:
         if setter not in self.values:
-            raise Fault(
-                "invalid",
-                f"{_NAME} reads the register of {setter}, which this kernel has not set",
-                f"call cce.{setter}({'1' if setter == 'set_nd_para' else '...'}) first",
-            )
+            raise Fault("fixpipe-register-unset", setter=setter, argument="1" if setter == "set_nd_para" else "...")
         return self.values[setter]
 
 
@@ -57,79 +69,75 @@ class _Stack(NamedTuple):
     dst_stride: int = 0
 
 
-def _set(setter: str, config: int) -> None:
-    issuing_core().unit(_Registers).values[setter] = field(setter, "config", config, (1 << 64) - 1)
+def _set(core: Core, config: int) -> None:
+    core.unit(_Registers).values[core.issuing.name] = field("config", config, (1 << 64) - 1)
 
 
-def set_nd_para(config: int) -> None:
+@instruction()
+def set_nd_para(core: Core, config: int) -> None:
     """For NZ2ND: `matrices | their pitch in L0C, in 1024 bytes << 16 | their pitch in GM, in elements << 32`."""
-    _set("set_nd_para", config)
+    _set(core, config)
 
 
-def set_quant_pre(config: int) -> None:
+@instruction()
+def set_quant_pre(core: Core, config: int) -> None:
     """The quantisation word of DEQF16, QF322B8_PRE and REQ8: `float32 scale | offset << 37 | is_signed << 46`."""
-    _set("set_quant_pre", config)
+    _set(core, config)
 
 
-def set_fpc(config: int) -> None:
+@instruction()
+def set_fpc(core: Core, config: int) -> None:
     """Bits 8-15 say where in the Fixpipe buffer the V modes find each column's word, in units of 128 bytes."""
-    _set("set_fpc", config)
+    _set(core, config)
 
 
+@instruction(FIX, spaces={"dst": "gm", "src": "l0c"})
 def copy_matrix_cc_to_gm(
-    dst: Pointer,
-    src: Pointer,
-    sid: int,
-    n_size: int,
-    m_size: int,
-    dst_stride: int,
-    src_stride: int,
-    unit_flag: int,
-    quant_pre: int,
-    relu_pre: int,
-    channel_split: bool,
-    nz2nd: bool,
-) -> None:
-    """Fixpipe, on FIX, in the current atomic mode: `m_size` rows of `n_size` columns, converted by `quant_pre`.
+    core: Core, dst: Pointer, src: Pointer, sid: int, n_size: int, m_size: int, dst_stride: int, src_stride: int,
+    unit_flag: int, quant_pre: int, relu_pre: int, channel_split: bool, nz2nd: bool,
+) -> None:  # fmt: skip
+    """Fixpipe, in the current atomic mode: `m_size` rows of `n_size` columns, converted by `quant_pre`.
 
     Groups of 16 columns lie `src_stride` rows apart in L0C. With `nz2nd` the result is row-major, `dst_stride`
     elements a row, and `set_nd_para` says how many matrices there are. Without it the groups stay, `dst_stride`
     blocks apart; they are 8 columns wide with `channel_split`, and 32 for an 8-bit result.
     """
-    core = issuing_core()
-    core.lane = _FIX
     for name, each in (("dst", dst), ("src", src)):
         if type(each) is not Pointer:
-            raise not_a_pointer(_NAME, name, each)
-    mode, relu = find_mode(_NAME, quant_pre, src.dtype, dst.dtype), field(_NAME, "relu_pre", relu_pre, 1)
-    n, m = field(_NAME, "n_size", n_size, 4095), field(_NAME, "m_size", m_size, 8192 if nz2nd else 65535)
+            raise not_a_pointer(name, each)
+    mode, relu = find_mode(quant_pre, src.dtype, dst.dtype), field("relu_pre", relu_pre, 1)
+    n, m = field("n_size", n_size, 4095), field("m_size", m_size, 8192 if nz2nd else 65535)
     if channel_split and (nz2nd or dst.dtype != np.float32):
-        raise Fault("invalid", f"`channel_split` of {_NAME} is only for float32, without `nz2nd`", "pass it as false")
+        raise Fault("channel-split")
     stack = _stack(core) if nz2nd and m and n else _Stack()
     if not (m and n and stack.number):
         return
-    group_pitch = _LINE * field(_NAME, "src_stride", src_stride, 65535)
+    group_pitch = _LINE * field("src_stride", src_stride, 65535)
     lines = strided(4, (stack.number, C_FRACTAL * stack.src_stride), (-(-n // 16), group_pitch), (m, _LINE), (16, 4))
-    source = core.operand(_NAME, "src", src, lines, "l0c", _LINE)
-    stride = field(_NAME, "dst_stride", dst_stride, (1 << 32) - 1, 1)
-    store = _to_nd(core, dst, m, n, stride, stack) if nz2nd else _to_nz(core, dst, m, n, stride, channel_split)
+    source = core.operand("src", src, lines, "l0c", _LINE)
+    stride = field("dst_stride", dst_stride, (1 << 32) - 1, 1)
+    parts = _to_nd(core, dst, m, n, stride, stack) if nz2nd else _to_nz(core, dst, m, n, stride, channel_split)
     table, word = _words(core, mode, n)
-    saturates = core.unit(State).saturates
+    conversion = _Conversion(src.dtype, dst.dtype, bool(relu), mode.is_scaled, word, core.unit(State).saturates)
+    op = Op(FIX, (source,) if table is None else (source, table), (), _copy_out, (parts, source, n, table, conversion))
+    issue_with_unit_flag(core, op, unit_flag, source)
 
-    def effect(step: Step) -> None:
-        values, tags = _rows(source.get(src.dtype), n), core.uninit.of(source)
-        tags = None if tags is None else _rows(tags, n)
-        if relu:
-            values = np.maximum(values, 0)
-        if table is not None:
-            tags = merged(tags, core.uninit.computed(core.uninit.of(table), step))
-        if mode.is_scaled:
-            values = scaled(values, word if table is None else table.get(_WORD), dst.dtype)
-        values = saturated(values.astype(dst.dtype)) if saturates else values.astype(dst.dtype)
-        store(step, values, np.broadcast_to(tags, values.shape) if tags is not None and tags.any() else None)
 
-    with taking_turns(core, _NAME, unit_flag, _FIX, source):
-        core.issue(_FIX, (source,) if table is None else (source, table), (), effect)
+def _copy_out(
+    core: Core, step: Step, parts: list[_Part], source: Operand, n: int, table: Operand | None, how: _Conversion
+) -> None:
+    values, tags = _rows(source.get(how.source), n), core.uninit.of(source)
+    tags = None if tags is None else _rows(tags, n)
+    if how.has_relu:
+        values = np.maximum(values, 0)
+    if table is not None:
+        tags = merged(tags, core.uninit.computed(core.uninit.of(table), step))
+    if how.is_scaled:
+        values = scaled(values, how.word if table is None else table.get(_WORD), how.target)
+    values = saturated(values.astype(how.target)) if how.saturates else values.astype(how.target)
+    tags = np.broadcast_to(tags, values.shape) if tags is not None and tags.any() else None
+    for part in parts:
+        part.region.store(core, step, part.of(values), None if tags is None else part.of(tags))
 
 
 def _stack(core: Core) -> _Stack:
@@ -138,8 +146,8 @@ def _stack(core: Core) -> _Stack:
         return _Stack(config & 0xFFFF)
     return _Stack(
         config & 0xFFFF,
-        field("set_nd_para", "src_nd_stride", config >> 16 & 0xFFFF, 512, 1),
-        field("set_nd_para", "dst_nd_stride", config >> 32, 65535, 1),
+        field("src_nd_stride", config >> 16 & 0xFFFF, 512, 1, instruction="set_nd_para"),
+        field("dst_nd_stride", config >> 32, 65535, 1, instruction="set_nd_para"),
     )
 
 
@@ -149,14 +157,10 @@ def _words(core: Core, mode: Mode, n: int) -> tuple[Operand | None, Array]:
     if not mode.is_by_column:
         return None, np.array([registers.read("set_quant_pre") if mode.is_scaled else 0], _WORD)
     address = ALIGNMENTS["fb"] * (registers.read("set_fpc") >> 8 & 0xFF)
-    table = pointer(address, _WORD, "fb")
+    table = pointer_at(core, address, _WORD, "fb")
     if table._buffer.space != "fb":
-        raise Fault(
-            "invalid",
-            f"{mode.name} reads byte {address} of the Fixpipe buffer, where nothing is allocated",
-            'fill cce.alloc("fb", ...) with copy_cbuf_to_fbuf, and name it with set_fpc',
-        )
-    return core.operand(_NAME, "the table of set_fpc", table, dense(8, n), "fb"), np.zeros(1, _WORD)
+        raise Fault("fixpipe-table-missing", mode=mode.name, address=address)
+    return core.operand("the table of set_fpc", table, dense(8, n), "fb"), np.zeros(1, _WORD)
 
 
 def _rows(lines: Array, n: int) -> Array:
@@ -164,45 +168,26 @@ def _rows(lines: Array, n: int) -> Array:
     return lines.swapaxes(1, 2).reshape(number, m, -1)[..., :n]
 
 
-def _in_bytes(region: Region) -> _Store:
-    store = region.storer()
-
-    def store_elements(step: Step, values: Array, tags: Array | None) -> None:
-        data = np.ascontiguousarray(values).view(np.uint8)
-        store(step, data, None if tags is None else tags.repeat(values.itemsize, axis=-1))
-
-    return store_elements
-
-
-def _to_nd(core: Core, dst: Pointer, m: int, n: int, stride: int, stack: _Stack) -> _Store:
+def _to_nd(core: Core, dst: Pointer, m: int, n: int, stride: int, stack: _Stack) -> list[_Part]:
     size = dst.dtype.itemsize
     matrices = Axis(stack.number, size * stack.dst_stride)
-    return _in_bytes(Region(core, _NAME, "dst", dst, size * n, Axis(m, size * stride), matrices))
+    return [_Part(Region(core, "dst", dst, size * n, Axis(m, size * stride), matrices).as_destination(core))]
 
 
-def _to_nz(core: Core, dst: Pointer, m: int, n: int, stride: int, is_split: bool) -> _Store:
+def _to_nz(core: Core, dst: Pointer, m: int, n: int, stride: int, is_split: bool) -> list[_Part]:
     """Pairs of groups merge in an 8-bit result, and an odd one at the end stays 16 columns wide."""
     size, multiple = dst.dtype.itemsize, 8 if is_split else 16
     if n % multiple:
-        raise Fault(
-            "invalid",
-            f"`n_size` of {_NAME} is {n}, but must be a multiple of {multiple} without `nz2nd`",
-            "round it up, or pass `nz2nd` as true",
-        )
+        raise Fault("fixpipe-n-size", n=n, multiple=multiple)
     width = BLOCK if size == 1 else multiple
     whole, rest = divmod(n, width)
     parts = [(0, width, Axis(whole, BLOCK * stride))] * (whole > 0) + [(whole, rest, ONCE)] * (rest > 0)
-    stores = [
-        _in_bytes(
-            Region(core, _NAME, "dst", dst + first * stride * BLOCK // size, size * m * wide, groups, ONCE, BLOCK)
+    return [
+        _Part(
+            Region(
+                core, "dst", dst + first * stride * BLOCK // size, size * m * wide, groups, ONCE, BLOCK
+            ).as_destination(core),
+            first * width + np.arange(groups.number * wide).reshape(-1, wide),
         )
         for first, wide, groups in parts
     ]
-
-    def store(step: Step, values: Array, tags: Array | None) -> None:
-        for store_part, (first, wide, groups) in zip(stores, parts, strict=True):
-            columns = first * width + np.arange(groups.number * wide).reshape(-1, wide)
-            part_tags = None if tags is None else tags[0][:, columns].swapaxes(0, 1)
-            store_part(step, values[0][:, columns].swapaxes(0, 1), part_tags)
-
-    return store

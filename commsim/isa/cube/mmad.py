@@ -5,31 +5,33 @@ from typing import NamedTuple
 import numpy as np
 from ml_dtypes import bfloat16
 
+from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
-from ...machine.current import issuing_core
 from ...machine.local_memory import ALIGNMENTS, BLOCK
+from ...machine.op import Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field, not_a_pointer
 from ...machine.pointer import Pointer
-from ...machine.uninit import merged
 from ...memory.arena import align
 from ...memory.pattern import Array, dense, strided
-from ...pipes import Timeline
-from ..addressing import pointer
+from ...memory.poison import merged
+from ..addressing import pointer_at
+from ..definition import (
+    M,
+    instruction,
+)
 from ..vector.element_types import saturated
 from ..vector.state import State
 from .l0_loads import FRACTAL
-from .unit_flags import C_FRACTAL, taking_turns
+from .unit_flags import C_FRACTAL, issue_with_unit_flag
 
-__all__ = ["mad"]
-
-_M = int(Timeline.M)
 _SIDE = 16
 _SELF_ORDERING = 10  # an Mmad of this many result fractals has finished with them when the next one starts
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
 _ACCUMULATORS = {_FLOAT: _FLOAT, np.dtype(np.float16): _FLOAT, np.dtype(bfloat16): _FLOAT, np.dtype(np.int8): _INT}
+_FACTORS = tuple(_ACCUMULATORS)
 
 
 class _Matrix(NamedTuple):
@@ -37,20 +39,12 @@ class _Matrix(NamedTuple):
     tags: Array | None
 
 
+@instruction(M, spaces={"c": "l0c", "a": "l0a", "b": "l0b"}, types={"c": (_FLOAT, _INT), "a": _FACTORS, "b": _FACTORS})
 def mad(
-    c: Pointer,
-    a: Pointer,
-    b: Pointer,
-    m: int,
-    k: int,
-    n: int,
-    unit_flag: int,
-    k_direction_align: bool,
-    cmatrix_source: bool,
-    cmatrix_init_val: bool,
-    bias: int = 0,
-) -> None:
-    """Mmad, on M: `c = start + a @ b`, where `a` is m by k in zZ, `b` is k by n in nZ, and `c` is in zN.
+    core: Core, c: Pointer, a: Pointer, b: Pointer, m: int, k: int, n: int,
+    unit_flag: int, k_direction_align: bool, cmatrix_source: bool, cmatrix_init_val: bool, bias: int = 0,
+) -> None:  # fmt: skip
+    """Mmad: `c = start + a @ b`, where `a` is m by k in zZ, `b` is k by n in nZ, and `c` is in zN.
 
     `start` is zero with `cmatrix_init_val`; or else, with `cmatrix_source`, the row at byte `bias` of the bias
     table; or else `c`. With `k_direction_align`, a float32 `a` has its k padded to 16 and not to 8. With m = 1,
@@ -58,9 +52,7 @@ def mad(
     The vendor gives no order of summation; this one is NumPy's, in float32. `set_saturation_flag` applies to
     16-bit inputs.
     """
-    core = issuing_core()
-    core.lane = _M
-    m, k, n = field("mad", "m", m, 4095), field("mad", "k", k, 4095), field("mad", "n", n, 4095)
+    m, k, n = field("m", m, 4095), field("k", k, 4095), field("n", n, 4095)
     dtype, accumulator = _types(c, a, b)
     if not (m and k and n):
         return
@@ -70,50 +62,46 @@ def mad(
     in_zz = strided(size, (bands, band_pitch), (depth, FRACTAL), (_SIDE, BLOCK), (per_line, size))
     in_nz = strided(size, (depth, groups * FRACTAL), (groups * _SIDE, BLOCK), (per_line, size))
     in_zn = strided(4, (groups, bands * C_FRACTAL), (bands * _SIDE, 4 * _SIDE), (_SIDE, 4))
-    target = core.operand("mad", "c", c, in_zn, "l0c", C_FRACTAL)
-    left = core.operand("mad", "a", a, dense(size, k) if m == 1 else in_zz, "l0a", FRACTAL)
-    right = core.operand("mad", "b", b, in_nz, "l0b", FRACTAL)
+    target = core.operand("c", c, in_zn, "l0c", C_FRACTAL)
+    left = core.operand("a", a, dense(size, k) if m == 1 else in_zz, "l0a", FRACTAL)
+    right = core.operand("b", b, in_nz, "l0b", FRACTAL)
     start = None if cmatrix_init_val else _bias_row(core, bias, accumulator, n) if cmatrix_source else target
-    saturates = core.unit(State).saturates
-
-    def effect(step: Step) -> None:
-        factors = [_read(core, left, dtype, m, k), _read(core, right, dtype, n, k)]
-        if saturates:
-            factors = [_Matrix(saturated(each.values), each.tags) for each in factors]
-        values, tags = _product(core, step, *factors)
-        if start is not None:
-            addend = _read(core, start, accumulator, m, n)
-            values, tags = values + addend.values, merged(tags, core.uninit.computed(addend.tags, step))
-        _write(core, step, target, _Matrix(values, tags))
-
-    with taking_turns(core, "mad", unit_flag, _M, target):
-        core.issue(_M, (left, right) if start is None else (left, right, start), (target,), effect)
+    reads = (left, right) if start is None else (left, right, start)
+    op = Op(M, reads, (target,), _multiply, (target, reads, dtype, (m, k, n), core.unit(State).saturates))
+    issue_with_unit_flag(core, op, unit_flag, target)
     if (m // _SIDE) * (n // _SIDE) >= _SELF_ORDERING:
-        core.queues.submit(_M, lambda: core.order.pipe_barrier(_M))
+        core.queues.submit(M, core.order.pipe_barrier, M)
+
+
+def _multiply(
+    core: Core, step: Step, target: Operand, reads: tuple[Operand, ...],
+    dtype: np.dtype, sizes: tuple[int, int, int], saturates: bool,
+) -> None:  # fmt: skip
+    m, k, n = sizes
+    factors = [_read(core, reads[0], dtype, m, k), _read(core, reads[1], dtype, n, k)]
+    if saturates:
+        factors = [_Matrix(saturated(each.values), each.tags) for each in factors]
+    values, tags = _product(core, step, *factors)
+    for start in reads[2:]:
+        addend = _read(core, start, _ACCUMULATORS[dtype], m, n)
+        values, tags = values + addend.values, merged(tags, core.uninit.computed(addend.tags, step))
+    _write(core, step, target, _Matrix(values, tags))
 
 
 def _types(c: Pointer, a: Pointer, b: Pointer) -> tuple[np.dtype, np.dtype]:
     for name, each in (("c", c), ("a", a), ("b", b)):
         if type(each) is not Pointer:
-            raise not_a_pointer("mad", name, each)
+            raise not_a_pointer(name, each)
     if a.dtype != b.dtype or (a.dtype, c.dtype) not in _ACCUMULATORS.items():
-        raise Fault(
-            "invalid",
-            f"mad cannot multiply {a.dtype.name} by {b.dtype.name} into {c.dtype.name}",
-            "`a` and `b` have one type: float32, float16 or bfloat16 for a float32 `c`, or int8 for an int32 `c`",
-        )
+        raise Fault("mad-types", a=a.dtype.name, b=b.dtype.name, c=c.dtype.name)
     return a.dtype, c.dtype
 
 
 def _bias_row(core: Core, address: int, dtype: np.dtype, n: int) -> Operand:
-    row = pointer(int(address), dtype, "bt")
+    row = pointer_at(core, int(address), dtype, "bt")
     if row._buffer.space != "bt":
-        raise Fault(
-            "invalid",
-            f"mad starts from byte {int(address)} of the bias table, where nothing is allocated",
-            'fill cce.alloc("bt", ...) with copy_cbuf_to_bt, or pass `cmatrix_source` as false',
-        )
-    return core.operand("mad", "bias", row, dense(4, n), "bt", ALIGNMENTS["bt"])
+        raise Fault("bias-missing", address=int(address))
+    return core.operand("bias", row, dense(4, n), "bt", ALIGNMENTS["bt"])
 
 
 def _read(core: Core, operand: Operand, dtype: np.dtype, rows: int, columns: int) -> _Matrix:
@@ -131,7 +119,7 @@ def _read(core: Core, operand: Operand, dtype: np.dtype, rows: int, columns: int
 
 
 def _product(core: Core, step: Step, left: _Matrix, transposed: _Matrix) -> _Matrix:
-    """UninitShadow spoils every sum that it enters. Only an integer zero absorbs it, since a junk float may be NaN."""
+    """Uninitialised data spoils every sum that it enters. Only an integer zero absorbs it, since it may be NaN."""
     is_integer = left.values.dtype == np.int8
     exact = np.float64 if is_integer else np.float32
     values = np.matmul(left.values.astype(exact, copy=False), transposed.values.astype(exact, copy=False).T)
@@ -160,6 +148,6 @@ def _write(core: Core, step: Step, target: Operand, result: _Matrix) -> None:
 
     tags = None
     if m % _SIDE or n % _SIDE or result.tags is not None:
-        junk = core.uninit.source("the padding of mad's result", step[3], _M)
+        junk = core.uninit.source(origins.MATRIX_PADDING, step)
         tags = packed(0 if result.tags is None else result.tags, np.uint32, junk)
     target.put(packed(result.values.view(_INT), np.int32, -1), tags)

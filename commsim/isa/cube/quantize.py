@@ -8,8 +8,7 @@ from ml_dtypes import bfloat16
 from ...errors import Fault
 from ...memory.pattern import Array
 
-__all__ = ["DEQF16", "F322BF16", "F322F16", "QF322B8_PRE", "REQ8", "VDEQF16", "VQF322B8_PRE", "VREQ8", "NoQuant"]
-
+CONSTANTS = {"QuantMode_t": r"NoQuant|F322\w+|V?(REQ8|DEQF16|QF322B8_PRE)"}
 NoQuant, F322F16, VREQ8, REQ8, VDEQF16, DEQF16, F322BF16, VQF322B8_PRE, QF322B8_PRE = 0, 1, 8, 9, 10, 11, 16, 23, 24
 
 _F32, _S32, _F16, _BF16, _S8, _U8 = map(np.dtype, (np.float32, np.int32, np.float16, bfloat16, np.int8, np.uint8))
@@ -36,15 +35,16 @@ _MODES = {
 }
 
 
-def find_mode(instruction: str, quant_pre: int, source: np.dtype, target: np.dtype) -> Mode:
+def find_mode(quant_pre: int, source: np.dtype, target: np.dtype) -> Mode:
     mode = _MODES.get(quant_pre)
     if mode is None or (source, target) not in mode.types:
         able = [each.name for each in _MODES.values() if (source, target) in each.types]
         raise Fault(
-            "invalid",
-            f"`quant_pre` of {instruction} is {quant_pre if mode is None else mode.name}, "
-            f"which does not turn {source.name} into {target.name}",
-            f"pass {' or '.join(able)}" if able else "no mode does; check the types of `src` and `dst`",
+            "quantization-mode" if able else "quantization-mode.none",
+            mode=quant_pre if mode is None else mode.name,
+            source=source.name,
+            target=target.name,
+            able=" or ".join(able),
         )
     return mode
 

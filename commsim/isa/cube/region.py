@@ -1,6 +1,5 @@
 """A GM operand that is a stack of matrices, which is one axis more than a footprint has."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from ...machine.core import Core
 from ...machine.pointer import Pointer
 from ...memory.footprint import Bursts, bursts
 from ...memory.pattern import Array
-from ..atomic_mode import storer
 
 
 class Axis(NamedTuple):
@@ -37,7 +35,6 @@ class Region:
     def __init__(
         self,
         core: Core,
-        instruction: str,
         name: str,
         pointer: Pointer,
         length: int,
@@ -46,8 +43,8 @@ class Region:
         alignment: int = 1,
     ) -> None:
         span = length + sum((axis.number - 1) * axis.pitch for axis in (rows, matrices))
-        start = core.port.footprint(instruction, name, pointer, span, alignment=alignment).start
-        self._core, self._instruction, self._buffer = core, instruction, pointer._buffer
+        start = core.port.footprint(name, pointer, span, alignment=alignment).start
+        self._buffer = pointer._buffer
         self.shape = (matrices.number, rows.number, length)
         if matrices.pitch == rows.number * rows.pitch:
             matrices, rows = ONCE, Axis(matrices.number * rows.number, rows.pitch)
@@ -55,12 +52,12 @@ class Region:
         self._outer, self._inner = (rows, matrices) if self._is_swapped else (matrices, rows)
         self._footprints = [self._footprint(start + i * self._outer.pitch) for i in range(self._outer.number)]
 
-    def load(self, step: Step) -> Fetched:
+    def load(self, core: Core, step: Step) -> Fetched:
         data = np.empty(self.shape, np.uint8)
         tags: Array | None = None
         parts: list[taint.Part] = []
         for i, footprint in enumerate(self._footprints):
-            piece, piece_tags, loaded = self._core.port.load(self._buffer, footprint, step)
+            piece, piece_tags, loaded = core.port.load(self._buffer, footprint, step)
             self._pieces(data)[i] = self._rows(piece)
             if piece_tags is not None:
                 tags = np.zeros(self.shape, np.uint32) if tags is None else tags
@@ -68,17 +65,18 @@ class Region:
             parts.append((loaded, 0, loaded.size))
         return Fetched(data, tags, parts[0][0] if len(parts) == 1 else taint.Derived(parts))
 
-    def storer(self) -> Callable[[Step, Array, Array | None], None]:
-        """What stores the region, in the atomic mode of this moment."""
+    def as_destination(self, core: Core) -> "Region":
+        """It is then written in the atomic mode of this moment."""
         self._refuse_overlap()
-        stores = [storer(self._core, self._instruction, self._buffer, footprint) for footprint in self._footprints]
+        self._writes = [core.port.destination(self._buffer, footprint) for footprint in self._footprints]
+        return self
 
-        def store(step: Step, data: Array, tags: Array | None) -> None:
-            pieces, tag_pieces = self._pieces(data), None if tags is None else self._pieces(tags)
-            for i, store_piece in enumerate(stores):
-                store_piece(step, pieces[i], tag_pieces[i] if tag_pieces is not None and tag_pieces[i].any() else None)
-
-        return store
+    def store(self, core: Core, step: Step, values: Array, tags: Array | None) -> None:
+        """`tags` has one for each element."""
+        pieces = self._pieces(np.ascontiguousarray(values).view(np.uint8))
+        by_byte = None if tags is None else self._pieces(tags.repeat(values.itemsize, axis=-1))
+        for i, write in enumerate(self._writes):
+            core.port.store(write, step, pieces[i], by_byte[i] if by_byte is not None and by_byte[i].any() else None)
 
     def _footprint(self, start: int) -> Bursts:
         (number, pitch), length = self._inner, self.shape[2]
@@ -102,9 +100,4 @@ class Region:
         starts = np.add.outer(*(pitch * np.arange(number) for number, pitch in (self._outer, self._inner)))
         nearest = np.diff(np.sort(starts, axis=None)).min(initial=self.shape[2])
         if nearest < self.shape[2]:
-            raise Fault(
-                "invalid",
-                f"{self._instruction} writes runs of {self.shape[2]} bytes to `{self._buffer.name}`, "
-                f"but two of them start {nearest} bytes apart",
-                "make the destination's strides large enough that no element is written twice",
-            )
+            raise Fault("rows-overlap", length=self.shape[2], buffer=self._buffer.name, nearest=nearest)

@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache
-from typing import overload
+from typing import NamedTuple
 
 import numpy as np
 
-from ...diagnostics.findings import Finding, Kind
+from ...diagnostics.core_findings import LocalAccess, scatter_race
 from ...errors import Fault
-from ...machine import operand_errors, taint
+from ...machine import taint
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK, LocalBuffer
 from ...machine.operand import Operand
+from ...machine.operand_errors import misaligned, not_a_pointer, out_of_bounds
 from ...machine.pointer import Pointer
-from ...memory.pattern import Array, dense, indexed
-from ...pipes import Timeline
-from .lineage import (
+from ...machine.vector_registers import (
     ALL_BYTES,
     EVERYWHERE,
     VECTOR_REG_WIDTH,
@@ -28,9 +27,15 @@ from .lineage import (
     blend,
     enabled,
 )
+from ...memory.pattern import Array, Pattern, dense, indexed
+from ..definition import (
+    V,
+    instruction,
+)
 from .register_checks import INTEGERS, common_type, require, require_mask
 from .vector_function import Function, running
 
+EXPORTS = ["LoadDist", "StoreDist"]
 _BYTE = np.dtype(np.uint8)
 _EACH_BYTE = np.arange(VECTOR_REG_WIDTH)
 
@@ -114,186 +119,161 @@ class _Layout:
 _layout = cache(_Layout)
 
 
-@overload
-def LoadAlign(dst: RegTensor, src: Pointer, /, *, dist: LoadDist = ...) -> None: ...
-@overload
-def LoadAlign(dst0: RegTensor, dst1: RegTensor, src: Pointer, /, *, dist: LoadDist) -> None: ...
-def LoadAlign(*operands: RegTensor | Pointer, dist: LoadDist = LoadDist.DIST_NORM) -> None:
-    """Fill a register from UB, or with DINTLV two. It takes no mask, and so may read stale bytes.
+class _Place(NamedTuple):
+    """Where in UB an instruction's offsets start."""
 
-    Lanes that a mask later discards are no use of those bytes, even if they lie beyond the allocation.
+    instruction: str
+    site: int
+    buffer: LocalBuffer
+    start: int
+
+
+@instruction(V, chips="950")
+def LoadAlign(core: Core, *operands: RegTensor | Pointer, dist: LoadDist = LoadDist.DIST_NORM) -> None:
+    """`(dst, src)` fills a register from UB, and with DINTLV `(dst0, dst1, src)` two.
+
+    It takes no mask, and so may read stale bytes. Lanes that a mask later discards are no use of those bytes, even if
+    they lie beyond the allocation.
     """
-    name, function = "LoadAlign", running("LoadAlign")
-    require(name, "dist", dist, LoadDist)
+    function = running(core)
+    require("dist", dist, LoadDist)
     layout = _layout(dist, 1)
-    registers, site = _registers(name, dist, layout, operands[:-1]), function.core.locate()
-    buffer, start = _place(function.core, name, "src", operands[-1], layout.alignment)
-
-    def act() -> None:
-        for register, places in zip(registers, layout.places, strict=True):
-            _load(function, name, site, buffer, start, places, register, Lineage(), registers)
-
-    function.run(act)
+    registers = _registers(dist, layout, operands[:-1])
+    function.run(_load_all, _place(core, "src", operands[-1], layout.alignment), layout, registers)
 
 
-@overload
-def StoreAlign(dst: Pointer, src: RegTensor, mask: MaskReg, /, *, dist: StoreDist = ...) -> None: ...
-@overload
-def StoreAlign(dst: Pointer, src0: RegTensor, src1: RegTensor, mask: MaskReg, /, *, dist: StoreDist) -> None: ...
-def StoreAlign(dst: Pointer, /, *operands: RegTensor | MaskReg, dist: StoreDist = StoreDist.DIST_NORM) -> None:
-    """Write a register's enabled lanes to UB, or with INTLV all lanes of two."""
-    name, function = "StoreAlign", running("StoreAlign")
-    require(name, "dist", dist, StoreDist)
+def _load_all(function: Function, at: _Place, layout: _Layout, registers: list[RegTensor]) -> None:
+    for register, places in zip(registers, layout.places, strict=True):
+        _load(function, at, places, register, Lineage(), registers)
+
+
+@instruction(V, chips="950")
+def StoreAlign(
+    core: Core, dst: Pointer, /, *operands: RegTensor | MaskReg, dist: StoreDist = StoreDist.DIST_NORM
+) -> None:
+    """`(dst, src, mask)` writes a register's enabled lanes. With INTLV, `(dst, src0, src1, mask)` writes two."""
+    function = running(core)
+    require("dist", dist, StoreDist)
     mask = operands[-1] if operands else None
     if _layout(dist, 1).obeys_mask:
-        require_mask(name, mask)
-    require(name, "mask", mask, MaskReg)
-    registers, site = _registers(name, dist, _layout(dist, 1), operands[:-1]), function.core.locate()
+        require_mask(mask)
+    require("mask", mask, MaskReg)
+    registers = _registers(dist, _layout(dist, 1), operands[:-1])
     layout = _layout(dist, registers[0].dtype.itemsize)
-    buffer, start = _place(function.core, name, "dst", dst, layout.alignment)
-
-    def act() -> None:
-        assert isinstance(mask, MaskReg)
-        bits, decided_by = (mask._bits, mask._lineage) if layout.obeys_mask else (ALL_BYTES, Lineage())
-        decided_by.use(ALL_BYTES)  # it takes a value to disable a lane, too
-        if decided_by.tags is not None:  # other junk would have enabled them
-            bits |= as_bits(decided_by.tags != 0)
-        on = enabled(bits, layout.size)
-        for register, places in zip(registers, layout.places, strict=True):
-            _store(function, name, site, buffer, start, places, register, on, decided_by, registers)
-
-    function.run(act)
+    function.run(_store_all, _place(core, "dst", dst, layout.alignment), layout, registers, mask)
 
 
-def Gather(dst: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> None:
+def _store_all(function: Function, at: _Place, layout: _Layout, registers: list[RegTensor], mask: MaskReg) -> None:
+    bits, decided_by = (mask._bits, mask._lineage) if layout.obeys_mask else (ALL_BYTES, Lineage())
+    decided_by.use(ALL_BYTES)  # it takes a value to disable a lane, too
+    if decided_by.tags is not None:  # other uninitialised data would have enabled them
+        bits |= as_bits(decided_by.tags != 0)
+    for register, places in zip(registers, layout.places, strict=True):
+        _store(function, at, places, register, enabled(bits, layout.size), decided_by, registers)
+
+
+@instruction(V, chips="950")
+def Gather(core: Core, dst: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> None:
     """Each enabled lane loads `base[index]`, and the others become 0. `index` has lanes of the same size."""
-    _by_index("Gather", dst, base, index, mask)
+    _by_index(core, False, dst, base, index, mask)
 
 
-def Scatter(base: Pointer, src: RegTensor, index: RegTensor, mask: MaskReg) -> None:
+@instruction(V, chips="950")
+def Scatter(core: Core, base: Pointer, src: RegTensor, index: RegTensor, mask: MaskReg) -> None:
     """Each enabled lane stores to `base[index]`. Lanes with one index and different values race."""
-    _by_index("Scatter", src, base, index, mask)
+    _by_index(core, True, src, base, index, mask)
 
 
-def _by_index(name: str, register: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> None:
-    function = running(name)
-    size, core = common_type(name, (), register=register).itemsize, function.core
-    common_type(name, tuple(each for each in INTEGERS if each.itemsize == size), index=index)
-    require_mask(name, mask)
-    (buffer, start), site = _place(core, name, "base", base, size), core.locate()
-
-    def act() -> None:
-        on = enabled(mask._bits, size)
-        indices, lineage = function.read(index.view(f"u{size}"), site)
-        lineage = blend([(lineage, on), (mask._lineage, EVERYWHERE)], size)
-        lineage.use(ALL_BYTES)
-        if lineage.tags is not None:
-            core.uninit.used(lineage.tags, site, f"the index of {name}")
-        elements = np.minimum(indices.astype(np.uint64), 1 << 40).astype(np.int64)
-        places = np.where(on.by_byte, (elements * size).repeat(size) + _EACH_BYTE % size, -1)
-        if name == "Gather":
-            _load(function, name, site, buffer, start, places, register, lineage, [register])
-        else:
-            _check_collisions(function, site, buffer, start, elements, register, on)
-            _store(function, name, site, buffer, start, places, register, on, lineage, [register])
-
-    function.run(act)
+def _by_index(core: Core, is_store: bool, register: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> None:
+    function, size = running(core), common_type((), register=register).itemsize
+    common_type(tuple(each for each in INTEGERS if each.itemsize == size), index=index)
+    require_mask(mask)
+    function.run(_move_by_index, _place(core, "base", base, size), is_store, register, index, mask)
 
 
-def _check_collisions(
-    function: Function, site: int, buffer: LocalBuffer, start: int, elements: Array, register: RegTensor, on: Enabled
+def _move_by_index(
+    function: Function, at: _Place, is_store: bool, register: RegTensor, index: RegTensor, mask: MaskReg
 ) -> None:
+    size = register.dtype.itemsize
+    on, (indices, lineage) = enabled(mask._bits, size), function.read(index.view(f"u{size}"), at.site)
+    lineage = blend([(lineage, on), (mask._lineage, EVERYWHERE)], size)
+    lineage.use(ALL_BYTES)
+    if lineage.tags is not None:
+        function.core.uninit.used(lineage.tags, at.site, f"the index of {at.instruction}")
+    elements = np.minimum(indices.astype(np.uint64), 1 << 40).astype(np.int64)
+    places = np.where(on.by_byte, (elements * size).repeat(size) + _EACH_BYTE % size, -1)
+    if is_store:
+        _refuse_collisions(function, at, elements, register, on)
+        _store(function, at, places, register, on, lineage, [register])
+    else:
+        _load(function, at, places, register, lineage, [register])
+
+
+def _refuse_collisions(function: Function, at: _Place, elements: Array, register: RegTensor, on: Enabled) -> None:
     """The vendor leaves open which of the lanes with one index is stored."""
     core, size, lanes = function.core, register.dtype.itemsize, np.flatnonzero(on.lanes)
-    lanes, values = lanes[elements[lanes].argsort(kind="stable")], function.read(register.view(f"u{size}"), site)[0]
+    lanes, values = lanes[elements[lanes].argsort(kind="stable")], function.read(register.view(f"u{size}"), at.site)[0]
     clashes = np.flatnonzero((np.diff(elements[lanes]) == 0) & (np.diff(values[lanes]) != 0))
     if clashes.size:
         first, second = lanes[clashes[0] : clashes[0] + 2]
-        address = start + size * int(elements[first])
-        where = core.site(site, Timeline.V, "write", f"{buffer.label(address, address + size)} in UB")
-        finding = Finding(
-            Kind.RACE,
-            f"lanes {first} and {second} of a Scatter write different values to one element of `{buffer.name}`",
-            (where, where),
-            why="which of them is kept is not defined",
-            fix="give each enabled lane its own index",
+        address = at.start + size * int(elements[first])
+        store = LocalAccess(
+            core.site(at.site, V), V, True, at.buffer.name, at.buffer.label(address, address + size), "ub"
         )
-        core.recorder.report(("scatter", site), lambda: finding)
+        core.recorder.report(("scatter", at.site), lambda: scatter_race(store, first, second))
 
 
-def _registers(name: str, dist: Enum, layout: _Layout, given: tuple[object, ...]) -> list[RegTensor]:
+def _registers(dist: Enum, layout: _Layout, given: tuple[object, ...]) -> list[RegTensor]:
     registers = [each for each in given if isinstance(each, RegTensor)]
     if len(given) != len(layout.places) or len(registers) != len(given):
-        raise Fault(
-            "invalid",
-            f"{name} with {dist.name} takes {len(layout.places)} of reg.RegTensor, but is given "
-            f"({', '.join(type(each).__name__ for each in given)})",
-            "the destination comes first; give the distribution as `dist=`",
-        )
+        types = ", ".join(type(each).__name__ for each in given)
+        raise Fault("register-count", dist=dist.name, count=len(layout.places), given=types)
     return registers
 
 
-def _place(core: Core, instruction: str, name: str, pointer: object, alignment: int) -> tuple[LocalBuffer, int]:
+def _place(core: Core, name: str, pointer: object, alignment: int) -> _Place:
     if not isinstance(pointer, Pointer):
-        raise operand_errors.not_a_pointer(instruction, name, pointer)
+        raise not_a_pointer(name, pointer)
     if type(pointer._buffer) is not LocalBuffer or pointer._buffer.owner != core.serial:
-        core.operand(instruction, name, pointer, dense(1, 1))
+        core.operand(name, pointer, dense(1, 1))
     assert isinstance(pointer._buffer, LocalBuffer)
     if pointer._address % alignment:
-        raise operand_errors.misaligned(instruction, name, pointer._buffer, pointer._address, alignment)
-    return pointer._buffer, pointer._address
+        raise misaligned(name, pointer._buffer, pointer._address, alignment)
+    return _Place(core.issuing.name, core.locate(), pointer._buffer, pointer._address)
 
 
-def _within_ub(instruction: str, name: str, site: int, operand: Operand) -> Operand:
-    """The allocation's own bounds are the function's to check."""
+def _within_ub(name: str, at: _Place, offset: int, pattern: Pattern) -> Operand:
+    """The allocation's own bounds are checked when the function ends."""
+    operand = Operand(at.buffer, at.start + offset, pattern)
     if operand.start < 0 or operand.end > operand.memory.size:
-        fault = operand_errors.out_of_bounds(instruction, name, operand.buffer, operand.start, operand.end)
-        fault.message += ", and it runs out of UB"
-        fault.site = site
+        fault = out_of_bounds(name, at.buffer, operand.start, operand.end, instruction=at.instruction)
+        fault.code, fault.site = "out-of-bounds.outside-ub", at.site
         raise fault
     operand.memory.poison_up_to(operand.end)
     return operand
 
 
 def _load(
-    function: Function,
-    name: str,
-    site: int,
-    buffer: LocalBuffer,
-    start: int,
-    places: Array,
-    register: RegTensor,
-    decided_by: Lineage,
-    through: list[RegTensor],
+    function: Function, at: _Place, places: Array, register: RegTensor, decided_by: Lineage, through: list[RegTensor]
 ) -> None:
     span = VECTOR_REG_WIDTH if places is _EACH_BYTE else max(int(places.max()) + 1, 1)
-    operand = _within_ub(name, "src", site, Operand(buffer, start, dense(1, span)))
+    operand = _within_ub("src", at, 0, dense(1, span))
     data, tags = operand.get(_BYTE)[places], function.core.uninit.of(operand)
     if places is not _EACH_BYTE:
         data[places < 0] = 0
         tags = None if tags is None else np.where(places < 0, np.uint32(0), tags[places])
-    access = function.access(name, site, operand, False, through, decided_by.after)
+    access = function.access(at.instruction, at.site, operand, False, through, decided_by.after)
     access.places = places
     parts = taint.parts_of([operand]) + ([] if decided_by.source is None else [(decided_by.source, 0, 0)])
-    after = access.after | 1 << access.number
-    function.write(
-        register, data, Lineage(tags, ((access, ALL_BYTES),), after, taint.Derived(parts) if parts else None)
-    )
+    after, source = access.after | 1 << access.number, taint.Derived(parts) if parts else None
+    function.write(register, data, Lineage(tags, ((access, ALL_BYTES),), after, source))
 
 
 def _store(
-    function: Function,
-    name: str,
-    site: int,
-    buffer: LocalBuffer,
-    start: int,
-    places: Array,
-    register: RegTensor,
-    on: Enabled,
-    decided_by: Lineage,
-    through: list[RegTensor],
-) -> None:
-    values, lineage = function.read(register, site)
+    function: Function, at: _Place, places: Array, register: RegTensor,
+    on: Enabled, decided_by: Lineage, through: list[RegTensor],
+) -> None:  # fmt: skip
+    values, lineage = function.read(register, at.site)
     sent = on.by_byte & (places >= 0)
     lineage = blend([(lineage, on), (decided_by, EVERYWHERE)], 1)
     offsets = places[sent]
@@ -302,8 +282,7 @@ def _store(
     lineage.use(ALL_BYTES if places is _EACH_BYTE else as_bits(sent))
     low = int(offsets.min())
     is_dense = (on.bits == ALL_BYTES and places is _EACH_BYTE) or bool((np.diff(offsets) == 1).all())
-    pattern = dense(1, offsets.size) if is_dense else indexed(1, offsets - low)
-    operand = _within_ub(name, "dst", site, Operand(buffer, start + low, pattern))
+    operand = _within_ub("dst", at, low, dense(1, offsets.size) if is_dense else indexed(1, offsets - low))
     operand.put(values.view(_BYTE)[sent], None if lineage.tags is None else lineage.tags[sent])
     taint.write(operand, lineage.source)
-    function.access(name, site, operand, True, through, lineage.after)
+    function.access(at.instruction, at.site, operand, True, through, lineage.after)

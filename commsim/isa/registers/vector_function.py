@@ -7,26 +7,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import numpy as np
 
-from ...diagnostics.advice import between
-from ...diagnostics.findings import Edit, Finding, Kind
+from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
-from ...machine import operand_errors
 from ...machine.clock import with_entry
-from ...machine.core import Core
-from ...machine.current import issuing_core
+from ...machine.core import Core, issuing_core
 from ...machine.operand import Operand
+from ...machine.pipeline import Issuing
+from ...machine.vector_registers import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled
 from ...memory.pattern import Array, dense, indexed
-from ...pipes import Timeline
-from .lineage import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled
+from ..definition import (
+    V,
+    instruction,
+    require_chip,
+)
 from .register_checks import require
 
 P = ParamSpec("P")
-_V = int(Timeline.V)
+EXPORTS = ["MemType", "simd_vf", "vector_function"]
 
 
 class MemType(IntEnum):
@@ -45,12 +47,13 @@ class Function:
         self._accesses: list[Access] = []
         self._issued = [0, 0]  # loads and stores so far, each with all that precedes them
         self._fenced = [0, 0]  # what barriers have put before every later load, and every later store
-        self._step: Step = (_V, 0, 0, -1)
+        self._step: Step = (V, 0, 0, -1)
         site, issued = core.locate(), core.order.at_issue
-        self.run(lambda: self._begin(issued, site))
+        self.run(Function._begin, issued, site)
 
-    def run(self, action: Callable[[], None]) -> None:
-        self.core.queues.submit(_V, action)
+    def run(self, effect: Callable[..., None], *args: Any) -> None:
+        """Call `effect(self, *args)` when the vector pipe reaches it."""
+        self.core.queues.submit(V, effect, self, *args)
 
     def step(self, site: int) -> Step:
         return (*self._step[:3], site)
@@ -59,7 +62,7 @@ class Function:
         cell = register._cell
         if cell.function is self:
             return cell.data.view(register.dtype), cell.lineage
-        tag = self.core.uninit.source("a register of this vector function", site, _V)
+        tag = self.core.uninit.source(origins.REGISTER, self.step(site))
         return cell.data.view(register.dtype), Lineage(np.full(VECTOR_REG_WIDTH, tag, np.uint32))
 
     def write(self, register: RegTensor, data: Array, lineage: Lineage) -> None:
@@ -67,17 +70,17 @@ class Function:
         cell.data, cell.lineage = data.view(np.uint8), lineage
 
     def access(
-        self, instruction: str, site: int, operand: Operand, is_write: bool, through: list[RegTensor], after: int
+        self, name: str, site: int, operand: Operand, is_write: bool, through: list[RegTensor], after: int
     ) -> Access:
         """An access follows those that its operands depend on (`after`), and those through the same register."""
         after |= self._fenced[is_write]
         cells = [self._own(register) if not is_write else register._cell for register in through]
         for cell in cells:
             after |= cell.accesses if cell.function is self else 0
-        access = Access(instruction, site, operand, is_write, len(self._accesses), after)
+        access = Access(name, site, operand, is_write, len(self._accesses), after)
         self._accesses.append(access)
         if is_write:
-            self._check_against_pipes(access, operand)
+            self.core.touch(self.step(site), (), (operand,))
         after |= 1 << access.number
         self._issued[is_write] |= after
         for cell in cells:
@@ -89,58 +92,24 @@ class Function:
             for later in _kinds(second):
                 self._fenced[later] |= self._issued[earlier]
 
-    def check(self) -> None:
-        by_line: dict[int, dict[object, tuple[Access, Operand]]] = {}
-        for access in self._accesses:
-            operand = access.operand if access.is_write else _used_part(access)
-            if operand is None:
-                continue
+    def end(self) -> None:
+        counted = [(each, each.operand if each.is_write else _used_part(each)) for each in self._accesses]
+        accesses = [(access, operand) for access, operand in counted if operand is not None]
+        for access, operand in accesses:
             if not access.is_write:
-                self._check_against_pipes(access, operand)
-            for line in range(operand.start // VECTOR_REG_WIDTH, (operand.end - 1) // VECTOR_REG_WIDTH + 1):
-                near = by_line.setdefault(line, {})
-                for earlier, touched in near.values():
-                    is_conflict = (earlier.is_write or access.is_write) and not access.after >> earlier.number & 1
-                    if is_conflict and touched.overlaps(operand):
-                        self._report(earlier, touched, access, operand)
-                near[access.site, operand.start, operand.end] = (access, operand)
+                self.core.touch(self.step(access.site), (operand,), ())
+        for monitor in self.core.monitors.all:
+            monitor.vector_function_ended(accesses)
 
     def _begin(self, issued: int, site: int) -> None:
-        lane, seq, clock, _ = self.core.order.begin(_V, issued, site)
-        self._step = (lane, seq, with_entry(clock, _V, seq), site)
+        timeline, seq, clock, _ = self.core.order.begin(V, issued, site)
+        self._step = (timeline, seq, with_entry(clock, V, seq), site)
 
     def _own(self, register: RegTensor) -> Cell:
         cell = register._cell
         if cell.function is not self:
             cell.function, cell.accesses = self, 0
         return cell
-
-    def _check_against_pipes(self, access: Access, operand: Operand) -> None:
-        core, buffer, step = self.core, operand.buffer, self.step(access.site)
-        if operand.start < buffer.start or operand.end > buffer.limit:
-            name = "dst" if access.is_write else "src"
-            fault = operand_errors.out_of_bounds(access.instruction, name, buffer, operand.start, operand.end)
-            core.recorder.report((fault.kind, access.site), lambda: core.finding(fault, access.site, _V))
-        core.hazards.access(step, [operand] * (not access.is_write), [operand] * access.is_write)
-
-    def _report(self, first: Access, touched: Operand, second: Access, operand: Operand) -> None:
-        def describe() -> Finding:
-            a, b = (
-                self.core.site(each.site, _V, "write" if each.is_write else "read", f"{where.label} in UB")
-                for each, where in ((first, touched), (second, operand))
-            )
-            one, other = ("store" if each.is_write else "load" for each in (first, second))
-            code = f"reg.LocalMemBar(reg.MemType.VEC_{one.upper()}, reg.MemType.VEC_{other.upper()})"
-            return Finding(
-                Kind.RACE,
-                f"a register {other} can overtake an earlier {one} of `{operand.buffer.name}`",
-                (a, b),
-                why="inside a vector function, accesses through different registers can finish in either order",
-                fix=f"add {code} {between(a, b)}",
-                edits=(Edit(b.file, b.line, (code,)),),
-            )
-
-        self.core.recorder.report(("race", first.site, second.site), describe)
 
 
 def _kinds(kind: MemType) -> tuple[bool, ...]:
@@ -161,21 +130,20 @@ def _used_part(load: Access) -> Operand | None:
 
 
 def on_950_vector_core(instruction: str) -> Core:
-    """The issuing core, for an instruction of either kind of vector function."""
+    """The issuing core, for the call of either kind of vector function."""
     core = issuing_core()
-    core.lane = _V
-    operand_errors.on_950(instruction, core.device.chip)
+    core.issuing = Issuing(instruction, V)
+    require_chip(core.device.chip, "950")
     if core.placement.kind != "vector":
-        raise Fault("invalid", f"a cube core has no {instruction}", "guard the call with `if not cce.is_cube():`")
+        raise Fault("not-on-cube")
     return core
 
 
-def running(instruction: str) -> Function:
+def running(core: Core) -> Function:
     """The vector function that is issuing an instruction."""
-    function: Function | None = issuing_core().units.get(Function)
+    function: Function | None = core.units.get(Function)
     if function is None:
-        on_950_vector_core(f"reg.{instruction}")
-        raise Fault("invalid", f"reg.{instruction} is called outside a vector function", "mark it @reg.simd_vf")
+        raise Fault("outside-vector-function" if core.placement.kind == "vector" else "not-on-cube")
     return function
 
 
@@ -191,7 +159,7 @@ def vector_function() -> Iterator[None]:
         yield
     finally:
         del core.units[Function]
-    function.run(function.check)
+    function.run(Function.end)
 
 
 def simd_vf(body: Callable[P, None]) -> Callable[P, None]:
@@ -205,9 +173,10 @@ def simd_vf(body: Callable[P, None]) -> Callable[P, None]:
     return call
 
 
-def LocalMemBar(first: MemType, second: MemType) -> None:
+@instruction(V, chips="950")
+def LocalMemBar(core: Core, first: MemType, second: MemType) -> None:
     """Finish this function's earlier UB accesses of the `first` kind before its later ones of the `second`."""
-    function = running("LocalMemBar")
-    require("LocalMemBar", "first", first, MemType)
-    require("LocalMemBar", "second", second, MemType)
-    function.run(lambda: function.barrier(first, second))
+    function = running(core)
+    require("first", first, MemType)
+    require("second", second, MemType)
+    function.run(Function.barrier, first, second)

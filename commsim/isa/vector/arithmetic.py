@@ -7,13 +7,7 @@ import numpy as np
 
 from ...memory.pattern import Array
 from .element_types import FLOATS, WORDS
-from .forms import Binary, Fill, Shift, Unary, WithScalar
-
-__all__ = [
-    "vabs", "vadd", "vadds", "vand", "vaxpy", "vcopy", "vdiv", "vector_dup", "vexp", "vln", "vlrelu", "vmadd", "vmax",
-    "vmaxs", "vmin", "vmins", "vmla", "vmul", "vmuls", "vnot", "vor", "vrec", "vrelu", "vrsqrt", "vshl", "vshr",
-    "vsqrt", "vsub",
-]  # fmt: skip
+from .forms import binary, fill, shift, unary, with_scalar
 
 _NUMBERS, _BITS, _INTEGERS = "f16 f32 s16 s32", "s16 u16 f16 bf16", "s16 u16 s32 u32"
 _APPROXIMATE = " It is rounded from the exact value, where the chip approximates."
@@ -33,41 +27,47 @@ def _add_product(total: Array, x: Array, y: Any) -> Any:
     return total + np.multiply(x, y, dtype=total.dtype)
 
 
-def _shift_right(x: Array, shift: int, rounds: bool) -> Array:
-    if rounds and shift and x.dtype.kind == "i":
-        return (x >> shift) + (x >> shift - 1 & 1)
-    return x >> shift
+def _shift_right(x: Array, by: int, rounds: bool) -> Array:
+    if rounds and by and x.dtype.kind == "i":
+        return (x >> by) + (x >> by - 1 & 1)
+    return x >> by
 
 
-vector_dup = Fill("vector_dup", np.asarray, WORDS, "`scalar` in every enabled lane.", moves=True)
-vcopy = Unary("vcopy", np.copy, WORDS, "`src`, under the mask.", moves=True)
+vector_dup = fill(np.asarray, WORDS, "`scalar` in every enabled lane.", moves=True)
+vcopy = unary(np.copy, WORDS, "`src`, under the mask.", moves=True)
 
-vadd = Binary("vadd", np.add, _NUMBERS, "`src0 + src1`.", accumulates=True)
-vsub = Binary("vsub", np.subtract, _NUMBERS, "`src0 - src1`.", accumulates=True)
-vmul = Binary("vmul", np.multiply, _NUMBERS, "`src0 * src1`.", accumulates=True)
-vmax = Binary("vmax", np.maximum, _NUMBERS, "`max(src0, src1)`, or NaN if either is.", accumulates=True)
-vmin = Binary("vmin", np.minimum, _NUMBERS, "`min(src0, src1)`, or NaN if either is.", accumulates=True)
-vdiv = Binary("vdiv", np.divide, FLOATS, "`src0 / src1`.")
-vand = Binary("vand", _on_bits(np.bitwise_and), _BITS, "`src0 & src1`.", is_logic=True)
-vor = Binary("vor", _on_bits(np.bitwise_or), _BITS, "`src0 | src1`.", is_logic=True)
-vmla = Binary("vmla", _add_product, FLOATS, "`src0 * src1 + dst`." + _UNFUSED, reads_dst=True, widens=True)
-vmadd = Binary("vmadd", lambda old, x, y: x * old + y, FLOATS, "`src0 * dst + src1`." + _UNFUSED, reads_dst=True)
+vadd = binary(np.add, _NUMBERS, "`src0 + src1`.", "Add", accumulates=True)
+vsub = binary(np.subtract, _NUMBERS, "`src0 - src1`.", "Sub", accumulates=True)
+vmul = binary(np.multiply, _NUMBERS, "`src0 * src1`.", "Mul", accumulates=True)
+vmax = binary(np.maximum, _NUMBERS, "`max(src0, src1)`, or NaN if either is.", "Max", accumulates=True)
+vmin = binary(np.minimum, _NUMBERS, "`min(src0, src1)`, or NaN if either is.", "Min", accumulates=True)
+vdiv = binary(np.divide, FLOATS, "`src0 / src1`.", "Div")
+vand = binary(_on_bits(np.bitwise_and), _BITS, "`src0 & src1`.", "And", is_logic=True)
+vor = binary(_on_bits(np.bitwise_or), _BITS, "`src0 | src1`.", "Or", is_logic=True)
+vmla = binary(_add_product, FLOATS, "`src0 * src1 + dst`." + _UNFUSED, "MulAddDst", reads_dst=True, widens=True)
+vmadd = binary(lambda old, x, y: x * old + y, FLOATS, "`src0 * dst + src1`." + _UNFUSED, "FusedMulAdd", reads_dst=True)
 
-vadds = WithScalar("vadds", np.add, _NUMBERS, "`src + scalar`.")
-vmuls = WithScalar("vmuls", np.multiply, _NUMBERS, "`src * scalar`.")
-vmaxs = WithScalar("vmaxs", np.maximum, _NUMBERS, "`max(src, scalar)`, or NaN if either is.")
-vmins = WithScalar("vmins", np.minimum, _NUMBERS, "`min(src, scalar)`, or NaN if either is.")
-vlrelu = WithScalar("vlrelu", lambda x, a: np.where(x < 0, x * a, x), FLOATS, "`src`, times `scalar` if negative.")
-vaxpy = WithScalar("vaxpy", _add_product, FLOATS, "`src * scalar + dst`." + _UNFUSED, reads_dst=True, widens=True)
+vadds = with_scalar(np.add, _NUMBERS, "`src + scalar`.", "Adds")
+vmuls = with_scalar(np.multiply, _NUMBERS, "`src * scalar`.", "Muls")
+vmaxs = with_scalar(np.maximum, _NUMBERS, "`max(src, scalar)`, or NaN if either is.", "Maxs")
+vmins = with_scalar(np.minimum, _NUMBERS, "`min(src, scalar)`, or NaN if either is.", "Mins")
+vlrelu = with_scalar(lambda x, a: np.where(x < 0, x * a, x), FLOATS, "`src`, times `scalar` if negative.", "LeakyRelu")
+vaxpy = with_scalar(_add_product, FLOATS, "`src * scalar + dst`." + _UNFUSED, "Axpy", reads_dst=True, widens=True)
 
-vabs = Unary("vabs", np.abs, FLOATS, "`src` with its sign bit cleared.")
-vrelu = Unary("vrelu", lambda x: np.maximum(x, 0), "f16 f32 s32", "`max(src, 0)`.")
-vnot = Unary("vnot", _on_bits(np.invert), _BITS, "`~src`.", is_logic=True)
-vsqrt = Unary("vsqrt", np.sqrt, FLOATS, "`sqrt(src)`.")
-vexp = Unary("vexp", _exactly(np.exp), FLOATS, "`exp(src)`." + _APPROXIMATE)
-vln = Unary("vln", _exactly(np.log), FLOATS, "`ln(src)`." + _APPROXIMATE)
-vrec = Unary("vrec", np.reciprocal, FLOATS, "`1 / src`." + _APPROXIMATE)
-vrsqrt = Unary("vrsqrt", _exactly(lambda x: 1 / np.sqrt(x)), FLOATS, "`1 / sqrt(src)`." + _APPROXIMATE)
+vabs = unary(np.abs, FLOATS, "`src` with its sign bit cleared.", "Abs")
+vrelu = unary(lambda x: np.maximum(x, 0), "f16 f32 s32", "`max(src, 0)`.", "Relu")
+vnot = unary(_on_bits(np.invert), _BITS, "`~src`.", "Not", is_logic=True)
+vsqrt = unary(np.sqrt, FLOATS, "`sqrt(src)`.", "Sqrt")
+vexp = unary(_exactly(np.exp), FLOATS, "`exp(src)`." + _APPROXIMATE, "Exp")
+vln = unary(_exactly(np.log), FLOATS, "`ln(src)`." + _APPROXIMATE, "Ln")
+vrec = unary(np.reciprocal, FLOATS, "`1 / src`." + _APPROXIMATE, "Reciprocal")
+vrsqrt = unary(_exactly(lambda x: 1 / np.sqrt(x)), FLOATS, "`1 / sqrt(src)`." + _APPROXIMATE, "Rsqrt")
 
-vshl = Shift("vshl", lambda x, shift, _: x << shift, _INTEGERS, "`src << shift`; the sign bit is assumed to shift too.")
-vshr = Shift("vshr", _shift_right, _INTEGERS, "`src >> shift`, arithmetic on signed types.")
+vshl = shift(
+    lambda x, by, _: x << by,
+    _INTEGERS,
+    "`src << shift`; the sign bit is assumed to shift too.",
+    "ShiftLeft",
+    shifts=True,
+)
+vshr = shift(_shift_right, _INTEGERS, "`src >> shift`, arithmetic on signed types.", "ShiftRight", shifts=True)

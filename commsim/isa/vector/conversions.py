@@ -1,11 +1,10 @@
-"""The table of conversions. It has no `__all__`, since every name in it without an underscore is an instruction.
+"""The table of conversions.
 
 Lanes and the mask follow the wider type, so a contiguous 2:1 conversion has repeat strides 8 and 4.
 """
 
-from . import rounding as _rounding
-
-_pair = _rounding.conversions
+from .rounding import conversions as _pair
+from .rounding import dequantization
 
 # fmt: off
 vconv_f322f16, vconv_f322f16r, vconv_f322f16a, vconv_f322f16f, vconv_f322f16c, vconv_f322f16z, vconv_f322f16o = (
@@ -49,4 +48,4 @@ vconv_s642f32, vconv_s642f32r, vconv_s642f32a, vconv_s642f32f, vconv_s642f32c, v
 [vconv_s322s16] = _pair("s32", "s16")
 [vconv_s322s64] = _pair("s32", "s64")
 [vconv_s642s32] = _pair("s64", "s32")
-vconv_deq, vconv_s322f16 = map(_rounding.Dequantization, ("vconv_deq", "vconv_s322f16"))
+vconv_deq, vconv_s322f16 = dequantization(), dequantization()

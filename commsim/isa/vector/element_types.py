@@ -1,29 +1,23 @@
 """What all vector instructions share: element types, strides, and the way to their operands' values."""
 
 from collections.abc import Iterable, Sequence
-from inspect import cleandoc, get_annotations
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from msgspec.structs import replace
 
-from ...diagnostics.findings import Severity
 from ...errors import Fault
-from ...machine import operand_errors
 from ...machine.core import Core
-from ...machine.current import issuing_core
 from ...machine.local_memory import BLOCK
 from ...machine.operand import Operand
+from ...machine.operand_errors import field, not_a_pointer
 from ...machine.pointer import Pointer
 from ...machine.scalar import codec
 from ...memory.pattern import Array, distinct
-from ...pipes import Timeline
 from .lanes import Lanes, Layout, layout
 from .overlap import Overlap, illegal, overlap
 from .state import State
 
-V = int(Timeline.V)
 TYPES: dict[str, np.dtype] = {
     "f16": np.dtype(np.float16),
     "bf16": np.dtype(ml_dtypes.bfloat16),
@@ -47,88 +41,51 @@ def same_size(dtype: np.dtype) -> list[np.dtype]:
     return [dtype, *(each for each in TYPES.values() if each.itemsize == dtype.itemsize and each != dtype)]
 
 
-class Instruction:
-    """A row of a table. It stands in for a function, whose signature is that of its class's `__call__`."""
-
-    def __init__(self, name: str, meaning: str, types: str) -> None:
-        call = type(self).__call__
-        self.name = self.__name__ = self.__qualname__ = name
-        self.types = dtypes(types)
-        self.__module__ = "commsim.cce"
-        self.__annotations__ = get_annotations(call)
-        self.__doc__ = f"{meaning} Types: {', '.join(types.split())}.\n\n{cleandoc(call.__doc__ or '')}".strip()
-
-    def __repr__(self) -> str:
-        return f"<instruction {self.name}>"
-
-    def __reduce__(self) -> str:
-        return self.name
-
-
-def vector_core() -> Core:
-    core = issuing_core()
-    core.lane = V
-    return core
-
-
-def type_of(instruction: str, name: str, pointer: Pointer, allowed: Sequence[np.dtype] | None = None) -> np.dtype:
+def type_of(name: str, pointer: Pointer, allowed: Sequence[np.dtype] | None = None) -> np.dtype:
     if type(pointer) is not Pointer:
-        raise operand_errors.not_a_pointer(instruction, name, pointer)
+        raise not_a_pointer(name, pointer)
     if allowed is not None and pointer.dtype not in allowed:
-        raise wrong_type(instruction, name, pointer.dtype, allowed)
+        raise wrong_type(name, pointer.dtype, allowed)
     return pointer.dtype
 
 
-def wrong_type(instruction: str, name: str, dtype: np.dtype, allowed: Iterable[np.dtype]) -> Fault:
+def wrong_type(name: str, dtype: np.dtype, allowed: Iterable[np.dtype]) -> Fault:
     return Fault(
-        "invalid",
-        f"`{name}` of {instruction} points to {dtype.name}, but must point to "
-        + " or ".join(dict.fromkeys(each.name for each in allowed)),
-        "convert the data with a vconv instruction, or reinterpret it with pointer.view(dtype)",
+        "wrong-pointer-type",
+        name=name,
+        dtype=dtype.name,
+        choices=" or ".join(dict.fromkeys(each.name for each in allowed)),
     )
 
 
-def scalar_of(instruction: str, value: Any, dtype: np.dtype) -> Any:
+def scalar_of(value: Any, dtype: np.dtype) -> Any:
     """Converted as an argument is in C. Subtracting 0 refuses text, and keeps the sign of -0.0."""
     try:
         if dtype.kind in "iu":
             return np.frombuffer(codec(dtype).encode(value - 0), dtype)[0]
         return dtype.type(float(value - 0))
     except (TypeError, ValueError, OverflowError):
-        raise Fault(
-            "invalid", f"`scalar` of {instruction} is {value!r}, which is no {dtype.name}", "pass one number"
-        ) from None
+        raise Fault("bad-scalar-operand", value=value, dtype=dtype.name) from None
 
 
-def strides(
-    instruction: str, name: str, lanes: Lanes, itemsize: int, blk: int, rep: int, most: tuple[int, int]
-) -> Layout:
+def strides(name: str, lanes: Lanes, itemsize: int, blk: int, rep: int, most: tuple[int, int]) -> Layout:
     """An operand's layout from its two strides, which count blocks. A destination's block stride 0 acts as 1."""
-    blk = operand_errors.field(instruction, f"{name}_blk", blk, most[0])
-    rep = operand_errors.field(instruction, f"{name}_rep", rep, most[1])
+    blk = field(f"{name}_blk", blk, most[0])
+    rep = field(f"{name}_rep", rep, most[1])
     return layout(lanes, itemsize, BLOCK * (blk or name == "dst"), BLOCK * rep)
 
 
-def report(core: Core, fault: Fault, severity: Severity = Severity.ERROR) -> None:
-    """A finding after which the instruction still runs."""
-    site = core.locate()
-    core.recorder.report((fault.kind, severity, site), lambda: replace(core.finding(fault, site, V), severity=severity))
-
-
-def warn_of_zero_stride(core: Core, instruction: str, target: Layout) -> None:
+def warn_of_zero_stride(core: Core, target: Layout) -> None:
     """Unless only the first block of each repeat is written, where the stride plays no part."""
     if target.lanes.places[1].max() * target.itemsize >= BLOCK:
-        message = f"`dst_blk` of {instruction} is 0, which the vendor leaves undefined; it is taken as 1"
-        report(core, Fault("invalid", message, "pass 1 for consecutive blocks"), Severity.WARNING)
+        core.report(Fault("zero-block-stride"))
 
 
-def check_repeats(
-    core: Core, instruction: str, name: str, target: Operand, written: Layout, source: Operand, read: Layout
-) -> None:
+def check_repeats(core: Core, name: str, target: Operand, written: Layout, source: Operand, read: Layout) -> None:
     """For instructions whose lanes do not correspond, so that only the rule across repeats applies."""
     may_meet = written.lanes.repeats > 1 and source.start < target.end and target.start < source.end
     if may_meet and Overlap.ACROSS_REPEATS in overlap(written, read, source.start - target.start):
-        report(core, illegal(instruction, name, target.label, Overlap.ACROSS_REPEATS))
+        core.report(illegal(name, target.label, Overlap.ACROSS_REPEATS))
 
 
 def values_of(operand: Operand, dtype: np.dtype) -> Array:

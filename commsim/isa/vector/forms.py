@@ -1,71 +1,75 @@
-"""The signatures of element-wise instructions."""
+"""The signatures of element-wise instructions. Calling a form defines one instruction that has it."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Concatenate, Generic
 
 from ...machine.core import Core
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
-from .element_types import scalar_of, type_of, vector_core
-from .elementwise import BINARY_STRIDES, Elementwise
+from ..definition import AscendC, Issued, P, V, variant
+from .element_types import dtypes, scalar_of, type_of
+from .elementwise import Elementwise
 
 
-class Binary(Elementwise):
-    operands = ("dst", "src0", "src1")
-    most_strides = BINARY_STRIDES
-
-    def __call__(
-        self, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
-        dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int,
-    ) -> None:  # fmt: skip
-        self.run(vector_core(), (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
-
-
-class Unary(Elementwise):
-    def __call__(
-        self, dst: Pointer, src: Pointer, repeat: int, dst_blk: int, src_blk: int, dst_rep: int, src_rep: int
-    ) -> None:
-        core = vector_core()
-        self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), self.settings(core))
-
-    def settings(self, core: Core) -> Sequence[Any]:
-        """What else `function` takes from the core, at issue."""
-        return ()
-
-
-class WithScalar(Elementwise):
-    def __call__(
-        self, dst: Pointer, src: Pointer, scalar: float, repeat: int,
-        dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
-    ) -> None:  # fmt: skip
-        core = vector_core()
-        value = scalar_of(self.name, scalar, type_of(self.name, "src", src))
-        self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (value,))
-
-
-class Shift(Elementwise):
-    def __call__(
-        self, dst: Pointer, src: Pointer, shift: int, repeat: int,
-        dst_blk: int, src_blk: int, dst_rep: int, src_rep: int, round_en: bool = False,
-    ) -> None:  # fmt: skip
-        """`shift` is at most the type's width. `round_en` adds the last bit that a signed right shift drops."""
-        core = vector_core()
-        shift = field(self.name, "shift", shift, 8 * type_of(self.name, "src", src).itemsize)
-        self.run(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (shift, bool(round_en)))
-
-    def is_bitwise(self, *scalars: Any) -> bool:
-        """Unless it rounds, which carries."""
-        _, rounds = scalars
-        return not rounds
-
-
-class Fill(Elementwise):
-    operands = ("dst",)
+@dataclass(frozen=True)
+class Form(Generic[P]):
+    body: Callable[Concatenate[Elementwise, Core, P], Issued]
+    operands: tuple[str, ...]
+    family: str
+    """Of its Ascend C calls."""
 
     def __call__(
-        self, dst: Pointer, scalar: float, repeat: int, dst_blk: int, src_blk: int, dst_rep: int, src_rep: int
-    ) -> None:
-        """The two source strides have no effect."""
-        core = vector_core()
-        value = scalar_of(self.name, scalar, type_of(self.name, "dst", dst))
-        self.run(core, (dst,), repeat, (dst_blk, dst_rep), (value,))
+        self, function: Callable[..., Any], types: str, meaning: str, ascend_c: str = "", **traits: bool
+    ) -> Callable[P, None]:
+        """`function` and `traits` are as `Elementwise` takes them. `ascend_c` names the call that issues it."""
+        row = Elementwise(function, self.operands, dtypes(types), **traits)
+        meaning += " An f32 `dst` also takes f16 sources." * row.widens + f" Types: {', '.join(types.split())}."
+        call = AscendC(self.family, (ascend_c,)) if ascend_c else None
+        return variant(self.body, row, V, meaning, types=dict.fromkeys(self.operands, row.types), ascend_c=call)
+
+
+def _binary(
+    row: Elementwise, core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
+    dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int,
+) -> Issued:  # fmt: skip
+    return row.op(core, (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
+
+
+def _unary(
+    row: Elementwise, core: Core, dst: Pointer, src: Pointer, repeat: int,
+    dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
+) -> Issued:  # fmt: skip
+    return row.op(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), row.settings(core))
+
+
+def _with_scalar(
+    row: Elementwise, core: Core, dst: Pointer, src: Pointer, scalar: float, repeat: int,
+    dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
+) -> Issued:  # fmt: skip
+    value = scalar_of(scalar, type_of("src", src))
+    return row.op(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (value,))
+
+
+def _shift(
+    row: Elementwise, core: Core, dst: Pointer, src: Pointer, shift: int, repeat: int,
+    dst_blk: int, src_blk: int, dst_rep: int, src_rep: int, round_en: bool = False,
+) -> Issued:  # fmt: skip
+    """`shift` is at most the type's width. `round_en` adds the last bit that a signed right shift drops."""
+    shift = field("shift", shift, 8 * type_of("src", src).itemsize)
+    return row.op(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (shift, bool(round_en)))
+
+
+def _fill(
+    row: Elementwise, core: Core, dst: Pointer, scalar: float, repeat: int,
+    dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
+) -> Issued:  # fmt: skip
+    """The two source strides have no effect."""
+    return row.op(core, (dst,), repeat, (dst_blk, dst_rep), (scalar_of(scalar, type_of("dst", dst)),))
+
+
+binary = Form(_binary, ("dst", "src0", "src1"), "BINARY")
+unary = Form(_unary, ("dst", "src"), "UNARY")
+with_scalar = Form(_with_scalar, ("dst", "src"), "WITH_SCALAR")
+shift = Form(_shift, ("dst", "src"), "WITH_SCALAR")
+fill = Form(_fill, ("dst",), "")

@@ -26,15 +26,11 @@ class Mask(NamedTuple):
     bits: int = (1 << 128) - 1
     counts: bool = False
 
-    def elements(self, instruction: str, times: int = 1) -> int:
+    def elements(self, times: int = 1) -> int:
         """In count mode, for an instruction that runs over them so many `times`."""
         count = self.bits & 0xFFFFFFFF
         if count * times > _MOST_ELEMENTS:
-            raise Fault(
-                "out-of-bounds",
-                f"{instruction} runs in count mode over {count * times} elements, which is more than UB holds",
-                "set_mask_count() does not load the mask; follow it with set_vector_mask(0, count)",
-            )
+            raise Fault("count-too-large", count=count * times)
         return count
 
 
@@ -101,13 +97,13 @@ def whole(width: int, repeats: int) -> Lanes:
 
 
 @lru_cache(maxsize=1024, typed=True)
-def enabled(instruction: str, mask: Mask, repeat: int, itemsize: int) -> Lanes:
+def enabled(mask: Mask, repeat: int, itemsize: int) -> Lanes:
     """`itemsize` is that of the instruction's widest type."""
     width = REPEAT_BYTES // itemsize
     if mask.counts:
-        count = mask.elements(instruction)
+        count = mask.elements()
         return Lanes(width, -(-count // width), count)
-    repeats, bits = field(instruction, "repeat", repeat, MOST_REPEATS), mask.bits & (1 << width) - 1
+    repeats, bits = field("repeat", repeat, MOST_REPEATS), mask.bits & (1 << width) - 1
     return Lanes(width, repeats, repeats * bits.bit_count(), ALL if bits.bit_count() == width else bits)
 
 

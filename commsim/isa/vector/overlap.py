@@ -47,16 +47,7 @@ def _cells(layout: Layout, start: int, unit: int) -> tuple[Array, Array]:
     return cells.reshape(-1), layout.lanes.places[0].repeat(pieces)
 
 
-def illegal(instruction: str, source: str, label: str, found: Overlap) -> Fault:
+def illegal(source: str, label: str, found: Overlap) -> Fault:
     if Overlap.ACROSS_REPEATS in found:
-        return Fault(
-            "invalid",
-            f"a later repeat of {instruction} reads, as `{source}`, what an earlier one wrote to {label}",
-            "use a separate destination; only vadd, vsub, vmul, vmax and vmin may accumulate, "
-            "with dst = src1 and a repeat stride of 0",
-        )
-    return Fault(
-        "invalid",
-        f"`dst` of {instruction}, {label}, overlaps `{source}` in part",
-        "within a repeat the two must coincide exactly or be disjoint",
-    )
+        return Fault("overlap-across-repeats", source=source, label=label)
+    return Fault("overlap-in-repeat", label=label, source=source)

@@ -1,41 +1,42 @@
 """Sums, maxima and minima over the lanes of a repeat, of a block or of a pair."""
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...log.recorder import Step
 from ...machine.core import Core
-from ...machine.current import issuing_core
 from ...machine.local_memory import BLOCK
+from ...machine.op import Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
+from ..definition import (
+    Issued,
+    V,
+    instruction,
+    query,
+    variant,
+)
 from .element_types import (
     FLOATS,
-    Instruction,
-    V,
     check_repeats,
+    dtypes,
     saturated,
     store,
     strides,
     tags_of,
     type_of,
     values_of,
-    vector_core,
 )
 from .lanes import REPEAT_BYTES, enabled, layout
 from .state import Register, State, register
 
-__all__ = [
-    "INDEX_VALUE", "ONLY_INDEX", "ONLY_VALUE", "VALUE_INDEX",
-    "get_acc_val", "vcadd", "vcgadd", "vcgmax", "vcgmin", "vcmax", "vcmin", "vcpadd",
-]  # fmt: skip
-
+CONSTANTS = {"Order_t": r"\w+_(VALUE|INDEX)"}
 VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX = range(4)
+_TYPES = dtypes(FLOATS)
+_OPERANDS = {"dst": _TYPES, "src": _TYPES}
 _MOST_STRIDE = 65535
 
 
@@ -54,135 +55,123 @@ class Fold(NamedTuple):
 _SUM, _MAX, _MIN = Fold(np.add, 0), Fold(np.maximum, -np.inf), Fold(np.minimum, np.inf)
 
 
+class Reduction(NamedTuple):
+    fold: Fold
+    group_bytes: int
+    """Of the lanes that give one result; 0 for a pair."""
+
+
 class Groups:
     """One instruction's source, cut into groups of adjacent lanes. Those with no enabled lane give no result."""
 
-    def __init__(self, core: Core, of: "Reduction", src: Pointer, repeat: int, src_blk: int, src_rep: int) -> None:
-        state = core.unit(State)
-        self.core, self.of, self.src, self.saturates = core, of, src, state.saturates
-        self.dtype = type_of(of.name, "src", src, of.types)
-        size = self.dtype.itemsize
-        self.lanes = enabled(of.name, state.mask, repeat, size)
-        self.read = strides(of.name, "src", self.lanes, size, src_blk, src_rep, (_MOST_STRIDE, _MOST_STRIDE))
-        self.size = of.group(size)
-        self.results = self.lanes.grouped(self.size)
+    source: Operand
 
-    @cached_property
-    def source(self) -> Operand:
-        return self.core.operand(self.of.name, "src", self.src, self.read.pattern)
+    def __init__(self, core: Core, of: Reduction, src: Pointer, repeat: int, src_blk: int, src_rep: int) -> None:
+        state = core.unit(State)
+        self.fold, self.src, self.saturates = of.fold, src, state.saturates
+        self.dtype = type_of("src", src, _TYPES)
+        size = self.dtype.itemsize
+        self.lanes = enabled(state.mask, repeat, size)
+        self.read = strides("src", self.lanes, size, src_blk, src_rep, (_MOST_STRIDE, _MOST_STRIDE))
+        self.size = of.group_bytes // size or 2
+        self.results = self.lanes.grouped(self.size)
 
     def rows(self, values: Array, filler: float) -> Array:
         return self.lanes.spread(values, filler).reshape(-1, self.size)
 
     def folded(self) -> Array:
-        rows = self.rows(values_of(self.source, self.dtype), self.of.fold.neutral)
-        return self.results.pick(self.of.fold.tree(rows, self.saturates))
+        rows = self.rows(values_of(self.source, self.dtype), self.fold.neutral)
+        return self.results.pick(self.fold.tree(rows, self.saturates))
 
-    def tags(self, step: Step) -> Array | None:
-        tags = self.core.uninit.computed(tags_of(self.core, self.source), step)
+    def tags(self, core: Core, step: Step) -> Array | None:
+        tags = core.uninit.computed(tags_of(core, self.source), step)
         return None if tags is None else self.results.pick(self.rows(tags, 0).max(axis=1))
 
-    def write(self, dst: Pointer, dst_rep: int, itemsize: int, results: Callable[[], Array]) -> None:
-        """`dst_rep` counts the results of one repeat, each of `itemsize` bytes."""
-        core, name = self.core, self.of.name
-        type_of(name, "dst", dst, (self.dtype,))
-        pitch = field(name, "dst_rep", dst_rep, _MOST_STRIDE) * self.results.width * itemsize
+    def op(self, core: Core, dst: Pointer, dst_rep: int, order: int = ONLY_VALUE) -> Issued:
+        """`dst_rep` counts the results of one repeat."""
+        type_of("dst", dst, (self.dtype,))
+        itemsize = {ONLY_VALUE: self.dtype.itemsize, ONLY_INDEX: 4}.get(order, 2 * self.dtype.itemsize)
+        pitch = field("dst_rep", dst_rep, _MOST_STRIDE) * self.results.width * itemsize
         if not self.lanes.count:
-            return
+            return None
         written = layout(self.results, itemsize, BLOCK, pitch)
-        alignment = min(self.results.width * itemsize, BLOCK)
-        target = core.operand(name, "dst", dst, written.pattern, alignment=alignment)
-        check_repeats(core, name, "src", target, written, self.source, self.read)
-        core.issue(V, (self.source,), (target,), lambda step: store(target, results(), self.tags(step)))
+        target = core.operand("dst", dst, written.pattern, alignment=min(self.results.width * itemsize, BLOCK))
+        self.source = core.operand("src", self.src, self.read.pattern)
+        check_repeats(core, "src", target, written, self.source, self.read)
+        return Op(V, (self.source,), (target,), _reduce, (target, self, order))
 
 
-class Reduction(Instruction):
-    def __init__(self, name: str, fold: Fold, group: Callable[[int], int], meaning: str) -> None:
-        """`group` gives the lanes of a group from the element's size."""
-        super().__init__(name, meaning, FLOATS)
-        self.fold, self.group = fold, group
+def _reduce(core: Core, step: Step, target: Operand, groups: Groups, order: int) -> None:
+    results, size = groups.folded(), groups.dtype.itemsize
+    if order != ONLY_VALUE:
+        values = values_of(groups.source, groups.dtype)
+        lane = groups.rows((values == results[groups.lanes.places[0]]) | np.isnan(values), 0).argmax(axis=1)
+        if order == ONLY_INDEX:
+            results = lane.astype(np.uint32)
+        else:
+            pair = [results.view(f"u{size}"), lane.astype(f"u{size}")]
+            results = np.stack(pair if order == VALUE_INDEX else pair[::-1], axis=1).view(f"u{2 * size}")
+    store(target, results, groups.tags(core, step))
 
 
-class PartReduction(Reduction):
-    def __call__(self, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int) -> None:
-        """The results of a repeat are consecutive, and `dst_rep` counts their whole length.
-
-        A result whose lanes are all disabled is not written.
-        """
-        groups = Groups(vector_core(), self, src, repeat, src_blk, src_rep)
-        groups.write(dst, dst_rep, groups.dtype.itemsize, groups.folded)
+def _accumulate(core: Core, step: Step, total: Operand, groups: Groups) -> None:
+    value, tags = np.add.accumulate(groups.folded())[-1:], groups.tags(core, step)
+    bits = (saturated(value) if groups.saturates else value).view(f"u{value.itemsize}")
+    store(total, bits.astype(np.uint64), None if tags is None else tags.max(keepdims=True))
 
 
-class RepeatSum(Reduction):
-    def __call__(
-        self, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int, mode: bool = False
-    ) -> None:
-        """Adjacent lanes are added in a balanced tree, with disabled ones as 0.
+@instruction(V, types=_OPERANDS)
+def vcadd(
+    core: Core, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int, mode: bool = False
+) -> Issued:
+    """The sum of each repeat. Types: f16, f32.
 
-        Mode 0 writes one element a repeat, in count mode too, and `dst_rep` counts elements. Mode 1 writes
-        no memory and leaves the total for `get_acc_val`; the repeats' sums are assumed to be added in order.
-        """
-        core = vector_core()
-        groups = Groups(core, self, src, repeat, src_blk, src_rep)
-        if not field(self.name, "mode", bool(mode) if isinstance(mode, np.bool_) else mode, 1):
-            groups.write(dst, dst_rep, groups.dtype.itemsize, groups.folded)
-        elif groups.lanes.count:
-            total = register(core, Register.ACC_VAL, 8)
+    Adjacent lanes are added in a balanced tree, with disabled ones as 0.
 
-            def effect(step: Step) -> None:
-                value, tags = np.add.accumulate(groups.folded())[-1:], groups.tags(step)
-                bits = (saturated(value) if groups.saturates else value).view(f"u{value.itemsize}")
-                store(total, bits.astype(np.uint64), None if tags is None else tags.max(keepdims=True))
-
-            core.issue(V, (groups.source,), (total,), effect)
+    Mode 0 writes one element a repeat, in count mode too, and `dst_rep` counts elements. Mode 1 writes
+    no memory and leaves the total for `get_acc_val`; the repeats' sums are assumed to be added in order.
+    """
+    groups = Groups(core, Reduction(_SUM, REPEAT_BYTES), src, repeat, src_blk, src_rep)
+    if not field("mode", bool(mode) if isinstance(mode, np.bool_) else mode, 1):
+        return groups.op(core, dst, dst_rep)
+    if not groups.lanes.count:
+        return None
+    total, groups.source = register(core, Register.ACC_VAL, 8), core.operand("src", src, groups.read.pattern)
+    return Op(V, (groups.source,), (total,), _accumulate, (total, groups))
 
 
-class RepeatExtreme(Reduction):
-    def __call__(
-        self, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int,
-        order: int = VALUE_INDEX,
-    ) -> None:  # fmt: skip
-        """`order` is VALUE_INDEX, INDEX_VALUE, ONLY_VALUE or ONLY_INDEX, and `dst_rep` counts such results.
+def _extreme(
+    fold: Fold, core: Core, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int,
+    order: int = VALUE_INDEX,
+) -> Issued:  # fmt: skip
+    """Types: f16, f32. `order` is VALUE_INDEX, INDEX_VALUE, ONLY_VALUE or ONLY_INDEX; `dst_rep` counts such results.
 
-        The index is the first lane that holds the value, as an unsigned integer of the value's width;
-        alone, it has 32 bits.
-        """
-        groups = Groups(vector_core(), self, src, repeat, src_blk, src_rep)
-        order, size = field(self.name, "order", order, ONLY_INDEX), groups.dtype.itemsize
-        itemsize = {ONLY_VALUE: size, ONLY_INDEX: 4}.get(order, 2 * size)
-
-        def results() -> Array:
-            best = groups.folded()
-            if order == ONLY_VALUE:
-                return best
-            values = values_of(groups.source, groups.dtype)
-            lane = groups.rows((values == best[groups.lanes.places[0]]) | np.isnan(values), 0).argmax(axis=1)
-            if order == ONLY_INDEX:
-                return np.asarray(lane, np.uint32)
-            pair = [best.view(f"u{size}"), lane.astype(f"u{size}")]
-            return np.stack(pair if order == VALUE_INDEX else pair[::-1], axis=1).view(f"u{itemsize}")
-
-        groups.write(dst, dst_rep, itemsize, results)
+    The index is the first lane that holds the value, as an unsigned integer of the value's width;
+    alone, it has 32 bits.
+    """
+    groups = Groups(core, Reduction(fold, REPEAT_BYTES), src, repeat, src_blk, src_rep)
+    return groups.op(core, dst, dst_rep, field("order", order, ONLY_INDEX))
 
 
-def _repeat(itemsize: int) -> int:
-    return REPEAT_BYTES // itemsize
+def _of_parts(
+    row: Reduction, core: Core, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int
+) -> Issued:
+    """Types: f16, f32. The results of a repeat are consecutive, and `dst_rep` counts their whole length.
+
+    A result whose lanes are all disabled is not written.
+    """
+    return Groups(core, row, src, repeat, src_blk, src_rep).op(core, dst, dst_rep)
 
 
-def _block(itemsize: int) -> int:
-    return BLOCK // itemsize
+vcmax = variant(_extreme, _MAX, V, "The maximum of each repeat, and its lane.", types=_OPERANDS)
+vcmin = variant(_extreme, _MIN, V, "The minimum of each repeat, and its lane.", types=_OPERANDS)
+vcgadd = variant(_of_parts, Reduction(_SUM, BLOCK), V, "The sum of each block, as `vcadd` adds.", types=_OPERANDS)
+vcgmax = variant(_of_parts, Reduction(_MAX, BLOCK), V, "The maximum of each block.", types=_OPERANDS)
+vcgmin = variant(_of_parts, Reduction(_MIN, BLOCK), V, "The minimum of each block.", types=_OPERANDS)
+vcpadd = variant(_of_parts, Reduction(_SUM, 0), V, "The sum of each pair of adjacent lanes.", types=_OPERANDS)
 
 
-vcadd = RepeatSum("vcadd", _SUM, _repeat, "The sum of each repeat.")
-vcmax = RepeatExtreme("vcmax", _MAX, _repeat, "The maximum of each repeat, and its lane.")
-vcmin = RepeatExtreme("vcmin", _MIN, _repeat, "The minimum of each repeat, and its lane.")
-vcgadd = PartReduction("vcgadd", _SUM, _block, "The sum of each block, added as `vcadd` does.")
-vcgmax = PartReduction("vcgmax", _MAX, _block, "The maximum of each block.")
-vcgmin = PartReduction("vcgmin", _MIN, _block, "The minimum of each block.")
-vcpadd = PartReduction("vcpadd", _SUM, lambda _: 2, "The sum of each pair of adjacent lanes.")
-
-
-def get_acc_val() -> int:
+@query()
+def get_acc_val(core: Core) -> int:
     """The bits of the total that `vcadd` left in mode 1. Reading them takes a flag from PIPE_V to PIPE_S."""
-    core = issuing_core()
     return int.from_bytes(core.scalar.read(register(core, Register.ACC_VAL)), "little", signed=True)

@@ -1,6 +1,7 @@
 """Conversions between element types, in each rounding mode."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,12 +9,20 @@ import numpy as np
 
 from ...errors import Fault
 from ...machine.core import Core
+from ...machine.pointer import Pointer
 from ...memory.pattern import Array
+from ..definition import (
+    AscendC,
+    V,
+    variant,
+)
 from .element_types import BYTE, TYPES, same_size
-from .forms import Unary
+from .elementwise import Elementwise
+from .forms import unary
 from .lanes import Lanes
 from .state import State
 
+Convert = Callable[[Pointer, Pointer, int, int, int, int, int], None]
 MODES = {
     "": "",
     "r": ", to nearest with ties to even",
@@ -104,49 +113,56 @@ def _holders(dtype: np.dtype) -> list[np.dtype]:
     return [each for each in same_size(dtype) if {each, dtype} != {TYPES["f16"], _BF16}]
 
 
-class Conversion(Unary):
-    def __init__(self, name: str, function: Callable[..., Array], source: str, target: str, meaning: str) -> None:
-        """The name gives the types, so a pointer may be of any type of their size, except another float."""
-        stored, result = (BYTE if each == "s4" else TYPES[each] for each in (source, target))
-        super().__init__(name, lambda x, *settings: function(x.view(stored), *settings), "", "")
-        self.packed = {operand for operand, each in (("src", source), ("dst", target)) if each == "s4"}
-        self.__doc__ = meaning + " An s4 operand is a pointer to bytes, low half first." * bool(self.packed)
-        self.source_types = dict.fromkeys(_holders(result), _holders(stored))
+@dataclass(eq=False, kw_only=True)
+class _Conversion(Elementwise):
+    """The name gives the types, so a pointer may be of any type of their size, except another float."""
+
+    stored: np.dtype
+    packed: str
+    """The operand that holds s4, if any."""
+    scales: bool
+
+    def source_types(self, dtype: np.dtype) -> list[np.dtype]:
+        return _holders(self.stored)
+
+    def settings(self, core: Core) -> Sequence[Any]:
+        return (core.unit(State).deq_scale,) if self.scales else ()
 
     def lanes_of(self, lanes: Lanes, name: str) -> Lanes:
-        if name not in self.packed:
+        if name != self.packed:
             return lanes
         pairs = lanes.grouped(2)
         if 2 * pairs.count != lanes.count:
-            raise Fault(
-                "invalid",
-                f"the mask of {self.name} enables half a byte of `{name}`",
-                "enable s4 lanes in pairs, or give an even count",
-            )
+            raise Fault("half-byte-mask", name=name)
         return pairs
 
 
-class Dequantization(Conversion):
-    def __init__(self, name: str) -> None:
-        meaning = "s32 to f16, times the factor of `set_deqscale`, to nearest with ties to even."
-        super().__init__(name, lambda x, scale: (x * scale).astype(np.float16), "s32", "f16", meaning)
+def _conversion(function: Callable[..., Array], source: str, target: str, meaning: str, mode: str | None) -> Convert:
+    """With no `mode`, it scales."""
+    stored, result = (BYTE if each == "s4" else TYPES[each] for each in (source, target))
+    packed = "src" if source == "s4" else "dst" if target == "s4" else ""
+    row = _Conversion(
+        lambda x, *settings: function(x.view(stored), *settings),
+        unary.operands,
+        tuple(_holders(result)),
+        stored=stored,
+        packed=packed,
+        scales=mode is None,
+    )
+    meaning += " An s4 operand is a pointer to bytes, low half first." * bool(packed)
+    cast = None if packed else AscendC("CONVERSION", (source, target, mode or ""))
+    return variant(unary.body, row, V, meaning, types={"dst": (result,), "src": (stored,)}, ascend_c=cast)
 
-    def settings(self, core: Core) -> Sequence[Any]:
-        return (core.unit(State).deq_scale,)
+
+def dequantization() -> Convert:
+    meaning = "s32 to f16, times the factor of `set_deqscale`, to nearest with ties to even."
+    return _conversion(lambda x, scale: (x * scale).astype(np.float16), "s32", "f16", meaning, None)
 
 
-def conversions(source: str, target: str, suffixes: str = "") -> list[Conversion]:
+def conversions(source: str, target: str, suffixes: str = "") -> list[Convert]:
     """The instruction with no suffix, which is exact or rounds as `r` does, and then one for each suffix."""
     result = "an integral f32" if source == target else target
     saturation = " It saturates, and NaN gives 0." if target[0] in "su" and "f" in source else ""
     saturation = saturation or " It saturates." * ((source, target) in (("s32", "s16"), ("s64", "s32")))
-    return [
-        Conversion(
-            f"vconv_{source}2{target}{mode}",
-            converter(source, target, mode),
-            source,
-            target,
-            f"{source} to {result}{MODES[mode or 'r' * bool(suffixes)]}.{saturation}",
-        )
-        for mode in ("", *suffixes)
-    ]
+    meanings = {mode: f"{source} to {result}{MODES[mode or 'r' * bool(suffixes)]}." for mode in ("", *suffixes)}
+    return [_conversion(converter(source, target, m), source, target, meanings[m] + saturation, m) for m in meanings]

@@ -109,7 +109,7 @@ class Journal:
             if is_write == writes:
                 elements, at = np.flatnonzero(touched), (_V, step[1], clock, site)
                 operand = Operand(buffer, buffer.start + size * int(elements[0]), indexed(size, elements - elements[0]))
-                self._core.hazards.access(at, [operand] * (not is_write), [operand] * is_write)
+                self._core.touch(at, [operand] * (not is_write), [operand] * is_write)
                 yield operand
 
 

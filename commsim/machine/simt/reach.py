@@ -6,9 +6,9 @@ import numpy as np
 
 from ...errors import Fault
 from ...memory.buffer import GM, Buffer
-from ...memory.pattern import Array, dense
-from .. import operand_errors
+from ...memory.pattern import Array
 from ..local_memory import LocalBuffer
+from ..operand_errors import misaligned, not_a_pointer, out_of_bounds, wrong_space
 from ..pointer import Pointer
 from .thread_context import Context
 from .thread_values import Pointers, offsets, spread
@@ -41,7 +41,7 @@ class Reach(NamedTuple):
 
 def as_pointers(instruction: str, pointer: Any) -> Pointers:
     if type(pointer) not in (Pointer, Pointers):
-        raise operand_errors.not_a_pointer(instruction, "address", pointer)
+        raise not_a_pointer("address", pointer, instruction=instruction)
     return spread(pointer)
 
 
@@ -62,19 +62,18 @@ def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threa
     low, high = int(addresses[addresses.argmin()]), int(addresses[addresses.argmax()]) + size
     if type(buffer) is LocalBuffer:
         if buffer.owner != context.core.serial:
-            context.core.operand(what, "p", Pointer(buffer, low, dtype), dense(1, 1), alignment=1)
+            raise Fault("foreign-local-buffer", name="p", buffer=buffer.name, instruction=what)
     elif buffer.space != GM:
-        raise operand_errors.wrong_space(f"a thread's {what}", "p", Pointer(buffer, low, dtype), GM)
+        raise wrong_space("p", buffer, GM, instruction=f"a thread's {what}")
     if low < buffer.start or high > buffer.end or buffer.freed_at is not None:
         lane = np.argmax((addresses < buffer.start) | (addresses + size > buffer.end))
         at = int(addresses[lane])
-        raise _of_thread(operand_errors.out_of_bounds(what, "p", buffer, at, at + size), what, threads[lane])
+        raise out_of_bounds("p", buffer, at, at + size, operand=_operand(what, threads[lane]))
     if np.count_nonzero(addresses & size - 1):
         lane = np.argmax(addresses % size)
-        raise _of_thread(operand_errors.misaligned(what, "p", buffer, int(addresses[lane]), size), what, threads[lane])
+        raise misaligned("p", buffer, int(addresses[lane]), size, operand=_operand(what, threads[lane]))
     return Reach(buffer, dtype, threads, addresses, low, high)
 
 
-def _of_thread(fault: Fault, what: str, thread: int) -> Fault:
-    fault.message = fault.message.replace(f"`p` of {what}", f"thread {thread}'s {what}", 1)
-    return fault
+def _operand(what: str, thread: int) -> str:
+    return f"thread {thread}'s {what}"

@@ -62,8 +62,8 @@ class Context:
         """
         core = self.core
         core.instructions += instructions
-        if core.instructions >= core.turn_ends + (0 if are_together else _GRACE) and not self.is_rehearsal:
-            core.end_turn()
+        if core.instructions >= core.slice_ends + (0 if are_together else _GRACE) and not self.is_rehearsal:
+            core.waits.end_slice()
 
 
 def whole_warps(mask: Array) -> Array:

@@ -51,8 +51,7 @@ class Pointers:
 
     def __getitem__(self, element: Any) -> NoReturn:
         """Threads' own accesses never come here."""
-        message = "a volatile pointer, or one that differs between threads, is indexed outside the code of a thread"
-        raise Fault("invalid", message, "index it in a SIMT function, or in a plain function or method that it calls")
+        raise Fault("per-thread-pointer-outside")
 
     def __setitem__(self, element: Any, value: Any) -> NoReturn:
         self.__getitem__(element)
@@ -107,11 +106,7 @@ class Lists:
         (_, result), *others = self.running()
         for threads, items in others:
             if len(items) != len(result):
-                raise Fault(
-                    "invalid",
-                    f"a list has {len(result)} items in some threads and {len(items)} in others",
-                    "give it the same length in all threads, as an array in C has",
-                )
+                raise Fault("list-lengths-differ", count=len(result), count2=len(items))
             result = [merge(threads, *pair, ".") for pair in zip(items, result, strict=True)]
         return iter(result)
 
@@ -137,10 +132,9 @@ def offsets(index: Any) -> Any:
     if isinstance(index, int | np.integer | np.bool_):
         return int(index)
     if isinstance(index, NUMBERS):
-        message = f"a pointer is indexed with {type_of(index).name}"
-        raise Fault("invalid", message, "divide with //, or convert with np.int32(...)")
+        raise Fault("float-offset", index=type_of(index).name)
     found = f"a {type(index).__name__}" if isinstance(index, tuple | slice) else repr(index)
-    raise Fault("invalid", f"a pointer is indexed with {found}", "give one integer, such as threadIdx.x")
+    raise Fault("thread-bad-index", found=found)
 
 
 @cache
@@ -172,7 +166,7 @@ def converted(value: Any, dtype: np.dtype) -> Any:
         return value if value.dtype == dtype else value.astype(dtype)
     if not isinstance(value, int | float):
         found = f"a {type(value).__name__}" if isinstance(value, tuple | list | Lists) else repr(value)
-        raise Fault("invalid", f"a thread cannot turn {found} into {dtype.name}", "pass a number")
+        raise Fault("thread-cannot-convert", found=found, dtype=dtype.name)
     try:
         return dtype.type(value)
     except OverflowError:
@@ -214,11 +208,7 @@ def merge(mask: Array, new: Any, old: Any, name: str) -> Any:
     elif isinstance(new, str | np.dtype) and new == old:
         return new
     what = "a value" if name.startswith(".") else f"`{name}`"
-    raise Fault(
-        "invalid",
-        f"{what} would be one {type(new).__name__} in some threads and another {type(old).__name__} in others",
-        "only numbers, pointers of one type, and tuples and lists of those can differ between threads",
-    )
+    raise Fault("thread-kinds-differ", what=what, type=type(new).__name__, type2=type(old).__name__)
 
 
 def _merge_pointers(mask: Array, new: Pointers, old: Pointers) -> Pointers | None:

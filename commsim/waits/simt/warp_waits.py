@@ -26,6 +26,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...memory.scatter import bits
 from ...pipes import Timeline
+from ..spin import spin_of
 
 _REMEMBERED = 1024  # accesses; a turn with more of them is work, not a wait
 _RECENT_WRITES = 64
@@ -156,7 +157,7 @@ class Waits:
         self._sights.append(_Sight(self._count, reach, site, polled))
         self._count += 1
         if not self._spinning and polled is None:
-            self._core.spin.did_something_new()
+            self._core.waits.progressed()
 
     def _turned(self, number: int, jump: Operation, barriers: int) -> None:
         warp = self._warps.setdefault((number, jump), _Warp(-_REMEMBERED, is_counted=jump.is_counted))
@@ -196,7 +197,7 @@ class Waits:
             for address in poll.reach.addresses.tolist()
         }
         turns = [warp.turns - 1 for warp in warps if warp.is_counted or warp.turns <= _SURE_TURNS]
-        allowed = self._core.spin.sleep_on(sorted(words), min(turns, default=0), not turns, self._describe)
+        allowed = spin_of(self._core).sleep_on(sorted(words), min(turns, default=0), not turns, self._describe)
         for warp in warps:
             warp.allowed = max(warp.allowed, allowed)
 

@@ -98,44 +98,22 @@ constexpr uint8_t dense_stride() { return sizeof(T) < sizeof(U) ? 8 * sizeof(T) 
 
 using Conversion = decltype(&vconv_f162f32);
 
-// The instruction that converts From to To, or null if there is none.
+// The instruction that converts From to To in one rounding mode, or null if there is none.
+template <typename To, typename From, AscendC::RoundMode>
+constexpr Conversion converter = nullptr;
+
+// Types that have no instruction for each mode convert alike in all.
 template <typename To, typename From>
 Conversion conversion(AscendC::RoundMode mode)
 {
-#define COMMSIM_IS(F, T) constexpr (std::is_same_v<From, F> && std::is_same_v<To, T>)
-#define COMMSIM_EXACT(F, T, name) if COMMSIM_IS(F, T) return name;
-#define COMMSIM_ROUNDED(F, T, name, odd)                                                     \
-    if COMMSIM_IS(F, T) {                                                                    \
-        const Conversion by_mode[] = {name, name##r, name##f, name##c, name##a, name##z, odd}; \
-        return by_mode[static_cast<int>(mode)];                                              \
-    }
-    COMMSIM_ROUNDED(float, half, vconv_f322f16, vconv_f322f16o)
-    COMMSIM_ROUNDED(float, bfloat16_t, vconv_f322bf16, nullptr)
-    COMMSIM_ROUNDED(float, float, vconv_f322f32, nullptr)
-    COMMSIM_ROUNDED(float, int16_t, vconv_f322s16, nullptr)
-    COMMSIM_ROUNDED(float, int32_t, vconv_f322s32, nullptr)
-    COMMSIM_ROUNDED(float, int64_t, vconv_f322s64, nullptr)
-    COMMSIM_ROUNDED(half, int8_t, vconv_f162s8, nullptr)
-    COMMSIM_ROUNDED(half, uint8_t, vconv_f162u8, nullptr)
-    COMMSIM_ROUNDED(half, int16_t, vconv_f162s16, nullptr)
-    COMMSIM_ROUNDED(half, int32_t, vconv_f162s32, nullptr)
-    COMMSIM_ROUNDED(bfloat16_t, int32_t, vconv_bf162s32, nullptr)
-    COMMSIM_ROUNDED(int16_t, half, vconv_s162f16, nullptr)
-    COMMSIM_ROUNDED(int32_t, float, vconv_s322f32, nullptr)
-    COMMSIM_ROUNDED(int64_t, float, vconv_s642f32, nullptr)
-    COMMSIM_EXACT(half, float, vconv_f162f32)
-    COMMSIM_EXACT(bfloat16_t, float, vconv_bf162f32)
-    COMMSIM_EXACT(int8_t, half, vconv_s82f16)
-    COMMSIM_EXACT(uint8_t, half, vconv_u82f16)
-    COMMSIM_EXACT(int16_t, float, vconv_s162f32)
-    COMMSIM_EXACT(int32_t, half, vconv_deq)
-    COMMSIM_EXACT(int32_t, int16_t, vconv_s322s16)
-    COMMSIM_EXACT(int32_t, int64_t, vconv_s322s64)
-    COMMSIM_EXACT(int64_t, int32_t, vconv_s642s32)
-#undef COMMSIM_IS
-#undef COMMSIM_EXACT
-#undef COMMSIM_ROUNDED
-    return nullptr;
+    using Mode = AscendC::RoundMode;
+    const Conversion by_mode[] = {
+        converter<To, From, Mode::CAST_NONE>, converter<To, From, Mode::CAST_RINT>,
+        converter<To, From, Mode::CAST_FLOOR>, converter<To, From, Mode::CAST_CEIL>,
+        converter<To, From, Mode::CAST_ROUND>, converter<To, From, Mode::CAST_TRUNC>,
+        converter<To, From, Mode::CAST_ODD>,
+    };
+    return by_mode[by_mode[1] ? static_cast<int>(mode) : 0];
 }
 
 } // namespace commsim
@@ -204,32 +182,15 @@ void SetVectorMask(int32_t length)
         Name<T, isSetMask>(dst, src, scalar, commsim::Lanes::counted(count), 1, {});                                   \
     }
 
-COMMSIM_BINARY(Add, vadd)
-COMMSIM_BINARY(Sub, vsub)
-COMMSIM_BINARY(Mul, vmul)
-COMMSIM_BINARY(Div, vdiv)
-COMMSIM_BINARY(Max, vmax)
-COMMSIM_BINARY(Min, vmin)
-COMMSIM_BINARY(And, vand)
-COMMSIM_BINARY(Or, vor)
-COMMSIM_BINARY(MulAddDst, vmla)
-COMMSIM_BINARY(FusedMulAdd, vmadd)
-COMMSIM_UNARY(Abs, vabs)
-COMMSIM_UNARY(Exp, vexp)
-COMMSIM_UNARY(Ln, vln)
-COMMSIM_UNARY(Not, vnot)
-COMMSIM_UNARY(Reciprocal, vrec)
-COMMSIM_UNARY(Relu, vrelu)
-COMMSIM_UNARY(Rsqrt, vrsqrt)
-COMMSIM_UNARY(Sqrt, vsqrt)
-COMMSIM_WITH_SCALAR(Adds, vadds)
-COMMSIM_WITH_SCALAR(Muls, vmuls)
-COMMSIM_WITH_SCALAR(Maxs, vmaxs)
-COMMSIM_WITH_SCALAR(Mins, vmins)
-COMMSIM_WITH_SCALAR(Axpy, vaxpy)
-COMMSIM_WITH_SCALAR(LeakyRelu, vlrelu)
-COMMSIM_WITH_SCALAR(ShiftLeft, vshl)
-COMMSIM_WITH_SCALAR(ShiftRight, vshr)
+#define COMMSIM_CONVERSION(From, To, MODE, instruction) \
+    }                                                   \
+    template <>                                         \
+    inline constexpr commsim::Conversion commsim::converter<To, From, AscendC::RoundMode::MODE> = instruction; \
+    namespace AscendC {
+
+// One line for each instruction whose definition names an Ascend C call.
+#include "commsim_vector_calls.h"
+#undef COMMSIM_CONVERSION
 #undef COMMSIM_BINARY
 #undef COMMSIM_UNARY
 #undef COMMSIM_WITH_SCALAR

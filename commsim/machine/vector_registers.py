@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...machine import uninit
-from ...machine.operand import Operand
-from ...machine.pointer import as_dtype
-from ...machine.taint import Derived
-from ...memory.pattern import Array
-from ...memory.poison import POISON_BYTE
+from ..memory.pattern import Array
+from ..memory.poison import POISON_BYTE, merged
+from .operand import Operand
+from .pointer import as_dtype
+from .taint import Derived
 
 VECTOR_REG_WIDTH = 256
 """The bytes in a register."""
@@ -111,7 +110,7 @@ def blend(parts: Sequence[tuple[Lineage, Enabled]], size: int) -> Lineage:
         for load, kept in lineage.loads:
             loads[load] = loads.get(load, 0) | kept & on.bits
         if lineage.tags is not None:
-            tags = uninit.merged(tags, lineage.tags * on.by_byte)
+            tags = merged(tags, lineage.tags * on.by_byte)
     if tags is not None:
         tags = tags.reshape(-1, size).max(axis=1).repeat(size) if tags.any() else None
     sources = [(lineage.source, 0, 0) for lineage, _ in parts if lineage.source is not None]

@@ -1,0 +1,103 @@
+"""The words for what goes wrong within one core: races in local memory, and flags that do not pair up."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..pipes import Timeline, core_identity
+from .advice import between, in_library_terms, local_edge
+from .findings import Edit, Finding, Kind, Site
+
+_WAIT_FOR_EACH = "give every set its wait before the kernel ends"
+
+
+class LocalAccess(NamedTuple):
+    at: Site
+    timeline: int
+    is_write: bool
+    buffer: str
+    label: str
+    space: str
+
+    @property
+    def site(self) -> Site:
+        return replace(
+            self.at, role="write" if self.is_write else "read", subject=f"{self.label} in {self.space.upper()}"
+        )
+
+    @property
+    def unit(self) -> str:
+        name = Timeline(self.timeline).pipe.name
+        return "the scalar unit" if name == "S" else name
+
+
+def pipe_race(first: LocalAccess, second: LocalAccess, free_event_id: int, library_fix: str) -> Finding:
+    a, b, name = first.site, second.site, second.buffer
+    advice = local_edge(a, first.timeline, b, second.timeline, event_id=free_event_id)
+    one, other = f"an earlier {first.unit} instruction" if first.unit == second.unit else first.unit, second.unit
+    if not second.is_write:
+        message = f"{other} can read `{name}` before {one} has written it"
+    elif first.is_write:
+        message = f"{other} can write `{name}` before {one} has finished writing it"
+    else:
+        message = f"{other} can overwrite `{name}` while {one} is still reading it"
+    if first.buffer != name:
+        message += f" as `{first.buffer}`"
+    return Finding(Kind.RACE, message, (a, b), **in_library_terms(advice, library_fix, a, b)._asdict())
+
+
+def register_race(first: LocalAccess, second: LocalAccess) -> Finding:
+    one, other = ("store" if each.is_write else "load" for each in (first, second))
+    code = f"reg.LocalMemBar(reg.MemType.VEC_{one.upper()}, reg.MemType.VEC_{other.upper()})"
+    return Finding(
+        Kind.RACE,
+        f"a register {other} can overtake an earlier {one} of `{second.buffer}`",
+        (first.site, second.site),
+        why="inside a vector function, accesses through different registers can finish in either order",
+        fix=f"add {code} {between(first.site, second.site)}",
+        edits=(Edit(second.at.file, second.at.line, (code,)),),
+    )
+
+
+def scatter_race(store: LocalAccess, first_lane: int, second_lane: int) -> Finding:
+    return Finding(
+        Kind.RACE,
+        f"lanes {first_lane} and {second_lane} of a Scatter write different values to one element of `{store.buffer}`",
+        (store.site, store.site),
+        why="which of them is kept is not defined",
+        fix="give each enabled lane its own index",
+    )
+
+
+def set_twice(flag: str, first: Site, second: Site) -> Finding:
+    return Finding(
+        Kind.EVENT,
+        f"flag {flag} is set twice with no wait in between",
+        (replace(first, role="sets"), replace(second, role="again")),
+        why="a flag is one bit, so the second set is lost and a later wait or barrier can hang",
+        fix=f"add cce.wait_flag{flag} before the second set, or give that set another event id",
+    )
+
+
+def left_set(flag: str, site: Site) -> Finding:
+    return Finding(
+        Kind.EVENT,
+        f"flag {flag} is still set when the kernel ends",
+        (replace(site, role="sets"),),
+        why="the flag outlives the kernel, so the next kernel's wait for it passes too early",
+        fix=f"add cce.wait_flag{flag} before the kernel returns, or drop the set",
+    )
+
+
+def unreceived(flag_id: int, receiver: int, site: Site) -> Finding:
+    index, kind = core_identity(receiver)
+    message = f"cross-core flag {flag_id} is set for {kind} core {index}, which never waits for it"
+    return Finding(
+        Kind.EVENT, message, (site,), why="the next kernel's wait for it passes too early", fix=_WAIT_FOR_EACH
+    )
+
+
+def incomplete(flag_id: int, sets: int, senders: int, site: Site) -> Finding:
+    message = f"cross-core flag {flag_id} is set by only {sets} of {senders} cores"
+    why = "the set outlives the kernel, and counts towards the next one's"
+    return Finding(Kind.EVENT, message, (site,), why=why, fix=_WAIT_FOR_EACH)

@@ -1,0 +1,6 @@
+"""How findings name the places where uninitialised data begins, other than a buffer that nothing wrote."""
+
+PADDING = "the padding of {}"
+CONTESTED_LINE = "a line that {} writes twice"
+MATRIX_PADDING = "the padding of mad's result"
+REGISTER = "a register of this vector function"

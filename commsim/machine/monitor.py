@@ -1,0 +1,89 @@
+"""How checks watch a core. The machine calls these hooks, and knows nothing else of any check."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..log.recorder import Step
+from ..memory.buffer import Buffer
+from ..memory.pattern import Array
+from ..pipes import Timeline
+from .operand import Operand
+from .vector_registers import Access
+
+UNKNOWN_SITE = -2
+"""In a step, for the running instruction: finding its site takes time, so `core.locate()` is left to who needs it."""
+
+
+class Flag:
+    """An event flag from one pipe to another. There is one object for each."""
+
+    __slots__ = ("event_id", "source", "target")
+
+    def __init__(self, source: int, target: int, event_id: int) -> None:
+        self.source, self.target, self.event_id = source, target, event_id
+
+    def __str__(self) -> str:
+        return f"(PIPE_{Timeline(self.source).name}, PIPE_{Timeline(self.target).name}, EVENT_ID{self.event_id})"
+
+
+class Signal(NamedTuple):
+    """A cross-core flag, as its last sender left it."""
+
+    flag_id: int
+    sets: int
+    senders: int
+    site: int
+    core: int
+    pipe: int
+
+
+class Monitor:
+    """One check of one core, for one launch. It may report findings or raise a `Fault`, and changes nothing else."""
+
+    def local_operand(self, name: str, operand: Operand, alignment: int, limit: int) -> None:
+        """An instruction names these bytes, and may reach up to `limit`. Those that pass are told once."""
+
+    def gm_operand(self, name: str, buffer: Buffer, start: int, end: int, alignment: int) -> None:
+        """An instruction names these bytes of GM."""
+
+    def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
+        """A pipe begins an instruction."""
+
+    def scalar_read(self, operand: Operand, step: Step) -> bool:
+        """Returns whether further reads of this buffer may go untold, until a pipe next writes local memory."""
+        return True
+
+    def scalar_write(self, operand: Operand, step: Step) -> None:
+        """The scalar unit stores to local memory."""
+
+    def uninit_used(self, tags: Array, site: int, subject: str) -> None:
+        """Uninitialised data decides something: a scalar value, or an index."""
+
+    def synced(self, flag: Flag, site: int | None) -> None:
+        """An event flag is set at `site`, or else waited for."""
+
+    def signalled(self, signal: Signal, count: int) -> None:
+        """This core's signal raises a receiver's counter to `count`."""
+
+    def vector_function_ended(self, accesses: Sequence[tuple[Access, Operand]]) -> None:
+        """With its loads and stores in order, each with the bytes that count."""
+
+    def finished(self) -> None:
+        """The kernel, or a subroutine with event flags of its own, has ended."""
+
+    def launch_ended(self, unreceived: Sequence[tuple[int, Signal]], incomplete: Sequence[Signal]) -> None:
+        """To the host: the signals that some core never waited for, and those that only some senders set."""
+
+
+class Hooks:
+    """The monitors of one core. For each frequent hook it lists only those that have it."""
+
+    def __init__(self, monitors: Sequence[Monitor]) -> None:
+        def having(hook: Any) -> list[Any]:
+            name = hook.__name__
+            return [getattr(each, name) for each in monitors if getattr(type(each), name) is not hook]
+
+        self.all = monitors
+        self.local_operand, self.gm_operand = having(Monitor.local_operand), having(Monitor.gm_operand)
+        self.executed, self.synced = having(Monitor.executed), having(Monitor.synced)
+        self.scalar_read, self.scalar_write = having(Monitor.scalar_read), having(Monitor.scalar_write)

@@ -1,0 +1,137 @@
+"""The pipes of one core: where its instructions wait, and how it gives way to other cores."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from greenlet import getcurrent
+
+from ..diagnostics.faults import fault_finding
+from ..diagnostics.findings import Finding, Site
+from ..errors import Fault
+from ..log.recorder import Step
+from ..log.records import Stall
+from ..log.stacks import NO_SITE
+from ..memory.buffer import Buffer
+from ..pipes import HOST, Timeline, core_number
+from .device import Device
+from .monitor import Hooks
+from .operand import Operand
+from .ordering import Ordering
+from .queues import Queues, WaitCondition
+from .wait_policy import WaitPolicy
+
+T = TypeVar("T")
+
+
+class Issuing(NamedTuple):
+    """How findings name an instruction, or a call of the host, and the pipe that they give for it."""
+
+    name: str
+    pipe: int = Timeline.S
+
+
+class CorePlacement(NamedTuple):
+    """A core's place in its launch."""
+
+    kind: str
+    block: int = 0
+    blocks: int = 1
+    subblock: int = 0
+    subblocks: int = 1
+    is_mixed: bool = False
+
+    @property
+    def number(self) -> int:
+        """Each block counts as a core of its own, since nothing says which blocks will share one."""
+        if self.kind == "host":
+            return HOST
+        return core_number(self.block * self.subblocks + self.subblock, self.kind == "cube")
+
+
+class Pipeline:
+    """The part of a `Core` on which its other parts build."""
+
+    monitors: Hooks
+    waits: WaitPolicy
+
+    def __init__(self, device: Device, placement: CorePlacement) -> None:
+        self.device = device
+        self.placement = placement
+        self.number = placement.number
+        self.serial = device.new_number()
+        self.recorder = device.recorder
+        self.locate: Callable[[], int] = device.recorder.stacks.current
+        """Gives the site of the instruction that is being issued."""
+        self.issuing = Issuing("")
+        self.order = Ordering(device.timeline_counts[self.number], device.chip.orders_vector_pipe)
+        self.queues = Queues()
+        self.units: dict[type, Any] = {}
+        self.instructions = self.scalar_reads = 0
+        self.slice_ends = 0
+        """The instruction count at which the core must let the round end."""
+        self.condition: WaitCondition | None = None
+        """What the core is blocked on."""
+        self.quiet_buffer: Buffer | None = None
+        """One whose scalar reads no monitor needs to see."""
+
+    def unit(self, kind: type[T]) -> T:
+        """State that one family of instructions keeps for the launch, such as the mask; made on first use."""
+        found: T | None = self.units.get(kind)
+        if found is None:
+            found = self.units[kind] = kind()
+        return found
+
+    def touch(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
+        """Tell the monitors that a pipe accesses local memory."""
+        for executed in self.monitors.executed:
+            executed(step, reads, writes)
+        if writes:
+            self.quiet_buffer = None
+
+    def wait_in(self, pipe: int, condition: WaitCondition, then: Callable[..., None], *args: Any) -> None:
+        """A wait on S holds the whole core until the condition is met; on any other pipe, that pipe alone."""
+        if pipe == Timeline.S:
+            self.block(condition)
+            then(*args)
+        else:
+            self.queues.submit(pipe, then, *args, condition=condition)
+
+    def drain(self) -> None:
+        """Wait for everything issued so far."""
+        if self.queues.stalled:
+            self.block(WaitCondition(lambda: not self.queues.stalled, lambda: self.queues.stalls()[0]))
+        self.order.barrier_all()
+
+    def block(self, condition: WaitCondition) -> None:
+        """The one way in which a core gives way to others. Its stalled pipes go on meanwhile, if they can."""
+        while not condition.is_met():
+            if self.queues.can_resume():
+                self.queues.resume()
+                continue
+            self.condition = condition
+            scheduler = getcurrent().parent
+            assert scheduler is not None
+            scheduler.switch()
+            self.condition = None
+
+    def can_run(self) -> bool:
+        return self.condition is None or bool(self.condition.is_met()) or self.queues.can_resume()
+
+    def stalls(self) -> list[Stall]:
+        """Why the core cannot go on. A stalled pipe comes first, since S may merely be waiting for it."""
+        found = self.queues.stalls() + ([self.condition.describe()] if self.condition else [])
+        return list(dict.fromkeys(found))
+
+    def site(self, site: int, timeline: int, role: str = "", subject: str = "") -> Site:
+        return self.recorder.site(site, self.number, timeline, role, subject)
+
+    def report(self, fault: Fault) -> None:
+        """A fault after which the instruction still runs."""
+        site = self.locate() if fault.site is None else fault.site
+        self.recorder.report((fault.code, site), lambda: self.finding(fault, site))
+
+    def finding(self, fault: Fault, site: int) -> Finding:
+        sites = [self.site(site, self.issuing.pipe if fault.pipe is None else fault.pipe)] * (site != NO_SITE)
+        if fault.freed is not None:
+            sites.append(self.recorder.site(fault.freed[0], HOST, Timeline.S, "frees", fault.freed[1]))
+        return fault_finding(fault, self.issuing.name, self.device.rank, sites)

@@ -1,0 +1,112 @@
+"""What follows from each instruction's definition: it runs in Python and in C++, alike, and only on its chips."""
+
+import ast
+import inspect
+import string
+
+import numpy as np
+from kit import ROOT
+
+import commsim
+from commsim import cce, native
+from commsim.diagnostics.faults import entries
+from commsim.isa.catalog import definition_of
+from commsim.isa.definition import S
+
+# Those that take pipes or a setting's bits have tests of their own.
+WORK = {name: each for name in cce.__all__ if (each := definition_of(getattr(cce, name))) and each.pipe != S}
+NUMBERS = {"m": 16, "k": 16, "n": 16, "m_size": 16, "n_size": 16, "dst_stride": 32, "src_stride": 16, "scalar": 2}
+NUMBERS |= dict.fromkeys(["repeat", "n_burst", "nd_num", "n_value", "shift", "cmatrix_init_val", "pattern_mode"], 1)
+NUMBERS |= {"len_burst": 4, "d_value": 32, "src_d_value": 32, "dst_nz_c0_stride": 1, "dst_nz_n_stride": 4}
+BYTES = {"bt": 512, "fb": 1024}
+CPP_TYPES = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float"}
+
+
+def operands(name):
+    """For each parameter, a number, or the space and the type of a pointer."""
+    definition = WORK[name]
+    for each in inspect.signature(getattr(cce, name)).parameters.values():
+        if each.annotation is commsim.Pointer:
+            usual = np.dtype(np.float32 if name == "copy_matrix_cc_to_gm" else np.float16)
+            yield definition.spaces.get(each.name, "ub"), definition.types.get(each.name, [usual])[0]
+        elif each.default is each.empty:
+            yield NUMBERS.get(each.name, 1 if each.name.endswith("_blk") else 8 if each.name.endswith("_rep") else 0)
+
+
+def kind_of(name):
+    return "cube" if set(WORK[name].spaces.values()) - {"gm"} else "vector"
+
+
+def python_kernel(name):
+    def kernel(gm):
+        def make(space, dtype):
+            return (gm if space == "gm" else cce.alloc(space, BYTES.get(space, 4096), np.uint8)).view(dtype)
+
+        cce.set_nd_para(1)
+        getattr(cce, name)(*(make(*each) if isinstance(each, tuple) else each for each in operands(name)))
+
+    return kernel
+
+
+def cpp_kernel(name):
+    def spell(place, space, dtype):
+        address = "gm" if space == "gm" else f"get_imm({0 if space in BYTES else 4096 * place})"
+        return f"({CPP_TYPES.get(dtype.name, dtype.name + '_t')}*){address}"
+
+    words = [spell(n, *each) if isinstance(each, tuple) else str(each) for n, each in enumerate(operands(name))]
+    return f'extern "C" __global__ __aicore__ void run_{name}(GM_ADDR gm) {{ {name}({", ".join(words)}); }}\n'
+
+
+def errors(kernels):
+    """The operands are uninitialised, which does not matter to an instruction that is given valid ones."""
+
+    def main(rank):
+        for name, kernel in kernels.items():
+            rank.launch(kernel, rank.zeros(4096, np.uint8), kind=kind_of(name))
+
+    return [str(each) for each in commsim.run(main, 1).findings if each.kind != "uninitialized"]
+
+
+def test_every_instruction_of_a_pipe_runs_in_python():
+    assert len(WORK) > 150
+    assert errors({name: python_kernel(name) for name in WORK}) == []
+
+
+def test_every_instruction_of_a_pipe_runs_in_cpp(tmp_path, monkeypatch):
+    monkeypatch.setenv("COMMSIM_CACHE", str(tmp_path))
+    (tmp_path / "all.cpp").write_text("".join(map(cpp_kernel, WORK)))
+    module = native.load(tmp_path / "all.cpp")
+    assert errors({name: getattr(module, f"run_{name}") for name in WORK}) == []
+
+
+def test_an_instruction_that_a_chip_lacks_is_refused_by_its_name():
+    names = [name for name in WORK if WORK[name].chips == "before 950"]
+
+    def main(rank):
+        rank.launch(python_kernel(names[rank.id]), rank.zeros(4096, np.uint8), kind="cube")
+
+    (finding,) = commsim.run(main, len(names), chip="950").findings
+    assert finding.count == len(names) > 1 and finding.message.startswith(f"{names[0]} exists only before")
+
+
+def fault_calls():
+    for path in sorted((ROOT / "commsim").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Fault":
+                first = node.args[0]
+                codes = [first.body, first.orelse] if isinstance(first, ast.IfExp) else [first]
+                for code in codes:
+                    if isinstance(code, ast.Constant):
+                        yield code.value, {each.arg for each in node.keywords}
+
+
+def test_every_fault_gives_the_facts_that_its_words_need():
+    lacking = {}
+    for code, facts in fault_calls():
+        base, _, variant = code.partition(".")
+        entry = entries()[base] | (entries()[base][variant] if variant else {})
+        texts = [entry["kind"], entry["message"], entry.get("fix", "")]
+        needed = {field for text in texts for _, field, _, _ in string.Formatter().parse(text) if field}
+        if missing := needed - facts - {"instruction", "operand"}:
+            lacking[code] = missing
+    assert lacking == {}
