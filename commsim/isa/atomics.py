@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Fault
-from ..log.records import Op
+from ..log.records import RecordKind
 from ..machine.core import Core
 from ..machine.gm_port import AtomicMode, GmWrite
 from ..machine.operand_errors import field, not_a_pointer
@@ -121,12 +121,16 @@ def _fetch(core: Core, update: Update, address: Pointer, value: float, expected:
         core.uninit.used(core.uninit.named(tags, buffer), site, buffer.label(word.start, word.end))
     number = port.scatter(update, np.array([word.start]), operand, compared)
     detail = 4 * ATOMIC_TYPES.index(dtype) + _LOGGED_AS.get(update, AtomicOp.EXCHANGE)
-    port.log_store(Op.ATOMIC, detail, buffer, word, core.order.scalar_load(site), operand.view(np.uint8), number)
-    port.await_landing(number, for_window=buffer.in_window)
+    port.log_store(
+        RecordKind.ATOMIC, detail, buffer, word, core.order.scalar_load(site), operand.view(np.uint8), number
+    )
+    port.await_delivery(number, for_window=buffer.in_window)
     fetched = core.device.outbox.fetched.pop(number)
     old = np.frombuffer(fetched.old, np.uint8)[None]
     core.recorder.poll_site(site)
-    loaded = port.observe(buffer, word, core.order.scalar_load(site), lambda _: (old, None), landed=fetched.landed)[2]
+    loaded = port.observe(
+        buffer, word, core.order.scalar_load(site), lambda _: (old, None), delivered=fetched.delivered
+    )[2]
     loaded.tell(core.recorder, True, 0, word.length)
     core.scalar_reads += 1
     return old.view(dtype).item()

@@ -13,7 +13,7 @@ from ..memory.footprint import Bursts
 from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
 from ..memory.space import Windows
 from ..pipes import TIMELINES
-from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, Op, Origin, Sync, UninitUse
+from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, Origin, RecordKind, Sync, UninitUse
 from .stacks import Stacks, make_site
 
 Step = tuple[int, int, int, int]
@@ -47,7 +47,9 @@ class Recorder:
         self._counts: dict[Hashable, int] = {}
         self._uninit_uses: dict[tuple[int, int], UninitUse] = {}
 
-    def access(self, op: Op, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int) -> int:
+    def access(
+        self, op: RecordKind, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int
+    ) -> int:
         """Log an access to global memory, and return the record's number."""
         timeline, seq, clock, site = step
         self._records += RECORD_STRUCT.pack(
@@ -57,7 +59,7 @@ class Recorder:
         self.count += 1
         return self.count - 1
 
-    def sync(self, op: Op, what: Sync, core: int, step: Step, key: int, flag_id: int = 0) -> None:
+    def sync(self, op: RecordKind, what: Sync, core: int, step: Step, key: int, flag_id: int = 0) -> None:
         timeline, seq, clock, site = step
         self._records += RECORD_STRUCT.pack(
             op, what, timeline, core, self.launch, site, -1, self.rank, flag_id,

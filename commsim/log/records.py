@@ -15,7 +15,7 @@ from ..pipes import TIMELINES
 from .thread_steps import ThreadStall, ThreadStep
 
 
-class Op(IntEnum):
+class RecordKind(IntEnum):
     LOAD = 0
     STORE = 1
     ATOMIC = 2

@@ -26,8 +26,8 @@ from .records import (
     GroupEntry,
     Injected,
     LaunchEntry,
-    Op,
     Origin,
+    RecordKind,
     StackEntry,
     UninitUse,
 )
@@ -36,7 +36,7 @@ from .stacks import make_site
 from .thread_steps import Region, ThreadStep
 
 _RANK = np.int16  # NumPy sorts 16-bit keys in linear time
-_KINDS: tuple[AccessKind, ...] = ("read", "write", "atomic", "write-back")  # by Op
+_KINDS: tuple[AccessKind, ...] = ("read", "write", "atomic", "write-back")  # by RecordKind
 
 
 class Log:
@@ -87,7 +87,9 @@ class Log:
     def delivery_number(self) -> Array:
         """For each store, its place in `deliveries`; -1 for other records, and for a store that was never delivered."""
         op = self.records["op"]
-        return self.delivery_of(self.rank, np.where((op >= Op.STORE) & (op <= Op.WRITE_BACK), self.records["ref"], 0))
+        return self.delivery_of(
+            self.rank, np.where((op >= RecordKind.STORE) & (op <= RecordKind.WRITE_BACK), self.records["ref"], 0)
+        )
 
     @cached_property
     def core_key(self) -> Array:
@@ -105,7 +107,9 @@ class Log:
 
     def is_poll(self) -> Array:
         """For each record. It is not cached, since probes add poll sites."""
-        return np.asarray((self.records["op"] == Op.LOAD) & np.isin(self.records["site"], list(self.poll_sites)))
+        return np.asarray(
+            (self.records["op"] == RecordKind.LOAD) & np.isin(self.records["site"], list(self.poll_sites))
+        )
 
     def footprint(self, record: int) -> Bursts:
         row = self.records[record]

@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from ..log.recorder import Step
-from ..log.records import AT_KERNEL_END, CACHE_HIT, Op, Unflushed
+from ..log.records import AT_KERNEL_END, CACHE_HIT, RecordKind, Unflushed
 from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
@@ -28,14 +28,14 @@ class _Line:
     tags: Array | None
     clock: int
     """The core's clock when the line was fetched."""
-    landed: int
+    delivered: int
     dirty: dict[int, tuple[int, int]] = field(default_factory=dict)
     """For each stored byte, the site and the clock of its store."""
 
     def fetch(self, footprint: Bursts) -> Fetched:
         part = slice(footprint.start - self.start, footprint.end - self.start)
-        has_junk = self.tags is not None and self.tags[part].any()
-        return self.data[None, part], self.tags[None, part] if has_junk and self.tags is not None else None
+        has_uninit = self.tags is not None and self.tags[part].any()
+        return self.data[None, part], self.tags[None, part] if has_uninit and self.tags is not None else None
 
     def runs(self) -> list[tuple[int, int, tuple[int, int] | None]]:
         """Byte ranges, each with the site and clock of the store that wrote it, or None if nothing did."""
@@ -63,7 +63,9 @@ class DataCache:
             return line.fetch(footprint)
         else:
             as_of_fill: Step = (step[0], step[1], line.clock, site)
-            data, tags, loaded = self._port.observe(buffer, footprint, as_of_fill, line.fetch, CACHE_HIT, line.landed)
+            data, tags, loaded = self._port.observe(
+                buffer, footprint, as_of_fill, line.fetch, CACHE_HIT, line.delivered
+            )
         loaded.tell(core.recorder, True, 0, footprint.length)
         return data, tags
 
@@ -111,7 +113,9 @@ class DataCache:
 
     def _fill(self, start: int, buffer: Buffer, clock: int) -> _Line:
         data, tags = self._port.fetch(Bursts(start, LINE))
-        line = _Line(start, buffer, data[0].copy(), None if tags is None else tags[0], clock, self._core.device.landed)
+        line = _Line(
+            start, buffer, data[0].copy(), None if tags is None else tags[0], clock, self._core.device.delivered
+        )
         self._lines[start] = line
         return line
 
@@ -122,11 +126,11 @@ class DataCache:
         any_site = next(iter(line.dirty.values()))[0]
         for low, high, store in line.runs():
             if store is None:
-                op, step = Op.WRITE_BACK, core.order.write_back(line.clock, any_site)
+                op, step = RecordKind.WRITE_BACK, core.order.write_back(line.clock, any_site)
                 high = min(high, line.buffer.end - line.start)
             else:
                 op, step = (
-                    Op.STORE,
+                    RecordKind.STORE,
                     core.order.write_back(store[1], store[0]),
                 )
             if low < high:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import Fault
-from ..log.records import Op, Stall, Sync, Wait
+from ..log.records import RecordKind, Stall, Sync, Wait
 from ..pipes import Timeline
 from .core import Core
 from .device import Device
@@ -82,7 +82,7 @@ class Signals:
         else:
             step = core.order.begin(pipe, issued, site)
             core.order.pipe_barrier(pipe)
-        core.recorder.sync(Op.ACQUIRE, _what(flag_id), core.number, step, firing.key, flag_id)
+        core.recorder.sync(RecordKind.ACQUIRE, _what(flag_id), core.number, step, firing.key, flag_id)
         core.port.horizon = max(core.port.horizon, firing.horizon)
         core.waits.passed_barrier()
 
@@ -95,7 +95,7 @@ class Signals:
         signal = Signal(route.flag_id, sets, len(route.senders), site, core.number, pipe)
         firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core)
         step = (pipe, core.order.counts[pipe], core.order.release(pipe, issued), site)
-        core.recorder.sync(Op.RELEASE, _what(route.flag_id), core.number, step, firing.key, route.flag_id)
+        core.recorder.sync(RecordKind.RELEASE, _what(route.flag_id), core.number, step, firing.key, route.flag_id)
         is_complete = sets == len(route.senders)
         if is_complete:
             del self._forming[generation]

@@ -35,8 +35,8 @@ class Device:
         self.recorder = Recorder(rank)
         self.space = AddressSpace(arena, rank, self.recorder.buffer)
         self.outbox = Outbox(arena, rank)
-        self.landed = 0
-        """How many stores of the whole job had landed when this round began."""
+        self.delivered = 0
+        """How many stores of the whole job had been delivered when this round began."""
         self.timeline_counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * TIMELINES)
         self.arrivals: list[Arrival] = []
         self.contexts: set[Buffer] = set()

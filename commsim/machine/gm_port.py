@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ..errors import Fault
 from ..log.recorder import Step
-from ..log.records import Op, Stall, Wait
+from ..log.records import RecordKind, Stall, Wait
 from ..memory.buffer import GM, Buffer
 from ..memory.footprint import Bursts, bursts
 from ..memory.pattern import Array
@@ -23,7 +23,7 @@ from .uninit import UninitShadow
 Fetched = tuple[Array, Array | None]
 """Bytes, one row a burst, and their tags."""
 _LOGGED_BYTES = 256  # the log keeps payloads up to this size, as well as all flag-sized ones
-_LOAD, _STORE = Op.LOAD, Op.STORE  # an enumeration is slow to give its members
+_LOAD, _STORE = RecordKind.LOAD, RecordKind.STORE  # an enumeration is slow to give its members
 
 
 class AtomicMode:
@@ -50,7 +50,7 @@ class GmPort:
         self.horizon = 0
         """The rank's stores up to this number precede the core's loads, whichever core issued them."""
         self.awaits: tuple[int, bool] | None = None
-        """The number of the store whose landing the core is blocked on, and whether it then reads a window."""
+        """The number of the store whose delivery the core is blocked on, and whether it then reads a window."""
 
     def footprint(
         self, name: str, pointer: Pointer, length: int, number: int = 1, pitch: int = 0, alignment: int = 1
@@ -89,18 +89,18 @@ class GmPort:
         step: Step,
         fetch: Callable[[Bursts], Fetched],
         detail: int = 0,
-        landed: int | None = None,
+        delivered: int | None = None,
     ) -> tuple[Array, Array | None, Loaded]:
-        """A load of whatever `fetch` shows, which is GM as it was when `landed` stores had landed."""
+        """A load of whatever `fetch` shows, which is GM as it was when `delivered` stores had been delivered."""
         core, device = self._core, self._device
         recorder, waits, site = core.recorder, core.waits, step[3]
         data, tags = self._show(site, buffer, footprint, fetch)
         if waits.before_load(site, footprint, data):
             data, tags = self._show(site, buffer, footprint, fetch)
-        earlier = waits.loaded(data, is_cached=landed is not None)
+        earlier = waits.loaded(data, is_cached=delivered is not None)
         if earlier is not None and recorder.repeat(earlier.record, step[1]):
             return data, tags, earlier
-        ref = device.landed if landed is None else landed
+        ref = device.delivered if delivered is None else delivered
         record = recorder.access(_LOAD, detail, core.number, step, buffer, footprint, ref)
         self._log_value(record, footprint, data)
         waits.logged(load := Loaded(record, data.size))
@@ -115,14 +115,14 @@ class GmPort:
             if tags is not None and not (is_flag_sized(footprint) and not tags.all()):
                 tags = uninit.computed(tags, step)
             fresh_tag = COMPUTED if buffer.in_window else uninit.computed_tag(uninit.unwritten(buffer), step)
-            op, detail = Op.ATOMIC, 4 * to.atomic_type + to.atomic_op
+            op, detail = RecordKind.ATOMIC, 4 * to.atomic_type + to.atomic_op
             atomic = Atomic(to.atomic_type, to.atomic_op, fresh_tag)
         self.log_store(op, detail, buffer, footprint, step, data, self.post(footprint, data, tags, atomic))
 
     def post(self, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
         outbox = self._device.outbox
         while data.size > outbox.room:
-            self.await_landing(outbox.issued)
+            self.await_delivery(outbox.issued)
         return outbox.post(self._core.number, footprint, data, tags, atomic)
 
     def scatter(self, update: Update, addresses: Array, values: Array, expected: Array | None) -> int:
@@ -134,7 +134,7 @@ class GmPort:
         return self._device.outbox.send(self._core.number, Store(span, b"", scatter=scatter))
 
     def log_store(
-        self, op: Op, detail: int, buffer: Buffer, footprint: Bursts, step: Step, data: Array, number: int
+        self, op: RecordKind, detail: int, buffer: Buffer, footprint: Bursts, step: Step, data: Array, number: int
     ) -> None:
         core = self._core
         core.waits.stored(step[3], footprint)
@@ -146,9 +146,9 @@ class GmPort:
     def await_own(self, footprint: Bursts) -> None:
         number = self._device.outbox.awaited_by(self._core.number, self.horizon, footprint)
         if number:
-            self.await_landing(number, footprint.start >= self._device.arena.windows_from)
+            self.await_delivery(number, footprint.start >= self._device.arena.windows_from)
 
-    def await_landing(self, number: int, for_window: bool = False) -> None:
+    def await_delivery(self, number: int, for_window: bool = False) -> None:
         core, outbox = self._core, self._device.outbox
         self.awaits = number, for_window
         core.block(WaitCondition(lambda: outbox.delivered >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))

@@ -1,4 +1,4 @@
-"""One core-local memory (UB, L1, L0A, ...): its bytes, which of them are junk, and its allocations."""
+"""One core-local memory (UB, L1, L0A, ...): its bytes, which of them are uninitialised, and its allocations."""
 
 import mmap
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class LocalMemory:
         self.poisoned = 0
         """Bytes from here on have not been looked at in this launch."""
         self.spoilt = 0
-        """How often bytes have become junk. What was wholly initialised stays so until this changes."""
+        """How often bytes have become uninitialised. What was wholly initialised stays so until this changes."""
         self.reset()
 
     def reset(self) -> None:
@@ -49,7 +49,7 @@ class LocalMemory:
 
     @property
     def tags(self) -> Array:
-        """For bytes that are not valid: where their junk came from, or 0 if nothing has written them."""
+        """For bytes that are not valid: where their data came from, or 0 if nothing has written them."""
         if self._tags is None:
             self._tags = np.zeros(self.size, np.uint32)
         return self._tags

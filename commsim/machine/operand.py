@@ -47,7 +47,7 @@ class Operand:
         return gathered
 
     def put(self, values: Array, tags: Array | None = None) -> None:
-        """Write the elements, whose dtype is taken as it is. `tags` has one for each, 0 for no junk."""
+        """Write the elements, whose dtype is taken as it is. `tags` has one for each, 0 for no uninitialised data."""
         pattern = self.pattern
         if pattern.index is None:
             self.get(values.dtype)[...] = values
@@ -57,7 +57,7 @@ class Operand:
             self.mark(tags)
 
     def mark(self, tags: Array | None) -> None:
-        """Say which elements are junk, after writing them through the view that `get` gives."""
+        """Say which elements are uninitialised, after writing them through the view that `get` gives."""
         memory, pattern = self.memory, self.pattern
         if tags is None:
             self._valid_at = memory.spoilt
@@ -74,7 +74,7 @@ class Operand:
             pattern.byte_view(memory.tags, self.start)[0][key] = tags[..., None]
 
     def raw_tags(self) -> Array | None:
-        """One tag an element, or None if there is no junk. FRESH stands for bytes that nothing has written."""
+        """One tag an element, or None if all are initialised. FRESH stands for bytes that nothing has written."""
         memory, pattern = self.memory, self.pattern
         if self._valid_at == memory.spoilt or memory.valid.find(b"\0", self.start, self.end) < 0:
             self._valid_at = memory.spoilt

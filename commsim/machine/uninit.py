@@ -52,7 +52,7 @@ class UninitShadow:
         return result
 
     def variant(self, tag: int, note: str, step: Step) -> int:
-        """Another tag for the computed junk of `tag`, one for each `note`."""
+        """Another tag for the computed data of `tag`, one for each `note`."""
         origin = self._computed.get(tag) or self._computed[self.computed_tag(tag, step)]
         return self._core.recorder.tag(replace(origin, source=note))
 

@@ -52,7 +52,7 @@ Loads = tuple[tuple[Access | Bundle, int], ...]
 
 class Lineage(NamedTuple):
     tags: Array | None = None
-    """One for each byte, or None if there is no junk."""
+    """One for each byte, or None if there is no uninitialised data."""
     loads: Loads = ()
     """The loads whose bytes are still in their lanes and may yet be discarded, with those bytes."""
     after: int = 0
@@ -131,7 +131,7 @@ class Cell:
     data: Array = field(default_factory=lambda: np.full(VECTOR_REG_WIDTH, POISON_BYTE, np.uint8))
     lineage: Lineage = field(default_factory=Lineage)
     function: object = None
-    """The vector function that last wrote it. In any other, it holds junk."""
+    """The vector function that last wrote it. In any other, it is uninitialised."""
     accesses: int = 0
     """Those that went through this register, and so are ordered among themselves."""
 

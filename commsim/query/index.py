@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..log.records import CACHE_HIT, LaunchEntry, Op, Sync
+from ..log.records import CACHE_HIT, LaunchEntry, RecordKind, Sync
 from ..log.saved.reader import RunFiles
 from ..log.saved.values import dtype_named
 from ..log.stacks import make_site
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .thread_accesses import ThreadRecords
 
 NEVER = np.iinfo(np.int64).max
-_PLAIN = {int(op): Access[op.name] for op in Op}
+_PLAIN = {int(op): Access[op.name] for op in RecordKind}
 _MOST_SHOWN_BYTES = 4096
 
 
@@ -36,7 +36,7 @@ class Index:
         self.rows: Array = log.records
         self.op: Array = np.ascontiguousarray(log.records["op"])
         self.buffer: Array = np.ascontiguousarray(log.records["buffer"])
-        self.is_store: Array = (self.op >= Op.STORE) & (self.op <= Op.WRITE_BACK)
+        self.is_store: Array = (self.op >= RecordKind.STORE) & (self.op <= RecordKind.WRITE_BACK)
         self._injected = {each.record: f"injected fault {each.fault}" for each in log.injected}
         self.dropped = [each.record for each in log.injected if each.fault.startswith("drop:")]
 
@@ -65,7 +65,7 @@ class Index:
         is_posted, delivered = self.is_store.copy(), self.log.delivery_number
         is_posted[self._threads.immediate if self._threads else []] = False
         moment = np.where(is_posted, 2 * delivered + 1, 2 * self.rows["ref"]) * len(delivered) + self.place
-        syncs = np.flatnonzero(self.op >= Op.RELEASE)
+        syncs = np.flatnonzero(self.op >= RecordKind.RELEASE)
         before = np.searchsorted(self.files.delivery_round, self.log.round[syncs])
         moment[syncs] = 2 * before * len(delivered) + self.place[syncs]
         return np.where(is_posted & (delivered < 0), NEVER, moment)
@@ -91,7 +91,7 @@ class Index:
         if self.is_poll[number]:
             return Access.POLL
         op = int(self.op[number])  # a NumPy scalar is slow to compare with an enum
-        if op == Op.STORE and self.on_flag[number] and not any(self.payload(number) or b"\1"):
+        if op == RecordKind.STORE and self.on_flag[number] and not any(self.payload(number) or b"\1"):
             return Access.CLEAR
         return _PLAIN[op]
 
@@ -102,10 +102,10 @@ class Index:
         if not site.line and (launch := self._launch(number)):  # its kernel is a library's function
             site = make_site(log.sites, launch.site, site.rank, HOST, Timeline.S)
         place = (site.file, site.line, site.source, site.callers)
-        if row["op"] >= Op.RELEASE:
+        if row["op"] >= RecordKind.RELEASE:
             return Record(*head, self.sync_subject(number), *place)
         footprint, offset, simt = log.footprint(number), int(row["offset"]), self.simt(number)
-        is_atomic = row["op"] == Op.ATOMIC and not simt  # the log does not say what a thread's atomic computes
+        is_atomic = row["op"] == RecordKind.ATOMIC and not simt  # the log does not say what a thread's atomic computes
         low, high = span or (footprint.start, footprint.end)
         low, high = max(low, footprint.start), min(high, footprint.end)
         dtype = dtype or self.dtype(number)
@@ -132,7 +132,7 @@ class Index:
         if simt := self.simt(number):
             size = simt.entry(number).size
             return dtype_named(buffer.dtype if size == buffer.itemsize else f"int{8 * size}")
-        if row["op"] == Op.ATOMIC:
+        if row["op"] == RecordKind.ATOMIC:
             return ATOMIC_TYPES[int(row["detail"]) // 4]
         return dtype_named("int32" if buffer.site < 0 and buffer.name in self.flags else buffer.dtype)
 
@@ -140,7 +140,7 @@ class Index:
         """What a store left in the bytes that it covers, if it was delivered and the log knows."""
         if self.moment[number] == NEVER or number in self.dropped:
             return None
-        is_computed = self.op[number] == Op.ATOMIC and not self.simt(number)
+        is_computed = self.op[number] == RecordKind.ATOMIC and not self.simt(number)
         return self.log.deliveries[self.log.delivery_number[number]].result if is_computed else self.payload(number)
 
     def position(self, number: int, address: int) -> int:

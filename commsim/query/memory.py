@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from ..log.records import Op
+from ..log.records import RecordKind
 from ..memory.pattern import Array
 from .answers import Record
 from .index import NEVER, Index
@@ -90,7 +90,7 @@ def debug_bytes(index: Index, stores: Array, low: int, high: int) -> bytes:
     """Bytes [low, high) of one debug window, as `stores` left them. The window starts as zeros."""
     image = np.zeros(high - low, np.uint8)
     for number in stores.tolist():
-        payload = index.left_by(number) or (index.op[number] != Op.ATOMIC and index.payload(number)) or b""
+        payload = index.left_by(number) or (index.op[number] != RecordKind.ATOMIC and index.payload(number)) or b""
         footprint, offset = index.log.footprint(number), int(index.rows["offset"][number])
         bursts = np.frombuffer(payload, np.uint8).reshape(-1, footprint.length)
         for start, burst in zip(footprint.starts(), bursts, strict=False):

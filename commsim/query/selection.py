@@ -9,7 +9,7 @@ from typing import NamedTuple, overload
 import numpy as np
 
 from ..errors import InputError, suggest
-from ..log.records import BufferEntry, Op
+from ..log.records import BufferEntry, RecordKind
 from ..memory.pattern import Array
 from ..pipes import HOST, Timeline, core_number
 from .answers import Access, Record
@@ -208,5 +208,5 @@ def _of_kind(index: Index, kind: str) -> Array:
         raise InputError(f"there is no kind of record `{kind}`; {suggest(kind, Access)}")
     if kind == Access.POLL:
         return index.is_poll
-    found: Array = index.op == Op["STORE" if kind == Access.CLEAR else Access(kind).name]
+    found: Array = index.op == RecordKind["STORE" if kind == Access.CLEAR else Access(kind).name]
     return found & index.on_flag if kind == Access.CLEAR else found

@@ -9,12 +9,12 @@ import copy
 import numpy as np
 
 from ..check.offline.simt.steps import Steps
-from ..log.records import Op
+from ..log.records import RecordKind
 from ..log.tables import Log
 from ..log.thread_steps import Act, Purpose, Region, ThreadStep
 from ..memory.pattern import Array
 
-_OPS = np.array([Op.LOAD, Op.LOAD, Op.STORE, Op.ATOMIC])  # by Act
+_OPS = np.array([RecordKind.LOAD, RecordKind.LOAD, RecordKind.STORE, RecordKind.ATOMIC])  # by Act
 
 
 class ThreadRecords:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..log.records import BufferEntry, Op
+from ..log.records import BufferEntry, RecordKind
 from ..memory.pattern import Array
 from .answers import Traffic
 from .index import Index
@@ -17,11 +17,11 @@ def buffer_traffic(index: Index) -> list[Traffic]:
         largest[key] = max(largest.get(key, each), each, key=lambda entry: entry.nbytes)
     places = {key: place for place, key in enumerate(largest)}
     place_of = np.array([*(places[each.name, each.window] for each in buffers), len(places)])[index.buffer]
-    repeats, is_load, is_atomic = index.rows["repeats"], index.op == Op.LOAD, index.op == Op.ATOMIC
+    repeats, is_load, is_atomic = index.rows["repeats"], index.op == RecordKind.LOAD, index.op == RecordKind.ATOMIC
     weights = (
         repeats * (is_load & ~index.is_poll),
         repeats * index.is_poll,
-        repeats * (index.op == Op.STORE),
+        repeats * (index.op == RecordKind.STORE),
         repeats * is_atomic,
         index.size * is_load,
         index.size * index.is_store,

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..check.offline.analysis import happens_before
 from ..diagnostics.findings import place
-from ..log.records import Op, Sync
+from ..log.records import RecordKind, Sync
 from ..log.saved.reader import RunFiles
 from ..log.stacks import frames
 from ..memory.pattern import Array
@@ -86,7 +86,7 @@ class _Timeline:
     def _launches(self) -> Iterator[Event]:
         """A slice around all that a host or a core did in a launch. One that never ended lasts to the trace's end."""
         rows, begun = self._log.records, {}
-        is_launch = (rows["op"] >= Op.RELEASE) & (rows["detail"] <= Sync.LAUNCH_END)
+        is_launch = (rows["op"] >= RecordKind.RELEASE) & (rows["detail"] <= Sync.LAUNCH_END)
         for record in np.flatnonzero(is_launch).tolist():
             actor = (int(self._log.rank[record]), int(rows["core"][record]))
             if rows["detail"][record] == Sync.LAUNCH:
@@ -120,7 +120,7 @@ class _Timeline:
         """From each signal to the waits that it answered. Of a barrier's arrivals, the last is the signal."""
         rows, number = self._log.records, 0
         for wait, sources in happens_before(self._log).sources.items():
-            is_poll = rows["op"][wait] == Op.LOAD
+            is_poll = rows["op"][wait] == RecordKind.LOAD
             if not is_poll and rows["detail"][wait] <= Sync.LAUNCH_END:
                 continue
             name = self._log.buffer(wait).name if is_poll else self._index.sync_subject(wait)

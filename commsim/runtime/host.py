@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..diagnostics.findings import Finding, Kind
 from ..errors import Fault, suggest
-from ..log.records import GroupEntry, LaunchEntry, Op, Stall, Sync, Wait
+from ..log.records import GroupEntry, LaunchEntry, RecordKind, Stall, Sync, Wait
 from ..machine.core import current_actor
 from ..machine.operand_errors import field, freed, not_a_pointer, out_of_bounds, wrong_space
 from ..machine.pipeline import Issuing
@@ -203,10 +203,10 @@ class Rank:
         host, recorder, released = self._host, self._device.recorder, []
         self._barriers += 1
         key, site = -self._barriers, host.locate()
-        recorder.sync(Op.RELEASE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
+        recorder.sync(RecordKind.RELEASE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
         self._device.arrive(key, self.world.size, lambda: released.append(key))
         host.block(WaitCondition(lambda: released, lambda: Stall(Wait.HOST_BARRIER, site, subject=str(-key))))
-        recorder.sync(Op.ACQUIRE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
+        recorder.sync(RecordKind.ACQUIRE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
 
     def mismatch(self, subject: str, message: str) -> None:
         """Report that the result called `subject` is wrong, as a finding of kind `mismatch`."""

@@ -21,7 +21,7 @@ def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
 
 
 def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
-    """The bytes as the host sees them. UninitShadow that a kernel put there is noted; bytes never written are not."""
+    """The bytes as the host sees them. Uninitialised data that a kernel wrote is noted; unwritten bytes are not."""
     arena, site = host.device.arena, host.locate()
     if buffer.in_window and size:  # other ranks may be writing it, so this is a load like a core's
         data, tags, loaded = host.port.load(buffer, Bursts(start, size), host.order.scalar_load(site))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..diagnostics import run_failures
 from ..diagnostics.findings import Finding, Kind
 from ..errors import InputError, suggest
-from ..log.records import RECORD, Chunk, Injected, Op
+from ..log.records import RECORD, Chunk, Injected, RecordKind
 from ..pipes import HOST, core_identity
 from .delivery import Delivery
 from .faults import Injection, InjectionKind
@@ -126,11 +126,11 @@ class Injector:
     def _signals(self, fault: Injection, chunk: Chunk) -> Iterator[_Signal]:
         rows = np.frombuffer(chunk.records, RECORD)
         flags = [number for number, name in enumerate(self._names[chunk.rank]) if name == fault.flag]
-        is_store = (rows["op"] == Op.STORE) | (rows["op"] == Op.ATOMIC)
+        is_store = (rows["op"] == RecordKind.STORE) | (rows["op"] == RecordKind.ATOMIC)
         for at in np.flatnonzero(is_store & np.isin(rows["buffer"], flags)).tolist():
             row, record = rows[at], self._records[chunk.rank] + at
             if fault.to in (None, row["owner"]) and any(chunk.values.get(record, b"\1")):
-                yield _Signal(record, int(row["ref"]), int(row["owner"]), row["op"] == Op.ATOMIC)
+                yield _Signal(record, int(row["ref"]), int(row["owner"]), row["op"] == RecordKind.ATOMIC)
 
     def _change_signal(self, fault: Injection, chunk: Chunk, signal: _Signal) -> Injected:
         rank = chunk.rank

@@ -11,7 +11,7 @@ from greenlet import getcurrent
 
 from ..check.online.monitors import MONITORS
 from ..errors import Fault
-from ..log.records import Op, Stall, Sync, Wait
+from ..log.records import RecordKind, Stall, Sync, Wait
 from ..machine.core import Core
 from ..machine.crosscore import Signals
 from ..machine.current import CoreGreenlet
@@ -85,19 +85,19 @@ class Scheduler:
         if device.recorder.launch == self._last_launch:
             raise Fault("injected-exit", rank=device.rank, last_launch=self._last_launch)
         begun, ended, site = device.new_number(), device.new_number(), host.locate()
-        device.recorder.sync(Op.RELEASE, Sync.LAUNCH, host.number, host.order.scalar_load(site), begun)
+        device.recorder.sync(RecordKind.RELEASE, Sync.LAUNCH, host.number, host.order.scalar_load(site), begun)
         self.unstarted = deque(_placements(block, blocks, kind) for block in range(blocks))
         signals = Signals(device, [placement for placements in self.unstarted for placement in placements])
 
         def run(core: Core, block: list[Core]) -> None:
             np.seterr(all="ignore")  # overflow and NaN are results; the setting is this greenlet's own
-            device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH, core.number, core.order.scalar_load(site), begun)
+            device.recorder.sync(RecordKind.ACQUIRE, Sync.LAUNCH, core.number, core.order.scalar_load(site), begun)
             try:
                 kernel()
             except EndlessLoop as proof:
                 spin_of(core).stop(True, device.recorder.stacks.raised_at(proof.__traceback__))
             core.finish()
-            device.recorder.sync(Op.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
+            device.recorder.sync(RecordKind.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
             self._retired += core.instructions
             self._slow.discard(core)
             self._lagging.pop(core, None)
@@ -123,7 +123,7 @@ class Scheduler:
         host.block(WaitCondition(lambda: device.outbox.delivered == device.outbox.issued, lambda: never))
         self.is_draining = False
         signals.end(host)
-        device.recorder.sync(Op.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
+        device.recorder.sync(RecordKind.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
 
     def unwind_host(self) -> None:
         """Leave `main` as an exception would, so that its `with` and `finally` blocks run. They cannot wait."""

@@ -122,7 +122,7 @@ class Worker:
 
     def _apply(self, resume: Resume) -> None:
         device = self._device
-        device.landed = resume.visible
+        device.delivered = resume.visible
         device.outbox.confirm(resume.own_visible)
         device.outbox.fetched.update(resume.fetched)
         for key in resume.released:

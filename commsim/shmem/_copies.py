@@ -19,12 +19,12 @@ __ordering_fix__ = "call shmem.aclshmem_quiet()"
 
 
 def aclshmem_put(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
-    """Copy from this PE's GM to a symmetric address on `pe`, and wait until it has landed."""
+    """Copy from this PE's GM to a symmetric address on `pe`, and wait until it is visible."""
     aclshmem_iput(dst, src, 1, 1, count, pe)
 
 
 def aclshmem_get(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
-    """Copy from a symmetric address on `pe` to this PE's GM, and wait until it has landed."""
+    """Copy from a symmetric address on `pe` to this PE's GM, and wait until it is visible."""
     aclshmem_iget(dst, src, 1, 1, count, pe)
 
 

@@ -26,7 +26,7 @@ class Feeder:
         self._earlier = b""
         self._is_repeating = False
         self.earlier: bytes | None = None
-        """What the load's footprint held before the racing store landed; the hub sends it, if that has happened."""
+        """What the load's footprint held before the racing store; the hub sends it once that is delivered."""
         self.is_poll: bool | None = None
 
     def is_feeding(self, core: Core) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..check.offline import spans
 from ..check.offline.races import Race
-from ..log.records import Op
+from ..log.records import RecordKind
 from ..log.tables import Log
 from ..memory.footprint import Bursts
 from .probes import Feed, Probe, Suspect
@@ -20,7 +20,7 @@ def find_suspects(log: Log, races: list[Race]) -> list[Suspect]:
         (load, store, race.low, race.high)
         for race in races
         for load, store in (race[:2], race[1::-1])
-        if is_candidate[load] and op[store] != Op.LOAD
+        if is_candidate[load] and op[store] != RecordKind.LOAD
     )
     firsts: dict[int, tuple[int, int, int, int]] = {}
     for pair in pairs:

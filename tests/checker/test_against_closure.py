@@ -11,7 +11,17 @@ import numpy as np
 import pytest
 
 from commsim.check.offline.analysis import Analysis, happens_before
-from commsim.log.records import RECORD, USE, BufferEntry, Chunk, DeliveredStore, Deliveries, Op, StackEntry, Sync
+from commsim.log.records import (
+    RECORD,
+    USE,
+    BufferEntry,
+    Chunk,
+    DeliveredStore,
+    Deliveries,
+    RecordKind,
+    StackEntry,
+    Sync,
+)
 from commsim.log.tables import Log
 
 BASE, BLOCKS, PIPES = 1 << 40, 10, (0, 4, 5)
@@ -25,7 +35,7 @@ class Event:
     lane: int
     seq: int
     clock: list
-    op: Op
+    op: RecordKind
     blocks: list = field(default_factory=list)
     value: int = 0
     key: int = 0
@@ -53,18 +63,18 @@ def random_events(rng):
         if deed == "acquire" and not answers:
             continue
         counts[core][lane] += 1
-        event = Event(*core, lane, counts[core][lane], [*clocks[core, lane]], Op.LOAD, ref=len(landings))
+        event = Event(*core, lane, counts[core][lane], [*clocks[core, lane]], RecordKind.LOAD, ref=len(landings))
         first, step = rng.randrange(BLOCKS - 4), rng.randint(1, 2)
         event.blocks = [rng.randrange(FLAGS)] if deed in ("poll", "signal", "add") else [first, first + step]
         if deed == "poll":
             event.is_poll, event.sees = True, [*history[event.blocks[0]]]
         elif deed == "release":
-            event.op, event.blocks, event.ref = Op.RELEASE, [], len(events) + 1
+            event.op, event.blocks, event.ref = RecordKind.RELEASE, [], len(events) + 1
             waiting.append((core[0], event.ref))
         elif deed == "acquire":
-            event.op, event.blocks, event.ref = Op.ACQUIRE, [], rng.choice(answers)
+            event.op, event.blocks, event.ref = RecordKind.ACQUIRE, [], rng.choice(answers)
         elif deed != "load":
-            event.op = Op.ATOMIC if deed == "add" else Op.STORE
+            event.op = RecordKind.ATOMIC if deed == "add" else RecordKind.STORE
             event.value = rng.randint(1, 2) if deed == "signal" else 1000 * (len(events) + 1)
             stores[core[0]] += 1
             event.ref, changed = stores[core[0]], b""
@@ -112,7 +122,7 @@ def closure(events, rivals, earlier):
             if (e.rank, e.core) == (later.rank, later.core) and later.clock[e.lane] >= e.seq:
                 before[:, b] |= before[:, a] | learnt[:, a]
                 before[a, b] = True
-            if later.op == Op.ACQUIRE and (e.op, e.ref) == (Op.RELEASE, later.ref):
+            if later.op == RecordKind.ACQUIRE and (e.op, e.ref) == (RecordKind.RELEASE, later.ref):
                 learnt[:, b] |= before[:, a]
         for store in later.sees:
             learnt[:, b] |= np.logical_and.reduce([before[:, store], *(earlier[:, r] for r in rivals[store])])
@@ -130,7 +140,7 @@ def brute_force(events):
 
         races, rivals = set(), [set() for _ in events]
         for (a, one), (b, other) in itertools.combinations(enumerate(events), 2):
-            if one.is_poll or other.is_poll or (one.op == other.op and one.op != Op.STORE):
+            if one.is_poll or other.is_poll or (one.op == other.op and one.op != RecordKind.STORE):
                 continue
             for block in set(one.blocks) & set(other.blocks):
                 if not arrived(a, b, block):
@@ -145,7 +155,7 @@ def brute_force(events):
         (a, b, block)
         for a, b, block in races
         for store, load in ((a, b), (b, a))
-        if events[load].op == Op.LOAD and any(arrived(rival, load, block) for rival in rivals[store])
+        if events[load].op == RecordKind.LOAD and any(arrived(rival, load, block) for rival in rivals[store])
     }
     return before, {race[:2] for race in races - harmless}
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...diagnostics import race_text
 from ...diagnostics.advice import Advice, in_library_terms, local_edge
-from ...log.records import AT_KERNEL_END, Op
+from ...log.records import AT_KERNEL_END, RecordKind
 from ...log.stacks import library_fix
 from ...pipes import Timeline
 from . import short_waits, spans
@@ -46,7 +46,7 @@ def short_wait(order: HappensBefore, race: Race) -> Cause | None:
     wait = None if is_between_signals(order, race) else short_waits.find_short_wait(order, race)
     if wait is None:
         return None
-    is_load = order.log.records["op"][race.second] == Op.LOAD
+    is_load = order.log.records["op"][race.second] == RecordKind.LOAD
     if is_load and short_waits.heard_from_sender(order, wait) and _was_delivered(order, race.second, race):
         return None  # the load has what it waited for, and the write is the next round's
     left_over = short_waits.left_over_store(order, wait)
@@ -77,7 +77,7 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
     """For when nothing in the log leads from either access towards the other."""
     log = order.log
     for load, store in (race[:2], race[1::-1]):
-        if log.records["op"][load] == Op.LOAD and _was_delivered(order, load, race):
+        if log.records["op"][load] == RecordKind.LOAD and _was_delivered(order, load, race):
             return Cause(race_text.early_reuse(log.site(load), log.site(store)))
     return Cause(race_text.no_signal(*map(log.access, race[:2]), are_signals=is_between_signals(order, race)))
 
@@ -85,7 +85,7 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
 def is_between_signals(order: HappensBefore, race: Race) -> bool:
     """Whether both accesses write bytes that some core polls."""
     flags = order.flags
-    are_writes = Op.LOAD not in order.log.records["op"][list(race[:2])]
+    are_writes = RecordKind.LOAD not in order.log.records["op"][list(race[:2])]
     return are_writes and bool(np.isin(flags.looks.cell, flags.cells_in(race.low, race.high)).any())
 
 
@@ -100,7 +100,7 @@ def _last_signal(order: HappensBefore, path: list[Hop]) -> race_text.Signal | No
     if len(path) < 2:
         return None
     log, source, point = order.log, path[-2].second, path[-1].first
-    flag = log.buffer(point).name if log.records["op"][point] == Op.LOAD else ""
+    flag = log.buffer(point).name if log.records["op"][point] == RecordKind.LOAD else ""
     return race_text.Signal(log.site(source), log.site(point), flag)
 
 

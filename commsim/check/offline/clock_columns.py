@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...log.records import CACHE_HIT, Op
+from ...log.records import CACHE_HIT, RecordKind
 from ...log.tables import Log
 from ...memory.pattern import Array
 from ...pipes import TIMELINES, Timeline
@@ -30,9 +30,9 @@ class Timelines:
         self.columns_of: Array = columns.reshape(-1, TIMELINES)
         """For each actor, its timelines' columns. Those with no record share the last column, which nobody reads."""
         self.is_scalar: Array = ((self.timeline == Timeline.S) | (self.timeline == Timeline.WRITE_BACK)) & (
-            records["op"] < Op.RELEASE
+            records["op"] < RecordKind.RELEASE
         )
-        self.is_cache_hit: Array = (records["op"] == Op.LOAD) & (records["detail"] == CACHE_HIT)
+        self.is_cache_hit: Array = (records["op"] == RecordKind.LOAD) & (records["detail"] == CACHE_HIT)
 
     def program_position(self, record: int) -> tuple[int, bool, int]:
         """Sorts one core's records as they were issued. The log has a scalar store only when its line leaves."""

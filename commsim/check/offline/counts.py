@@ -9,7 +9,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from ...log.records import Op
+from ...log.records import RecordKind
 from ...memory.pattern import Array, distinct
 from . import spans
 from .happens_before import Count, HappensBefore, PartialCounts
@@ -19,7 +19,7 @@ def find_partial_counts(order: HappensBefore) -> PartialCounts:
     flags, timelines = order.flags, order.timelines
     polls, cells, end = flags.looks
     firsts, lasts = flags.waits
-    is_add = np.append(order.log.records["op"][flags.history] == Op.ATOMIC, False)
+    is_add = np.append(order.log.records["op"][flags.history] == RecordKind.ATOMIC, False)
     stop = np.searchsorted(flags.history_cell, cells[lasts], "right")
     has_several = _senders(flags.history_cell, timelines.column[flags.history], is_add[:-1], len(flags.cuts)) > 1
     candidates = lasts[has_several[cells[lasts]] & (end[lasts] < stop)]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...log.records import Op
+from ...log.records import RecordKind
 from ...log.tables import Log
 from ...memory.pattern import Array
 from . import spans
@@ -74,7 +74,7 @@ class Flags:
         """What a cell held after an entry of its history, if the log says."""
         log, store = self._log, int(self.history[entry])
         result = log.deliveries[log.delivery_number[store]].result
-        if result is None and log.records["op"][store] == Op.ATOMIC:
+        if result is None and log.records["op"][store] == RecordKind.ATOMIC:
             return None
         return spans.payload(log, store, *self.cell(self.history_cell[entry]), result)
 
@@ -137,7 +137,7 @@ class Flags:
     def _sight(self, column_of: Array) -> Sightings:
         polls, cells, end = self.looks
         entries = np.arange(len(self.history))
-        is_plain = self._log.records["op"][self.history] != Op.ATOMIC
+        is_plain = self._log.records["op"][self.history] != RecordKind.ATOMIC
         last_plain = np.append(0, np.maximum.accumulate(np.where(is_plain, entries, 0)))
         first = np.maximum(last_plain[end], self._position(cells, 0))
         # A timeline need not see again what it has seen: whatever follows one of its polls follows the earlier ones.

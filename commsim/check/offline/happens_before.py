@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...log.records import Op, Sync
+from ...log.records import RecordKind, Sync
 from ...log.tables import Log
 from ...memory.pattern import Array, distinct
 from . import spans
@@ -164,7 +164,7 @@ class HappensBefore:
     def _propagate(self, ambiguity: Ambiguity | None) -> None:
         records, points = self.log.records[list(self.sources)], list(self.sources)
         # These are barriers: the acquirer has released too, so all who leave one know the same, and share a row.
-        is_barrier = ((records["op"] == Op.ACQUIRE) & (records["detail"] != Sync.CROSS_CORE_FLAG)).tolist()
+        is_barrier = ((records["op"] == RecordKind.ACQUIRE) & (records["detail"] != Sync.CROSS_CORE_FLAG)).tolist()
         barriers = {id(self.sources[point]): 0 for point, shares in zip(points, is_barrier, strict=True) if shares}
         self._rows = np.zeros((1 + len(barriers) + is_barrier.count(False), self.timelines.width), np.uint32)
         latest: dict[int, int] = {}
@@ -221,11 +221,11 @@ def _sources(log: Log, flags: Flags, signals: Mapping[int, list[int]]) -> dict[i
         seen[point].update(dict.fromkeys(origins))
     sources = {poll: list(stores) for poll, stores in seen.items()}
     releases: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    syncs = np.flatnonzero(log.records["op"] >= Op.RELEASE)
+    syncs = np.flatnonzero(log.records["op"] >= RecordKind.RELEASE)
     columns = (syncs, log.records["op"][syncs], log.rank[syncs], log.records["ref"][syncs])
     for record, op, rank, key in zip(*(column.tolist() for column in columns), strict=True):
         of_key = releases[-1 if key < 0 else rank, key]
-        if op == Op.RELEASE:
+        if op == RecordKind.RELEASE:
             of_key.append(record)
         else:
             sources[record] = of_key

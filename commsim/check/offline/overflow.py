@@ -10,14 +10,16 @@ import numpy as np
 
 from ...diagnostics.advice import COUNTER_LIMIT, counter_overflow
 from ...diagnostics.findings import Finding
-from ...log.records import Op, Sync
+from ...log.records import RecordKind, Sync
 from .happens_before import HappensBefore
 
 
 def check(order: HappensBefore) -> Iterator[Finding]:
     log, records = order.log, order.log.records
     waits: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    for wait in np.flatnonzero((records["op"] == Op.ACQUIRE) & (records["detail"] == Sync.CROSS_CORE_FLAG)).tolist():
+    for wait in np.flatnonzero(
+        (records["op"] == RecordKind.ACQUIRE) & (records["detail"] == Sync.CROSS_CORE_FLAG)
+    ).tolist():
         waits[order.timelines.actor[wait], records["offset"][wait]].append(wait)
     known = {finding.identity for finding in log.findings}
     for of_flag in waits.values():

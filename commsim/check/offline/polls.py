@@ -13,7 +13,7 @@ import numpy as np
 from ...diagnostics import poll_text
 from ...diagnostics.findings import Site
 from ...diagnostics.hang_text import Blocked
-from ...log.records import Op, Stall, Unflushed, Watched
+from ...log.records import RecordKind, Stall, Unflushed, Watched
 from ...log.stacks import make_site
 from ...memory.pattern import Array
 from ...pipes import Timeline
@@ -110,7 +110,11 @@ class StalledPolls:
             if rank in log.rank[flags.seen_by(signal).poll]:
                 return None
             is_signal = log.rank[signal] != rank or not log.buffer(signal).window
-            if log.records["op"][eraser] == Op.ATOMIC or not is_signal or not any(flags.value(entry - 1) or b"?"):
+            if (
+                log.records["op"][eraser] == RecordKind.ATOMIC
+                or not is_signal
+                or not any(flags.value(entry - 1) or b"?")
+            ):
                 continue
             sets, erases = self._store(word, entry - 1), self._store(word, entry)
             load, are_ordered = self._load(word).access, self._order.precedes(signal, eraser)

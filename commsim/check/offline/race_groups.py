@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...diagnostics import race_text
 from ...diagnostics.findings import Finding
 from ...diagnostics.race_text import Shape
-from ...log.records import Op
+from ...log.records import RecordKind
 from ...log.stacks import frames
 from . import causes
 from .happens_before import HappensBefore
@@ -38,15 +38,15 @@ def _erasure(order: HappensBefore, race: Race) -> Shape | None:
     """Which of the two, if either, is a store of zeros against a signal."""
     op = order.log.records["op"]
     for shape, (clear, signal) in ((Shape.FIRST_CLEARS, race[:2]), (Shape.SECOND_CLEARS, race[1::-1])):
-        is_clear = op[clear] == Op.STORE and not any(order.log.values.get(clear, b"?"))
-        if is_clear and causes.is_between_signals(order, race) and op[signal] != Op.WRITE_BACK:
+        is_clear = op[clear] == RecordKind.STORE and not any(order.log.values.get(clear, b"?"))
+        if is_clear and causes.is_between_signals(order, race) and op[signal] != RecordKind.WRITE_BACK:
             return shape
     return None
 
 
 def _diagnose(order: HappensBefore, race: Race) -> tuple[Race, causes.Cause, Shape]:
     """The race with the access that was meant to come first in front, if the log shows which that is."""
-    if Op.WRITE_BACK in order.log.records["op"][list(race[:2])]:
+    if RecordKind.WRITE_BACK in order.log.records["op"][list(race[:2])]:
         return race, causes.Cause(race_text.SHARED_CACHE_LINE), Shape.UNDIRECTED
     if race.is_missable:
         reset = race_text.early_reset(*map(order.log.site, race[:2]))

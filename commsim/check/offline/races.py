@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...log.records import Op
+from ...log.records import RecordKind
 from ...memory.pattern import Array
 from ...memory.stores import is_flag_sized
 from . import spans
@@ -55,13 +55,17 @@ class Conflicts:
         """Make one row for each access and piece, by piece and then in the order of the log."""
         log, flags = self._log, self._order.flags
         op = log.records["op"]
-        writes = spans.of_records(log, np.flatnonzero((op == Op.STORE) | (op == Op.ATOMIC)))
+        writes = spans.of_records(log, np.flatnonzero((op == RecordKind.STORE) | (op == RecordKind.ATOMIC)))
         if signals_only:
             sources = self._order.sources
-            polls = compress(sources.values(), op[list(sources)] != Op.ACQUIRE)
+            polls = compress(sources.values(), op[list(sources)] != RecordKind.ACQUIRE)
             signals = np.fromiter(chain.from_iterable(polls), np.int64)
-            writes = writes.where(spans.touching(writes, spans.of_records(log, signals[op[signals] == Op.STORE])))
-        loads = spans.of_records(log, np.flatnonzero(((op == Op.LOAD) & ~flags.is_poll) | (op == Op.WRITE_BACK)))
+            writes = writes.where(
+                spans.touching(writes, spans.of_records(log, signals[op[signals] == RecordKind.STORE]))
+            )
+        loads = spans.of_records(
+            log, np.flatnonzero(((op == RecordKind.LOAD) & ~flags.is_poll) | (op == RecordKind.WRITE_BACK))
+        )
         reads = Spans(*map(np.concatenate, zip(loads, flags.ordinary_parts(), strict=True)))
         every = Spans(*map(np.concatenate, zip(writes, reads.where(spans.touching(reads, writes)), strict=True)))
         every = every.where(np.argsort(every.record, kind="stable"))
@@ -160,8 +164,8 @@ class Conflicts:
 
     def _reads_equal_bytes(self, race: Race, op: Array) -> bool:
         """A load that follows one of several equal stores gets the same bytes whenever the others arrive."""
-        store, load = (race.first, race.second) if op[race.second] == Op.LOAD else (race.second, race.first)
-        return op[load] == Op.LOAD and any(
+        store, load = (race.first, race.second) if op[race.second] == RecordKind.LOAD else (race.second, race.first)
+        return op[load] == RecordKind.LOAD and any(
             self._log.footprint(equal).touches(race.low, race.high)
             and (self._order.completes_before(equal, load) or self._order.arrived(equal, race.low, race.high, load))
             for equal in self.equal_stores.get(store, ())

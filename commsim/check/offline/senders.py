@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from ...log.records import Op
+from ...log.records import RecordKind
 from ...log.tables import Log
 from . import spans
 from .spans import Range
@@ -20,13 +20,13 @@ class Traffic:
         buffer, records = log.buffer(record), log.records
         place = (buffer.group, buffer.window, buffer.offset)
         copies = [number for number, each in enumerate(log.buffers) if (each.group, each.window, each.offset) == place]
-        is_store = np.isin(records["op"], (Op.STORE, Op.ATOMIC))
+        is_store = np.isin(records["op"], (RecordKind.STORE, RecordKind.ATOMIC))
         stores = spans.of_records(log, np.flatnonzero(is_store & np.isin(records["buffer"], copies)))
         base = records["start"][stores.record] - records["offset"][stores.record]
         self._members = log.groups[buffer.group].members if buffer.group in log.groups else tuple(range(log.ranks))
         self._low, self._high = stores.low - base, stores.high - base
         self._sender, self._owner = log.rank[stores.record], records["owner"][stores.record]
-        self._counts_signals = bool((records["op"][stores.record] == Op.ATOMIC).any())
+        self._counts_signals = bool((records["op"][stores.record] == RecordKind.ATOMIC).any())
         self._by_word: dict[Range, defaultdict[int, Counter[int]]] = {}
 
     def owed_by(self, owner: int, word: Range) -> set[int]:

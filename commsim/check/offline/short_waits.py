@@ -10,7 +10,7 @@ import numpy as np
 from ...diagnostics import race_text
 from ...diagnostics.advice import Advice
 from ...diagnostics.race_text import EndedOn
-from ...log.records import Op
+from ...log.records import RecordKind
 from ...memory.pattern import Array
 from . import spans
 from .happens_before import HappensBefore
@@ -100,7 +100,11 @@ def _seen_by_earlier_waits(order: HappensBefore, store: int, poll: int) -> list[
 
 def _stores_after(order: HappensBefore, record: int) -> Array:
     """The stores that the record's core issued after it, and those of other cores that it precedes."""
-    later = record + 1 + np.flatnonzero(np.isin(order.log.records["op"][record + 1 :], (Op.STORE, Op.ATOMIC)))
+    later = (
+        record
+        + 1
+        + np.flatnonzero(np.isin(order.log.records["op"][record + 1 :], (RecordKind.STORE, RecordKind.ATOMIC)))
+    )
     is_own = order.timelines.actor[later] == order.timelines.actor[record]
     found: Array = later[is_own | order.ordered(np.full(len(later), record), later)]
     return found

@@ -97,7 +97,7 @@ class Accesses:
         site = self._prepare(reach)
         values = reach.held(context)
         self._waits.read(reach, site, values)
-        if (is_fresh := self._note_junk(reach, site)) is not None:
+        if (is_fresh := self._note_uninitialised(reach, site)) is not None:
             values = values.copy()
             values.view(np.uint8).reshape(len(values), -1)[is_fresh] = POISON_BYTE
         self.journal.access(act, reach, site)
@@ -110,11 +110,11 @@ class Accesses:
             self._waits.would_write(reach)
             return reach.held(context)
         if self._last_fenced and not reach.buffer.in_window and type(reach.buffer) is not LocalBuffer:
-            core.port.await_landing(self._last_fenced)  # this takes effect at once, and must not overtake those
+            core.port.await_delivery(self._last_fenced)  # this takes effect at once, and must not overtake those
             self._last_fenced = 0
         site = self._prepare(reach, is_atomic)
         if is_atomic:
-            self._note_junk(reach, site)
+            self._note_uninitialised(reach, site)
         step = self.journal.access(Act.ATOMIC if is_atomic else Act.STORE, reach, site, None if is_atomic else values)
         if site not in self._publishing and np.count_nonzero(self._has_fenced[reach.threads]):
             self._publishing.add(site)
@@ -123,7 +123,7 @@ class Accesses:
         if reach.buffer.in_window:
             step.store = self._last_sent = core.port.scatter(update, reach.addresses, values, expected)
             if is_atomic:
-                core.port.await_landing(step.store, for_window=True)
+                core.port.await_delivery(step.store, for_window=True)
                 old = np.frombuffer(core.device.outbox.fetched.pop(step.store).old, reach.dtype)
         else:
             old, changed = scatter.apply(reach.bytes(context), update, reach.addresses - reach.low, values, expected)
@@ -153,7 +153,7 @@ class Accesses:
         )
         return reach._replace(threads=reach.threads[order], addresses=reach.addresses[order])
 
-    def _note_junk(self, reach: Reach, site: int) -> Array | None:
+    def _note_uninitialised(self, reach: Reach, site: int) -> Array | None:
         """A thread's load is a use, as the scalar unit's is. Returns which elements nothing has written."""
         core, size = self._core, reach.dtype.itemsize
         if type(reach.buffer) is LocalBuffer:

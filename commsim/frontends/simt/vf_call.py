@@ -98,7 +98,7 @@ def _run(core: Core, call: tuple[dim3, FunctionType, dict[str, Any]], issued: in
     block = Block(core, *call, site)
     repetition, outbox = spin_of(core).repetition, core.device.outbox
     if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
-        core.port.await_landing(outbox.issued)
+        core.port.await_delivery(outbox.issued)
     core.waits.progressed()
     before = core.locate, repetition.is_possible
     core.locate, repetition.is_possible, core.units[Block] = block.context.site, False, block

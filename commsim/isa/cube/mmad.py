@@ -148,6 +148,6 @@ def _write(core: Core, step: Step, target: Operand, result: _Matrix) -> None:
 
     tags = None
     if m % _SIDE or n % _SIDE or result.tags is not None:
-        junk = core.uninit.source(origins.MATRIX_PADDING, step)
-        tags = packed(0 if result.tags is None else result.tags, np.uint32, junk)
+        uninit = core.uninit.source(origins.MATRIX_PADDING, step)
+        tags = packed(0 if result.tags is None else result.tags, np.uint32, uninit)
     target.put(packed(result.values.view(_INT), np.int32, -1), tags)

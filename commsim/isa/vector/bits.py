@@ -1,7 +1,7 @@
-"""UninitShadow that is tracked bit by bit: in strings of one bit a lane, and through logic and shifts.
+"""Uninitialised data that is tracked bit by bit: in strings of one bit a lane, and through logic and shifts.
 
 A comparison often runs past the end of the data, and a mask then clears the bits of those lanes, so a byte can be
-only partly junk. Such a byte gets a tag of its own, which follows it through this core's copies.
+only partly uninitialised. Such a byte gets a tag of its own, which follows it through this core's copies.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,8 +23,8 @@ def pack(core: Core, bits: Array, tags: Array | None, step: Step) -> tuple[Array
     data = np.packbits(bits.reshape(-1), bitorder="little")
     if tags is None:
         return data, None
-    junk = np.packbits(tags.reshape(-1) != 0, bitorder="little")
-    return data, _tagged(core, junk, tags.reshape(-1, 8).max(axis=1), step)
+    uninit = np.packbits(tags.reshape(-1) != 0, bitorder="little")
+    return data, _tagged(core, uninit, tags.reshape(-1, 8).max(axis=1), step)
 
 
 def unpack(core: Core, operand: Operand) -> tuple[Array, Array | None]:
@@ -32,7 +32,7 @@ def unpack(core: Core, operand: Operand) -> tuple[Array, Array | None]:
     bits, tags = np.unpackbits(values_of(operand, BYTE), bitorder="little").view(np.bool_), tags_of(core, operand)
     if tags is None:
         return bits, None
-    return bits, tags.repeat(8) * np.unpackbits(_junk_in(core, operand), bitorder="little")
+    return bits, tags.repeat(8) * np.unpackbits(_uninit_in(core, operand), bitorder="little")
 
 
 def store_logic(
@@ -40,34 +40,34 @@ def store_logic(
 ) -> None:
     """Store what `compute` makes of the sources' bytes, whose elements have `tags`.
 
-    A bit of the result is junk if it changes when all junk bits go from 0 to 1. That is exact for logic and shifts.
+    A result bit is uninitialised if it changes when all such bits go from 0 to 1. That is exact for logic and shifts.
     """
-    operands = [(values_of(each, BYTE), _junk_in(core, each)) for each in map(_in_bytes, sources)]
+    operands = [(values_of(each, BYTE), _uninit_in(core, each)) for each in map(_in_bytes, sources)]
     result = compute(*(data for data, _ in operands))
-    junk = compute(*(data & ~bits for data, bits in operands)) ^ compute(*(data | bits for data, bits in operands))
-    store(_in_bytes(target), result, _tagged(core, junk, tags.repeat(target.pattern.itemsize), step))
+    uninit = compute(*(data & ~bits for data, bits in operands)) ^ compute(*(data | bits for data, bits in operands))
+    store(_in_bytes(target), result, _tagged(core, uninit, tags.repeat(target.pattern.itemsize), step))
 
 
-def _junk_in(core: Core, operand: Operand) -> Array:
-    """For each byte of a byte operand, which of its bits are junk."""
+def _uninit_in(core: Core, operand: Operand) -> Array:
+    """For each byte of a byte operand, which of its bits are uninitialised."""
     tags, partly = core.uninit.of(operand), core.unit(State).partly_uninit
     if tags is None:
         return np.zeros(operand.pattern.shape, BYTE).reshape(-1)
-    junk = (tags != 0) * np.uint8(_ALL_BITS)
+    uninit = (tags != 0) * np.uint8(_ALL_BITS)
     for tag in partly.keys() & distinct(tags).tolist():
-        junk[tags == tag] = partly[tag].bits
-    return np.reshape(junk, -1)
+        uninit[tags == tag] = partly[tag].bits
+    return np.reshape(uninit, -1)
 
 
-def _tagged(core: Core, junk: Array, tags: Array, step: Step) -> Array:
-    """The tags of bytes whose `junk` bits were computed from junk with `tags`."""
-    result = core.uninit.computed(tags * (junk != 0), step)
+def _tagged(core: Core, uninit: Array, tags: Array, step: Step) -> Array:
+    """The tags of bytes whose `uninit` bits were computed from data with `tags`."""
+    result = core.uninit.computed(tags * (uninit != 0), step)
     assert result is not None
-    is_partial = (junk != 0) & (junk != _ALL_BITS)
-    for whole, bits in set(zip(result[is_partial].tolist(), junk[is_partial].tolist(), strict=True)):
+    is_partial = (uninit != 0) & (uninit != _ALL_BITS)
+    for whole, bits in set(zip(result[is_partial].tolist(), uninit[is_partial].tolist(), strict=True)):
         tag = core.uninit.variant(whole, f"bits {bits:08b}", step)
         core.unit(State).partly_uninit[tag] = PartlyUninit(bits, whole)
-        result[(result == whole) & (junk == bits)] = tag
+        result[(result == whole) & (uninit == bits)] = tag
     return result
 
 

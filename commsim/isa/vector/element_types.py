@@ -94,7 +94,7 @@ def values_of(operand: Operand, dtype: np.dtype) -> Array:
 
 
 def tags_of(core: Core, operand: Operand) -> Array | None:
-    """One for each element, which is junk as a whole if any of its bits is."""
+    """One for each element, which is uninitialised as a whole if any of its bits is."""
     if (tags := core.uninit.of(operand)) is None:
         return None
     if partly := core.unit(State).partly_uninit:

@@ -130,7 +130,7 @@ class Call:
         self.views = [values_of(*source) for source in parts[0][1]] if self.is_dense else []
         """The sources' values, which stay true for the whole launch."""
         self.clean_at = -1
-        """For a dense call: its memory's `spoilt` when it last found no junk in its sources."""
+        """For a dense call: its memory's `spoilt` when it last found no uninitialised data in its sources."""
 
 
 def _compute(core: Core, step: Step, row: Elementwise, call: Call, scalars: Sequence[Any], saturates: bool) -> None:

@@ -187,11 +187,11 @@ def _kept(core: Core, lanes: Lanes, mode: int, string: Operand) -> tuple[Array, 
     if mode:
         period, lane = _FIXED_PATTERNS[mode]
         return lanes.places[1] % period == lane, None
-    kept, junk = bits.unpack(core, string)
+    kept, uninit = bits.unpack(core, string)
     used = np.s_[:, : lanes.width]
     return (
         kept.reshape(lanes.repeats, -1)[used].reshape(-1),
-        None if junk is None else junk.reshape(lanes.repeats, -1)[used].reshape(-1),
+        None if uninit is None else uninit.reshape(lanes.repeats, -1)[used].reshape(-1),
     )
 
 

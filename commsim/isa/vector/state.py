@@ -28,7 +28,7 @@ class Register(Enum):
 
 
 class PartlyUninit(NamedTuple):
-    """A byte of which only some `bits` are junk."""
+    """A byte of which only some `bits` are uninitialised."""
 
     bits: int
     whole: int

@@ -20,7 +20,7 @@ from ...diagnostics.findings import Finding, merge
 from ...errors import InputError
 from ...memory.pattern import Array
 from ...pipes import HOST, TIMELINES
-from ..records import Deliveries, Op, Sync
+from ..records import Deliveries, RecordKind, Sync
 from ..tables import Log
 from . import schema
 from .places import present_place
@@ -165,9 +165,9 @@ def _without_collection() -> Iterator[None]:
 def _check(log: Log) -> None:
     """Checksums catch accidents. This catches whole entries that make no sense, before a query meets them."""
     rows = log.records
-    is_access = rows["op"] < Op.RELEASE
+    is_access = rows["op"] < RecordKind.RELEASE
     sound = {
-        "operation": (rows["op"] <= max(Op)) & (is_access | (rows["detail"] <= max(Sync))),
+        "operation": (rows["op"] <= max(RecordKind)) & (is_access | (rows["detail"] <= max(Sync))),
         "core": (rows["lane"] < TIMELINES) & (rows["core"] >= HOST),
         "owner": (rows["owner"] >= 0) & (rows["owner"] < log.ranks),
         "footprint": ~is_access | ((rows["buffer"] >= 0) & (rows["length"] >= 0) & (rows["number"] > 0)),

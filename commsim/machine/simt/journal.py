@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...log.recorder import Step
-from ...log.records import Op, Sync
+from ...log.records import RecordKind, Sync
 from ...log.thread_steps import Act, Region, Target, ThreadStep
 from ...memory.buffer import Buffer
 from ...memory.pattern import Array, indexed
@@ -44,13 +44,13 @@ class Journal:
     def begin(self, issued: int, site: int) -> None:
         core = self._core
         self._step = core.order.begin(_V, issued, site)
-        core.recorder.sync(Op.RELEASE, Sync.THREADS, core.number, self._step, self._key)
+        core.recorder.sync(RecordKind.RELEASE, Sync.THREADS, core.number, self._step, self._key)
 
     def end(self, issued: int) -> None:
         """To the other pipes, the whole function is one instruction."""
         core = self._core
         step = core.order.begin(_V, issued, self._step[3])
-        core.recorder.sync(Op.RELEASE, Sync.THREADS_END, core.number, step, self._key)
+        core.recorder.sync(RecordKind.RELEASE, Sync.THREADS_END, core.number, step, self._key)
         reads, writes = (list(self._check_ub(step, is_write)) for is_write in (False, True))
         parts = taint.parts_of(reads)
         if self._writes_gm:
@@ -85,7 +85,7 @@ class Journal:
         counts[:-1], counts[-1] = starts[1:] - starts[:-1], len(threads) - starts[-1]
         firsts = threads[starts].astype(np.int16).tobytes()
         step = ThreadStep(self._key, recorder.count, site, act, self.barriers, firsts, counts.tobytes())
-        step.landed = self._core.device.landed
+        step.landed = self._core.device.delivered
         recorder.chunk.threads.append(step)
         self.last = step
         return step

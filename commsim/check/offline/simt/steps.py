@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....log.records import Op, Sync
+from ....log.records import RecordKind, Sync
 from ....log.tables import Log
 from ....log.thread_steps import Act, Purpose, Region, ThreadStep
 from ....memory.pattern import Array
@@ -19,7 +19,7 @@ from ..spans import Spans
 
 NEVER = 1 << 62
 _FIRST_SCOPE, _SCOPE_BITS = 1 << 48, 38  # above every window; wider than any allocation
-_ACTS = np.array([Act.LOAD, Act.STORE, Act.ATOMIC, Act.STORE])  # by Op
+_ACTS = np.array([Act.LOAD, Act.STORE, Act.ATOMIC, Act.STORE])  # by RecordKind
 
 
 class Runs(NamedTuple):
@@ -75,7 +75,7 @@ class Steps:
     def _find_functions(self) -> None:
         log = self.log
         marks = [
-            np.flatnonzero((log.records["op"] == Op.RELEASE) & (log.records["detail"] == mark))
+            np.flatnonzero((log.records["op"] == RecordKind.RELEASE) & (log.records["detail"] == mark))
             for mark in (Sync.THREADS, Sync.THREADS_END)
         ]
         begun, ended = (log.records["ref"][each] * log.ranks + log.rank[each] for each in marks)
@@ -122,7 +122,7 @@ class Steps:
     def _find_records(self) -> None:
         """Sets `records`, and their `record_spans`, whose rows name steps."""
         log = self.log
-        record, low, high = spans.of_records(log, np.flatnonzero(log.records["op"] < Op.RELEASE))
+        record, low, high = spans.of_records(log, np.flatnonzero(log.records["op"] < RecordKind.RELEASE))
         in_window = np.array([bool(each.window) for each in log.buffers], np.bool_)[log.records["buffer"][record]]
         bases = log.records["start"][record] - log.records["offset"][record]
         has_scope = np.isin(bases, self._bases) & np.isin(self._scope(record, bases), self._scopes)
@@ -141,7 +141,7 @@ class Steps:
         store = self.column("store")
         self.delivery: Array = np.append(log.delivery_of(self._rank, store), log.delivery_number[records])
         """Its place among the deliveries; -1 if it has none."""
-        is_posted = np.append(store > 0, log.records["op"][records] != Op.LOAD)
+        is_posted = np.append(store > 0, log.records["op"][records] != RecordKind.LOAD)
         seen = np.append(self.column("landed"), log.records["ref"][records])
         moment = np.where(is_posted, np.where(self.delivery < 0, NEVER, 2 * self.delivery + 1), 2 * seen)
         self.time: Array = np.argsort(np.lexsort((self.issued, moment)))

@@ -6,7 +6,7 @@ from ....diagnostics import thread_text
 from ....diagnostics.accesses import Access, AccessKind
 from ....diagnostics.advice import Advice, local_edge
 from ....diagnostics.findings import Finding, Site
-from ....log.records import CACHE_HIT, Op
+from ....log.records import CACHE_HIT, RecordKind
 from ....log.stacks import make_site
 from ....log.thread_steps import WARP_SIZE, Act, Purpose, Region
 from ....memory.buffer import label
@@ -59,7 +59,7 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
     records = steps.log.records[begins]
     if (records["lane"] == Timeline.WRITE_BACK).any():  # with the scalar unit's cache, no flag alone orders the two
         return thread_text.CACHED_SCALAR_STORE
-    if ((records["op"] == Op.LOAD) & (records["detail"] == CACHE_HIT)).any():
+    if ((records["op"] == RecordKind.LOAD) & (records["detail"] == CACHE_HIT)).any():
         return thread_text.CACHED_SCALAR_LOAD
     (earlier, later), timelines = map(steps.log.site, begins), records["lane"].tolist()
     return thread_text.within_core(local_edge(earlier, timelines[0], later, timelines[1], in_gm=True))
