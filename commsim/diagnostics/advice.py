@@ -6,10 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..pipes import Pipe, Timeline
-from .findings import Edit, Finding, Kind, Site
-from .findings import place as place
+from .findings import Edit, Finding, Kind, Site, place
 from .sources import is_cpp
-from .text import ranges as ranges
 
 COUNTER_LIMIT = 15
 DSB = "cce.dsb(cce.DSB_DDR)"

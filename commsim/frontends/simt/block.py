@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ...diagnostics.advice import ranges
+from ...diagnostics.text import ranges
 from ...errors import Fault, InputError
 from ...log.thread_steps import WARP_SIZE, Purpose
 from ...machine.core import Core

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ...diagnostics.advice import place
-from ...diagnostics.findings import Finding, Kind
+from ...diagnostics.findings import Finding, Kind, place
 from ...diagnostics.hang_text import OWN_WARP_FIX, OWN_WARP_WHY
 from ...errors import Fault
 from ...log.records import Stall, Wait
