@@ -40,9 +40,9 @@ def where(buffer: BufferEntry) -> str:
 
 
 def rank_traffic(index: Index, band: int) -> Array:
-    """Bytes that went from one band of ranks (the row) to another through windows. Loads count if remote."""
+    """Bytes that went from one band of ranks (the row) to another through windows. A rank's own do not count."""
     in_window = np.array([*(bool(each.window) for each in index.log.buffers), False])[index.buffer]
     actor, owner, side = index.log.rank // band, index.rows["owner"] // band, -(-index.log.ranks // band)
     cell = np.where(index.is_store, actor * side + owner, owner * side + actor)
-    counts = in_window & (index.is_store | (index.rows["owner"] != index.log.rank))
+    counts = in_window & (index.rows["owner"] != index.log.rank)
     return np.bincount(cell, index.size * counts, side * side).astype(np.int64).reshape(side, side)

@@ -6,12 +6,15 @@ import shutil
 import subprocess
 from collections import defaultdict
 from html.parser import HTMLParser
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from kit import cli
+from steps import job, on, put, wait
 
 import commsim
+from commsim import cce
 
 CHROMIUM = shutil.which("chromium")
 OFFLINE = ("--disable-background-networking", "--disable-component-update", "--no-first-run")
@@ -100,6 +103,49 @@ def test_the_report_of_a_clean_moe_run(tmp_path):
     assert "No finding under schedule early" in page["text"]
     assert page["drawn"][".heat rect title"] > run.settings.ranks
     assert all(each.name in page["text"] for each in run.buffers())
+
+
+def report_of(folder):
+    assert cli("report", folder).returncode == 0
+    return (folder / "report.html").read_text()
+
+
+def test_every_polled_word_of_every_rank_has_all_its_writes(tmp_path):
+    def kernel(w):
+        for step in range(1, 21):
+            put(on(w.flags, w.right), step)
+            wait(on(w.flags, w.me), step)
+
+    commsim.run(job(kernel), 6, out=tmp_path)
+    histories = re.findall(r"<summary>flags\S*, 20 writes</summary><pre>(.*?)</pre>", report_of(tmp_path), re.DOTALL)
+    assert len(histories) == 6
+    for history in histories:
+        events = [line.split()[1:3] for line in history.splitlines()]
+        assert [int(value) for kind, value in events if kind == "store"] == list(range(1, 21))
+        assert ("poll", "poll") not in pairwise(kind for kind, _ in events)
+
+
+def test_the_busiest_link_is_between_two_ranks_and_stores_that_share_a_bin_make_no_stripe(tmp_path):
+    def kernel(rows, me):
+        tile = cce.alloc_ub(1000, np.int64)
+        for owner, count in [(me, 7), (1, 7 * (me == 0)), (0, 2 * (me == 1))]:
+            for row in range(count):
+                cce.copy_ubuf_to_gm(cce.map_virtual_addr(rows, owner) + 1000 * row, tile, 0, 1, 250, 0, 0)
+
+    def main(rank):
+        rank.launch(kernel, rank.world.alloc(7000, np.int64, name="rows"), rank.id)
+
+    commsim.run(main, 3, out=tmp_path)
+    page = report_of(tmp_path)
+    assert re.findall(r"<li>(rank \d to rank \d): ", page) == ["rank 0 to rank 1", "rank 1 to rank 0"]
+    shades = re.findall(r'y="28" width="9" height="13" opacity="(\d+)%"', page)  # rank 2, which only it writes
+    assert (len(shades), len(set(shades))) == (120, 1)
+    assert " stored in each " in page
+
+
+def test_a_job_without_traffic_has_no_map(tmp_path):
+    commsim.run(lambda rank: rank.launch(cce.get_block_idx), out=tmp_path)
+    assert "No bytes went" in (page := report_of(tmp_path)) and 'class="heat"' not in page
 
 
 def test_jupyter_shows_findings_as_text():

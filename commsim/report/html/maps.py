@@ -20,6 +20,7 @@ MOST_WINDOWS = 12
 _MOST_BANDS = 64
 _MOST_ALLOCATIONS = 40
 _WINDOW_BANDS, _WINDOW_BINS = 16, 120
+_WINDOW_WIDTH, _LETTER_WIDTH = 1080, 7.5
 
 
 class Cell(NamedTuple):
@@ -36,6 +37,7 @@ class Grid:
     """Each row's ranks."""
     columns: int
     cells: list[Cell]
+    least: int
     most: int
 
 
@@ -43,6 +45,9 @@ class Allocation(NamedTuple):
     entry: BufferEntry
     line: str
     is_flag: bool
+    label_left: float
+    label_row: int
+    """Counted upwards from the bar."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class WindowMap:
     allocations: list[Allocation]
     left_out: int
     writes: Grid
+    width: int = _WINDOW_WIDTH
 
 
 def heat_map(index: Index) -> Grid:
@@ -86,28 +92,45 @@ def _window_map(index: Index, numbers: list[int]) -> WindowMap:
         f"{first.window} window of {f'group {group.name}' if group and first.group else 'the world'}",
         STATUS_BYTES if first.window == "status" else index.files.manifest.settings.window_bytes,
         extent,
-        [Allocation(each, place(frames(log.sites, each.site)[0]), each.name in index.flags) for each in shown],
+        [
+            Allocation(each, place(frames(log.sites, each.site)[0]), each.name in index.flags, *label)
+            for each, label in zip(shown, _labels(shown, extent), strict=True)
+        ],
         len(entries) - len(shown),
         _grid(writes, members, band),
     )
 
 
+def _labels(entries: list[BufferEntry], extent: int) -> Iterator[tuple[float, int]]:
+    """Each name starts over its allocation, in the lowest row that has room."""
+    ends: list[float] = []
+    for entry in entries:
+        width = _LETTER_WIDTH * len(entry.name)
+        left = max(min(_WINDOW_WIDTH * entry.offset / extent, _WINDOW_WIDTH - width), 0)
+        row = next((row for row, end in enumerate(ends) if end < left), len(ends))
+        ends[row : row + 1] = [left + width + _LETTER_WIDTH]
+        yield left, row
+
+
 def _spread(rows: Array, low: Array, high: Array, sizes: Array, height: int) -> Array:
-    """Each store's bytes, shared evenly among the bins that it spans. `low` and `high` run from 0 to 1."""
-    first = np.clip((low * _WINDOW_BINS).astype(np.int64), 0, _WINDOW_BINS - 1)
-    last = np.clip(np.ceil(high * _WINDOW_BINS).astype(np.int64), first + 1, _WINDOW_BINS)
-    share, width = sizes / (last - first), _WINDOW_BINS + 1
-    steps = np.bincount(rows * width + first, share, height * width) - np.bincount(
-        rows * width + last, share, height * width
-    )
-    return np.ceil(np.cumsum(steps.reshape(height, width), axis=1)[:, :-1] - 1e-3).astype(np.int64)
+    """Each bin gets the share of each store that lies in it. `low` and `high` run from 0 to 1."""
+    density, width = sizes / ((high - low) * _WINDOW_BINS), _WINDOW_BINS + 2
+    steps = np.zeros(height * width)
+    for edge, change in ((low, density), (high, -density)):
+        part, column = np.modf(np.clip(edge, 0, 1) * _WINDOW_BINS)
+        cell = rows * width + column.astype(np.int64)
+        steps += np.bincount(cell, change * (1 - part), len(steps)) + np.bincount(cell + 1, change * part, len(steps))
+    return np.rint(np.cumsum(steps.reshape(height, width), axis=1)[:, :_WINDOW_BINS]).astype(np.int64)
 
 
 def _grid(sizes: Array, ranks: list[int], band: int) -> Grid:
+    """The shades run from the least size that is not 0 to the most, so that near sizes can be told apart."""
     most = int(sizes.max(initial=0))
+    least = int(sizes[sizes > 0].min(initial=most))
+    shades = SHADES - (SHADES - 1) * (most - sizes) // max(most - least, 1)
     cells = [
-        Cell(row, column, -(-SHADES * int(sizes[row, column]) // most), int(sizes[row, column]))
+        Cell(row, column, int(shades[row, column]), int(sizes[row, column]))
         for row, column in np.argwhere(sizes > 0).tolist()
     ]
     labels = [ranges(ranks[low : low + band]).partition(" ")[2] for low in range(0, len(ranks), band)]
-    return Grid(labels, sizes.shape[1], cells, most)
+    return Grid(labels, sizes.shape[1], cells, least, most)

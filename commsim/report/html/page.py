@@ -24,6 +24,8 @@ from .wait_graph import WaitGraph, wait_graph
 
 _MOST_CARDS = 60
 _MOST_ROWS = 200
+_FROM_THE_LOG = ("bytes_on_busiest_link",)
+"""A program may count only its payload. The page has its own figure, for every byte."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
         for finding in files.findings[:_MOST_CARDS]
     ]
     steps = [step for card in cards if card.timelines for step in card.timelines.steps]
+    summary = {key: value for key, value in files.conclusion.summary.items() if key not in _FROM_THE_LOG}
     page = render(
         "page.html",
         title=os.path.basename(files.manifest.recipe.target),
@@ -57,11 +60,10 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
         record_count=len(index.rows),
         settings=files.manifest.settings,
         levels=Counter(str(finding.severity) for finding in files.findings),
-        figures="\n".join(figure_lines(files.conclusion.summary, unpainted)),
+        figures="\n".join(figure_lines(summary, unpainted)),
         cards=cards,
         others=files.findings[_MOST_CARDS:],
         flags=flag_histories(index, [step.number for step in steps if step.number is not None]),
-        flag_count=len(index.flags),
         heat=heat_map(index),
         shades=SHADES,
         buffers=buffer_traffic(index),

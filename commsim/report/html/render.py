@@ -27,6 +27,7 @@ def _environment() -> Environment:
         finalize=_plain,
     )
     environment.filters.update(prose=_prose, place=place, ranges=ranges, counted=counted, size=size_text)
+    environment.filters.update(short_size=_short_size, whole=lambda text: escape(printable(text)))
     return environment
 
 
@@ -36,6 +37,13 @@ def _plain(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value[:_LONGEST_TEXT]) + "..." * (len(value) > _LONGEST_TEXT)
     return value
+
+
+def _short_size(size: int) -> str:
+    """Such as `12K`, which fits in a cell."""
+    power = max(size.bit_length() - 1, 0) // 10
+    number = size / 1024**power
+    return f"{number:.{int(power > 0 and number < 10)}f}{' KMGT'[power]}".strip()
 
 
 def _prose(text: str) -> Markup:
