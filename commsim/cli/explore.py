@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import click
 
@@ -21,15 +22,18 @@ _CONNECT_SECONDS = 5
 @click.option("--schedules", default=16, metavar="K", help="How many: early, late, then random ones; 16 by default.")
 @click.option("--dask", metavar="ADDRESS", help="Spreads them over this Dask scheduler's workers.")
 @options.out
+@options.sarif
 @options.as_json
-def explore(request: Request, schedules: int, dask: str | None, out: str | None, as_json: bool) -> None:
+def explore(
+    request: Request, schedules: int, dask: str | None, out: str | None, sarif: Path | None, as_json: bool
+) -> None:
     """Run a job under many schedules, and merge the findings.
 
     With --schedule, only that kind is tried, with K seeds.
     """
     with nullcontext() if dask is None else _cluster(dask) as executor:
         verdict = perform(request, keeps_stdout=as_json, out=out, schedules=schedules, executor=executor)
-    conclude(verdict, as_json)
+    conclude(verdict, as_json, sarif)
 
 
 @contextmanager

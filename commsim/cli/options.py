@@ -1,13 +1,16 @@
 """The arguments and options that several commands take."""
 
 import functools
+import os
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from click import argument, option
 
+from ..errors import InputError
 from ..log.saved.places import unfinished_run
 from ..scenario.quantities import byte_count
 from ..scenario.request import Request
@@ -31,6 +34,31 @@ saved_run = argument("folder", metavar="DIR", callback=_mention_unfinished)
 as_json = option(
     "--json", "as_json", is_flag=True, help="Prints one JSON object; all other output goes to standard error."
 )
+
+
+def result_file(name: str, beginning: bytes, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """An option that names a file to write. It may replace only one of its own kind, which starts with `beginning`."""
+
+    def check(_context: object, _option: object, text: str | None) -> Path | None:
+        if text is None:
+            return None
+        path = Path(text).absolute()
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            raise InputError(f"{name} {text}: no file can be written there; name a file in a folder that exists")
+        if path.exists() and not (path.is_file() and _starts_like(path, beginning)):
+            raise InputError(f"{name} {text} would overwrite a file of another kind; name a new file")
+        return path
+
+    return option(name, metavar="FILE", callback=check, help=meaning)
+
+
+def _starts_like(path: Path, beginning: bytes) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return beginning.startswith(file.read(len(beginning)))
+    return False
+
+
+sarif = result_file("--sarif", b'{"version":"2.1.0"', "Also writes the findings as SARIF, for a pull request.")
 
 _REQUEST = [
     argument("target"),

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 import click
@@ -11,6 +12,7 @@ import msgspec
 
 from ..diagnostics.text import Tone, printable
 from ..errors import InputError
+from ..log.saved.folder import write_json
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
 from .out_option import next_steps
@@ -68,7 +70,11 @@ def _give_up(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes once more as it exits
 
 
-def conclude(verdict: Verdict, as_json: bool) -> NoReturn:
+def conclude(verdict: Verdict, as_json: bool, sarif_file: Path | None = None) -> NoReturn:
+    if sarif_file is not None:
+        from ..report.sarif import sarif
+
+        write_json(sarif_file, sarif(verdict, Path.cwd()))
     if as_json:
         show_json(verdict.document())
     else:

@@ -1,5 +1,7 @@
 """`commsim run`."""
 
+from pathlib import Path
+
 import click
 
 from ..scenario.request import Request
@@ -11,7 +13,8 @@ from .perform import perform
 @click.command(epilog=options.TARGET)
 @options.with_request
 @options.out
+@options.sarif
 @options.as_json
-def run(request: Request, out: str | None, as_json: bool) -> None:
+def run(request: Request, out: str | None, sarif: Path | None, as_json: bool) -> None:
     """Run a job under one schedule, and check it."""
-    conclude(perform(request, keeps_stdout=as_json, out=out), as_json)
+    conclude(perform(request, keeps_stdout=as_json, out=out), as_json, sarif)

@@ -1,0 +1,69 @@
+"""Findings as SARIF 2.1.0, which code hosts show on the lines of a pull request."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ..diagnostics.findings import Finding, Frame, Site
+from .verdict import Verdict
+
+_ROOT = "SRCROOT"
+
+
+def sarif(verdict: Verdict, folder: Path) -> dict[str, Any]:
+    """Paths are relative to the git checkout that holds `folder`, or else to that folder."""
+    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    places = _Places(folder, root, Frame(verdict.target, 1) if (folder / verdict.target).is_file() else None)
+    rules = [{"id": kind, "name": kind} for kind in sorted({str(each.kind) for each in verdict.findings})]
+    run = {
+        "tool": {"driver": {"name": "commsim", "version": version("commsim"), "rules": rules}},
+        "invocations": [{"executionSuccessful": verdict.has_run}],
+        "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},
+        "results": [_result(each, places) for each in verdict.findings],
+    }
+    return {"version": "2.1.0", "runs": [run]}
+
+
+class _Places:
+    def __init__(self, folder: Path, root: Path, job: Frame | None) -> None:
+        self._folder, self._root, self.job = folder, root.resolve(), job
+
+    def is_inside(self, frame: Site | Frame) -> bool:
+        path = (self._folder / frame.file).resolve()
+        return path.is_relative_to(self._root) and "site-packages" not in path.parts
+
+    def location(self, frame: Site | Frame, text: str = "") -> dict[str, Any]:
+        path = (self._folder / frame.file).resolve()
+        artifact = {"uri": path.as_uri()}
+        if path.is_relative_to(self._root):
+            artifact = {"uri": quote(bytes(path.relative_to(self._root))), "uriBaseId": _ROOT}
+        place = {"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": frame.line}}}
+        return {**place, "message": _message(text)} if text else place
+
+
+def _result(finding: Finding, places: _Places) -> dict[str, Any]:
+    """A host shows only a line of the checkout, so a caller there comes before a line outside it."""
+    sites = [site for site in finding.sites if site.line]
+    frames = [each for site in sites for each in (Frame(site.file, site.line), *site.callers) if each.line]
+    shown = next(filter(places.is_inside, frames), frames[0] if frames else places.job)
+    parts = {"": finding.message, "why: ": finding.why, "fix: ": finding.fix, "again: ": finding.again}
+    result = {
+        "ruleId": str(finding.kind),
+        "level": str(finding.severity),
+        "message": _message("\n".join(label + text for label, text in parts.items() if text)),
+        "occurrenceCount": finding.count,
+        "locations": [] if shown is None else [places.location(shown)],
+        "relatedLocations": [
+            {"id": number, **places.location(site, f"{site.role} {site.subject} by {site.actor}".strip())}
+            for number, site in enumerate(sites)
+        ],
+    }
+    if finding.accepted:
+        result["suppressions"] = [{"kind": "external", "status": "accepted", "justification": finding.accepted}]
+    return result
+
+
+def _message(text: str) -> dict[str, str]:
+    """SARIF reads `[text](target)` as a link, and braces as placeholders."""
+    return {"text": text.replace("](", "] (").replace("{", "{{").replace("}", "}}")}
