@@ -50,6 +50,10 @@ class Ordering:
         """R6: scalar accesses to local memory keep their program order."""
         return with_entry(self.at_issue, _SCALAR_STORE, self.counts[_SCALAR_STORE])
 
+    def publish_scalar_stores(self) -> None:
+        """R4: as a flag from S to every other pipe."""
+        self.published, self.at_issue = self.counts[_SCALAR_STORE], self.scalar_clock()
+
     def write_back(self, since: int, site: int) -> Step:
         """A cached line can reach GM at any time after `since`, and has surely done so only after a `dsb`."""
         self.counts[_WRITE_BACK] = seq = self.counts[_WRITE_BACK] + 1

@@ -104,12 +104,12 @@ class Hazards(Monitor):
                 operand = type(operand)(operand.buffer, start, dense(1, operand.end - start))
         _record(writes, operand, step)
 
-    def is_in_flight(self, operand: Operand, timeline: int, clock: int, is_write: bool) -> bool:
-        """Whether an access with this clock would race with one of `timeline`."""
-        return any(
-            step[0] == timeline and other.overlaps(operand)
-            for other, step, _ in self._in_flight(_of(operand).against(is_write), clock, operand)
-        )
+    def timelines_at(self, operand: Operand, clock: int, is_write: bool) -> set[int]:
+        """Those with which an access with this clock would race."""
+        if covers(clock, self._touched if is_write else self._written):
+            return set()
+        in_flight = self._in_flight(_of(operand).against(is_write), clock, operand)
+        return {step[0] for other, step, _ in in_flight if other.overlaps(operand)}
 
     def _compare(self, operand: Operand, step: Step, is_write: bool) -> None:
         for other, earlier, kind in self._in_flight(_of(operand).against(is_write), step[2], operand):

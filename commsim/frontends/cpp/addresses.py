@@ -1,7 +1,9 @@
 """From the raw addresses of C++ back to pointers that know their allocation.
 
-A GM address is the one that Python sees. A local address has its offset in the low 32 bits, and the number of its
-allocation above them, so that an overrun is held against the right buffer even where it starts in the next one.
+A GM address is the one that Python sees. A kernel's own pointer to local memory is an offset, as on an NPU. The
+headers keep the number of a tensor's allocation above that offset, so that an overrun is held against the right buffer
+even where it starts in the next one. A bare offset belongs to the tensor whose address the kernel has last taken
+there, as with Miri's exposed provenance, or else to all of the memory.
 """
 
 import re
@@ -22,6 +24,11 @@ LOCAL_SPACES = (*SPACES["vector"], *SPACES["cube"])
 """In the order of `commsim::Space`."""
 _OFFSET_BITS = 32
 _MOST_ALLOCATIONS = 1024
+_BARE, _PLACED = 0, 1
+"""In place of an allocation's number: a kernel's own pointer, and a tensor that it has placed by `address_`."""
+ELEMENT_MARK = _MOST_ALLOCATIONS << _OFFSET_BITS
+"""Added to the address of a tensor's element, if the access is to be synchronised automatically."""
+_NULL_PAGE = 4096
 _BYTE = np.dtype(np.uint8)
 _NAMING = (
     re.compile(r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)"),
@@ -35,15 +42,23 @@ class Addresses:
 
     def __init__(self, core: Core) -> None:
         self._core = core
+        self.may_be_null = False
+        """Whether the kernel was given a null pointer, and has not called `get_imm`."""
+        self._exposed: dict[Buffer, None] = {}
         self.local_base = align(core.device.arena.end, 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
-        """Allocation 0, which is all of local memory, starts here."""
-        self._allocations: list[Buffer | None] = [None]
+        """The address that stands for a bare offset of 0."""
+        self._allocations: list[Buffer | None] = [None, None]
         self._numbers: dict[tuple[str, int, int, str], int] = {}
         self._whole: dict[str, Buffer] = {}
 
-    def pointer(self, address: int, dtype: np.dtype, space: str = "") -> Pointer:
-        """`space` is where an address points that names none, as those from `get_imm` do not."""
-        number = address - self.local_base + (1 << _OFFSET_BITS - 1) >> _OFFSET_BITS
+    def pointer(self, address: int, dtype: np.dtype, space: str = "", is_load: bool = False) -> Pointer:
+        """`space` is where an address points that names none, as a bare offset does not.
+
+        g++ cannot tell a low offset from a null pointer to GM. It is null if the kernel was given one, or loads from
+        it before it has used UB.
+        """
+        address -= ELEMENT_MARK * self.is_element(address)
+        number = self._number(address)
         if not 0 <= number < len(self._allocations):
             found = self._core.device.space.find(address)
             if found.id < 0 and scratch.is_mapped(
@@ -51,8 +66,28 @@ class Addresses:
             ):  # such an address differs from run to run, so it is not shown
                 raise Fault("host-address")
             return Pointer(found, address, dtype)
-        buffer = self._allocations[number] or self._all_of(space)
-        return Pointer(buffer, address - self.local_base - (number << _OFFSET_BITS), dtype)
+        offset, buffer = address - self.local_base - (number << _OFFSET_BITS), self._allocations[number]
+        if number == _BARE:
+            buffer = self._exposed_at(offset, space or "ub")
+            may_be_null = self.may_be_null or (is_load and "ub" not in self._core.memories)
+            if may_be_null and not buffer and not space and 0 <= offset < _NULL_PAGE:
+                return Pointer(self._core.device.space.find(offset), offset, dtype)
+        return Pointer(buffer or self._all_of(space), offset, dtype)
+
+    def is_element(self, address: int) -> bool:
+        return _MOST_ALLOCATIONS <= self._number(address) < 2 * _MOST_ALLOCATIONS
+
+    def expose(self, address: int) -> None:
+        """The kernel takes the offset of a tensor."""
+        if (number := self._number(address)) > _PLACED and (buffer := self._allocations[number]):
+            self._exposed.pop(buffer, None)
+            self._exposed[buffer] = None
+        else:
+            self.may_be_null = False
+            self._core.memory(SPACES[self._core.placement.kind][0])
+
+    def forget_exposed(self) -> None:
+        self._exposed.clear()
 
     def operand(self, address: int, dtype: np.dtype, space: str) -> Pointer:
         """An instruction also takes a bare offset for a local operand, as the hardware does."""
@@ -67,10 +102,17 @@ class Addresses:
         key = (space, start, size, self._name(space))
         if key not in self._numbers:
             if len(self._allocations) == _MOST_ALLOCATIONS:
-                raise Fault("too-many-local-buffers", most_allocations=_MOST_ALLOCATIONS - 1)
+                raise Fault("too-many-local-buffers", most_allocations=_MOST_ALLOCATIONS - 2)
             self._numbers[key] = len(self._allocations)
             self._allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start
+
+    def _number(self, address: int) -> int:
+        return address - self.local_base + (1 << _OFFSET_BITS - 1) >> _OFFSET_BITS
+
+    def _exposed_at(self, offset: int, space: str) -> Buffer | None:
+        holders = (each for each in reversed(self._exposed) if each.start <= offset < each.end)
+        return next((each for each in holders if each.space == space), None)
 
     def _all_of(self, space: str) -> Buffer:
         core = self._core

@@ -8,7 +8,7 @@ from ... import cce, reg
 from ...isa.catalog import SECTIONS, constants, definition_of
 from ...isa.definition import AscendC
 from . import wire
-from .addresses import LOCAL_SPACES
+from .addresses import ELEMENT_MARK, LOCAL_SPACES
 from .calls import ELEMENT, Call, Operand, calls, numbered
 
 _CPP_TYPES = {"f16": "half", "bf16": "bfloat16_t", "f32": "float"}
@@ -44,6 +44,7 @@ def _shared_with_runtime() -> list[str]:
             f"constexpr int {name} = {getattr(wire, name)};"
             for name in ("MOST_OPERANDS", "MOST_DEPTH", "STEPS_PER_REPORT")
         ),
+        f"constexpr uint64_t ELEMENT_MARK = {ELEMENT_MARK};",
         _enumeration("class Call", {"load": wire.LOAD, "store": wire.STORE, **services}),
         _enumeration("class Space", {space.upper(): number for number, space in enumerate(LOCAL_SPACES)}),
         *(

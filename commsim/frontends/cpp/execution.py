@@ -14,13 +14,14 @@ from .wire import BITS, CALL, FRAME, LOAD, STACK_HIGH, STACK_LOW, STORE, TYPES, 
 
 
 class Execution:
-    def __init__(self, core: Core, library: Library) -> None:
+    def __init__(self, core: Core, library: Library, has_null_argument: bool) -> None:
         self._core = core
         self._library = library
         self._mailbox = library.mailbox
         self._calls = calls()
         self._position = Position(library.sites(core.recorder.stacks, core.locate()))
         self._services = Services(core, self._position)
+        self._services.addresses.may_be_null = has_null_argument
         self._scalars = self._services.scalars
         self._stack = (0, 0)
         self._error: BaseException | None = None

@@ -70,7 +70,7 @@ void* __wrap_memmove(void* to, const void* from, size_t size)
 {
     access(Call::store, CALLER, to, size);
     access(Call::load, CALLER, from, size);
-    return __real_memmove(to, from, size);
+    return __real_memmove(reachable(to), reachable(from), size), to;
 }
 
 void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_memmove")));
@@ -78,14 +78,14 @@ void* __wrap_memcpy(void*, const void*, size_t) __attribute__((alias("__wrap_mem
 void* __wrap_memset(void* to, int value, size_t size)
 {
     access(Call::store, CALLER, to, size);
-    return __real_memset(to, value, size);
+    return __real_memset(reachable(to), value, size), to;
 }
 
 int __wrap_memcmp(const void* a, const void* b, size_t size)
 {
     access(Call::load, CALLER, a, size);
     access(Call::load, CALLER, b, size);
-    return __real_memcmp(a, b, size);
+    return __real_memcmp(reachable(a), reachable(b), size);
 }
 
 void __wrap_abort() { trap(commsim::Trap::ABORT, CALLER); }

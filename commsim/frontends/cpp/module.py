@@ -61,7 +61,8 @@ class Kernel:
         build = self._module._build_for(core.placement.kind)
         for number, signature in enumerate(build.signatures):
             if signature.name == self.__name__:
-                Execution(core, open_library(build)).run(number, signature.pack(arguments))
+                has_null = any(each is None for each in arguments)
+                Execution(core, open_library(build), has_null).run(number, signature.pack(arguments))
                 return
         if not core.placement.is_mixed:
             raise InputError(f"kernel `{self.__name__}` is not compiled for {core.placement.kind} cores; change `kind`")
@@ -75,13 +76,13 @@ def load(
     include: Iterable[StrPath] | None = None,
     defines: Mapping[str, object] | None = None,
     *,
-    auto_sync: bool = False,
+    auto_sync: bool = True,
 ) -> Module:
     """Compile a C++ source with g++, or take it from the cache, and return its `extern "C"` kernels as attributes.
 
     `include` lists folders to search for headers, before commsim's own. `defines` maps macros to their values.
-    `auto_sync` stands for the vendor's `--cce-auto-sync`. Whatever keeps the source from being built raises
+    `auto_sync=False` stands for the vendor's `--cce-auto-sync=off`. Whatever keeps the source from being built raises
     `commsim.InputError`.
     """
     recipe = make_recipe(path, include or (), defines or {})
-    return Module(replace(recipe, defines=(*recipe.defines, "COMMSIM_AUTO_SYNC=1")) if auto_sync else recipe)
+    return Module(recipe if auto_sync else replace(recipe, defines=(*recipe.defines, "COMMSIM_NO_AUTO_SYNC=1")))

@@ -12,6 +12,7 @@
 
 #include "commsim/wire.h"
 #include "commsim_calls.h"
+#include "offsets.h"
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 
@@ -120,8 +121,17 @@ bool is_own(const void* address, size_t size)
            is_within(address, size, __ehdr_start, _end);
 }
 
+// Where this process has the bytes that a kernel's pointer stands for.
+template <typename T>
+T* reachable(T* pointer)
+{
+    const uint64_t address = reinterpret_cast<uint64_t>(pointer);
+    return running && is_offset(address) ? reinterpret_cast<T*>(running->placement.local_base + address) : pointer;
+}
+
 void access(Call call, const void* from, const void* address, size_t size, Access kind = Access::BYTES)
 {
+    address = reachable(address);
     if (running && is_within(address, size, &__dso_handle, _end)) running->global_accesses++;
     if (!is_own(address, size)) tell(call, from, reinterpret_cast<uint64_t>(address), size, static_cast<int>(kind));
 }
@@ -158,6 +168,8 @@ void on_fatal_signal(int number, siginfo_t* info, void* context)
     }
     const void* at = interrupted_at(context);
     const bool is_memory = number == SIGSEGV || number == SIGBUS;
+    const bool is_local = at && is_memory && info->si_code != SI_KERNEL && reachable(info->si_addr) != info->si_addr;
+    if (is_local && move_access(context, running->placement.local_base)) return;
     trap(is_memory ? commsim::Trap::UNSEEN_ACCESS : commsim::Trap::ABORT, at ? at : running->last_step,
          reinterpret_cast<int64_t>(info->si_addr));
 }

@@ -20,6 +20,7 @@ from ...memory.pattern import dense
 from ...waits.rereads import Rereads
 from . import scratch
 from .addresses import Addresses
+from .auto_sync import await_element
 from .position import Position
 from .wire import Access
 
@@ -37,6 +38,7 @@ class _Store:
     scratch: memoryview
     before: bytes
     """What the scratch was given, so that a store of a bit-field, or one yet to be made, leaves the rest as it is."""
+    is_element: bool
     is_logged: bool = False
 
 
@@ -49,8 +51,10 @@ class Scalars:
         self.pending: _Store | None = None
 
     def load(self, address: int, size: int, kind: int) -> None:
-        pointer = self._addresses.pointer(address, _BYTE)
+        pointer = self._addresses.pointer(address, _BYTE, is_load=True)
         waiting = self.pending and self._settle_before_load(self.pending, pointer, size)
+        if self._addresses.is_element(address):
+            await_element(self._core, pointer, size, is_write=False)
         if kind == _BYTES:
             data = b"".join([self._load(pointer, at, length, kind) for at, length in _words(pointer, size)])
         else:
@@ -64,6 +68,8 @@ class Scalars:
         if self.pending:
             self.settle(self.pending)
         pointer = self._addresses.pointer(address, _BYTE)
+        if is_element := self._addresses.is_element(address):
+            await_element(self._core, pointer, size, is_write=True)
         if kind == _BYTES:
             before = b"".join([self._held(pointer, at, length) for at, length in _words(pointer, size)])
         else:
@@ -71,7 +77,7 @@ class Scalars:
         place = scratch.view(address, size)
         place[:] = before
         self._rereads.stores += 1
-        self.pending = _Store(pointer, kind, self._position.frame, place, before)
+        self.pending = _Store(pointer, kind, self._position.frame, place, before, is_element)
 
     def settle(self, store: _Store) -> None:
         """Carry out the store that the last hook announced."""
@@ -86,6 +92,8 @@ class Scalars:
                 issuing_core().scalar.store_bytes(pointer, at, _WORDS[length], data[at - start : at - start + length])
         else:
             issuing_core().scalar.store_bytes(pointer, start, _WORDS[len(data)], data)
+        if store.is_element:
+            self._core.order.publish_scalar_stores()
         position.frame = frame  # not reached after a fault, which is thus at the store's line
 
     def _settle_before_load(self, store: _Store, source: Pointer, size: int) -> _Store | None:

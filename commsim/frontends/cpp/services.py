@@ -1,16 +1,11 @@
 """What the runtime and the headers ask of the engine, apart from instructions."""
 
-from ...check.online.hazards import Hazards
 from ...errors import Fault
 from ...isa.vector.state import State
 from ...machine.core import Core, issuing_core
-from ...machine.local_memory import ALIGNMENTS, LocalBuffer
-from ...machine.operand import Operand
+from ...machine.local_memory import ALIGNMENTS
 from ...machine.pipeline import Issuing
-from ...machine.pointer import Pointer
 from ...memory.arena import align
-from ...memory.pattern import dense
-from ...pipes import Pipe, Timeline
 from ...waits.spin import spin_of
 from .addresses import LOCAL_SPACES, Addresses
 from .position import Position
@@ -51,18 +46,18 @@ class Services(Registers):
     def restore_mask(self) -> None:
         self._core.unit(State).mask = self._saved_mask
 
-    def is_in_flight(self, element: Pointer, size: int, pipe: Pipe, is_write: bool) -> bool:
-        """Whether a scalar access would race with a pipe, or would have to wait for it to find out."""
-        core, buffer, lane = self._core, element._buffer, Timeline[pipe.name]
-        if not isinstance(buffer, LocalBuffer):
-            return False
-        hazards = next(each for each in core.monitors.all if isinstance(each, Hazards))
-        operand = Operand(buffer, element._address, dense(1, size))
-        return lane in core.queues.stalled or hazards.is_in_flight(operand, lane, core.order.at_issue, is_write)
+    def expose(self, address: int) -> None:
+        self.addresses.expose(address)
+
+    def forget_exposed(self) -> None:
+        self.addresses.forget_exposed()
 
     def refuse(self, kind: str, message: str, fix: str) -> None:
         self._core.issuing = Issuing("")
         raise Fault("refused-by-header", kind=kind, message=message, fix=fix)
+
+    def refuse_null(self) -> None:
+        raise Fault("null-tensor")
 
     def steps(self) -> None:
         self._core.instructions += STEPS_PER_REPORT // STEPS_PER_INSTRUCTION

@@ -12,7 +12,7 @@ from commsim import native
 
 @pytest.fixture(scope="module")
 def kernels():
-    return native.load(Path(__file__).with_name("ascend_c.cpp"))
+    return native.load(Path(__file__).with_name("ascend_c.cpp"), auto_sync=False)
 
 
 def marks(result, rank):
@@ -162,7 +162,57 @@ extern "C" __global__ __aicore__ void scale(__gm__ float* address) {
 
 def test_auto_sync_supplies_what_the_vendor_s_does(tmp_path):
     (tmp_path / "scale.cpp").write_text(UNSYNCHRONISED)
-    both = [native.load(tmp_path / "scale.cpp", auto_sync=each) for each in (True, False)]
+    both = [native.load(tmp_path / "scale.cpp"), native.load(tmp_path / "scale.cpp", auto_sync=False)]
     result = commsim.run(lambda rank: rank.launch(both[rank.id].scale, rank.zeros(24, np.float32)), 2)
     assert marks(result, 0) == {("fill", "square out"), ("square", "square out")}
     assert marks(result, 1) >= {("in", "fill"), ("fill", "square"), ("square", "square out"), ("set", "set out")}
+
+
+OFFSETS = """#include "kernel_operator.h"
+using namespace AscendC;
+struct Wide { int32_t words[100]; };
+extern "C" __global__ __aicore__ void offsets(__gm__ int32_t* out, __gm__ int32_t* absent, int which) {
+    GlobalTensor<int32_t> gm, unset;
+    gm.SetGlobalBuffer(out);
+    if (which == 1) *absent = 1; // null pointer
+    if (which == 2) unset.SetValue(0, 1); // null tensor
+    TPipe pipe;
+    TBuf<> first, second;
+    pipe.InitBuffer(first, 64);
+    pipe.InitBuffer(second, 64);
+    const uint64_t offset = second.Get<int32_t>().GetPhyAddr();
+    auto* row = (__ubuf__ int32_t*)offset;
+    auto* start = (__ubuf__ int32_t*)first.Get<int32_t>().GetPhyAddr();
+    memset(row, 0, 32);
+    start[0] = 0;
+    start[0] += 5;
+    *(__ubuf__ Wide*)1024 = Wide{{1, 2, 3}};
+    *(__ubuf__ Wide*)2048 = *(__ubuf__ Wide*)1024;
+    *(__ubuf__ float*)4096 = 2.5f;
+    row[0] = offset;
+    row[1] = row - start;
+    row[2] = *(__ubuf__ int32_t*)0;
+    row[3] = ((__ubuf__ Wide*)2048)->words[2];
+    row[4] = 2 * *(__ubuf__ float*)get_imm(4096);
+    row[5] = second.Get<int32_t>()[8].address_.bufferAddr;
+    LocalTensor<int32_t> placed = first.Get<int32_t>();
+    placed.address_.bufferAddr = offset;
+    placed(6) = 9;
+    DataCopy(gm, placed, 8);
+    if (which == 3) copy_ubuf_to_gm(out + 8, start + 8, 0, 1, 2, 0, 0); // past its buffer
+}"""
+
+
+def test_a_local_pointer_is_its_offset(tmp_path):
+    (tmp_path / "offsets.cpp").write_text("#include <cstring>\n" + OFFSETS)
+    kernel = native.load(tmp_path / "offsets.cpp").offsets
+
+    def main(rank):
+        out = rank.zeros(32, np.int32)
+        rank.launch(kernel, out, None if rank.id == 1 else out, rank.id)
+        return rank.to_host(out, 8).tolist()
+
+    result = commsim.run(main, 4)
+    assert result.outputs[0] == [64, 16, 5, 3, 5, 96, 9, 0]
+    wrong = {each.sites[0].source.partition("// ")[2] for each in result.findings if each.kind == "out-of-bounds"}
+    assert (marks(result, 0), wrong) == (set(), {"null pointer", "null tensor", "past its buffer"})

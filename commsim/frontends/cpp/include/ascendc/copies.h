@@ -83,9 +83,9 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataC
 {
     if (commsim::skips(dst)) return;
     if (dst.GetSpace() == commsim::Space::UB) {
-        copy_gm_to_ubuf(dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+        copy_gm_to_ubuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     } else {
-        copy_gm_to_cbuf(dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+        copy_gm_to_cbuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     }
 }
 
@@ -94,7 +94,7 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataC
 {
     if (commsim::skips(src)) return;
     const auto copy = src.GetSpace() == commsim::Space::UB ? copy_ubuf_to_gm : copy_cbuf_to_gm;
-    copy(dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+    copy(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
 }
 
 template <typename T, typename U>
@@ -103,12 +103,12 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCo
     if (commsim::skips(dst)) return;
     if (dst.GetSpace() == commsim::Space::BT) {
         const bool widens = sizeof(T) > sizeof(U);
-        copy_cbuf_to_bt(dst.GetPhyAddr(), src.GetPhyAddr(), widens, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+        copy_cbuf_to_bt(dst.Pointer(), src.Pointer(), widens, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     } else if (dst.GetSpace() == commsim::Space::FB) {
-        copy_cbuf_to_fbuf(dst.GetPhyAddr(), src.GetPhyAddr(), p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+        copy_cbuf_to_fbuf(dst.Pointer(), src.Pointer(), p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     } else {
         if (commsim::AUTO_SYNC) pipe_barrier(PIPE_V);
-        copy_ubuf_to_ubuf(dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+        copy_ubuf_to_ubuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     }
 }
 
@@ -139,7 +139,7 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2Nz
     if (commsim::skips(dst)) return;
     const auto copy = commsim::by_width<T>(copy_gm_to_cbuf_multi_nd2nz_b8, copy_gm_to_cbuf_multi_nd2nz_b16,
                                            copy_gm_to_cbuf_multi_nd2nz_b32s);
-    copy(dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.ndNum, p.nValue, p.dValue, p.srcNdMatrixStride, p.srcDValue,
+    copy(dst.Pointer(), src.Pointer(), 0, p.ndNum, p.nValue, p.dValue, p.srcNdMatrixStride, p.srcDValue,
          p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride);
 }
 
@@ -159,7 +159,7 @@ void SetPadValue(T value)
         if (pad.isPad) SetPadValue(pad.paddingValue);                                                                  \
         const int parts = sizeof(T) == 8 ? 2 : 1;                                                                      \
         commsim::by_width<T>(copy_gm_to_ubuf_align_b8, copy_gm_to_ubuf_align_b16, copy_gm_to_ubuf_align_b32)(          \
-            dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.blockCount, p.blockLen, parts * pad.leftPadding,                  \
+            dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, parts * pad.leftPadding,                  \
             parts * pad.rightPadding, p.srcStride, p.dstStride);                                                       \
     }                                                                                                                  \
     template <typename T>                                                                                              \
@@ -167,7 +167,7 @@ void SetPadValue(T value)
     {                                                                                                                  \
         if (commsim::skips(src)) return;                                                                               \
         commsim::by_width<T>(copy_ubuf_to_gm_align_b8, copy_ubuf_to_gm_align_b16, copy_ubuf_to_gm_align_b32)(          \
-            dst.GetPhyAddr(), src.GetPhyAddr(), 0, p.blockCount, p.blockLen, 0, 0, p.srcStride, p.dstStride);          \
+            dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, 0, 0, p.srcStride, p.dstStride);          \
     }
 // A braced list of four fields makes a DataCopyParams, and one of five a DataCopyExtParams.
 COMMSIM_PADDED_COPIES(DataCopyParams, DataCopyPadParams)

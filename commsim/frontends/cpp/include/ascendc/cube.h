@@ -115,7 +115,7 @@ void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LoadDa
 {
     if (commsim::skips_cube_work()) return;
     const auto load = dst.GetSpace() == commsim::Space::L0B ? load_cbuf_to_cb : load_cbuf_to_ca;
-    load(dst.GetPhyAddr(), src.GetPhyAddr(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.ifTranspose,
+    load(dst.Pointer(), src.Pointer(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.ifTranspose,
          0);
 }
 
@@ -127,7 +127,7 @@ void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const LoadD
     const auto load = space == commsim::Space::L0A ? load_gm_to_ca
         : space == commsim::Space::L0B             ? load_gm_to_cb
                                                    : load_gm_to_cbuf;
-    load(dst.GetPhyAddr(), src.GetPhyAddr(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.addrMode);
+    load(dst.Pointer(), src.Pointer(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, p.sid, p.addrMode);
 }
 
 template <typename T>
@@ -135,14 +135,14 @@ void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 {
     if (commsim::skips_cube_work()) return;
     const auto load = dst.GetSpace() == commsim::Space::L0B ? load_cbuf_to_cb_transpose : load_cbuf_to_ca_transpose;
-    load(dst.GetPhyAddr(), src.GetPhyAddr(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, 0, p.dstFracGap);
+    load(dst.Pointer(), src.Pointer(), p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, 0, p.dstFracGap);
 }
 
 template <typename C, typename A, typename B>
 void Mmad(const LocalTensor<C>& c, const LocalTensor<A>& a, const LocalTensor<B>& b, const MmadParams& p)
 {
     if (commsim::skips_cube_work()) return;
-    mad(c.GetPhyAddr(), a.GetPhyAddr(), b.GetPhyAddr(), p.m, p.k, p.n, p.unitFlag, p.kDirectionAlign, p.cmatrixSource,
+    mad(c.Pointer(), a.Pointer(), b.Pointer(), p.m, p.k, p.n, p.unitFlag, p.kDirectionAlign, p.cmatrixSource,
         p.cmatrixInitVal && !p.isBias);
 }
 
@@ -151,9 +151,9 @@ void Mmad(const LocalTensor<C>& c, const LocalTensor<A>& a, const LocalTensor<B>
           const MmadParams& p)
 {
     if (commsim::skips_cube_work()) return;
-    const auto row = static_cast<uint32_t>(reinterpret_cast<uint64_t>(bias.GetPhyAddr()));
+    const auto row = static_cast<uint32_t>(reinterpret_cast<uint64_t>(bias.Pointer()));
     const bool isInTable = bias.GetSpace() == commsim::Space::BT;
-    mad(c.GetPhyAddr(), a.GetPhyAddr(), b.GetPhyAddr(), p.m, p.k, p.n, p.unitFlag, p.kDirectionAlign, isInTable,
+    mad(c.Pointer(), a.Pointer(), b.Pointer(), p.m, p.k, p.n, p.unitFlag, p.kDirectionAlign, isInTable,
         p.cmatrixInitVal, isInTable ? row : 0);
 }
 
@@ -176,7 +176,7 @@ template <typename T, typename U>
 void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& p)
 {
     if (commsim::skips_cube_work()) return;
-    copy_matrix_cc_to_gm(dst.GetPhyAddr(), src.GetPhyAddr(), p.sid, p.nSize, p.mSize, p.dstStride, p.srcStride,
+    copy_matrix_cc_to_gm(dst.Pointer(), src.Pointer(), p.sid, p.nSize, p.mSize, p.dstStride, p.srcStride,
                          p.unitFlag, p.quantPre, p.reluPre, p.channelSplit, p.nz2ndEn);
 }
 

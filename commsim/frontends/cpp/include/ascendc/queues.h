@@ -134,6 +134,7 @@ public:
         while (slotCount) Lower(slots[--slotCount].freed);
         for (uint32_t& top : tops) top = 0;
         for (uint8_t& held : heldIds) held = 0;
+        commsim::engine::forget_exposed();
     }
 
     // UB that no buffer has yet, for a call's own use. The next InitBuffer takes the same bytes.
@@ -289,7 +290,7 @@ private:
     commsim::Slot& SlotOf(const LocalTensor<T>& tensor)
     {
         int i = 0;
-        while (i < slotCount && reinterpret_cast<uint64_t>(tensor.GetPhyAddr()) - slots[i].address >= bytes) i++;
+        while (i < slotCount && reinterpret_cast<uint64_t>(tensor.Pointer()) - slots[i].address >= bytes) i++;
         commsim::require(i < slotCount && slots[i].is_taken, "a queue is given a tensor that it has not handed out",
                          "pass the tensor to the queue that allocated it, and free it only once");
         return slots[i];

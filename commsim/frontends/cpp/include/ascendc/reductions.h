@@ -63,10 +63,10 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
                int32_t repeat, int32_t srcRepStride)
 {
     mask.apply(isSetMask, [&] {
-        vcadd(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, 1, 1, srcRepStride, 1);
+        vcadd(dst.Pointer(), src.Pointer(), repeat, 1, 1, srcRepStride, 1);
         commsim::on_scalar_unit([&] {
             const int64_t total = get_acc_val();
-            *dst.GetPhyAddr() = *reinterpret_cast<const T*>(&total);
+            *dst.Pointer() = *reinterpret_cast<const T*>(&total);
         });
     });
 }
@@ -82,7 +82,7 @@ void WholeReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsi
                     int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride)
 {
     mask.apply(isSetMask,
-               [&] { vcadd(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, dstRepStride, srcBlkStride, srcRepStride); });
+               [&] { vcadd(dst.Pointer(), src.Pointer(), repeat, dstRepStride, srcBlkStride, srcRepStride); });
 }
 
 template <typename T, bool isSetMask = true>
@@ -98,7 +98,7 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32
               bool withIndex = false)                                                                                  \
     {                                                                                                                  \
         const auto reduce = withIndex ? commsim::find<T> : commsim::fold<T>;                                           \
-        if (count) reduce(instruction, dst.GetPhyAddr(), src.GetPhyAddr(), work.GetPhyAddr(), count);                  \
+        if (count) reduce(instruction, dst.Pointer(), src.Pointer(), work.Pointer(), count);                  \
     }                                                                                                                  \
     template <typename T, bool isSetMask = true>                                                                       \
     void Whole##Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes mask, int32_t repeat,        \
@@ -106,7 +106,7 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32
                      ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX)                                               \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, dstRepStride, srcBlkStride, srcRepStride,          \
+            instruction(dst.Pointer(), src.Pointer(), repeat, dstRepStride, srcBlkStride, srcRepStride,          \
                         static_cast<int>(order));                                                                      \
         });                                                                                                            \
     }
@@ -118,7 +118,7 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32
               int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride)                                        \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, dstRepStride, srcBlkStride, srcRepStride);         \
+            instruction(dst.Pointer(), src.Pointer(), repeat, dstRepStride, srcBlkStride, srcRepStride);         \
         });                                                                                                            \
     }
 

@@ -18,8 +18,8 @@ inline void toggle(const AscendC::GlobalTensor<int32_t>& flags, const AscendC::L
     do {
         AscendC::DataCopy(block, flag, WORDS);
         join(PIPE_MTE2, PIPE_S);
-    } while (*block.GetPhyAddr() != awaited);
-    *block.GetPhyAddr() = !awaited;
+    } while (*block.Pointer() != awaited);
+    *block.Pointer() = !awaited;
     join(PIPE_S, PIPE_MTE3);
     AscendC::DataCopy(flag, block, WORDS);
     pipe_barrier(PIPE_ALL);

@@ -70,7 +70,7 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalT
              commsim::Lanes mask, uint8_t repeat, const BinaryRepeatParams& p)
 {
     mask.apply(isSetMask, [&] {
-        COMMSIM_BY_RELATION(vcmpv, mode)(dst.GetPhyAddr(), src0.GetPhyAddr(), src1.GetPhyAddr(), repeat, p.dstBlkStride,
+        COMMSIM_BY_RELATION(vcmpv, mode)(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p.dstBlkStride,
                                          p.src0BlkStride, p.src1BlkStride, p.dstRepStride, p.src0RepStride,
                                          p.src1RepStride);
     });
@@ -89,7 +89,7 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalT
               commsim::Lanes mask, uint8_t repeat, const UnaryRepeatParams& p)                                         \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            COMMSIM_BY_RELATION(vcmpvs, mode)(dst.GetPhyAddr(), src.GetPhyAddr(), scalar, repeat, p.dstBlkStride,      \
+            COMMSIM_BY_RELATION(vcmpvs, mode)(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride,      \
                                               p.srcBlkStride, p.dstRepStride, p.srcRepStride);                         \
         });                                                                                                            \
     }                                                                                                                  \
@@ -109,15 +109,15 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
             const LocalTensor<T>& src1, SELMODE mode, commsim::Lanes mask, uint8_t repeat, const BinaryRepeatParams& p)
 {
     if (mode == SELMODE::VSEL_TENSOR_TENSOR_MODE) {
-        commsim::load_cmpmask(static_cast<uint32_t>(reinterpret_cast<uint64_t>(bits.GetPhyAddr())));
+        commsim::load_cmpmask(static_cast<uint32_t>(reinterpret_cast<uint64_t>(bits.Pointer())));
     }
     mask.apply(isSetMask, [&] {
         if (mode == SELMODE::VSEL_CMPMASK_SPR) {
             pipe_barrier(PIPE_V);
-            set_cmpmask(bits.GetPhyAddr());
+            set_cmpmask(bits.Pointer());
             pipe_barrier(PIPE_V);
         }
-        commsim::select(dst.GetPhyAddr(), src0.GetPhyAddr(), src1.GetPhyAddr(), repeat, p, mode);
+        commsim::select(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p, mode);
     });
 }
 
@@ -127,7 +127,7 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
 {
     commsim::load_cmpmask(src1);
     mask.apply(isSetMask,
-               [&] { commsim::select(dst.GetPhyAddr(), src0.GetPhyAddr(), bits.GetPhyAddr(), repeat, p, mode); });
+               [&] { commsim::select(dst.Pointer(), src0.Pointer(), bits.Pointer(), repeat, p, mode); });
 }
 
 template <typename T, typename U, typename Other>
@@ -141,22 +141,22 @@ template <typename T, typename U>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& bits, bool reduceMode,
                 uint32_t mask, const GatherMaskParams& p, uint64_t& kept)
 {
-    commsim::compress(dst.GetPhyAddr(), src.GetPhyAddr(), bits.GetPhyAddr(), 0, reduceMode, mask, p, kept);
+    commsim::compress(dst.Pointer(), src.Pointer(), bits.Pointer(), 0, reduceMode, mask, p, kept);
 }
 
 template <typename T>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t pattern, bool reduceMode, uint32_t mask,
                 const GatherMaskParams& p, uint64_t& kept)
 {
-    commsim::compress(dst.GetPhyAddr(), src.GetPhyAddr(), src.GetPhyAddr(), pattern, reduceMode, mask, p, kept);
+    commsim::compress(dst.Pointer(), src.Pointer(), src.Pointer(), pattern, reduceMode, mask, p, kept);
 }
 
 template <typename T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets, uint32_t base,
             commsim::Lanes mask, uint8_t repeat, uint16_t dstRepStride)
 {
-    const uint64_t start = reinterpret_cast<uint64_t>(src.GetPhyAddr()) + base;
-    mask.apply(true, [&] { vgather(dst.GetPhyAddr(), offsets.GetPhyAddr(), start, dstRepStride, repeat); });
+    const uint64_t start = reinterpret_cast<uint64_t>(src.Pointer()) + base;
+    mask.apply(true, [&] { vgather(dst.Pointer(), offsets.Pointer(), start, dstRepStride, repeat); });
 }
 
 template <typename T>
@@ -170,7 +170,7 @@ template <typename T>
 void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeat, const BrcbRepeatParams& p)
 {
     commsim::Lanes(0).apply(false,
-                            [&] { vbrcb(dst.GetPhyAddr(), src.GetPhyAddr(), p.dstBlkStride, p.dstRepStride, repeat); });
+                            [&] { vbrcb(dst.Pointer(), src.Pointer(), p.dstBlkStride, p.dstRepStride, repeat); });
 }
 
 } // namespace AscendC

@@ -118,7 +118,7 @@ enum class MemDsbT { ALL = DSB_ALL, DDR = DSB_DDR, UB = DSB_UB, SEQ = DSB_SEQ };
 template <typename T, CacheLine extent, DcciDst target = DcciDst::CACHELINE_ALL, template <typename> class Tensor>
 void DataCacheCleanAndInvalid(const Tensor<T>& tensor)
 {
-    dcci(tensor.GetPhyAddr(), static_cast<int>(extent), static_cast<int>(target));
+    dcci(tensor.Pointer(), static_cast<int>(extent), static_cast<int>(target));
 }
 
 template <MemDsbT scope>

@@ -34,10 +34,10 @@ inline uint64_t allocate(Space space, int64_t start, int64_t size)
     return engine::allocate(static_cast<int>(space), start, size);
 }
 
-#ifdef COMMSIM_AUTO_SYNC
-constexpr bool AUTO_SYNC = true;
-#else
+#ifdef COMMSIM_NO_AUTO_SYNC
 constexpr bool AUTO_SYNC = false;
+#else
+constexpr bool AUTO_SYNC = true;
 #endif
 
 // For the flags that a call implies. The vendor keeps this id from kernels for that purpose.
@@ -47,23 +47,16 @@ inline void join(pipe_t from, pipe_t to)
     wait_flag(from, to, EVENT_ID7);
 }
 
-inline constexpr pipe_t PIPES_OF_UB[] = {PIPE_V, PIPE_MTE2, PIPE_MTE3};
-
-// What --cce-auto-sync puts before a tensor's scalar access: a wait for each pipe that is still at that element.
-inline void await_element(const void* element, size_t size, bool is_write)
-{
-    for (pipe_t pipe : PIPES_OF_UB) {
-        if (engine::is_in_flight(element, size, pipe, is_write)) join(pipe, PIPE_S);
-    }
-}
-
 } // namespace commsim
 
 namespace AscendC {
 
+using TBufHandle = uint8_t*;
+
 struct TBuffAddr {
     uint32_t dataLen = 0, bufferAddr = 0;
-    uint8_t logicPos = 0;
+    TBufHandle bufferHandle = nullptr;
+    uint8_t logicPos = static_cast<uint8_t>(TPosition::VECCALC);
 };
 
 template <typename T>
@@ -78,12 +71,12 @@ public:
     {
     }
 
+    // `address` is the engine's, and names an allocation.
     static LocalTensor At(TPosition position, uint64_t address, uint32_t bytes)
     {
         LocalTensor tensor;
-        tensor.position = position;
-        tensor.address = address;
-        tensor.bytes = bytes;
+        tensor.address_ = {bytes, static_cast<uint32_t>(address), nullptr, static_cast<uint8_t>(position)};
+        tensor.known = address;
         return tensor;
     }
 
@@ -93,28 +86,40 @@ public:
         *this = At(where, commsim::allocate(commsim::space_of(where), place.bufferAddr, -1), place.dataLen);
     }
 
-    // On an NPU this is an integer, which kernels cast to a pointer; such casts work here too.
-    T* GetPhyAddr(uint32_t offset = 0) const { return reinterpret_cast<T*>(address) + offset; }
-    int32_t GetPosition() const { return static_cast<int32_t>(position); }
-    uint32_t GetSize() const { return bytes / sizeof(T); }
-    uint32_t GetLength() const { return bytes; }
-    void SetSize(uint32_t count) { bytes = count * sizeof(T); }
-    void SetBufferLen(uint32_t length) { bytes = length; }
-    commsim::Space GetSpace() const { return commsim::space_of(position); }
+    // What commsim's headers hand to an instruction. It remembers the buffer, unless the kernel has set `address_`.
+    T* Pointer(uint32_t offset = 0) const
+    {
+        const bool is_known = known && static_cast<uint32_t>(known) == address_.bufferAddr;
+        const uint64_t start = is_known ? known : commsim::this_core().local_base + (1ULL << 32) + address_.bufferAddr;
+        return reinterpret_cast<T*>(start + static_cast<int32_t>(offset * sizeof(T)));
+    }
+
+    uint64_t GetPhyAddr(uint32_t offset = 0) const
+    {
+        commsim::engine::expose(reinterpret_cast<uint64_t>(Pointer()));
+        return address_.bufferAddr + offset * sizeof(T);
+    }
+
+    int32_t GetPosition() const { return address_.logicPos; }
+    uint32_t GetSize() const { return address_.dataLen / sizeof(T); }
+    uint32_t GetLength() const { return address_.dataLen; }
+    void SetSize(uint32_t count) { address_.dataLen = count * sizeof(T); }
+    void SetBufferLen(uint32_t length) { address_.dataLen = length; }
+    commsim::Space GetSpace() const { return commsim::space_of(static_cast<TPosition>(address_.logicPos)); }
 
     LocalTensor operator[](uint32_t offset) const
     {
-        const uint64_t skipped = offset * sizeof(T);
-        return At(position, address + skipped, skipped < bytes ? bytes - skipped : 0);
+        const uint64_t skipped = offset * sizeof(T), bytes = address_.dataLen;
+        return View<T>(offset, skipped < bytes ? bytes - skipped : 0);
     }
 
     template <typename U>
-    LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>::At(position, address, bytes); }
+    LocalTensor<U> ReinterpretCast() const { return View<U>(0, address_.dataLen); }
 
     T& operator()(uint32_t offset) const
     {
-        if (commsim::AUTO_SYNC) commsim::await_element(GetPhyAddr(offset), sizeof(T), false);
-        return *GetPhyAddr(offset);
+        const uint64_t mark = commsim::AUTO_SYNC ? commsim::ELEMENT_MARK : 0;
+        return *reinterpret_cast<T*>(reinterpret_cast<uint64_t>(Pointer(offset)) + mark);
     }
 
     T GetValue(uint32_t offset) const { return commsim::skips_vector_work() ? T{} : (*this)(offset); }
@@ -122,18 +127,20 @@ public:
     template <typename U>
     void SetValue(uint32_t offset, const U value) const
     {
-        if (commsim::skips_vector_work()) return;
-        if (commsim::AUTO_SYNC) commsim::await_element(GetPhyAddr(offset), sizeof(T), true);
-        *GetPhyAddr(offset) = static_cast<T>(value);
-        if (commsim::AUTO_SYNC) {
-            for (pipe_t pipe : commsim::PIPES_OF_UB) commsim::join(PIPE_S, pipe);
-        }
+        if (!commsim::skips_vector_work()) (*this)(offset) = static_cast<T>(value);
     }
 
+    TBuffAddr address_;
+
 private:
-    uint64_t address = 0;
-    uint32_t bytes = 0;
-    TPosition position = TPosition::VECCALC;
+    template <typename U>
+    LocalTensor<U> View(uint32_t offset, uint32_t bytes) const
+    {
+        const auto position = static_cast<TPosition>(address_.logicPos);
+        return LocalTensor<U>::At(position, reinterpret_cast<uint64_t>(Pointer(offset)), bytes);
+    }
+
+    uint64_t known = 0;
 };
 
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4 };
@@ -150,6 +157,7 @@ public:
         size = count;
     }
 
+    T* Pointer(uint64_t offset = 0) const { return start + offset; }
     T* GetPhyAddr(uint64_t offset = 0) const { return start + offset; }
     uint64_t GetSize() const { return size; }
 
@@ -168,9 +176,15 @@ public:
         return other;
     }
 
-    T& operator()(uint64_t offset) const { return start[offset]; }
-    T GetValue(uint64_t offset) const { return start[offset]; }
-    void SetValue(uint64_t offset, T value) const { start[offset] = value; }
+    T& operator()(uint64_t offset) const
+    {
+        // A pointer near null would pass for an offset in UB.
+        if (reinterpret_cast<uint64_t>(start + offset) >> 31 == 0) commsim::engine::refuse_null();
+        return start[offset];
+    }
+
+    T GetValue(uint64_t offset) const { return (*this)(offset); }
+    void SetValue(uint64_t offset, T value) const { (*this)(offset) = value; }
 
     // The L2 cache is coherent, so a hint changes no result.
     template <CacheRwMode = CacheRwMode::RW>

@@ -140,7 +140,7 @@ void SetVectorMask(int32_t length)
               uint8_t repeat, const BinaryRepeatParams& p)                                                             \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.GetPhyAddr(), src0.GetPhyAddr(), src1.GetPhyAddr(), repeat, p.dstBlkStride,                \
+            instruction(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p.dstBlkStride,                \
                         p.src0BlkStride, p.src1BlkStride, p.dstRepStride, p.src0RepStride, p.src1RepStride);           \
         });                                                                                                            \
     }                                                                                                                  \
@@ -156,7 +156,7 @@ void SetVectorMask(int32_t length)
               const UnaryRepeatParams& p)                                                                              \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,    \
+            instruction(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,    \
                         p.srcRepStride);                                                                               \
         });                                                                                                            \
     }                                                                                                                  \
@@ -172,7 +172,7 @@ void SetVectorMask(int32_t length)
               uint8_t repeat, const UnaryRepeatParams& p)                                                              \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.GetPhyAddr(), src.GetPhyAddr(), scalar, repeat, p.dstBlkStride, p.srcBlkStride,            \
+            instruction(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride, p.srcBlkStride,            \
                         p.dstRepStride, p.srcRepStride);                                                               \
         });                                                                                                            \
     }                                                                                                                  \
@@ -199,7 +199,7 @@ template <typename T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, commsim::Lanes mask, uint8_t repeat,
                uint16_t dstBlockStride, uint8_t dstRepeatStride)
 {
-    mask.apply(isSetMask, [&] { vector_dup(dst.GetPhyAddr(), scalar, repeat, dstBlockStride, 1, dstRepeatStride, 0); });
+    mask.apply(isSetMask, [&] { vector_dup(dst.Pointer(), scalar, repeat, dstBlockStride, 1, dstRepeatStride, 0); });
 }
 
 template <typename T>
@@ -213,7 +213,7 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes m
           const CopyRepeatParams& p)
 {
     mask.apply(isSetMask, [&] {
-        vcopy(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstStride, p.srcStride, p.dstRepeatSize, p.srcRepeatSize);
+        vcopy(dst.Pointer(), src.Pointer(), repeat, p.dstStride, p.srcStride, p.dstRepeatSize, p.srcRepeatSize);
     });
 }
 
@@ -224,7 +224,7 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, 
     const commsim::Conversion convert = commsim::conversion<T, U>(mode);
     commsim::require(convert, "Cast has no instruction for these types and this rounding", "go through float or half");
     mask.apply(isSetMask, [&] {
-        convert(dst.GetPhyAddr(), src.GetPhyAddr(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
+        convert(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
                 p.srcRepStride);
     });
 }
@@ -243,7 +243,7 @@ void CreateVecIndex(const LocalTensor<T>& dst, commsim::Exactly<T> first, uint32
     if (commsim::skips_vector_work()) return;
     uint32_t done = 0;
     commsim::join(PIPE_V, PIPE_S);
-    for (; done < count && done < ONE_BLK_SIZE / sizeof(T); done++) *dst.GetPhyAddr(done) = first + T(done);
+    for (; done < count && done < ONE_BLK_SIZE / sizeof(T); done++) *dst.Pointer(done) = first + T(done);
     commsim::join(PIPE_S, PIPE_V);
     for (; done < count; done *= 2) {
         pipe_barrier(PIPE_V);

@@ -33,7 +33,7 @@ struct AsdopsBuffer {
     AscendC::LocalTensor<T> GetBuffer(uint32_t offset) const
     {
         AscendC::LocalTensor<T> view;
-        view.SetAddr({0, offset, static_cast<uint8_t>(kind)});
+        view.SetAddr({0, offset, nullptr, static_cast<uint8_t>(kind)});
         return view;
     }
 };

@@ -39,5 +39,11 @@ void* __commsim_set(void* to, int value, size_t size) asm("memset");
 #define __builtin_memmove(...) __commsim_move(__VA_ARGS__)
 #define __builtin_memset(...) __commsim_set(__VA_ARGS__)
 
-// The address of byte `offset` of local memory. It belongs to no allocation.
-inline uint64_t get_imm(uint64_t offset) { return commsim::this_core().local_base + offset; }
+// A pointer to local memory is its offset. The engine learns that a low address is not a null pointer.
+inline uint64_t get_imm(uint64_t offset)
+{
+    commsim::CorePlacement& core = commsim::this_core();
+    if (!core.has_used_offsets) commsim::engine::expose(core.local_base);
+    core.has_used_offsets = true;
+    return offset;
+}

@@ -62,6 +62,7 @@ struct CorePlacement {
     bool is_cube;
     bool is_mixed;
     void* pipe; // its TPipe, once it has one
+    bool has_used_offsets;
 };
 CorePlacement& this_core();
 
