@@ -50,6 +50,7 @@ class Worker:
         self._is_silent = probe is not None
         if probe is not None and probe.rank == rank:
             self._scheduler.waits.feeder = Feeder(probe, self._limit_resources)
+            self._scheduler.host.waits.is_probing = True  # it was made before the feeder
         self._is_limited = False
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None

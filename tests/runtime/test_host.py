@@ -111,7 +111,7 @@ def test_bad_accesses_are_findings_at_the_users_line():
         (finding,) = [each for each in findings if rank in each.ranks]
         assert finding.kind == kind
         assert told in finding.message or finding.ranks[0] != rank  # those in one helper's line are merged
-        assert finding.sites[0].file.endswith(("test_memory.py", "steps.py"))
+        assert finding.sites[0].file.endswith(("test_host.py", "steps.py"))
 
 
 def test_a_full_window_says_what_it_needs():

@@ -85,7 +85,7 @@ def test_a_wrong_result_is_a_mismatch():
     plan = erf.prepare(erf.Params(count=100), SETUP)
 
     def main(rank):
-        commsim.cce.vexp.function = np.exp2
+        commsim.cce.vexp = commsim.cce.vabs
         return erf.main(rank, plan)
 
     assert kinds(commsim.run(main, 1)) == ["mismatch"]
