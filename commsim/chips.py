@@ -35,7 +35,9 @@ class Chip:
 
 _A2 = Chip("910B2", "A2", 24, 64 * GIB)
 _A3 = Chip("910_9391", "A3", 24, 64 * GIB, delivery_block=512)
-_950 = Chip("950PR_9599", "950", 36, 128 * GIB, ub=248 * KIB, l0c=256 * KIB, orders_vector_pipe=True)
+_950 = Chip(
+    "950PR_9599", "950", 36, 128 * GIB, ub=248 * KIB, l0c=256 * KIB, bt=4 * KIB, fb=4 * KIB, orders_vector_pipe=True
+)
 
 CHIPS = {
     chip.name: chip

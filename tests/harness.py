@@ -15,6 +15,12 @@ def count_mode(count):
     cce.set_vector_mask(0, count)
 
 
+def restore_modes():
+    cce.set_mask_norm()
+    cce.set_vector_mask(-1, -1)
+    cce.set_atomic_none()
+
+
 def clean(*cases):
     """Each case is `(body, *arrays)`: `body` is given copies of the arrays in UB, and must cause no finding.
 
@@ -30,6 +36,7 @@ def clean(*cases):
                 cce.copy_gm_to_ubuf_align_b8(buffer, tensor, 0, 1, array.nbytes, 0, 0, 0, 0)
             drain()
             returned.append(body(*buffers))
+            restore_modes()
             drain()
             for buffer, tensor, array in zip(buffers, tensors, arrays, strict=True):
                 cce.copy_ubuf_to_gm_align_b8(tensor, buffer, 0, 1, array.nbytes, 0, 0, 0, 0)

@@ -9,6 +9,12 @@ from .advice import between, in_library_terms, local_edge
 from .findings import Edit, Finding, Kind, Site
 
 _WAIT_FOR_EACH = "give every set its wait before the kernel ends"
+_MODES = {
+    "mask": ("under the mask that an earlier kernel left", "set_vector_mask(-1, -1)"),
+    "mask-mode": ("in the count mode that an earlier kernel left on", "set_mask_norm()"),
+    "atomic-type": ("in the atomic mode that an earlier kernel left on", "set_atomic_none()"),
+    "atomic-op": ("with the atomic operation that an earlier kernel chose", "set_atomic_add()"),
+}
 
 
 class LocalAccess(NamedTuple):
@@ -86,6 +92,27 @@ def left_set(flag: str, site: Site) -> Finding:
         (replace(site, role="sets"),),
         why="the flag outlives the kernel, so the next kernel's wait for it passes too early",
         fix=f"add cce.wait_flag{flag} before the kernel returns, or drop the set",
+    )
+
+
+def inherited_mode(setting: str, instruction: str, use: Site, origin: Site) -> Finding:
+    how, call = _MODES[setting]
+    return Finding(
+        Kind.INVALID,
+        f"{instruction} runs {how}",
+        (replace(use, role="uses"), replace(origin, role="sets")),
+        why="a core keeps its mask and its atomic mode from one launch to the next",
+        fix=f"call {'cce.' * use.file.endswith('.py')}{call} first",
+    )
+
+
+def taken_by_sync_all(flag_id: int, sender: Site, barrier: Site) -> Finding:
+    return Finding(
+        Kind.EVENT,
+        f"cross-core flag {flag_id} is still set at a SyncAll, which uses the same flag",
+        (sender, replace(barrier, role="waits")),
+        why="SyncAll takes the kernel's own set, and so can pass before all cores have arrived",
+        fix="use an id from 0 to 10, or wait for the flag before the SyncAll",
     )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from ..errors import Fault
 from ..log.records import RecordKind
 from ..machine.core import Core
-from ..machine.gm_port import AtomicMode, GmWrite
+from ..machine.gm_port import GmWrite
+from ..machine.modes import ATOMIC_OP, ATOMIC_TYPE, Modes
 from ..machine.operand_errors import field, not_a_pointer
 from ..machine.pointer import Pointer
 from ..machine.scalar import codec, one_element
@@ -26,12 +27,16 @@ _fetch_atomic = query(chips="950", spaces={"address": "gm"}, types={"address": _
 
 def _set_type(atomic_type: int, core: Core) -> None:
     """A call that names a type makes later copies to GM atomic, whatever the type of their pointers."""
-    core.unit(AtomicMode).type = atomic_type
+    modes = core.unit(Modes)
+    modes.atomic_type = atomic_type
+    modes.note(ATOMIC_TYPE, atomic_type == ATOMIC_NONE, core.locate)
 
 
 def _set_op(op: AtomicOp, core: Core) -> None:
     """It chooses the operation of atomic copies, and does not switch them on."""
-    core.unit(AtomicMode).op = int(op)
+    modes = core.unit(Modes)
+    modes.atomic_op = int(op)
+    modes.note(ATOMIC_OP, op == AtomicOp.ADD, core.locate)
 
 
 set_atomic_none = variant(_set_type, ATOMIC_NONE, S, "Plain copies again. The operation stays.")

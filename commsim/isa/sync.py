@@ -6,12 +6,14 @@ from itertools import permutations
 
 from ..errors import Fault
 from ..machine.core import Core, issuing_core
-from ..machine.crosscore import SYNC_ALL, SYNC_VECTORS, Signals
+from ..machine.crosscore import INTRA_BLOCK, SYNC_ALL, SYNC_VECTORS, Signals
 from ..machine.events import EVENT_IDS
 from ..machine.local_memory import LocalBuffer
 from ..machine.monitor import Flag
 from ..machine.operand_errors import field, not_a_pointer, wrong_space
+from ..machine.ordering import GM_PIPES
 from ..machine.pointer import Pointer
+from ..machine.queues import WaitCondition
 from ..memory.buffer import GM
 from ..pipes import Pipe, Timeline
 from .definition import (
@@ -82,14 +84,28 @@ def pipe_barrier(core: Core, pipe: Pipe) -> None:
         raise Fault("scalar-barrier")
     elif pipe in _TIMELINES[core.placement.kind] or pipe not in list(Pipe):  # the other kind's pipes are idle here
         stalled = _timeline(core, pipe)
-        core.queues.submit(stalled, core.order.pipe_barrier, stalled)
+        queued = core.unit(_QueuedBarriers).pipes if stalled in GM_PIPES else []
+        queued.append(stalled)
+        core.queues.submit(stalled, _queued_barrier, core, stalled, queued)
+
+
+class _QueuedBarriers:
+    def __init__(self) -> None:
+        self.pipes: list[int] = []
+        """Those that reach GM, and have a barrier in their queue."""
+
+
+def _queued_barrier(core: Core, timeline: int, queued: list[int]) -> None:
+    queued.remove(timeline)
+    core.order.pipe_barrier(timeline)
 
 
 @instruction()
 def sync_all(core: Core, vector_only: bool = False) -> None:
     """Drain every pipe, then wait until all cores of the launch have got here. It flushes no data cache.
 
-    With `vector_only`, the cube cores of a `mix` launch take no part.
+    With `vector_only`, the cube cores of a `mix` launch take no part. It uses cross-core flag 14, or 11 to 13 if
+    both kinds of core take part, so the kernel may have none of those set.
     """
     if vector_only and core.placement.kind == "cube":
         return
@@ -144,7 +160,7 @@ def set_intra_block(core: Core, pipe: Pipe, flag_id: int) -> None:
 @instruction(chips="950")
 def wait_intra_block(core: Core, pipe: Pipe, flag_id: int) -> None:
     """Hold `pipe` until the peer's `set_intra_block`, whose ids it shares. A wait on PIPE_S holds every pipe."""
-    core.units[Signals].wait(core, _intra_block_id(core, flag_id), _timeline(core, pipe))
+    core.units[Signals].wait(core, INTRA_BLOCK + _intra_block_id(core, flag_id), _timeline(core, pipe))
 
 
 def _set_intra_block(core: Core, pipe: Pipe, flag_id: int) -> None:
@@ -173,8 +189,13 @@ def dcci(core: Core, address: Pointer, extent: int = SINGLE_CACHE_LINE, target: 
 
 @instruction()
 def dsb(core: Core, scope: int = DSB_ALL) -> None:
-    """Wait for the write-backs that `dcci` has started. It replaces no flag from PIPE_S."""
+    """Wait for the write-backs that `dcci` has started, and for the copies that a `pipe_barrier` of their pipe follows.
+
+    It replaces no flag from PIPE_S.
+    """
     if field("scope", scope, DSB_SEQ) in (DSB_ALL, DSB_DDR):
+        if core.queues.stalled and (behind := core.unit(_QueuedBarriers).pipes):
+            core.block(WaitCondition(lambda: not behind, lambda: core.queues.stalls()[0]))
         core.order.dsb()
 
 

@@ -18,6 +18,8 @@ from .pipeline import CorePlacement
 from .queues import WaitCondition
 
 SYNC_ALL, SYNC_VECTORS = -1, -2  # in place of a flag id
+INTRA_BLOCK = 32
+"""Added to a flag's id, it numbers the counter of mode 4, which is apart from that of modes 0 to 2."""
 
 
 class Route(NamedTuple):
@@ -35,6 +37,8 @@ class _Firing(NamedTuple):
     horizon: int
     signal: Signal
     last_sender: Core
+    time: int
+    """How many sets the launch had seen."""
 
 
 class Signals:
@@ -43,6 +47,7 @@ class Signals:
     def __init__(self, device: Device, placements: Sequence[CorePlacement]) -> None:
         self._device = device
         self._placements = placements
+        self._time = 0
         self._routes: dict[tuple[int, int, int], Route] = {}
         self._sets: Counter[tuple[Route, int]] = Counter()
         self._forming: dict[tuple[Route, int], _Firing] = {}
@@ -60,23 +65,25 @@ class Signals:
         core.waits.signalled()
         core.queues.submit(pipe, self._set, core, route, pipe, issued, site)
 
-    def wait(self, core: Core, flag_id: int, pipe: int = Timeline.S) -> None:
-        site, counter = core.locate(), self._counters[core.number, flag_id]
-        condition = WaitCondition(lambda: counter, lambda: self._stall(core, flag_id, site, pipe))
-        core.wait_in(pipe, condition, self._acquire, core, flag_id, pipe, core.order.at_issue, site)
+    def wait(self, core: Core, counter_id: int, pipe: int = Timeline.S) -> None:
+        site, counter = core.locate(), self._counters[core.number, counter_id]
+        condition = WaitCondition(lambda: counter, lambda: self._stall(core, counter_id, site, pipe))
+        core.wait_in(pipe, condition, self._acquire, core, counter_id, pipe, core.order.at_issue, site)
 
     def end(self, host: Core) -> None:
         """At the launch's end."""
         left = [
-            (core, counter[-1].signal._replace(flag_id=id_))
+            (core, counter[-1].signal._replace(flag_id=_flag_id(id_)))
             for (core, id_), counter in self._counters.items()
             if counter
         ]
         for monitor in host.monitors.all:
             monitor.launch_ended(left, [firing.signal for firing in self._forming.values()])
 
-    def _acquire(self, core: Core, flag_id: int, pipe: int, issued: int, site: int) -> None:
-        firing = self._counters[core.number, flag_id].popleft()
+    def _acquire(self, core: Core, counter_id: int, pipe: int, issued: int, site: int) -> None:
+        firing, flag_id = self._counters[core.number, counter_id].popleft(), _flag_id(counter_id)
+        if flag_id < 0:
+            self._tell_of_own_flags(core, flag_id, firing.time)
         if pipe == Timeline.S:
             step = core.order.scalar_load(site)
         else:
@@ -86,6 +93,19 @@ class Signals:
         core.port.horizon = max(core.port.horizon, firing.horizon)
         core.waits.passed_barrier()
 
+    def _tell_of_own_flags(self, core: Core, barrier: int, time: int) -> None:
+        """The vendor builds `SyncAll` from flags 11 to 14. `time` is when the last core arrived at this one."""
+        is_of_both = barrier == SYNC_ALL and core.placement.is_mixed
+        ids = ((11, 12) if core.placement.kind == "cube" else (13,)) if is_of_both else (14,)
+        firings = [firing for id_ in ids for firing in self._counters.get((core.number, id_), ())]
+        firings += [
+            firing
+            for (route, _), firing in self._forming.items()
+            if route.received_as in ids and core.number in route.receivers
+        ]
+        for monitor in core.monitors.all:
+            monitor.sync_all_passed([firing.signal for firing in firings if firing.time < time])
+
     def _set(self, core: Core, route: Route, pipe: int, issued: int, site: int) -> None:
         device = self._device
         generation = (route, self._sets[route, core.number])
@@ -93,7 +113,8 @@ class Signals:
         before = self._forming.get(generation)
         key, sets = (device.new_number(), 1) if before is None else (before.key, before.signal.sets + 1)
         signal = Signal(route.flag_id, sets, len(route.senders), site, core.number, pipe)
-        firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core)
+        self._time += 1
+        firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core, self._time)
         step = (pipe, core.order.counts[pipe], core.order.release(pipe, issued), site)
         core.recorder.sync(RecordKind.RELEASE, _what(route.flag_id), core.number, step, firing.key, route.flag_id)
         is_complete = sets == len(route.senders)
@@ -132,16 +153,20 @@ class Signals:
         if mode == 2:
             return Route(flag_id, *((cube, vectors) if placement.kind == "cube" else (vectors, cube)), False, flag_id)
         if placement.kind == "cube":
-            return Route(flag_id, cube, (vectors[flag_id // 16],), False, flag_id % 16)
-        return Route(flag_id, (placement.number,), cube, False, flag_id + 16 * placement.subblock)
+            return Route(flag_id, cube, (vectors[flag_id // 16],), False, INTRA_BLOCK + flag_id % 16)
+        return Route(flag_id, (placement.number,), cube, False, INTRA_BLOCK + flag_id + 16 * placement.subblock)
 
-    def _stall(self, core: Core, flag_id: int, site: int, pipe: int) -> Stall:
+    def _stall(self, core: Core, counter_id: int, site: int, pipe: int) -> Stall:
         missing: tuple[int, ...] = ()
         for route, generation in self._forming:
-            if route.received_as == flag_id and core.number in route.receivers and not missing:
+            if route.received_as == counter_id and core.number in route.receivers and not missing:
                 missing = tuple(n for n in route.senders if self._sets[route, n] <= generation)
-        wait = Wait.SYNC_ALL if flag_id < 0 else Wait.CROSS_CORE_FLAG
-        return Stall(wait, site, core.number, int(pipe), str(flag_id), missing=missing)
+        wait = Wait.SYNC_ALL if counter_id < 0 else Wait.CROSS_CORE_FLAG
+        return Stall(wait, site, core.number, int(pipe), str(_flag_id(counter_id)), missing=missing)
+
+
+def _flag_id(counter_id: int) -> int:
+    return counter_id - INTRA_BLOCK * (counter_id >= INTRA_BLOCK)
 
 
 def _what(flag_id: int) -> Sync:

@@ -15,6 +15,7 @@ from ..memory.stores import Outbox
 from ..pipes import TIMELINES
 from .limits import Limits
 from .local_memory import LocalMemory
+from .modes import Modes
 
 _REGISTER_BYTES = 64
 
@@ -38,6 +39,8 @@ class Device:
         self.delivered = 0
         """How many stores of the whole job had been delivered when this round began."""
         self.timeline_counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * TIMELINES)
+        self.modes: defaultdict[int, Modes] = defaultdict(Modes)
+        """By core number."""
         self.arrivals: list[Arrival] = []
         self.contexts: set[Buffer] = set()
         """The CommContexts and their table, which the host writes once."""

@@ -12,7 +12,8 @@ from ..memory.footprint import Bursts, bursts
 from ..memory.pattern import Array
 from ..memory.poison import COMPUTED, poisoned
 from ..memory.scatter import Scatter, Update
-from ..memory.stores import ATOMIC_TYPES, Atomic, AtomicOp, Store, is_flag_sized
+from ..memory.stores import ATOMIC_TYPES, Atomic, Store, is_flag_sized
+from .modes import ATOMIC_OP, ATOMIC_TYPE, Modes
 from .operand_errors import misaligned, not_a_pointer, wrong_space
 from .pipeline import Pipeline
 from .pointer import Pointer
@@ -24,13 +25,6 @@ Fetched = tuple[Array, Array | None]
 """Bytes, one row a burst, and their tags."""
 _LOGGED_BYTES = 256  # the log keeps payloads up to this size, as well as all flag-sized ones
 _LOAD, _STORE = RecordKind.LOAD, RecordKind.STORE  # an enumeration is slow to give its members
-
-
-class AtomicMode:
-    """It turns the writes of a core's pipes into `GM = op(GM, data)`."""
-
-    type = 0
-    op = int(AtomicOp.ADD)
 
 
 class GmWrite(Struct, gc=False):
@@ -66,14 +60,15 @@ class GmPort:
         return bursts(start, length, number, pitch)
 
     def destination(self, buffer: Buffer, footprint: Bursts) -> GmWrite:
-        mode = self._core.unit(AtomicMode)
-        if mode.type:
-            dtype = ATOMIC_TYPES[mode.type]
+        modes = self._core.unit(Modes)
+        if modes.atomic_type:
+            self._core.use_modes(modes, ATOMIC_TYPE, ATOMIC_OP)
+            dtype = ATOMIC_TYPES[modes.atomic_type]
             if footprint.start % dtype.itemsize:
                 raise misaligned("dst", buffer, footprint.start, dtype.itemsize)
             if (footprint.length | footprint.pitch) % dtype.itemsize:
                 raise Fault("atomic-splits-element", atomic_type=dtype.name)
-        return GmWrite(buffer, footprint, mode.type, mode.op)
+        return GmWrite(buffer, footprint, modes.atomic_type, modes.atomic_op)
 
     def load(self, buffer: Buffer, footprint: Bursts, step: Step) -> tuple[Array, Array | None, Loaded]:
         """The bytes may be a view of GM, so copy them before the core next blocks."""

@@ -59,6 +59,12 @@ class Monitor:
     def uninit_used(self, tags: Array, site: int, subject: str) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
 
+    def inherited_mode_used(self, setting: str, set_at: int) -> None:
+        """The instruction that is being issued depends on one of `Modes` that an earlier launch left."""
+
+    def sync_all_passed(self, in_the_way: Sequence[Signal]) -> None:
+        """With the kernel's own signals that were under way on the flags which `sync_all` uses."""
+
     def synced(self, flag: Flag, site: int | None) -> None:
         """An event flag is set at `site`, or else waited for."""
 

@@ -10,6 +10,7 @@ from ..pipes import TIMELINES, Timeline
 from .clock import join, pack, with_entry
 
 _S, _V, _SCALAR_STORE, _WRITE_BACK = map(int, (Timeline.S, Timeline.V, Timeline.SCALAR_STORE, Timeline.WRITE_BACK))
+GM_PIPES = frozenset(map(int, (Timeline.MTE2, Timeline.MTE3, Timeline.FIX)))
 
 
 class Ordering:
@@ -24,6 +25,7 @@ class Ordering:
         """The scalar stores that a flag or a barrier has carried so far."""
         self._pipes = [self.at_issue] * TIMELINES
         self._handed = [self.at_issue] * TIMELINES
+        self._behind_barrier = self.at_issue
         self._in_order = _V if orders_vector_pipe else -1
 
     def begin(self, timeline: int, issued: int, site: int) -> Step:
@@ -60,7 +62,8 @@ class Ordering:
         return _WRITE_BACK, seq, since, site
 
     def dsb(self) -> None:
-        self.at_issue = with_entry(self.at_issue, _WRITE_BACK, self.counts[_WRITE_BACK])
+        """It also waits for the copies that a barrier of their own pipe follows."""
+        self.at_issue = with_entry(join(self.at_issue, self._behind_barrier), _WRITE_BACK, self.counts[_WRITE_BACK])
 
     def release(self, timeline: int, issued: int) -> int:
         """R1: a set carries all earlier work of its pipe, and all that the pipe has waited for.
@@ -82,6 +85,8 @@ class Ordering:
     def pipe_barrier(self, timeline: int) -> None:
         """R7, R8: a pipe's later instructions follow its earlier ones."""
         self._pipes[timeline] = with_entry(self._pipes[timeline], timeline, self.counts[timeline])
+        if timeline in GM_PIPES:
+            self._behind_barrier = join(self._behind_barrier, self._pipes[timeline])
 
     def barrier_all(self) -> None:
         """R10: everything before it, on every timeline, precedes everything after it."""

@@ -14,6 +14,7 @@ from ..log.stacks import NO_SITE
 from ..memory.buffer import Buffer
 from ..pipes import HOST, Timeline, core_number
 from .device import Device
+from .modes import Modes
 from .monitor import Hooks
 from .operand import Operand
 from .ordering import Ordering
@@ -65,7 +66,7 @@ class Pipeline:
         self.issuing = Issuing("")
         self.order = Ordering(device.timeline_counts[self.number], device.chip.orders_vector_pipe)
         self.queues = Queues()
-        self.units: dict[type, Any] = {}
+        self.units: dict[type, Any] = {Modes: device.modes[self.number].start_launch()}
         self.instructions = self.scalar_reads = 0
         self.slice_ends = 0
         """The instruction count at which the core must let the round end."""
@@ -75,11 +76,17 @@ class Pipeline:
         """One whose scalar reads no monitor needs to see."""
 
     def unit(self, kind: type[T]) -> T:
-        """State that one family of instructions keeps for the launch, such as the mask; made on first use."""
+        """State that one family of instructions keeps for the launch; made on first use."""
         found: T | None = self.units.get(kind)
         if found is None:
             found = self.units[kind] = kind()
         return found
+
+    def use_modes(self, modes: Modes, *settings: str) -> None:
+        """The instruction that is being issued depends on these settings. Only the first inherited one is told."""
+        if setting := next((each for each in settings if each in modes.inherited), None):
+            for monitor in self.monitors.all:
+                monitor.inherited_mode_used(setting, modes.set_at[setting])
 
     def touch(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
         """Tell the monitors that a pipe accesses local memory."""

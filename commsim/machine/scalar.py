@@ -127,7 +127,7 @@ class ScalarUnit:
             answers = [scalar_read(operand, step) for scalar_read in core.monitors.scalar_read]
             core.quiet_buffer = operand.buffer if all(answers) else core.quiet_buffer
         memory.taint.checked(core.recorder, operand.start, operand.end)
-        if (tags := self._uninit.of(operand)) is not None:
+        if (tags := self._uninit.of(operand)) is not None and not self._uninit.is_comparison_tail(operand):
             self._uninit.used(tags, core.locate(), operand.label)
         return memory.data[operand.start : operand.end]
 

@@ -5,8 +5,9 @@ from msgspec.structs import replace
 
 from ..log.recorder import Step
 from ..log.records import Origin
-from ..memory.buffer import Buffer
-from ..memory.pattern import Array, distinct
+from ..log.stacks import NO_SITE
+from ..memory.buffer import GM, Buffer
+from ..memory.pattern import Array, dense, distinct
 from ..memory.poison import COMPUTED, FRESH
 from ..pipes import Timeline
 from .operand import Operand
@@ -19,17 +20,32 @@ class UninitShadow:
     def __init__(self, core: Pipeline) -> None:
         self._core = core
         self._computed: dict[int, Origin] = {}
+        self.compared: dict[int, int] = {}
+        """For the tag of a byte that a comparison made, which of its bits come from uninitialised lanes."""
 
     def of(self, operand: Operand) -> Array | None:
         tags = operand.raw_tags()
         return None if tags is None else self.named(tags, operand.buffer)
+
+    def is_comparison_tail(self, word: Operand) -> bool:
+        """Whether its low bits are initialised, and all the others are those of a comparison's spare lanes.
+
+        A comparison takes whole repeats. Kernels load its bits as a word, and then ignore those past their data.
+        """
+        tags = Operand(word.buffer, word.start, dense(1, word.end - word.start)).raw_tags()
+        if tags is None or any(tag and tag not in self.compared for tag in tags.tolist()):
+            return False
+        bits = int.from_bytes(bytes(self.compared.get(tag, 0) for tag in tags.tolist()), "little")
+        return not bits & 1 and bits + (bits & -bits) == 1 << 8 * len(tags)
 
     def named(self, tags: Array, buffer: Buffer) -> Array:
         """With FRESH replaced by a tag that says which buffer was never written."""
         return np.where(tags == FRESH, np.uint32(self.unwritten(buffer)), tags)
 
     def unwritten(self, buffer: Buffer) -> int:
-        return self.source(f"`{buffer.name}`", (Timeline.S, 0, 0, buffer.site))
+        """Local memory as a whole has no line of its own, so it is named at the instruction that reads it."""
+        site = self._core.locate() if buffer.site == NO_SITE and buffer.space != GM else buffer.site
+        return self.source(f"`{buffer.name}`", (Timeline.S, 0, 0, site))
 
     def source(self, what: str, step: Step) -> int:
         """The tag of data that the instruction at `step` leaves uninitialised, such as a copy's padding."""

@@ -10,7 +10,7 @@ from . import _checks as checks
 from . import _moves as moves
 from . import _words as words
 from ._checks import invalid
-from ._heap import aclshmem_fence, has_open_copies, local, remote
+from ._heap import aclshmem_fence, aclshmem_quiet, has_open_copies, local, remote
 from ._moves import Rows
 from ._signals import aclshmemx_signal_op
 from ._words import Op
@@ -19,35 +19,37 @@ __ordering_fix__ = "call shmem.aclshmem_quiet()"
 
 
 def aclshmem_put(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
-    """Copy from this PE's GM to a symmetric address on `pe`, and wait until it is visible."""
-    aclshmem_iput(dst, src, 1, 1, count, pe)
+    """Copy from this PE's GM to a symmetric address on `pe`, and then quiet."""
+    aclshmem_put_nbi(dst, src, count, pe)
+    aclshmem_quiet()
 
 
 def aclshmem_get(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
-    """Copy from a symmetric address on `pe` to this PE's GM, and wait until it is visible."""
-    aclshmem_iget(dst, src, 1, 1, count, pe)
+    """Copy from a symmetric address on `pe` to this PE's GM, and then quiet."""
+    aclshmem_get_nbi(dst, src, count, pe)
+    aclshmem_quiet()
 
 
 def aclshmem_iput(dst: Pointer, src: Pointer, dst_stride: int, src_stride: int, count: int, pe: int) -> None:
-    """`aclshmem_put` of elements that start a stride apart."""
+    """A put of elements that start a stride apart. It is complete on return, but flushes no scalar store."""
     _start(remote("dst", dst, pe), local("src", src), count, dst_stride, src_stride)
     _finish()
 
 
 def aclshmem_iget(dst: Pointer, src: Pointer, dst_stride: int, src_stride: int, count: int, pe: int) -> None:
-    """`aclshmem_get` of elements that start a stride apart."""
+    """A get of elements that start a stride apart. It is complete on return, but flushes no scalar store."""
     _start(local("dst", dst), remote("src", src, pe), count, dst_stride, src_stride)
     _finish()
 
 
 def aclshmem_put_nbi(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
-    """Only start a put. It is incomplete and unordered until a quiet, a fence or a barrier."""
+    """Only start a put. A quiet, a fence or a barrier must follow before the next put or get."""
     _start(remote("dst", dst, pe), local("src", src), count)
     has_open_copies.set(True)
 
 
 def aclshmem_get_nbi(dst: Pointer, src: Pointer, count: int, pe: int) -> None:
-    """Only start a get. It is incomplete and unordered until a quiet, a fence or a barrier."""
+    """Only start a get. A quiet, a fence or a barrier must follow before the next put or get."""
     _start(local("dst", dst), remote("src", src, pe), count)
     has_open_copies.set(True)
 
@@ -122,7 +124,7 @@ def _start(dst: Pointer, src: Pointer, count: int, dst_stride: int = 1, src_stri
         )
     target = Rows(dst, checks.integer("dst_stride", dst_stride, 1))
     source = Rows(src, checks.integer("src_stride", src_stride, 1))
-    moves.move(target, source, checks.integer("count", count, 0), 1)
+    moves.move_through_area(target, source, checks.integer("count", count, 0))
 
 
 def _finish() -> None:

@@ -2,6 +2,8 @@
 
 Each piece is staged in a subroutine's own UB, so that no piece waits for an earlier one to leave. The only
 ordering that a move adds is the flag from its load to its store, which the real libraries have too.
+
+aclshmem's copies differ, as upstream's do: all those of a core pass through one area of its UB.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,6 +14,7 @@ from ml_dtypes import bfloat16
 
 from .. import cce
 from ..cce import PIPE_MTE2, PIPE_MTE3, PIPE_V
+from ..machine.core import issuing_core
 from ..machine.pointer import Pointer
 from ..pipes import Pipe
 
@@ -25,6 +28,7 @@ _ATOMIC_MODES: dict[np.dtype, Callable[[], None]] = {
     np.dtype(np.int32): cce.set_atomic_s32,
 }
 _PIECE_BYTES = 120 << 10  # with its converted half, a piece fits the smallest UB
+_AREA_BYTES = 16 << 10
 _MOST_BURSTS = 4095
 
 
@@ -61,6 +65,41 @@ def move(dst: Rows, src: Rows, rows: int, columns: int, *, add: bool = False) ->
             _copy_in(staged, src.at(piece.row, piece.column), piece)
             staged = _converted(staged, piece, dst.start.dtype, PIPE_MTE2, PIPE_MTE3)
             _copy_out(dst.at(piece.row, piece.column), staged, piece, add)
+
+
+class _Area:
+    """The UB that aclshmem's copies share."""
+
+    start: Pointer | None = None
+
+
+def move_through_area(dst: Rows, src: Rows, count: int) -> None:
+    """Rows of one element. The last piece is still leaving the area on return, so the caller must wait for it."""
+    area, dtype = issuing_core().unit(_Area), dst.start.dtype
+    area.start = area.start or cce.alloc_ub(_AREA_BYTES, np.uint8, name="aclshmem's staging area")
+    is_dense = dst.pitch == src.pitch == 1
+    most = _AREA_BYTES // (dtype.itemsize if is_dense else BLOCK)
+    for done in range(0, count, most):
+        now = min(most, count - done)
+        piece = Piece(0, 0, 1, now) if is_dense else Piece(0, 0, now, 1)
+        staged = Rows(area.start.view(dtype), _padded(piece.columns, dtype.itemsize))
+        with cce.subroutine():
+            if done:
+                follow(PIPE_MTE3, PIPE_MTE2)
+            _copy_in(staged, src.at(done, 0), piece)
+            follow(PIPE_MTE2, PIPE_MTE3)
+            _copy_out(dst.at(done, 0), staged, piece, False)
+
+
+def add_word(dst: Pointer, value: int) -> None:
+    """An atomic copy of one element, between two barriers of all pipes."""
+    with cce.subroutine():
+        cce.pipe_barrier(cce.PIPE_ALL)
+        word = cce.alloc_ub(1, dst.dtype, name="signal")
+        word[0] = value
+        follow(cce.PIPE_S, PIPE_MTE3)
+        _copy_out(Rows(dst, 1), Rows(word, 1), Piece(0, 0, 1, 1), True)
+        cce.pipe_barrier(cce.PIPE_ALL)
 
 
 def store(dst: Rows, src: Rows, rows: int, columns: int, *, add: bool = False) -> None:

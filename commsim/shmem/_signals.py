@@ -1,9 +1,10 @@
-"""aclshmem's signals and waits. All run on the scalar unit, so none of them follows a copy in flight."""
+"""aclshmem's signals and waits. All but ADD run on the scalar unit, so they do not follow a copy in flight."""
 
 import numpy as np
 
 from ..machine.pointer import Pointer
 from . import _checks as checks
+from . import _moves as moves
 from . import _words as words
 from ._checks import invalid
 from ._heap import local, remote
@@ -15,9 +16,9 @@ SIZE_MAX = (1 << 64) - 1
 
 
 def aclshmemx_signal_op(sig_addr: Pointer, signal: int, sig_op: Op, pe: int) -> None:
-    """Start to set or atomically add to an int32 on `pe`. A SET writes back its whole 64-byte cache line."""
+    """SET starts to write back an int32's 64-byte cache line on `pe`. ADD drains every pipe, before and after."""
     word = remote("sig_addr", _signal_word(sig_addr), pe)
-    (words.add if checks.choice("sig_op", sig_op, Op) == Op.ADD else words.put)(word, signal)
+    (moves.add_word if checks.choice("sig_op", sig_op, Op) == Op.ADD else words.put)(word, signal)
 
 
 def aclshmem_signal_wait_until(sig_addr: Pointer, cmp: Cmp, cmp_value: int) -> int:

@@ -10,7 +10,7 @@ from ..runtime.host import Rank
 from . import _checks as checks
 from . import _words as words
 from ._checks import invalid
-from ._heap import aclshmem_my_pe, aclshmem_n_pes, aclshmem_quiet, flush_cache, has_open_copies
+from ._heap import aclshmem_my_pe, aclshmem_n_pes, flush_cache, has_open_copies
 from ._words import Cmp
 
 ACLSHMEM_TEAM_WORLD, ACLSHMEM_TEAM_INVALID = 0, -1
@@ -79,21 +79,21 @@ def aclshmem_team_translate_pe(src_team: int, src_pe: int, dest_team: int) -> in
 
 
 def aclshmem_barrier(team: int) -> None:
-    """Every core of every member calls it. All that they did before is complete before any of them goes on."""
+    """Every core of every member calls it. Their copies are complete before any goes on. It flushes no data cache."""
     if members := _members(team):
-        aclshmem_quiet()
+        _drain()
         _meet(members, with_cubes=True)
 
 
 def aclshmemx_barrier_vec(team: int) -> None:
     """`aclshmem_barrier` of the vector cores. On a cube core it does nothing."""
     if (members := _members(team)) and not cce.is_cube():
-        aclshmem_quiet()
+        _drain()
         _meet(members, with_cubes=False)
 
 
 def aclshmem_sync(team: int) -> None:
-    """`aclshmem_barrier`, except that non-blocking copies stay incomplete.
+    """`aclshmem_barrier`, except that non-blocking copies stay incomplete, and that it flushes the data cache.
 
     Copies of one pipe cannot be told apart, so a core that has such a copy open completes only its scalar stores.
     """
@@ -131,6 +131,11 @@ def _members(team: int) -> range:
     if team not in range(len(_state().teams)):
         raise invalid(f"there is no team {team!r} on this PE", "pass what aclshmem_team_split_strided returned")
     return _state().teams[team]
+
+
+def _drain() -> None:
+    cce.pipe_barrier(cce.PIPE_ALL)
+    has_open_copies.set(False)
 
 
 def _meet(members: range, with_cubes: bool) -> None:

@@ -21,6 +21,7 @@ def pass_row(x: Pointer, y: Pointer, inbox: Pointer, ready: Pointer, fixed: bool
     shmem.aclshmemx_signal_op(ready, 1, shmem.SET, peer)
 
     shmem.aclshmem_signal_wait_until(ready, shmem.EQ, 1)
+    shmem.aclshmem_quiet()  # the get uses the same staging area as the put
     shmem.aclshmem_get(y, inbox, ROW, me)
 
 

@@ -12,6 +12,7 @@ from commsim import Pointer, cce
 from ..matmul.kernels import matmul
 from ..matmul.outputs import WORKSPACE_FLOATS, Giver, Taker, signal
 from ..matmul.problem import Matmul, cut
+from ..matmul.rows import restore_mask
 from ..matmul.tiles import Buffers
 from . import tables
 from .planner import Step
@@ -86,6 +87,7 @@ def _on_vector(passes: list[Pass], x: Pointer, y: Pointer, workspace: Pointer) -
         stages.twiddle(each.step, _begin(each, workspace), each.constants.table, following.step, following.b)
     stages.combine(last.step, _begin(last, workspace), last.constants.table, y)
     stages.drain()
+    restore_mask()
 
 
 def _begin(step: Pass, workspace: Pointer) -> Taker:

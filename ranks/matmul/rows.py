@@ -24,3 +24,9 @@ def set_count(count: int) -> None:
     """Later vector instructions take this many elements, whatever their `repeat`."""
     cce.set_mask_count()
     cce.set_vector_mask(0, count)
+
+
+def restore_mask() -> None:
+    """The mask outlives a kernel, so it is put back as the next one expects it."""
+    cce.set_mask_norm()
+    cce.set_vector_mask(-1, -1)

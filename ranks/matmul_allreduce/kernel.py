@@ -15,7 +15,7 @@ from ..matmul.kernels import matmul
 from ..matmul.outputs import Direct, Giver, Taker
 from ..matmul.pingpong import PingPong, follow
 from ..matmul.problem import ITEM_FLOATS, Matmul, up
-from ..matmul.rows import load_rows, set_count, store_rows
+from ..matmul.rows import load_rows, restore_mask, set_count, store_rows
 from ..matmul.tiles import Buffers
 
 COUNTER_WORDS = 8
@@ -107,6 +107,7 @@ class Reducer:
     def drain(self) -> None:
         self._terms.drain()
         self._totals.drain()
+        restore_mask()
 
     def _sum(self, total: Pointer, taker: Taker, rows: range, n: int) -> None:
         """In the order of the ranks, so that all of them get the same bits."""

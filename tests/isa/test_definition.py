@@ -18,6 +18,7 @@ WORK = {name: each for name in cce.__all__ if (each := definition_of(getattr(cce
 NUMBERS = {"m": 16, "k": 16, "n": 16, "m_size": 16, "n_size": 16, "dst_stride": 32, "src_stride": 16, "scalar": 2}
 NUMBERS |= dict.fromkeys(["repeat", "n_burst", "nd_num", "n_value", "shift", "cmatrix_init_val", "pattern_mode"], 1)
 NUMBERS |= {"len_burst": 4, "d_value": 32, "src_d_value": 32, "dst_nz_c0_stride": 1, "dst_nz_n_stride": 4}
+NUMBERS |= {"base": 1 << 15}
 BYTES = {"bt": 512, "fb": 1024}
 CPP_TYPES = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float"}
 
@@ -43,6 +44,8 @@ def python_kernel(name):
             return (gm if space == "gm" else cce.alloc(space, BYTES.get(space, 4096), np.uint8)).view(dtype)
 
         cce.set_nd_para(1)
+        if "gather" in name:
+            cce.alloc_ub(4096, np.uint8, at=NUMBERS["base"])
         getattr(cce, name)(*(make(*each) if isinstance(each, tuple) else each for each in operands(name)))
 
     return kernel

@@ -144,6 +144,8 @@ def test_the_type_switches_atomics_on_and_decides_the_arithmetic():
                 cce.copy_ubuf_to_gm_align_b8(gm, ub, 0, 1, 2 * gm.dtype.itemsize, 0, 0, 0, 0)
             else:
                 cce.copy_ubuf_to_gm(gm, ub, 0, 1, 1, 0, 0)
+            cce.set_atomic_none()
+            cce.set_atomic_add()
 
         results = []
         for dtype, settings, old, new, _ in ATOMICS:

@@ -102,7 +102,7 @@ REFUSED = [
     ("misaligned", "base + offsets", lambda ub, gm: cce.vgather(ub, words(ub + 64, 2), int(ub), 8, 1)),
     ("misaligned", "of 32", lambda ub, gm: cce.vgatherb(ub, words(ub + 64, 4), int(ub), 8, 1, 1)),
     ("out-of-bounds", "ub[968:1032]", lambda ub, gm: cce.vector_dup(ub + 968, 0, 1, *UNARY)),
-    ("out-of-bounds", "ub[1024", lambda ub, gm: cce.vgather(ub, words(ub + 64, 4096), ub, 8, 1)),
+    ("out-of-bounds", "index 1024", lambda ub, gm: cce.vgather(ub, words(ub + 64, 4096), ub, 8, 1)),
     ("out-of-bounds", "count mode", lambda ub, gm: then(cce.set_mask_count(), cce.vabs(ub, ub, 1, *UNARY))),
     ("out-of-bounds", "count mode", lambda ub, gm: then(count_mode(512), cce.vreducev2(ub, ub, ub, 65535, 1, 1, 0, 0))),
     ("invalid", "no element type", lambda ub, gm: cce.st_atomic(1, gm)),

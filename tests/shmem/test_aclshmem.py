@@ -14,6 +14,7 @@ def test_every_spelling_counts_in_its_own_unit():
         shmem.aclshmem_putmem(heap, x, 6, 1)
         shmem.aclshmem_int16_put(heap + 8, x, 2, 1)
         shmem.aclshmem_put64_nbi(heap + 16, x, 1, 1)
+        shmem.aclshmem_quiet()
         shmem.aclshmem_put128(heap + 24, x, 1, 1)
         shmem.aclshmem_int16_iput(heap + 32, x, 3, 2, 3, 1)
         shmem.aclshmem_put8_signal(heap + 48, x, 2, flag, 4, shmem.ACLSHMEM_SIGNAL_ADD, 1)

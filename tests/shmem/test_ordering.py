@@ -5,7 +5,7 @@ import pytest
 
 import commsim
 from commsim import cce, shmem
-from commsim.shmem import ADD, EQ, GE, SET, Tensor
+from commsim.shmem import ADD, GE, SET, Tensor
 
 WORDS = 40_000  # more than one staging buffer holds
 LITMUS = []
@@ -31,6 +31,7 @@ class Scene:
 
     def listen(self):
         shmem.aclshmem_signal_wait_until(self.flag, GE, 1)
+        shmem.aclshmem_quiet()  # frees the staging area for the next copy
 
 
 @litmus
@@ -45,20 +46,40 @@ def put_then_set(s, mended):
 
 @litmus
 def put_then_add(s, mended):
-    (shmem.aclshmem_put if mended else shmem.aclshmem_put_nbi)(s.inbox, s.x, 64, s.peer)  # races
-    s.tell(ADD)
+    shmem.aclshmem_put_nbi(s.inbox, s.x, 64, s.peer)  # races
+    s.tell(ADD if mended else SET)
     s.listen()
     shmem.aclshmem_get(s.y, s.inbox, 64, s.me)  # races
 
 
 @litmus
-def put_then_put_a_flag(s, mended):
+def two_puts_share_the_staging_area(s, mended):
     shmem.aclshmem_put_nbi(s.inbox, s.x, 64, s.peer)  # races
     if mended:
         shmem.aclshmem_fence()
-    shmem.aclshmem_put_nbi(s.flag, s.x, 1, s.peer)
-    shmem.aclshmem_wait_until(s.flag, EQ, 1)
-    shmem.aclshmem_get(s.y, s.inbox, 64, s.me)  # races
+    shmem.aclshmem_put_nbi(s.flag, s.x, 1, s.peer)  # races
+
+
+@litmus
+def only_a_plain_put_flushes_the_cache(s, mended):
+    shmem.aclshmem_ptr(s.inbox, s.me)[0] = 5  # races
+    if mended:
+        shmem.aclshmem_put(s.inbox + 64, s.x, 8, s.peer)
+    else:
+        shmem.aclshmem_iput(s.inbox + 64, s.x, 2, 2, 8, s.peer)
+    shmem.aclshmem_barrier_all()
+    shmem.aclshmem_g(s.inbox, s.peer)  # races
+
+
+@litmus
+def put_signal_flushes_the_cache(s, mended):
+    shmem.aclshmem_ptr(s.inbox, s.me)[0] = 5  # races
+    if mended:
+        shmem.aclshmem_put_signal(s.inbox + 64, s.x, 8, s.flag, 1, SET, s.peer)
+    else:
+        s.tell(ADD)
+    shmem.aclshmem_signal_wait_until(s.flag, GE, 1)
+    shmem.aclshmem_g(s.inbox, s.peer)  # races
 
 
 @litmus
@@ -92,7 +113,7 @@ def get_then_release(s, mended):
     shmem.aclshmem_get_nbi(s.y, s.inbox, 64, s.peer)  # races
     if mended:
         shmem.aclshmem_quiet()
-    s.tell(ADD)
+    s.tell(SET)
     s.listen()
     shmem.aclshmem_put(s.inbox, s.x, 64, s.me)  # races
 

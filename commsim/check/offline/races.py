@@ -148,6 +148,8 @@ class Conflicts:
         for a, b, start, end, seen, stores in zip(*(column.tolist() for column in columns), strict=True):
             if seen and order.arrived(a, start, end, b):
                 continue
+            if log.records["op"][a] == RecordKind.WRITE_BACK and self._line_was_seen(a, b):
+                continue
             if stores and self._are_equal_flags(a, b, start, end):
                 self.equal_stores[a].add(b)
                 self.equal_stores[b].add(a)
@@ -155,6 +157,12 @@ class Conflicts:
                 self.races.append(Race(a, b, start, end))
         if self.equal_stores:
             self.races = [race for race in self.races if not self._reads_equal_bytes(race, log.records["op"])]
+
+    def _line_was_seen(self, rest: int, second: int) -> bool:
+        """The rest of a cache line arrives with the bytes that were stored, so a poll of those has seen it too."""
+        log, seen = self._log, self._order.flags.sightings
+        polls = seen.poll[log.delivery_number[seen.store] == log.delivery_number[rest]]
+        return bool(self._order.follows_poll(polls, np.full(len(polls), second)).any())
 
     def _are_equal_flags(self, a: int, b: int, low: int, high: int) -> bool:
         log = self._log

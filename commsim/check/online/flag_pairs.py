@@ -11,6 +11,7 @@ from ...diagnostics.advice import COUNTER_LIMIT, counter_overflow
 from ...diagnostics.findings import Site
 from ...machine.core import Core
 from ...machine.monitor import Flag, Monitor, Signal
+from ...pipes import Timeline
 
 
 class FlagPairs(Monitor):
@@ -32,6 +33,14 @@ class FlagPairs(Monitor):
     def signalled(self, signal: Signal, count: int) -> None:
         if count == COUNTER_LIMIT + 1:
             self._report(("overflow", signal.site), lambda: counter_overflow(signal.flag_id, self._sender(signal)))
+
+    def sync_all_passed(self, in_the_way: Sequence[Signal]) -> None:
+        for each in in_the_way:
+            site = self._core.locate()
+            describe = partial(
+                words.taken_by_sync_all, each.flag_id, self._sender(each), self._core.site(site, Timeline.S)
+            )
+            self._report(("taken", each.site, site), describe)
 
     def finished(self) -> None:
         for flag, raised in self._core.events.raised.items():

@@ -3,7 +3,8 @@
 from .bounds import Bounds
 from .flag_pairs import FlagPairs
 from .hazards import Hazards
+from .inherited_modes import InheritedModes
 from .register_hazards import RegisterHazards
 from .uninit_uses import UninitUses
 
-MONITORS = (Bounds, Hazards, RegisterHazards, FlagPairs, UninitUses)
+MONITORS = (Bounds, Hazards, RegisterHazards, FlagPairs, UninitUses, InheritedModes)

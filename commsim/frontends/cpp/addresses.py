@@ -119,6 +119,7 @@ class Addresses:
         space = space if space in SPACES[core.placement.kind] else SPACES[core.placement.kind][0]
         if space not in self._whole:
             self._whole[space] = allocate(core, space, core.memory(space).size, _BYTE, 0, space.upper())._buffer
+            self._whole[space].site = NO_SITE
         return self._whole[space]
 
     def _name(self, space: str) -> str:

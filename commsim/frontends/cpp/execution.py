@@ -1,12 +1,15 @@
 """One core inside a C++ kernel: the engine's side of the calls that the kernel makes."""
 
 import ctypes
+from array import array
 
 from ...errors import Fault
 from ...machine.core import Core
+from ...machine.crosscore import Signals
 from ...waits.spin import spin_of
 from . import scratch
 from .calls import Call, calls
+from .global_variables import variables_of
 from .library import Engine, Library
 from .position import Position
 from .services import Services
@@ -20,7 +23,8 @@ class Execution:
         self._mailbox = library.mailbox
         self._calls = calls()
         self._position = Position(library.sites(core.recorder.stacks, core.locate()))
-        self._services = Services(core, self._position)
+        self._variables = variables_of(library)
+        self._services = Services(core, self._position, self._variables)
         self._services.addresses.may_be_null = has_null_argument
         self._scalars = self._services.scalars
         self._stack = (0, 0)
@@ -35,10 +39,14 @@ class Execution:
         core.locate, repetition.compiled_state = self._position.locate, self._stack_bytes
         try:
             is_cube = core.placement.kind == "cube"
+            self._variables.start(core.units[Signals])
+            self._variables.show(self._services.global_stores)
             self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.placement.is_mixed)
             self._stack = (0, 0)
             if self._error is not None:
                 raise self._error
+            self._variables.finish(self._services.global_stores)
+            self._services.constructions.collect()
             if scalars.pending:
                 scalars.settle(scalars.pending)
         except Fault as fault:
@@ -57,13 +65,23 @@ class Execution:
         mailbox = self._mailbox
         number, self._position.frame = mailbox[CALL], mailbox[FRAME]
         self._stack = mailbox[STACK_LOW], mailbox[STACK_HIGH]
+        constructions = self._services.constructions
         try:
+            request = mailbox.tolist() if constructions.objects else None
+            if request:
+                constructions.collect()
+                mailbox[:] = array("q", request)  # other cores may have run
             if number == LOAD:
                 self._scalars.load(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])
             elif number == STORE:
                 self._scalars.store(mailbox[BITS] & UNSIGNED, mailbox[BITS + 1] & UNSIGNED, mailbox[BITS + 2])
             else:
                 self._call(self._calls[number])
+            if request and number in (LOAD, STORE):
+                constructions.announced(request[BITS], request[BITS + 1], number == STORE)
+            if constructions.objects:
+                constructions.restore()
+            self._variables.show(self._services.global_stores)
         except BaseException as error:
             self._error = error
             return True

@@ -12,6 +12,8 @@ void ios_base_library_init() {}
 
 extern "C" {
 
+uint32_t commsim_frame() { return running ? running->frame : 0; }
+
 void __tsan_init() {}
 void __tsan_vptr_update(void*, void*) {}
 
@@ -87,6 +89,17 @@ int __wrap_memcmp(const void* a, const void* b, size_t size)
     access(Call::load, CALLER, b, size);
     return __real_memcmp(reachable(a), reachable(b), size);
 }
+
+// It takes the place of placement `new`; see constructions.py.
+void* commsim_placement_new(size_t size, void* place) asm("_ZnwmPv");
+void* commsim_placement_new(size_t size, void* place)
+{
+    void* start = reachable(place);
+    if (!is_own(start, size)) tell(Call::construct, CALLER, reinterpret_cast<uint64_t>(start), size);
+    return place;
+}
+
+void* commsim_placement_new_array(size_t, void*) asm("_ZnamPv") __attribute__((alias("_ZnwmPv")));
 
 void __wrap_abort() { trap(commsim::Trap::ABORT, CALLER); }
 void __wrap_exit() __attribute__((alias("__wrap_abort")));

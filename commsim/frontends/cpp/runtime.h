@@ -132,7 +132,10 @@ T* reachable(T* pointer)
 void access(Call call, const void* from, const void* address, size_t size, Access kind = Access::BYTES)
 {
     address = reachable(address);
-    if (running && is_within(address, size, &__dso_handle, _end)) running->global_accesses++;
+    if (running && is_within(address, size, &__dso_handle, _end)) {
+        running->global_accesses++;
+        if (call == Call::store) tell(Call::store_global, from, reinterpret_cast<uint64_t>(address), size);
+    }
     if (!is_own(address, size)) tell(call, from, reinterpret_cast<uint64_t>(address), size, static_cast<int>(kind));
 }
 

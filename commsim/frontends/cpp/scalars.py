@@ -70,14 +70,14 @@ class Scalars:
         pointer = self._addresses.pointer(address, _BYTE)
         if is_element := self._addresses.is_element(address):
             await_element(self._core, pointer, size, is_write=True)
-        if kind == _BYTES:
-            before = b"".join([self._held(pointer, at, length) for at, length in _words(pointer, size)])
-        else:
-            before = self._held(pointer, pointer._address, size)
+        before = self.held_bytes(pointer, size) if kind == _BYTES else self._held(pointer, pointer._address, size)
         place = scratch.view(address, size)
         place[:] = before
         self._rereads.stores += 1
         self.pending = _Store(pointer, kind, self._position.frame, place, before, is_element)
+
+    def held_bytes(self, pointer: Pointer, size: int) -> bytes:
+        return b"".join([self._held(pointer, at, length) for at, length in _words(pointer, size)])
 
     def settle(self, store: _Store) -> None:
         """Carry out the store that the last hook announced."""

@@ -1,13 +1,23 @@
 """What the runtime and the headers ask of the engine, apart from instructions."""
 
+from functools import partial
+
+import numpy as np
+
+from ...diagnostics.faults import fault_finding
 from ...errors import Fault
-from ...isa.vector.state import State
 from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS
+from ...machine.modes import Mask, Modes
 from ...machine.pipeline import Issuing
+from ...machine.pointer import Pointer
 from ...memory.arena import align
+from ...pipes import Timeline
 from ...waits.spin import spin_of
+from . import composites
 from .addresses import LOCAL_SPACES, Addresses
+from .constructions import Constructions
+from .global_variables import GlobalVariables, Stores
 from .position import Position
 from .register_calls import Registers
 from .scalars import Scalars
@@ -17,12 +27,16 @@ from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
 class Services(Registers):
     """Each public method that `calls.py` lists is a function of `commsim::engine` in C++."""
 
-    def __init__(self, core: Core, position: Position) -> None:
+    def __init__(self, core: Core, position: Position, variables: GlobalVariables) -> None:
         super().__init__()
         self._core = core
         self.addresses = Addresses(core)
         self.scalars = Scalars(core, self.addresses, position)
-        self._saved_mask = State().mask
+        self.constructions = Constructions(core, position)
+        self.global_stores: Stores = {}
+        self._variables = variables
+        self._position = position
+        self._saved: tuple[Mask, dict[str, int], set[str]] = Mask(), {}, set()
 
     def allocate(self, space: int, start: int, size: int) -> int:
         return self.addresses.allocate(LOCAL_SPACES[space], start, size)
@@ -38,13 +52,34 @@ class Services(Registers):
         return self._core.device.chip.family == "950"
 
     def is_counting(self) -> bool:
-        return self._core.unit(State).mask.counts
+        return self._core.unit(Modes).mask.counts
 
     def save_mask(self) -> None:
-        self._saved_mask = self._core.unit(State).mask
+        modes = self._core.unit(Modes)
+        self._saved = modes.mask, dict(modes.set_at), set(modes.inherited)
 
     def restore_mask(self) -> None:
-        self._core.unit(State).mask = self._saved_mask
+        modes = self._core.unit(Modes)
+        modes.mask, modes.set_at, modes.inherited = self._saved
+
+    def reduce_all(
+        self, kind: int, dst: Pointer, src: Pointer, repeat: int, src_rep: int, with_index: bool, work: Pointer,
+        work_count: int,
+    ) -> None:  # fmt: skip
+        composites.reduce_all(issuing_core(), kind, dst, src, repeat, src_rep, with_index, work, work_count)
+
+    def spoil(self, start: Pointer, size: int, what: str) -> None:
+        composites.spoil(self._core, start, size, what)
+
+    def fill_cmpmask(self, word: int) -> None:
+        composites.fill_cmpmask(self._core, word)
+
+    def construct(self, address: int, size: int) -> None:
+        pointer = self.addresses.pointer(address, np.dtype(np.uint8))
+        self.constructions.begin(address, pointer, self.scalars.held_bytes(pointer, size))
+
+    def store_global(self, address: int, size: int) -> None:
+        self._variables.note_store(self.global_stores, address, size)
 
     def expose(self, address: int) -> None:
         self.addresses.expose(address)
@@ -56,8 +91,25 @@ class Services(Registers):
         self._core.issuing = Issuing("")
         raise Fault("refused-by-header", kind=kind, message=message, fix=fix)
 
-    def refuse_null(self) -> None:
-        raise Fault("null-tensor")
+    def fault(self, fault: str, first: int = 0, second: int = 0) -> None:
+        """`fault` is a code, followed by the names of its facts."""
+        raise self._fault(fault, first, second)
+
+    def report(self, fault: str, first: int = 0, second: int = 0) -> None:
+        """A `fault` after which the kernel goes on."""
+        self._core.report(self._fault(fault, first, second))
+
+    def report_unsized(self, frame: int) -> None:
+        """`frame` is that of the tensor's `SetGlobalBuffer`."""
+        core, site, origin = self._core, self._core.locate(), self._position.sites[frame]
+        sites = core.site(site, Timeline.S, "reads"), core.site(origin, Timeline.S, "sets")
+        describe = partial(fault_finding, Fault("unsized-tensor"), "", core.device.rank, sites)
+        core.recorder.report(("unsized", site, origin), describe)
+
+    def _fault(self, fault: str, *numbers: int) -> Fault:
+        self._core.issuing = Issuing("")
+        code, *names = fault.split()
+        return Fault(code, **dict(zip(names, numbers, strict=False)))
 
     def steps(self) -> None:
         self._core.instructions += STEPS_PER_REPORT // STEPS_PER_INSTRUCTION

@@ -27,6 +27,11 @@ def _add_product(total: Array, x: Array, y: Any) -> Any:
     return total + np.multiply(x, y, dtype=total.dtype)
 
 
+def _shift_left(x: Array, by: int, _: bool) -> Array:
+    limits = np.iinfo(x.dtype)
+    return x << by & limits.max | x & limits.min
+
+
 def _shift_right(x: Array, by: int, rounds: bool) -> Array:
     if rounds and by and x.dtype.kind == "i":
         return (x >> by) + (x >> by - 1 & 1)
@@ -34,7 +39,13 @@ def _shift_right(x: Array, by: int, rounds: bool) -> Array:
 
 
 vector_dup = fill(np.asarray, WORDS, "`scalar` in every enabled lane.", moves=True)
-vcopy = unary(np.copy, WORDS, "`src`, under the mask.", moves=True)
+vcopy = unary(
+    np.copy,
+    WORDS,
+    "`src`, under the mask. In count mode, each repeat copies the count.",
+    moves=True,
+    counts_each_repeat=True,
+)
 
 vadd = binary(np.add, _NUMBERS, "`src0 + src1`.", "Add", accumulates=True)
 vsub = binary(np.subtract, _NUMBERS, "`src0 - src1`.", "Sub", accumulates=True)
@@ -63,11 +74,5 @@ vln = unary(_exactly(np.log), FLOATS, "`ln(src)`." + _APPROXIMATE, "Ln")
 vrec = unary(np.reciprocal, FLOATS, "`1 / src`." + _APPROXIMATE, "Reciprocal")
 vrsqrt = unary(_exactly(lambda x: 1 / np.sqrt(x)), FLOATS, "`1 / sqrt(src)`." + _APPROXIMATE, "Rsqrt")
 
-vshl = shift(
-    lambda x, by, _: x << by,
-    _INTEGERS,
-    "`src << shift`; the sign bit is assumed to shift too.",
-    "ShiftLeft",
-    shifts=True,
-)
+vshl = shift(_shift_left, _INTEGERS, "`src << shift`. A signed type keeps its top bit.", "ShiftLeft", shifts=True)
 vshr = shift(_shift_right, _INTEGERS, "`src >> shift`, arithmetic on signed types.", "ShiftRight", shifts=True)

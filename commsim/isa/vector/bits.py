@@ -24,7 +24,9 @@ def pack(core: Core, bits: Array, tags: Array | None, step: Step) -> tuple[Array
     if tags is None:
         return data, None
     uninit = np.packbits(tags.reshape(-1) != 0, bitorder="little")
-    return data, _tagged(core, uninit, tags.reshape(-1, 8).max(axis=1), step)
+    tags = _tagged(core, uninit, tags.reshape(-1, 8).max(axis=1), step)
+    core.uninit.compared.update(zip(tags.tolist(), uninit.tolist(), strict=True))
+    return data, tags
 
 
 def unpack(core: Core, operand: Operand) -> tuple[Array, Array | None]:

@@ -8,6 +8,7 @@ import numpy as np
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
+from ...machine.modes import Mask
 from ...machine.op import IndirectOp, Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
@@ -38,7 +39,7 @@ from .element_types import (
 )
 from .elementwise import BINARY_STRIDES, UNARY_STRIDES, Elementwise
 from .lanes import Lanes, enabled, layout
-from .state import Register, State, register
+from .state import Register, mask_in_use, register
 
 _CMPMASK_BYTES = 16
 _FIXED_BITS, _SCALAR, _BITS_BY_ADDRESS = range(3)
@@ -61,7 +62,9 @@ class _Comparison(NamedTuple):
     ) -> Issued:
         """Each source comes with its two strides. With no `dst`, the last repeat's bits go to CMPMASK."""
         dtype = type_of("src0", sources[0][0], self.types)
-        lanes = enabled(core.unit(State).mask, repeat, dtype.itemsize)
+        has_lanes = dst is None or core.device.chip.family == "950"
+        mask = mask_in_use(core, has_lanes)
+        lanes = enabled(mask if has_lanes or mask.counts else Mask(), repeat, dtype.itemsize)
         if not lanes.count:
             return None
         written = layout(lanes.grouped(8), 1)
@@ -99,7 +102,7 @@ def _of_vectors(
 ) -> Issued:  # fmt: skip
     """The bits are consecutive across repeats, whatever `dst_blk` and `dst_rep` are.
 
-    The mask is assumed to apply: a disabled lane gives 0, and a byte with no enabled lane is not written.
+    In normal mode only the 950 heeds the mask. A disabled lane gives 0, and a byte with no enabled lane is not written.
     """
     type_of("dst", dst)
     return row.op(core, dst, repeat, [(src0, src0_blk, src0_rep), (src1, src1_blk, src1_rep)])

@@ -10,8 +10,10 @@ import numpy as np
 
 from ...log.recorder import Step
 from ...machine.core import Core
+from ...machine.modes import Mask
 from ...machine.op import Op
 from ...machine.operand import Operand
+from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
 from ...memory.poison import merged
@@ -32,9 +34,9 @@ from .element_types import (
     warn_of_zero_stride,
     wrong_type,
 )
-from .lanes import Lanes, Layout, Mask, enabled, layout
+from .lanes import MOST_REPEATS, Lanes, Layout, enabled, layout, whole
 from .overlap import Overlap, illegal, overlap
-from .state import State
+from .state import State, mask_in_use
 
 BINARY_STRIDES, UNARY_STRIDES = (255, 255), (65535, 4095)
 _MOST_CALLS = 512
@@ -61,6 +63,8 @@ class Elementwise:
     """It also takes f16 sources with an f32 destination."""
     has_binary_strides: bool = False
     """Even with one source."""
+    counts_each_repeat: bool = False
+    """In count mode the count is that of one repeat, and `repeat` applies."""
 
     def source_types(self, dtype: np.dtype) -> list[np.dtype]:
         """For a destination of that type."""
@@ -82,7 +86,7 @@ class Elementwise:
         """`steps` holds each operand's block stride, then each one's repeat stride."""
         state = core.unit(State)
         try:
-            key = (self, state.mask, repeat, steps, *map(_identity, pointers))
+            key = (self, mask_in_use(core), repeat, steps, *map(_identity, pointers))
         except AttributeError:
             key = None  # `_checked` says which operand is no pointer
         if (call := state.calls.get(key)) is None:
@@ -109,7 +113,7 @@ class Elementwise:
     ) -> tuple[list[Operand], tuple[Layout, ...], bool]:
         """Check a call. Gives its operands and their layouts, and whether its repeats depend on one another."""
         types = list(map(type_of, self.operands, pointers))
-        layouts = _plan(self, core.unit(State).mask, repeat, *steps, *types)
+        layouts = _plan(self, mask_in_use(core), repeat, *steps, *types)
         if not layouts:
             return [], (), False
         if not steps[0]:
@@ -176,7 +180,10 @@ def _plan(row: Elementwise, mask: Mask, repeat: int, *rest: Any) -> tuple[Layout
         allowed = [each for each in row.source_types(types[0]) if i == 1 or each.itemsize == types[1].itemsize]
         if types[i] not in allowed:
             raise wrong_type(names[i], types[i], allowed)
-    lanes = enabled(mask, repeat, max(dtype.itemsize for dtype in types))
+    if mask.counts and row.counts_each_repeat:
+        lanes = whole(mask.elements(field("repeat", repeat, MOST_REPEATS)), repeat)
+    else:
+        lanes = enabled(mask, repeat, max(dtype.itemsize for dtype in types))
     most = BINARY_STRIDES if number == 3 or row.has_binary_strides else UNARY_STRIDES
     layouts = tuple(
         strides(each, row.lanes_of(lanes, each), dtype.itemsize, blk, rep, most)
@@ -211,11 +218,11 @@ def _by_repeat(operands: Sequence[Operand], layouts: Sequence[Layout]) -> list[S
         [
             Operand(
                 operand.buffer,
-                operand.start + repeat * whole.repeat_pitch,
-                layout(lanes, whole.itemsize, whole.block_pitch).pattern,
+                operand.start + repeat * each.repeat_pitch,
+                layout(lanes, each.itemsize, each.block_pitch).pattern,
             )
-            for repeat, lanes in enumerate(whole.lanes.each_repeat())
+            for repeat, lanes in enumerate(each.lanes.each_repeat())
         ]
-        for operand, whole in zip(operands, layouts, strict=True)
+        for operand, each in zip(operands, layouts, strict=True)
     ]
     return list(zip(*columns, strict=True))

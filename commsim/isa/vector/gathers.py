@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...errors import Fault
 from ...log.recorder import Step
 from ...machine import taint
 from ...machine.core import Core
@@ -25,7 +26,6 @@ from ..definition import (
 from . import bits
 from .element_types import (
     WORDS,
-    check_repeats,
     dtypes,
     same_size,
     store,
@@ -36,7 +36,8 @@ from .element_types import (
     warn_of_zero_stride,
 )
 from .lanes import MOST_REPEATS, REPEAT_BYTES, Lanes, Layout, enabled, layout, whole
-from .state import Register, State, register
+from .overlap import Overlap, overlap
+from .state import Register, mask_in_use, register
 
 _WORDS, _OFFSETS = dtypes(WORDS), dtypes("u32 s32")
 _MOST_STRIDES = (65535, 4095)
@@ -49,7 +50,7 @@ _FIXED_PATTERNS = {1: (2, 0), 2: (2, 1), 3: (4, 0), 4: (4, 1), 5: (4, 2), 6: (4,
 def vbrcb(core: Core, dst: Pointer, src: Pointer, dst_blk: int, dst_rep: int, repeat: int) -> Issued:
     """Each repeat takes the next 8 elements of `src`, and fills one block with each. 16- and 32-bit types.
 
-    The mask is ignored.
+    The mask is ignored. The operands may not overlap.
     """
     dtype = type_of("src", src, same_size(type_of("dst", dst, _WORDS)))
     written = _whole_blocks(core, dtype, dst_blk, dst_rep, repeat)
@@ -57,7 +58,10 @@ def vbrcb(core: Core, dst: Pointer, src: Pointer, dst_blk: int, dst_rep: int, re
         return None
     read = layout(whole(_BLOCKS, written.lanes.repeats), dtype.itemsize)
     target, source = core.operand("dst", dst, written.pattern), core.operand("src", src, read.pattern)
-    check_repeats(core, "src", target, written, source, read)
+    if target.overlaps(source):
+        _report_in_place(
+            core, "src", target, Overlap.ACROSS_REPEATS in overlap(written, read, source.start - target.start)
+        )
     return Op(V, (source,), (target,), _broadcast, (target, source, dtype))
 
 
@@ -73,7 +77,7 @@ def vgather(core: Core, dst: Pointer, offsets: Pointer, base: int, dst_rep: int,
     `offsets` are u32, count bytes, and are consecutive across repeats. `base` is `int(pointer)`, or the pointer.
     """
     size = type_of("dst", dst, _WORDS).itemsize
-    lanes = enabled(core.unit(State).mask, repeat, size)
+    lanes = enabled(mask_in_use(core), repeat, size)
     return _gather(core, dst, strides("dst", lanes, size, 1, dst_rep, _MOST_STRIDES), offsets, lanes, base)
 
 
@@ -104,10 +108,14 @@ def _gather(core: Core, dst: Pointer, written: Layout, offsets: Pointer, lanes: 
     dtype, run = dst.dtype, written.lanes.count // lanes.count
     target = core.operand("dst", dst, written.pattern)
     table = core.operand("offsets", offsets, layout(lanes, 4).pattern)
-    return IndirectOp(V, _plan_gather, (target, table, base if isinstance(base, Pointer) else address, dtype, run))
+    return IndirectOp(
+        V, _plan_gather, (target, written, table, base if isinstance(base, Pointer) else address, dtype, run)
+    )
 
 
-def _plan_gather(core: Core, target: Operand, table: Operand, base: int | Pointer, dtype: np.dtype, run: int) -> Op:
+def _plan_gather(
+    core: Core, target: Operand, written: Layout, table: Operand, base: int | Pointer, dtype: np.dtype, run: int
+) -> Op:
     starts, doubts, address = values_of(table, _OFFSETS[0]), tags_of(core, table), int(base)
     if doubts is not None:
         core.uninit.used(doubts, core.locate(), table.label)
@@ -118,8 +126,36 @@ def _plan_gather(core: Core, target: Operand, table: Operand, base: int | Pointe
     if excess is not None:
         raise misaligned("base + offsets", origin._buffer, address + excess, run * dtype.itemsize)
     first = Pointer(origin._buffer, address + lowest, dtype)
-    source = core.operand("base + offsets", first, pattern, alignment=run * dtype.itemsize)
+    table_end = origin._buffer.end
+    if run == 1 and first._address + pattern.span > table_end:
+        lane = int((address + starts.astype(np.int64) + dtype.itemsize > table_end).argmax())
+        elements = max(table_end - address, 0) // dtype.itemsize
+        index = int(starts[lane]) // dtype.itemsize
+        fault = Fault("index-past-table", lane=lane, index=index, table=origin._buffer.name, elements=elements)
+        if first._address + pattern.span > target.memory.size:
+            raise fault
+        core.report(fault)
+        source = Operand(target.buffer, first._address, pattern)
+        source.memory.poison_up_to(source.end)
+    else:
+        source = core.operand("base + offsets", first, pattern, alignment=run * dtype.itemsize)
+    if doubts is None and target.overlaps(source):
+        _report_in_place(core, "base + offsets", target, _reads_earlier_results(target, written, source))
     return Op(V, (table, source), (target,), _pick, (target, source, dtype, doubts))
+
+
+def _reads_earlier_results(target: Operand, written: Layout, source: Operand) -> bool:
+    assert source.pattern.index is not None
+    read, repeats = source.start + written.itemsize * source.pattern.index, written.lanes.places[0]
+    writers = dict(zip((target.start + written.offsets).tolist(), repeats.tolist(), strict=True))
+    return any(writers.get(at, repeat) < repeat for at, repeat in zip(read.tolist(), repeats.tolist(), strict=True))
+
+
+def _report_in_place(core: Core, source: str, target: Operand, is_across_repeats: bool) -> None:
+    """The vendor forbids any overlap, but its own operators rely on one within a repeat. So that is a warning."""
+    core.report(
+        Fault("in-place.across-repeats" if is_across_repeats else "in-place", source=source, label=target.label)
+    )
 
 
 def _pick(core: Core, step: Step, target: Operand, source: Operand, dtype: np.dtype, doubts: Array | None) -> None:
@@ -146,7 +182,7 @@ def vreducev2(
     3 to 6 one lane in four, and 7 all; those do not read `src1`. In normal mode the mask is ignored. In
     count mode it is the number of lanes in each repeat, and `repeat` applies.
     """
-    dtype, mask = type_of("src0", src0, same_size(type_of("dst", dst, _WORDS))), core.unit(State).mask
+    dtype, mask = type_of("src0", src0, same_size(type_of("dst", dst, _WORDS))), mask_in_use(core, False)
     repeats = field("repeat", repeat, 65535)
     width = mask.elements(repeats) if mask.counts else REPEAT_BYTES // dtype.itemsize
     lanes = whole(width, repeats)

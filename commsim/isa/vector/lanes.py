@@ -5,33 +5,17 @@ Whatever an operand's layout, instructions see its enabled lanes as one flat arr
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import Fault
 from ...machine.local_memory import BLOCK
+from ...machine.modes import Mask
 from ...machine.operand_errors import field
 from ...memory.pattern import Array, Pattern, dense, indexed, strided
 
 REPEAT_BYTES = 8 * BLOCK
 MOST_REPEATS = 255
 ALL = -1
-_MOST_ELEMENTS = 1 << 24
-
-
-class Mask(NamedTuple):
-    """The 128-bit mask register, and how it is read."""
-
-    bits: int = (1 << 128) - 1
-    counts: bool = False
-
-    def elements(self, times: int = 1) -> int:
-        """In count mode, for an instruction that runs over them so many `times`."""
-        count = self.bits & 0xFFFFFFFF
-        if count * times > _MOST_ELEMENTS:
-            raise Fault("count-too-large", count=count * times)
-        return count
 
 
 @dataclass(frozen=True)

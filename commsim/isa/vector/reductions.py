@@ -30,8 +30,8 @@ from .element_types import (
     type_of,
     values_of,
 )
-from .lanes import REPEAT_BYTES, enabled, layout
-from .state import Register, State, register
+from .lanes import REPEAT_BYTES, Lanes, enabled, layout
+from .state import Register, State, mask_in_use, register
 
 CONSTANTS = {"Order_t": r"\w+_(VALUE|INDEX)"}
 VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX = range(4)
@@ -52,7 +52,7 @@ class Fold(NamedTuple):
         return rows[:, 0]
 
 
-_SUM, _MAX, _MIN = Fold(np.add, 0), Fold(np.maximum, -np.inf), Fold(np.minimum, np.inf)
+SUM, MAX, MIN = Fold(np.add, 0), Fold(np.maximum, -np.inf), Fold(np.minimum, np.inf)
 
 
 class Reduction(NamedTuple):
@@ -66,12 +66,26 @@ class Groups:
 
     source: Operand
 
-    def __init__(self, core: Core, of: Reduction, src: Pointer, repeat: int, src_blk: int, src_rep: int) -> None:
+    def __init__(
+        self,
+        core: Core,
+        of: Reduction,
+        src: Pointer,
+        repeat: int,
+        src_blk: int,
+        src_rep: int,
+        has_any_repeats: bool = False,
+    ) -> None:
         state = core.unit(State)
         self.fold, self.src, self.saturates = of.fold, src, state.saturates
         self.dtype = type_of("src", src, _TYPES)
         size = self.dtype.itemsize
-        self.lanes = enabled(state.mask, repeat, size)
+        mask = mask_in_use(core)
+        if has_any_repeats and not mask.counts:
+            one, repeat = enabled(mask, 1, size), field("repeat", repeat, _MOST_STRIDE)
+            self.lanes = Lanes(one.width, repeat, repeat * one.count, one.bits)
+        else:
+            self.lanes = enabled(mask, repeat, size)
         self.read = strides("src", self.lanes, size, src_blk, src_rep, (_MOST_STRIDE, _MOST_STRIDE))
         self.size = of.group_bytes // size or 2
         self.results = self.lanes.grouped(self.size)
@@ -131,7 +145,7 @@ def vcadd(
     Mode 0 writes one element a repeat, in count mode too, and `dst_rep` counts elements. Mode 1 writes
     no memory and leaves the total for `get_acc_val`; the repeats' sums are assumed to be added in order.
     """
-    groups = Groups(core, Reduction(_SUM, REPEAT_BYTES), src, repeat, src_blk, src_rep)
+    groups = Groups(core, Reduction(SUM, REPEAT_BYTES), src, repeat, src_blk, src_rep)
     if not field("mode", bool(mode) if isinstance(mode, np.bool_) else mode, 1):
         return groups.op(core, dst, dst_rep)
     if not groups.lanes.count:
@@ -163,12 +177,12 @@ def _of_parts(
     return Groups(core, row, src, repeat, src_blk, src_rep).op(core, dst, dst_rep)
 
 
-vcmax = variant(_extreme, _MAX, V, "The maximum of each repeat, and its lane.", types=_OPERANDS)
-vcmin = variant(_extreme, _MIN, V, "The minimum of each repeat, and its lane.", types=_OPERANDS)
-vcgadd = variant(_of_parts, Reduction(_SUM, BLOCK), V, "The sum of each block, as `vcadd` adds.", types=_OPERANDS)
-vcgmax = variant(_of_parts, Reduction(_MAX, BLOCK), V, "The maximum of each block.", types=_OPERANDS)
-vcgmin = variant(_of_parts, Reduction(_MIN, BLOCK), V, "The minimum of each block.", types=_OPERANDS)
-vcpadd = variant(_of_parts, Reduction(_SUM, 0), V, "The sum of each pair of adjacent lanes.", types=_OPERANDS)
+vcmax = variant(_extreme, MAX, V, "The maximum of each repeat, and its lane.", types=_OPERANDS)
+vcmin = variant(_extreme, MIN, V, "The minimum of each repeat, and its lane.", types=_OPERANDS)
+vcgadd = variant(_of_parts, Reduction(SUM, BLOCK), V, "The sum of each block, as `vcadd` adds.", types=_OPERANDS)
+vcgmax = variant(_of_parts, Reduction(MAX, BLOCK), V, "The maximum of each block.", types=_OPERANDS)
+vcgmin = variant(_of_parts, Reduction(MIN, BLOCK), V, "The minimum of each block.", types=_OPERANDS)
+vcpadd = variant(_of_parts, Reduction(SUM, 0), V, "The sum of each pair of adjacent lanes.", types=_OPERANDS)
 
 
 @query()

@@ -8,13 +8,13 @@ import numpy as np
 
 from ...machine.core import Core
 from ...machine.local_memory import LocalBuffer
+from ...machine.modes import FULL_MASK, MASK, MASK_MODE, Mask, Modes
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...memory.pattern import dense
 from ..definition import (
     instruction,
 )
-from .lanes import Mask
 
 _WORD = (1 << 64) - 1
 
@@ -37,7 +37,6 @@ class PartlyUninit(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class State:
-    mask: Mask = dataclasses.field(default_factory=Mask)
     saturates: bool = False
     deq_scale: float = 1.0
     registers: dict[Register, LocalBuffer] = dataclasses.field(default_factory=dict)
@@ -60,30 +59,43 @@ def register(core: Core, which: Register, itemsize: int = 1, count: int | None =
     return Operand(registers[which], start, dense(itemsize, count or size // itemsize))
 
 
+def mask_in_use(core: Core, has_lanes: bool = True) -> Mask:
+    """For an instruction that heeds it. One without `has_lanes` ignores the bits in normal mode."""
+    modes = core.unit(Modes)
+    if modes.inherited:
+        core.use_modes(modes, MASK_MODE, *[MASK] * (has_lanes or modes.mask.counts))
+    return modes.mask
+
+
 @instruction()
 def set_vector_mask(core: Core, high: int, low: int) -> None:
-    """Load the 128-bit mask, which starts as all ones; -1 stands for 64 ones.
+    """Load the 128-bit mask, which outlives the launch and is at first all ones; -1 stands for 64 ones.
 
     In normal mode, bit k enables lane k of every repeat. In count mode, `low` is the number of elements.
     """
-    state = core.unit(State)
+    modes = core.unit(Modes)
     high = field("high", high, _WORD, -1 << 63) & _WORD
     low = field("low", low, _WORD, -1 << 63) & _WORD
-    state.mask = Mask(high << 64 | low, state.mask.counts)
+    modes.mask = Mask(high << 64 | low, modes.mask.counts)
+    modes.note(MASK, modes.mask.bits == FULL_MASK, core.locate)
 
 
 @instruction()
 def set_mask_count(core: Core) -> None:
     """Read the mask as a count of elements. `repeat` is then ignored, while the strides still apply."""
-    state = core.unit(State)
-    state.mask = Mask(state.mask.bits, True)
+    _set_mask_mode(core, True)
 
 
 @instruction()
 def set_mask_norm(core: Core) -> None:
     """Read the mask as one bit a lane, as at the start. The mask itself keeps its value."""
-    state = core.unit(State)
-    state.mask = Mask(state.mask.bits, False)
+    _set_mask_mode(core, False)
+
+
+def _set_mask_mode(core: Core, counts: bool) -> None:
+    modes = core.unit(Modes)
+    modes.mask = Mask(modes.mask.bits, counts)
+    modes.note(MASK_MODE, not counts, core.locate)
 
 
 @instruction()

@@ -30,7 +30,10 @@ WITH_SCALAR = {
     **{f"{name}s": BINARY[name] for name in ("vadd", "vmul", "vmax", "vmin")},
     "vaxpy": BINARY["vmla"],
     "vlrelu": (FLOATS, lambda old, x, y: x if x >= 0 else x * y),
-    "vshl": (INTEGERS, lambda old, x, y: np.array(int(x) * 2 ** int(y)).astype(x.dtype)),
+    "vshl": (
+        INTEGERS,
+        lambda old, x, y: int(x) * 2 ** int(y) % (np.iinfo(x.dtype).max + 1) + np.iinfo(x.dtype).min * int(x < 0),
+    ),
     "vshr": (INTEGERS, lambda old, x, y: int(x) // 2 ** int(y)),
 }
 UNARY = {
@@ -129,7 +132,10 @@ def elementwise(rng, name):
     sources = [draw.operand(each) for each in types[1:]]
     scalars = [np.dtype(types[0]).type(rng.randint(0, 16))] * (name in WITH_SCALAR)
     expected = dst.data.copy()
-    for place in draw.lanes():
+    places = draw.lanes()
+    if name == "vcopy" and draw.count:
+        places = [(repeat, lane) for repeat in range(draw.repeat) for lane in range(draw.count)]
+    for place in places:
         expected[dst.at(*place)] = function(dst[place], *(each[place] for each in sources), *scalars)
     return case(draw, name, dst, sources, scalars), expected
 
@@ -172,8 +178,9 @@ def comparison(rng, name):
     for source in sources:
         source.data = source.data // 1 % 3
     scalars, expected = [1] * (form == "vcmpvs"), dst.data.copy()
-    expected[[(repeat * draw.width + lane) // 8 for repeat, lane in draw.lanes()]] = 0
-    for repeat, lane in draw.lanes():
+    lanes = draw.lanes() if draw.count else [divmod(k, draw.width) for k in range(draw.repeat * draw.width)]
+    expected[[(repeat * draw.width + lane) // 8 for repeat, lane in lanes]] = 0
+    for repeat, lane in lanes:
         holds = getattr(operator, relation)(*(each[repeat, lane] for each in sources), *scalars)
         expected[(repeat * draw.width + lane) // 8] |= int(holds) << lane % 8
     return case(draw, name, dst, sources, scalars), expected

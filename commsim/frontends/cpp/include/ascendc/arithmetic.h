@@ -41,6 +41,9 @@ int64_t ScalarGetSFFValue(uint64_t word)
     return places ? __builtin_ctzll(places) : -1;
 }
 
+template <int bit>
+int64_t GetSFFValue(uint64_t word) { return ScalarGetSFFValue<bit>(word); }
+
 inline int64_t ScalarCountLeadingZero(uint64_t word) { return word ? __builtin_clzll(word) : 64; }
 
 template <typename T, typename U>

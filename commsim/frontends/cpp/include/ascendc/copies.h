@@ -71,6 +71,9 @@ AscendC::DataCopyParams one_burst(uint32_t count)
 {
     const uint64_t blocks = count * sizeof(T) / AscendC::ONE_BLK_SIZE;
     require(blocks <= UINT16_MAX, "DataCopy is given a count of more than 65535 blocks", "check the count");
+    if (const uint64_t rest = count * sizeof(T) % AscendC::ONE_BLK_SIZE) {
+        engine::report("copy-drops-tail bytes elements", count * sizeof(T), rest / sizeof(T));
+    }
     return {1, static_cast<uint16_t>(blocks), 0, 0};
 }
 
@@ -156,6 +159,7 @@ void SetPadValue(T value)
     void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const Padding& pad)       \
     {                                                                                                                  \
         if (commsim::skips(dst)) return;                                                                               \
+        if constexpr (sizeof(T) == 8) commsim::require(!pad.isPad || !pad.paddingValue, "wide-padding");               \
         if (pad.isPad) SetPadValue(pad.paddingValue);                                                                  \
         const int parts = sizeof(T) == 8 ? 2 : 1;                                                                      \
         commsim::by_width<T>(copy_gm_to_ubuf_align_b8, copy_gm_to_ubuf_align_b16, copy_gm_to_ubuf_align_b32)(          \

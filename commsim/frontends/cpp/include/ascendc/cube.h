@@ -189,6 +189,7 @@ void Fixpipe(const GlobalTensor<T>& dst, const LocalTensor<U>& src, const Fixpip
     DataCopyCO12DstParams copy(p.nSize, p.mSize, p.dstStride, p.srcStride, p.quantPre, p.reluEn, p.isChannelSplit,
                                isRowMajor);
     copy.unitFlag = p.unitFlag;
+    if (!commsim::skips_cube_work()) pipe_barrier(PIPE_FIX);
     DataCopy(dst, src, copy);
 }
 

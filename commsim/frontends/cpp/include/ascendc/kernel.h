@@ -24,6 +24,12 @@ inline void require(bool condition, const char* message, const char* fix)
     if (!condition) engine::refuse("invalid", message, fix);
 }
 
+// `fault` is a code in diagnostics/faults, followed by the names of the numbers that its words show.
+inline void require(bool condition, const char* fault, int64_t first = 0, int64_t second = 0)
+{
+    if (!condition) engine::fault(fault, first, second);
+}
+
 // A parameter of this type takes no part in deducing T.
 template <typename T>
 using Exactly = std::enable_if_t<true, T>;
@@ -66,7 +72,7 @@ inline void InitSocState()
 {
     set_atomic_none();
     set_mask_norm();
-    set_vector_mask(-1, -1);
+    if (!commsim::this_core().is_cube) set_vector_mask(-1, -1);
 }
 
 inline void Trap() { __builtin_abort(); }

@@ -12,6 +12,7 @@ namespace commsim {
 struct Raised {
     AscendC::HardEvent event{};
     int id = -1;
+    bool keeps_id = false;
 };
 
 // One buffer of a queue.
@@ -19,21 +20,30 @@ struct Slot {
     uint64_t address = 0;
     bool is_taken = false;
     Raised filled, freed;
+    int fill_id = -1, free_id = -1; // which a queue of depth 0 keeps for good
 };
+
+// The flags follow the two memories, and not the positions' names. A buffer that stays in UB goes from GM to GM.
+constexpr bool is_within_ub(AscendC::TPosition from, AscendC::TPosition to)
+{
+    using P = AscendC::TPosition;
+    return from != P::GM && to != P::GM && space_of(from) == Space::UB && space_of(to) == Space::UB;
+}
 
 constexpr pipe_t producer(AscendC::TPosition from, AscendC::TPosition to)
 {
     using P = AscendC::TPosition;
-    if (from == P::GM || from == P::VECIN) return PIPE_MTE2;
+    if (from == P::GM || is_within_ub(from, to)) return PIPE_MTE2;
     if (space_of(from) == Space::L1) return to == P::C2PIPE2GM ? PIPE_FIX : PIPE_MTE1;
-    return from == P::CO1 ? PIPE_M : PIPE_V;
+    if (from == P::CO1) return PIPE_M;
+    return space_of(to) == Space::L1 ? PIPE_MTE3 : PIPE_V;
 }
 
 constexpr pipe_t consumer(AscendC::TPosition from, AscendC::TPosition to)
 {
     using P = AscendC::TPosition;
     if (from == P::CO1 || to == P::C2PIPE2GM) return PIPE_FIX;
-    if (to == P::GM || to == P::VECOUT) return PIPE_MTE3;
+    if (to == P::GM || is_within_ub(from, to)) return PIPE_MTE3;
     if (space_of(to) == Space::L1) return PIPE_MTE1;
     return space_of(to) == Space::UB ? PIPE_V : PIPE_M;
 }
@@ -78,6 +88,12 @@ public:
     template <typename T>
     void FreeTensor(const LocalTensor<T>&) const {}
 
+    template <typename T>
+    void EnQue(const LocalTensor<T>&) const {}
+
+    template <typename T>
+    LocalTensor<T> DeQue() const { return Get<T>(); }
+
 private:
     friend class TPipe;
     uint64_t address = 0;
@@ -86,27 +102,45 @@ private:
 
 class TPipe {
 public:
-    TPipe() { commsim::this_core().pipe = this; }
-    TPipe(const TPipe&) = delete;
-    ~TPipe() { Destroy(); }
+    TPipe()
+    {
+        InitSocState();
+        Init();
+    }
 
-    void Init() { commsim::this_core().pipe = this; }
+    TPipe(const TPipe&) = delete;
+
+    ~TPipe()
+    {
+        if (!isDestroyed) Destroy();
+    }
+
+    void Init()
+    {
+        commsim::this_core().pipe = this;
+        isDestroyed = false;
+        FreeAll();
+        for (int i = 0; i < KeptForMatmul(); i++) SetFlag<HardEvent::M_MTE1>(Hold(HardEvent::M_MTE1));
+    }
 
     template <TPosition position>
     bool InitBuffer(TBuf<position>& buffer, uint32_t bytes)
     {
+        commsim::require(slotCount < MOST_SLOTS, "too-many-pipe-buffers number", slotCount + 1);
         buffer.bytes = WholeBlocks(bytes);
         buffer.address = Take(position, buffer.bytes);
+        slots[slotCount++] = {buffer.address};
         return true;
     }
 
     template <typename Queue>
     bool InitBuffer(Queue& queue, uint8_t number, uint32_t bytes)
     {
-        commsim::require(number && slotCount + number <= MOST_SLOTS, "a TPipe's queues have 1 to 64 buffers in all",
-                         "ask for another number");
+        commsim::require(number, "queue-without-buffers");
+        commsim::require(slotCount + number <= MOST_SLOTS, "too-many-pipe-buffers number", slotCount + number);
+        for (int i = 0; i < number; i++) slots[slotCount + i] = {Take(Queue::POSITION, WholeBlocks(bytes))};
         queue.Attach(this, slots + slotCount, number, WholeBlocks(bytes));
-        while (number--) slots[slotCount++] = {Take(Queue::POSITION, WholeBlocks(bytes))};
+        slotCount += number;
         return true;
     }
 
@@ -128,13 +162,13 @@ public:
     template <HardEvent event>
     void ReleaseEventID(TEventID id) { heldIds[static_cast<int>(event)] &= ~(1 << id); }
 
-    // Frees all memory. It waits for the buffers that were freed, and orders nothing else.
+    // Frees all memory, and restores the mask and the atomic mode. It waits for the buffers that were freed, and
+    // orders nothing else.
     void Reset()
     {
-        while (slotCount) Lower(slots[--slotCount].freed);
-        for (uint32_t& top : tops) top = 0;
-        for (uint8_t& held : heldIds) held = 0;
-        commsim::engine::forget_exposed();
+        AwaitFreed();
+        InitSocState();
+        FreeAll();
     }
 
     // UB that no buffer has yet, for a call's own use. The next InitBuffer takes the same bytes.
@@ -145,9 +179,16 @@ public:
         return LocalTensor<T>(TPosition::VECCALC, top, WholeBlocks(count * sizeof(T)) / sizeof(T));
     }
 
+    void DestroyWithoutPipeAll()
+    {
+        isDestroyed = true;
+        AwaitFreed();
+        for (int id = 0; id < KeptForMatmul(); id++) WaitFlag<HardEvent::M_MTE1>(id);
+    }
+
     void Destroy()
     {
-        Reset();
+        DestroyWithoutPipeAll();
         pipe_barrier(PIPE_ALL);
     }
 
@@ -157,6 +198,22 @@ private:
     static constexpr int MOST_SLOTS = 64;
 
     static uint32_t WholeBlocks(uint32_t bytes) { return DivCeil(bytes, ONE_BLK_SIZE) * ONE_BLK_SIZE; }
+
+    // So many ids from M to MTE1 stay set for the vendor's Matmul.
+    static int KeptForMatmul() { return commsim::this_core().is_cube && !commsim::engine::is_950() ? 3 : 0; }
+
+    void AwaitFreed()
+    {
+        for (int i = 0; i < slotCount; i++) Lower(slots[i].freed);
+    }
+
+    void FreeAll()
+    {
+        slotCount = 0;
+        for (uint32_t& top : tops) top = 0;
+        for (uint8_t& held : heldIds) held = 0;
+        commsim::engine::forget_exposed();
+    }
 
     uint64_t Take(TPosition position, uint32_t bytes)
     {
@@ -174,24 +231,25 @@ private:
         return id;
     }
 
-    commsim::Raised Raise(pipe_t from, pipe_t to)
+    commsim::Raised Raise(pipe_t from, pipe_t to, int keptId)
     {
         const auto event = HardEvent(commsim::event(from, to));
-        const TEventID id = from == to ? 0 : Hold(event);
+        const TEventID id = keptId < 0 ? Hold(event) : keptId;
         commsim::set_event(event, id);
-        return {event, id};
+        return {event, id, keptId >= 0};
     }
 
     void Lower(commsim::Raised& flag)
     {
         if (flag.id < 0) return;
         commsim::wait_event(flag.event, flag.id);
-        heldIds[static_cast<int>(flag.event)] &= ~(1 << flag.id);
+        if (!flag.keeps_id) heldIds[static_cast<int>(flag.event)] &= ~(1 << flag.id);
         flag.id = -1;
     }
 
     commsim::Slot slots[MOST_SLOTS];
     int slotCount = 0;
+    bool isDestroyed = false;
     uint32_t tops[8] = {};
     uint8_t heldIds[commsim::PIPES * commsim::PIPES] = {};
 };
@@ -222,7 +280,7 @@ public:
     {
         commsim::Slot& slot = SlotOf(tensor);
         commsim::require(VacantInQue(), "EnQue finds its queue full", "call DeQue first, or raise the queue's depth");
-        slot.filled = pipe->Raise(commsim::producer(userFrom, userTo), commsim::consumer(userFrom, userTo));
+        slot.filled = pipe->Raise(commsim::producer(userFrom, userTo), commsim::consumer(userFrom, userTo), slot.fill_id);
         waiting[(head + waitingCount++) % CAPACITY] = &slot;
         return true;
     }
@@ -252,7 +310,7 @@ public:
     {
         commsim::Slot& slot = SlotOf(tensor);
         slot.is_taken = false;
-        slot.freed = pipe->Raise(commsim::consumer(from, to), commsim::producer(from, to));
+        slot.freed = pipe->Raise(CONSUMER, PRODUCER, slot.free_id);
     }
 
     void FreeAllEvent()
@@ -275,6 +333,7 @@ public:
 private:
     friend class TPipe;
     static constexpr TPosition POSITION = to == TPosition::GM || to == TPosition::CO2 ? from : to;
+    static constexpr pipe_t PRODUCER = commsim::producer(from, to), CONSUMER = commsim::consumer(from, to);
     static constexpr int CAPACITY = depth ? depth : TPipe::MOST_SLOTS;
 
     void Attach(TPipe* owner, commsim::Slot* first, int number, uint32_t size)
@@ -284,13 +343,18 @@ private:
         slotCount = number;
         bytes = size;
         cursor = head = waitingCount = 0;
+        for (int i = 0; i < number && depth == 0; i++) {
+            slots[i].fill_id = pipe->Hold(HardEvent(commsim::event(PRODUCER, CONSUMER)));
+            slots[i].free_id = pipe->Hold(HardEvent(commsim::event(CONSUMER, PRODUCER)));
+            slots[i].freed = pipe->Raise(CONSUMER, PRODUCER, slots[i].free_id);
+        }
     }
 
     template <typename T>
     commsim::Slot& SlotOf(const LocalTensor<T>& tensor)
     {
         int i = 0;
-        while (i < slotCount && reinterpret_cast<uint64_t>(tensor.Pointer()) - slots[i].address >= bytes) i++;
+        while (i < slotCount && tensor.address_.bufferAddr - static_cast<uint32_t>(slots[i].address) >= bytes) i++;
         commsim::require(i < slotCount && slots[i].is_taken, "a queue is given a tensor that it has not handed out",
                          "pass the tensor to the queue that allocated it, and free it only once");
         return slots[i];

@@ -3,9 +3,15 @@
 
 #include "vector.h"
 
+namespace AscendC {
+
+enum class ReduceType { NONE = -1, SUM, MAX, MIN };
+
+} // namespace AscendC
+
 namespace commsim {
 
-// The vendor's calls finish a reduction on the scalar unit, between these flags.
+// Before the 950, most of the vendor's reductions end on the scalar unit, between these flags.
 template <typename Work>
 void on_scalar_unit(Work work)
 {
@@ -15,37 +21,43 @@ void on_scalar_unit(Work work)
     join(PIPE_S, PIPE_MTE3);
 }
 
-// Folds each repeat into `work`, and then those results, until one is left.
+// The elements of its work buffer that a reduction of whole repeats overwrites, before the 950. A maximum has a value
+// and a lane for each repeat. If the index is wanted, each further round has blocks of its own.
 template <typename T>
-void fold(decltype(&vcmax) extreme, T* dst, T* src, T* work, int32_t count)
+int32_t work_count(AscendC::ReduceType kind, int32_t repeat, bool with_index)
 {
-    constexpr int32_t LANES = 256 / sizeof(T), PER_BLOCK = 32 / sizeof(T);
-    for (; count > LANES; src = work, work += (count + PER_BLOCK - 1) / PER_BLOCK * PER_BLOCK) {
-        Lanes::counted(count).apply(true, [&] { extreme(work, src, 1, 1, 1, 8, ONLY_VALUE); });
-        pipe_barrier(PIPE_V);
-        count = (count + LANES - 1) / LANES;
+    if (kind == AscendC::ReduceType::SUM) return repeat;
+    if (!with_index) return 2 * repeat;
+    int32_t start = 0;
+    for (; repeat > 1; repeat = AscendC::DivCeil(2 * repeat, 256 / sizeof(T))) {
+        start = AscendC::AlignUp(start + 2 * repeat, 32 / sizeof(T));
     }
-    Lanes::counted(count).apply(true, [&] { extreme(dst, src, 1, 1, 1, 8, ONLY_VALUE); });
+    return start ? start + 2 : 0;
 }
 
-// Leaves the value in dst[0], and the bits of its first index in dst[1].
 template <typename T>
-void find(decltype(&vcmax) extreme, T* dst, T* src, T* work, int32_t count)
+void reduce_repeats(AscendC::ReduceType kind, T* dst, T* src, T* work, Lanes mask, int32_t repeat, int32_t stride,
+                    bool with_index, bool is_mask_set = true)
 {
-    using Index = std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>;
+    mask.apply(is_mask_set, [&] {
+        const int32_t used = engine::is_950() ? 0 : work_count<T>(kind, repeat, with_index);
+        engine::reduce_all(static_cast<int>(kind), dst, src, repeat, stride, with_index, work, used);
+        const bool ends_on_vector_unit = kind == AscendC::ReduceType::SUM && repeat > 256 / sizeof(T);
+        if (used && !ends_on_vector_unit) on_scalar_unit([] {});
+    });
+}
+
+// A last repeat that is not whole is joined to the others on the scalar unit, and needs no more work buffer.
+template <typename T>
+void find_extreme(AscendC::ReduceType kind, T* dst, T* src, T* work, int32_t count, bool with_index)
+{
     constexpr int32_t LANES = 256 / sizeof(T);
+    if (!count) return;
     Lanes::counted(count).apply(true, [&] {
-        extreme(work, src, 1, 1, 1, 8, VALUE_INDEX);
-        on_scalar_unit([&] {
-            int32_t best = 0;
-            for (int32_t repeat = 1; repeat * LANES < count; repeat++) {
-                const float value = work[2 * repeat], record = work[2 * best];
-                if (record == record && !(extreme == vcmax ? value <= record : value >= record)) best = repeat;
-            }
-            const Index index = best * LANES + reinterpret_cast<Index*>(work)[2 * best + 1];
-            dst[0] = work[2 * best];
-            reinterpret_cast<Index*>(dst)[1] = index;
-        });
+        int32_t used = work_count<T>(kind, count < LANES ? 1 : count / LANES, with_index);
+        used = engine::is_950() ? 0 : count > LANES && !used ? 2 : used;
+        engine::reduce_all(static_cast<int>(kind), dst, src, 1, 8, with_index, work, used);
+        if (used) on_scalar_unit([] {});
     });
 }
 
@@ -58,23 +70,31 @@ enum class ReduceOrder {
     ORDER_ONLY_INDEX = ONLY_INDEX,
 };
 
+// The repeats' sums are added as a tree.
 template <typename T, bool isSetMask = true>
-void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, commsim::Lanes mask,
+void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, commsim::Lanes mask,
                int32_t repeat, int32_t srcRepStride)
 {
-    mask.apply(isSetMask, [&] {
-        vcadd(dst.Pointer(), src.Pointer(), repeat, 1, 1, srcRepStride, 1);
+    commsim::reduce_repeats(ReduceType::SUM, dst.Pointer(), src.Pointer(), work.Pointer(), mask, repeat, srcRepStride,
+                            false, isSetMask);
+}
+
+// Before the 950, they are added in order.
+template <typename T, bool isSetMask = true>
+void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, int32_t count)
+{
+    if (!count) return;
+    commsim::Lanes::counted(count).apply(isSetMask, [&] {
+        if (commsim::engine::is_950()) {
+            commsim::engine::reduce_all(0, dst.Pointer(), src.Pointer(), 1, 8, false, work.Pointer(), 0);
+            return commsim::join(PIPE_V, PIPE_S);
+        }
+        vcadd(dst.Pointer(), src.Pointer(), 1, 1, 1, 8, 1);
         commsim::on_scalar_unit([&] {
             const int64_t total = get_acc_val();
             *dst.Pointer() = *reinterpret_cast<const T*>(&total);
         });
     });
-}
-
-template <typename T, bool isSetMask = true>
-void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, int32_t count)
-{
-    if (count) ReduceSum<T, isSetMask>(dst, src, work, commsim::Lanes::counted(count), 1, 8);
 }
 
 template <typename T, bool isSetMask = true>
@@ -92,13 +112,19 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32
     WholeReduceSum<T, isSetMask>(dst, src, mask, repeat, dstRepStride, srcBlkStride, srcRepStride);
 }
 
-#define COMMSIM_EXTREME(Name, instruction)                                                                             \
+#define COMMSIM_EXTREME(Name, kind, instruction)                                                                       \
     template <typename T>                                                                                              \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, int32_t count,         \
               bool withIndex = false)                                                                                  \
     {                                                                                                                  \
-        const auto reduce = withIndex ? commsim::find<T> : commsim::fold<T>;                                           \
-        if (count) reduce(instruction, dst.Pointer(), src.Pointer(), work.Pointer(), count);                  \
+        commsim::find_extreme(kind, dst.Pointer(), src.Pointer(), work.Pointer(), count, withIndex);                   \
+    }                                                                                                                  \
+    template <typename T>                                                                                              \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, commsim::Lanes mask,   \
+              int32_t repeat, int32_t srcRepStride, bool withIndex = false)                                            \
+    {                                                                                                                  \
+        commsim::reduce_repeats(kind, dst.Pointer(), src.Pointer(), work.Pointer(), mask, repeat, srcRepStride,        \
+                                withIndex);                                                                            \
     }                                                                                                                  \
     template <typename T, bool isSetMask = true>                                                                       \
     void Whole##Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes mask, int32_t repeat,        \
@@ -122,13 +148,39 @@ void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32
         });                                                                                                            \
     }
 
-COMMSIM_EXTREME(ReduceMax, vcmax)
-COMMSIM_EXTREME(ReduceMin, vcmin)
+COMMSIM_EXTREME(ReduceMax, ReduceType::MAX, vcmax)
+COMMSIM_EXTREME(ReduceMin, ReduceType::MIN, vcmin)
 COMMSIM_PARTS(BlockReduceSum, vcgadd)
 COMMSIM_PARTS(BlockReduceMax, vcgmax)
 COMMSIM_PARTS(BlockReduceMin, vcgmin)
 COMMSIM_PARTS(PairReduceSum, vcpadd)
 #undef COMMSIM_EXTREME
 #undef COMMSIM_PARTS
+
+// The newer spellings. In all of them the mask comes first.
+template <ReduceType kind, typename T, typename U, bool isSetMask = true>
+void ReduceRepeat(const LocalTensor<T>& dst, const LocalTensor<U>& src, commsim::Lanes mask, int32_t repeat,
+                  int32_t dstRep, int32_t srcBlk, int32_t srcRep, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX)
+{
+    if (kind == ReduceType::SUM) return WholeReduceSum<T, isSetMask>(dst, src, mask, repeat, dstRep, srcBlk, srcRep);
+    if (kind == ReduceType::MAX) WholeReduceMax<T, isSetMask>(dst, src, mask, repeat, dstRep, srcBlk, srcRep, order);
+    if (kind == ReduceType::MIN) WholeReduceMin<T, isSetMask>(dst, src, mask, repeat, dstRep, srcBlk, srcRep, order);
+}
+
+template <ReduceType kind, typename T, typename U, bool isSetMask = true>
+void ReduceDataBlock(const LocalTensor<T>& dst, const LocalTensor<U>& src, commsim::Lanes mask, int32_t repeat,
+                     int32_t dstRep, int32_t srcBlk, int32_t srcRep)
+{
+    const auto reduce = kind == ReduceType::SUM ? vcgadd : kind == ReduceType::MAX ? vcgmax : vcgmin;
+    mask.apply(isSetMask, [&] { reduce(dst.Pointer(), src.Pointer(), repeat, dstRep, srcBlk, srcRep); });
+}
+
+template <ReduceType kind, typename T, typename U, bool isSetMask = true>
+void ReducePairElem(const LocalTensor<T>& dst, const LocalTensor<U>& src, commsim::Lanes mask, int32_t repeat,
+                    int32_t dstRep, int32_t srcBlk, int32_t srcRep)
+{
+    static_assert(kind == ReduceType::SUM, "pairs can only be added");
+    PairReduceSum<T, isSetMask>(dst, src, repeat, mask, dstRep, srcBlk, srcRep);
+}
 
 } // namespace AscendC

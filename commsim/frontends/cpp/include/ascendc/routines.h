@@ -1,4 +1,4 @@
-// Calls that are made of other calls: a flag between two cores, a fill of GM, and sums of rows.
+// Calls that are made of other calls: a barrier and a flag between cores, a fill of GM, and sums of rows.
 #pragma once
 
 #include "copies.h"
@@ -29,6 +29,34 @@ inline void toggle(const AscendC::GlobalTensor<int32_t>& flags, const AscendC::L
 
 namespace AscendC {
 
+// The software form, of vector cores alone. Each counts its arrivals in a block of its own, and polls the sum of all.
+template <bool isAIVOnly = true>
+void SyncAll(const GlobalTensor<int32_t>& counts, const LocalTensor<int32_t>& local, int32_t usedCores = 0)
+{
+    constexpr int32_t WORDS = ONE_BLK_SIZE / sizeof(int32_t);
+    if (commsim::this_core().is_cube) return;
+    const int32_t cores = usedCores ? usedCores : GetBlockNum() * (isAIVOnly ? 1 : GetTaskRatio());
+    const int32_t own = WORDS * (isAIVOnly ? get_block_idx() : GetBlockIdx());
+    pipe_barrier(PIPE_ALL);
+    DataCopy(local[own], counts[own], WORDS);
+    commsim::join(PIPE_MTE2, PIPE_S);
+    const int32_t arrivals = ++*local.Pointer(own);
+    commsim::join(PIPE_S, PIPE_MTE3);
+    DataCopy(counts[own], local[own], WORDS);
+    commsim::join(PIPE_MTE3, PIPE_MTE2);
+    int32_t total;
+    do {
+        DataCopy(local, counts, WORDS * cores);
+        commsim::join(PIPE_MTE2, PIPE_S);
+        total = 0;
+        for (int32_t core = 0; core < cores; core++) {
+            const int32_t count = *local.Pointer(WORDS * core);
+            commsim::require(count >= 0 && count <= arrivals + 1, "sync-all-not-zeroed core count", core, count);
+            total += count;
+        }
+    } while (total < cores * arrivals);
+}
+
 template <bool isAIVOnly = true>
 void IBSet(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& block, int32_t core, int32_t event)
 {
@@ -54,6 +82,16 @@ void InitOutput(GlobalTensor<T> dst, uint32_t count, commsim::Exactly<T> value =
         DataCopyPad(dst[done], filled, DataCopyExtParams(1, Std::min(tile, count - done) * sizeof(T), 0, 0, 0));
     }
 }
+
+template <typename T>
+void Fill(GlobalTensor<T>& dst, uint64_t count, T value)
+{
+    InitOutput(dst, count, value);
+    if (!commsim::this_core().is_cube) pipe_barrier(PIPE_MTE3);
+}
+
+template <typename T>
+void InitGlobalMemory(GlobalTensor<T>& dst, uint64_t count, T value) { Fill(dst, count, value); }
 
 // There are `outter` rows, `inner` elements apart. The first `n` of each count.
 struct SumParams {

@@ -12,16 +12,17 @@ constexpr uint8_t event(pipe_t from, pipe_t to) { return from * PIPES + to; }
 
 namespace AscendC {
 
-#define COMMSIM_BOTH(a, b) a##_##b = commsim::event(PIPE_##a, PIPE_##b), b##_##a = commsim::event(PIPE_##b, PIPE_##a)
+#define COMMSIM_ONE(a, b) a##_##b = commsim::event(PIPE_##a, PIPE_##b)
+#define COMMSIM_BOTH(a, b) COMMSIM_ONE(a, b), COMMSIM_ONE(b, a)
 enum class HardEvent : uint8_t {
-    COMMSIM_BOTH(S, V), COMMSIM_BOTH(S, MTE2), COMMSIM_BOTH(S, MTE3), COMMSIM_BOTH(S, M), COMMSIM_BOTH(S, FIX),
-    COMMSIM_BOTH(V, MTE2), COMMSIM_BOTH(V, MTE3), COMMSIM_BOTH(MTE2, MTE3),
+    COMMSIM_BOTH(S, V), COMMSIM_BOTH(S, MTE2), COMMSIM_BOTH(S, MTE3), COMMSIM_ONE(M, S), COMMSIM_ONE(FIX, S),
+    COMMSIM_BOTH(V, MTE2), COMMSIM_BOTH(V, MTE3), COMMSIM_BOTH(MTE2, MTE3), COMMSIM_BOTH(V, M), COMMSIM_BOTH(V, MTE1),
     COMMSIM_BOTH(M, MTE1), COMMSIM_BOTH(M, MTE2), COMMSIM_BOTH(M, FIX),
     COMMSIM_BOTH(MTE1, MTE2), COMMSIM_BOTH(MTE1, MTE3), COMMSIM_BOTH(MTE1, FIX),
-    COMMSIM_BOTH(MTE2, FIX), COMMSIM_BOTH(MTE3, FIX),
-    V_V = commsim::event(PIPE_V, PIPE_V),
+    COMMSIM_BOTH(MTE2, FIX), COMMSIM_ONE(FIX, MTE3), COMMSIM_ONE(V, V), COMMSIM_ONE(FIX, FIX),
 };
 #undef COMMSIM_BOTH
+#undef COMMSIM_ONE
 
 using TEventID = int8_t;
 
@@ -38,16 +39,18 @@ inline bool skips(pipe_t pipe)
     return (pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX) && skips_cube_work();
 }
 
-// No flag leads from a pipe to itself, so V_V is a barrier at the wait.
+// No flag leads from a pipe to itself, so V_V or FIX_FIX is a barrier at the wait.
 inline void set_event(AscendC::HardEvent event, int id)
 {
     const pipe_t from = source_of(event), to = target_of(event);
+    require(id >= 0 && id < 8, "no-such-event-id id", id);
     if (from != to && !skips(from) && !skips(to)) set_flag(from, to, id);
 }
 
 inline void wait_event(AscendC::HardEvent event, int id)
 {
     const pipe_t from = source_of(event), to = target_of(event);
+    require(id >= 0 && id < 8, "no-such-event-id id", id);
     if (skips(from) || skips(to)) return;
     from == to ? pipe_barrier(to) : wait_flag(from, to, id);
 }
@@ -84,14 +87,9 @@ struct TQueSync {
 };
 
 template <bool isAIVOnly = true>
-void SyncAll() { sync_all(isAIVOnly); }
-
-// The software form. It is run as the hardware's, and leaves its workspaces alone.
-template <bool isAIVOnly = true>
-void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t usedCores = 0)
+void SyncAll()
 {
-    commsim::require(!usedCores || usedCores >= GetBlockNum(), "commsim lacks a SyncAll of only some cores",
-                     "let all cores take part, or wait for flags in GM");
+    commsim::require(isAIVOnly || commsim::this_core().is_mixed, "sync-all-needs-mix");
     sync_all(isAIVOnly);
 }
 

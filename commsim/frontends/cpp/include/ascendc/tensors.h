@@ -40,6 +40,9 @@ constexpr bool AUTO_SYNC = false;
 constexpr bool AUTO_SYNC = true;
 #endif
 
+// Added to `local_base`, it gives the start of local memory as a whole, whatever buffers lie there.
+constexpr uint64_t PLACED = 1ULL << 32;
+
 // For the flags that a call implies. The vendor keeps this id from kernels for that purpose.
 inline void join(pipe_t from, pipe_t to)
 {
@@ -90,7 +93,7 @@ public:
     T* Pointer(uint32_t offset = 0) const
     {
         const bool is_known = known && static_cast<uint32_t>(known) == address_.bufferAddr;
-        const uint64_t start = is_known ? known : commsim::this_core().local_base + (1ULL << 32) + address_.bufferAddr;
+        const uint64_t start = is_known ? known : commsim::this_core().local_base + commsim::PLACED + address_.bufferAddr;
         return reinterpret_cast<T*>(start + static_cast<int32_t>(offset * sizeof(T)));
     }
 
@@ -151,20 +154,33 @@ class GlobalTensor {
 public:
     using PrimType = T;
 
-    void SetGlobalBuffer(T* buffer, uint64_t count = 0)
+    void SetGlobalBuffer(T* buffer, uint64_t count)
     {
         start = buffer;
         size = count;
+        unsizedAt = 0;
+    }
+
+    void SetGlobalBuffer(T* buffer)
+    {
+        SetGlobalBuffer(buffer, 0);
+        unsizedAt = commsim_frame();
     }
 
     T* Pointer(uint64_t offset = 0) const { return start + offset; }
     T* GetPhyAddr(uint64_t offset = 0) const { return start + offset; }
-    uint64_t GetSize() const { return size; }
+
+    uint64_t GetSize() const
+    {
+        if (unsizedAt) commsim::engine::report_unsized(unsizedAt);
+        return size;
+    }
 
     GlobalTensor operator[](uint64_t offset) const
     {
         GlobalTensor rest;
         rest.SetGlobalBuffer(start + offset, offset < size ? size - offset : 0);
+        rest.unsizedAt = unsizedAt;
         return rest;
     }
 
@@ -173,13 +189,14 @@ public:
     {
         GlobalTensor<U> other;
         other.SetGlobalBuffer(reinterpret_cast<U*>(start), size * sizeof(T) / sizeof(U));
+        other.unsizedAt = unsizedAt;
         return other;
     }
 
     T& operator()(uint64_t offset) const
     {
         // A pointer near null would pass for an offset in UB.
-        if (reinterpret_cast<uint64_t>(start + offset) >> 31 == 0) commsim::engine::refuse_null();
+        commsim::require(reinterpret_cast<uint64_t>(start + offset) >> 31, "null-tensor");
         return start[offset];
     }
 
@@ -191,6 +208,10 @@ public:
     void SetL2CacheHint(CacheMode) {}
 
 private:
+    template <typename>
+    friend class GlobalTensor;
+
+    uint32_t unsizedAt = 0; // the call that gave it no size
     T* start = nullptr;
     uint64_t size = 0;
 };

@@ -33,7 +33,11 @@ struct BinaryRepeatParams {
 };
 
 struct CopyRepeatParams {
-    uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
+    CopyRepeatParams() = default;
+    CopyRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint16_t dstRep, uint16_t srcRep)
+        : dstStride(dstBlk), srcStride(srcBlk), dstRepeatSize(dstRep), srcRepeatSize(srcRep) {}
+
+    uint16_t dstStride = 0, srcStride = 0, dstRepeatSize = 8, srcRepeatSize = 8;
 };
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
@@ -59,12 +63,11 @@ public:
         return lanes;
     }
 
-    // In count mode, a number is the count of all elements.
+    // In count mode, a number is the count of all elements. In normal mode, 128 or more enables all lanes.
     void load() const
     {
         if (bits) return set_vector_mask(bits[1], bits[0]);
         if (is_counted || engine::is_counting()) return set_vector_mask(0, count);
-        require(count >= 0 && count <= 128, "a mask of more than 128 lanes is given", "use repeats, or a count");
         set_vector_mask(count > 64 ? ones(count - 64) : 0, ones(count));
     }
 
@@ -102,7 +105,16 @@ using Conversion = decltype(&vconv_f162f32);
 template <typename To, typename From, AscendC::RoundMode>
 constexpr Conversion converter = nullptr;
 
-// Types that have no instruction for each mode convert alike in all.
+// Before the 950, Cast takes CAST_NONE for a conversion that rounds only between these types.
+template <typename To, typename From>
+constexpr bool rounds_by_default()
+{
+    if (std::is_same_v<From, half>) return sizeof(To) == 1;
+    if (std::is_same_v<From, float> || std::is_same_v<From, int16_t>) return std::is_same_v<To, half>;
+    return std::is_same_v<From, int32_t> && std::is_same_v<To, float>;
+}
+
+// An exact conversion has one instruction. The 950 takes it for any mode, as all chips do that from int32_t to half.
 template <typename To, typename From>
 Conversion conversion(AscendC::RoundMode mode)
 {
@@ -113,7 +125,11 @@ Conversion conversion(AscendC::RoundMode mode)
         converter<To, From, Mode::CAST_ROUND>, converter<To, From, Mode::CAST_TRUNC>,
         converter<To, From, Mode::CAST_ODD>,
     };
-    return by_mode[by_mode[1] ? static_cast<int>(mode) : 0];
+    const bool rounds = by_mode[1], is_none = mode == Mode::CAST_NONE;
+    const bool is_scaled = std::is_same_v<From, int32_t> && std::is_same_v<To, half>;
+    if (rounds && is_none && !rounds_by_default<To, From>()) require(engine::is_950(), "cast-needs-rounding");
+    if (!rounds && !is_none && !is_scaled && by_mode[0]) require(engine::is_950(), "cast-takes-no-rounding");
+    return by_mode[rounds ? static_cast<int>(mode) : 0];
 }
 
 } // namespace commsim
@@ -180,6 +196,20 @@ void SetVectorMask(int32_t length)
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Exactly<T> scalar, int32_t count)         \
     {                                                                                                                  \
         Name<T, isSetMask>(dst, src, scalar, commsim::Lanes::counted(count), 1, {});                                   \
+    }                                                                                                                  \
+    /* The same, with the scalar's type spelled out. */                                                                \
+    template <typename T, typename U, bool isSetMask = true>                                                           \
+    std::enable_if_t<std::is_same_v<T, U>> Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                  \
+                                                commsim::Exactly<U> scalar, int32_t count)                             \
+    {                                                                                                                  \
+        Name<T, isSetMask>(dst, src, scalar, count);                                                                   \
+    }                                                                                                                  \
+    template <typename T, typename U, bool isSetMask = true>                                                           \
+    std::enable_if_t<std::is_same_v<T, U>> Name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                  \
+                                                commsim::Exactly<U> scalar, commsim::Lanes mask, uint8_t repeat,       \
+                                                const UnaryRepeatParams& p)                                            \
+    {                                                                                                                  \
+        Name<T, isSetMask>(dst, src, scalar, mask, repeat, p);                                                         \
     }
 
 #define COMMSIM_CONVERSION(From, To, MODE, instruction) \
@@ -194,6 +224,65 @@ void SetVectorMask(int32_t length)
 #undef COMMSIM_BINARY
 #undef COMMSIM_UNARY
 #undef COMMSIM_WITH_SCALAR
+
+// By count they also take 32-bit integers, but the count is still one of 16-bit lanes.
+#define COMMSIM_ON_HALVES(Name, T)                                                                                     \
+    template <>                                                                                                        \
+    inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, int32_t count) \
+    {                                                                                                                  \
+        Name(dst.ReinterpretCast<int16_t>(), src0.ReinterpretCast<int16_t>(), src1.ReinterpretCast<int16_t>(), count); \
+    }
+COMMSIM_ON_HALVES(And, int32_t)
+COMMSIM_ON_HALVES(And, uint32_t)
+COMMSIM_ON_HALVES(Or, int32_t)
+COMMSIM_ON_HALVES(Or, uint32_t)
+#undef COMMSIM_ON_HALVES
+
+template <typename T, bool isSetMask = true>
+void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Exactly<T> shift, commsim::Lanes mask,
+                uint8_t repeat, const UnaryRepeatParams& p, bool roundEn)
+{
+    mask.apply(isSetMask, [&] {
+        vshr(dst.Pointer(), src.Pointer(), shift, repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
+             p.srcRepStride, roundEn);
+    });
+}
+
+// These two also add products of halves to floats.
+template <typename T, typename U, bool isSetMask = true>
+std::enable_if_t<!std::is_same_v<T, U>> Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src,
+                                             commsim::Exactly<U> scalar, commsim::Lanes mask, uint8_t repeat,
+                                             const UnaryRepeatParams& p)
+{
+    mask.apply(isSetMask, [&] {
+        vaxpy(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
+              p.srcRepStride);
+    });
+}
+
+template <typename T, typename U>
+std::enable_if_t<!std::is_same_v<T, U>> Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src,
+                                             commsim::Exactly<U> scalar, int32_t count)
+{
+    Axpy(dst, src, scalar, commsim::Lanes::counted(count), 1, {1, 1, 8, commsim::dense_stride<U, T>()});
+}
+
+template <typename T, typename U, bool isSetMask = true>
+void MulAddDst(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, commsim::Lanes mask,
+               uint8_t repeat, const BinaryRepeatParams& p)
+{
+    mask.apply(isSetMask, [&] {
+        vmla(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p.dstBlkStride, p.src0BlkStride, p.src1BlkStride,
+             p.dstRepStride, p.src0RepStride, p.src1RepStride);
+    });
+}
+
+template <typename T, typename U>
+void MulAddDst(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, int32_t count)
+{
+    constexpr uint8_t STRIDE = commsim::dense_stride<U, T>();
+    MulAddDst(dst, src0, src1, commsim::Lanes::counted(count), 1, {1, 1, 1, 8, STRIDE, STRIDE});
+}
 
 template <typename T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, commsim::Lanes mask, uint8_t repeat,
@@ -221,6 +310,7 @@ template <typename T, typename U, bool isSetMask = true>
 void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, commsim::Lanes mask, uint8_t repeat,
           const UnaryRepeatParams& p)
 {
+    if (commsim::skips_vector_work()) return;
     const commsim::Conversion convert = commsim::conversion<T, U>(mode);
     commsim::require(convert, "Cast has no instruction for these types and this rounding", "go through float or half");
     mask.apply(isSetMask, [&] {
@@ -241,14 +331,16 @@ template <typename T>
 void CreateVecIndex(const LocalTensor<T>& dst, commsim::Exactly<T> first, uint32_t count)
 {
     if (commsim::skips_vector_work()) return;
+    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+    const uint32_t tail = count > LANES ? count % LANES : 0, body = count - tail;
     uint32_t done = 0;
-    commsim::join(PIPE_V, PIPE_S);
-    for (; done < count && done < ONE_BLK_SIZE / sizeof(T); done++) *dst.Pointer(done) = first + T(done);
+    for (; done < count && done < ONE_BLK_SIZE / sizeof(T); done++) dst(done) = first + T(done);
     commsim::join(PIPE_S, PIPE_V);
-    for (; done < count; done *= 2) {
+    for (; done < body; done *= 2) {
+        Adds(dst[done], dst, T(done), body - done < done ? body - done : done);
         pipe_barrier(PIPE_V);
-        Adds(dst[done], dst, T(done), count - done < done ? count - done : done);
     }
+    if (tail) Adds(dst[body], dst, T(body), tail); // no barrier follows this one
 }
 
 } // namespace AscendC

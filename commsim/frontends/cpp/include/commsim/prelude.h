@@ -22,6 +22,7 @@
 #define __aicore__
 #define __aicore_host__
 #define __host_aicore__
+#define __BLOCK_LOCAL__ // each core has its own view of every global variable
 #define __vector__
 #define __cube__
 #define __mix__(...)

@@ -8,6 +8,8 @@ namespace commsim {
 struct Word;
 }
 extern "C" commsim::Word commsim_issue(int call, const void* from, const commsim::Word* operands, int count);
+// The engine's number for the stack of calls that led to the running function.
+extern "C" uint32_t commsim_frame();
 
 namespace commsim {
 

@@ -1,0 +1,23 @@
+"""Instructions that depend on a mask or an atomic mode which an earlier kernel left behind.
+
+Libraries' kernels often return with one set, so leaving it is no fault. Using it is: what the kernel then computes
+depends on what ran on its core before.
+"""
+
+from ...diagnostics.core_findings import inherited_mode
+from ...machine.core import Core
+from ...machine.monitor import Monitor
+from ...pipes import Timeline
+
+
+class InheritedModes(Monitor):
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def inherited_mode_used(self, setting: str, set_at: int) -> None:
+        core, site = self._core, self._core.locate()
+        name, pipe = core.issuing
+        core.recorder.report(
+            ("inherited", site, set_at),
+            lambda: inherited_mode(setting, name, core.site(site, pipe), core.site(set_at, Timeline.S)),
+        )
