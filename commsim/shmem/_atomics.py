@@ -3,9 +3,9 @@
 from typing import Any
 
 from .. import cce
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from . import _words as words
-from ._checks import invalid
 from ._heap import remote
 from ._words import ADDABLE
 
@@ -16,10 +16,7 @@ def aclshmem_atomic_add(dst: Pointer, value: float, pe: int) -> None:
     """Start an atomic add on `pe`."""
     word = remote("dst", dst, pe)
     if word.dtype not in ADDABLE:
-        raise invalid(
-            f"there is no atomic add of {word.dtype.name}",
-            "use " + ", ".join(t.name for t in ADDABLE) + "; or on the 950, aclshmem_atomic_fetch_add",
-        )
+        raise Fault("no-atomic-add", dtype=word.dtype.name, choices=", ".join(each.name for each in ADDABLE))
     words.add(word, value)
 
 

@@ -13,17 +13,13 @@ T = TypeVar("T")
 Pair = tuple[int, int]
 
 
-def invalid(message: str, fix: str) -> Fault:
-    return Fault("library-call", message=message, fix=fix)
-
-
 def integer(name: str, value: int, least: int) -> int:
     try:
         number = index(value)
     except TypeError:
-        raise invalid(f"`{name}` is {value!r}, which is no integer", "divide with //") from None
+        raise Fault("argument-no-integer", name=name, value=value) from None
     if number < least:
-        raise invalid(f"`{name}` is {number}", f"pass {least} or more")
+        raise Fault("argument-too-small", name=name, number=number, least=least)
     return number
 
 
@@ -31,20 +27,22 @@ def pair(name: str, value: Sequence[int], least: int) -> Pair:
     try:
         rows, columns = value
     except (TypeError, ValueError):
-        raise invalid(f"`{name}` is {value!r}, but tensors have two dimensions", "pass (rows, columns)") from None
+        raise Fault("argument-no-pair", name=name, value=value) from None
     return integer(f"{name}[0]", rows, least), integer(f"{name}[1]", columns, least)
 
 
 def choice(name: str, value: int, kind: type[Choice]) -> Choice:
     """A member of another enumeration is refused, since it means that arguments have been swapped."""
     if (isinstance(value, IntEnum) and not isinstance(value, kind)) or value not in list(kind):
-        raise invalid(f"`{name}` is {value!r}", "pass " + " or ".join(f"shmem.{each.name}" for each in kind))
+        raise Fault(
+            "argument-no-choice", name=name, value=value, choices=" or ".join(f"shmem.{each.name}" for each in kind)
+        )
     return kind(value)
 
 
 def instance(name: str, value: T, kind: type, source: str) -> T:
     if not isinstance(value, kind):
-        raise invalid(f"`{name}` is of type {type(value).__name__}", f"pass {source}")
+        raise Fault("argument-type", name=name, type=type(value).__name__, source=source)
     return value
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .. import cce
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from . import _checks as checks
 from . import _moves as moves
 from . import _words as words
-from ._checks import invalid
 from ._heap import aclshmem_fence, aclshmem_quiet, has_open_copies, local, remote
 from ._moves import Rows
 from ._signals import aclshmemx_signal_op
@@ -118,10 +118,7 @@ def aclshmem_g(src: Pointer, pe: int) -> Any:
 
 def _start(dst: Pointer, src: Pointer, count: int, dst_stride: int = 1, src_stride: int = 1) -> None:
     if dst.dtype != src.dtype:
-        raise invalid(
-            f"`dst` points to {dst.dtype.name}, but `src` to {src.dtype.name}",
-            "use one type for both, or a `mem` form, which counts bytes",
-        )
+        raise Fault("copy-types-differ", dst=dst.dtype.name, src=src.dtype.name)
     target = Rows(dst, checks.integer("dst_stride", dst_stride, 1))
     source = Rows(src, checks.integer("src_stride", src_stride, 1))
     moves.move_through_area(target, source, checks.integer("count", count, 0))

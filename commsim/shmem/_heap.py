@@ -3,10 +3,10 @@
 from contextvars import ContextVar
 
 from .. import cce
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from ..memory.address import VirtualAddress, is_virtual
 from . import _checks as checks
-from ._checks import invalid
 
 has_open_copies = ContextVar("has_open_copies", default=False)
 """Whether this core has started a non-blocking copy since its last quiet. Each core has a context of its own."""
@@ -47,10 +47,7 @@ def flush_cache() -> None:
 def remote(name: str, ptr: Pointer, pe: int) -> Pointer:
     address = int(checks.pointer(name, ptr))
     if not is_virtual(address) or VirtualAddress.decode(address).group:
-        raise invalid(
-            f"`{name}` must be a symmetric address, but is {ptr!r}",
-            "pass what rank.world.alloc returned, unmapped; the destination comes before the source",
-        )
+        raise Fault("not-symmetric", name=name, pointer=repr(ptr))
     return cce.map_virtual_addr(ptr, pe)
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from . import _checks as checks
 from . import _moves as moves
 from . import _words as words
-from ._checks import invalid
 from ._heap import local, remote
 from ._words import Cmp, Op
 
@@ -68,7 +68,7 @@ def aclshmem_wait_until_some(
 
 def _signal_word(sig_addr: Pointer) -> Pointer:
     if checks.pointer("sig_addr", sig_addr).dtype != np.int32:
-        raise invalid(f"`sig_addr` points to {sig_addr.dtype.name}", "allocate signals as np.int32")
+        raise Fault("signal-type", dtype=sig_addr.dtype.name)
     return sig_addr
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from . import _checks as checks
 
@@ -38,7 +39,7 @@ def _typed(name: str, call: Call, dtype: np.dtype) -> Call:
     def typed(*args: Any, **keywords: Any) -> Any:
         first = next((each for each in (*args, *keywords.values()) if isinstance(each, Pointer)), None)
         if first is not None and first.dtype != dtype:
-            raise checks.invalid(f"{name} is given {first!r}", f"use {call.__name__}, or cast with .view(dtype)")
+            raise Fault("spelling-type", spelling=name, given=repr(first), untyped=call.__name__)
         return call(*args, **keywords)
 
     return typed

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from .. import cce
 from ..cce import PIPE_MTE2, PIPE_MTE3, PIPE_S
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from . import _checks as checks
 from . import _moves as moves
 from . import _words as words
-from ._checks import invalid
 from ._moves import BLOCK, FLOAT32, HALVES, Rows
 from ._tensors import SLOT_WORDS, ShmemTensor, Tensor, Token, region, symmetric
 from ._words import Cmp, Op
@@ -138,7 +138,7 @@ def shmem_wait_until(
     """
     part = region(src, shape, offsets)
     if checks.choice("cmp", cmp, Cmp) != Cmp.EQ:
-        raise invalid("pypto's wait compares for equality only", "use shmem.EQ, or aclshmem_signal_wait_until")
+        raise Fault("wait-not-for-equality")
     _follow(pred)
     for first, count in part._slots_on(src.group.rank_id, src_pe):
         for slot in range(count):
@@ -194,10 +194,7 @@ def _target(src: Tensor, offsets: Sequence[int], dst: ShmemTensor, pe: int, put_
     dtype = checks.instance("src", src, Tensor, "shmem.Tensor(pointer, (rows, columns))").pointer.dtype
     part, is_add = region(symmetric("dst", dst), src.shape, offsets), checks.choice("put_op", put_op, Op) == Op.ADD
     if dtype != dst.dtype and not (is_add and dtype in HALVES and dst.dtype == FLOAT32):
-        raise invalid(
-            f"{dtype.name} is put into `{dst.name}`, which is of {dst.dtype.name}",
-            "use one type for both; only ADD converts, from a 16-bit float to float32",
-        )
+        raise Fault("put-types-differ", dtype=dtype.name, tensor=dst.name, wanted=dst.dtype.name)
     return part._rows_on(pe), is_add
 
 
@@ -206,18 +203,12 @@ def _result(part: ShmemTensor, out: Tensor | Pointer) -> Tensor:
     result = whole.view(part.valid_shape, (0, 0))
     dtype = result.pointer.dtype
     if dtype != part.dtype and not (dtype in HALVES and part.dtype == FLOAT32):
-        raise invalid(
-            f"`{part.name}` is of {part.dtype.name}, but `out` of {dtype.name}",
-            "use one type for both; a get only narrows float32 to a 16-bit float",
-        )
+        raise Fault("get-types-differ", tensor=part.name, dtype=part.dtype.name, out=dtype.name)
     return result
 
 
 def _in_ub(tensor: Tensor) -> Rows:
     size = tensor.pointer.dtype.itemsize
     if tensor.shape[0] > 1 and tensor.pitch * size % BLOCK:
-        raise invalid(
-            f"the rows of a tensor in UB start {tensor.pitch * size} bytes apart",
-            f"give shmem.Tensor a `pitch` that is a multiple of {BLOCK // size} elements",
-        )
+        raise Fault("ub-tensor-pitch", pitch=tensor.pitch * size, elements=BLOCK // size)
     return Rows(tensor.pointer, tensor.pitch)

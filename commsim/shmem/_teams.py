@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import cce
+from ..errors import Fault
 from ..machine.pointer import Pointer
 from ..runtime.host import Rank
 from . import _checks as checks
 from . import _words as words
-from ._checks import invalid
 from ._heap import aclshmem_my_pe, aclshmem_n_pes, flush_cache, has_open_copies
 from ._words import Cmp
 
@@ -49,14 +49,11 @@ def aclshmem_team_split_strided(parent_team: int, pe_start: int, pe_stride: int,
     start, stride = checks.integer("pe_start", pe_start, 0), checks.integer("pe_stride", pe_stride, 1)
     members = parent[start::stride][: checks.integer("pe_size", pe_size, 1)]
     if len(members) < pe_size:
-        raise invalid(
-            f"the new team would end at member {start + (pe_size - 1) * stride} of a parent that has {len(parent)}",
-            "lower `pe_start`, `pe_stride` or `pe_size`",
-        )
+        raise Fault("team-past-parent", last=start + (pe_size - 1) * stride, size=len(parent))
     if aclshmem_my_pe() not in members:
         return ACLSHMEM_TEAM_INVALID
     if len(teams) == MOST_TEAMS:
-        raise invalid(f"a PE can be in {MOST_TEAMS} teams, and this would be one more", "split once, outside loops")
+        raise Fault("too-many-teams", most=MOST_TEAMS)
     teams.append(members)
     return len(teams) - 1
 
@@ -121,7 +118,7 @@ def aclshmem_sync_all() -> None:
 
 def _state() -> _State:
     if not _initialised:
-        raise invalid("teams and barriers have not been set up", "call shmem.aclshmem_init(rank) at the top of `main`")
+        raise Fault("teams-not-set-up")
     return _initialised[0]
 
 
@@ -129,7 +126,7 @@ def _members(team: int) -> range:
     if team in (ACLSHMEM_TEAM_WORLD, ACLSHMEM_TEAM_INVALID):
         return range(aclshmem_n_pes() if team == ACLSHMEM_TEAM_WORLD else 0)
     if team not in range(len(_state().teams)):
-        raise invalid(f"there is no team {team!r} on this PE", "pass what aclshmem_team_split_strided returned")
+        raise Fault("no-such-team", team=team)
     return _state().teams[team]
 
 
@@ -181,10 +178,12 @@ def _meet_peers(state: _State, members: range) -> None:
         words.wait(line, Cmp.EQ, state.meetings[peer])
         start, stride, size = (words.poll(line + word) for word in (1, 2, 3))
         if (start, stride, size) != team:
-            raise invalid(
-                f"PE {me} is in a barrier of PEs {list(members)}, but PE {peer} is in one of PEs "
-                f"{list(range(start, start + size * stride, stride))}, so both would wait for ever",
-                "call the barriers of overlapping teams in the same order on all their members",
+            raise Fault(
+                "barriers-differ",
+                pe=me,
+                members=list(members),
+                peer=peer,
+                others=list(range(start, start + size * stride, stride)),
             )
 
 

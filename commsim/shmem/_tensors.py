@@ -13,7 +13,7 @@ from ..machine.pointer import Pointer, as_dtype
 from ..pipes import Pipe
 from ..runtime.host import Group
 from . import _checks as checks
-from ._checks import Pair, invalid
+from ._checks import Pair
 from ._moves import FLOAT32, HALVES, Rows
 
 SLOT_WORDS = 8
@@ -86,13 +86,13 @@ class ShmemTensor:
 
     def _require_data(self) -> Pointer:
         if self._data is None:
-            raise invalid(f"`{self.name}` has signals only, and no data to view or move", "use create_shmem_tensor")
+            raise Fault("signals-only", tensor=self.name)
         return self._data
 
     def _slots_on(self, pe: int, row: int) -> list[tuple[Pointer, int]]:
         """The slots of this view's tiles in one signal row, as runs: the first slot, and how many there are."""
         if not checks.integer("src_pe", row, 0) < self.group.size:
-            raise invalid(f"`src_pe` is {row}", f"`{self.name}` has signal rows 0 to {self.group.size - 1}")
+            raise Fault("no-such-signal-row", row=row, tensor=self.name, last=self.group.size - 1)
         if 0 in self.shape:
             return []
         down, across = (self._tile_range(axis) for axis in (0, 1))
@@ -104,10 +104,14 @@ class ShmemTensor:
         axis, low = self._axes[dimension], self._origin[dimension]
         high = low + self.shape[dimension]
         if not axis.is_edge(low) or not axis.is_edge(high):
-            raise invalid(
-                f"{('rows', 'columns')[dimension]} {low} to {high - 1} of `{self.name}` are no whole number of its "
-                f"{self._axes[0].tile} x {self._axes[1].tile} tiles, so they would share a signal with others",
-                f"create the tensor with view={self.shape}, or with a `tile` that divides the view",
+            raise Fault(
+                "part-of-a-tile",
+                axis=("rows", "columns")[dimension],
+                first=low,
+                last=high - 1,
+                tensor=self.name,
+                tile=f"{self._axes[0].tile} x {self._axes[1].tile}",
+                view=self.shape,
             )
         return range(axis.tiles_before(low), axis.tiles_before(high))
 
@@ -131,7 +135,7 @@ def create_shmem_tensor(
     part = whole if view is None else checks.pair("view", view, 1)
     cut = part if tile is None else checks.pair("tile", tile, 1)
     if as_dtype(dtype) not in _DTYPES:
-        raise invalid(f"`{name}` is of {as_dtype(dtype).name}", "use int32, float32, float16 or bfloat16")
+        raise Fault("tensor-type", name=name, dtype=as_dtype(dtype).name)
     data = group.alloc(whole, dtype, name=name)
     down, across = map(Axis, whole, part, cut)
     return _with_signals(group, name, f"{name}_signals", data, down, across)

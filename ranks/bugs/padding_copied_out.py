@@ -21,6 +21,7 @@ def reset_counts(table: Pointer, width: int) -> None:
     counts = cce.alloc_ub(BLOCK, np.int32)
     cce.set_vector_mask(0, (1 << width) - 1)
     cce.vector_dup(counts, 0, 1, 1, 1, 8, 8)
+    cce.set_vector_mask(-1, -1)  # the mask outlives the kernel
     sync(PIPE_V, PIPE_MTE3)
     for row in range(ROWS):
         cce.copy_ubuf_to_gm(table + row * width, counts, 0, 1, 1, 0, 0)

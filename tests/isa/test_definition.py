@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 import string
 
 import numpy as np
@@ -101,6 +102,12 @@ def fault_calls():
                 for code in codes:
                     if isinstance(code, ast.Constant):
                         yield code.value, {each.arg for each in node.keywords}
+    for path in sorted((ROOT / "commsim").rglob("*.h")):
+        for words in re.findall(
+            r'(?:require|engine::report)\([^;"]*"([a-z0-9]+-[a-z0-9 -]+)"', path.read_text("utf-8")
+        ):
+            code, *facts = words.split()
+            yield code, set(facts)
 
 
 def test_every_fault_gives_the_facts_that_its_words_need():

@@ -47,6 +47,10 @@ class GlobalVariables:
         self._written_back |= stores
 
 
+class OwnStores(dict[GlobalVariables, Stores]):
+    """Those of one core, by library. A Python kernel may call several C++ kernels in one launch."""
+
+
 @cache
 def variables_of(library: object) -> GlobalVariables:
     return GlobalVariables()

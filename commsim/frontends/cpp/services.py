@@ -17,7 +17,7 @@ from ...waits.spin import spin_of
 from . import composites
 from .addresses import LOCAL_SPACES, Addresses
 from .constructions import Constructions
-from .global_variables import GlobalVariables, Stores
+from .global_variables import GlobalVariables, OwnStores
 from .position import Position
 from .register_calls import Registers
 from .scalars import Scalars
@@ -33,7 +33,7 @@ class Services(Registers):
         self.addresses = Addresses(core)
         self.scalars = Scalars(core, self.addresses, position)
         self.constructions = Constructions(core, position)
-        self.global_stores: Stores = {}
+        self.global_stores = core.unit(OwnStores).setdefault(variables, {})
         self._variables = variables
         self._position = position
         self._saved: tuple[Mask, dict[str, int], set[str]] = Mask(), {}, set()

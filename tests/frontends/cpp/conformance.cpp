@@ -233,9 +233,9 @@ BARE(initialisations_race) { new (out) Pair(pair(GetBlockIdx())); }
 int64_t own_block;
 BARE(globals_are_per_core)
 {
-    static int calls;
+    static int calls, blocks = GetBlockNum();
     own_block = GetBlockIdx();
     calls++;
     SyncAll();
-    out[16 * GetBlockIdx()] = 10 * calls + own_block;
+    out[16 * GetBlockIdx()] = 5 * blocks * calls + own_block;
 }

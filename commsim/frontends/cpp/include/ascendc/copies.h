@@ -70,7 +70,7 @@ template <typename T>
 AscendC::DataCopyParams one_burst(uint32_t count)
 {
     const uint64_t blocks = count * sizeof(T) / AscendC::ONE_BLK_SIZE;
-    require(blocks <= UINT16_MAX, "DataCopy is given a count of more than 65535 blocks", "check the count");
+    require(blocks <= UINT16_MAX, "copy-too-long");
     if (const uint64_t rest = count * sizeof(T) % AscendC::ONE_BLK_SIZE) {
         engine::report("copy-drops-tail bytes elements", count * sizeof(T), rest / sizeof(T));
     }

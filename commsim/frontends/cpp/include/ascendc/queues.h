@@ -78,7 +78,7 @@ public:
     template <typename T>
     LocalTensor<T> GetWithOffset(uint32_t count, uint32_t byteOffset) const
     {
-        commsim::require(address, "a TBuf is used before it has memory", "call pipe.InitBuffer(buffer, bytes) first");
+        commsim::require(address, "tbuf-without-memory");
         return LocalTensor<T>::At(position, address + byteOffset, count * sizeof(T));
     }
 
@@ -148,8 +148,7 @@ public:
     TEventID FetchEventID(HardEvent event)
     {
         const uint8_t held = heldIds[static_cast<int>(event)];
-        commsim::require(held != 0xFF, "all 8 event ids between two pipes are in use",
-                         "use fewer queue buffers, or release ids with ReleaseEventID");
+        commsim::require(held != 0xFF, "no-free-event-id");
         return __builtin_ctz(~held);
     }
 
@@ -260,10 +259,8 @@ public:
     template <typename T>
     LocalTensor<T> AllocTensor()
     {
-        commsim::require(pipe, "a queue is used before it has memory",
-                         "call pipe.InitBuffer(queue, number, bytes) first");
-        commsim::require(HasIdleBuffer(), "AllocTensor finds every buffer of its queue taken",
-                         "call FreeTensor first, or give the queue more buffers in InitBuffer");
+        commsim::require(pipe, "queue-without-memory");
+        commsim::require(HasIdleBuffer(), "no-free-queue-buffer");
         while (slots[cursor].is_taken) cursor = (cursor + 1) % slotCount;
         commsim::Slot& slot = slots[cursor];
         cursor = (cursor + 1) % slotCount;
@@ -279,7 +276,7 @@ public:
     bool EnQue(const LocalTensor<T>& tensor)
     {
         commsim::Slot& slot = SlotOf(tensor);
-        commsim::require(VacantInQue(), "EnQue finds its queue full", "call DeQue first, or raise the queue's depth");
+        commsim::require(VacantInQue(), "queue-full");
         slot.filled = pipe->Raise(commsim::producer(userFrom, userTo), commsim::consumer(userFrom, userTo), slot.fill_id);
         waiting[(head + waitingCount++) % CAPACITY] = &slot;
         return true;
@@ -291,7 +288,7 @@ public:
     template <typename T>
     LocalTensor<T> DeQue()
     {
-        commsim::require(waitingCount, "DeQue finds its queue empty", "call EnQue first");
+        commsim::require(waitingCount, "queue-empty");
         commsim::Slot& slot = *waiting[head];
         head = (head + 1) % CAPACITY;
         waitingCount--;
@@ -355,8 +352,7 @@ private:
     {
         int i = 0;
         while (i < slotCount && tensor.address_.bufferAddr - static_cast<uint32_t>(slots[i].address) >= bytes) i++;
-        commsim::require(i < slotCount && slots[i].is_taken, "a queue is given a tensor that it has not handed out",
-                         "pass the tensor to the queue that allocated it, and free it only once");
+        commsim::require(i < slotCount && slots[i].is_taken, "foreign-tensor");
         return slots[i];
     }
 
@@ -374,7 +370,7 @@ class TQue : public TQueBind<commsim::start_of(position), commsim::end_of(positi
 
 inline AscendC::TPipe* GetTPipePtr()
 {
-    commsim::require(commsim::this_core().pipe, "GetTPipePtr is called before there is a TPipe", "declare one first");
+    commsim::require(commsim::this_core().pipe, "no-tpipe");
     return static_cast<AscendC::TPipe*>(commsim::this_core().pipe);
 }
 

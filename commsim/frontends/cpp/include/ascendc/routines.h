@@ -102,8 +102,7 @@ template <typename T, int32_t = -1, bool = false, bool = false>
 void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& work, const SumParams& p)
 {
     constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
-    commsim::require(p.n && p.n <= p.inner && p.inner * sizeof(T) % ONE_BLK_SIZE == 0,
-                     "Sum needs rows of whole 32-byte blocks, and an n from 1 to their length", "check the SumParams");
+    commsim::require(p.n && p.n <= p.inner && p.inner * sizeof(T) % ONE_BLK_SIZE == 0, "sum-rows");
     const auto add_up = [](const LocalTensor<T>& sums, const LocalTensor<T>& terms, uint32_t count) {
         WholeReduceSum(sums, terms, commsim::Lanes::counted(count), 1, 1, 1, DEFAULT_REPEAT_STRIDE);
     };

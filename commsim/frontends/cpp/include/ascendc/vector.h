@@ -76,7 +76,7 @@ public:
     void apply(bool is_set, Work work) const
     {
         if (skips_vector_work()) return;
-        require(count >= 0, "a vector call is given a negative count", "check the count");
+        require(count >= 0, "negative-count");
         if (AUTO_SYNC) pipe_barrier(PIPE_V);
         if (is_set && is_counted) set_mask_count();
         if (is_set) load();
@@ -312,7 +312,7 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, 
 {
     if (commsim::skips_vector_work()) return;
     const commsim::Conversion convert = commsim::conversion<T, U>(mode);
-    commsim::require(convert, "Cast has no instruction for these types and this rounding", "go through float or half");
+    commsim::require(convert, "no-such-cast");
     mask.apply(isSetMask, [&] {
         convert(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
                 p.srcRepStride);
