@@ -17,7 +17,7 @@ from .tools import find_tool
 HOME = Path(__file__).parent
 StrPath = str | os.PathLike[str]
 
-_INCLUDE = re.compile(rb'include\s*\(?\s*["<]([^">\n\0]+)[">]')
+INCLUDE = re.compile(rb'include\s*\(?\s*["<]([^">\n\0]+)[">]')
 _BY_CORE_KIND = re.compile(rb"__DAV_\w*(CUBE|VEC)__|\bg_coreType\b")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
 
@@ -30,6 +30,10 @@ class Recipe(Struct, frozen=True):
     defines: tuple[str, ...]
     """Each as `NAME=value`."""
     core_kind: str = "vector"
+    forwards: tuple[tuple[str, str], ...] = ()
+    """Names in `#include` lines that no folder resolves, each with the file that it stands for."""
+    wrapper: tuple[str, str] | None = None
+    """For an operator's kernel, the C++ that comes before the source and after it."""
 
     def reachable_files(self) -> dict[str, bytes]:
         """Every file that an `#include` could name, whatever the conditions around it, with its text.
@@ -37,42 +41,55 @@ class Recipe(Struct, frozen=True):
         A header that comes to hide another thus changes the digest too.
         """
         found: dict[str, bytes] = {}
-        waiting = [self.source]
+        waiting = [self.source, *(path for _, path in self.forwards)]
         while waiting:
             path = waiting.pop()
             if path not in found and os.path.isfile(path):
                 found[path] = contents(path)
                 folders = (os.path.dirname(path), *self.include)
-                names = map(os.fsdecode, _INCLUDE.findall(found[path]))
+                names = map(os.fsdecode, INCLUDE.findall(found[path]))
                 waiting += [normalize_path(os.path.join(folder, name)) for name in names for folder in folders]
         return found
 
     def digest(self) -> str:
-        compiler = os.path.realpath(find_tool("g++"))
-        status = os.stat(compiler)
-        paths = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
-        return digest_of(
-            (self, compiler, status.st_size, status.st_mtime_ns, paths, _own_digest(), self.reachable_files())
-        )
+        return digest_of((self, toolchain(), _own_digest(), self.reachable_files()))
 
     def differs_by_core_kind(self) -> bool:
         return any(_BY_CORE_KIND.search(text) for text in self.reachable_files().values())
 
 
+def toolchain() -> object:
+    """What every build depends on."""
+    compiler = os.path.realpath(find_tool("g++"))
+    status = os.stat(compiler)
+    paths = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
+    return compiler, status.st_size, status.st_mtime_ns, paths
+
+
 def make_recipe(path: StrPath, include: Iterable[StrPath] | StrPath, defines: Mapping[str, object]) -> Recipe:
-    source = _absolute("path", path)
+    source = absolute("path", path)
     if not os.path.isfile(source):
         state = "is no file" if os.path.exists(source) else "does not exist"
         raise InputError(f"the C++ source {source} {state}; a relative path starts at the working directory")
-    folders = [
-        _absolute("include", each) for each in ([include] if isinstance(include, str | os.PathLike) else include)
-    ]
+    folders = [absolute("include", each) for each in ([include] if isinstance(include, str | os.PathLike) else include)]
     for folder in folders:
         if not os.path.isdir(folder):
             raise InputError(f"`include` lists {folder}, which is no folder")
     if not isinstance(defines, Mapping):
         raise InputError(f"`defines` must be a dict, such as {{'TILE': 64}}, but is {defines!r}")
     return Recipe(source, tuple(folders), tuple(_definition(name, value) for name, value in defines.items()))
+
+
+def write_forwards(folder: Path, forwards: Iterable[tuple[str, str]]) -> list[str]:
+    """Make a header of each name that only includes its file, and return the options with which g++ finds them."""
+    listed = list(forwards)
+    root = os.path.join("./commsim_forwards", *["in"] * max((name.count("../") for name, _ in listed), default=0))
+    (folder / root).mkdir(parents=True)
+    for name, target in listed:
+        header = folder / root / os.path.normpath(name)
+        header.parent.mkdir(parents=True, exist_ok=True)
+        header.write_bytes(os.fsencode(f'#include "{target}"\n'))
+    return [f"-I{root}"]
 
 
 def contents(path: str) -> bytes:
@@ -87,9 +104,9 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(repr(value).encode(errors="backslashreplace")).hexdigest()[:32]
 
 
-def _absolute(key: str, path: StrPath) -> str:
+def absolute(key: str, path: StrPath) -> str:
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"`{key}` of native.load takes paths, but is given {path!r}")
+        raise InputError(f"`{key}` of load takes paths, but is given {path!r}")
     return normalize_path(os.path.join(os.getcwd(), os.path.expanduser(path)))
 
 

@@ -7,44 +7,66 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from ...errors import InputError
 from .build_recipe import Recipe, contents, digest_of
 from .lines import Place, call_lines
-from .parameters import Signature
+from .parameters import OperatorFacts, Signature
 
 _KEPT_BUILDS = 256
 
 
-class Build(msgspec.Struct, eq=False):
-    library: str
-    signatures: list[Signature]
+class Product(msgspec.Struct, eq=False):
+    """A file that the compiler has made."""
+
+    path: str
     sources: dict[str, str]
     """The digest of each of the user's files that went into it."""
+
+
+class Build(Product, eq=False):
+    """A library of kernels."""
+
+    signatures: list[Signature]
     lines: dict[int, tuple[Place, ...]]
     has_hidden_state: bool
+    operator: OperatorFacts | None
 
-    @property
-    def is_current(self) -> bool:
-        return os.path.isfile(self.library) and _digests(self.sources) == self.sources
+
+P = TypeVar("P", bound=Product)
 
 
 def load_or_build(recipe: Recipe) -> Build:
-    asked, folder = time.time(), _cache_root() / recipe.digest()
+    return cached(recipe.digest(), Build, lambda work: _build(recipe, work))
+
+
+def cached(digest: str, kind: type[P], make: Callable[[Path], P]) -> P:
+    """`make` is given an empty folder to work in, and must `keep` its file."""
+    asked, folder = time.time(), _cache_root() / digest
     try:
         with _locked(folder):
-            build = _stored(folder)
-            if build is None:
-                build = _build_once(recipe, folder, asked)
+            product = _stored(folder, kind)
+            if product is None:
+                product = _make_once(make, folder, asked)
                 _prune(folder.parent)
-            return build
+            return product
     except OSError as error:
         raise InputError(f"cannot keep a build in {folder}: {error.strerror}; set COMMSIM_CACHE to a folder") from None
+
+
+def keep(file: Path) -> str:
+    """Move a file out of the folder in which it was made, and into the cache."""
+    return str(file.replace(_named_by_content(file.parent.parent, file.read_bytes(), file.suffix)))
+
+
+def digests(paths: Iterable[str]) -> dict[str, str]:
+    return {path: digest_of(contents(path)) for path in paths}
 
 
 @contextmanager
@@ -55,45 +77,44 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _stored(folder: Path) -> Build | None:
+def _stored(folder: Path, kind: type[P]) -> P | None:
     with suppress(OSError, ValueError):
-        build = msgspec.convert(json.loads((folder / "build.json").read_bytes()), Build, str_keys=True)
-        if build.is_current and Path(build.library) == _library_path(folder, contents(build.library)):
-            return build
+        product = msgspec.convert(json.loads((folder / "build.json").read_bytes()), kind, str_keys=True)
+        path = Path(product.path)
+        if digests(product.sources) == product.sources and path == _named_by_content(
+            folder, path.read_bytes(), path.suffix
+        ):
+            return product
     return None
 
 
-def _build_once(recipe: Recipe, folder: Path, asked: float) -> Build:
+def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
     """A failure is kept only for those who were already waiting, since its cause may be gone by the next run."""
     failure = folder / "failure"
     if failure.exists() and failure.stat().st_mtime >= asked:
         raise InputError(os.fsdecode(failure.read_bytes()))
     try:
-        return _build(recipe, folder)
+        with tempfile.TemporaryDirectory(dir=folder) as work:
+            product = make(Path(work))
     except InputError as error:
         failure.write_bytes(os.fsencode(str(error)))
         raise
+    (folder / "build.json").write_text(json.dumps(msgspec.to_builtins(product)))
+    return product
 
 
-def _build(recipe: Recipe, folder: Path) -> Build:
+def _build(recipe: Recipe, work: Path) -> Build:
     from .compiler import compile_recipe  # reading debug information takes a library that is slow to import
 
-    with tempfile.TemporaryDirectory(dir=folder) as work:
-        compiled = compile_recipe(recipe, Path(work))
-        library = str(compiled.library.replace(_library_path(folder, compiled.library.read_bytes())))
-    lines = call_lines(library, compiled.sources)
-    build = Build(library, compiled.signatures, _digests(compiled.sources), lines, compiled.has_hidden_state)
-    (folder / "build.json").write_text(json.dumps(msgspec.to_builtins(build)))
-    return build
+    made = compile_recipe(recipe, work)
+    library = keep(made.library)
+    lines = call_lines(library, made.sources)
+    return Build(library, digests(made.sources), made.signatures, lines, made.has_hidden_state, made.operator)
 
 
-def _library_path(folder: Path, image: bytes) -> Path:
-    """Named by its content, because a process loads one path only once."""
-    return folder / f"{hashlib.sha256(image).hexdigest()[:16]}.so"
-
-
-def _digests(paths: Iterable[str]) -> dict[str, str]:
-    return {path: digest_of(contents(path)) for path in paths}
+def _named_by_content(folder: Path, image: bytes, suffix: str) -> Path:
+    """A process loads one path only once."""
+    return folder / f"{hashlib.sha256(image).hexdigest()[:16]}{suffix}"
 
 
 def _prune(root: Path) -> None:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import InputError
-from .build_recipe import HOME, Recipe
+from .build_recipe import HOME, Recipe, contents, write_forwards
+from .compiler_output import compile_error, link_error, sources_of, undeclared_name
 from .declarations import generated_headers
 from .entry import entry_source
-from .lines import normalize_path
 from .on_demand import HEADERS, Passage, undeclared_names
-from .parameters import Signature
+from .operator_facts import read_operator_facts
+from .parameters import OperatorFacts, Signature
 from .signatures import read_signatures
 from .tools import Output, read_tool, run_tool
 
@@ -41,13 +42,8 @@ _STATELESS = re.compile(
     rf"|__popcount|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
     r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|round|sin|sqrt|tanh)f?$"
 )
-_ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?.*?(?:fatal )?error: (.*)", re.MULTILINE)
-_UNDECLARED = re.compile(
-    r"'(\w+)'(?: in namespace '[\w:]+')? (?:was not declared|has not been|does not name|is not a member|that depend)"
-)
-_REQUIRED_FROM = re.compile(r"^(.*?):(\d+):\d+: +required from", re.MULTILINE)
-_UNDEFINED = re.compile(r"^(?:\S*ld: )?(.*?:\d+)?.*undefined reference to `(.*)'", re.MULTILINE)
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)$', re.MULTILINE)
+_KEY_TEST = re.compile(r"\bif(?=\s*\((?:\s*TILING_KEY_IS\s*\(\s*\w+\s*\)\s*(?:\|\|)?)+\))")
 _RESERVED = re.compile(r"_[_A-Z]|COMMSIM_")  # such macros are options of the compiler, its library or commsim
 
 
@@ -58,6 +54,7 @@ class Compiled(NamedTuple):
     """The user's files that the compiler read."""
     has_hidden_state: bool
     """Whether the kernels may keep state in a library, where no hook sees it."""
+    operator: OperatorFacts | None
 
 
 def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
@@ -71,8 +68,10 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     files = ("-I.", f"-I{HOME}", f"-I{_HEADERS}", "entry.cpp", "kernels.o", "-o", "kernels.so")
     linked = run_tool("g++", *_COMMON, "-O1", *linking, *files, folder=str(folder))
     if not linked.is_ok:
-        raise _link_error(recipe, linked)
-    return Compiled(folder / "kernels.so", signatures, _sources(folder / "kernels.d"), _has_hidden_state(folder))
+        raise link_error(recipe.source, linked)
+    sources = {recipe.source, *sources_of(folder / "kernels.d")}
+    operator = read_operator_facts(str(folder / "kernels.o")) if recipe.wrapper else None
+    return Compiled(folder / "kernels.so", signatures, sources, _has_hidden_state(folder), operator)
 
 
 def _compile_kernels(recipe: Recipe, folder: Path) -> None:
@@ -84,17 +83,56 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
         *_by_version(),
         *(f"-D{each}" for each in (*_predefined(recipe), *reserved)),
         *(f"-I{each}" for each in (*recipe.include, _HEADERS, _HEADERS / "distributed", ".")),
+        *write_forwards(folder, recipe.forwards),
         f"-fdebug-prefix-map={folder.resolve()}=generated",  # so that a second build has the same bytes and sites
-        *("-include", "commsim_start.h", "-include", "commsim_defines.h", "-x", "c++", recipe.source),
+        *("-include", "commsim_start.h", "-include", "commsim_defines.h", "-x", "c++", *_source(recipe, folder)),
     )
     defines = [f"#define {each.replace('=', ' ', 1)}" for each in recipe.defines if not _RESERVED.match(each)]
     (folder / "commsim_defines.h").write_bytes(os.fsencode("\n\n".join(['#line 1 "<defines>"', *defines, ""])))
     (folder / "commsim_start.h").write_text(_start_header([]))
     preprocessed = run_tool("g++", *options, "-E", folder=str(folder))  # a real error comes again below
-    (folder / "commsim_start.h").write_text(_start_header(_passages(preprocessed.text)))
-    output = run_tool("g++", *options, "-MMD", "-c", "-o", "kernels.o", folder=str(folder))
-    if not output.is_ok:
-        raise _compile_error(recipe, output)
+    passages, early = _passages(preprocessed.text), list[str]()
+    (folder / "commsim_start.h").write_text(_start_header(passages))
+    while not (output := run_tool("g++", *options, "-MMD", "-c", "-o", "kernels.o", folder=str(folder))).is_ok:
+        header = _late_header(output, passages) if recipe.wrapper else None
+        if header is None or header in (recipe.source, *early):
+            raise compile_error(recipe.source, output)
+        early.insert(0, header)
+        _source(recipe, folder, early)
+
+
+def _late_header(output: Output, passages: Sequence[Passage]) -> str | None:
+    """The header that defines a struct only after the source has used it.
+
+    Operators are published with such an order of `#include` lines. Moving the header up changes no meaning.
+    """
+    if (name := undeclared_name(output)) is None:
+        return None
+    definition = re.compile(rf"^struct {name}\s*\{{", re.MULTILINE)
+    return next((each.path for each in passages if each.is_users and definition.search(each.text)), None)
+
+
+def _source(recipe: Recipe, folder: Path, early: Sequence[str] = ()) -> list[str]:
+    """The options that name the source. An operator's is compiled from a copy, whose lines keep their place.
+
+    In the copy, a test of the tiling key is an `if constexpr`, so that the other keys' templates are not instantiated.
+    """
+    if recipe.wrapper is None:
+        return [recipe.source]
+    before, after = recipe.wrapper
+    text = _KEY_TEST.sub(r"if constexpr", os.fsdecode(contents(recipe.source)).removeprefix("\ufeff"))
+    name = re.sub(r'(["\\])', r"\\\1", recipe.source)
+    lines = [
+        before,
+        *(f'#include "{header}"' for header in early),
+        f'#line 1 "{name}"',
+        text,
+        "",
+        '#line 1 "./commsim_wrapper.cpp"',
+        after,
+    ]
+    (folder / "commsim_source.cpp").write_bytes(os.fsencode("\n".join(lines)))
+    return ["-iquote", os.path.dirname(recipe.source), "./commsim_source.cpp"]
 
 
 def _passages(preprocessed: str) -> list[Passage]:
@@ -139,41 +177,3 @@ def _predefined(recipe: Recipe) -> list[str]:
     """The vendor's compiler builds a source once for each kind of core."""
     unit = "CUBE" if recipe.core_kind == "cube" else "VEC"
     return ["__COMMSIM__", "__CCE_AICORE__=220", "__NPU_ARCH__=2201", f"__DAV_C220_{unit}__", f"__DAV_{unit}__"]
-
-
-def _sources(rule: Path) -> set[str]:
-    """The files that a make rule depends on, other than commsim's own."""
-    words = re.findall(r"(?:\\[ \t#]|\S)+", os.fsdecode(rule.read_bytes()).replace(" \\\n", " "))
-    paths = (re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$") for word in words)
-    return {normalize_path(path) for path in paths if _is_users(path)}
-
-
-def _is_users(path: str) -> bool:
-    return os.path.isabs(path) and not path.startswith(str(HOME))
-
-
-def _compile_error(recipe: Recipe, output: Output) -> InputError:
-    first = _ERROR.search(output.stderr)
-    if first is None:
-        return InputError(f"g++ fails on {recipe.source}: {output.stderr.strip() or 'it gives no reason'}")
-    message = f"cannot compile {recipe.source}: {first[0]}"
-    callers = _REQUIRED_FROM.findall(output.stderr, 0, first.start())
-    if first[1] and not _is_users(first[1]) and (caller := next((c for c in callers if _is_users(c[0])), None)):
-        message += f" (for the call at {caller[0]}:{caller[1]})"
-    if missing := _UNDECLARED.search(first[3]):
-        message += f"; if `{missing[1]}` is the vendor's, then commsim lacks it"
-    elif "No such file" in first[3]:
-        message += "; list its folder in `include`"
-    return InputError(message)
-
-
-def _link_error(recipe: Recipe, output: Output) -> InputError:
-    missing = _UNDEFINED.search(output.stderr)
-    if missing is None:
-        return InputError(f"cannot link {recipe.source}: {output.stderr.strip()}")
-    where = f" at {missing[1]}" if missing[1] else ""
-    if missing[2].startswith("__tsan_atomic"):
-        return InputError(f"cannot link {recipe.source}: an atomic of C++ is used{where}; use an atomic instruction")
-    return InputError(
-        f"cannot link {recipe.source}: `{missing[2]}` is used{where}, but neither the source nor commsim defines it"
-    )

@@ -24,7 +24,7 @@ class Library:
         for source in build.sources:  # a saved run's inputs are the files that its job has read
             source_lines(source)
         try:
-            self._handle = handle = ctypes.PyDLL(build.library)  # a callback may switch greenlets, so the GIL stays
+            self._handle = handle = ctypes.PyDLL(build.path)  # a callback may switch greenlets, so the GIL stays
         except OSError as error:
             raise InputError(
                 f"cannot load the compiled kernels: {error}; COMMSIM_CACHE chooses another folder"
@@ -48,7 +48,7 @@ class Library:
         """The lines of a call, from the function that holds it to the innermost one that is inlined there."""
         build = self._build
         if return_offset not in build.lines:
-            build.lines.update(look_up(build.library, [return_offset], build.sources))
+            build.lines.update(look_up(build.path, [return_offset], build.sources))
         return build.lines[return_offset]
 
 

@@ -23,7 +23,8 @@ class Module:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._builds = {"vector": load_or_build(recipe)}
-        is_built_twice = recipe.differs_by_core_kind()
+        operator = self._builds["vector"].operator
+        is_built_twice = recipe.differs_by_core_kind() and not (operator and operator.task_type == "vector")
         self._builds["cube"] = (
             load_or_build(replace(recipe, core_kind="cube")) if is_built_twice else self._builds["vector"]
         )
@@ -44,7 +45,7 @@ class Module:
 
     def _build_for(self, core_kind: str) -> Build:
         """A module may have travelled to a machine, or outlived a cache, that lacks its library."""
-        if not os.path.exists(self._builds[core_kind].library):
+        if not os.path.exists(self._builds[core_kind].path):
             self._builds = Module(self._recipe)._builds
         return self._builds[core_kind]
 
@@ -84,5 +85,8 @@ def load(
     `auto_sync=False` stands for the vendor's `--cce-auto-sync=off`. Whatever keeps the source from being built raises
     `commsim.InputError`.
     """
-    recipe = make_recipe(path, include or (), defines or {})
-    return Module(recipe if auto_sync else replace(recipe, defines=(*recipe.defines, "COMMSIM_NO_AUTO_SYNC=1")))
+    return Module(with_auto_sync(make_recipe(path, include or (), defines or {}), auto_sync))
+
+
+def with_auto_sync(recipe: Recipe, is_on: bool) -> Recipe:
+    return recipe if is_on else replace(recipe, defines=(*recipe.defines, "COMMSIM_NO_AUTO_SYNC=1"))

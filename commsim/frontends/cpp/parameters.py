@@ -84,6 +84,30 @@ class Signature(Struct, frozen=True):
             raise InputError(f"kernel `{self.name}`: {error}") from None
 
 
+class Member(Struct, frozen=True, array_like=True):
+    """A number or a pointer in a struct, or `count` of them that are `stride` bytes apart."""
+
+    offset: int
+    size: int
+    count: int = 0
+    stride: int = 0
+
+
+class Layout(Struct, frozen=True):
+    size: int
+    members: dict[str, Member]
+    """Those of an inner struct have a dot in their names."""
+
+
+class OperatorFacts(Struct, frozen=True):
+    """What an operator's compiled kernel says about its launch."""
+
+    task_type: str
+    """A kind of launch, or the vendor's name of one that commsim lacks."""
+    contexts: list[Layout]
+    """The structs through which it reads HCCL's context."""
+
+
 def _pack(name: str, wanted: Type, value: Any) -> bytes:
     if wanted.kind is Kind.POINTER and (value is None or isinstance(value, Pointer)):
         return (0 if value is None else _address(name, wanted, value)).to_bytes(ADDRESS_BYTES, "little")

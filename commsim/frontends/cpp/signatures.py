@@ -7,8 +7,8 @@ from elftools.elf.elffile import ELFFile
 
 from .parameters import Field, Kind, Parameter, Signature, Type
 
-_TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
-_RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type")
+TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
+RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type")
 _ENCODINGS = {2: "bool", 4: "float{}", 5: "int{}", 6: "int{}", 7: "uint{}", 8: "uint{}"}
 _HALVES = {"Float16<10>": "float16", "Float16<7>": "bfloat16"}
 _OTHER = Type(Kind.OTHER)
@@ -36,10 +36,10 @@ def read_signatures(path: str) -> list[Signature]:
 def _definitions(scope: Any, wanted: set[str]) -> Iterator[Signature]:
     for entry in scope.iter_children():
         if entry.tag == "DW_TAG_subprogram" and "DW_AT_low_pc" in entry.attributes:
-            name = _name(entry, "DW_AT_linkage_name") or _name(entry)
+            name = name_of(entry, "DW_AT_linkage_name") or name_of(entry)
             if name in wanted:
                 listed = [each for each in entry.iter_children() if each.tag == "DW_TAG_formal_parameter"]
-                parameters = (Parameter(_name(each) or str(n), _type(each)) for n, each in enumerate(listed, 1))
+                parameters = (Parameter(name_of(each) or str(n), _type(each)) for n, each in enumerate(listed, 1))
                 yield Signature(name, tuple(parameters), _type(entry))
 
 
@@ -55,7 +55,7 @@ def _holder(entry: Any, attribute: str) -> Any:
     return entry
 
 
-def _name(entry: Any, attribute: str = "DW_AT_name") -> str:
+def name_of(entry: Any, attribute: str = "DW_AT_name") -> str:
     holder = _holder(entry, attribute)
     return "" if holder is None else str(holder.attributes[attribute].value.decode())
 
@@ -67,19 +67,19 @@ def _type(owner: Any, is_pointee: bool = False) -> Type:
         return Type(Kind.VOID)
     entry = holder.get_DIE_from_attribute("DW_AT_type")
     size = entry.attributes["DW_AT_byte_size"].value if "DW_AT_byte_size" in entry.attributes else 0
-    if entry.tag in _TRANSPARENT or entry.tag == "DW_TAG_enumeration_type":
+    if entry.tag in TRANSPARENT or entry.tag == "DW_TAG_enumeration_type":
         return _type(entry, is_pointee)
     if entry.tag == "DW_TAG_base_type" and size <= 8 and entry.attributes["DW_AT_encoding"].value in _ENCODINGS:
         return Type(Kind.NUMBER, _ENCODINGS[entry.attributes["DW_AT_encoding"].value].format(8 * size))
-    if entry.tag in _RECORDS and _name(entry) in _HALVES:
-        return Type(Kind.NUMBER, _HALVES[_name(entry)])
+    if entry.tag in RECORDS and name_of(entry) in _HALVES:
+        return Type(Kind.NUMBER, _HALVES[name_of(entry)])
     if is_pointee:
         return _OTHER
     if entry.tag == "DW_TAG_pointer_type":
         return Type(Kind.POINTER, _type(entry, is_pointee=True).element)
     if entry.tag == "DW_TAG_array_type":
         return _array(entry)
-    return _record(entry, size) if entry.tag in _RECORDS else _OTHER
+    return _record(entry, size) if entry.tag in RECORDS else _OTHER
 
 
 def _array(entry: Any) -> Type:
@@ -99,6 +99,6 @@ def _record(entry: Any, size: int) -> Type:
         if member.tag == "DW_TAG_inheritance" or "DW_AT_bit_size" in member.attributes:
             return _OTHER
         if member.tag == "DW_TAG_member" and place is not None:
-            fields.append(Field(_name(member), place.value, _type(member)))
+            fields.append(Field(name_of(member), place.value, _type(member)))
     is_plain = fields and all(field.type.kind is not Kind.OTHER for field in fields)
     return Type(Kind.STRUCT, fields=tuple(fields), size=size) if is_plain else _OTHER

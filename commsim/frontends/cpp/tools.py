@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from threading import Lock
 from typing import NamedTuple
@@ -32,10 +32,17 @@ def find_tool(name: str) -> str:
 
 
 def run_tool(name: str, *arguments: str, stdin: str = "", folder: str | None = None) -> Output:
-    command, environment = [find_tool(name), *arguments], {**os.environ, "LC_ALL": "C"}
+    return run_program([find_tool(name), *arguments], stdin.encode(), folder)
+
+
+def run_program(
+    command: list[str], stdin: bytes, folder: str | None = None, environment: Mapping[str, str] | None = None
+) -> Output:
+    """`environment` is added to this process's."""
+    variables = {**os.environ, "LC_ALL": "C", **(environment or {})}
     try:
         with _default_sigchld():
-            done = subprocess.run(command, input=stdin.encode(), capture_output=True, cwd=folder, env=environment)
+            done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=variables)
     except OSError as error:
         raise InputError(f"cannot run `{command[0]}`: {error.strerror}; install g++ again") from None
     return Output(done.returncode == 0, os.fsdecode(done.stdout), os.fsdecode(done.stderr))

@@ -59,6 +59,9 @@ namespace Std {
 
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
 
+template <typename T, typename U>
+using IsSame = std::is_same<T, U>;
+
 template <typename T>
 constexpr T min(T a, T b) { return b < a ? b : a; }
 template <typename T>

@@ -55,9 +55,10 @@ constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 
 // A workspace starts with the part that the vendor's libraries keep for themselves.
 constexpr uint32_t RESERVED_WORKSPACE = 16 << 20;
-inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return workspace + RESERVED_WORKSPACE; }
-inline void SetSysWorkspace(GM_ADDR) {}
-inline void SetSysWorkspaceForce(GM_ADDR) {}
+inline GM_ADDR GetSysWorkSpacePtr() { return commsim::this_core().workspace; }
+inline void SetSysWorkspaceForce(GM_ADDR workspace) { commsim::this_core().workspace = workspace; }
+inline void SetSysWorkspace(GM_ADDR workspace) { SetSysWorkspaceForce(GetSysWorkSpacePtr() ?: workspace); }
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return (GetSysWorkSpacePtr() ?: workspace) + RESERVED_WORKSPACE; }
 
 inline void ICachePreLoad(int64_t) {}
 
@@ -82,6 +83,8 @@ template <typename... Values>
 void PRINTF(const char* format, Values... values) { std::printf(format, values...); }
 
 } // namespace AscendC
+
+using AscendC::GetSysWorkSpacePtr;
 
 #ifdef __DAV_CUBE__
 constexpr int32_t g_coreType = AscendC::AIC;

@@ -65,6 +65,8 @@ struct CorePlacement {
     bool is_mixed;
     void* pipe; // its TPipe, once it has one
     bool has_used_offsets;
+    unsigned char* workspace; // with the vendor's part at its start
+    const struct GroupContext* groups; // of an operator, in the order of its definition
 };
 CorePlacement& this_core();
 

@@ -1,2 +1,4 @@
-// Operators include this for the tiling structs of the high-level APIs, which commsim lacks. Most use none of them.
+// The tiling structs of the high-level APIs.
 #pragma once
+
+#include "../ascendc/api_tilings.h"

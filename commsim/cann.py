@@ -1,0 +1,68 @@
+"""Operators in CANN's layout, run as they stand in their repositories."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .frontends.cpp.build_recipe import StrPath
+from .frontends.cpp.host.call_arguments import CallArguments, Input
+from .frontends.cpp.host.discovery import find_operator
+from .frontends.cpp.host.host_half import HostHalf, Plan, Tiling
+from .frontends.cpp.host.launching import launch
+from .frontends.cpp.host.requests import Refused
+from .machine.pointer import Pointer
+from .runtime.host import Rank
+
+__all__ = ["Operator", "Refused", "Tiling", "load"]
+
+
+class Operator:
+    """One operator. Call it in `main`, with its inputs and attributes by the names of its definition."""
+
+    def __init__(self, host: HostHalf) -> None:
+        self._host = host
+        self.name = host.definition.name
+
+    def __call__(
+        self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object
+    ) -> dict[str, Any]:
+        """Infer the outputs, run the tiling, and launch the kernel that it chose. Returns the outputs by name.
+
+        `outputs` maps a name to `(shape, dtype)`, in place of what shape inference gives, or to the array or the
+        pointer that the output starts as.
+        """
+        return launch(rank, self._host, *self._plan(rank, arguments, outputs))
+
+    def tiling(self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object) -> Tiling:
+        """What the tiling chooses for such a call. Nothing is launched."""
+        return self._plan(rank, arguments, outputs)[1].tiling
+
+    def __repr__(self) -> str:
+        return f"<operator {self._host.definition}>"
+
+    def _plan(self, rank: Rank, given: Mapping[str, object], outputs: object) -> tuple[CallArguments, Plan]:
+        def read(value: Input) -> bytes:
+            return (rank.to_host(value) if isinstance(value, Pointer) else np.asarray(value)).tobytes()
+
+        if not isinstance(rank, Rank):
+            raise InputError(f"the first argument of {self.name} is the rank that `main` is given, not {rank!r}")
+        arguments = CallArguments(self._host.definition.on(rank.chip), given, {} if outputs is None else outputs)
+        return arguments, self._host.plan(rank.chip, rank.world.window_bytes, arguments, read)
+
+
+def load(
+    path: StrPath,
+    name: str | None = None,
+    include: Iterable[StrPath] | None = None,
+    defines: Mapping[str, object] | None = None,
+    *,
+    auto_sync: bool | None = None,
+) -> Operator:
+    """Compile the host half of the operator under `path`, or take it from the cache. `name` picks one of several.
+
+    `include` and `defines` serve both halves. `auto_sync` is on unless the operator's CMakeLists.txt turns it off.
+    Whatever keeps the operator from being built raises `commsim.InputError`.
+    """
+    return Operator(HostHalf(find_operator(path, name), include or (), defines or {}, auto_sync))

@@ -1,0 +1,66 @@
+"""HCCL's context of one group, laid out as the kernel declares it.
+
+Each repository has its own copy of these structs, and the copies differ. So members are filled by their names. A2 and
+the 950 list all windows in arrays. A3 has the rank's own windows, and a pointer to a small struct for each peer.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from ....machine.device import Device
+from ....machine.pointer import Pointer
+from ....memory.address import Window
+from ....memory.pattern import Array
+from ....memory.space import Windows
+from ..parameters import Layout
+
+_SUFFIXES = {Window.DATA: "In", Window.STATUS: "Exp", Window.DEBUG: "Out"}
+_OWN_RANK = ("rankId", "localUsrRankId", "topoInfo.userRank")
+_GROUP_SIZE = ("rankNum", "rankDim", "rankSize", "remoteResNum", "topoInfo.userRankSize")
+_UNDECLARED = Layout(8, {})
+
+
+def make_context(
+    device: Device, group: Windows, layouts: Sequence[Layout], upload: Callable[[Array, str], Pointer]
+) -> Pointer:
+    """`upload` puts bytes into GM, under a name."""
+    members, arena = range(len(group.members)), device.arena
+    own, values = group.members.index(device.rank), dict[str, int | Sequence[int]]()
+    bases = {
+        suffix: [arena.window_base(group.first_slot + member, window) for member in members]
+        for window, suffix in _SUFFIXES.items()
+    }
+    for suffix, addresses in bases.items():
+        values |= {f"windows{suffix}": addresses, f"localWindows{suffix}": addresses[own]}
+    values |= dict.fromkeys(_OWN_RANK, own) | dict.fromkeys(_GROUP_SIZE, len(members))
+    values |= {"winSize": arena.window_sizes[Window.DATA], "winExpSize": arena.window_sizes[Window.STATUS]}
+
+    peer = next((each for each in layouts if "windowsIn" in each.members and not _is_whole(each)), None)
+    wholes = sorted(filter(_is_whole, layouts), key=lambda each: _is_a3(each) != (device.chip.family == "A3"))
+    layout = wholes[0] if wholes else _UNDECLARED
+    if peer and _is_a3(layout):
+        ranks = [{"remoteUsrRankId": member, "remoteWorldRank": group.members[member]} for member in members]
+        rows = [ranks[m] | {f"windows{suffix}": each[m] for suffix, each in bases.items()} for m in members]
+        table = upload(np.concatenate([_filled(peer, row) for row in rows]), f"{group.name}_peers")
+        values["remoteRes.nextDevicePtr"] = [int(table) + member * peer.size for member in members]
+    return upload(_filled(layout, values), f"{group.name}_hccl_context")
+
+
+def _is_a3(layout: Layout) -> bool:
+    return "localWindowsIn" in layout.members
+
+
+def _is_whole(layout: Layout) -> bool:
+    return _is_a3(layout) or bool(layout.members["windowsIn"].count)
+
+
+def _filled(layout: Layout, values: Mapping[str, int | Sequence[int]]) -> Array:
+    """All other members are zero."""
+    data = bytearray(layout.size)
+    for name, member in layout.members.items():
+        value = values.get(name, ())
+        for place, each in enumerate([value] if isinstance(value, int) else value[: member.count]):
+            start = member.offset + place * member.stride
+            data[start : start + member.size] = (each % (1 << 8 * member.size)).to_bytes(member.size, "little")
+    return np.frombuffer(data, np.uint8)

@@ -1,0 +1,110 @@
+"""An operator's kernel, built for one choice of types and one tiling key, as the vendor's build would."""
+
+import os
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ....chips import Chip
+from ....errors import InputError
+from ....memory.address import MAX_GROUPS
+from ..build_recipe import Recipe
+from ..module import Module, with_auto_sync
+from .discovery import code_of
+from .op_def import OpDef
+from .repository import Repository
+from .tensor_types import TYPES, kernel_macros
+from .vendor_headers import KERNEL_HEADERS, kernel_header
+
+_WRAPPER = "commsim_operator"
+_950_MACROS = {"__CCE_AICORE__": 310, "__NPU_ARCH__": 3510, "__DAV_C310__": 1}
+_TASK_TYPES = {0: "vector", 1: "cube", 4: "vector", 5: "cube", 6: "ASCENDC_TPL_MIX_AIC_1_1", 7: "mix"}
+_KEYED_STRUCT = re.compile(r'\bREGISTER_TILING_FOR_TILINGKEY\s*\(\s*"([^"]*)"\s*,\s*([\w:]+)\s*\)')
+_DEFAULT_STRUCT = re.compile(r"\bREGISTER_TILING_DEFAULT\s*\(\s*([\w:]+)\s*\)")
+
+
+class Variant(Struct, frozen=True):
+    """All that a build of the kernel depends on, apart from its sources."""
+
+    chip: Chip
+    types: tuple[int, ...]
+    """Of the inputs, and then the outputs."""
+    key: int
+    structs: tuple[tuple[str, str], ...]
+    """The names and the members of the tiling structs that only the host half declares."""
+    struct_name: str
+    template_arguments: tuple[tuple[bool, int], ...]
+    """Each is a type's number, or else a value."""
+    task_type: int
+    """Negative unless a template key chooses it."""
+
+
+class OperatorKernel:
+    """Takes the inputs, the outputs, the workspace and the tiling data, and then three arguments for each group."""
+
+    def __init__(self, recipe: Recipe, entry: str, task_type: int) -> None:
+        module = Module(recipe)
+        self._kernel = getattr(module, _WRAPPER)
+        self.__name__ = entry
+        facts = module._build_for("vector").operator
+        assert facts is not None
+        self.contexts = facts.contexts
+        self.kind = _TASK_TYPES.get(task_type, facts.task_type)
+        if self.kind not in ("vector", "cube", "mix"):
+            raise InputError(f"{entry} asks for {self.kind}, but commsim lacks that kind of launch")
+
+    def __call__(self, *arguments: object) -> None:
+        self._kernel(*arguments)
+
+
+def kernel_recipe(
+    options: Recipe, repository: Repository, definition: OpDef, entry: str, variant: Variant, auto_sync: bool
+) -> Recipe:
+    """`options` has the source, and the user's folders and macros."""
+    macros = kernel_macros() | (_950_MACROS if variant.chip.family == "950" else {})
+    macros |= {"TILING_KEY_VAR": f"{variant.key}UL", "COMMSIM_TILING_KEY": f"{variant.key}UL"}
+    for parameter, number in zip((*definition.inputs, *definition.outputs), variant.types, strict=True):
+        name = re.sub(r"\W", "_", parameter.name).upper()
+        macros |= {f"ORIG_DTYPE_{name}": TYPES[number].name, f"FORMAT_{name}": "FORMAT_ND"}
+        macros[f"DTYPE_{name}"] = TYPES[number].cpp or TYPES[number].name
+    if struct := _tiling_struct(options.source, variant):
+        macros["COMMSIM_TILING_STRUCT"] = struct
+    structs = {name: members for name, members in variant.structs if name != "TCubeTiling"}
+    before = ['#include "kernel_operator.h"', *(f"struct alignas(8) {n} {{ {each}}};" for n, each in structs.items())]
+    searched = (*options.include, str(KERNEL_HEADERS), os.path.dirname(options.source))
+    recipe = replace(
+        options,
+        defines=(*(f"{name}={value}" for name, value in macros.items()), *options.defines),
+        forwards=repository.forwards(options.source, searched, kernel_header, is_kernel=True),
+        wrapper=("\n".join(before), _wrapper(entry, variant)),
+    )
+    return with_auto_sync(recipe, auto_sync)
+
+
+def _tiling_struct(source: str, variant: Variant) -> str:
+    """The type that GET_TILING_DATA declares, unless it is simply the one of REGISTER_TILING_DEFAULT."""
+    code = code_of(source)
+    if variant.struct_name or not (keyed := _KEYED_STRUCT.findall(code)):
+        return variant.struct_name
+    struct = default[1] if (default := _DEFAULT_STRUCT.search(code)) else "void"
+    for condition, name in reversed(keyed):
+        struct = f"std::conditional_t<({' '.join(condition.split())}), {name}, {struct}>"
+    return f"std::remove_reference_t<decltype(std::declval<{struct}>())>"
+
+
+def _wrapper(entry: str, variant: Variant) -> str:
+    """The function that is launched. Like the vendor's, it gives the entry only the user's part of the workspace."""
+    tensors = [f"__tensor{place}" for place in range(len(variant.types))]
+    parameters = [f"GM_ADDR {name}" for name in (*tensors, "__workspace", "__tiling")]
+    parameters += [f"GM_ADDR __c{n}, TileOp::CommContext* __w{n}, int64_t __n{n}" for n in range(MAX_GROUPS)]
+    groups = ", ".join(f"{{__c{n}, __w{n}, __n{n}}}" for n in range(MAX_GROUPS))
+    passed = (*tensors, "AscendC::GetUserWorkspace(__workspace)", "__tiling")
+    template = ", ".join(TYPES[value].cpp if is_type else str(value) for is_type, value in variant.template_arguments)
+    return f"""extern "C" void {_WRAPPER}({", ".join(parameters)}) {{
+        const commsim::GroupContext __groups[] = {{{groups}}};
+        commsim::this_core().groups = __groups;
+        AscendC::SetSysWorkspaceForce(__workspace);
+        {entry}{f"<{template}>" if template else ""}({", ".join(f"commsim::AnyPointer{{{each}}}" for each in passed)});
+    }}
+"""

@@ -1,0 +1,94 @@
+"""The repository around an operator, which has the headers and the common sources that its build files would name."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from ..build_recipe import INCLUDE, contents
+from ..lines import normalize_path
+
+SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
+_SKIPPED = frozenset(("test", "tests", "stub", "build", "build_out", "node_modules", "__pycache__"))
+_PRIVATE = frozenset(("op_host", "op_kernel", "op_api", "op_graph", "examples"))
+_SYSTEM = ("/usr/include", "/usr/local/include")
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """In a fixed order, and without tests, stubs and what a build has left."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(each for each in folders if each not in _SKIPPED and each[0] != ".")
+        yield from (Path(parent, name) for name in sorted(names))
+
+
+class Repository:
+    def __init__(self, operator: Path) -> None:
+        """`operator` is the folder that holds op_host/."""
+        self._operator = operator
+
+    def __reduce__(self) -> tuple[type["Repository"], tuple[Path]]:
+        return Repository, (self._operator,)
+
+    @cached_property
+    def root(self) -> Path:
+        """The checkout. Without git, the outermost of the enclosing CMake projects."""
+        root = self._operator
+        for folder in (root, *root.parents):
+            if (folder / ".git").exists():
+                return folder
+            root = folder if (folder / "CMakeLists.txt").exists() else root
+        return root
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found: dict[str, list[Path]] = {}
+        for path in dict.fromkeys([*files_under(self._operator), *files_under(self.root)]):
+            found.setdefault(path.name, []).append(path)
+        return found
+
+    def sources(self) -> list[Path]:
+        """The host's, with the likeliest to belong to the operator first."""
+        paths = (path for name, each in self._by_name.items() if name.endswith(SOURCE_SUFFIXES) for path in each)
+        return sorted((path for path in paths if "op_kernel" not in path.parts), key=self._distance)
+
+    def forwards(
+        self, source: str, include: Iterable[str], own_header: Callable[[str], str | None], is_kernel: bool
+    ) -> tuple[tuple[str, str], ...]:
+        """The file for each name that `source` may come to include, and that no folder of `include` has."""
+        found: dict[str, str | None] = {}
+        seen, waiting, folders = set(), [source], list(include)
+        while waiting:
+            if (path := waiting.pop()) in seen:
+                continue
+            seen.add(path)
+            for name in map(os.fsdecode, INCLUDE.findall(contents(path))):
+                places = (normalize_path(os.path.join(each, name)) for each in (os.path.dirname(path), *folders))
+                if direct := next(filter(os.path.isfile, places), None):
+                    waiting.append(direct)
+                elif name not in found and not os.path.isabs(name):
+                    found[name] = own_header(name)
+                    if found[name] is None and (header := self._header(name, is_kernel)):
+                        found[name] = header
+                        waiting.append(header)
+        return tuple(sorted((name, path) for name, path in found.items() if path))
+
+    def _header(self, name: str, is_kernel: bool) -> str | None:
+        """An installed kernel has no op_kernel/ in its path, so sources name their siblings without it."""
+        if "." not in name or any(os.path.exists(os.path.join(folder, name)) for folder in _SYSTEM):
+            return None
+        wanted = _plain(part for part in Path(name).parts if part != "..")
+        fitting = [
+            each for each in self._by_name.get(Path(name).name, ()) if _plain(each.parts)[-len(wanted) :] == wanted
+        ]
+        fitting.sort(key=lambda each: (("kernel" in each.parent.name) != is_kernel, self._distance(each)))
+        return str(fitting[0]) if fitting else None
+
+    def _distance(self, path: Path) -> tuple[bool, int, int]:
+        """The operator's own files come first, then the common ones, and last those of other operators."""
+        shared = Path(os.path.commonpath([path, self._operator]))
+        is_foreign = shared != self._operator and not _PRIVATE.isdisjoint(path.relative_to(shared).parts)
+        return is_foreign, -len(shared.parts), len(path.parts)
+
+
+def _plain(parts: Iterable[str]) -> list[str]:
+    return [part for part in parts if part != "op_kernel"]

@@ -1,0 +1,46 @@
+"""The names under which operators include the vendor's headers, and which of commsim's stands for each.
+
+The vendor has moved its headers between releases, so a name is known by its end.
+"""
+
+import re
+
+from ..build_recipe import HOME
+
+HOST_HEADERS = HOME / "host" / "include"
+KERNEL_HEADERS = HOME / "include"
+
+_HOST = {
+    r"register/op_def(_registry|_factory)?\.h": "op_def.h",
+    r"register/(device_)?op_impl_(kernel_)?registry\.h": "registry.h",
+    r"register/tilingdata_base\.h": "tiling_data.h",
+    r"exe_graph/runtime/\w+\.h|runtime/(\w+_context|\w*shape|continuous_vector|runtime_attrs)\.h": "contexts.h",
+    r"graph/(types|ge_error_codes|tensor|ascend_string|operator|utils/\w+)\.h": "graph_types.h",
+    r"platform/(platform_(ascendc|infos?(_def)?)|soc_spec)\.h": "platform.h",
+    r"tiling/tiling_api\.h|hccl/hccl_tiling\.h|kernel_tiling/kernel_tiling\.h|matmul/\w+_tiling\.h": "api_tiling.h",
+    r"template_argument\.h": "template_keys.h",
+    r"log/(log|error_code)\.h": "op_log.h",
+    r"(alog_pub|dlog_pub|slog|base/err_msg|error_manager/error_manager)\.h": "log_levels.h",
+    r"util/(math|shape|platform)_util\.h": "op_utilities.h",
+    r"securec\.h": "secure_c.h",
+    r"hccl/(hccl|hcom|hccl_types|hccl_rank_graph|base)\.h|hcom/hcom_topo_info\.h": "hccl_host.h",
+}
+_KERNEL = {
+    r"template_argument\.h": "ascendc/template_macros.h",
+    r"(lib|adv_api)/matmul[\w/]*\.h": "ascendc/matmul.h",
+    r"(lib|adv_api|basic_api)/[\w/]+\.h|kernel_(operator_\w+|utils|common|type|tensor|tpipe|\w+_intf)\.h": (
+        "kernel_operator.h"
+    ),
+}
+
+
+def host_header(name: str) -> str | None:
+    return next((str(HOST_HEADERS / "cann" / own) for end, own in _HOST.items() if _ends(name, end)), None)
+
+
+def kernel_header(name: str) -> str | None:
+    return next((str(KERNEL_HEADERS / own) for end, own in _KERNEL.items() if _ends(name, end)), None)
+
+
+def _ends(name: str, pattern: str) -> bool:
+    return ".." not in name and re.fullmatch(rf"(.*/)?(?:{pattern})", name) is not None
