@@ -21,6 +21,7 @@ if _typing.TYPE_CHECKING:
     from .isa.vector.conversions import *
     from .isa.vector.gathers import *
     from .isa.vector.reductions import *
+    from .isa.vector.sorting import *
     from .isa.vector.state import *
     from .pipes import Pipe as Pipe
 else:

@@ -43,6 +43,8 @@ class Timeline(IntEnum):
 TIMELINES = len(Timeline)
 HOST = -1
 """The core number of a rank's host program."""
+FIRST_SERVER = 1 << 18
+"""That of HCCL's server for a rank's first group. It lies beyond the cores of the largest launch."""
 
 
 def core_number(index: int, is_cube: bool) -> int:
@@ -50,6 +52,13 @@ def core_number(index: int, is_cube: bool) -> int:
     return 2 * index + is_cube
 
 
+def number_of(index: int, kind: str) -> int:
+    """The reverse of `core_identity`."""
+    return {"host": HOST, "server": FIRST_SERVER + index}.get(kind, core_number(index, kind == "cube"))
+
+
 def core_identity(number: int) -> tuple[int, str]:
     """The index and the kind of a core."""
+    if number >= FIRST_SERVER:
+        return number - FIRST_SERVER, "server"
     return (0, "host") if number == HOST else (number // 2, "cube" if number % 2 else "vector")

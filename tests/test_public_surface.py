@@ -15,7 +15,7 @@ import commsim
 from commsim.cli.commands import application
 
 LISTING = Path(__file__).with_name("public_surface.txt")
-MODULES = ["", ".cce", ".tileop", ".shmem", ".reg", ".simt", ".native", ".pytest_plugin"]
+MODULES = ["", ".cce", ".tileop", ".shmem", ".reg", ".simt", ".native", ".cann", ".pytest_plugin"]
 MODULES += [".ranks.erf", ".ranks.hash_table", ".ranks.moe", ".ranks.moe.routing"]
 PROGRAMS = "collectives erf fft hash_table matmul matmul_allreduce moe sparse_matmul vector_add".split()  # noqa: SIM905
 NESTED = [

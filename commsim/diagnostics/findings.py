@@ -131,6 +131,8 @@ def place(where: Site | Frame) -> str:
 def actor_name(rank: int, core: int, core_kind: str) -> str:
     if core_kind == "host":
         return f"rank {rank}'s host"
+    if core_kind == "server":
+        return f"rank {rank}'s HCCL server" + (f" for group {core}" if core else "")
     return f"rank {rank} {'cube core' if core_kind == 'cube' else 'core'} {core}"
 
 

@@ -112,6 +112,10 @@ def host_barrier(site: Site) -> Blocked:
     return waiting(site, "rank.barrier()")._replace(fix="let every rank of the job call rank.barrier() equally often")
 
 
+def collective(site: Site, task: str) -> Blocked:
+    return waiting(site, f"the {task}")._replace(fix="let every member commit the same collectives in the same order")
+
+
 def polling_thread(site: Site, word: str, saw: str, iterations: int) -> Blocked:
     fix = "wait only for flags that are set on every path, also by a block with no work"
     return polling(site, word, saw)._replace(why=f"it last saw {saw}{given_up(iterations)}", fix=fix)

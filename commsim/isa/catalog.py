@@ -13,7 +13,7 @@ from ..machine.pipeline import Issuing
 from . import addressing, atomics, dma, subroutine, sync
 from .cube import fixpipe, l0_loads, l1_copies, mmad, quantize
 from .definition import Definition
-from .vector import arithmetic, comparisons, conversions, gathers, reductions, state
+from .vector import arithmetic, comparisons, conversions, gathers, reductions, sorting, state
 
 SECTIONS = {
     "Cores, memory and addresses": addressing,
@@ -26,6 +26,7 @@ SECTIONS = {
     "Reductions": reductions,
     "Comparison and selection": comparisons,
     "Gathers": gathers,
+    "Sorting": sorting,
     "Cube: copies": l1_copies,
     "Cube: loads into L0": l0_loads,
     "Cube: multiplication": mmad,

@@ -37,6 +37,7 @@ class Sync(IntEnum):
     THREADS = 5
     """This and the next are releases that nothing acquires. They mark a SIMT function's place in its pipe."""
     THREADS_END = 6
+    HCCL = 7
 
 
 AT_KERNEL_END = 1
@@ -146,6 +147,8 @@ class Wait(StrEnum):
     CROSS_CORE_FLAG = "cross-core flag"
     SYNC_ALL = "sync_all"
     HOST_BARRIER = "host barrier"
+    HCCL = "HCCL task"
+    COLLECTIVE = "HCCL collective"
     LIMIT = "instruction limit"
     ENDLESS = "endless loop"
     """A loop that provably repeats, and reads no GM."""
@@ -172,7 +175,7 @@ class Stall(Struct, frozen=True):
     subject: str = ""
     watched: tuple[Watched, ...] = ()
     missing: tuple[int, ...] = ()
-    """The cores of its rank that have not signalled."""
+    """The cores of its rank that have not signalled; for a collective, the members of its group."""
     turns: int = 0
     """How long it was left to run before it was given up, unless it provably repeats."""
     threads: ThreadStall | None = None

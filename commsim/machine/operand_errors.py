@@ -38,6 +38,10 @@ def out_of_bounds(name: str, buffer: Buffer, low: int, high: int, **facts: str) 
     size, label = buffer.end - buffer.start, buffer.label(low, high)
     if buffer.freed_at is not None:
         return freed("use-after-free", buffer, name=name, label=label, **facts)
+    if buffer.in_window and buffer.site < 0 and low >= buffer.start:  # a whole window, which no line has allocated
+        code, needed = f"past-window.{buffer.name.removesuffix('_window')}", high - buffer.start
+        sizes = {"size": size, "needed": needed, "mib": -(-needed >> 20)}
+        return Fault(code, name=name, label=label, rank=buffer.owner, **sizes, **facts)
     return Fault(
         "out-of-bounds.early" if low < buffer.start else "out-of-bounds",
         name=name,

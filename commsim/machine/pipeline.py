@@ -12,7 +12,7 @@ from ..log.recorder import Step
 from ..log.records import Stall
 from ..log.stacks import NO_SITE
 from ..memory.buffer import Buffer
-from ..pipes import HOST, Timeline, core_number
+from ..pipes import FIRST_SERVER, HOST, Timeline, core_number
 from .device import Device
 from .modes import Modes
 from .monitor import Hooks
@@ -40,12 +40,16 @@ class CorePlacement(NamedTuple):
     subblock: int = 0
     subblocks: int = 1
     is_mixed: bool = False
+    serves: int = -1
+    """For HCCL's server, the number of its group."""
 
     @property
     def number(self) -> int:
         """Each block counts as a core of its own, since nothing says which blocks will share one."""
         if self.kind == "host":
             return HOST
+        if self.serves >= 0:
+            return FIRST_SERVER + self.serves
         return core_number(self.block * self.subblocks + self.subblock, self.kind == "cube")
 
 

@@ -19,6 +19,7 @@ STAGING_BYTES = 64 << 20
 FIRST_ADDRESS = 1 << 32
 """Lower addresses are core-local ones."""
 _ALL_PRIVATE_BYTES = 16 << 40  # C++ kernels use these addresses in their own process, which has 47 bits
+_WINDOW_GAP = 1 << 32  # unused addresses after each window, so that an overrun does not land in the next one
 _BYTE = np.dtype(np.uint8)
 _BULK = 8192  # from here on a system call costs less than the page faults of a first touch
 
@@ -37,9 +38,9 @@ class Arena:
         self.private_bytes = min(gm_bytes, self.private_pitch)
         self._private_from = FIRST_ADDRESS + ranks * STAGING_BYTES
         self.windows_from = self._private_from + ranks * self.private_pitch
-        data_pitch = align(window_bytes, 1 << 20)
-        self._window_offsets = (0, data_pitch, data_pitch + STATUS_BYTES)
-        self._slot_bytes = 2 * data_pitch + STATUS_BYTES
+        data_pitch, status_pitch = (align(size, 1 << 20) + _WINDOW_GAP for size in self.window_sizes[:2])
+        self._window_offsets = (0, data_pitch, data_pitch + status_pitch)
+        self._slot_bytes = 2 * data_pitch + status_pitch
         self.end = self.windows_from + MAX_GROUPS * ranks * self._slot_bytes
         self._file = SparseFile(self.end + Shadow.size_for(self.end, ranks))
         self.shadow = Shadow(self._file, self.end, range(self._private_from, self.windows_from, self.private_pitch))

@@ -30,6 +30,8 @@ class Windows:
     """Member i has arena slot `first_slot + i`. This identifies the group throughout the job."""
     allocations: tuple[list[Buffer], ...] = field(default_factory=lambda: ([], [], []))
     whole: dict[int, Buffer] = field(default_factory=dict)
+    meetings: int = 0
+    """How often HCCL's servers have met in this group."""
 
     def base(self, window: int) -> int:
         return VirtualAddress(0, self.number, window).encode()

@@ -177,6 +177,8 @@ class Index:
                 return f"{'start' if what is Sync.LAUNCH else 'end'} of {self.kernel(number)}"
             case Sync.THREADS | Sync.THREADS_END as what:
                 return f"{'start' if what is Sync.THREADS else 'end'} of a SIMT function"
+            case Sync.HCCL:
+                return "HCCL task"
             case Sync.CROSS_CORE_FLAG:
                 return f"cross-core flag {row['offset']}"
             case _:

@@ -5,7 +5,7 @@ import numpy as np
 from ..diagnostics.findings import Finding, Kind, Site
 from ..log.stacks import frames
 from ..memory.pattern import Array
-from ..pipes import HOST, core_number
+from ..pipes import number_of
 from .index import Index
 from .selection import overlap
 
@@ -29,7 +29,7 @@ def surroundings(index: Index, finding: Finding, context: int) -> list[int]:
 def core_records(index: Index, site: Site) -> Array:
     if site.rank not in range(index.log.ranks):
         return np.zeros(0, np.int64)
-    core = HOST if site.core_kind == "host" else core_number(site.core, site.core_kind == "cube")
+    core = number_of(site.core, site.core_kind)
     return index.of_core(site.rank, core)
 
 

@@ -18,6 +18,7 @@ from ..machine.current import CoreGreenlet
 from ..machine.device import Device
 from ..machine.pipeline import CorePlacement
 from ..machine.queues import WaitCondition
+from ..machine.servers import Servers
 from ..pipes import core_identity
 from ..waits.idle_loops import EndlessLoop, IdleWatch
 from ..waits.spin import RankWaits, spin_of
@@ -89,11 +90,11 @@ class Scheduler:
         self.unstarted = deque(_placements(block, blocks, kind) for block in range(blocks))
         signals = Signals(device, [placement for placements in self.unstarted for placement in placements])
 
-        def run(core: Core, block: list[Core]) -> None:
+        def run(core: Core, block: list[Core], body: Callable[[], object] = kernel) -> None:
             np.seterr(all="ignore")  # overflow and NaN are results; the setting is this greenlet's own
             device.recorder.sync(RecordKind.ACQUIRE, Sync.LAUNCH, core.number, core.order.scalar_load(site), begun)
             try:
-                kernel()
+                body()
             except EndlessLoop as proof:
                 spin_of(core).stop(True, device.recorder.stacks.raised_at(proof.__traceback__))
             core.finish()
@@ -102,13 +103,19 @@ class Scheduler:
             self._slow.discard(core)
             self._lagging.pop(core, None)
             block.remove(core)
-            if not block and self.unstarted:
+            if not block and self.unstarted and body is kernel:
                 start_block()
+
+        def start_server(placement: CorePlacement, body: Callable[[], None]) -> None:
+            core = self._new_core(placement)
+            self._spawn(core, lambda: run(core, [core], body))
+
+        servers = Servers(device.space.groups, start_server)
 
         def start_block() -> None:
             block = [self._new_core(placement) for placement in self.unstarted.popleft()]
             for core in block:
-                core.units[Signals] = signals
+                core.units.update({Signals: signals, Servers: servers})
                 self._spawn(core, lambda core=core: run(core, block))  # type: ignore[misc]
 
         for _ in range(min(blocks, device.chip.vector_cores if kind == "vector" else device.chip.cube_cores)):

@@ -61,6 +61,11 @@ def diagnose(log: Log, stall: Stall, site: Site) -> Waiter:
         case Wait.HOST_BARRIER:
             arrived = {rank for rank, ending in log.endings.items() if any(s.wait is stall.wait for s in ending.stalls)}
             return Waiter(stall, hang_text.host_barrier(site), set(range(log.ranks)) - arrived)
+        case Wait.HCCL:
+            return Waiter(stall, hang_text.waiting(site, "an HCCL task"), {site.rank})
+        case Wait.COLLECTIVE:
+            arrived = {r for r, ending in log.endings.items() if any(s.subject == stall.subject for s in ending.stalls)}
+            return Waiter(stall, hang_text.collective(site, stall.subject), set(stall.missing) - arrived)
         case Wait.THREADS if threads := stall.threads:
             site = replace(site, thread=threads.thread)
             text = hang_text.polling_thread(site, stall.subject, threads.saw, stall.turns)

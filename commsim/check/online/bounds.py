@@ -2,17 +2,22 @@
 
 A pointer carries the allocation that it came from, so an overrun is found even where another buffer lies. This is
 provenance, as Miri checks it. An overrun of a local buffer stays inside the core's memory, so the instruction runs on.
+So does one of GM that stays in the padding which an NPU gives to every allocation.
 """
 
 from collections.abc import Sequence
 
 from ...machine.core import Core
+from ...machine.local_memory import BLOCK
 from ...machine.monitor import Monitor
 from ...machine.operand import Operand
 from ...machine.operand_errors import misaligned, out_of_bounds
 from ...machine.vector_registers import Access
+from ...memory.arena import ALIGNMENT, align
 from ...memory.buffer import Buffer
 from ...pipes import Timeline
+
+_PAGE = 2 << 20
 
 
 class Bounds(Monitor):
@@ -28,7 +33,10 @@ class Bounds(Monitor):
 
     def gm_operand(self, name: str, buffer: Buffer, start: int, end: int, alignment: int) -> None:
         if start < buffer.start or end > buffer.end or buffer.freed_at is not None:
-            raise out_of_bounds(name, buffer, start, end)
+            fault = out_of_bounds(name, buffer, start, end)
+            if start < buffer.start or end > _end_of_padding(name, buffer):
+                raise fault
+            self._core.report(fault)
         if start % alignment:
             raise misaligned(name, buffer, start, alignment)
 
@@ -39,3 +47,12 @@ class Bounds(Monitor):
                 fault = out_of_bounds(name, operand.buffer, operand.start, operand.end, instruction=access.instruction)
                 fault.site, fault.pipe = access.site, Timeline.V
                 self._core.report(fault)
+
+
+def _end_of_padding(name: str, buffer: Buffer) -> int:
+    """A window is made of 2 MiB pages. Past an array, only a read of less than a block runs on."""
+    if buffer.in_window:
+        return buffer.start + align(buffer.end - buffer.start, _PAGE) if buffer.site < 0 else buffer.end
+    if buffer.id < 0 or buffer.freed_at is not None:
+        return -1
+    return min(buffer.end + BLOCK - 1, align(buffer.end + 1, ALIGNMENT)) if name == "src" else buffer.end

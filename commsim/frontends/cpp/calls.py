@@ -18,6 +18,7 @@ from ...machine.pointer import Pointer
 from ...machine.scalar import codec
 from ...pipes import Pipe
 from . import wire
+from .hccl_calls import HcclCalls
 from .register_calls import Registers
 from .services import Services
 
@@ -55,7 +56,7 @@ class Call:
 @cache
 def calls() -> tuple[Call, ...]:
     """A call's number is its place here."""
-    services = {**_methods(Registers), **_methods(Services)}
+    services = {**_methods(Registers), **_methods(HcclCalls), **_methods(Services)}
     del services["vector"], services["mask"]
     found = [call for name, method in services.items() for call in _calls(name, "commsim::engine", method, None)]
     for namespace, module in (("", cce), ("commsim::reg", reg)):

@@ -5,26 +5,29 @@ from functools import partial
 import numpy as np
 
 from ...diagnostics.faults import fault_finding
+from ...diagnostics.findings import actor_name
 from ...errors import Fault
 from ...machine.core import Core, issuing_core
-from ...machine.local_memory import ALIGNMENTS
+from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.modes import Mask, Modes
 from ...machine.pipeline import Issuing
 from ...machine.pointer import Pointer
 from ...memory.arena import align
-from ...pipes import Timeline
+from ...memory.footprint import Bursts
+from ...pipes import Timeline, core_identity
 from ...waits.spin import spin_of
 from . import composites
 from .addresses import LOCAL_SPACES, Addresses
 from .constructions import Constructions
 from .global_variables import GlobalVariables, OwnStores
+from .hccl_calls import HcclCalls
 from .position import Position
 from .register_calls import Registers
 from .scalars import Scalars
 from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
 
 
-class Services(Registers):
+class Services(Registers, HcclCalls):
     """Each public method that `calls.py` lists is a function of `commsim::engine` in C++."""
 
     def __init__(self, core: Core, position: Position, variables: GlobalVariables) -> None:
@@ -86,6 +89,19 @@ class Services(Registers):
 
     def forget_exposed(self) -> None:
         self.addresses.forget_exposed()
+
+    def dump(self, start: Pointer, count: int, label: int) -> None:
+        """Print elements. No check sees the reads, so that they add no finding."""
+        core, buffer, low = self._core, start._buffer, start._address
+        size = max(min(count * start.dtype.itemsize, buffer.end - low), 0) if low >= buffer.start else 0
+        if isinstance(buffer, LocalBuffer):
+            data = bytes(buffer.memory.data[low : low + size])
+        else:
+            core.port.await_own(Bursts(low, size))
+            data = core.port.shown(Bursts(low, size)).tobytes() if size else b""
+        values = " ".join(map(str, np.frombuffer(data, start.dtype, size // start.dtype.itemsize)))
+        where = actor_name(core.device.rank, *core_identity(core.number))
+        print(f"DumpTensor {label}, by {where}: {buffer.label(low, low + size)} = {values}", flush=True)
 
     def refuse(self, kind: str, message: str, fix: str) -> None:
         self._core.issuing = Issuing("")

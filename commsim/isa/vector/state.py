@@ -25,6 +25,7 @@ class Register(Enum):
     ACC_VAL = (0, 8)
     RSVD_CNT = (8, 8)
     CMPMASK = (16, 16)
+    VMS4_SR = (32, 8)
 
 
 class PartlyUninit(NamedTuple):

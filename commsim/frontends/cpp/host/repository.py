@@ -17,7 +17,7 @@ _SYSTEM = ("/usr/include", "/usr/local/include")
 def files_under(folder: Path) -> Iterator[Path]:
     """In a fixed order, and without tests, stubs and what a build has left."""
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(each for each in folders if each not in _SKIPPED and each[0] != ".")
+        folders[:] = sorted(each for each in folders if not _is_skipped(each))
         yield from (Path(parent, name) for name in sorted(names))
 
 
@@ -42,7 +42,8 @@ class Repository:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
-        for path in dict.fromkeys([*files_under(self._operator), *files_under(self.root)]):
+        above = [each for each in (self._operator, *self._operator.parents) if self.root in each.parents and _is_skipped(each.name)]
+        for path in (path for start in (*above, self.root) for path in files_under(start)):
             found.setdefault(path.name, []).append(path)
         return found
 
@@ -88,6 +89,10 @@ class Repository:
         shared = Path(os.path.commonpath([path, self._operator]))
         is_foreign = shared != self._operator and not _PRIVATE.isdisjoint(path.relative_to(shared).parts)
         return is_foreign, -len(shared.parts), len(path.parts)
+
+
+def _is_skipped(folder: str) -> bool:
+    return folder in _SKIPPED or folder.startswith(".")
 
 
 def _plain(parts: Iterable[str]) -> list[str]:

@@ -70,16 +70,20 @@ GM_ADDR GetHcclContext()
     return index < commsim::MOST_GROUPS ? commsim::this_core().groups[index].context : nullptr;
 }
 
+// All cores may make the same calls. Only the one that `config` names sends the tasks, and any can wait for them.
 template <HcclServerType = HCCL_SERVER_TYPE_AICPU, const auto& config = DEFAULT_CFG>
 class Hccl {
 public:
-    void Init(GM_ADDR context, const void* = nullptr)
+    void Init(GM_ADDR context, const void* tiling = nullptr)
     {
         for (int i = 0; commsim::this_core().groups && i < commsim::MOST_GROUPS; i++) {
             if (context && commsim::this_core().groups[i].context == context) group = commsim::this_core().groups + i;
         }
         commsim::require(group, "Hccl is initialised with something that is no group's context",
                          "pass what GetHcclContext returns, and give the operator that group");
+        queues = tiling ? static_cast<const Mc2InitTiling*>(tiling)->queueNum : 0;
+        const bool is_kind = config.type != (commsim::this_core().is_cube ? CoreType::ON_AIV : CoreType::ON_AIC);
+        is_sender = queues || (is_kind && GetBlockIdx() == config.blockId);
     }
     void InitV2(GM_ADDR context, const void* tiling) { Init(context, tiling); }
 
@@ -92,12 +96,136 @@ public:
     GM_ADDR GetWindowsInAddr(uint32_t rank) { return Window(Group().windows->startIndex, rank); }
     GM_ADDR GetWindowsOutAddr(uint32_t rank) { return Window(Group().windows->debugIndex, rank); }
 
+    uint16_t GetQueueNum() { return queues; }
+
+    // A stride of 0 stands for the count. Each repeat starts `count` elements after the one before.
     template <bool commit = false>
-    HcclHandle BatchWrite(GM_ADDR items, uint32_t count, uint16_t queue = 0);
+    HcclHandle AllReduce(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, HcclReduceOp op, uint8_t repeat = 1)
+    {
+        return Prepare<commit>({"AllReduce", send, 0, receive, 0, count, type, op, repeat});
+    }
+
+    template <bool commit = false>
+    HcclHandle AllGather(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, uint64_t stride, uint8_t repeat = 1)
+    {
+        return Prepare<commit>({"AllGather", send, 0, receive, stride ?: count, count, type, -1, repeat});
+    }
+
+    template <bool commit = false>
+    HcclHandle ReduceScatter(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, HcclReduceOp op,
+                             uint64_t stride, uint8_t repeat = 1)
+    {
+        return Prepare<commit>({"ReduceScatter", send, stride ?: count, receive, 0, count, type, op, repeat});
+    }
+
+    template <bool commit = false>
+    HcclHandle AlltoAll(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, uint64_t stride = 0, uint8_t repeat = 1)
+    {
+        return Prepare<commit>({"AlltoAll", send, stride ?: count, receive, stride ?: count, count, type, -1, repeat});
+    }
+
+    // The four arrays have a uint64_t for each rank.
+    template <bool commit = false>
+    HcclHandle AlltoAllV(GM_ADDR send, void* sendCounts, void* sendOffsets, HcclDataType sendType, GM_ADDR receive,
+                         void* receiveCounts, void* receiveOffsets, HcclDataType receiveType, uint8_t repeat = 1)
+    {
+        const uint32_t ranks = GetRankDim(), first = tableWords;
+        commsim::require(first + 4 * ranks <= MOST_TABLE_WORDS, "commsim cannot keep the tables of so many AlltoAllV calls",
+                         "use fewer calls, with more repeats");
+        void* const arrays[] = {sendCounts, sendOffsets, receiveCounts, receiveOffsets};
+        for (uint32_t i = 0; i < 4 * ranks; i++) tables[tableWords++] = static_cast<uint64_t*>(arrays[i / ranks])[i % ranks];
+        return Prepare<commit>({nullptr, send, first, receive, receiveType, 0, sendType, -1, repeat});
+    }
+
+    // The vendor's commits it at once, whatever `commit` says.
+    template <bool commit = false>
+    HcclHandle BatchWrite(GM_ADDR items, uint32_t count, uint16_t = 0)
+    {
+        const HcclHandle handle = Prepare<false>({.repeat = 1, .commits = 1});
+        if (is_sender) commsim::engine::hccl_batch_write(Group().number, handle, items, count);
+        return handle;
+    }
+
+    // Lets the server start the next repeat.
+    void Commit(HcclHandle handle)
+    {
+        Task& t = Prepared(handle);
+        commsim::require(t.commits < t.repeat, "an HCCL task is committed more often than it repeats", "check `repeat`");
+        const uint32_t turn = t.commits++;
+        if (!is_sender) return;
+        if (t.name) {
+            return commsim::engine::hccl_collective(Group().number, handle, turn, t.name, t.send, t.sendStride,
+                                                    t.receive, t.receiveStride, t.count, t.type, t.operation);
+        }
+        const uint64_t table = reinterpret_cast<uint64_t>(tables + t.sendStride), row = GetRankDim() * sizeof *tables;
+        commsim::engine::hccl_all_to_all_v(Group().number, handle, turn, t.send, table, table + row, t.type, t.receive,
+                                           table + 2 * row, table + 3 * row, t.receiveStride);
+    }
+
+    // Each call waits for one more repeat. With several queues, the vendor's does not wait at all.
+    int32_t Wait(HcclHandle handle)
+    {
+        if (queues) return HCCL_SUCCESS;
+        Task& task = Prepared(handle);
+        commsim::require(task.waits < task.commits, "an HCCL task is waited for more often than it was committed",
+                         "call Commit before each Wait; the vendor's Wait returns at once here");
+        commsim::engine::hccl_wait(Group().number, handle, ++task.waits);
+        return HCCL_SUCCESS;
+    }
+
+    // Only the core that sends the tasks waits for them.
     template <bool sync = true>
-    void Finalize() {}
+    void Finalize()
+    {
+        if (sync && is_sender) commsim::engine::hccl_finalize(Group().number);
+    }
+
+    // A server takes the tasks of all queues in turn.
+    template <ScopeType = ScopeType::ALL>
+    void QueueBarrier(uint16_t) {}
+
+#define COMMSIM_REFUSED(Name)                                                                                     \
+    template <bool = false, typename... Values>                                                                   \
+    int32_t Name(Values...)                                                                                       \
+    {                                                                                                             \
+        commsim::require(false, "the kernel reaches Hccl::" #Name ", which commsim does not model",               \
+                         "use BatchWrite or a collective, with Commit and Wait");                                 \
+        return HCCL_FAILED;                                                                                       \
+    }
+    COMMSIM_REFUSED(Query) COMMSIM_REFUSED(Iterate) COMMSIM_REFUSED(InterHcclGroupSync) COMMSIM_REFUSED(AlltoAllvWrite)
+#undef COMMSIM_REFUSED
 
 private:
+    static constexpr int MOST_TASKS = 63, MOST_TABLE_WORDS = 512;
+
+    // An AlltoAllV has no name. Its strides hold the place of its tables and the type that it receives.
+    struct Task {
+        const char* name;
+        GM_ADDR send;
+        uint64_t sendStride;
+        GM_ADDR receive;
+        uint64_t receiveStride, count;
+        int32_t type, operation;
+        uint8_t repeat, commits, waits;
+    };
+
+    template <bool commit>
+    HcclHandle Prepare(const Task& task)
+    {
+        commsim::require(taskCount < MOST_TASKS, "a kernel prepares more than 63 HCCL tasks in one group",
+                         "use fewer, with more repeats");
+        tasks[taskCount++] = task;
+        for (int turn = 0; commit && turn < task.repeat; turn++) Commit(taskCount - 1);
+        return taskCount - 1;
+    }
+
+    Task& Prepared(HcclHandle handle)
+    {
+        commsim::require(handle >= 0 && handle < taskCount, "an HCCL handle names no task of this core",
+                         "let every core that commits or waits prepare the task too");
+        return tasks[handle];
+    }
+
     const commsim::GroupContext& Group()
     {
         commsim::require(group, "an Hccl object is used before it is initialised", "call InitV2 first");
@@ -110,6 +238,10 @@ private:
     }
 
     const commsim::GroupContext* group = nullptr;
+    bool is_sender = false;
+    uint16_t queues = 0, taskCount = 0, tableWords = 0;
+    Task tasks[MOST_TASKS];
+    uint64_t tables[MOST_TABLE_WORDS];
 };
 
 } // namespace AscendC

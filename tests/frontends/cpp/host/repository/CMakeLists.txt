@@ -1,0 +1,1 @@
+# It marks the root of this small repository of test operators. Nothing runs it.
