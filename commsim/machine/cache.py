@@ -29,6 +29,8 @@ class _Line:
     clock: int
     """The core's clock when the line was fetched."""
     delivered: int
+    seen_since: int = 0
+    """The clock just after the load that fetched it, if one did. The line holds all that this load waited for."""
     dirty: dict[int, tuple[int, int]] = field(default_factory=dict)
     """For each stored byte, the site and the clock of its store."""
 
@@ -58,7 +60,7 @@ class DataCache:
         if line is None:
             self._port.await_own(Bursts(start, LINE))
             data, tags, loaded = self._port.load(buffer, footprint, step)
-            self._fill(start, buffer, step[2])
+            self._fill(start, buffer, step[2]).seen_since = core.order.scalar_clock()
         elif all(byte in line.dirty for byte in range(footprint.start - start, footprint.end - start)):
             return line.fetch(footprint)
         else:
@@ -126,7 +128,7 @@ class DataCache:
         any_site = next(iter(line.dirty.values()))[0]
         for low, high, store in line.runs():
             if store is None:
-                op, step = RecordKind.WRITE_BACK, core.order.write_back(line.clock, any_site)
+                op, step = RecordKind.WRITE_BACK, core.order.write_back(line.seen_since or line.clock, any_site)
                 high = min(high, line.buffer.end - line.start)
             else:
                 op, step = (

@@ -42,7 +42,11 @@ class Repository:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
-        above = [each for each in (self._operator, *self._operator.parents) if self.root in each.parents and _is_skipped(each.name)]
+        above = [
+            each
+            for each in (self._operator, *self._operator.parents)
+            if self.root in each.parents and _is_skipped(each.name)
+        ]
         for path in (path for start in (*above, self.root) for path in files_under(start)):
             found.setdefault(path.name, []).append(path)
         return found

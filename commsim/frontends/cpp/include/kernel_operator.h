@@ -9,6 +9,7 @@
 #include "ascendc/hccl.h"
 #include "ascendc/kernel.h"
 #include "ascendc/operator_entry.h"
+#include "ascendc/pools.h"
 #include "ascendc/queues.h"
 #include "ascendc/reductions.h"
 #include "ascendc/reg.h"

@@ -65,8 +65,7 @@ struct HcclCombineOpParam {
 template <uint32_t index>
 GM_ADDR GetHcclContext()
 {
-    commsim::require(commsim::this_core().groups, "GetHcclContext is called, but only an operator has such contexts",
-                     "load the operator's folder with cann.load");
+    commsim::require(commsim::this_core().groups, "no-hccl-contexts");
     return index < commsim::MOST_GROUPS ? commsim::this_core().groups[index].context : nullptr;
 }
 
@@ -79,8 +78,7 @@ public:
         for (int i = 0; commsim::this_core().groups && i < commsim::MOST_GROUPS; i++) {
             if (context && commsim::this_core().groups[i].context == context) group = commsim::this_core().groups + i;
         }
-        commsim::require(group, "Hccl is initialised with something that is no group's context",
-                         "pass what GetHcclContext returns, and give the operator that group");
+        commsim::require(group, "hccl-wrong-context");
         queues = tiling ? static_cast<const Mc2InitTiling*>(tiling)->queueNum : 0;
         const bool is_kind = config.type != (commsim::this_core().is_cube ? CoreType::ON_AIV : CoreType::ON_AIC);
         is_sender = queues || (is_kind && GetBlockIdx() == config.blockId);
@@ -130,8 +128,7 @@ public:
                          void* receiveCounts, void* receiveOffsets, HcclDataType receiveType, uint8_t repeat = 1)
     {
         const uint32_t ranks = GetRankDim(), first = tableWords;
-        commsim::require(first + 4 * ranks <= MOST_TABLE_WORDS, "commsim cannot keep the tables of so many AlltoAllV calls",
-                         "use fewer calls, with more repeats");
+        commsim::require(first + 4 * ranks <= MOST_TABLE_WORDS, "hccl-too-many-tables");
         void* const arrays[] = {sendCounts, sendOffsets, receiveCounts, receiveOffsets};
         for (uint32_t i = 0; i < 4 * ranks; i++) tables[tableWords++] = static_cast<uint64_t*>(arrays[i / ranks])[i % ranks];
         return Prepare<commit>({nullptr, send, first, receive, receiveType, 0, sendType, -1, repeat});
@@ -150,7 +147,7 @@ public:
     void Commit(HcclHandle handle)
     {
         Task& t = Prepared(handle);
-        commsim::require(t.commits < t.repeat, "an HCCL task is committed more often than it repeats", "check `repeat`");
+        commsim::require(t.commits < t.repeat, "hccl-extra-commit");
         const uint32_t turn = t.commits++;
         if (!is_sender) return;
         if (t.name) {
@@ -167,8 +164,7 @@ public:
     {
         if (queues) return HCCL_SUCCESS;
         Task& task = Prepared(handle);
-        commsim::require(task.waits < task.commits, "an HCCL task is waited for more often than it was committed",
-                         "call Commit before each Wait; the vendor's Wait returns at once here");
+        commsim::require(task.waits < task.commits, "hccl-extra-wait");
         commsim::engine::hccl_wait(Group().number, handle, ++task.waits);
         return HCCL_SUCCESS;
     }
@@ -212,8 +208,7 @@ private:
     template <bool commit>
     HcclHandle Prepare(const Task& task)
     {
-        commsim::require(taskCount < MOST_TASKS, "a kernel prepares more than 63 HCCL tasks in one group",
-                         "use fewer, with more repeats");
+        commsim::require(taskCount < MOST_TASKS, "hccl-too-many-tasks");
         tasks[taskCount++] = task;
         for (int turn = 0; commit && turn < task.repeat; turn++) Commit(taskCount - 1);
         return taskCount - 1;
@@ -221,14 +216,13 @@ private:
 
     Task& Prepared(HcclHandle handle)
     {
-        commsim::require(handle >= 0 && handle < taskCount, "an HCCL handle names no task of this core",
-                         "let every core that commits or waits prepare the task too");
+        commsim::require(handle >= 0 && handle < taskCount, "hccl-no-task");
         return tasks[handle];
     }
 
     const commsim::GroupContext& Group()
     {
-        commsim::require(group, "an Hccl object is used before it is initialised", "call InitV2 first");
+        commsim::require(group, "hccl-uninitialized");
         return *group;
     }
 

@@ -19,8 +19,7 @@ COMMSIM_CONFIG(GetBasicConfig) COMMSIM_CONFIG(GetIBShareNormConfig)
 
 inline bool __commsim_refuse_matmul(...)
 {
-    commsim::require(false, "the kernel reaches the high-level Matmul, which commsim does not model",
-                     "use LoadData, Mmad and Fixpipe, or choose arguments whose path has no Matmul");
+    commsim::require(false, "matmul-reached");
     return false;
 }
 #define REGIST_MATMUL_OBJ(...) __commsim_refuse_matmul()

@@ -66,6 +66,9 @@ constexpr AscendC::TPosition end_of(AscendC::TPosition position)
 
 namespace AscendC {
 
+template <TPosition, uint32_t>
+class TBufPool;
+
 template <TPosition position = TPosition::VECCALC>
 class TBuf {
 public:
@@ -96,6 +99,8 @@ public:
 
 private:
     friend class TPipe;
+    template <TPosition, uint32_t>
+    friend class TBufPool;
     uint64_t address = 0;
     uint32_t bytes = 0;
 };
@@ -143,6 +148,12 @@ public:
         slotCount += number;
         return true;
     }
+
+    template <typename Pool>
+    bool InitBufPool(Pool& pool, uint32_t bytes) { return pool.Cover(this, Take(Pool::poolPos, WholeBlocks(bytes)), bytes); }
+
+    template <typename Pool, typename Other>
+    bool InitBufPool(Pool& pool, uint32_t bytes, Other& shared) { return pool.Share(shared, bytes); }
 
     // The first id that nothing holds. Unlike AllocEventID, it leaves the id free.
     TEventID FetchEventID(HardEvent event)
@@ -194,6 +205,8 @@ public:
 private:
     template <TPosition, TPosition, int32_t, auto>
     friend class TQueBind;
+    template <TPosition, uint32_t>
+    friend class TBufPool;
     static constexpr int MOST_SLOTS = 64;
 
     static uint32_t WholeBlocks(uint32_t bytes) { return DivCeil(bytes, ONE_BLK_SIZE) * ONE_BLK_SIZE; }
@@ -329,6 +342,8 @@ public:
 
 private:
     friend class TPipe;
+    template <TPosition, uint32_t>
+    friend class TBufPool;
     static constexpr TPosition POSITION = to == TPosition::GM || to == TPosition::CO2 ? from : to;
     static constexpr pipe_t PRODUCER = commsim::producer(from, to), CONSUMER = commsim::consumer(from, to);
     static constexpr int CAPACITY = depth ? depth : TPipe::MOST_SLOTS;

@@ -102,7 +102,8 @@ template <typename T, int32_t = -1, bool = false, bool = false>
 void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& work, const SumParams& p)
 {
     constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
-    commsim::require(p.n && p.n <= p.inner && p.inner * sizeof(T) % ONE_BLK_SIZE == 0, "sum-rows");
+    const bool are_rows_aligned = p.outter == 1 || p.inner * sizeof(T) % ONE_BLK_SIZE == 0;
+    commsim::require(p.n && p.n <= p.inner && are_rows_aligned, "sum-rows");
     const auto add_up = [](const LocalTensor<T>& sums, const LocalTensor<T>& terms, uint32_t count) {
         WholeReduceSum(sums, terms, commsim::Lanes::counted(count), 1, 1, 1, DEFAULT_REPEAT_STRIDE);
     };

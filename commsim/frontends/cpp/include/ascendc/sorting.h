@@ -54,8 +54,7 @@ void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const Local
 template <typename T>
 void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgSort4Info& p)
 {
-    commsim::require(p.validBit == 3 || p.validBit == 7 || p.validBit == 15, "MrgSort's validBit is not 3, 7 or 15",
-                     "merge the first two, three or four lists");
+    commsim::require(p.validBit == 3 || p.validBit == 7 || p.validBit == 15, "merge-lists");
     uint64_t lengths = 0;
     for (int i = 0; i < MRG_SORT_ELEMENT_LEN; i++) lengths |= uint64_t{p.elementLengths[i]} << 16 * i;
     commsim::Lanes(0).apply(false, [&] {

@@ -59,7 +59,7 @@ public:
     template <typename T>
     T* GetDataPtr(uint32_t index) const
     {
-        commsim::require(index < GetSize(), "a list of tensors is indexed past its end", "check the index");
+        commsim::require(index < GetSize(), "list-index");
         return reinterpret_cast<T*>(words[words[0] / sizeof *words + index]);
     }
 
