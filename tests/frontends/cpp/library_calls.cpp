@@ -28,7 +28,8 @@ void SortAll(__gm__ T* scores, __gm__ uint32_t* indices, uint32_t count)
     TPipe pipe;
     LocalTensor<T> values = Load(pipe, scores, count), joined;
     const LocalTensor<uint32_t> places = Load(pipe, indices, count);
-    const LocalTensor<T> sorted = Load<T>(pipe, nullptr, GetSortLen<T>(count)), work = Load<T>(pipe, nullptr, GetSortLen<T>(count));
+    const LocalTensor<T> sorted = Load<T>(pipe, nullptr, GetSortLen<T>(count)),
+                         work = Load<T>(pipe, nullptr, GetSortLen<T>(count));
     Concat(joined, values, work, count / 32);
     Sort<T, true>(sorted, joined, places, work, count / 32);
     Extract(values, places, sorted, count / 32);
@@ -36,8 +37,14 @@ void SortAll(__gm__ T* scores, __gm__ uint32_t* indices, uint32_t count)
     Store(indices, places, count);
 }
 
-extern "C" void sort_float(__gm__ float* scores, __gm__ uint32_t* indices, uint32_t count) { SortAll(scores, indices, count); }
-extern "C" void sort_half(__gm__ half* scores, __gm__ uint32_t* indices, uint32_t count) { SortAll(scores, indices, count); }
+extern "C" void sort_float(__gm__ float* scores, __gm__ uint32_t* indices, uint32_t count)
+{
+    SortAll(scores, indices, count);
+}
+extern "C" void sort_half(__gm__ half* scores, __gm__ uint32_t* indices, uint32_t count)
+{
+    SortAll(scores, indices, count);
+}
 
 // Two lists of four records each. The merge stops when one runs out.
 extern "C" void merge(__gm__ float* records, __gm__ uint32_t* taken)

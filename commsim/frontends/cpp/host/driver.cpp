@@ -238,19 +238,23 @@ string tile(const Functions& functions)
     }
     string struct_name = template_arguments[node.key].tiling_struct;
     for (const string& name : {node.type + "_" + to_string(node.key), node.type}) {
-        if (struct_name.empty() && tiling_classes().count(name)) struct_name = tiling_classes()[name]()->GetTilingClassName();
+        if (struct_name.empty() && tiling_classes().count(name))
+            struct_name = tiling_classes()[name]()->GetTilingClassName();
     }
     const auto* data = static_cast<const unsigned char*>(node.data.GetData());
     const auto declaration = [](const auto& each) { return "[" + quote(each.first) + "," + quote(each.second) + "]"; };
     const auto argument = [](const auto& each) {
         return "[" + truth(each.first == KeyParameter::TYPE) + "," + to_string(each.second) + "]";
     };
-    return object({{"key", to_string(node.key)}, {"blocks", to_string(node.blocks)},
-                   {"workspace", to_string(node.workspace_count ? node.workspaces[0] : 0)},
-                   {"data", array(std::vector(data, data + std::min(node.data.GetDataSize(), node.data.GetCapacity())), number)},
-                   {"structs", array(structs, declaration)}, {"struct_name", quote(struct_name)},
-                   {"template_arguments", array(template_arguments[node.key].values, argument)},
-                   {"task_type", number(template_arguments[node.key].cores)}});
+    return object(
+        {{"key", to_string(node.key)},
+         {"blocks", to_string(node.blocks)},
+         {"workspace", to_string(node.workspace_count ? node.workspaces[0] : 0)},
+         {"data", array(std::vector(data, data + std::min(node.data.GetDataSize(), node.data.GetCapacity())), number)},
+         {"structs", array(structs, declaration)},
+         {"struct_name", quote(struct_name)},
+         {"template_arguments", array(template_arguments[node.key].values, argument)},
+         {"task_type", number(template_arguments[node.key].cores)}});
 }
 
 void print_stack()
@@ -303,5 +307,7 @@ int main(int, char** arguments)
     if (!definition_of(node.type)) return fputs("null", answer), 0;
     const ops::OpDef& definition = *definition_of(node.type)(); // which may attach functions too
     const Functions& functions = functions_of(node.type);
-    fputs((command == "describe" ? describe(definition, functions) : (command == "infer" ? infer : tile)(functions)).c_str(), answer);
+    fputs((command == "describe" ? describe(definition, functions) : (command == "infer" ? infer : tile)(functions))
+              .c_str(),
+          answer);
 }

@@ -21,7 +21,8 @@ OP_ADD(TinyCombine);
 
 static ge::graphStatus InferShape(gert::InferShapeContext* context)
 {
-    *context->GetOutputShape(0) = {context->GetInputShape(EXPERT_IDS)->GetDim(0), context->GetInputShape(ROWS)->GetDim(1)};
+    *context->GetOutputShape(0) = {context->GetInputShape(EXPERT_IDS)->GetDim(0),
+                                   context->GetInputShape(ROWS)->GetDim(1)};
     return ge::GRAPH_SUCCESS;
 }
 

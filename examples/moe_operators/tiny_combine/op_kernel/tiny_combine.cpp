@@ -26,7 +26,8 @@ public:
         for (uint32_t run = peer; run < sizes.localExperts * sizes.ranks; run += sizes.ranks) {
             const uint32_t end = runEnds.GetValue(run);
             for (uint32_t i = run ? runEnds.GetValue(run - 1) : 0; i < end; i++) {
-                Move(Slot(peer, origins.GetValue(3 * i + 1), origins.GetValue(3 * i + 2)), rows[i * sizes.hidden], row, sizes.hidden);
+                Move(Slot(peer, origins.GetValue(3 * i + 1), origins.GetValue(3 * i + 2)), rows[i * sizes.hidden], row,
+                     sizes.hidden);
             }
         }
 #ifdef FIXED

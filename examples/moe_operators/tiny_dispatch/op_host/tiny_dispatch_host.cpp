@@ -22,7 +22,8 @@ OP_ADD(TinyDispatch);
 static ge::graphStatus InferShape(gert::InferShapeContext* context)
 {
     TinyMoeTiling sizes;
-    const auto status = ReadSizes(*context->GetAttrs(), *context->GetInputShape(ROWS), *context->GetInputShape(EXPERT_IDS), sizes);
+    const auto status =
+        ReadSizes(*context->GetAttrs(), *context->GetInputShape(ROWS), *context->GetInputShape(EXPERT_IDS), sizes);
     if (status != ge::GRAPH_SUCCESS) return status;
     const int64_t rows = sizes.mostTokens * sizes.ranks * std::min(sizes.localExperts, sizes.topK);
     *context->GetOutputShape(0) = {rows, sizes.hidden};

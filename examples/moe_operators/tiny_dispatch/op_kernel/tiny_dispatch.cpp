@@ -24,14 +24,15 @@ public:
                 if (ids.GetValue(i) != peer * sizes.localExperts + expert) continue;
                 GM_ADDR slot = Slot(peer, run, count++);
                 Move(TensorAt<T>(slot), x[i / sizes.topK * sizes.hidden], row, sizes.hidden);
-                Write(TensorAt<int32_t>(slot + sizes.hidden * sizeof(T)), 3, sizes.rank, i / sizes.topK, i % sizes.topK);
+                Write(TensorAt<int32_t>(slot + sizes.hidden * sizeof(T)), 3, sizes.rank, i / sizes.topK,
+                      i % sizes.topK);
             }
             Write(windows.Flag(peer, run), 2, windows.call, count); // the flag protects the slots of this run
         }
     }
 
-    __aicore__ inline void Receive(GlobalTensor<T> rows, GlobalTensor<int32_t> origins, GlobalTensor<int32_t> expertRows,
-                                   GlobalTensor<int32_t> runEnds)
+    __aicore__ inline void Receive(GlobalTensor<T> rows, GlobalTensor<int32_t> origins,
+                                   GlobalTensor<int32_t> expertRows, GlobalTensor<int32_t> runEnds)
     {
         uint32_t end = 0;
         for (uint32_t expert = 0; expert < sizes.localExperts; expert++) {
@@ -43,7 +44,8 @@ public:
                 for (uint32_t i = start; i < end; i++) {
                     GM_ADDR slot = Slot(sizes.rank, run, i - start);
                     Move(rows[i * sizes.hidden], TensorAt<T>(slot), row, sizes.hidden);
-                    Move(origins[3 * i], TensorAt<int32_t>(slot + sizes.hidden * sizeof(T)), row.template ReinterpretCast<int32_t>(), 3);
+                    Move(origins[3 * i], TensorAt<int32_t>(slot + sizes.hidden * sizeof(T)),
+                         row.template ReinterpretCast<int32_t>(), 3);
                 }
                 Write(runEnds[run], 1, end);
             }

@@ -34,7 +34,8 @@ void convert_and_wait(const AscendC::LocalTensor<To>& dst, const AscendC::LocalT
 }
 
 // In place. `blocks` has room for a block for each element.
-inline void running_sum(const AscendC::LocalTensor<float>& row, const AscendC::LocalTensor<float>& blocks, uint32_t count)
+inline void running_sum(const AscendC::LocalTensor<float>& row, const AscendC::LocalTensor<float>& blocks,
+                        uint32_t count)
 {
     constexpr uint32_t WIDTH = 8, MOST = 248 * WIDTH;
     for (uint32_t i = 0; i < count; i += MOST) {

@@ -9,7 +9,7 @@ template <typename T, template <typename> class Tensor, typename... Shape>
 void DumpTensor(const Tensor<T>& tensor, uint32_t label, uint32_t count, const Shape&...)
 {
     pipe_barrier(PIPE_ALL);
-    commsim::engine::dump(tensor.GetPhyAddr(), count, label);
+    commsim::engine::dump(tensor.Pointer(), count, label);
 }
 
 template <typename T, template <typename> class Tensor>

@@ -98,13 +98,15 @@ public:
 
     // A stride of 0 stands for the count. Each repeat starts `count` elements after the one before.
     template <bool commit = false>
-    HcclHandle AllReduce(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, HcclReduceOp op, uint8_t repeat = 1)
+    HcclHandle AllReduce(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, HcclReduceOp op,
+                         uint8_t repeat = 1)
     {
         return Prepare<commit>({"AllReduce", send, 0, receive, 0, count, type, op, repeat});
     }
 
     template <bool commit = false>
-    HcclHandle AllGather(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, uint64_t stride, uint8_t repeat = 1)
+    HcclHandle AllGather(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, uint64_t stride,
+                         uint8_t repeat = 1)
     {
         return Prepare<commit>({"AllGather", send, 0, receive, stride ?: count, count, type, -1, repeat});
     }
@@ -117,7 +119,8 @@ public:
     }
 
     template <bool commit = false>
-    HcclHandle AlltoAll(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, uint64_t stride = 0, uint8_t repeat = 1)
+    HcclHandle AlltoAll(GM_ADDR send, GM_ADDR receive, uint64_t count, HcclDataType type, uint64_t stride = 0,
+                        uint8_t repeat = 1)
     {
         return Prepare<commit>({"AlltoAll", send, stride ?: count, receive, stride ?: count, count, type, -1, repeat});
     }
@@ -130,7 +133,8 @@ public:
         const uint32_t ranks = GetRankDim(), first = tableWords;
         commsim::require(first + 4 * ranks <= MOST_TABLE_WORDS, "hccl-too-many-tables");
         void* const arrays[] = {sendCounts, sendOffsets, receiveCounts, receiveOffsets};
-        for (uint32_t i = 0; i < 4 * ranks; i++) tables[tableWords++] = static_cast<uint64_t*>(arrays[i / ranks])[i % ranks];
+        for (uint32_t i = 0; i < 4 * ranks; i++)
+            tables[tableWords++] = static_cast<uint64_t*>(arrays[i / ranks])[i % ranks];
         return Prepare<commit>({nullptr, send, first, receive, receiveType, 0, sendType, -1, repeat});
     }
 

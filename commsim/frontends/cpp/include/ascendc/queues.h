@@ -150,7 +150,10 @@ public:
     }
 
     template <typename Pool>
-    bool InitBufPool(Pool& pool, uint32_t bytes) { return pool.Cover(this, Take(Pool::poolPos, WholeBlocks(bytes)), bytes); }
+    bool InitBufPool(Pool& pool, uint32_t bytes)
+    {
+        return pool.Cover(this, Take(Pool::poolPos, WholeBlocks(bytes)), bytes);
+    }
 
     template <typename Pool, typename Other>
     bool InitBufPool(Pool& pool, uint32_t bytes, Other& shared) { return pool.Share(shared, bytes); }

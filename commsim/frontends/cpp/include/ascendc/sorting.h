@@ -46,9 +46,11 @@ template <typename T>
 uint32_t GetSortOffset(uint32_t records) { return GetSortLen<T>(records); }
 
 template <typename T>
-void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, int32_t repeat)
+void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
+            int32_t repeat)
 {
-    commsim::Lanes(0).apply(false, [&] { vbitsort(dst.GetPhyAddr(), scores.GetPhyAddr(), indices.GetPhyAddr(), repeat); });
+    commsim::Lanes(0).apply(false,
+                            [&] { vbitsort(dst.Pointer(), scores.Pointer(), indices.Pointer(), repeat); });
 }
 
 template <typename T>
@@ -58,8 +60,8 @@ void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgS
     uint64_t lengths = 0;
     for (int i = 0; i < MRG_SORT_ELEMENT_LEN; i++) lengths |= uint64_t{p.elementLengths[i]} << 16 * i;
     commsim::Lanes(0).apply(false, [&] {
-        vmrgsort4(dst.GetPhyAddr(), src.src1.GetPhyAddr(), src.src2.GetPhyAddr(), src.src3.GetPhyAddr(),
-                  src.src4.GetPhyAddr(), lengths, p.repeatTimes | p.validBit << 8 | p.ifExhaustedSuspension << 12);
+        vmrgsort4(dst.Pointer(), src.src1.Pointer(), src.src2.Pointer(), src.src3.Pointer(),
+                  src.src4.Pointer(), lengths, p.repeatTimes | p.validBit << 8 | p.ifExhaustedSuspension << 12);
     });
 }
 
@@ -112,7 +114,8 @@ void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTe
 
 // Each repeat takes 32 records apart.
 template <typename T>
-void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& sorted, int32_t repeat)
+void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& sorted,
+             int32_t repeat)
 {
     if (commsim::this_core().is_cube) return;
     constexpr uint8_t EVEN = 1, ODD = 2, FIRST_OF_FOUR = 3;

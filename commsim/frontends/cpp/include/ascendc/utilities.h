@@ -16,7 +16,9 @@ struct AscendCUtils {
     template <typename T, bool isSetMask = true>
     static void SetMask(int32_t count)
     {
-        const auto ones = [](int32_t number) { return number <= 0 ? 0 : number < 64 ? (1ULL << number) - 1 : FULL_MASK; };
+        const auto ones = [](int32_t number) {
+            return number <= 0 ? 0 : number < 64 ? (1ULL << number) - 1 : FULL_MASK;
+        };
         count = count != 64 && count * sizeof(T) == ONE_REPEAT_BYTE_SIZE ? 128 : count;
         SetMask<T, isSetMask>(ones(count - 64), ones(count));
     }

@@ -23,8 +23,14 @@ public:
     uint32_t GetTiling(Mc2InitTiling& tiling) { return tiling = start, 0; }
     uint32_t GetTiling(Mc2CcTiling& tiling) { return tiling = task, 0; }
 
-    uint32_t SetGroupName(const std::string& name) { return strcpy_s(task.groupName, sizeof task.groupName, name.c_str()); }
-    uint32_t SetAlgConfig(const std::string& text) { return strcpy_s(task.algConfig, sizeof task.algConfig, text.c_str()); }
+    uint32_t SetGroupName(const std::string& name)
+    {
+        return strcpy_s(task.groupName, sizeof task.groupName, name.c_str());
+    }
+    uint32_t SetAlgConfig(const std::string& text)
+    {
+        return strcpy_s(task.algConfig, sizeof task.algConfig, text.c_str());
+    }
     uint32_t SetOpType(uint32_t value) { return task.opType = value, 0; }
     uint32_t SetStepSize(uint8_t value) { return task.stepSize = value, 0; }
     uint32_t SetSkipLocalRankCopy(uint8_t value) { return task.skipLocalRankCopy = value, 0; }
@@ -87,14 +93,14 @@ struct MatmulApiTilingBase {
 #define COMMSIM_CALL(Name)        \
     template <typename... Values> \
     int32_t Name(Values&&...) const { return Unsupported(); }
-    COMMSIM_CALL(SetAType) COMMSIM_CALL(SetBType) COMMSIM_CALL(SetCType) COMMSIM_CALL(SetBiasType) COMMSIM_CALL(SetShape)
-    COMMSIM_CALL(SetOrgShape) COMMSIM_CALL(SetSingleShape) COMMSIM_CALL(SetBias) COMMSIM_CALL(EnableBias)
-    COMMSIM_CALL(SetFixSplit) COMMSIM_CALL(SetBufferSpace) COMMSIM_CALL(SetTraverse) COMMSIM_CALL(SetDim)
-    COMMSIM_CALL(SetDequantType) COMMSIM_CALL(SetSplitRange) COMMSIM_CALL(SetSingleRange) COMMSIM_CALL(SetAlignSplit)
-    COMMSIM_CALL(SetALayout) COMMSIM_CALL(SetBLayout) COMMSIM_CALL(SetCLayout) COMMSIM_CALL(SetBatchNum)
-    COMMSIM_CALL(SetDoubleBuffer) COMMSIM_CALL(SetMatmulConfigParams) COMMSIM_CALL(EnableMultiCoreSplitK)
-    COMMSIM_CALL(GetTiling) COMMSIM_CALL(GetBaseM) COMMSIM_CALL(GetBaseN) COMMSIM_CALL(GetBaseK)
-    COMMSIM_CALL(GetSingleShape) COMMSIM_CALL(GetCoreNum)
+    COMMSIM_CALL(SetAType) COMMSIM_CALL(SetBType) COMMSIM_CALL(SetCType) COMMSIM_CALL(SetBiasType)
+    COMMSIM_CALL(SetShape) COMMSIM_CALL(SetOrgShape) COMMSIM_CALL(SetSingleShape) COMMSIM_CALL(SetBias)
+    COMMSIM_CALL(EnableBias) COMMSIM_CALL(SetFixSplit) COMMSIM_CALL(SetBufferSpace) COMMSIM_CALL(SetTraverse)
+    COMMSIM_CALL(SetDim) COMMSIM_CALL(SetDequantType) COMMSIM_CALL(SetSplitRange) COMMSIM_CALL(SetSingleRange)
+    COMMSIM_CALL(SetAlignSplit) COMMSIM_CALL(SetALayout) COMMSIM_CALL(SetBLayout) COMMSIM_CALL(SetCLayout)
+    COMMSIM_CALL(SetBatchNum) COMMSIM_CALL(SetDoubleBuffer) COMMSIM_CALL(SetMatmulConfigParams)
+    COMMSIM_CALL(EnableMultiCoreSplitK) COMMSIM_CALL(GetTiling) COMMSIM_CALL(GetBaseM) COMMSIM_CALL(GetBaseN)
+    COMMSIM_CALL(GetBaseK) COMMSIM_CALL(GetSingleShape) COMMSIM_CALL(GetCoreNum)
 #undef COMMSIM_CALL
     int32_t Unsupported() const;
 };

@@ -50,7 +50,10 @@ struct Tensors {
         const bool exists = parameter < parameters.size() && index < parameters[parameter].count;
         return exists ? at(parameters[parameter].start + index) : nullptr;
     }
-    const gert::AnchorInstanceInfo* info(size_t index) { return index < parameters.size() ? &parameters[index] : nullptr; }
+    const gert::AnchorInstanceInfo* info(size_t index)
+    {
+        return index < parameters.size() ? &parameters[index] : nullptr;
+    }
     std::vector<gert::Tensor> all;
     std::vector<gert::AnchorInstanceInfo> parameters;
 };
@@ -162,7 +165,10 @@ class TilingContext : public ExtendedKernelContext {
 public:
     COMMSIM_INPUTS(const StorageShape*, Shape, shapes_of)
     COMMSIM_INPUTS(const Tensor*, Tensor, itself)
-    const StorageShape* GetOutputShape(size_t index) const { return commsim::host::shapes_of(Node().outputs.at(index)); }
+    const StorageShape* GetOutputShape(size_t index) const
+    {
+        return commsim::host::shapes_of(Node().outputs.at(index));
+    }
     const Tensor* GetOutputTensor(size_t index) const { return Node().outputs.at(index); }
 
     fe::PlatFormInfos* GetPlatformInfo() const { return &commsim::host::platform; }

@@ -15,7 +15,10 @@ inline HcclResult HcomGetCommHandleByGroup(const char* group, HcclComm* handle)
     const auto found = commsim::host::group_sizes.find(group);
     return found == commsim::host::group_sizes.end() ? HCCL_E_NOT_FOUND : (*handle = &found->second, HCCL_SUCCESS);
 }
-inline HcclResult HcclGetRankSize(HcclComm handle, uint32_t* size) { return *size = *static_cast<uint32_t*>(handle), HCCL_SUCCESS; }
+inline HcclResult HcclGetRankSize(HcclComm handle, uint32_t* size)
+{
+    return *size = *static_cast<uint32_t*>(handle), HCCL_SUCCESS;
+}
 inline HcclResult HcomGetRankSize(const char* group, uint32_t* size)
 {
     HcclComm handle;

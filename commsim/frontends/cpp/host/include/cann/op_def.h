@@ -56,8 +56,9 @@ struct OpParamDef {
     auto& UnknownShapeFormat(Formats) { return *this; }
     auto& FormatForBinQuery(Formats) { return *this; }
     auto& DataTypeForBinQuery(std::vector<ge::DataType>) { return *this; }
-    COMMSIM_IGNORED(AutoContiguous) COMMSIM_IGNORED(IgnoreContiguous) COMMSIM_IGNORED(Scalar) COMMSIM_IGNORED(ScalarList)
-    COMMSIM_IGNORED(To) COMMSIM_IGNORED(Version) COMMSIM_IGNORED(Comment) COMMSIM_IGNORED(OutputShapeDependOnCompute)
+    COMMSIM_IGNORED(AutoContiguous) COMMSIM_IGNORED(IgnoreContiguous) COMMSIM_IGNORED(Scalar)
+    COMMSIM_IGNORED(ScalarList) COMMSIM_IGNORED(To) COMMSIM_IGNORED(Version) COMMSIM_IGNORED(Comment)
+    COMMSIM_IGNORED(OutputShapeDependOnCompute)
 
     std::string name, type_from, shape_from, initial = "null";
     Option option = REQUIRED;
@@ -176,4 +177,5 @@ inline OpDefMaker& definition_of(const std::string& type)
 } // namespace commsim::host
 
 #define OP_ADD(Type, ...) \
-    static auto COMMSIM_UNIQUE = ::commsim::host::definition_of(#Type) = []() -> ::ops::OpDef* { return new Type(#Type); }
+    static auto COMMSIM_UNIQUE = ::commsim::host::definition_of(#Type) = \
+        []() -> ::ops::OpDef* { return new Type(#Type); }

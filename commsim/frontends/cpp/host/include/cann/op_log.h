@@ -21,7 +21,10 @@ inline std::string ToString(const std::vector<int64_t>& values)
     return "[" + text + "]";
 }
 
-inline std::string ToString(const gert::Shape& shape) { return ToString(std::vector(&shape[0], &shape[shape.GetDimNum()])); }
+inline std::string ToString(const gert::Shape& shape)
+{
+    return ToString(std::vector(&shape[0], &shape[shape.GetDimNum()]));
+}
 inline std::string ToString(const gert::Shape* shape) { return shape ? ToString(*shape) : "nil"; }
 
 } // namespace Ops::Base

@@ -40,7 +40,8 @@ public:
 
     void GetLocalMemSize(LocalMemType memory, uint64_t& size)
     {
-        const char* keys[] = {"l0_a_size", "l0_b_size", "l0_c_size", "l1_size", "l2_size", "ub_size", "memory_size", ""};
+        const char* keys[] = {"l0_a_size", "l0_b_size", "l0_c_size",   "l1_size",
+                              "l2_size",   "ub_size",   "memory_size", ""};
         const bool is_shared = memory == LocalMemType::L2 || memory == LocalMemType::HBM;
         size = Number(is_shared ? "SoCInfo" : "AICoreSpec", keys[static_cast<int>(memory)]);
     }
@@ -138,7 +139,8 @@ public:
     // Before the 950, the last 256 bytes of UB and of L1 are the vendor's.
     void GetCoreMemSize(CoreMemType memory, uint64_t& size) const
     {
-        if (memory >= CoreMemType::FB) size = chip->Number("AICoreSpec", memory == CoreMemType::FB ? "fb0_size" : "bt_size");
+        if (memory >= CoreMemType::FB)
+            size = chip->Number("AICoreSpec", memory == CoreMemType::FB ? "fb0_size" : "bt_size");
         else chip->GetLocalMemSize(static_cast<fe::LocalMemType>(memory), size);
         const bool is_shortened = memory == CoreMemType::UB || memory == CoreMemType::L1;
         if (is_shortened && GetSocVersion() == SocVersion::ASCEND910B) size -= 256;

@@ -32,7 +32,10 @@ public:
     explicit OpImplRegisterV2(const char* type) : functions(&commsim::host::functions_of(type)) {}
 
     auto& InferShape(uint32_t (*function)(InferShapeContext*)) { return functions->infer_shape = function, *this; }
-    auto& InferDataType(uint32_t (*function)(InferDataTypeContext*)) { return functions->infer_types = function, *this; }
+    auto& InferDataType(uint32_t (*function)(InferDataTypeContext*))
+    {
+        return functions->infer_types = function, *this;
+    }
     auto& Tiling(uint32_t (*function)(TilingContext*), size_t = 0) { return functions->tiling = function, *this; }
 
     template <typename CompileInfo>
@@ -56,7 +59,8 @@ public:
     auto& InferOutDataTypeSameWithFirstInput()
     {
         return InferDataType([](InferDataTypeContext* context) {
-            for (size_t i = 0; i < context->GetOutputsNum(); i++) context->SetOutputDataType(i, context->GetInputDataType(0));
+            for (size_t i = 0; i < context->GetOutputsNum(); i++)
+                context->SetOutputDataType(i, context->GetInputDataType(0));
             return ge::GRAPH_SUCCESS;
         });
     }

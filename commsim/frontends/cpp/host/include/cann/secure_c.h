@@ -16,7 +16,10 @@ inline errno_t memmove_s(void* to, size_t room, const void* from, size_t size)
 {
     return to && from && size <= room ? (std::memmove(to, from, size), EOK) : commsim::host::TOO_LONG;
 }
-inline errno_t memcpy_s(void* to, size_t room, const void* from, size_t size) { return memmove_s(to, room, from, size); }
+inline errno_t memcpy_s(void* to, size_t room, const void* from, size_t size)
+{
+    return memmove_s(to, room, from, size);
+}
 inline errno_t memset_s(void* to, size_t room, int value, size_t size)
 {
     return to && size <= room ? (std::memset(to, value, size), EOK) : commsim::host::TOO_LONG;
@@ -28,7 +31,10 @@ inline errno_t strncpy_s(char* to, size_t room, const char* from, size_t most)
     return length < room ? (std::memmove(to, from, length), to[length] = 0) : commsim::host::TOO_LONG;
 }
 inline errno_t strcpy_s(char* to, size_t room, const char* from) { return strncpy_s(to, room, from, room); }
-inline errno_t strcat_s(char* to, size_t room, const char* from) { return strcpy_s(to + strlen(to), room - strlen(to), from); }
+inline errno_t strcat_s(char* to, size_t room, const char* from)
+{
+    return strcpy_s(to + strlen(to), room - strlen(to), from);
+}
 
 inline int vsnprintf_s(char* to, size_t room, size_t most, const char* format, va_list values)
 {
@@ -48,4 +54,7 @@ int snprintf_s(char* to, size_t room, size_t most, const char* format, Values...
     return static_cast<size_t>(length) < limit ? length : -1;
 }
 template <typename... Values>
-int sprintf_s(char* to, size_t room, const char* format, Values... values) { return snprintf_s(to, room, room, format, values...); }
+int sprintf_s(char* to, size_t room, const char* format, Values... values)
+{
+    return snprintf_s(to, room, room, format, values...);
+}

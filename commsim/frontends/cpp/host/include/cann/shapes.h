@@ -46,7 +46,10 @@ public:
         return size;
     }
 
-    bool operator==(const Shape& other) const { return count == other.count && std::equal(dims, dims + count, other.dims); }
+    bool operator==(const Shape& other) const
+    {
+        return count == other.count && std::equal(dims, dims + count, other.dims);
+    }
     bool operator!=(const Shape& other) const { return !(*this == other); }
 
 private:

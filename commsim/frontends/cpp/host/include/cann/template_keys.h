@@ -55,8 +55,11 @@ std::vector<uint64_t> numbers(Values... values) { return {static_cast<uint64_t>(
 
 } // namespace commsim::host
 
-#define COMMSIM_KEY(kind, name, bits, ...) \
-    ::commsim::host::KeyParameter{::commsim::host::KeyParameter::kind, name, bits, ::commsim::host::numbers(__VA_ARGS__)}
+#define COMMSIM_KEY(kind, name, bits, ...)                                                     \
+    ::commsim::host::KeyParameter                                                              \
+    {                                                                                          \
+        ::commsim::host::KeyParameter::kind, name, bits, ::commsim::host::numbers(__VA_ARGS__) \
+    }
 
 #define ASCENDC_TPL_DTYPE_DECL(name, ...) COMMSIM_KEY(VALUE, #name, 8, __VA_ARGS__)
 #define ASCENDC_TPL_DATATYPE_DECL(name, ...) COMMSIM_KEY(TYPE, #name, 8, __VA_ARGS__)
@@ -77,8 +80,12 @@ std::vector<uint64_t> numbers(Values... values) { return {static_cast<uint64_t>(
 #define ASCENDC_TPL_DETERMINISTIC_SEL(...) {COMMSIM_KEY(VALUE, "deterministic", 0, __VA_ARGS__)}
 #define ASCENDC_TPL_TILING_STRUCT_SEL(...) {COMMSIM_KEY(VALUE, "struct", 0), #__VA_ARGS__}
 #define ASCENDC_TPL_ARGS_SEL(...) std::vector<::commsim::host::KeyChoice>{__VA_ARGS__}
-#define ASCENDC_TPL_SEL(...) \
-    static const auto& __commsim_key_selections = ::commsim::host::key_selections() = ::commsim::host::KeySelections{__VA_ARGS__}
+#define ASCENDC_TPL_SEL(...)                                                                                         \
+    static const auto& __commsim_key_selections = ::commsim::host::key_selections() = ::commsim::host::KeySelections \
+    {                                                                                                                \
+        __VA_ARGS__                                                                                                  \
+    }
 
-#define GET_TPL_TILING_KEY(...) ::commsim::host::encode_key(__commsim_key_parameters, ::commsim::host::numbers(__VA_ARGS__))
+#define GET_TPL_TILING_KEY(...) \
+    ::commsim::host::encode_key(__commsim_key_parameters, ::commsim::host::numbers(__VA_ARGS__))
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))

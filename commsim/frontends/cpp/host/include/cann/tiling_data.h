@@ -29,7 +29,8 @@ struct TilingFields {
     bool AddField(const char* type, const char* name, const void* member, size_t size, size_t count, bool is_struct)
     {
         const size_t distance = static_cast<const char*>(member) - Start();
-        field_list.push_back({type, name, distance, size * std::max<size_t>(count, 1), is_struct ? 8 : size, count, is_struct});
+        field_list.push_back(
+            {type, name, distance, size * std::max<size_t>(count, 1), is_struct ? 8 : size, count, is_struct});
         return true;
     }
 
@@ -48,7 +49,8 @@ struct TilingFields {
         std::string text;
         for (const TilingField& field : field_list) {
             if (field.is_struct) Inner(field).Declare(declarations);
-            text += (field.is_struct ? std::string("alignas(8) ") + Inner(field).class_name : field.type) + " " + field.name;
+            text += (field.is_struct ? std::string("alignas(8) ") + Inner(field).class_name : field.type) + " " +
+                    field.name;
             text += field.count ? "[" + std::to_string(field.count) + "]; " : "; ";
         }
         declarations.emplace_back(class_name, text);
@@ -57,7 +59,10 @@ struct TilingFields {
 private:
     const char* Start() const { return reinterpret_cast<const char*>(this); }
     const char* At(const TilingField& field) const { return Start() + field.distance; }
-    const TilingFields& Inner(const TilingField& field) const { return *reinterpret_cast<const TilingFields*>(At(field)); }
+    const TilingFields& Inner(const TilingField& field) const
+    {
+        return *reinterpret_cast<const TilingFields*>(At(field));
+    }
 
     // Lays the fields out as C does, and returns where the last one ends.
     size_t Save(char* buffer) const

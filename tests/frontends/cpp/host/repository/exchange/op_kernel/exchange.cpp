@@ -5,7 +5,18 @@ inline uint64_t WindowOf(LinkedContext* context, int rank) { return context->rem
 #include "../exchange/exchange_context.h" // late, and by its installed path, as in published operators
 
 using namespace AscendC;
-enum Task { ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL, ALL_TO_ALL_V, BATCH_WRITE, FLAT, LINKED, NO_WAIT, PAST_END };
+enum Task {
+    ALL_REDUCE,
+    ALL_GATHER,
+    REDUCE_SCATTER,
+    ALL_TO_ALL,
+    ALL_TO_ALL_V,
+    BATCH_WRITE,
+    FLAT,
+    LINKED,
+    NO_WAIT,
+    PAST_END
+};
 constexpr uint32_t N = 16; // elements for each rank
 constexpr HcclDataType INT = HCCL_DATA_TYPE_INT32;
 
@@ -58,7 +69,8 @@ extern "C" __global__ __aicore__ void exchange(GM_ADDR x, GM_ADDR y, GM_ADDR wor
         hccl.AlltoAll<true>(x, y, N, INT);
     } else if (task == ALL_TO_ALL_V) { // rank r gets r + 1 elements from each
         uint64_t sent[8], from[8], received[8], to[8];
-        for (uint32_t r = 0; r < ranks; r++) sent[r] = r + 1, from[r] = r * N, received[r] = hccl.GetRankId() + 1, to[r] = r * received[r];
+        for (uint32_t r = 0; r < ranks; r++)
+            sent[r] = r + 1, from[r] = r * N, received[r] = hccl.GetRankId() + 1, to[r] = r * received[r];
         hccl.AlltoAllV<true>(x, sent, from, INT, y, received, to, INT);
     } else if (task == BATCH_WRITE && is_first) {
         WriteToNext(hccl, x, y);

@@ -1,4 +1,5 @@
-// total += times * the sum of all elements of a list. It has a template key, reads an input's value, and works in place.
+// total += times * the sum of all elements of a list. It has a template key, reads an input's value, and works in
+// place.
 #include "../op_kernel/sum_list_key.h"
 #include "register/op_def_registry.h"
 
