@@ -73,12 +73,16 @@ def copy_ubuf_to_gm(
 def copy_ubuf_to_ubuf(
     core: Core, dst: Pointer, src: Pointer, sid: int, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
 ) -> Issued:
-    """It ignores the mask. The operands are those of `copy_gm_to_ubuf`."""
+    """It ignores the mask. The operands are those of `copy_gm_to_ubuf`, and may not overlap in part."""
     number, length, src_pitch, dst_pitch = block_bursts(n_burst, len_burst, src_gap, dst_gap)
     if not number or not length:
         return None
     target = core.operand("dst", dst, strided(1, (number, dst_pitch), (length, 1)))
-    return local_copy(V, target, core.operand("src", src, strided(1, (number, src_pitch), (length, 1))))
+    source = core.operand("src", src, strided(1, (number, src_pitch), (length, 1)))
+    coincide = target.start == source.start and (number == 1 or src_pitch == dst_pitch)
+    if not coincide and target.overlaps(source):
+        core.report(Fault("in-place", source="src", label=target.label))
+    return local_copy(V, target, source)
 
 
 def _byte_copy_in(

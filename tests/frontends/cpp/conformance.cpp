@@ -153,6 +153,7 @@ CASE(gather_in_place, Gather(x, x, as<uint32_t>(work), 0, 64))
 CASE(gather_in_place_across_repeats, Gather(x, x, as<uint32_t>(work), 0, 128))
 CASE(index_past_table, const LocalTensor<float> table(TPosition::VECCALC, 0, 12);
      Duplicate(as<int32_t>(work), 4 * 12, 8); drain(); Gather(y, table, as<uint32_t>(work), 0, 8))
+CASE(copy_overlaps_in_part, DataCopy(x[8], x, 16))
 CASE(brcb_in_place, Brcb(x, x, 1, {1, 8}))
 CASE(wide_padding, GlobalTensor<int64_t> wide; wide.SetGlobalBuffer((int64_t*)in);
      DataCopyPad(as<int64_t>(y), wide, {1, 8, 0, 0, 0}, {true, 0, 3, 7}))

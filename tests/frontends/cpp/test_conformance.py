@@ -65,6 +65,7 @@ A2 = {
     "index_with_tail_does_not": RACE,
     "gather_in_place": Case(finding="warning[invalid]: `dst` of vgather"),
     "gather_in_place_across_repeats": Case(finding="error[invalid]: a later repeat of vgather"),
+    "copy_overlaps_in_part": Case(finding="warning[invalid]: `dst` of copy_ubuf_to_ubuf"),
     "brcb_in_place": Case(finding="warning[invalid]: `dst` of vbrcb"),
     "wide_padding": Case(finding="only with 0"),
     "narrow_pattern": Case(finding="32-bit data and a 16-bit pattern"),
