@@ -103,9 +103,9 @@ class Services(Registers, HcclCalls):
         where = actor_name(core.device.rank, *core_identity(core.number))
         print(f"DumpTensor {label}, by {where}: {buffer.label(low, low + size)} = {values}", flush=True)
 
-    def refuse(self, kind: str, message: str, fix: str) -> None:
+    def refuse_hccl_call(self, name: str) -> None:
         self._core.issuing = Issuing("")
-        raise Fault("refused-by-header", kind=kind, message=message, fix=fix)
+        raise Fault("hccl-call-not-modelled", name=name)
 
     def fault(self, fault: str, first: int = 0, second: int = 0) -> None:
         """`fault` is a code, followed by the names of its facts."""

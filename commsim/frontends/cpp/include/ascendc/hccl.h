@@ -188,8 +188,7 @@ public:
     template <bool = false, typename... Values>                                                                   \
     int32_t Name(Values...)                                                                                       \
     {                                                                                                             \
-        commsim::require(false, "the kernel reaches Hccl::" #Name ", which commsim does not model",               \
-                         "use BatchWrite or a collective, with Commit and Wait");                                 \
+        commsim::engine::refuse_hccl_call(#Name);                                                                 \
         return HCCL_FAILED;                                                                                       \
     }
     COMMSIM_REFUSED(Query) COMMSIM_REFUSED(Iterate) COMMSIM_REFUSED(InterHcclGroupSync) COMMSIM_REFUSED(AlltoAllvWrite)

@@ -19,11 +19,6 @@ namespace commsim {
 inline bool skips_vector_work() { return this_core().is_mixed && this_core().is_cube; }
 inline bool skips_cube_work() { return this_core().is_mixed && !this_core().is_cube; }
 
-inline void require(bool condition, const char* message, const char* fix)
-{
-    if (!condition) engine::refuse("invalid", message, fix);
-}
-
 // `fault` is a code in diagnostics/faults, followed by the names of the numbers that its words show.
 inline void require(bool condition, const char* fault, int64_t first = 0, int64_t second = 0)
 {
