@@ -65,6 +65,11 @@ def keep(file: Path) -> str:
     return str(file.replace(_named_by_content(file.parent.parent, file.read_bytes(), file.suffix)))
 
 
+def forget(product: Product) -> None:
+    """The next run makes it again. Those who have it can still use it."""
+    Path(product.path).with_name("build.json").unlink(missing_ok=True)
+
+
 def digests(paths: Iterable[str]) -> dict[str, str]:
     return {path: digest_of(contents(path)) for path in paths}
 

@@ -44,6 +44,7 @@ _STATELESS = re.compile(
 )
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)$', re.MULTILINE)
 _KEY_TEST = re.compile(r"\bif(?=\s*\((?:\s*TILING_KEY_IS\s*\(\s*\w+\s*\)\s*(?:\|\|)?)+\))")
+_EXPANDED_KEY_TEST = re.compile(r"\((\d+)UL == \(([^)]*)\)\)")
 _RESERVED = re.compile(r"_[_A-Z]|COMMSIM_")  # such macros are options of the compiler, its library or commsim
 
 
@@ -91,6 +92,8 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
     (folder / "commsim_defines.h").write_bytes(os.fsencode("\n\n".join(['#line 1 "<defines>"', *defines, ""])))
     (folder / "commsim_start.h").write_text(_start_header([]))
     preprocessed = run_tool("g++", *options, "-E", folder=str(folder))  # a real error comes again below
+    if recipe.wrapper:
+        _check_key(recipe, preprocessed.text)
     passages, early = _passages(preprocessed.text), list[str]()
     (folder / "commsim_start.h").write_text(_start_header(passages))
     while not (output := run_tool("g++", *options, "-MMD", "-c", "-o", "kernels.o", folder=str(folder))).is_ok:
@@ -99,6 +102,17 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
             raise compile_error(recipe.source, output)
         early.insert(0, header)
         _source(recipe, folder, early)
+
+
+def _check_key(recipe: Recipe, preprocessed: str) -> None:
+    """The vendor builds a kernel only for the keys that it tests. With another, it would do nothing."""
+    tests = _EXPANDED_KEY_TEST.findall(preprocessed)
+    numbers = [re.fullmatch(r"\s*([1-9]\d*|0)[uUlL]*\s*", each) for _, each in tests]
+    if tests and all(numbers) and tests[0][0] not in (keys := [each[1] for each in numbers if each]):
+        raise InputError(
+            f"the tiling chooses key {tests[0][0]}, but for these types {recipe.source} has TILING_KEY_IS only of "
+            + ", ".join(dict.fromkeys(keys))
+        )
 
 
 def _late_header(output: Output, passages: Sequence[Passage]) -> str | None:

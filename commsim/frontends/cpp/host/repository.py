@@ -82,9 +82,10 @@ class Repository:
         if "." not in name or any(os.path.exists(os.path.join(folder, name)) for folder in _SYSTEM):
             return None
         wanted = _plain(part for part in Path(name).parts if part != "..")
-        fitting = [
-            each for each in self._by_name.get(Path(name).name, ()) if _plain(each.parts)[-len(wanted) :] == wanted
-        ]
+        named = self._by_name.get(Path(name).name, ())
+        fitting = [each for each in named if _plain(each.parts)[-len(wanted) :] == wanted]
+        if not fitting and len(wanted) > 2:  # it starts at a folder that only the build has
+            return self._header(name.partition("/")[2], is_kernel)
         fitting.sort(key=lambda each: (("kernel" in each.parent.name) != is_kernel, self._distance(each)))
         return str(fitting[0]) if fitting else None
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ....chips import Chip
 from ....errors import InputError
+from ..builds import forget
 from ..lines import look_up
 from ..tools import read_tool, run_program
 from .linking import HostProgram
@@ -93,6 +94,7 @@ def _stopped(program: HostProgram, subject: str, stop: re.Match[str], log: str) 
     if cause == "CRASH":
         words = {"Illegal instruction": "a division by zero, or a missing `return`"}.get(detail, detail.lower())
         return InputError(f"{subject} crashes{where}: {words}{_log(log)}")
+    forget(program)  # a source that is added or mended may define it
     obstacle = program.obstacles.get(detail, "neither its repository nor commsim defines it")
     return InputError(f"{subject} calls `{read_tool('c++filt', '--no-params', detail).strip()}`{where}, but {obstacle}")
 

@@ -130,8 +130,8 @@ def test_a_tiling_that_refuses_or_crashes_says_why_and_where(scale):
         word: 1 + next(n for n, text in enumerate(lines) if f'"{word}"' in text)
         for word in ("null", "divide", "undefined")
     }
-    modes = ["refuse", "null", "divide", "undefined", "matmul", "word", "3"]
-    refuse, null, divide, undefined, matmul, thrown, key = errors_of(
+    modes = ["refuse", "null", "divide", "undefined", "matmul", "word", "3", "4"]
+    refuse, null, divide, undefined, matmul, thrown, key, lacking = errors_of(
         scale, [{"x": X, "outputs": Y, "mode": m} for m in modes]
     )
     assert refuse[0] and "mode refuse is not welcome" in refuse[1]
@@ -141,6 +141,7 @@ def test_a_tiling_that_refuses_or_crashes_says_why_and_where(scale):
     assert "matmul_tiling::MatmulApiTilingBase" in matmul[1]
     assert "crashes at" in thrown[1] and "invalid_argument" in thrown[1]
     assert "key 3 is compiled" in key[1]
+    assert "chooses key 4" in lacking[1] and "only of 1, 2, 3" in lacking[1]
 
 
 def test_a_refusal_is_exit_2_and_names_the_option_for_the_window():

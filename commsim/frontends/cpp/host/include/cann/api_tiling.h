@@ -1,4 +1,4 @@
-// The host side of Ascend C's high-level APIs. Matmul's is only declared, and is refused if it is called.
+// The host side of Ascend C's high-level APIs. What is only declared is refused if it is called.
 #pragma once
 
 #include "log_levels.h"
@@ -64,7 +64,25 @@ inline void GetCumSumMaxMinTmpSize(const ge::Shape& shape, uint32_t itemsize, bo
     most = isLastAxis ? least * ((rows + ROWS_AT_ONCE - 1) / ROWS_AT_ONCE) : least;
 }
 
+// Each takes and gives whatever the vendor's does.
+bool SoftMaxTilingFunc(...), SoftMaxFlashTilingFunc(...), SoftMaxFlashV2TilingFunc(...), SoftMaxGradTilingFunc(...),
+    TopKTilingFunc(...), GetTopKMaxMinTmpSize(...), GetRmsNormTilingInfo(...), GetRmsNormMaxMinTmpSize(...),
+    GetLayerNormNDTilingInfo(...), GetLayerNormMaxMinTmpSize(...), GetConfusionTransposeTilingInfo(...),
+    GetSigmoidMaxMinTmpSize(...), GetSelectWithBytesMaskMaxMinTmpSize(...), GetBroadCastMaxMinTmpSize(...),
+    GetAscendQuantMaxMinTmpSize(...), GetAscendDequantMaxMinTmpSize(...), GetSumMaxMinTmpSize(...);
+uint32_t GetSoftMaxMinTmpSize(...), GetSoftMaxMaxTmpSize(...), GetSoftMaxFlashV2MinTmpSize(...),
+    GetSoftMaxFlashV2MaxTmpSize(...), GetSoftMaxGradMinTmpSize(...), GetSoftMaxGradMaxTmpSize(...),
+    GetDropOutMinTmpSize(...), GetSortTmpSize(...), GetConcatTmpSize(...);
+enum TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+
 } // namespace AscendC
+
+namespace optiling {
+#define COMMSIM_EMPTY(Name) BEGIN_TILING_DATA_DEF(Name) TILING_DATA_FIELD_DEF(uint64_t, unused) END_TILING_DATA_DEF
+COMMSIM_EMPTY(SoftMaxTiling) COMMSIM_EMPTY(TopkTiling) COMMSIM_EMPTY(RmsNormTiling) COMMSIM_EMPTY(LayerNormTiling)
+COMMSIM_EMPTY(ConfusionTransposeTiling)
+#undef COMMSIM_EMPTY
+} // namespace optiling
 
 namespace matmul_tiling {
 
