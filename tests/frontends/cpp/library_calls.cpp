@@ -73,6 +73,14 @@ extern "C" void running_sums(__gm__ half* along, __gm__ float* down, __gm__ floa
     Store(last, row, 32);
 }
 
+extern "C" void sum_of_three(__gm__ float* terms)
+{
+    TPipe pipe;
+    const LocalTensor<float> row = Load(pipe, terms, 8), sum = Load(pipe, terms, 8);
+    Sum(sum, row, SumParams{1, 3, 3});
+    Store(terms, sum, 8);
+}
+
 // Two pools share their memory. Unless `waits`, the second is filled while the first is still being stored.
 extern "C" void pools(__gm__ float* out, bool waits, uint32_t bytes)
 {

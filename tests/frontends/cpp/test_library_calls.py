@@ -53,6 +53,11 @@ def test_running_sums_and_a_dump(kernels, capfd):
     assert "DumpTensor 7, by rank 0 core 0" in printed and f"= {last[0]!s} {last[1]!s}\n" in printed
 
 
+def test_a_sum_of_one_row_needs_no_whole_block(kernels):
+    result, [terms] = run(kernels.sum_of_three, np.arange(1, 9, dtype=np.float32))
+    assert result.ok and terms[0] == 6
+
+
 def test_pools_that_share_memory_race_until_the_first_is_reset(kernels):
     result, [out] = run(kernels.pools, np.zeros(128, np.float32), True, 256)
     assert result.ok, result.findings

@@ -1,0 +1,43 @@
+"""What a fetched cache line already holds, and overruns that stay in an allocation's padding."""
+
+import numpy as np
+import pytest
+from kit import kinds
+
+import commsim
+from commsim import cce
+
+
+@pytest.mark.parametrize(("is_ordered", "expected"), [(True, []), (False, ["race"])])
+def test_clearing_a_polled_flag_keeps_the_data_that_came_before_it(is_ordered, expected):
+    def kernel(line, me):
+        line = cce.map_virtual_addr(line, 0)
+        if me:
+            ones = cce.alloc_ub(8, np.int32)
+            for place in range(8):
+                ones[place] = 1
+            cce.pipe_barrier(cce.PIPE_ALL)
+            cce.copy_ubuf_to_gm(line, ones, 0, 1, 1, 0, 0)
+            if is_ordered:
+                cce.pipe_barrier(cce.PIPE_MTE3)
+            cce.copy_ubuf_to_gm(line + 8, ones, 0, 1, 1, 0, 0)
+            return
+        while not line[8]:
+            cce.dcci(line)
+        line[8] = 0
+
+    result = commsim.run(lambda rank: rank.launch(kernel, rank.world.alloc(16, np.int32, name="line"), rank.id), 2)
+    assert kinds(result) == expected
+
+
+@pytest.mark.parametrize(("blocks", "runs_on"), [(1, True), (2, False)])
+def test_a_read_of_less_than_a_block_too_much_is_reported_and_the_rank_runs_on(blocks, runs_on):
+    def main(rank):
+        def kernel(x):
+            cce.copy_gm_to_ubuf(cce.alloc_ub(16, np.int32), x, 0, 1, blocks, 0, 0)
+
+        rank.launch(kernel, rank.zeros(3, np.int32))
+        return True
+
+    result = commsim.run(main, 1)
+    assert (kinds(result), bool(result.outputs[0])) == (["out-of-bounds"], runs_on)
