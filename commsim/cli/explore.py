@@ -29,7 +29,9 @@ def explore(
 ) -> None:
     """Run a job under many schedules, and merge the findings.
 
-    With --schedule, only that kind is tried, with K seeds.
+    Each schedule runs the whole job again, with the host's code, its prints and its files. After the first, its
+    launches are repeated in other orders as by `run`, but in up to twice K of them. With --schedule, only that kind is
+    tried, with K seeds.
     """
     with nullcontext() if dask is None else _cluster(dask) as executor:
         verdict = perform(request, keeps_stdout=as_json, out=out, schedules=schedules, executor=executor)

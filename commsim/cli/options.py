@@ -63,7 +63,11 @@ sarif = result_file("--sarif", b'{"version":"2.1.0"', "Also writes the findings 
 _REQUEST = [
     argument("target"),
     option("-n", "--ranks", type=int, metavar="RANKS", help="How many ranks; 2 by default."),
-    option("--schedule", metavar="early|late|random", help="When stores reach the cores that wait; early by default."),
+    option(
+        "--schedule",
+        metavar="early|late|random",
+        help="The only order to try. By default early is first, and others that matter follow.",
+    ),
     option("--seed", type=int, metavar="S", help="Selects the schedule, and never the data; 0 by default."),
     option("--chip", metavar="C", help="A SoC or its family, such as A3 or 950; 910B2 by default."),
     option(
@@ -79,7 +83,7 @@ _REQUEST = [
         "--spin-turns",
         type=int,
         metavar="N",
-        help="How often a poll repeats, once nothing else can move, before it is a hang; 5,000 by default.",
+        help="How often a poll that shows no end repeats before it is a hang; 5,000 by default, and fewer is a cap.",
     ),
     option(
         "--instruction-limit",

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from ..log.saved.destination import Destination
 from ..log.saved.schema import Recipe
@@ -17,7 +16,7 @@ from ..scenario.request import Request
 
 
 def destination(folder: Path, request: Request, settings: Settings) -> Destination:
-    pinned = msgspec.to_builtins(replace(request, schedule=settings.schedule, seed=settings.seed))
+    pinned = msgspec.to_builtins(request.pinned(settings))
     options = {name: value for name, value in pinned.items() if name != "target" and value not in (None, ())}
     review = partial(accept, acceptances=[Acceptance.parse(text) for text in request.accept])
     return Destination(folder, Recipe(request.target, options=options), request.command(settings), review)

@@ -1,9 +1,11 @@
 """Carrying out a request: what `run` and `explore` share."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
 from ..runtime.job import Job, Outcome, Progress
 from ..runtime.launcher import execute, pack, spread
-from ..runtime.result import gather
+from ..runtime.result import gather, shortfall
 from ..runtime.saving import out_folder, save_again, saving, sibling, witnesses
 from ..runtime.settings import Settings, exploration
 from ..scenario.acceptance import Acceptance, accept, unused
@@ -61,7 +63,7 @@ def perform_tasks(
     is_single = schedules is None and sum(task.load is not None for task in planned) == 1
     for task in planned:
         place = destination(draft, replace(request, case=task.case), task.settings) if draft and is_single else None
-        outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place)
+        outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place, acceptances)
         findings = gather(outcomes, replace(request, case=task.case).command).findings if outcomes else []
         done.append(_Done(task, outcomes, accept(findings, acceptances)))
     saved = [] if draft is None else [draft] if is_single else _save_witnesses(draft, request, done)
@@ -72,26 +74,28 @@ def perform_tasks(
 
 
 def _runs(task: Task, request: Request, schedules: int | None) -> tuple[Settings, ...]:
-    base = task.settings
     if schedules is None:
-        return (base,)
-    tried = exploration(schedules, base.seed)
-    if request.schedule is not None:
-        tried = [(base.schedule, base.seed + number) for number in range(len(tried))]
-    return tuple(replace(base, schedule=name, seed=seed) for name, seed in tried)
+        return (task.settings,)
+    return tuple(exploration(task.settings, schedules, is_one_kind=request.schedule is not None))
 
 
 def _outcomes(
-    task: Task, runs: tuple[Settings, ...], keeps_stdout: bool, executor: Executor | None, place: Destination | None
+    task: Task,
+    runs: tuple[Settings, ...],
+    keeps_stdout: bool,
+    executor: Executor | None,
+    place: Destination | None,
+    acceptances: list[Acceptance],
 ) -> list[Outcome]:
     if task.load is None:
         return []
+    job = Job(task.load, runs, wants_outputs=False, review=partial(accept, acceptances=acceptances))
     with ProgressLine(task.case, runs) as progress:
         if executor is None:
-            job = Job(task.load, runs, wants_outputs=False, wants_progress=progress.is_wanted, destination=place)
+            job = dataclasses.replace(job, wants_progress=progress.is_wanted, destination=place)
             return execute(pack(job), progress.show, "stderr" if keeps_stdout else "stdout")
         outcomes: list[Outcome] = []
-        for outcome in spread(Job(task.load, runs, wants_outputs=False), executor):
+        for outcome in spread(job, executor):
             size = outcome.statistics
             progress.show(Progress(len(outcomes), "done", size.rounds, outcome.settings.ranks, size.instructions))
             outcomes.append(outcome)
@@ -128,6 +132,7 @@ def _verdict(request: Request, done: Sequence[_Done]) -> Verdict:
         chip=done[0].task.settings.chip,
         statistics=dict(statistics),
         cases=cases,
+        cut_short=shortfall(outcome for each in done for outcome in each.outcomes),
     )
 
 

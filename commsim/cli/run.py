@@ -16,5 +16,9 @@ from .perform import perform
 @options.sarif
 @options.as_json
 def run(request: Request, out: str | None, sarif: Path | None, as_json: bool) -> None:
-    """Run a job under one schedule, and check it."""
+    """Run a job, and check it.
+
+    The host's code runs once. Its launches are then repeated in the other orders that matter, unless --schedule
+    names one.
+    """
     conclude(perform(request, keeps_stdout=as_json, out=out), as_json, sarif)

@@ -75,6 +75,10 @@ def given_up(iterations: int) -> str:
     return f"; the loop was given up after {iterations} more iterations (--spin-turns)" if iterations else ""
 
 
+def watchdog(trap: str) -> str:
+    return f"; the loop's own time-out then stopped the kernel at {trap}" if trap else ""
+
+
 def pipe_flag(site: Site, flag: str, *, is_set_issued: bool) -> Blocked:
     wait = waiting(site, f"flag {flag}")
     if is_set_issued:

@@ -38,10 +38,11 @@ class Recorder:
         """How many occurrences of findings it has counted."""
         self._sent = 0
         self._sent_sites = 0
-        self._buffers = 0
+        self._buffers: list[BufferEntry] = []
         self._records = bytearray()
         self._uses = array("q")
         self._poll_sites: set[int] = set()
+        self._spin_sites: set[int] = set()
         self._tags: dict[Origin, int] = {}
         self._findings: dict[Hashable, Finding] = {}
         self._counts: dict[Hashable, int] = {}
@@ -87,6 +88,11 @@ class Recorder:
             self._poll_sites.add(site)
             self.chunk.poll_sites.append(site)
 
+    def spin_site(self, site: int) -> None:
+        if site not in self._spin_sites:
+            self._spin_sites.add(site)
+            self.chunk.spin_sites.append(site)
+
     def buffer(self, buffer: Buffer, group: Windows | None) -> int:
         dtype, size = buffer.dtype, buffer.end - buffer.start
         entry = BufferEntry(buffer.name, dtype.name, dtype.itemsize, buffer.shape, size, buffer.site)
@@ -100,8 +106,13 @@ class Recorder:
                 is_named=buffer.is_named,
             )
         self.chunk.buffers.append(entry)
-        self._buffers += 1
-        return self._buffers - 1
+        self._buffers.append(entry)
+        return len(self._buffers) - 1
+
+    def take_names(self, first: "Recorder") -> None:
+        """For a replay, whose sites and buffers have the numbers that they had in the first run."""
+        self.stacks, self._buffers = first.stacks, first._buffers
+        self.chunk.buffers += first._buffers
 
     def tag(self, origin: Origin) -> int:
         """The poison tag that stands for an origin. A rank's first origin has index FRESH + 1."""

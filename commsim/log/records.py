@@ -179,6 +179,8 @@ class Stall(Struct, frozen=True):
     turns: int = 0
     """How long it was left to run before it was given up, unless it provably repeats."""
     threads: ThreadStall | None = None
+    trap: str = ""
+    """Where the kernel trapped, when its loop gave up."""
 
 
 class Unflushed(Struct, frozen=True, array_like=True):
@@ -222,6 +224,8 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     threads: list[ThreadStep] = []
     sites: list[StackEntry] = []
     poll_sites: list[int] = []
+    spin_sites: list[int] = []
+    """Where a core repeated a load until its value changed. They count as polls, unless `Probed` says otherwise."""
     buffers: list[BufferEntry] = []
     groups: list[GroupEntry] = []
     launches: list[LaunchEntry] = []
@@ -252,9 +256,12 @@ class Deliveries(Struct, tag=True):
 
 
 class Probed(Struct, tag=True):
-    """Poll sites that a probe found after the run, by their numbers in `tables.Log`."""
+    """What trials found after the run. Sites have their numbers in `tables.Log`."""
 
     sites: list[int]
+    """More poll sites."""
+    plain: list[int] = []
+    """Spin sites that are no polls."""
 
 
 Entry = Chunk | Deliveries | Probed

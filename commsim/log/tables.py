@@ -60,6 +60,8 @@ class Log:
         """What SIMT threads did, in the order of the log, each with its rank."""
         self.thread_rounds: list[int] = []
         self.poll_sites: set[int] = set()
+        self.declared_polls: set[int] = set()
+        self.spin_sites: set[int] = set()
         self.deliveries: list[DeliveredStore] = []
         self.uninit_uses: list[tuple[int, UninitUse]] = []
         self.findings: list[Finding] = []
@@ -77,7 +79,7 @@ class Log:
             elif isinstance(entry, Deliveries):
                 self.deliveries += entry.landings
             else:
-                self.poll_sites.update(entry.sites)
+                self.poll_sites = self.poll_sites.union(entry.sites).difference(entry.plain)
         self._join_records(chunks)
         self._join_thread_steps(chunks)
         self.relocation = self._relocate()
@@ -106,10 +108,20 @@ class Log:
         return found
 
     def is_poll(self) -> Array:
-        """For each record. It is not cached, since probes add poll sites."""
+        """For each record. It is not cached, since trials change the poll sites."""
         return np.asarray(
             (self.records["op"] == RecordKind.LOAD) & np.isin(self.records["site"], list(self.poll_sites))
         )
+
+    def stack(self, site: int) -> tuple[tuple[str, int], ...]:
+        """A site's lines, by which it is known in another log."""
+        return (
+            () if site < 0 else (*self.stack(self.sites[site].caller), (self.sites[site].file, self.sites[site].line))
+        )
+
+    def own_site(self, rank: int, site: int) -> int:
+        """The number that a rank has for a site."""
+        return self._site_of[rank].index(site) if site >= 0 else int(site)
 
     def footprint(self, record: int) -> Bursts:
         row = self.records[record]
@@ -152,7 +164,9 @@ class Log:
             self.allocations[rank].append(self._number(replace(buffer, site=site(buffer.site)), self.buffers))
         for group in chunk.groups:
             self.groups.setdefault(group.id, group)
-        self.poll_sites.update(map(site, chunk.poll_sites))
+        self.declared_polls.update(map(site, chunk.poll_sites))
+        self.spin_sites.update(map(site, chunk.spin_sites))
+        self.poll_sites.update(map(site, chunk.poll_sites + chunk.spin_sites))
         self.launches[rank] += [replace(each, site=site(each.site)) for each in chunk.launches]
         self._origins[rank] += [replace(each, site=site(each.site)) for each in chunk.origins]
         self.uninit_uses += [(rank, replace(each, site=site(each.site))) for each in chunk.junk_uses]

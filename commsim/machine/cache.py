@@ -79,7 +79,7 @@ class DataCache:
         if line.tags is not None:
             line.tags[offset : offset + len(value)] = 0
         line.dirty.update(dict.fromkeys(range(offset, offset + len(value)), (site, clock)))
-        core.waits.stored(site, Bursts(address, len(value)))
+        core.waits.stored(site, Bursts(address, len(value)), line.data[offset : offset + len(value)])
 
     def resident(self, address: int) -> _Line | None:
         return self._lines.get(address - address % LINE)
@@ -124,17 +124,17 @@ class DataCache:
     def _write_back(self, line: _Line, detail: int) -> None:
         """The whole line is stored, so bytes that the core never touched go back as they were fetched."""
         core = self._core
-        number = self._port.post(Bursts(line.start, LINE), line.data, line.tags, None)
-        any_site = next(iter(line.dirty.values()))[0]
+        any_site, parts = next(iter(line.dirty.values()))[0], []
         for low, high, store in line.runs():
             if store is None:
-                op, step = RecordKind.WRITE_BACK, core.order.write_back(line.seen_since or line.clock, any_site)
-                high = min(high, line.buffer.end - line.start)
+                step = core.order.write_back(line.seen_since or line.clock, any_site)
+                parts.append((RecordKind.WRITE_BACK, step, low, min(high, line.buffer.end - line.start)))
             else:
-                op, step = (
-                    RecordKind.STORE,
-                    core.order.write_back(store[1], store[0]),
-                )
+                parts.append((RecordKind.STORE, core.order.write_back(store[1], store[0]), low, high))
+        if core.waits.is_changed:
+            core.waits.before_access(parts[-1][1], Bursts(line.start, LINE))
+        number = self._port.post(Bursts(line.start, LINE), line.data, line.tags, None)
+        for op, step, low, high in parts:
             if low < high:
                 part = Bursts(line.start + low, high - low)
                 self._port.log_store(op, detail, line.buffer, part, step, line.data[low:high], number)

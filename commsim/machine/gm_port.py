@@ -89,22 +89,25 @@ class GmPort:
         """A load of whatever `fetch` shows, which is GM as it was when `delivered` stores had been delivered."""
         core, device = self._core, self._device
         recorder, waits, site = core.recorder, core.waits, step[3]
-        data, tags = self._show(site, buffer, footprint, fetch)
+        if waits.is_changed:
+            waits.before_access(step, footprint)
+        data, tags = self._show(buffer, footprint, fetch)
         if waits.before_load(site, footprint, data):
-            data, tags = self._show(site, buffer, footprint, fetch)
-        earlier = waits.loaded(data, is_cached=delivered is not None)
-        if earlier is not None and recorder.repeat(earlier.record, step[1]):
-            return data, tags, earlier
-        ref = device.delivered if delivered is None else delivered
-        record = recorder.access(_LOAD, detail, core.number, step, buffer, footprint, ref)
-        self._log_value(record, footprint, data)
-        waits.logged(load := Loaded(record, data.size))
-        return data, tags, load
+            data, tags = self._show(buffer, footprint, fetch)
+        load = waits.loaded(data, is_cached=delivered is not None)
+        if load is None or not recorder.repeat(load.record, step[1]):
+            ref = device.delivered if delivered is None else delivered
+            record = recorder.access(_LOAD, detail, core.number, step, buffer, footprint, ref)
+            self._log_value(record, footprint, data)
+            waits.logged(load := Loaded(record, data.size))
+        return waits.shown(step, footprint, data) if waits.is_changed else data, tags, load
 
     def store(self, to: GmWrite, step: Step, data: Array, tags: Array | None = None) -> None:
         """`data` and `tags` hold one entry a byte, in the order of the bursts."""
         buffer, footprint, uninit = to.buffer, to.footprint, self._uninit
         op, detail, atomic = _STORE, 0, None
+        if self._core.waits.is_changed:
+            self._core.waits.before_access(step, footprint)
         if to.atomic_type:
             # A signal is one word in a block, and real kernels leave the other words unset.
             if tags is not None and not (is_flag_sized(footprint) and not tags.all()):
@@ -132,7 +135,7 @@ class GmPort:
         self, op: RecordKind, detail: int, buffer: Buffer, footprint: Bursts, step: Step, data: Array, number: int
     ) -> None:
         core = self._core
-        core.waits.stored(step[3], footprint)
+        core.waits.stored(step[3], footprint, data)
         record = core.recorder.access(op, detail, core.number, step, buffer, footprint, number)
         self._log_value(record, footprint, data)
         if data.size > _LOGGED_BYTES and buffer.in_window and self._device.arena.is_debug(footprint.start):
@@ -158,13 +161,11 @@ class GmPort:
         data, tags = self.fetch(footprint)
         return data if tags is None else poisoned(data, tags)
 
-    def _show(self, site: int, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
+    def _show(self, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
         data, tags = fetch(footprint)
         if tags is not None:
             data = poisoned(data, tags)
             tags = self._uninit.named(tags, buffer)
-        if self._core.waits.is_probing:
-            data = self._core.waits.fed_bytes(site, footprint, data)
         return data, tags
 
     def _log_value(self, record: int, footprint: Bursts, data: Array) -> None:

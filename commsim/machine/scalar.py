@@ -63,8 +63,7 @@ class ScalarUnit:
 
     def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
         decode, _, pattern = codec(pointer.dtype)
-        value = decode(self.load_bytes(pointer, _address(pointer, element), pattern))
-        return self._core.waits.fed_number(value) if self._core.waits.is_probing else value
+        return decode(self.load_bytes(pointer, _address(pointer, element), pattern))
 
     def store(self, pointer: Pointer, element: SupportsIndex, value: Any) -> None:
         how = codec(pointer.dtype)

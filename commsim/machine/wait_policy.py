@@ -1,7 +1,8 @@
 """The machine's side of the rule that decides which loads are waits. Only that rule may change how a run goes."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
+from ..log.recorder import Step
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from .taint import Loaded
@@ -10,16 +11,16 @@ from .taint import Loaded
 class WaitPolicy(Protocol):
     """One core's."""
 
-    is_probing: bool
-    """Whether the two `fed_` methods are to be called."""
+    is_changed: bool
+    """Whether the run has pauses or trials, so that `before_access` and `shown` are to be called."""
     is_polling: bool
     """Whether the kernel has declared its loads to be polls."""
 
-    def fed_bytes(self, site: int, footprint: Bursts, data: Array) -> Array:
-        """What a load from GM returns in place of `data`."""
+    def before_access(self, step: Step, footprint: Bursts) -> None:
+        """The policy may block the core."""
 
-    def fed_number(self, value: Any) -> Any:
-        """What a scalar load returns in place of `value`."""
+    def shown(self, step: Step, footprint: Bursts, data: Array) -> Array:
+        """What a load from GM returns in place of `data`."""
 
     def before_load(self, site: int, footprint: Bursts, data: Array) -> bool:
         """A load would return `data`. The policy may block the core, and then returns True to have it load again."""
@@ -30,7 +31,7 @@ class WaitPolicy(Protocol):
     def logged(self, load: Loaded) -> None:
         """That load has got a record of its own."""
 
-    def stored(self, site: int, footprint: Bursts) -> None: ...
+    def stored(self, site: int, footprint: Bursts, data: Array) -> None: ...
 
     def signalled(self) -> None: ...
 

@@ -42,7 +42,17 @@ class Arena:
         self._window_offsets = (0, data_pitch, data_pitch + status_pitch)
         self._slot_bytes = 2 * data_pitch + status_pitch
         self.end = self.windows_from + MAX_GROUPS * ranks * self._slot_bytes
-        self._file = SparseFile(self.end + Shadow.size_for(self.end, ranks))
+        self._size = self.end + Shadow.size_for(self.end, ranks)
+        self._file = SparseFile(self._size)
+        self.descriptor = self._file.descriptor
+        self.forget()
+
+    def clear(self) -> None:
+        """Make all memory as it was at first. Any other process that goes on using it must `forget`."""
+        self._file.discard(0, self._size)
+        self.forget()
+
+    def forget(self) -> None:
         self.shadow = Shadow(self._file, self.end, range(self._private_from, self.windows_from, self.private_pitch))
 
     def staging_base(self, rank: int) -> int:

@@ -50,6 +50,21 @@ class AddressSpace:
         self._register = register
         self._heap = Heap(arena.private_base(rank), arena.private_base(rank + 1))
 
+    def rewind(self, register: Register) -> None:
+        """For a replay, in which the same buffers are allocated again, by `restore`. They keep their numbers."""
+        for group in self.groups:
+            group.allocations, group.meetings = ([], [], []), 0
+        self._register = register
+        self._heap = Heap(self.arena.private_base(self.rank), self.arena.private_base(self.rank + 1))
+
+    def restore(self, buffer: Buffer) -> None:
+        if buffer.in_window:
+            self.group_of(buffer).allocations[VirtualAddress.decode(buffer.start)[2]].append(buffer)
+        else:
+            buffer.freed_at = None
+            self._heap.take(buffer.end - buffer.start)
+            self._heap.add(buffer)
+
     def allocate_private(self, name: str, shape: tuple[int, ...], dtype: np.dtype, site: int) -> Buffer:
         size, used, capacity = prod(shape) * dtype.itemsize, self._heap.used, self.arena.private_bytes
         if used + size > capacity or (start := self._heap.take(size)) is None:

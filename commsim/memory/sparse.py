@@ -46,10 +46,10 @@ class SparseFile:
     """It starts as zeros. It has no name, so it ends with the last process that holds it."""
 
     def __init__(self, size: int) -> None:
-        self._descriptor = os.memfd_create("commsim")
-        weakref.finalize(self, os.close, self._descriptor).atexit = False
+        self.descriptor = os.memfd_create("commsim")
+        weakref.finalize(self, os.close, self.descriptor).atexit = False
         try:
-            os.ftruncate(self._descriptor, size)
+            os.ftruncate(self.descriptor, size)
         except OSError as error:
             raise InputError(
                 f"cannot make the sparse file of {size >> 30} GiB that holds the job's memory ({error.strerror}); "
@@ -68,31 +68,31 @@ class SparseFile:
 
     def read(self, start: int, size: int) -> bytes:
         """By a system call, which maps and touches nothing."""
-        data = os.pread(self._descriptor, size, start)
+        data = os.pread(self.descriptor, size, start)
         return data if len(data) == size else self.span(start, start + size).tobytes()
 
     def write(self, start: int, data: bytes | memoryview) -> None:
         """By a system call, which maps nothing."""
-        if os.pwrite(self._descriptor, data, start) < len(data):
+        if os.pwrite(self.descriptor, data, start) < len(data):
             self.span(start, start + len(data))[:] = data
 
     def discard(self, start: int, end: int) -> None:
         """Make the bytes zeros again, and give their whole pages back to the system."""
-        if start < end and _libc.fallocate(self._descriptor, _PUNCH_HOLE, start, end - start):
+        if start < end and _libc.fallocate(self.descriptor, _PUNCH_HOLE, start, end - start):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
     def touched(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         """The ranges within [start, end) that may hold anything but zeros."""
         while start < end:
             try:
-                low = os.lseek(self._descriptor, start, os.SEEK_DATA)
+                low = os.lseek(self.descriptor, start, os.SEEK_DATA)
             except OSError as error:
                 if error.errno != errno.ENXIO:
                     raise
                 return
             if low >= end:
                 return
-            start = min(os.lseek(self._descriptor, low, os.SEEK_HOLE), end)
+            start = min(os.lseek(self.descriptor, low, os.SEEK_HOLE), end)
             yield low, start
 
     def _map(self, start: int, end: int) -> tuple[memoryview, int, int]:
@@ -102,10 +102,10 @@ class SparseFile:
         if self._mapped + size > (_MOST_MAPPED if limit is None else min(_MOST_MAPPED, limit // _SHARE_OF_LIMIT)):
             self._unmap_unused()
         try:
-            memory = _mapping(self._descriptor, base, size)
+            memory = _mapping(self.descriptor, base, size)
         except MemoryError:
             self._unmap_unused()
-            memory = _mapping(self._descriptor, base, size)
+            memory = _mapping(self.descriptor, base, size)
         self._mapped += size
         part = memory, base, base + size
         self._parts.update(dict.fromkeys(parts, part))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ..diagnostics import search_text
 from ..diagnostics.findings import Finding, finding_text
 from ..diagnostics.text import Paint, Tone, printable, ranges, unpainted
 from .terminal_figures import counted, figure_lines
@@ -39,7 +40,8 @@ def _conclusion(verdict: Verdict, paint: Paint) -> str:
     tally = ", ".join(f"{rows[status]} {status}" for status in Status if rows[status])
     if not verdict.has_run:
         return f"{paint(Tone.DOUBTFUL, 'nothing ran')}: {tally}"
-    parts = [tally, f"{_findings_tally(verdict.findings)} under {_schedules(verdict.schedules)}"]
+    tried = _schedules(verdict.schedules) + search_text.further_orders(verdict.statistics.get("orders", 0))
+    parts = [tally, f"{_findings_tally(verdict.findings)} under {tried}", search_text.shortfall(verdict.cut_short)]
     word = paint(Tone.GOOD, "ok") if verdict.ok else paint(Tone.BAD, "failed")
     if verdict.launched_nothing and verdict.ok:
         word, parts = paint(Tone.DOUBTFUL, "nothing checked"), ["the job launched no kernel", *parts]

@@ -40,6 +40,8 @@ class Verdict(msgspec.Struct, frozen=True):
     cases: Sequence[CaseVerdict] = ()
     saved: Sequence[str] = ()
     """The folders in which runs were saved."""
+    cut_short: str = ""
+    """A `Shortfall`, if fewer orders were tried than matter."""
 
     @property
     def has_run(self) -> bool:

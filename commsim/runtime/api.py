@@ -8,8 +8,6 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from ..errors import InputError
 from ..machine.limits import Limits
 from .faults import Spelling, parse_faults
@@ -27,7 +25,7 @@ def run(
     ranks: int = 2,
     *,
     args: Iterable[Any] = (),
-    schedule: str = "early",
+    schedule: str | None = None,
     seed: int = 0,
     chip: str = "910B2",
     window_bytes: int = DEFAULT_WINDOW_BYTES,
@@ -38,13 +36,16 @@ def run(
 ) -> Result:
     """Run `main(rank, *args)` in one process for each rank, and check it. Findings never raise.
 
-    `seed` selects the schedule only. `main` may be run again, silently, to settle a finding. A poll counts as
+    `main` runs once. With no `schedule`, its launches are then repeated in the other orders that matter; with one,
+    that is the only order. `seed` selects the schedule only. A poll that shows no way to end counts as
     hung after `spin_turns` iterations in which nothing else can move, and a core after `instruction_limit`
     instructions in one launch. `out` names a folder in which the run is saved, for `SavedRun` and `commsim replay`.
     `faults` are injected, such as `"drop:flag=ready,nth=2"`.
     """
     limits = Limits(spin_turns, instruction_limit)
-    settings = Settings(ranks, schedule, seed, chip, window_bytes, limits, parse_faults(faults)).checked()
+    settings = (
+        Settings(ranks, "early", seed, chip, window_bytes, limits, parse_faults(faults)).under(schedule).checked()
+    )
     return _perform(main, tuple(args), [settings], out)
 
 
@@ -65,13 +66,13 @@ def explore(
 ) -> Result:
     """`run` under many schedules, `early` and `late` first, with the findings merged.
 
-    The runs are made one by one in one hub, or are spread through `executor`. `out` gets the first run that had
-    an error, and within it a folder for each other run that was the first to have a finding.
+    `main` runs once for each schedule. The runs are made one by one in one hub, or are spread through `executor`.
+    `out` gets the first run that had an error, and within it a folder
+    for each other run that was the first to have a finding.
     """
     limits = Limits(spin_turns, instruction_limit)
     base = Settings(ranks, "early", seed, chip, window_bytes, limits, parse_faults(faults)).checked()
-    runs = [replace(base, schedule=name, seed=number) for name, number in exploration(schedules, base.seed)]
-    return _perform(main, tuple(args), runs, out, executor)
+    return _perform(main, tuple(args), exploration(base, schedules), out, executor)
 
 
 def _perform(
@@ -99,7 +100,7 @@ def _perform(
 def _call(main: Callable[..., object], args: tuple[Any, ...], settings: Settings) -> str:
     """The call that makes one run again."""
     options = [f"ranks={settings.ranks}", *(["args=args"] if args else [])]
-    options += [f'schedule="{settings.schedule}"', f"seed={settings.seed}"]
+    options += [f'schedule="{settings.schedule}"'] * (not settings.orders) + [f"seed={settings.seed}"]
     unusual = {
         "chip": (settings.chip, _DEFAULTS.chip),
         "window_bytes": (settings.window_bytes, _DEFAULTS.window_bytes),

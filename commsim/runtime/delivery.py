@@ -21,7 +21,7 @@ class Delivery:
         self.visible = [0] * ranks
         self.total = 0
         self.sleepers = sleepers
-        self.before_delivery: dict[tuple[int, int], Callable[[], None]] = {}
+        self.before_delivery: dict[tuple[int, int], list[Callable[[], None]]] = {}
         self.held_from: dict[int, int] = {}
         """By injected faults: for some ranks, the first store that may not be delivered yet."""
         self.times: dict[tuple[int, int], int] = {}
@@ -65,8 +65,8 @@ class Delivery:
             return
         queue, is_watched = self._queues[rank], bool(self.sleepers)
         for number in range(self.visible[rank] + 1, min(last + 1, self.held_from.get(rank, last + 1))):
-            if self.before_delivery:
-                self.before_delivery.pop((rank, number), lambda: None)()
+            for call in self.before_delivery.pop((rank, number), ()) if self.before_delivery else ():
+                call()
             store = queue.popleft()
             entry = self._deliver(rank, number, store)
             self._entries.append(entry)

@@ -1,9 +1,10 @@
 """What a job's `main` is given: its rank, and that rank's groups."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from inspect import iscoroutinefunction, isgeneratorfunction
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -23,9 +24,12 @@ from ..memory.space import Windows
 from ..pipes import Timeline
 from . import host_copies
 from .messages import GroupGrant, GroupRequest
+from .recording import Recording
 from .scheduler import KINDS, Scheduler
 
 Shape = int | Sequence[int]
+RequestGroup = Callable[[GroupRequest], GroupGrant]
+T = TypeVar("T")
 MOST_BLOCKS = 65535
 _HOST_STEP = 100  # what a launch or a barrier counts for in the host's instruction limit
 _ANY = (1 << 62) - 1
@@ -62,9 +66,9 @@ class Group:
         which = _window(window, (Window.DATA, Window.STATUS))
         label, dimensions, site = self.owner._describe("group.alloc", name, shape, "window")
         space = self.owner._device.space
-        return _start_of(
-            space.allocate_window(self._windows, which, label, dimensions, as_dtype(dtype), site, name is not None)
-        )
+        buffer = space.allocate_window(self._windows, which, label, dimensions, as_dtype(dtype), site, name is not None)
+        self.owner._recording.add(partial(space.restore, buffer))
+        return _start_of(buffer)
 
     def read_window(
         self, window: Literal["data", "status", "debug"], dtype: DTypeLike, count: int, offset: int = 0
@@ -78,11 +82,10 @@ class Group:
 class Rank:
     """One rank of a running job: its private memory, its groups, and its launches."""
 
-    def __init__(self, scheduler: Scheduler, ranks: int, request_group: Callable[[GroupRequest], GroupGrant]) -> None:
-        self._scheduler = scheduler
-        self._device = scheduler.device
-        self._host = scheduler.host
-        self._request_group = request_group
+    def __init__(self, scheduler: Scheduler, ranks: int, request_group: RequestGroup, recording: Recording) -> None:
+        """All that it asks of the device goes through `_do`, or into `recording`, so that a replay can repeat it."""
+        self._attach(scheduler, request_group)
+        self._recording = recording
         self._requests: list[tuple[list[int], str]] = []
         self._barriers = 0
         self._contexts: list[Pointer] = []
@@ -100,9 +103,8 @@ class Rank:
             raise Fault("bad-group-members", id=self.id, listed=list(listed))
         count = len(self._device.space.groups)
         key = (sorted(listed), "" if name is None else str(name))
-        grant = (
-            self._request_group(GroupRequest(listed, key[1], self._requests.count(key))) if count < MAX_GROUPS else None
-        )
+        request = GroupRequest(listed, key[1], self._requests.count(key))
+        grant = self._do(lambda: self._request_group(request)) if count < MAX_GROUPS else None
         self._requests.append(key)
         if grant is None or grant.first_slot < 0:
             raise Fault("too-many-groups", max_groups=MAX_GROUPS)
@@ -119,7 +121,8 @@ class Rank:
             data.shape,
             data.dtype.newbyteorder("=") if not data.dtype.isnative else data.dtype,
         )
-        host_copies.write_new(self._host, buffer, data.astype(buffer.dtype, copy=False))
+        data = data.astype(buffer.dtype, copy=self._recording.has_room(data.nbytes))
+        self._do(lambda: host_copies.write_new(self._host, buffer, data))
         return _start_of(buffer)
 
     def empty(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
@@ -129,7 +132,7 @@ class Rank:
     def zeros(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
         """Zeroed private GM."""
         buffer = self._allocate("rank.zeros", name, shape, dtype)
-        host_copies.write_new(self._host, buffer, None)
+        self._do(lambda: host_copies.write_new(self._host, buffer, None))
         return _start_of(buffer)
 
     def free(self, ptr: Pointer) -> None:
@@ -148,7 +151,7 @@ class Rank:
             raise freed("freed-twice", buffer)
         if offset:
             raise Fault("free-middle", offset=offset, buffer=buffer.name)
-        self._device.space.free_private(buffer, self._host.locate())
+        self._do(lambda: self._device.space.free_private(buffer, self._host.locate()))
 
     def to_host(self, ptr: Pointer, count: int | None = None) -> Array:
         """A copy of `count` elements, or of all from `ptr` on; of a whole allocation, in its shape.
@@ -170,9 +173,11 @@ class Rank:
         size = field("count", count, _ANY) * ptr.dtype.itemsize
         if start < buffer.start or start + size > buffer.end or buffer.id < 0 or buffer.freed_at is not None:
             raise out_of_bounds("ptr", buffer, start, start + size)
-        return (
-            host_copies.read(self._host, buffer, start, size).view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
+        data = host_copies.read(self._host, buffer, start, size)
+        self._recording.add_download(
+            lambda: host_copies.read(self._host, buffer, start, size), data, self._host.locate()
         )
+        return data.view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
 
     def launch(
         self,
@@ -191,18 +196,25 @@ class Rank:
         if kind not in KINDS:
             raise Fault("no-such-launch-kind", kind=kind, suggestion=suggest(str(kind), KINDS))
         blocks = field("blocks", blocks, MOST_BLOCKS, 1)
-        recorder = self._device.recorder
-        recorder.launch += 1
-        name = str(getattr(kernel, "__name__", type(kernel).__name__))
-        recorder.chunk.launches.append(LaunchEntry(name, kind, blocks, self._host.locate()))
-        self._scheduler.launch(lambda: kernel(*args), blocks, kind)
+        name, contexts = str(getattr(kernel, "__name__", type(kernel).__name__)), set(self._device.contexts)
+
+        def start() -> None:
+            recorder, self._device.contexts = self._device.recorder, set(contexts)
+            recorder.launch += 1
+            recorder.chunk.launches.append(LaunchEntry(name, kind, blocks, self._host.locate()))
+            self._scheduler.launch(lambda: kernel(*args), blocks, kind)
+
+        self._recording.add_values(kernel, args)
+        self._do(start)
 
     def barrier(self) -> None:
         """Wait for all ranks of the job. Everything before it, on every rank, precedes everything after it."""
         self._take_step("rank.barrier")
-        host, recorder, released = self._host, self._device.recorder, []
         self._barriers += 1
-        key, site = -self._barriers, host.locate()
+        self._do(partial(self._meet, -self._barriers))
+
+    def _meet(self, key: int) -> None:
+        host, recorder, released, site = self._host, self._device.recorder, [], self._host.locate()
         recorder.sync(RecordKind.RELEASE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
         self._device.arrive(key, self.world.size, lambda: released.append(key))
         host.block(WaitCondition(lambda: released, lambda: Stall(Wait.HOST_BARRIER, site, subject=str(-key))))
@@ -234,16 +246,27 @@ class Rank:
             self._own_buffers |= buffers
         return self._context_table
 
+    def _attach(self, scheduler: Scheduler, request_group: RequestGroup) -> None:
+        """A replay attaches the rank to a new device."""
+        self._scheduler, self._device, self._host = scheduler, scheduler.device, scheduler.host
+        self._request_group = request_group
+
+    def _do(self, step: Callable[[], T]) -> T:
+        self._recording.add(step, self._host.locate())
+        return step()
+
     def _join(self, name: str, members: tuple[int, ...], first_slot: int) -> Group:
         groups = self._device.space.groups
         groups.append(Windows(len(groups), name, members, first_slot))
         if self.id == min(members) or first_slot:
-            self._device.recorder.chunk.groups.append(GroupEntry(first_slot, name, members))
+            self._do(lambda: self._device.recorder.chunk.groups.append(GroupEntry(first_slot, name, members)))
         return Group(self, groups[-1])
 
     def _allocate(self, call: str, name: str | None, shape: Shape, dtype: DTypeLike) -> Buffer:
         label, dimensions, site = self._describe(call, name, shape, "gm")
-        return self._device.space.allocate_private(label, dimensions, as_dtype(dtype), site)
+        buffer = self._device.space.allocate_private(label, dimensions, as_dtype(dtype), site)
+        self._recording.add(partial(self._device.space.restore, buffer))
+        return buffer
 
     def _describe(self, call: str, name: str | None, shape: Shape, otherwise: str) -> tuple[str, tuple[int, ...], int]:
         """The name, the shape and the site of an allocation."""
@@ -261,6 +284,9 @@ class Rank:
 
     def _take_step(self, call: str) -> None:
         self._on_host(call)
+        self._do(self._count_step)
+
+    def _count_step(self) -> None:
         self._host.waits.progressed()
         self._host.instructions += _HOST_STEP
         if self._host.instructions >= self._host.slice_ends:

@@ -2,84 +2,94 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from random import Random
 
 import numpy as np
 
-from ..chips import find_chip
 from ..diagnostics import run_failures
 from ..log.records import Chunk, Deliveries, Ending, Entry
 from ..machine.device import Arrival
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
-from ..waits.probes import Probe
+from ..waits.pauses import split_order
+from ..waits.replay import Change
+from ..waits.rule import Answer, Question
 from ..waits.sleepers import Sleepers
 from .delivery import Delivery
-from .hostcode.lifecycle import JobCode
 from .injector import Injector
-from .job import Program
 from .messages import GroupGrant, GroupRequest, Report, Resume
+from .paused_cores import PausedCores
 from .rank_pool import RankPool
 from .schedules import SCHEDULE_TYPES, Choice, RankState
 from .settings import Settings
 from .signals import GRACE_SECONDS
-from .worker import Worker
 
 _FAIR_ROUND = 100
 """In every such round nothing is held back, so that cores that keep each other busy starve no one."""
+_PATIENT_ROUNDS = 2000
+"""For so long, cores that make progress keep a time-out from running, and a paused core from going on."""
 
 
 class Hub:
     def __init__(
         self,
-        code: JobCode,
-        program: Program,
         settings: Settings,
+        arena: Arena,
         write: Callable[[Entry], None],
         on_progress: Callable[["Hub"], None],
-        probe: Probe | None = None,
+        change: Change | None = None,
     ) -> None:
+        """With a `change`, the run is a replay."""
         self.round = 0
         self.ranks = [RankState(rank) for rank in range(settings.ranks)]
         self.instructions = [0] * settings.ranks
-        self.is_poll: bool | None = None
-        """A probe's verdict, which ends the run."""
-        self._is_fed = False
+        self.answers: dict[int, Answer] = {}
+        self.other_data = 0
+        self.is_too_large = False
+        self._arena = arena
+        self._change = change
         self._write = write
         self._on_progress = on_progress
-        arena = Arena(settings.ranks, find_chip(settings.chip).gm, settings.window_bytes)
-        schedule_type = SCHEDULE_TYPES[settings.schedule]
+        schedule, pauses = split_order(settings.schedule)
+        schedule_type = SCHEDULE_TYPES[schedule]
         self._sleepers = Sleepers(settings.ranks, schedule_type.tracks_awaited)
         self._delivery = Delivery(arena, settings.ranks, self._sleepers)
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
         self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
-        self._pool = RankPool(
-            settings.ranks,
-            lambda rank, connect: Worker(rank, code, program, settings, arena, probe).serve(connect),
-            is_disposable=probe is not None,
-        )
-        code.before_fork()
+        self.pauses = PausedCores(pauses, self.ranks, self._sleepers)
         self._arrived: Counter[tuple[int, int]] = Counter()
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
-        if probe is not None:
-            self._delivery.before_delivery[probe.store_rank, probe.store] = _keep_earlier(arena, probe, self.ranks)
+        self._progress, self._progress_before = [0] * settings.ranks, 0
+        for number, question in enumerate(change.questions if change else ()):
+            keep = partial(self._keep_replaced_bytes, number, question)
+            self._delivery.before_delivery.setdefault(question.store, []).append(keep)
 
-    def run(self) -> list[bytes | None]:
-        """Returns each rank's pickled output."""
-        with self._pool as pool, np.errstate(all="ignore"):
-            running = self.ranks
-            while running and self.is_poll is None and not pool.is_out_of_time:
+    def run(self, pool: RankPool) -> None:
+        self._pool, running = pool, self.ranks
+        with np.errstate(all="ignore"):
+            while running and not self._is_over:
                 self._receive(running)
                 running = self._start_round()
-            if self.is_poll is None and not pool.is_out_of_time:
+            if not self._is_over:
                 stalled = [rank for rank in self.ranks if not rank.has_ended]
                 for rank in stalled:
                     pool.send(rank.id, Resume(stop=True))
                 self._receive(stalled)
+        if self._change is None:
+            if not self._is_over:
                 self._injector.check_all_applied()
-        self._log_exits()
-        return pool.outputs
+            pool.await_exits()
+            self._log_exits()
+
+    @property
+    def _is_over(self) -> bool:
+        asked = len(self._change.questions) if self._change else 0
+        return self._pool.is_out_of_time or 0 < asked == len(self.answers)
+
+    def _keep_replaced_bytes(self, number: int, question: Question) -> None:
+        self.ranks[question.at.rank].resume.before_stores[number] = self._arena.read(question.place)
 
     def _log_exits(self) -> None:
         pool = self._pool
@@ -98,15 +108,15 @@ class Hub:
         chosen, spinners_resume = self._choose(is_fair)
         if entries := delivery.take_log_entries():
             self._write(Deliveries(self.round - 1, entries))
-        if is_fair or not chosen:
+        if not chosen or (is_fair and self._has_stood_still()):
+            self.pauses.move_on(may_push=False)
             for rank in self.ranks:
-                rank.resume.push = rank.can_be_pushed and not rank.has_ended
+                rank.resume.push = () if rank.has_ended else rank.can_be_pushed
             listed = {rank.id for rank in chosen}
-            chosen = [rank for rank in self.ranks if rank.resume.push or rank.id in listed]
+            chosen = [rank for rank in self.ranks if rank.resume.push or rank.resume.unpause or rank.id in listed]
         for rank in chosen:
             resume, rank.resume = rank.resume, Resume()
             resume.visible, resume.own_visible = delivery.total, delivery.visible[rank.id]
-            resume.is_fed = self._is_fed
             resume.fetched = delivery.fetched.pop(rank.id, {})
             if spinners_resume:
                 resume.wake = tuple(sorted(self._sleepers.woken[rank.id]))
@@ -114,11 +124,16 @@ class Hub:
             self._pool.send(rank.id, resume)
         return chosen
 
+    def _has_stood_still(self) -> bool:
+        """Whether the busy cores may be waiting for one that sleeps in a counted loop, or is paused."""
+        before, self._progress_before = self._progress_before, sum(self._progress)
+        return before == self._progress_before or self.round % _PATIENT_ROUNDS == 0
+
     def _choose(self, is_fair: bool) -> Choice:
-        """What an injected fault holds back is let go rather than taken for a hang."""
+        """What a pause or an injected fault holds back is let go rather than taken for a hang."""
         self._injector.begin_round(self.round)
         choice = self._schedule.everything() if is_fair else self._schedule.next_round()
-        while not choice[0] and self._injector.release_one():
+        while not choice[0] and (self._injector.release_one() or self.pauses.move_on()):
             choice = self._schedule.next_round()
         return choice
 
@@ -148,9 +163,11 @@ class Hub:
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.resume.group, rank.can_run = self._grant(report.group), True
-        self._is_fed |= report.is_fed
-        if report.is_poll is not None:
-            self.is_poll = report.is_poll
+        self.pauses.note(report.paused)
+        self._progress[rank.id] = report.progress
+        self.answers.update(report.answers)
+        self.other_data += report.other_data
+        self.is_too_large |= report.is_too_large
 
     def _arrive(self, rank: int, arrival: Arrival) -> None:
         is_global = arrival.key < 0
@@ -170,10 +187,3 @@ class Hub:
             self._groups[key] = GroupGrant(self._next_slot, request.members)
             self._next_slot += len(key.members)
         return self._groups[key]
-
-
-def _keep_earlier(arena: Arena, probe: Probe, ranks: list[RankState]) -> Callable[[], None]:
-    def keep() -> None:
-        ranks[probe.rank].resume.earlier = arena.read(probe.footprint)
-
-    return keep

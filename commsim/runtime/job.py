@@ -41,13 +41,15 @@ class Job:
     wants_progress: bool = False
     destination: Destination | None = None
     """Where its one run is saved, if it is."""
+    review: Callable[[list[Finding]], list[Finding]] = list
+    """What the caller does to findings. Other orders are tried until one of them is still an error."""
 
 
 @dataclass(frozen=True)
 class Progress:
     run: int
     stage: str
-    """`running`, `checking` or `probing`."""
+    """`running`, `checking` or `replaying`."""
     round: int
     ranks_ended: int
     instructions: int
@@ -62,6 +64,9 @@ class Statistics:
     instructions: int = 0
     records: int = 0
     probes: int = 0
+    """The replays that asked which loads are waits."""
+    orders: int = 0
+    """The other orders that were tried."""
 
 
 @dataclass(frozen=True)
@@ -74,3 +79,5 @@ class Outcome:
     """Pickled; None for a rank that did not return, or if they are not wanted."""
     statistics: Statistics
     summary: Mapping[str, Any] = field(default_factory=dict)
+    shortfall: str = ""
+    """A `Shortfall`, if fewer orders were tried than matter."""

@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import msgpack
+from msgspec.structs import astuple
 
 from ..errors import InputError, InternalError, ShortageError
 from ..log.records import Chunk
@@ -24,6 +25,7 @@ from ..machine.device import Arrival
 from ..memory.footprint import Bursts
 from ..memory.scatter import Scatter, Update
 from ..memory.stores import Atomic, Fetched, Store
+from ..waits.rule import Answer
 
 _ERRORS = (ShortageError, InputError, InternalError)
 _pack = partial(msgpack.packb, unicode_errors="surrogatepass")
@@ -49,11 +51,13 @@ class Resume:
     own_visible: int = 0  # and how many of this rank's
     fetched: dict[int, Fetched] = field(default_factory=dict)  # the results of its atomics, by store
     wake: tuple[int, ...] = ()  # the sleeping cores whose watched bytes have changed
-    push: bool = False  # nothing else can move, so sleeping cores may run more iterations of their loops
+    push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
+    is_held_back: bool = False  # what they wait for is only paused
+    unpause: tuple[int, ...] = ()  # by their places in the order's name
     released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived
     group: GroupGrant | None = None
-    earlier: bytes | None = None  # in a probe: the bytes from before the racing store
-    is_fed: bool = False  # in a probe: the feeding has begun
+    change: bytes = b""  # the first message of a replay: a pickled `Change`
+    before_stores: dict[int, bytes] = field(default_factory=dict)  # by question, the bytes that its store replaced
     stop: bool = False
 
     def pack(self) -> bytes:
@@ -75,22 +79,27 @@ class Report:
     group: GroupRequest | None = None
     sleepers: dict[int, list[Bursts]] = field(default_factory=dict)  # what each sleeping core watches
     can_run: bool = False
-    can_be_pushed: bool = False
+    can_be_pushed: tuple[int, ...] = ()  # the sleeping cores whose loops may end by themselves
+    paused: dict[int, Bursts] = field(default_factory=dict)  # the accesses at which cores have paused in this round
+    progress: int = 0  # grows while its cores do anything but repeat themselves
     needs: int = 0  # the first of its stores that a core must see before it can go on
     is_about_to_poll: bool = False
     """That core loads a window next. It may be waiting for a count that includes its own signal, so the schedules
     treat it as a spinning core: if all such ranks went on together, none would see the count short or overtaken."""
     is_draining: bool = False  # its launch waits only for its stores to become visible
     instructions: int = 0
-    is_fed: bool = False
-    is_poll: bool | None = None  # a probe's verdict
+    answers: dict[int, Answer] = field(default_factory=dict)  # in a replay, by question
+    other_data: int = 0  # in a replay: a checksum, if the host would have been handed other data
+    is_too_large: bool = False  # its recording lacks the later launches
+    process: int = 0  # in a last report, the id of the rank's standby; in a replay's first, of its own process
     has_exited: bool = False  # it has run its exit handlers and closed its files; this follows its last round
     error: InputError | InternalError | None = None  # which ends the job
 
     def pack(self) -> bytes:
         arrivals = [(arrival.key, arrival.parties) for arrival in self.arrivals]
         error = self.error and error_in_words(self.error)
-        return bytes(_pack(vars(self) | {"chunk": encode_entry(self.chunk), "arrivals": arrivals, "error": error}))
+        packed = {"chunk": encode_entry(self.chunk), "arrivals": arrivals, "error": error}
+        return bytes(_pack(vars(self) | packed | {"answers": {n: astuple(each) for n, each in self.answers.items()}}))
 
     @classmethod
     def unpack(cls, data: bytes) -> "Report":
@@ -101,6 +110,8 @@ class Report:
             arrivals=[Arrival(*arrival) for arrival in fields["arrivals"]],
             group=fields["group"] and GroupRequest(*fields["group"]),
             sleepers={core: [*map(Bursts._make, watched)] for core, watched in fields["sleepers"].items()},
+            paused={number: Bursts._make(footprint) for number, footprint in fields["paused"].items()},
+            answers={number: Answer(*answer) for number, answer in fields["answers"].items()},
             error=fields["error"] and error_from_words(*fields["error"]),
         )
         return cls(**fields)

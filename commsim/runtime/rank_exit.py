@@ -28,9 +28,7 @@ from .signals import GRACE_SECONDS, STOP, STOP_HOST, Stopped
 class RankExit:
     """It handles the signals that stop a rank, and the exceptions of the job's threads."""
 
-    def __init__(
-        self, code: JobCode, scheduler: Scheduler, hub: Connection, failure: Callable[[], Report], is_probe: bool
-    ) -> None:
+    def __init__(self, code: JobCode, scheduler: Scheduler, hub: Connection, failure: Callable[[], Report]) -> None:
         """`failure` makes the last report of a rank that has failed."""
         self.is_stopping = False
         self._code = code
@@ -38,7 +36,6 @@ class RankExit:
         self._rank = scheduler.device.rank
         self._hub = hub
         self._failure = failure
-        self._is_probe = is_probe
         self._thread_crashes: list[Finding] = []
 
     def install_handlers(self) -> None:
@@ -52,8 +49,6 @@ class RankExit:
         """Run `finally` blocks and exit handlers, close files, and tell the hub of whatever goes wrong in that."""
         for number in (STOP, STOP_HOST):
             signal.signal(number, lambda *_: None)
-        while self._is_probe:  # it was fed other data, so none of its results may be written
-            signal.pause()
         self._code.flush()
         try:
             if unwinds:

@@ -1,25 +1,29 @@
-"""The rank processes of one run, and the hub's ZeroMQ connection to each."""
+"""The rank processes of one run and of its replays, and the hub's ZeroMQ connection to each."""
 
+import ctypes
 import os
+import pickle
 import resource
 import signal
 import socket
 import tempfile
 import time
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import multiprocess
 import zmq
 
 from ..errors import InputError
+from ..waits.replay import Change
 from .messages import Connection, Report, Resume
-from .signals import GRACE_SECONDS, LOOK, STOP, STOP_HOST
+from .signals import GRACE_SECONDS, LOOK, REPLAY, STOP, STOP_HOST
 
 _DESCRIPTORS_PER_RANK, _SPARE_DESCRIPTORS = 3, 64
 _CHECK_SECONDS = 0.05
+_SET_CHILD_SUBREAPER = 36
 # Time is counted in checks, so that none passes while the job is suspended.
 _CHECKS_AFTER_DEATH = round(2 / _CHECK_SECONDS)
 _CHECKS_OF_GRACE = round(GRACE_SECONDS / _CHECK_SECONDS)
@@ -28,8 +32,7 @@ _CHECKS_OF_GRACE = round(GRACE_SECONDS / _CHECK_SECONDS)
 class RankPool:
     """A context manager: when it is left, every rank is gone."""
 
-    def __init__(self, ranks: int, serve: Callable[[int, Callable[[], Connection]], None], is_disposable: bool) -> None:
-        """Disposable ranks have nothing to save, and are killed at once."""
+    def __init__(self, ranks: int, serve: Callable[["Line"], None]) -> None:
         self.outputs: list[bytes | None] = [None] * ranks
         self.exit_codes: dict[int, int] = {}
         """Of the ranks that died before their last report."""
@@ -37,11 +40,14 @@ class RankPool:
         self.killed: list[int] = []
         """The ranks that would not stop."""
         self._ranks = ranks
-        self._is_disposable = is_disposable
+        self._replays = 0
+        self._standbys: dict[int, _Descendant] = {}
+        self._replayers: dict[int, _Descendant] = {}  # each standby's latest child
+        self._have_exited = False
         self._ended: set[int] = set()
         self._has_failed = False
         self._serve = serve
-        self._alive: dict[int, multiprocess.Process] = {}
+        self._alive: dict[int, multiprocess.Process | _Descendant] = {}
         self._cleanup = ExitStack()
         self._next_check = 0.0
         self._checks_since_death = 0
@@ -51,13 +57,12 @@ class RankPool:
         with ExitStack() as cleanup:
             listener, handle = _listen(self._ranks)
             cleanup.callback(os.close, handle)
-            address = f"ipc:///proc/self/fd/{handle}"
+            ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a standby outlives the rank that forks it
+            cleanup.callback(self._end_standbys)
             signal.pthread_sigmask(signal.SIG_BLOCK, [STOP])  # until each rank has its own handler
             try:
                 for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
-                    process = multiprocess.get_context("fork").Process(
-                        target=self._serve, args=(rank, lambda rank=rank: _RankConnection(address, rank))
-                    )
+                    process = multiprocess.get_context("fork").Process(target=self._serve, args=(Line(handle, rank),))
                     process.start()
                     cleanup.callback(process.close)
                     cleanup.callback(process.join)
@@ -75,14 +80,42 @@ class RankPool:
             self._socket.setsockopt(zmq.ROUTER_MANDATORY, 1)
             self._socket.setsockopt(zmq.RCVTIMEO, int(1000 * _CHECK_SECONDS))
             self._socket.setsockopt(zmq.USE_FD, listener.detach())
-            self._socket.bind(address)
+            self._socket.bind(_address(handle))
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
-            if not self._is_disposable:
-                self._await_exits()
+            self.await_exits()
+
+    @contextmanager
+    def replaying(self, change: Change) -> Iterator[bool]:
+        """Within it, the ranks are new processes that play their recordings. Gives whether they all have started."""
+        if len(self._standbys) < self._ranks or self.exit_codes:
+            yield False
+            return
+        self._replays += 1
+        self._alive, self._ended, self._has_failed = dict(self._standbys), set(), False
+        self._signal(self._standbys, REPLAY)
+        greetings = self.gather(range(self._ranks), lambda: None)
+        self._replayers = {rank: _Descendant(report.process) for rank, report in greetings.items()}
+        self._alive = dict(self._replayers)
+        try:
+            for rank in greetings:
+                self.send(rank, Resume(change=pickle.dumps(change)))
+            yield len(greetings) == self._ranks
+        finally:
+            self._alive = {}
+            for process in self._replayers.values():
+                process.kill()
+
+    def _end_standbys(self) -> None:
+        """Each becomes the hub's child when its parent ends."""
+        for process in self._standbys.values():
+            process.kill()
+        for process in (*self._standbys.values(), *self._replayers.values()):
+            with suppress(ChildProcessError):
+                os.waitpid(process.pid, 0)
 
     @property
     def is_out_of_time(self) -> bool:
@@ -90,7 +123,7 @@ class RankPool:
 
     def send(self, rank: int, resume: Resume) -> None:
         try:
-            self._socket.send(b"r%d" % rank, zmq.SNDMORE)
+            self._socket.send(_identity(rank, self._replays), zmq.SNDMORE)
             self._socket.send(resume.pack())
         except zmq.ZMQError as error:
             if error.errno != zmq.EHOSTUNREACH:  # `gather` notices the death
@@ -122,19 +155,28 @@ class RankPool:
             sender, message, *output = self._socket.recv_multipart()
         except zmq.Again:
             return None
-        rank, report = int(sender[1:]), Report.unpack(message)
+        rank, replay = map(int, sender[1:].split(b"."))
+        if replay != self._replays:  # from one that was ended early
+            return self._receive()
+        report = Report.unpack(message)
         if report.has_exited:
             self.exit_reports[rank] = report
             if rank in self._ended and rank in self._alive:
                 self._alive[rank].kill()  # it has nothing left to do, and its memory is free the sooner
         elif report.chunk.ending is not None:
-            self.outputs[rank] = output[0] or None
+            if not replay:
+                self.outputs[rank] = output[0] or None
+            if report.process:
+                self._standbys[rank] = _Descendant(report.process)
             self._has_failed |= report.chunk.ending.failed
             self._ended.add(rank)
         return rank, report
 
-    def _await_exits(self) -> None:
+    def await_exits(self) -> None:
         """A rank whose `main` has returned may take any time, as long as it goes on writing."""
+        if self._have_exited:
+            return
+        self._have_exited = True
         self._signal(self._alive.keys() - self._ended, STOP)
         written, idle_checks = dict[int, str](), dict.fromkeys(self._alive, 0)
         while waiting := [rank for rank in self._alive if rank not in self.exit_reports and rank not in self.killed]:
@@ -149,6 +191,7 @@ class RankPool:
                 idle_checks[rank] = idle_checks[rank] + 1 if written[rank] == before else 0
                 if idle_checks[rank] > _CHECKS_OF_GRACE:
                     self.killed.append(rank)
+                    process.kill()
 
     def _signal(self, ranks: Iterable[int], number: int) -> None:
         for rank in ranks:
@@ -164,14 +207,51 @@ class RankPool:
     def _note_deaths(self) -> None:
         self._checks_since_death += bool(self.exit_codes)
         for rank, process in list(self._alive.items()):
-            if rank not in self._ended and process.exitcode is not None:
-                self.exit_codes[rank] = self._alive.pop(rank).exitcode
+            if rank not in self._ended and (code := process.exitcode) is not None:
+                self.exit_codes[rank] = code
+                del self._alive[rank]
+
+
+class _Descendant:
+    """A process that is not the hub's own child. Nobody reaps it while the hub may use its id."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+
+    @property
+    def exitcode(self) -> int | None:
+        with suppress(OSError):
+            if Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
+                return None
+        return -signal.SIGKILL
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+
+
+class Line(NamedTuple):
+    """How a rank's processes reach the hub."""
+
+    handle: int
+    rank: int
+
+    def connect(self, replay: int = 0) -> Connection:
+        return _RankConnection(_address(self.handle), _identity(self.rank, replay))
+
+
+def _address(handle: int) -> str:
+    return f"ipc:///proc/self/fd/{handle}"
+
+
+def _identity(rank: int, replay: int) -> bytes:
+    return b"r%d.%d" % (rank, replay)
 
 
 class _RankConnection:
-    def __init__(self, address: str, rank: int) -> None:
+    def __init__(self, address: str, identity: bytes) -> None:
         self._socket = zmq.Context().socket(zmq.DEALER)
-        self._socket.setsockopt(zmq.ROUTING_ID, b"r%d" % rank)
+        self._socket.setsockopt(zmq.ROUTING_ID, identity)
         self._socket.connect(address)
 
     def send(self, report: Report, output: bytes | None = None) -> None:

@@ -1,7 +1,7 @@
 """What `commsim.run` and `commsim.explore` return."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,10 +23,11 @@ class Result:
     findings: list[Finding]
     """Errors first, and causes before their effects."""
     schedules: list[tuple[str, int]] = field(default_factory=list)
-    """The schedules that were run, each with its seed. A result says nothing of any other."""
+    """The schedules under which `main` was run, each with its seed."""
     summary: Mapping[str, Any] = field(default_factory=dict)
     """A scenario's own figures."""
-    _launches: int | None = field(default=None, repr=False)
+    _statistics: Mapping[str, int] = field(default_factory=dict, repr=False)
+    _shortfall: str = field(default="", repr=False)
 
     @property
     def ok(self) -> bool:
@@ -43,8 +44,9 @@ class Result:
         return verdict_html(self._verdict())
 
     def _verdict(self) -> Verdict:
-        statistics = {} if self._launches is None else {"launches": self._launches}
-        return Verdict(self.findings, self.schedules, self.summary, statistics=statistics)
+        return Verdict(
+            self.findings, self.schedules, self.summary, statistics=self._statistics, cut_short=self._shortfall
+        )
 
 
 def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Result:
@@ -52,8 +54,17 @@ def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Res
     firsts: dict[tuple[object, ...], Finding] = {}
     for outcome in outcomes:
         for finding in outcome.findings:
-            firsts.setdefault(finding.identity, replace(finding, again=again(outcome.settings)))
+            firsts.setdefault(finding.identity, replace(finding, again=again(showing(finding, outcome.settings))))
     outputs = [None if output is None else pickle.loads(output) for output in outcomes[0].outputs]
     schedules = [(outcome.settings.schedule, outcome.settings.seed) for outcome in outcomes]
-    launches = sum(outcome.statistics.launches for outcome in outcomes)
-    return Result(outputs, merge(firsts.values()), schedules, outcomes[0].summary, launches)
+    statistics = {name: sum(getattr(each.statistics, name) for each in outcomes) for name in ("launches", "orders")}
+    return Result(outputs, merge(firsts.values()), schedules, outcomes[0].summary, statistics, shortfall(outcomes))
+
+
+def shortfall(outcomes: Iterable[Outcome]) -> str:
+    return next((outcome.shortfall for outcome in outcomes if outcome.shortfall), "")
+
+
+def showing(finding: Finding, settings: Settings) -> Settings:
+    """The settings that show a finding again."""
+    return replace(settings.under(finding.schedule or None), seed=finding.seed)

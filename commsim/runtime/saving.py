@@ -22,6 +22,7 @@ from ..log.saved.schema import SIBLING, Recipe
 from .hostcode.imports import is_users
 from .job import Job
 from .launcher import execute, pack
+from .result import showing
 from .settings import Settings
 from .termination import unwinding_on_termination
 
@@ -70,14 +71,13 @@ def _what_is_left(folder: Path, is_committed: bool) -> str:
 
 def witnesses(findings: Iterable[Finding], runs: Sequence[Settings]) -> list[Settings]:
     """The runs that first showed each finding, that of the first error leading; or else the first run."""
-    by_schedule = {(each.schedule, each.seed): each for each in runs}
     ordered = sorted(findings, key=lambda finding: finding.severity is not Severity.ERROR)
-    return list(dict.fromkeys(by_schedule[each.schedule, each.seed] for each in ordered)) or [runs[0]]
+    return list(dict.fromkeys(showing(each, runs[0]) for each in ordered)) or [runs[0]]
 
 
 def sibling(folder: Path, settings: Settings, case: str | None = None) -> Path:
     words = filter(None, [case, settings.schedule, str(settings.seed)])
-    return folder / (SIBLING + re.sub(r"[^\w.-]", "_", "-".join(words)))
+    return folder / (SIBLING + re.sub(r"[^\w.-]", "_", "-".join(words))[:100])
 
 
 def save_again(job: Job, settings: Settings, destination: Destination, home: str | None = None) -> None:

@@ -1,6 +1,9 @@
 """The cores of one rank, as greenlets that run one at a time."""
 
+import dis
 import signal
+import sys
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
@@ -10,8 +13,10 @@ import numpy as np
 from greenlet import getcurrent
 
 from ..check.online.monitors import MONITORS
+from ..diagnostics.findings import place
 from ..errors import Fault
 from ..log.records import RecordKind, Stall, Sync, Wait
+from ..log.stacks import is_engine
 from ..machine.core import Core
 from ..machine.crosscore import Signals
 from ..machine.current import CoreGreenlet
@@ -19,7 +24,7 @@ from ..machine.device import Device
 from ..machine.pipeline import CorePlacement
 from ..machine.queues import WaitCondition
 from ..machine.servers import Servers
-from ..pipes import core_identity
+from ..pipes import Timeline, core_identity
 from ..waits.idle_loops import EndlessLoop, IdleWatch
 from ..waits.spin import RankWaits, spin_of
 from .faults import Injection, InjectionKind
@@ -71,7 +76,10 @@ class Scheduler:
         while ready := [core for core in order if core not in resting and core.can_run()]:
             for core in ready:
                 self.running = core
-                self.cores[core].switch()
+                try:
+                    self.cores[core].switch()
+                finally:
+                    spin_of(core).stopped(has_failed=sys.exception() is not None)
                 self._idle.stop()
                 if self.cores[core].dead:
                     del self.cores[core]
@@ -97,6 +105,10 @@ class Scheduler:
                 body()
             except EndlessLoop as proof:
                 spin_of(core).stop(True, device.recorder.stacks.raised_at(proof.__traceback__))
+            except (Fault, Exception) as error:
+                if (where := _deliberate(core, error)) is not None:
+                    spin_of(core).trapped(place(core.site(where, Timeline.S)))
+                raise
             core.finish()
             device.recorder.sync(RecordKind.RELEASE, Sync.LAUNCH_END, core.number, core.order.scalar_load(site), ended)
             self._retired += core.instructions
@@ -164,6 +176,16 @@ class Scheduler:
             if lag := self._lags.get(core_identity(core.number)[0]):
                 self._lagging[core] = cycle([True] * lag + [False])
                 core.slice_ends = 3
+
+
+def _deliberate(core: Core, error: BaseException) -> int | None:
+    """The site of a kernel's own trap, `raise` or `assert`, if that is what the error is."""
+    if isinstance(error, Fault):
+        return error.site if error.code == "trap.abort" else None
+    frame, _ = [*traceback.walk_tb(error.__traceback__)][-1]
+    is_raised = dis.opname[frame.f_code.co_code[frame.f_lasti]] == "RAISE_VARARGS"
+    is_own = is_raised and not is_engine[frame.f_code.co_filename]
+    return core.recorder.stacks.raised_at(error.__traceback__) if is_own else None
 
 
 def _placements(block: int, blocks: int, kind: str) -> list[CorePlacement]:

@@ -19,7 +19,7 @@ class RankState:
     id: int
     has_ended: bool = False
     can_run: bool = False
-    can_be_pushed: bool = False
+    can_be_pushed: tuple[int, ...] = ()
     needs: int = 0
     is_about_to_poll: bool = False
     is_draining: bool = False

@@ -18,23 +18,26 @@ from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
 
-from ..check.offline.analysis import Analysis
+from ..chips import find_chip
 from ..diagnostics.advice import in_own_language
-from ..diagnostics.findings import Finding
+from ..diagnostics.findings import Finding, Severity, merge
+from ..diagnostics.search_text import Shortfall
 from ..errors import InputError, InternalError
-from ..log.records import Entry, Probed
-from ..log.tables import Log
+from ..log.records import Entry
+from ..memory.arena import Arena
 from ..memory.sparse import out_of_memory
-from ..waits.probes import Probe
-from ..waits.suspects import find_suspects
+from ..waits.search import Checked, Search
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .hub import Hub
 from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .messages import error_from_words, error_in_words
+from .rank_pool import Line, RankPool
+from .replays import Replays, as_run
 from .settings import Settings
 from .signals import STOP, Stopped
+from .worker import Worker
 
 if TYPE_CHECKING:
     from .run_saver import RunSaver
@@ -134,6 +137,11 @@ def _saver(job: Job) -> "RunSaver | None":
     return RunSaver(job.destination)
 
 
+def _outside_log(finding: Finding) -> Finding:
+    """The log that is kept is the first run's, so the records of another order mean nothing in it."""
+    return replace(finding, sites=tuple(replace(site, record=None) for site in finding.sites))
+
+
 class _Run:
     def __init__(
         self,
@@ -153,65 +161,73 @@ class _Run:
         self._tell = tell
         self._entries: list[Entry] = []
         self._saver = saver
-        self._probes = 0
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
     def outcome(self) -> Outcome:
         settings, program = self._settings, self._program
         if self._saver is not None:
             self._saver.begin(settings)
-        hub = Hub(self._code, program, settings, self._write, lambda hub: self._progress("running", hub))
-        outputs = hub.run()
-        self._progress("checking", hub)
-        rounds, instructions = hub.round, sum(hub.instructions)
-        freeing = Thread(target=[hub].clear)  # freeing the job's memory takes about as long as checking it
-        del hub
-        freeing.start()
-        log = Log(settings.ranks, settings.chip, self._entries)
-        analysis = Analysis(log)
-        freeing.join()
-        findings = [
-            naming_faults(replace(each, schedule=settings.schedule, seed=settings.seed), log.injected)
-            for each in map(in_own_language, self._check(log, analysis))
-        ]
+        arena = Arena(settings.ranks, find_chip(settings.chip).gm, settings.window_bytes)
+        hub = Hub(settings, arena, self._write, lambda hub: self._progress("running", hub))
+
+        def serve(line: Line) -> None:
+            Worker(self._code, program, settings, arena, line).serve()
+
+        self._code.before_fork()
+        with RankPool(settings.ranks, serve) as pool:
+            hub.run(pool)
+            self._progress("checking", hub)
+            freeing = Thread(target=arena.clear)  # freeing the job's memory takes about as long as reading its log
+            freeing.start()
+            run = as_run(settings, hub, self._entries)
+            freeing.join()
+            search = Search(Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub)), run)
+            findings = self._findings(search)
+        outputs, log = pool.outputs, run.log
+        shortfall = (
+            Shortfall.TOO_LARGE if hub.is_too_large and (search.orders or search.shortfall) else search.shortfall
+        )
         returned = [output for output in outputs if output is not None]
         summary = {}
         if program.summarize is not None and len(returned) == len(outputs):
             summary = dict(program.summarize(returned))
-        statistics = Statistics(rounds, sum(map(len, log.launches)), instructions, len(log.records), self._probes)
+        size = run.rounds, sum(map(len, log.launches)), run.instructions, len(log.records)
+        statistics = Statistics(*size, search.verdicts.trials, search.orders)
         if self._saver is not None:
             self._saver.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
-        return Outcome(settings, findings, wanted, statistics, summary)
+        return Outcome(settings, findings, wanted, statistics, summary, shortfall or "")
 
     def _write(self, entry: Entry) -> None:
         self._entries.append(entry)
         if self._saver is not None:
             self._saver.write(entry)
 
-    def _check(self, log: Log, analysis: Analysis) -> list[Finding]:
-        """A wait that passed at its first try looks like a racy load, until a probe has made it wait."""
-        tried: set[int] = set()
-        while suspect := next(
-            (each for each in find_suspects(log, analysis.all_races) if each.site not in tried), None
-        ):
-            tried.add(suspect.site)
-            if any(self._is_poll(probe) for probe in suspect.probes):
-                self._write(Probed([suspect.site]))
-                log.poll_sites.add(suspect.site)
-                analysis = Analysis(log)
-        return analysis.findings()
+    def _findings(self, search: Search) -> list[Finding]:
+        """Those of the first run; and if it has no error, those of the first other order that has one."""
+        first = search.first
+        if first.probed.sites or first.probed.plain:
+            self._write(first.probed)
+        findings = self._worded(first, first.run.order)
+        if not self._settings.orders or self._has_error(findings):
+            return findings
+        if (other := search.try_orders(self._settings.orders, self._has_error)) is None:
+            return findings
+        if other.run is first.run:
+            return merge([*findings, *self._worded(other, "")])
+        known = {each.identity for each in findings}
+        new = [_outside_log(each) for each in self._worded(other, other.run.order) if each.identity not in known]
+        return merge([*findings, *new])
 
-    def _is_poll(self, probe: Probe) -> bool:
-        self._probes += 1
-        hub = Hub(
-            self._code, self._program, self._settings, lambda _: None, lambda hub: self._progress("probing", hub), probe
-        )
-        try:
-            hub.run()
-        except (InputError, InternalError):  # the job was fed nonsense, and may do anything with it
-            return False
-        return bool(hub.is_poll)
+    def _has_error(self, findings: list[Finding]) -> bool:
+        return any(each.severity is Severity.ERROR for each in self._job.review(findings))
+
+    def _worded(self, checked: Checked, order: str) -> list[Finding]:
+        """`order` shows the findings again; it is empty for those that take more than one."""
+        return [
+            naming_faults(replace(each, schedule=order, seed=self._settings.seed), checked.run.log.injected)
+            for each in map(in_own_language, checked.findings)
+        ]
 
     def _progress(self, stage: str, hub: Hub) -> None:
         if self._job.wants_progress and (stage == "checking" or time.monotonic() > self._next_progress):

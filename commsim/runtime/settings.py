@@ -3,14 +3,17 @@
 from operator import index
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..chips import find_chip
 from ..errors import InputError, suggest
 from ..machine.limits import Limits
+from ..waits.pauses import split_order
 from .faults import Injection
 
 SCHEDULES = ("early", "late", "random")
 DEFAULT_WINDOW_BYTES = 200 << 20
+DEFAULT_ORDERS = 8
 MOST_RANKS = 768
 MOST_WINDOW_BYTES = 8 << 30
 MOST_SCHEDULES = 10_000
@@ -24,10 +27,18 @@ class Settings(Struct, frozen=True):
     window_bytes: int = DEFAULT_WINDOW_BYTES
     limits: Limits = Limits()
     faults: tuple[Injection, ...] = ()
+    orders: int = 0
+    """How many other orders may be tried after `schedule`, without the host's code."""
+
+    def under(self, schedule: str | None) -> "Settings":
+        """A schedule that is named is the only order. With none, `early` is the first of several."""
+        if schedule is None:
+            return replace(self, schedule="early", orders=DEFAULT_ORDERS)
+        return replace(self, schedule=schedule, orders=0)
 
     def checked(self) -> "Settings":
         """The same settings in their normal form, or an `InputError` that names the wrong one."""
-        if self.schedule not in SCHEDULES:
+        if split_order(str(self.schedule))[0] not in SCHEDULES:
             raise InputError(f"unknown schedule `{self.schedule}`; {suggest(str(self.schedule), SCHEDULES)}")
         limits = Limits(
             within("spin_turns", self.limits.spin_turns, 1, 10**8),
@@ -44,6 +55,7 @@ class Settings(Struct, frozen=True):
             within("window_bytes", self.window_bytes, 1, MOST_WINDOW_BYTES),
             limits,
             self.faults,
+            self.orders,
         )
 
     def placed_faults(self) -> list[Injection]:
@@ -60,7 +72,12 @@ def within(name: str, value: int, least: int, most: int) -> int:
     return number
 
 
-def exploration(count: int, seed: int) -> list[tuple[str, int]]:
-    """The schedules and seeds that `explore` tries: the two extremes first."""
-    count = within("schedules", count, 1, MOST_SCHEDULES)
-    return [("early", seed), ("late", seed), *(("random", seed + n) for n in range(count - 2))][:count]
+def exploration(base: Settings, count: int, is_one_kind: bool = False) -> list[Settings]:
+    """The runs of `explore`: the two extremes first, and after the first of them other orders, as in `run`."""
+    count, seed = within("schedules", count, 1, MOST_SCHEDULES), base.seed
+    if is_one_kind:
+        return [replace(base.under(base.schedule), seed=seed + number) for number in range(count)]
+    first = replace(base.under(None), orders=max(DEFAULT_ORDERS, 2 * count))
+    return [first, base.under("late"), *(replace(base.under("random"), seed=seed + n) for n in range(count - 2))][
+        :count
+    ]

@@ -9,6 +9,8 @@ STOP = signal.SIGRTMIN + 1
 """To the hub or a rank: the job is over, so end as a program does."""
 STOP_HOST = signal.SIGRTMIN + 2
 """To a rank: the same, but only if it is in its host program. A kernel comes to its next report by itself."""
+REPLAY = signal.SIGRTMIN + 3
+"""To a rank's standby: start a replay."""
 LOOK = signal.SIGURG
 """To a rank that is slow to report: see whether the running kernel is in an endless loop."""
 

@@ -1,8 +1,9 @@
 """One rank's process: it runs a round, reports to the hub, and waits to be resumed."""
 
 import os
+import pickle
+import signal
 import traceback
-from collections.abc import Callable
 from random import Random
 from typing import NoReturn
 
@@ -12,81 +13,103 @@ import numpy as np
 from ..chips import find_chip
 from ..diagnostics import run_failures
 from ..errors import Fault, InputError, InternalError
-from ..log.records import Ending, Stall, Wait
+from ..log.records import Chunk, Ending, Stall, Wait
 from ..log.stacks import NO_SITE, is_engine
 from ..machine.device import Device
 from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
 from ..pipes import Timeline
-from ..waits.feeder import Feeder
-from ..waits.probes import Probe
-from ..waits.resource_limits import limit_resources
+from ..waits.pauses import split_order
+from ..waits.replay import Change
 from ..waits.spin import spin_of
+from ..waits.trials import Trials
 from .host import Rank
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .job import Program
-from .messages import Connection, GroupGrant, GroupRequest, Report, Resume
+from .messages import GroupGrant, GroupRequest, Report, Resume
 from .rank_exit import RankExit, users_traceback
+from .rank_pool import Line
+from .recording import RecordEnds, Recording
 from .scheduler import Scheduler
 from .settings import Settings
 from .signals import Stopped
+from .standby import start_standby
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
 
 
 class Worker:
-    def __init__(
-        self, rank: int, code: JobCode, program: Program, settings: Settings, arena: Arena, probe: Probe | None
-    ) -> None:
-        code.enter_rank(rank)
+    def __init__(self, code: JobCode, program: Program, settings: Settings, arena: Arena, line: Line) -> None:
+        code.enter_rank(line.rank)
         self._code = code
-        self._device = device = Device(rank, find_chip(settings.chip), arena, settings.limits)
-        random = Random(f"{settings.schedule} {settings.seed} rank {rank}")
-        faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
-        device.random.seed(f"{settings.schedule} {settings.seed} atomics {rank}")
-        self._scheduler = Scheduler(device, random, has_slow_cores=settings.schedule == "random", faults=faults)
-        self._is_silent = probe is not None
-        if probe is not None and probe.rank == rank:
-            self._scheduler.waits.feeder = Feeder(probe, self._limit_resources)
-            self._scheduler.host.waits.is_probing = True  # it was made before the feeder
-        self._is_limited = False
-        self._request: GroupRequest | None = None
-        self._grant: GroupGrant | None = None
+        self._settings = settings
+        self._arena = arena
+        self._line = line
+        self._recording = Recording(settings.ranks)
         self._output: bytes | None = None
-        self._scheduler.start_host(lambda: self._run_main(program, settings.ranks))
+        self._trials: Trials | None = None
+        self._make_device(settings.schedule)
+        self._scheduler.start_host(lambda: self._run_main(program))
 
-    def serve(self, connect: Callable[[], Connection]) -> NoReturn:
-        if self._is_silent:
-            for descriptor in (1, 2):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-        hub, resume = connect(), Resume()
-        self._exit = RankExit(self._code, self._scheduler, hub, self._report_failure, self._is_silent)
+    def serve(self) -> NoReturn:
+        hub, resume = self._line.connect(), Resume()
+        self._exit = RankExit(self._code, self._scheduler, hub, self._report_failure)
         self._exit.install_handlers()
         while True:
             report = self._stop() if resume.stop else self._run_round(resume)
             if self._exit.is_stopping and report.chunk.ending is None:
                 report.chunk.ending = Ending(failed=True)
             flush_prints()
+            if report.chunk.ending is not None and hasattr(self, "_rank"):
+                report.process = start_standby((self._arena.descriptor, self._line.handle), self._serve_replay)
             hub.send(report, self._output)
             if report.chunk.ending is not None or report.error is not None:
                 self._exit.exit()
             resume = hub.receive()
 
-    def _run_main(self, program: Program, ranks: int) -> None:
+    def _serve_replay(self, number: int) -> NoReturn:
+        hub, first = self._line.connect(number), self._scheduler  # kept, since freeing a greenlet would unwind it
+        hub.send(Report(Chunk(self._line.rank), process=os.getpid()))
+        change: Change = pickle.loads(hub.receive().change)
+        self._arena.forget()
+        self._make_device(change.order)
+        device, scheduler, resume = self._device, self._scheduler, Resume()
+        device.recorder.take_names(first.device.recorder)
+        device.space = first.device.space
+        device.space.rewind(device.recorder.buffer)
+        self._trials = scheduler.waits.trials = Trials(device.rank, change)
+        self._rank._attach(scheduler, self._request_group)
+        scheduler.start_host(lambda: self._recording.play(scheduler.host))
+        while True:
+            report = self._stop() if resume.stop else self._run_round(resume)
+            hub.send(report)
+            while report.chunk.ending is not None or report.error is not None:
+                signal.pause()
+            resume = hub.receive()
+
+    def _make_device(self, order: str) -> None:
+        settings, rank, (schedule, pauses) = self._settings, self._line.rank, split_order(order)
+        self._device = device = Device(rank, find_chip(settings.chip), self._arena, settings.limits)
+        random = Random(f"{schedule} {settings.seed} rank {rank}")
+        faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
+        device.random.seed(f"{schedule} {settings.seed} atomics {rank}")
+        self._scheduler = Scheduler(device, random, has_slow_cores=schedule == "random", faults=faults)
+        self._scheduler.waits.pauses = {number: each for number, each in enumerate(pauses) if each.rank == rank}
+        self._request: GroupRequest | None = None
+        self._grant: GroupGrant | None = None
+
+    def _run_main(self, program: Program) -> None:
         program = self._code.in_rank(program)
-        output = program.main(Rank(self._scheduler, ranks, self._request_group), *program.args)
+        self._rank = Rank(self._scheduler, self._settings.ranks, self._request_group, self._recording)
+        output = program.main(self._rank, *program.args)
+        self._recording.is_complete = True
         self._device.recorder.stacks.forget_frames()
         try:
-            self._output = cloudpickle.dumps(None if self._is_silent else output)
+            self._output = cloudpickle.dumps(output)
         except Exception as error:
             raise Fault("output-not-picklable", error=error) from None
-
-    def _limit_resources(self) -> None:
-        if not self._is_limited:
-            self._is_limited = True
-            limit_resources(lambda: self._scheduler.instructions + self._device.recorder.count)
 
     def _request_group(self, request: GroupRequest) -> GroupGrant:
         self._request, self._grant = request, None
@@ -101,10 +124,10 @@ class Worker:
             scheduler.run_round()
         except InputError as error:
             return Report(device.recorder.take_chunk(), error=error)
-        except Stopped:
+        except (Stopped, RecordEnds):
             return self._report_failure()
         except BaseException as error:
-            if isinstance(error, MemoryError) and address_limit() is not None and not self._is_limited:
+            if isinstance(error, MemoryError) and address_limit() is not None and self._trials is None:
                 return Report(device.recorder.take_chunk(), error=out_of_memory())
             return self._fail(error)
         if not scheduler.cores:
@@ -118,7 +141,7 @@ class Worker:
             report.can_run |= core.can_run()
             if spin_of(core).is_asleep:
                 report.sleepers[core.number] = spin_of(core).watched()
-                report.can_be_pushed |= spin_of(core).can_be_pushed
+                report.can_be_pushed += (core.number,) * spin_of(core).can_be_pushed
         return report
 
     def _apply(self, resume: Resume) -> None:
@@ -128,16 +151,15 @@ class Worker:
         device.outbox.fetched.update(resume.fetched)
         for key in resume.released:
             device.release(key)
-        if resume.is_fed:
-            self._limit_resources()
         self._grant = resume.group or self._grant
-        if self._scheduler.waits.feeder is not None and resume.earlier is not None:
-            self._scheduler.waits.feeder.earlier = resume.earlier
+        if self._trials is not None:
+            self._trials.before_stores.update(resume.before_stores)
+        self._scheduler.waits.unpaused.update(resume.unpause)
         for core in self._scheduler.cores:
             if core.number in resume.wake:
                 spin_of(core).is_asleep = False
-            elif resume.push and spin_of(core).can_be_pushed:
-                spin_of(core).push()
+            elif core.number in resume.push and spin_of(core).can_be_pushed:
+                spin_of(core).push(resume.is_held_back)
 
     def _report(self, ending: Ending | None) -> Report:
         device = self._device
@@ -145,10 +167,12 @@ class Worker:
         chunk.ending = ending
         arrivals, device.arrivals = device.arrivals, []
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
-        if self._scheduler.waits.feeder is not None:
-            report.is_fed = self._is_limited
-            report.is_poll = self._scheduler.waits.feeder.verdict([] if ending else list(self._scheduler.cores))
-        if ending is not None:
+        waits, report.is_too_large = self._scheduler.waits, self._recording.is_too_large
+        report.paused, waits.paused, report.progress = waits.paused, {}, waits.progress
+        if self._trials is not None:
+            report.answers, self._trials.answers = self._trials.answers, {}
+            report.other_data = self._recording.other_data
+        elif ending is not None:
             self._exit.add_thread_errors(report)
         return report
 
@@ -176,7 +200,7 @@ class Worker:
             finding = run_failures.raised(recorder.rank, error, where, users_traceback(error))
         recorder.report(error, lambda: finding)
         for other in self._scheduler.cores:
-            spin_of(other).declare_polls()
+            spin_of(other).note_spin_sites()
         return self._report_failure()
 
 

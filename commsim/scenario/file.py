@@ -23,7 +23,7 @@ class Scenario(Struct, frozen=True):
     program: str
     ranks: int = _DEFAULTS.ranks
     chip: str | int = _DEFAULTS.chip
-    schedule: str = _DEFAULTS.schedule
+    schedule: str | None = None
     seed: int = _DEFAULTS.seed
     window_bytes: int | str = _DEFAULTS.window_bytes
     params: dict[str, Any] = {}
@@ -32,7 +32,8 @@ class Scenario(Struct, frozen=True):
     def settings(self) -> Settings:
         window_bytes = byte_count("window_bytes", self.window_bytes)
         faults = parse_faults(self.faults)
-        return Settings(self.ranks, self.schedule, self.seed, str(self.chip), window_bytes, faults=faults).checked()
+        settings = Settings(self.ranks, seed=self.seed, chip=str(self.chip), window_bytes=window_bytes, faults=faults)
+        return settings.under(self.schedule).checked()
 
     def overridden(self, assignments: Iterable[str]) -> "Scenario":
         """With `--set` applied: to a parameter, unless the key is one of the scenario's own. `KEY=` unsets."""

@@ -29,8 +29,8 @@ def save_call(
 ) -> Recipe:
     """Save the run that had `finding`. `options` are those that `explore` was given."""
     shared = {name: value for name, value in options.items() if name in Request.__struct_fields__}
-    request = Request(target="", schedule=finding.schedule, seed=finding.seed, **shared)
-    settings = request.settings(Settings(faults=parse_faults(options["faults"])))
+    request = Request(target="", schedule=finding.schedule or None, seed=finding.seed, **shared)
+    settings = request.settings(Settings(faults=parse_faults(options["faults"])).under(None))
     with saving(folder) as draft:
         place = function_destination(draft, main, options["args"], finding.again)
         recipe = structs.replace(place.recipe, options={"accept": accepted})

@@ -33,15 +33,18 @@ class Request(Struct, frozen=True, kw_only=True):
     def settings(self, defaults: Settings) -> Settings:
         """The target's own settings, overridden by the options that were given."""
         limits = replace(defaults.limits, **_given(spin_turns=self.spin_turns, instructions=self.instruction_limit))
-        options = _given(
-            ranks=self.ranks, schedule=self.schedule, seed=self.seed, chip=self.chip, window_bytes=self.window_bytes
-        )
+        options = _given(ranks=self.ranks, seed=self.seed, chip=self.chip, window_bytes=self.window_bytes)
+        defaults = defaults if self.schedule is None else defaults.under(self.schedule)
         faults = defaults.faults + parse_faults(self.fault)
         return replace(defaults, limits=limits, faults=faults, **options).checked()
 
+    def pinned(self, settings: Settings) -> "Request":
+        """The request for just one of its runs."""
+        return replace(self, schedule=None if settings.orders else settings.schedule, seed=settings.seed)
+
     def command(self, settings: Settings) -> str:
         """The shell command that makes one of this request's runs again."""
-        options = asdict(replace(self, schedule=settings.schedule, seed=settings.seed))
+        options = asdict(self.pinned(settings))
         target = options.pop("target")
         words = ["commsim", "run", f"./{target}" if target.startswith("-") else target]
         for name, value in _given(**options).items():

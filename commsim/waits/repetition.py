@@ -30,8 +30,9 @@ class _OutOfSight(Exception):
 
 
 class Repetition:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, clock_reads: Callable[[], int]) -> None:
         self._core = core
+        self._clock_reads = clock_reads
         self._context: Hashable = None
         self._states: set[Hashable] = set()
         self._watch: IteratorWatch | None = None
@@ -40,6 +41,8 @@ class Repetition:
         """False for a kernel that keeps state out of sight."""
         self.compiled_state: Callable[[], bytes | None] = bytes
         """The state of the compiled code that is running, if any; None if that cannot be told now."""
+        self.compiled_stack: Callable[[], tuple[int, int]] = lambda: (0, 0)
+        """Where that code's variables are."""
 
     @property
     def is_watching(self) -> bool:
@@ -51,7 +54,7 @@ class Repetition:
 
         When a state comes a second time, the iterators are watched until it comes a third.
         """
-        if context != self._context:
+        if (context := (context, self._clock_reads())) != self._context:
             self.forget()
             self._context = context
         frames = kernel_frames()

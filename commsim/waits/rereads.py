@@ -11,7 +11,7 @@ from ..machine.core import Core
 from .spin import spin_of
 
 _QUIET_REREADS = 200_000
-_FED_REREAD_COST = 10  # in instructions, so that a probe soon gives up on a loop whose bound it has made huge
+_FED_REREAD_COST = 10  # in instructions, so that a trial soon gives up on a loop whose bound it has made huge
 
 
 @dataclass(slots=True)
@@ -52,12 +52,12 @@ class Rereads:
         return data
 
     def _is_quiet(self, seen: _Seen, frame: int, is_volatile: bool) -> bool:
-        """A probe's bytes can make a loop's bound huge, so there no number of repeats shows a wait."""
+        """A trial's bytes can make a loop's bound huge, so there no number of repeats shows a wait."""
         if frame not in seen.states:  # as in `*p * *p`, which would otherwise pass for two turns of a loop
             seen.states[frame] = None
             return True
         spin = spin_of(self._core)
-        is_fed = spin.rank.feeder is not None and spin.rank.feeder.is_feeding(self._core)
+        is_fed = spin.feeding is not None
         if not seen.quiet_repeats or (is_volatile and not is_fed):
             return False
         if is_fed and seen.returned != seen.held:

@@ -58,15 +58,15 @@ class Sleepers:
         """The first store in `queue` that a core watches, and those cores; or 0. It is before store `held`."""
         heap = self._awaited[rank]
         while heap and max(heap[0], first) < held:
-            if heap[0] >= first and (sleepers := self._watching(queue[heap[0] - first])):
+            if heap[0] >= first and (sleepers := self.watching(queue[heap[0] - first].footprint)):
                 return heap[0], sleepers
             heappop(heap)
         return 0, []
 
     def wake(self, store: Store) -> None:
         """The store has changed memory."""
-        for rank, core in self._watching(store):
+        for rank, core in self.watching(store.footprint):
             self.woken[rank].add(core)
 
-    def _watching(self, store: Store) -> list[Sleeper]:
-        return [(rank, core) for rank, core, _ in self._watched.overlapping(store.footprint)]
+    def watching(self, footprint: Bursts) -> list[Sleeper]:
+        return [(rank, core) for rank, core, _ in self._watched.overlapping(footprint)]

@@ -1,4 +1,4 @@
-"""Telling a core that spins from one that works, and putting it to sleep.
+"""Putting a core that repeats itself to sleep. Whether its loop is a wait is for `rule` to say.
 
 A core spins when it is about to load the same values from the same addresses and call stack again, its
 scalar unit has read something in between, and it has done nothing new. New is a GM access with a new stack
@@ -6,8 +6,12 @@ or address, a changed value, or a cross-core wait. Every load of the loop must h
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, cast
+from functools import partial
+from typing import cast
 
+from msgspec.structs import replace
+
+from ..log.recorder import Step
 from ..log.records import Stall, Wait, Watched
 from ..machine.core import Core
 from ..machine.queues import WaitCondition
@@ -15,12 +19,15 @@ from ..machine.taint import Loaded
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES
-from .feeder import Feeder
+from .pauses import Point
 from .repetition import Repetition
+from .time_outs import CycleCounter, LongLoop
+from .trials import Feeding, Trials
 
 _ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
 _SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
 _BARRIER_COST = 100
+_WATCHDOG_TURNS = 16  # a loop that fails sooner is reported where it fails
 _PROOF_TURNS = frozenset((1, 2, 3, 16, 20, 24))  # at which to look for proof that the loop repeats
 
 
@@ -45,15 +52,20 @@ class Spin:
     def __init__(self, core: Core, rank: "RankWaits") -> None:
         self._core = core
         self.rank = rank
-        self.is_probing = rank.feeder is not None
+        self.is_changed = rank.trials is not None or bool(rank.pauses)
         self.is_polling = False
         self.is_asleep = False
         self.last_new = 0
         """The core's count of instructions when it last did something new."""
-        self.repetition = Repetition(core)
+        self.clock = CycleCounter(core)
+        self.repetition = Repetition(core, lambda: self.clock.reads)
+        self._long: LongLoop | None = None  # once the loop has been pushed
+        self._effects_at_push = 0
+        self._given_up: Stall | None = None  # the loop that has just ended by itself
         self._loads: dict[tuple[int, Bursts], LastLoad] = {}
         self._stores: set[tuple[int, Bursts]] = set()
         self._beats: set[Bursts] = set()  # stores of less than a block, since the last new thing
+        self._novelties = 0  # accesses with a new stack or address
         self._effects = 0  # stores and signals, new or not
         self._progress_epoch = 0
         self._trail: list[LastLoad] = []  # the loads since the last new thing
@@ -68,19 +80,32 @@ class Spin:
         self._loading = LastLoad(-1, Bursts(0, 0))
         self._loads_at_slice_end = -1
 
-    def fed_bytes(self, site: int, footprint: Bursts, data: Array) -> Array:
-        assert self.rank.feeder is not None
-        return self.rank.feeder.feed(self._core, site, footprint, data, self.last_new)
+    @property
+    def feeding(self) -> Feeding | None:
+        feeding = self.rank.trials and self.rank.trials.feeding
+        return feeding if feeding and feeding.core is self._core else None
 
-    def fed_number(self, value: Any) -> Any:
-        assert self.rank.feeder is not None
-        return self.rank.feeder.number(self._core, value)
+    def before_access(self, step: Step, footprint: Bursts) -> None:
+        core, rank = self._core, self.rank
+        for number, pause in [*rank.pauses.items()] if self.feeding is None else ():
+            if pause[1:3] == (core.number, step[0]) and pause.seq <= step[1] and number in rank.pauses:
+                del rank.pauses[number]
+                rank.paused[number] = footprint
+                is_over = partial(rank.unpaused.__contains__, number)
+                core.block(WaitCondition(is_over, lambda: Stall(Wait.DELIVERY, step[3], core.number)))
+
+    def shown(self, step: Step, footprint: Bursts, data: Array) -> Array:
+        if self.rank.trials is not None:
+            data = self.rank.trials.at_load(self._core, step, footprint, data)
+        if self.feeding is None:
+            return data
+        return self.feeding.show(step[3], footprint, data, self._novelties, self.repetition)
 
     def before_load(self, site: int, footprint: Bursts, data: Array) -> bool:
         load = self._loads.get((site, footprint))
         if load is None:
             load = self._loads[site, footprint] = LastLoad(site, footprint)
-        has_slept = load.loaded is not None and self._sleep_if_spinning(load, data)
+        has_slept = load.loaded is not None and self.feeding is None and self._sleep_if_spinning(load, data)
         self._loading = load
         return has_slept
 
@@ -101,16 +126,14 @@ class Spin:
             return False
         self._body = body
         loop = body if self._has_turns_left() else self._still_loaded()  # no push will lead it out of an inner loop
-        feeder = self.rank.feeder
-        if feeder is not None and feeder.is_feeding(self._core):
-            if feeder.spun([(each.site, each.footprint) for each in loop]):
-                return False
-        elif any(self._has_news(each) for each in loop):
+        if any(self._has_news(each) for each in loop):
             return False
         if self._turns < self._allowed:
             self._take_turn()
             return False
         self._sleep(self._describe)
+        if self._turns < self._allowed:
+            self._take_turn()
         return True
 
     def sleep_on(self, footprints: list[Bursts], turns: int, is_endless: bool, describe: Callable[[], Stall]) -> int:
@@ -128,11 +151,14 @@ class Spin:
             self._core.recorder.poll_site(load.site)
         seen = data.tobytes() if data.size <= _ALWAYS_KEPT or load.progress_epoch == self._progress_epoch else None
         if load.loaded is None:
+            self._novelties += 1
             self.progressed()
+            self._given_up = None
         elif seen is not None and load.seen is not None and self._differs(load, seen):
             if load in self._loop:
-                self.declare_polls([load, *self._body])
+                self.note_spin_sites([load, *self._body])
             self.progressed()
+            self._given_up = None
         is_repeat = load in self._loop and load.effects == self._effects and load.seen == seen
         load.seen, load.held = seen, self._held(load.footprint) if is_cached else seen
         load.progress_epoch, load.reads, load.effects = self._progress_epoch, self._core.scalar_reads, self._effects
@@ -143,13 +169,30 @@ class Spin:
     def logged(self, load: Loaded) -> None:
         self._loading.loaded = load
 
+    def cycles(self) -> int:
+        return self.clock.read(self._progress_epoch + len(self._trail) + self._effects)
+
+    def trapped(self, where: str) -> None:
+        """The kernel has failed on purpose. If that ends a wait that nothing could answer, it stays as that hang."""
+        if self.feeding is None and (stall := self._end_loop() or self._given_up) is not None:
+            self._core.block(WaitCondition(lambda: False, lambda: replace(stall, turns=0, trap=where)))
+
+    def _end_loop(self) -> Stall | None:
+        if self._long is None:
+            return None
+        self._long.ended()
+        return self._describe() if self._turns >= _WATCHDOG_TURNS else None
+
     def finished(self) -> None:
         self.repetition.forget()
 
-    def stored(self, site: int, footprint: Bursts) -> None:
+    def stored(self, site: int, footprint: Bursts, data: Array) -> None:
+        if self.is_changed and self.feeding is not None:
+            self.feeding.stored(footprint, data)
         self._effects += 1
         if (site, footprint) not in self._stores:
             self._stores.add((site, footprint))
+            self._novelties += 1
             self.progressed()
         if footprint.length < FLAG_BYTES:
             self._beats.add(footprint)
@@ -163,10 +206,14 @@ class Spin:
         self.signalled()
         self.progressed()
         self.last_new = last_new
+        self.rank.progress -= 1
         self._core.instructions += _BARRIER_COST
 
     def progressed(self) -> None:
+        if self._long is not None:
+            self._given_up, self._long = self._end_loop(), None
         self._progress_epoch += 1
+        self.rank.progress += 1
         self.last_new = self._core.instructions
         self._trail = []
         if self._beats:
@@ -180,21 +227,31 @@ class Spin:
     def watched(self) -> list[Bursts]:
         return self._awaited or list(dict.fromkeys(load.footprint for load in self._loop))
 
-    def declare_polls(self, loads: Iterable[LastLoad] = ()) -> None:
+    def stopped(self, has_failed: bool = False) -> None:
+        """The core has ended or blocked. A copy of the process goes no further."""
+        if self._long is not None:
+            self._long.ended()
+        if self.rank.trials is not None:
+            self.rank.trials.core_stopped(has_failed)
+
+    def note_spin_sites(self, loads: Iterable[LastLoad] = ()) -> None:
         """By default, all that were part of a spin."""
         for load in loads or self._loop:
-            self._core.recorder.poll_site(load.site)
+            self._core.recorder.spin_site(load.site)
 
     @property
     def can_be_pushed(self) -> bool:
         return self.is_asleep and self._has_turns_left()
 
-    def push(self) -> None:
+    def push(self, is_held_back: bool) -> None:
         """Nothing else can move, so let the loop run on: it may be counted, or have a time-out.
 
         The turns double, so that of two loops with time-outs the shorter ends first.
         """
-        self._allowed = min(2 * self._turns + 1, self._core.device.limits.spin_turns)
+        if self._long is None and not self._awaited:
+            self._long = LongLoop(self._core, self.clock, lambda: self.repetition.compiled_stack(), is_held_back)
+            self._effects_at_push = self._effects
+        self._allowed = min(2 * self._turns + 1, self._most_turns)
         self.is_asleep = False
 
     def end_slice(self) -> None:
@@ -220,12 +277,15 @@ class Spin:
     def _sleep(self, describe: Callable[[], Stall]) -> None:
         core = self._core
         core.instructions += _SLEEP_COST
+        self.clock.offset -= _SLEEP_COST
         self.is_asleep, self.rank.sleepers[self] = True, None
         core.block(WaitCondition(lambda: not self.is_asleep, describe))
         del self.rank.sleepers[self]
 
     def _take_turn(self) -> None:
         self._turns += 1
+        if self._long is not None:
+            self._turns += self._long.turn(self._turns, self._allowed, self._effects != self._effects_at_push)
         if self._turns == max(_PROOF_TURNS) + 1:
             self.repetition.forget()
         elif self._turns in _PROOF_TURNS:
@@ -235,8 +295,12 @@ class Spin:
             if self._is_endless:
                 self._allowed = 0
 
+    @property
+    def _most_turns(self) -> int:
+        return self._core.device.limits.spin_turns if self._long is None else self._long.most_turns
+
     def _has_turns_left(self) -> bool:
-        return not self._is_endless and self._turns < self._core.device.limits.spin_turns
+        return not self._is_endless and self._turns < self._most_turns
 
     def _still_loaded(self) -> dict[LastLoad, None]:
         """The whole of a loop that has been pushed to its end, without what an outer loop repeated before that."""
@@ -268,7 +332,7 @@ class Spin:
     def _describe(self) -> Stall:
         assert self._anchor is not None
         loop = self._still_loaded()
-        self.declare_polls(loop)
+        self.note_spin_sites(loop)
         watched = tuple(
             Watched(load.loaded.record, load.seen or b"", self._held(load.footprint))
             for load in loop
@@ -282,7 +346,13 @@ class RankWaits:
     """What the cores of one rank share."""
 
     def __init__(self) -> None:
-        self.feeder: Feeder | None = None
+        self.trials: Trials | None = None
+        self.pauses: dict[int, Point] = {}
+        """Those that no core has come to yet, by their places in the order's name."""
+        self.paused: dict[int, Bursts] = {}
+        """Those that the hub has yet to hear of."""
+        self.unpaused: set[int] = set()
+        self.progress = 0
         self.sleepers: dict[Spin, None] = {}
 
     def for_core(self, core: Core) -> Spin:

@@ -10,6 +10,7 @@ from commsim.memory.footprint import Bursts
 from commsim.memory.scatter import Scatter, Update
 from commsim.memory.stores import Atomic, Fetched, Store
 from commsim.runtime.messages import GroupGrant, GroupRequest, Report, Resume
+from commsim.waits.rule import Answer
 
 numbers, data = st.integers(-(2**63), 2**63 - 1), st.binary(max_size=8)
 texts = st.text(st.sampled_from("aé\udc80"), max_size=4)  # with a byte of a file name that is not UTF-8
@@ -24,6 +25,8 @@ reports = st.builds(
     arrivals=st.lists(st.builds(Arrival, numbers, numbers), max_size=2),
     group=st.none() | st.builds(GroupRequest, tuples, texts, numbers),
     sleepers=st.dictionaries(numbers, st.lists(bursts, max_size=2), max_size=2),
+    paused=st.dictionaries(numbers, bursts, max_size=2),
+    answers=st.dictionaries(numbers, st.builds(Answer, st.booleans(), st.booleans()), max_size=2),
     error=st.none() | st.builds(InputError, texts) | st.builds(ShortageError, texts) | st.builds(InternalError, texts),
 )
 resumes = st.builds(
@@ -32,7 +35,7 @@ resumes = st.builds(
     wake=tuples,
     released=tuples,
     group=st.none() | st.builds(GroupGrant, numbers, tuples),
-    earlier=st.none() | data,
+    before_stores=st.dictionaries(numbers, data, max_size=2),
 )
 
 

@@ -1,17 +1,23 @@
-"""Random flag protocols, judged by trying every interleaving of their steps.
+"""Random protocols, judged by trying every interleaving of their steps. Plain `run` must agree.
 
-Each step is complete before the next, so a protocol races exactly if two conflicting steps can be due at once.
+The handshakes are made here, and the other kinds of wait in `ways_to_wait`. Each step is complete before the next, so
+a handshake races exactly if two conflicting steps can be due at once.
 """
 
 import itertools
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from steps import World, block, copy, get, on, put
+from waits.ways_to_wait import WAYS, is_faulty, way
 
-import commsim
 from commsim import cce
+from commsim.runtime.job import Job, Program
+from commsim.runtime.launcher import execute, pack
+from commsim.runtime.settings import Settings
 
 SLOTS, FLAGS, ACKS = range(3)
 
@@ -120,12 +126,88 @@ def kernel(w, steps, load, is_primed, moves_data):
                 pass
 
 
-@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(each, marks=pytest.mark.slow) for each in range(8, 200))])
-def test_a_protocol_is_reported_exactly_if_it_can_go_wrong(seed):
+class Io:
+    """What the protocols of `ways_to_wait` call."""
+
+    def __init__(self, w, load):
+        self.is_writer, self._window, self._out, self._load = w.me == 0, on(w.data, 1), w.out, load
+        self._block, self._row = block(), cce.alloc_ub(24, np.int32)
+
+    def get(self, word):
+        return self._load(self._window + 16 * word, self._block)
+
+    def put(self, word, value):
+        put(self._window + 16 * word, value, ub=self._block)
+
+    def put_row(self, word, value):
+        for n in range(24):
+            self._row[n] = value
+        cce.pipe_barrier(cce.PIPE_ALL)
+        cce.copy_ubuf_to_gm(self._window + 16 * word, self._row, 0, 3, 1, 0, 1)
+
+    def get_row(self, word):
+        cce.copy_gm_to_ubuf(self._row, self._window + 16 * word, 0, 3, 1, 1, 0)
+        cce.pipe_barrier(cce.PIPE_ALL)
+
+    def in_row(self, block, word):
+        return self._row[8 * block + word]
+
+    def result(self, value):
+        self._out += 8
+        put(self._out, value, ub=self._block)
+
+    def trap(self):
+        raise TimeoutError
+
+
+def wait_in_a_way(w, way):
+    io = Io(w, [get, load_by_scalar][way.load])
+    for step in range(way.delays[w.me]):
+        io.put(16 + io.is_writer, step + 1)
+        io.get(16 + io.is_writer)
+    WAYS[way.kind](io, way.a, way.b, way.many)
+
+
+def python_job(seed):
+    """Its `main`, its ranks, and whether it is faulty."""
     random = Random(seed)
+    if seed % 3:
+        chosen = way(random)
+        return (
+            lambda rank: (rank.launch(wait_in_a_way, w := World(rank), chosen), rank.to_host(w.out)),
+            2,
+            is_faulty(chosen),
+        )
     programs = protocol(random)
     style = random.choice([get, load_by_scalar]), random.random() < 0.5, random.random() < 0.3
-    result = commsim.explore(
-        lambda rank: rank.launch(kernel, World(rank), programs[rank.id], *style), len(programs), schedules=2
+    return (
+        lambda rank: rank.launch(kernel, World(rank), programs[rank.id], *style),
+        len(programs),
+        can_go_wrong(programs),
     )
-    assert bool(result.findings) == can_go_wrong(programs), str(result)
+
+
+def wrong_verdicts(make_job, seeds):
+    """Each job is run as by plain `run`, but all in one hub. The size of its windows tells a rank which it is in."""
+    jobs = [make_job(seed) for seed in seeds]
+    mains = [main for main, _, _ in jobs]
+    runs = [Settings(ranks, window_bytes=(1 << 20) + n).under(None) for n, (_, ranks, _) in enumerate(jobs)]
+    load = partial(Program, lambda rank: mains[rank.world.window_bytes - (1 << 20)](rank))
+    outcomes = execute(pack(Job(load, tuple(runs)), __name__))
+    return {
+        seed: [str(each) for each in outcome.findings] or "missed"
+        for seed, (_, _, is_wrong), outcome in zip(seeds, jobs, outcomes, strict=True)
+        if bool(outcome.findings) != is_wrong or outcome.shortfall == "no replay"
+    }
+
+
+def batches(quick, total):
+    return [
+        range(quick),
+        *(pytest.param(range(n, n + 50), marks=pytest.mark.slow) for n in range(100, 100 + total, 50)),
+    ]
+
+
+@pytest.mark.parametrize("seeds", batches(24, 1000), ids=lambda seeds: f"from {seeds[0]}")
+def test_a_protocol_is_reported_exactly_if_it_can_go_wrong(seeds):
+    assert wrong_verdicts(python_job, seeds) == {}

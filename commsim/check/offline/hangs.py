@@ -75,4 +75,4 @@ def _finding(
     ranks = ranks_of(group)
     others = len(_waiting_for(set(ranks), graph)) - len(ranks)
     finding = hang_text.hang(group[0].text, [waiter.text.site for waiter in shown], ranks, others)
-    return replace(finding, count=len(group), waits=edges)
+    return replace(finding, why=finding.why + hang_text.watchdog(group[0].stall.trap), count=len(group), waits=edges)

@@ -27,7 +27,7 @@ class Execution:
         self._services = Services(core, self._position, self._variables)
         self._services.addresses.may_be_null = has_null_argument
         self._scalars = self._services.scalars
-        self._stack = (0, 0)
+        self._stack = self._frames = (0, 0)
         self._error: BaseException | None = None
 
     @scratch.in_use()
@@ -35,7 +35,8 @@ class Execution:
         core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
         repetition = spin_of(core).repetition
         repetition.is_possible &= not self._library.has_hidden_state
-        outer = core.locate, repetition.compiled_state
+        outer = core.locate, repetition.compiled_state, repetition.compiled_stack
+        repetition.compiled_stack = lambda: self._frames
         core.locate, repetition.compiled_state = self._position.locate, self._stack_bytes
         try:
             is_cube = core.placement.kind == "cube"
@@ -53,7 +54,7 @@ class Execution:
             fault.site = core.locate() if fault.site is None else fault.site
             raise
         finally:
-            core.locate, repetition.compiled_state = outer
+            core.locate, repetition.compiled_state, repetition.compiled_stack = outer
 
     def _stack_bytes(self) -> bytes | None:
         """Only once for each call from C++: during a long one, such as a `memcpy`, the stack stands still."""
@@ -64,7 +65,7 @@ class Execution:
         """Called from C++. ctypes would swallow an exception, so it is kept, and the runtime leaves the kernel."""
         mailbox = self._mailbox
         number, self._position.frame = mailbox[CALL], mailbox[FRAME]
-        self._stack = mailbox[STACK_LOW], mailbox[STACK_HIGH]
+        self._stack = self._frames = mailbox[STACK_LOW], mailbox[STACK_HIGH]
         constructions = self._services.constructions
         try:
             request = mailbox.tolist() if constructions.objects else None

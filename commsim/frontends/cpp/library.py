@@ -1,7 +1,8 @@
 """A built kernel library, loaded into this process, and the sites of its call stacks."""
 
 import ctypes
-from functools import cache
+import os
+from pathlib import Path
 
 from ...diagnostics.sources import source_lines
 from ...errors import InputError
@@ -18,13 +19,13 @@ class _Frame(ctypes.Structure):
 
 
 class Library:
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: Build, path: str) -> None:
         self._build = build
         self.has_hidden_state = build.has_hidden_state
         for source in build.sources:  # a saved run's inputs are the files that its job has read
             source_lines(source)
         try:
-            self._handle = handle = ctypes.PyDLL(build.path)  # a callback may switch greenlets, so the GIL stays
+            self._handle = handle = ctypes.PyDLL(path)  # a callback may switch greenlets, so the GIL stays
         except OSError as error:
             raise InputError(
                 f"cannot load the compiled kernels: {error}; COMMSIM_CACHE chooses another folder"
@@ -69,6 +70,16 @@ class Sites(dict[int, int]):
         return site
 
 
-@cache
+_opened: dict[Build, tuple[int, Library]] = {}
+"""Each with the process that opened it."""
+
+
 def open_library(build: Build) -> Library:
-    return Library(build)
+    """A replay is forked from a rank that has run, so it loads a copy, whose variables are as they were at first."""
+    if build not in _opened:
+        _opened[build] = os.getpid(), Library(build, build.path)
+    elif _opened[build][0] != os.getpid():
+        copy = os.memfd_create("kernels")
+        os.write(copy, Path(build.path).read_bytes())
+        _opened[build] = os.getpid(), Library(build, f"/proc/self/fd/{copy}")
+    return _opened[build][1]

@@ -48,8 +48,7 @@ class Services(Registers, HcclCalls):
         return self.allocate(space, align(top, ALIGNMENTS[LOCAL_SPACES[space]]), size)
 
     def instructions(self) -> int:
-        spin_of(self._core).repetition.is_possible = False
-        return issuing_core().instructions
+        return spin_of(issuing_core()).cycles()
 
     def is_950(self) -> bool:
         return self._core.device.chip.family == "950"

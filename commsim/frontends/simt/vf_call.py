@@ -95,6 +95,7 @@ def _check_cache(core: Core) -> None:
 
 
 def _run(core: Core, call: tuple[dim3, FunctionType, dict[str, Any]], issued: int, site: int) -> None:
+    spin_of(core).stopped()  # a trial ends here, since threads write GM directly
     block = Block(core, *call, site)
     repetition, outbox = spin_of(core).repetition, core.device.outbox
     if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it

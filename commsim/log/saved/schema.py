@@ -71,6 +71,7 @@ class RunSettings(Struct, frozen=True):
     window_bytes: Annotated[int, Meta(ge=1)]
     limits: dict[str, int]
     faults: tuple[str, ...] = ()
+    orders: int = 0
 
 
 class Manifest(Stamp, frozen=True):

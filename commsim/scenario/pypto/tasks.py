@@ -50,7 +50,9 @@ def _task(request: Request, path: Path, case: Case) -> Task:
     tensors = [*operation.inputs, *operation.outputs]
     if (size := case.ranks * sum(tensor.nbytes for tensor in tensors)) > MOST_CASE_BYTES:
         raise InputError(f"its tensors take {size} bytes over all ranks, but the limit is {MOST_CASE_BYTES >> 30} GiB")
-    settings = request.settings(Settings(case.ranks, window_bytes=MOST_WINDOW_BYTES))  # untouched pages are free
+    settings = request.settings(
+        Settings(case.ranks, window_bytes=MOST_WINDOW_BYTES).under(None)
+    )  # unused pages are free
     golden = None if request.golden is None else Golden.find(Path(request.golden), path, case)
     if golden is not None:
         golden.check(tensors)

@@ -1,0 +1,156 @@
+"""The Python values that a kernel can reach when it is launched, kept so that the launch can be repeated.
+
+A kernel is often a closure, and the host changes its variables before the next launch. Nothing is copied as a whole:
+each container's contents are noted, and `restore` puts them back in place. State that this does not see, such as an
+iterator's, makes a replay differ from the first run, and `waits.search` checks for that.
+"""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, partial
+from itertools import islice
+from random import Random
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ...log.stacks import is_engine
+from .imports import file_of, is_users, namespace
+
+_ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
+_MOST_OBJECTS = 20_000
+_MOST_ITEMS = 2000  # of one container that are looked into
+_MOST_ARRAY_BYTES = 1 << 20
+_COMMSIM = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+
+
+class Snapshot:
+    def __init__(self, roots: Iterable[object], earlier: "Snapshot | None") -> None:
+        """Arrays that are as they were in `earlier` share their copies with it."""
+        self.size = 0
+        """Roughly the bytes that it holds."""
+        self._undo: list[tuple[Any, ...]] = []
+        self._copies: dict[int, bytes] = {}
+        self._earlier = earlier._copies if earlier else {}
+        self._names: set[str] = set()  # that the code uses
+        self._modules: list[dict[str, object]] = []
+        pending, met, read = deque(roots), dict[int, object](), set[tuple[int, str]]()
+        while pending and len(met) < _MOST_OBJECTS:
+            value = pending.popleft()
+            if type(value) not in _ATOMS and id(value) not in met:
+                met[id(value)] = value
+                with suppress(Exception):  # such as an empty cell, or a proxy
+                    pending += self._note(value)
+            for variables in () if pending else self._modules:
+                new = [name for name in self._names & variables.keys() if (id(variables), name) not in read]
+                read.update((id(variables), name) for name in new)
+                pending += self._note_variables(variables, new)
+        self.size += 100 * len(self._undo)
+
+    def restore(self) -> None:
+        for undo, *arguments in self._undo:
+            undo(*arguments)
+
+    def _note(self, value: Any) -> Iterable[object]:
+        """Returns what `value` leads to."""
+        kind: Any = type(value)
+        if kind is FunctionType:
+            if not _is_jobs(value.__code__.co_filename):
+                return [*(value.__closure__ or ()), *vars(value).values()] if "__wrapped__" in vars(value) else ()
+            names = _names(value.__code__)
+            self._names |= names
+            found = self._note_variables(value.__globals__, names & value.__globals__.keys())
+            return *found, *(value.__closure__ or ()), value.__defaults__, value.__kwdefaults__
+        if kind is CellType:
+            self._undo.append((setattr, value, "cell_contents", value.cell_contents))
+            return [value.cell_contents]
+        if kind is MethodType:
+            return value.__self__, value.__func__
+        if kind is partial:
+            return value.func, value.args, value.keywords
+        if kind in (staticmethod, classmethod, property):
+            return [value.fget if kind is property else value.__func__]
+        if issubclass(kind, ModuleType):
+            self._modules += [namespace(value)] * _is_jobs(file_of(value))
+            return [value._inst] if value.__name__ == "random" else ()
+        if issubclass(kind, type):
+            members = {name: each for name, each in vars(value).items() if name == "__call__" or name[:2] != "__"}
+            if not _is_jobs_class(value) or kind is not type:
+                return members.values() if _is_jobs_class(value) else ()
+            self._undo += [(setattr, value, name, each) for name, each in members.items() if not callable(each)]
+            return *members.values(), vars(value).get("__init__"), *value.__bases__
+        return self._note_data(value, kind)
+
+    def _note_data(self, value: Any, kind: Any) -> Iterable[object]:
+        if issubclass(kind, tuple | frozenset):
+            return kind, *islice(value, _MOST_ITEMS)
+        if issubclass(kind, dict | list | set | deque | bytearray):
+            self._undo.append((_refill, value, value.copy()))
+            self.size += 8 * len(value)
+            return [*islice(value.values() if issubclass(kind, dict) else value, _MOST_ITEMS)]
+        if kind is np.ndarray and value.flags.writeable and value.nbytes <= _MOST_ARRAY_BYTES:
+            self._note_array(value)
+        elif kind is Random:
+            self._undo.append((value.setstate, value.getstate()))
+        elif kind.__name__ == "Generator" and kind.__module__.startswith("numpy"):
+            self._undo.append((setattr, value.bit_generator, "state", value.bit_generator.state))
+        elif kind is SimpleNamespace or _is_jobs_class(kind):
+            slots = {slot: slot.__get__(value) for slot in _slots(kind) if hasattr(value, slot.__name__)}
+            self._undo += [(_set_slot, slot, value, each) for slot, each in slots.items()]
+            return kind, getattr(value, "__dict__", None), *slots.values()
+        return ()
+
+    def _note_array(self, array: np.ndarray) -> None:
+        owner: object = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if owner is None and not array.dtype.hasobject:  # any other may be a file's mapping
+            data = array.tobytes()
+            if self._earlier.get(id(array)) == data:
+                data = self._earlier[id(array)]
+            else:
+                self.size += len(data)
+            self._copies[id(array)] = data
+            self._undo.append((np.copyto, array, np.ndarray(array.shape, array.dtype, data)))
+
+    def _note_variables(self, variables: dict[str, Any], names: Iterable[str]) -> list[object]:
+        values = {name: variables[name] for name in sorted(names)}
+        self._undo.append((variables.update, values))
+        return [*values.values()]
+
+
+def _refill(container: Any, contents: Any) -> None:
+    container.clear()
+    (container.update if isinstance(container, dict | set) else container.extend)(contents)
+
+
+def _set_slot(slot: Any, owner: object, value: object) -> None:
+    with suppress(AttributeError):  # it is read-only
+        slot.__set__(owner, value)
+
+
+@cache
+def _names(code: CodeType) -> frozenset[str]:
+    return frozenset(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+
+
+@cache
+def _slots(kind: type) -> list[Any]:
+    return [each for base in kind.__mro__ for each in vars(base).values() if type(each) is MemberDescriptorType]
+
+
+@cache
+def _is_jobs(file: str) -> bool:
+    """The user's own code, a shipped program or a kernel library."""
+    return bool(file) and not is_engine[file] and (file.startswith(_COMMSIM) or is_users(file))
+
+
+@cache
+def _is_jobs_class(kind: type) -> bool:
+    """One whose module is not there was sent by value, as the user's are."""
+    module = sys.modules.get(kind.__module__)
+    return module is None or kind.__module__ == "__main__" or _is_jobs(file_of(module))

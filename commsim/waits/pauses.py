@@ -1,0 +1,51 @@
+"""How an order is named: a schedule, and the accesses at which cores pause, as in `early+pause:r0c1.MTE3.2`.
+
+A paused core waits until nothing else can move, so all that does not depend on its access comes first. Up to the
+first pause, the run is exactly that of the plain schedule. Callers read this before any hub exists.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..pipes import Timeline, core_identity, core_number
+
+_MARK = "+pause:"
+_POINT = re.compile(r"r(\d{1,4})(c|cube)(\d{1,6})\.(S|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII)
+STORE_TIMELINES = (Timeline.MTE3, Timeline.FIX, Timeline.WRITE_BACK)
+
+
+class Point(NamedTuple):
+    """One access to GM, by its number among the operations of its timeline."""
+
+    rank: int
+    core: int
+    timeline: int
+    seq: int
+
+    @property
+    def is_store(self) -> bool:
+        return self.timeline in STORE_TIMELINES
+
+    def __str__(self) -> str:
+        index, kind = core_identity(self.core)
+        return f"r{self.rank}{'cube' if kind == 'cube' else 'c'}{index}.{Timeline(self.timeline).name}.{self.seq}"
+
+
+def with_pauses(order: str, pauses: Iterable[Point]) -> str:
+    """Of cores that are paused together, the first in the name goes on first."""
+    schedule, earlier = split_order(order)
+    return schedule + _MARK + ",".join(map(str, dict.fromkeys((*earlier, *pauses))))
+
+
+def split_order(order: str) -> tuple[str, tuple[Point, ...]]:
+    schedule, mark, pauses = order.partition(_MARK)
+    return schedule, tuple(map(_point, pauses.split(","))) if mark else ()
+
+
+def _point(text: str) -> Point:
+    if not (match := _POINT.fullmatch(text)):
+        raise InputError(f"`{text}` in the schedule names no access; copy the schedule from a finding's `again`")
+    rank, kind, index, timeline, seq = match.groups()
+    return Point(int(rank), core_number(int(index), kind == "cube"), Timeline[timeline], int(seq))

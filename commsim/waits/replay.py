@@ -1,0 +1,42 @@
+"""Running the device's work again, with a change. `runtime.replays` does it; this is what its users see."""
+
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from ..log.records import Entry
+from ..log.tables import Log
+from .pauses import Point
+from .rule import Answer, Question
+
+
+class Change(Struct, frozen=True):
+    """With the first run's order and nothing else, a replay has the first run's log."""
+
+    order: str
+    questions: tuple[Question, ...] = ()
+    """Trials change nothing, since they are made in copies of the rank. The replay ends with the last answer."""
+    is_fed_in_place: bool = False
+    """The one question's core is fed the old bytes in the replay itself, so that other cores take part."""
+    garbled: tuple[tuple[Point, int, int], ...] = ()
+    """Loads that return other bytes: each from a point up to a later number in its timeline, at one site."""
+
+
+class Run(NamedTuple):
+    order: str
+    entries: list[Entry]
+    log: Log
+    rounds: int
+    instructions: int
+    answers: dict[int, Answer]
+    """By the question's place in the change."""
+    has_timed_out: bool
+    """A loop gave up on a store that a pause held back."""
+    other_data: int
+    """A checksum of what hosts would have been handed that they were not in the first run, or 0. Their ranks
+    went no further."""
+
+
+class Replay(Protocol):
+    def __call__(self, change: Change) -> Run | None:
+        """None if the replay could not be made."""

@@ -1,0 +1,149 @@
+"""Trying the other orders that a run's log shows to matter.
+
+Each puts a store and a poll that nothing orders the other way round, by pausing the core that came first. That is the
+step of dynamic partial-order reduction (Flanagan and Godefroid, 2005). But pairs at the same two call stacks count as
+one kind, and one order serves many kinds, so the number of orders follows the source and not the ranks.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from ..check.offline.analysis import Analysis
+from ..check.offline.race_groups import race_findings
+from ..check.offline.races import Race
+from ..diagnostics.findings import Finding, Kind
+from ..diagnostics.search_text import Shortfall
+from ..log.records import Probed, RecordKind
+from ..log.tables import Log
+from . import pairs
+from .pairs import Pair
+from .pauses import STORE_TIMELINES, Point, with_pauses
+from .replay import Change, Replay, Run
+from .verdicts import Verdicts, is_same
+
+_LEAST_ORDERS = 2
+_WORK_PER_ORDER = 6000
+"""In instructions. A job that is smaller than this gets all the orders that it may have; a larger one fewer."""
+_RANK_WORK, _ROUND_WORK = 1000, 20
+
+
+class Checked(NamedTuple):
+    run: Run
+    findings: list[Finding]
+    probed: Probed
+
+
+class _Order(NamedTuple):
+    pauses: tuple[Point, ...]
+    is_needed: bool
+    """Whether it is the only one for some kind of pair."""
+    pair: Pair | None = None
+
+
+class Search:
+    def __init__(self, replay: Replay, first: Run) -> None:
+        self.orders = 0
+        """How many further ones it has tried."""
+        self.shortfall: Shortfall | None = None
+        self.verdicts = Verdicts(replay)
+        self._replay = replay
+        self._analysis, probed = self.verdicts.settle(first)
+        self.first = Checked(first, self._findings(first, self._analysis), probed)
+        if not self.verdicts.is_complete:
+            self.shortfall = Shortfall.NO_REPLAY
+
+    def try_orders(self, most: int, has_error: Callable[[list[Finding]], bool]) -> Checked | None:
+        """Returns the first that shows an error. Its run is the first one, if only a comparison of two shows that."""
+        first, orders = self.first.run, [*self._orders()]
+        work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
+        needed = sum(order.is_needed for order in orders)
+        allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
+        for order in orders[:allowed]:
+            if (run := self._replay(Change(with_pauses(first.order, order.pauses)))) is None:
+                self.shortfall = Shortfall.NO_REPLAY
+                return None
+            self.orders += 1
+            if has_error((found := self._check(run, order)).findings):
+                again = self._replay(Change(first.order))
+                if again is not None and is_same(first, again):
+                    return found
+                self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
+                return None
+        if any(order.is_needed for order in orders[allowed:]):
+            self.shortfall = self.shortfall or Shortfall.BUDGET
+        return None
+
+    def _check(self, run: Run, order: _Order) -> Checked:
+        analysis, probed = self.verdicts.settle(run)
+        findings = self._findings(run, analysis)
+        if self.verdicts.other_paths:  # a wait may have used up its tries without being made to
+            findings = [each for each in findings if each.kind is not Kind.CRASH]
+        if not findings and order.pair and run.other_data and not run.has_timed_out:
+            return self.first._replace(findings=self._accepts_either(run, order.pair))
+        return Checked(run, findings, probed)
+
+    def _findings(self, run: Run, analysis: Analysis) -> list[Finding]:
+        """After a time-out, a trap or an error code is the author's intent, and so is what follows from that."""
+        return [each for each in analysis.findings() if each.kind is Kind.RACE or not run.has_timed_out]
+
+    def _accepts_either(self, run: Run, pair: Pair) -> list[Finding]:
+        """Data that is its own flag: a wait ends on either value, and that alone changes the host's results."""
+        log = self.first.run.log
+        mine, theirs = (_path(each, int(log.core_key[pair.load])) for each in (log, run.log))
+        changed = [one for one, other in zip(mine, theirs, strict=False) if one != other]
+        is_same_path = [each[:2] for each in mine[: len(theirs)]] == [each[:2] for each in theirs]
+        start = int(log.records["start"][pair.load])
+        loads = {each[1] for each in changed if each[0] == RecordKind.LOAD}
+        if not is_same_path or loads != {start} or all(each[0] == RecordKind.LOAD for each in changed):
+            return []
+        first, second = sorted(pair[:2])
+        return [*race_findings(self._analysis.order, [Race(first, second, pair.low, pair.high)])]
+
+    def _orders(self) -> Iterator[_Order]:
+        """First one order for all waits that may be overtaken, and one for all that may pass too soon."""
+        order, log = self._analysis.order, self.first.run.log
+        early = _kinds(log, pairs.seen_stores(order), lambda pair: pair.store)
+        late = _kinds(log, pairs.overtaking_stores(order), lambda pair: pair.load)
+        alone = [early.pop(sites) for sites in [*early] if log.stack(sites[0]) in self.verdicts.other_paths]
+        together = [
+            tuple(dict.fromkeys(kind[0].pauses[0] for kind in kinds))
+            for kinds in (late.values(), [*early.values()][::-1])
+        ]
+        singles = chain.from_iterable(zip_longest(*alone, *late.values(), *early.values()))
+        tried: set[tuple[Point, ...]] = {()}
+        known = {each.pauses: each.pair for kind in (*late.values(), *early.values()) for each in kind[:1]}
+        needed = [_Order(together[0], True, known.get(together[0]))]
+        needed += [kind[0]._replace(is_needed=True) for kind in alone]
+        needed += [_Order(together[1], True, known.get(together[1]))]
+        for each in chain(needed, filter(None, singles)):
+            if each.pauses not in tried:
+                tried.add(each.pauses)
+                yield each
+
+
+def _kinds(log: Log, unordered: list[Pair], paused: Callable[[Pair], int]) -> dict[tuple[int, int], list[_Order]]:
+    """By the two call stacks. Each kind's pairs are from its two ends inwards, since the ends differ most."""
+    sites, lanes = log.records["site"].tolist(), log.records["lane"].tolist()
+    kinds: defaultdict[tuple[int, int], dict[int, Pair]] = defaultdict(dict)
+    for pair in unordered:
+        if paused(pair) == pair.load or lanes[pair.store] in STORE_TIMELINES:
+            kinds[sites[pair.load], sites[pair.store]].setdefault(paused(pair), pair)
+    found = {}
+    for kind, by_access in kinds.items():
+        listed = [*by_access.values()]
+        ends = dict.fromkeys(chain.from_iterable(zip(listed[:32], listed[:-33:-1], strict=True)))
+        found[kind] = [_Order((pairs.point(log, paused(pair)),), False, pair) for pair in ends]
+    return found
+
+
+def _path(log: Log, core_key: int) -> list[tuple[int, int, bytes | None]]:
+    """A core's accesses with their values. Of a wait's tries, only the last counts."""
+    own = np.flatnonzero((log.core_key == core_key) & (log.records["op"] <= RecordKind.ATOMIC))
+    rows = log.records[own]
+    is_retried = log.is_poll()[own[:-1]] & (np.diff(rows["site"]) == 0) & (np.diff(rows["start"]) == 0)
+    own = own[~np.append(is_retried, False)[: len(own)]]
+    return [(int(log.records["op"][n]), int(log.records["start"][n]), log.values.get(n)) for n in own.tolist()]

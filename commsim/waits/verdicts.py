@@ -1,0 +1,234 @@
+"""The rule, applied to a log: which of its call stacks are polls, and which of its races are harmless."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+import numpy as np
+
+from ..check.offline.analysis import Analysis
+from ..check.offline.races import Race
+from ..log.records import Probed, RecordKind
+from ..log.tables import Log
+from ..memory.pattern import Array
+from . import pairs
+from .host_loops import host_polls
+from .pairs import Pair, point
+from .pauses import STORE_TIMELINES, with_pauses
+from .replay import Change, Replay, Run
+from .rule import Answer, Question
+
+_MOST_BLOCKS = 64  # of one call stack that are asked about
+_MOST_GARBLED = 1000
+
+
+class Verdicts:
+    """What is learnt of a call stack in one order holds in the others."""
+
+    def __init__(self, replay: Replay) -> None:
+        self.trials = 0
+        """The replays that it has made."""
+        self.is_complete = True
+        self.other_paths: set[Hashable] = set()
+        """The stacks of waits that may give up, or do other work meanwhile."""
+        self._replay = replay
+        self._waits: set[Hashable] = set()
+        self._used: set[Hashable] = set()  # the stacks whose loads were put to some use
+
+    def settle(self, run: Run) -> tuple[Analysis, Probed]:
+        """Leaves the right poll sites in the run's log. Also returns what a saved log needs to have them too."""
+        log = run.log
+        logged = set(log.poll_sites)
+        log.poll_sites |= {site for site in range(len(log.sites)) if self._waits and log.stack(site) in self._waits}
+        stuck = [each.record for end in log.endings.values() for stall in end.stalls for each in stall.watched]
+        sure = log.declared_polls | set(log.records["site"][stuck].tolist())
+        sure |= {site for site in log.poll_sites if log.stack(site) in self._waits}
+        analysis, answers = Analysis(log), dict[int, list[tuple[Pair, Answer]]]()
+        if hosts := host_polls(log, analysis.races):
+            log.poll_sites |= hosts
+            analysis = Analysis(log)
+        while suspects := _suspects(analysis, sure | answers.keys()):
+            before = set(log.poll_sites)
+            for site, answered in self._ask(run, suspects).items():
+                answers[site] = answered
+                self._note(log, site, [answer for _, answer in answered])
+            analysis = analysis if log.poll_sites == before else Analysis(log)
+        harmless = self._harmless(run, analysis, answers) | self._dropped(analysis)
+        analysis.races = [race for race in analysis.races if harmless.isdisjoint(race[:2])]
+        analysis.races += _data_beside_flags(log, answers)
+        return analysis, Probed(sorted(log.poll_sites - logged), sorted(logged - log.poll_sites))
+
+    def _again(self, change: Change) -> Run | None:
+        self.trials += 1
+        return self._replay(change)
+
+    def _ask(self, run: Run, suspects: dict[int, list[Pair]]) -> dict[int, list[tuple[Pair, Answer]]]:
+        """One replay asks about all last loads. Only those that are no waits then need more."""
+        listed = {pair: pairs.questions(run.log, pair) for of_site in suspects.values() for pair in of_site}
+        heard = self._hear(run, [last for _, last in listed.values()])
+        heard |= self._hear(
+            run, [first for first, last in listed.values() if last in heard and not heard[last].is_wait]
+        )
+        found = {}
+        for site, of_site in suspects.items():
+            found[site] = [(pair, _best(listed[pair], heard)) for pair in of_site if listed[pair][-1] in heard]
+            for pair, answer in found[site][:1] if not any(each.load_is_wait for _, each in found[site]) else ():
+                if answer.needs_others and (again := self._again(Change(run.order, (listed[pair][-1],), True))):
+                    answer.is_wait = answer.load_is_wait = again.answers.get(0, answer).is_wait
+        return found
+
+    def _hear(self, run: Run, asked: list[Question]) -> dict[Question, Answer]:
+        questions = tuple(dict.fromkeys(asked))
+        again = self._again(Change(run.order, questions)) if questions else None
+        heard = {questions[number]: answer for number, answer in again.answers.items()} if again else {}
+        self.is_complete &= len(heard) == len(questions)
+        return heard
+
+    def _note(self, log: Log, site: int, answers: list[Answer]) -> None:
+        """With no answer, a stack stays a poll if a core has spun there."""
+        if any(answer.load_is_wait for answer in answers):
+            self._waits.add(log.stack(site))
+            log.poll_sites.add(site)
+        elif answers:
+            log.poll_sites.discard(site)
+        if any(answer.has_other_path for answer in answers):
+            self.other_paths.add(log.stack(site))
+
+    def _dropped(self, analysis: Analysis) -> set[int]:
+        """Prefetches: loads whose bytes go nowhere, where those of the same stack or of the same place do."""
+        log = analysis.order.log
+        is_used, sites = np.zeros(len(log.records), np.bool_), log.records["site"]
+        is_used[log.uses["record"]] = True
+        self._used.update(map(log.stack, set(sites[is_used].tolist())))
+        unused = {
+            load: Pair(load, load, race.low, race.high)
+            for race in analysis.races
+            for load in race[:2]
+            if log.records["op"][load] == RecordKind.LOAD and not is_used[load] and _has_finished(log, load)
+        }
+        dropped = {load for load in unused if log.stack(sites[load]) in self._used}
+        for load in sorted(unused.keys() - dropped)[:_MOST_GARBLED]:
+            later = pairs.loads_of(log, unused[load])
+            dropped.update([load] * bool(is_used[later[later > load]].any()))
+        return dropped
+
+    def _harmless(self, run: Run, analysis: Analysis, answers: dict[int, list[tuple[Pair, Answer]]]) -> set[int]:
+        """Racy loads that are no waits, but whose value the core drops or confirms by a later load."""
+        log, by_site = run.log, defaultdict[int, list[Pair]](list)
+        for pair in pairs.racing(log, analysis.races):
+            by_site[int(log.records["site"][pair.load])].append(pair)
+        harmless: set[int] = set()
+        for site, racy in by_site.items():
+            is_used = any(answer.uses_value for _, answer in answers.get(site, ()))
+            if len(racy) > _MOST_GARBLED or not answers.get(site):
+                continue
+            loads = {pair.load for pair in racy}
+            last_loads = [pair for pair in racy if not _is_followed(log, pair, loads, by_wait=not is_used)]
+            if site in log.spin_sites and not is_used:
+                last_loads = []
+            if last_loads and not (is_used and all(self._is_retried(run, each) for each in _ends(last_loads))):
+                continue
+            if self._changes_nothing(run, loads - {pair.load for pair in last_loads}):
+                harmless |= loads
+        return harmless
+
+    def _changes_nothing(self, run: Run, loads: set[int]) -> bool:
+        """Whether the job does and stores the same if those loads return other bytes."""
+        log, sites = run.log, run.log.records["site"]
+        garbled = tuple(
+            (point(log, load), point(log, load, True).seq, log.own_site(log.rank[load], sites[load]))
+            for load in sorted(loads)
+        )
+        if not garbled:
+            return True
+        again = self._again(Change(run.order, garbled=garbled))
+        return again is not None and is_same(run, again)
+
+    def _is_retried(self, run: Run, pair: Pair) -> bool:
+        """As in a seqlock: whether the core drops the bytes and loads them again, if just the store comes first."""
+        log, records = run.log, run.log.records
+        if pairs.saw_store(log, pair) or records["lane"][pair.store] not in STORE_TIMELINES:
+            return False
+        later = np.flatnonzero(
+            (log.core_key == log.core_key[pair.store]) & (records["ref"] > records["ref"][pair.store])
+        )
+        later = later[np.isin(records["lane"][later], STORE_TIMELINES) & (log.delivery_number[later] >= 0)]
+        at = point(log, pair.load, True)
+        again = self._again(Change(with_pauses(run.order, [at, *(point(log, each) for each in later[:1])])))
+        if again is None or again.log.endings[at.rank].stalls:
+            return False
+        tries = _loads_since(again.log, log, pair)
+        is_more = again.log.records["repeats"][tries].sum() > records["repeats"][_loads_since(log, log, pair)].sum()
+        return bool(is_more) and self._changes_nothing(again, {int(tries[0])})
+
+
+def is_same(run: Run, again: Run) -> bool:
+    one, other = run.log, again.log
+    columns = ("op", "core", "start", "length", "number", "ref", "seq", "last")
+    is_alike = all(np.array_equal(one.records[name], other.records[name]) for name in columns)
+    return is_alike and one.values == other.values and again.other_data == run.other_data
+
+
+def _suspects(analysis: Analysis, settled: set[int]) -> dict[int, list[Pair]]:
+    """For each call stack, one core's first and last pair with each line that stores, block by block."""
+    order, log = analysis.order, analysis.order.log
+    unordered = pairs.racing(log, analysis.all_races)
+    if log.poll_sites - settled:
+        unordered += pairs.seen_stores(order) + pairs.overtaking_stores(order)
+    sites, launches, cores = log.records["site"].tolist(), log.records["launch"].tolist(), log.core_key.tolist()
+    kinds: defaultdict[tuple[int, int], list[Pair]] = defaultdict(list)
+    for pair in sorted(unordered):
+        if sites[pair.load] not in settled:
+            kinds[sites[pair.load], sites[pair.store]].append(pair)
+    suspects: defaultdict[int, dict[tuple[int, int], Pair]] = defaultdict(dict)
+    for (site, _), of_kind in kinds.items():
+        own = [each for each in of_kind if cores[each.load] == cores[of_kind[0].load]]
+        own = [each for each in own if launches[each.load] == launches[own[0].load]]
+        seen = [each for each in own if pairs.saw_store(log, each)] or own
+        for pair in (each for each in own if each[:2] in (own[0][:2], seen[-1][:2])):
+            suspects[site].update({(cores[pair.load], each.low): each for each in pairs.checked_blocks(log, pair)})
+    return {site: _ends([*found.values()], _MOST_BLOCKS // 2) for site, found in suspects.items() if found}
+
+
+def _ends(listed: list[Pair], count: int = 1) -> list[Pair]:
+    return [*dict.fromkeys(listed[:count] + listed[-count:])]
+
+
+def _best(questions: list[Question], heard: dict[Question, Answer]) -> Answer:
+    first, last = heard.get(questions[0], Answer()), heard[questions[-1]]
+    return first if first.is_wait and not last.is_wait else last
+
+
+def _data_beside_flags(log: Log, answers: dict[int, list[tuple[Pair, Answer]]]) -> list[Race]:
+    """Blocks of a poll that the core uses, and does not wait for. They can arrive after those that it does."""
+    return [
+        Race(min(pair[:2]), max(pair[:2]), pair.low, pair.high)
+        for site, answered in answers.items()
+        for pair, answer in answered
+        if site in log.poll_sites and answer.uses_value and not answer.is_wait
+        if any(other.is_wait and log.core_key[each.load] == log.core_key[pair.load] for each, other in answered)
+        if all(not other.is_wait for each, other in answered if each.low == pair.low)
+        if log.footprint(pair.load).end - log.footprint(pair.load).start > pair.high - pair.low
+    ]
+
+
+def _is_followed(log: Log, pair: Pair, racy: set[int], by_wait: bool) -> bool:
+    """Whether the core loads the same bytes again without a race; or else, waits for them somewhere."""
+    loads = pairs.loads_of(log, pair)
+    if log.poll_sites.intersection(log.records["site"][loads].tolist()):
+        return True
+    return not by_wait and not racy.issuperset(loads[loads > pair.load].tolist())
+
+
+def _has_finished(log: Log, record: int) -> bool:
+    """Whether a record's launch came to its end."""
+    rank = int(log.rank[record])
+    ending, is_last = log.endings.get(rank), log.records["launch"][record] == len(log.launches[rank])
+    return not is_last or (ending is not None and not ending.stalls and not ending.failed)
+
+
+def _loads_since(log: Log, first_log: Log, pair: Pair) -> Array:
+    """The records in which a core makes the load of the pair in `first_log`, from there to the end of the launch."""
+    row, own = first_log.records[pair.load], log.of_rank[first_log.rank[pair.load]]
+    rows = log.records[own]
+    same = np.logical_and.reduce([rows[name] == row[name] for name in ("op", "core", "launch", "lane", "start")])
+    return np.asarray(own[same & (rows["last"] >= row["seq"])])

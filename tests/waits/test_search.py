@@ -1,0 +1,136 @@
+"""What a run with no schedule tries, and what it says of that."""
+
+import itertools
+import json
+import shlex
+
+import pytest
+from kit import SHARED, cli, cli_here, kinds, needs_shared
+from steps import World, block, copy, get, job, on, only, put, run, wait, wait_equal
+
+import commsim
+from commsim import cce
+
+OVERTAKEN = """
+import sys
+sys.path.insert(0, {tests!r})
+from steps import job
+from waits.test_search import overtaken
+main = job(overtaken)
+"""
+
+
+def overtaken(w):
+    for count in (1, 2, 3):
+        wait_equal(on(w.flags, 1), count) if w.me else put(on(w.flags, 1), count)
+
+
+def test_a_named_schedule_is_the_only_order():
+    result = run(overtaken, schedule="early")
+    assert str(result) == "ok: no finding under schedule early (seed 0)"
+
+
+def test_a_finding_of_another_order_is_shown_again_saved_and_replayed(tmp_path):
+    (tmp_path / "job.py").write_text(OVERTAKEN.format(tests=__file__.rpartition("/waits/")[0]))
+    report = json.loads(cli_here("run", "job.py", "--json", "--out", "run", cwd=tmp_path).stdout)
+    [hang] = report["findings"]
+    assert hang["kind"] == "deadlock" and hang["schedule"].startswith("early+pause:r1c0.MTE2.")
+    again = json.loads(cli_here(*shlex.split(hang["again"])[1:], "--json", cwd=tmp_path).stdout)
+    assert [each["message"] for each in again["findings"]] == [hang["message"]]
+    assert again["statistics"]["orders"] == 0 < report["statistics"]["orders"]
+    replayed = json.loads(cli_here("replay", "run", "--json", cwd=tmp_path).stdout)
+    assert replayed["findings"] == report["findings"]
+    assert cli_here("report", "run", cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["early+pause:", "early+pause:r0c0.V.1", "soon+pause:r0c0.S.1"])
+def test_a_bad_name_of_an_order_is_refused(name):
+    with pytest.raises(commsim.InputError, match="schedule"):
+        run(overtaken, schedule=name)
+
+
+def test_the_last_line_says_when_the_budget_ran_out():
+    def kernel(w):
+        ub = block()
+        if w.me == 0:
+            for n in range(3):
+                put(on(w.flags + 8 * n, 1), 1)
+            return
+        any(get(on(w.flags, 1), ub) for _ in range(9))
+        any(get(on(w.flags + 8, 1), ub) for _ in range(9))
+        any(get(on(w.flags + 16, 1), ub) for _ in range(9))
+        for _ in range(30_000):
+            cce.pipe_barrier(cce.PIPE_ALL)
+
+    assert "and 2 other orders; the budget cut the search short" in str(run(kernel))
+
+
+def test_a_core_of_the_same_rank_is_overtaken_too():
+    def kernel(w):
+        for count in (1, 2):
+            wait_equal(on(w.flags, 0), count) if cce.get_block_idx() else put(on(w.flags, 0), count)
+
+    assert kinds(run(kernel, 1, blocks=2)) == ["deadlock"]
+
+
+def test_a_kernel_sees_its_variables_as_they_were_at_each_launch(tmp_path):
+    """Only the last launch can be overtaken. What kernels print, write and append is that of the first run."""
+
+    def main(rank):
+        w, seen, counts = World(rank), [], [1]
+
+        def kernel():
+            seen.append(step)
+            with open(tmp_path / f"kernel{w.me}", "a") as file:
+                file.write(f"{step} ")
+            for count in counts:
+                wait_equal(on(w.flags + 8 * step, 1), count) if w.me else put(on(w.flags + 8 * step, 1), count)
+
+        for step in range(3):
+            counts += [2] * (step == 2)
+            rank.launch(kernel)
+            rank.barrier()
+        counts.clear()
+        with open(tmp_path / f"host{w.me}", "a") as file:
+            file.write("once")
+        return seen
+
+    result = commsim.run(main)
+    assert kinds(result) == ["deadlock"] and result.outputs == [[0, 1, 2]] * 2
+    assert [file.read_text() for file in sorted(tmp_path.iterdir())] == ["once", "once", "0 1 2 ", "0 1 2 "]
+
+
+def test_launches_that_cannot_be_repeated_raise_no_false_alarm():
+    def main(rank):
+        numbers = itertools.count(1)
+
+        def kernel(w):
+            wait(on(w.flags, 1), next(numbers)) if w.me else put(on(w.flags, 1), 1)
+
+        rank.launch(kernel, World(rank))
+
+    result = commsim.run(main)
+    assert result.ok and "could not be repeated" in str(result)
+
+
+def test_a_replay_has_the_groups_and_the_freed_buffers_of_the_first_run():
+    def main(rank):
+        w, group = World(rank), rank.group([1, 0])
+        rank.free(scratch := rank.zeros(8, "int32"))
+        w.flags, w.me, scratch = group.alloc(8, "int32"), group.rank_id, rank.to_device([7] * 8)
+        rank.launch(lambda: (copy(w.out, scratch.view("int32")), overtaken(w)))
+        rank.free(scratch)
+
+    assert only(commsim.run(main), "deadlock").schedule.startswith("early+pause:r0c0")
+
+
+def test_explore_tries_other_orders_after_its_first_schedule():
+    assert kinds(commsim.explore(job(overtaken), schedules=1)) == ["deadlock"]
+
+
+@needs_shared
+@pytest.mark.slow
+@pytest.mark.parametrize("case", sorted((SHARED / "cases/verdicts/waits").glob("*_*.py")), ids=lambda case: case.stem)
+def test_the_shared_cases(case):
+    ranks = case.read_text().split()[1].removeprefix("ranks=")
+    assert cli("run", "-n", ranks, case).returncode == case.stem.endswith("_bad")
