@@ -13,7 +13,7 @@ from ..log.tables import Log
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..pipes import HOST
-from .pauses import Point
+from .pauses import STORE_TIMELINES, Point
 from .rule import Feed, Question
 
 _STORES_AHEAD = 4  # of a word's history, that are tested against a poll
@@ -37,6 +37,14 @@ def point(log: Log, record: int, is_last_repeat: bool = False) -> Point:
 
 def saw_store(log: Log, pair: Pair) -> bool:
     return bool(0 <= log.delivery_number[pair.store] < log.records["ref"][pair.load])
+
+
+def just_one_store(log: Log, pair: Pair) -> tuple[Point, ...]:
+    """The pauses after which the load's last repeat finds the store, and nothing that its core stores later."""
+    records = log.records
+    is_later = (log.core_key == log.core_key[pair.store]) & (records["ref"] > records["ref"][pair.store])
+    later = np.flatnonzero(is_later & np.isin(records["lane"], STORE_TIMELINES) & (log.delivery_number >= 0))
+    return point(log, pair.load, True), *(point(log, each) for each in later[:1])
 
 
 def seen_stores(order: HappensBefore) -> list[Pair]:

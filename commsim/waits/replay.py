@@ -19,7 +19,8 @@ class Change(Struct, frozen=True):
     is_fed_in_place: bool = False
     """The one question's core is fed the old bytes in the replay itself, so that other cores take part."""
     garbled: tuple[tuple[Point, int, int], ...] = ()
-    """Loads that return other bytes: each from a point up to a later number in its timeline, at one site."""
+    """Loads that return `garbage` in every byte: each from a point to a later number in its timeline, at one site."""
+    garbage: int = 0
 
 
 class Run(NamedTuple):

@@ -7,7 +7,7 @@ one kind, and one order serves many kinds, so the number of orders follows the s
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +58,7 @@ class Search:
 
     def try_orders(self, most: int, has_error: Callable[[list[Finding]], bool]) -> Checked | None:
         """Returns the first that shows an error. Its run is the first one, if only a comparison of two shows that."""
-        first, orders = self.first.run, [*self._orders()]
+        first, orders = self.first.run, [*islice(self._orders(), most + 1)]  # the needed ones come first
         work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
@@ -113,7 +113,8 @@ class Search:
             tuple(dict.fromkeys(kind[0].pauses[0] for kind in kinds))
             for kinds in (late.values(), [*early.values()][::-1])
         ]
-        singles = chain.from_iterable(zip_longest(*alone, *late.values(), *early.values()))
+        halfway = (_Order(pairs.just_one_store(log, kind[0].pair), False) for kind in late.values() if kind[0].pair)
+        singles = chain.from_iterable(zip_longest(halfway, *alone, *late.values(), *early.values()))
         tried: set[tuple[Point, ...]] = {()}
         known = {each.pauses: each.pair for kind in (*late.values(), *early.values()) for each in kind[:1]}
         needed = [_Order(together[0], True, known.get(together[0]))]

@@ -98,7 +98,7 @@ class Trials:
             (*at[1:3], of) == (core.number, timeline, site) and at.seq <= seq <= last for at, last, of in self._garbled
         ):
             self._limit(core)
-            return data ^ np.uint8(0x55)
+            return np.full_like(data, self._change.garbage)
         return data
 
     def core_stopped(self, has_failed: bool) -> None:

@@ -19,6 +19,7 @@ from .rule import Answer, Question
 
 _MOST_BLOCKS = 64  # of one call stack that are asked about
 _MOST_GARBLED = 1000
+_GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
 
 
 class Verdicts:
@@ -138,23 +139,16 @@ class Verdicts:
             (point(log, load), point(log, load, True).seq, log.own_site(log.rank[load], sites[load]))
             for load in sorted(loads)
         )
-        if not garbled:
-            return True
-        again = self._again(Change(run.order, garbled=garbled))
-        return again is not None and is_same(run, again)
+        replays = (self._again(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
+        return all(again is not None and is_same(run, again) for again in replays)
 
     def _is_retried(self, run: Run, pair: Pair) -> bool:
         """As in a seqlock: whether the core drops the bytes and loads them again, if just the store comes first."""
         log, records = run.log, run.log.records
         if pairs.saw_store(log, pair) or records["lane"][pair.store] not in STORE_TIMELINES:
             return False
-        later = np.flatnonzero(
-            (log.core_key == log.core_key[pair.store]) & (records["ref"] > records["ref"][pair.store])
-        )
-        later = later[np.isin(records["lane"][later], STORE_TIMELINES) & (log.delivery_number[later] >= 0)]
-        at = point(log, pair.load, True)
-        again = self._again(Change(with_pauses(run.order, [at, *(point(log, each) for each in later[:1])])))
-        if again is None or again.log.endings[at.rank].stalls:
+        again = self._again(Change(with_pauses(run.order, pairs.just_one_store(log, pair))))
+        if again is None or again.log.endings[log.rank[pair.load]].stalls:
             return False
         tries = _loads_since(again.log, log, pair)
         is_more = again.log.records["repeats"][tries].sum() > records["repeats"][_loads_since(log, log, pair)].sum()
