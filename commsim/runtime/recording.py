@@ -9,7 +9,7 @@ from ..machine.core import Core
 from ..memory.pattern import Array
 from .hostcode.snapshot import Snapshot
 
-_JOB_BYTES, _LEAST_RANK_BYTES = 4 << 30, 16 << 20
+_JOB_BYTES, _LEAST_RANK_BYTES = 1 << 30, 16 << 20
 
 
 class RecordEnds(BaseException):

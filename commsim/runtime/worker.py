@@ -20,6 +20,7 @@ from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
 from ..pipes import Timeline
+from ..waits.isolation import Forbidden
 from ..waits.pauses import split_order
 from ..waits.replay import Change
 from ..waits.spin import spin_of
@@ -124,7 +125,7 @@ class Worker:
             scheduler.run_round()
         except InputError as error:
             return Report(device.recorder.take_chunk(), error=error)
-        except (Stopped, RecordEnds):
+        except (Stopped, RecordEnds, Forbidden):
             return self._report_failure()
         except BaseException as error:
             if isinstance(error, MemoryError) and address_limit() is not None and self._trials is None:

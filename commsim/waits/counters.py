@@ -9,6 +9,7 @@ import dis
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache, partial
+from itertools import islice
 from operator import length_hint
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ _WORD = 1 << 32
 _ROUND = {digits * 10**power for digits in (*range(1, 10), 15, 25) for power in range(3, 19)}
 _USUAL_LIMITS = {0, *_ROUND, *(1 << power for power in range(10, 63))}
 _MOST_SKIPPED = 1 << 62
+_MOST_MEMBERS = 100
 
 
 class Number(NamedTuple):
@@ -40,7 +42,7 @@ def read(core: Core, turn: int, stack: tuple[int, int]) -> Reading:
     """Called on the core's own greenlet. `stack` is that of the compiled code that is running, if any."""
     numbers: dict[Hashable, Number] = {address: _word(address) for address in range(*stack, 4)}
     for depth, frame in enumerate(reversed(kernel_frames())):
-        numbers.update(((depth, place), number) for place, number in _variables(frame))
+        numbers.update(_variables(frame, depth))
     return Reading(turn, numbers, tuple(hash(each.data[: each.poisoned]) for each in core.memories.values()))
 
 
@@ -103,7 +105,7 @@ def _add(kind: Any, address: int, amount: int) -> None:
     kind.from_address(address).value += amount
 
 
-def _variables(frame: FrameType) -> Iterator[tuple[Hashable, Number]]:
+def _variables(frame: FrameType, depth: int) -> Iterator[tuple[Hashable, Number]]:
     def adder(name: str) -> Callable[[int], None]:
         def add(amount: int) -> None:
             frame.f_locals[name] += amount
@@ -112,14 +114,30 @@ def _variables(frame: FrameType) -> Iterator[tuple[Hashable, Number]]:
 
         return add
 
+    shared = {*frame.f_code.co_cellvars, *frame.f_code.co_freevars}  # each is one variable for all frames
     for name, value in [*frame.f_locals.items()]:
         if type(value) in (int, float):
-            yield name, Number(value, adder(name))
+            yield (name if name in shared else (depth, name)), Number(value, adder(name))
         elif type(value) is _RANGE_ITERATOR:
-            yield name, _position(value)
-    for depth, value in enumerate(_loop_iterators(frame)):
+            yield (id(value),), _position(value)
+        elif type(value) is dict or (not callable(value) and type(value).__module__.partition(".")[0] != "commsim"):
+            yield from _members(value if type(value) is dict else getattr(value, "__dict__", {}))
+    yield from _members({name: frame.f_globals.get(name) for name in frame.f_code.co_names}, frame.f_globals)
+    for value in _loop_iterators(frame):
         if type(value) is _RANGE_ITERATOR:
-            yield depth, _position(value)
+            yield (id(value),), _position(value)
+
+
+def _members(values: dict[Any, Any], home: dict[Any, Any] | None = None) -> Iterator[tuple[Hashable, Number]]:
+    """The numbers among an object's attributes, a dictionary's values or a function's globals."""
+    home = values if home is None else home
+
+    def add(key: object, amount: int) -> None:
+        home[key] += amount
+
+    for key, value in islice(values.items(), _MOST_MEMBERS):
+        if type(value) in (int, float):
+            yield (id(home), key), Number(value, partial(add, key))
 
 
 def _position(iterator: Any) -> Number:

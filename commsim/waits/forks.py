@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from ..machine.core import Core
 from ..memory.stores import Outbox, Store
+from .isolation import close_outside, forbid_writing
 
 _MORE_BYTES = 256 << 20
 _IDLE_SECONDS = 0.25  # of CPU time
@@ -38,6 +39,8 @@ class Fork:
         child = fork()
         self.is_copy = not child
         if self.is_copy:
+            close_outside((self._writer, core.device.arena.descriptor))
+            forbid_writing()
             limit_memory()
             limit_time(lambda: core.instructions)
             core.device.outbox = _Nowhere(core.device.arena, core.device.rank)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..check.offline.analysis import Analysis
 from ..check.offline.races import Race
-from ..log.records import Probed, RecordKind
+from ..log.records import Probed, RecordKind, Sync
 from ..log.tables import Log
 from ..memory.pattern import Array
 from . import pairs
@@ -100,11 +100,16 @@ class Verdicts:
         is_used, sites = np.zeros(len(log.records), np.bool_), log.records["site"]
         is_used[log.uses["record"]] = True
         self._used.update(map(log.stack, set(sites[is_used].tolist())))
+        ends = (log.records["op"] == RecordKind.RELEASE) & (log.records["detail"] == Sync.LAUNCH_END)
+        launches = log.records["launch"]
+        finished = set(zip(log.core_key[ends].tolist(), launches[ends].tolist(), strict=True))
         unused = {
             load: Pair(load, load, race.low, race.high)
             for race in analysis.races
             for load in race[:2]
-            if log.records["op"][load] == RecordKind.LOAD and not is_used[load] and _has_finished(log, load)
+            if log.records["op"][load] == RecordKind.LOAD
+            and not is_used[load]
+            and (log.core_key[load], launches[load]) in finished
         }
         dropped = {load for load in unused if log.stack(sites[load]) in self._used}
         for load in sorted(unused.keys() - dropped)[:_MOST_GARBLED]:
@@ -211,13 +216,6 @@ def _is_followed(log: Log, pair: Pair, racy: set[int], by_wait: bool) -> bool:
     if log.poll_sites.intersection(log.records["site"][loads].tolist()):
         return True
     return not by_wait and not racy.issuperset(loads[loads > pair.load].tolist())
-
-
-def _has_finished(log: Log, record: int) -> bool:
-    """Whether a record's launch came to its end."""
-    rank = int(log.rank[record])
-    ending, is_last = log.endings.get(rank), log.records["launch"][record] == len(log.launches[rank])
-    return not is_last or (ending is not None and not ending.stalls and not ending.failed)
 
 
 def _loads_since(log: Log, first_log: Log, pair: Pair) -> Array:

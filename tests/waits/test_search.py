@@ -124,6 +124,24 @@ def test_a_replay_has_the_groups_and_the_freed_buffers_of_the_first_run():
     assert only(commsim.run(main), "deadlock").schedule.startswith("early+pause:r0c0")
 
 
+def test_a_prefetch_that_is_dropped_after_a_time_out_is_harmless():
+    def kernel(w):
+        ub, row = block(), block()
+        if w.me == 0:
+            put(on(w.data, 1), 5)
+            return put(on(w.flags, 1), 1)
+        for _ in range(20):
+            is_ready = get(on(w.flags, 1), ub)
+            cce.copy_gm_to_ubuf(row, on(w.data, 1), 0, 1, 1, 0, 0)
+            cce.pipe_barrier(cce.PIPE_ALL)
+            if is_ready:
+                return cce.copy_ubuf_to_gm(w.out, row, 0, 1, 1, 0, 0)
+        return put(w.out, -1)
+
+    result = run(kernel)
+    assert (result.findings, result.outputs[1][0]) == ([], 5), str(result)
+
+
 def test_explore_tries_other_orders_after_its_first_schedule():
     assert kinds(commsim.explore(job(overtaken), schedules=1)) == ["deadlock"]
 

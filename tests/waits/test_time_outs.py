@@ -72,6 +72,18 @@ def test_a_watchdog_is_reported_as_the_hang_that_it_caught():
     assert "flags[0]" in hang.message and "own time-out" in hang.why
 
 
+def test_looking_for_the_end_of_a_loop_prints_and_writes_nothing(tmp_path):
+    def kernel(w):
+        ub = block()
+        while w.turn < 10**8 and not get(on(w.flags, 0), ub):
+            w.turn += 1
+        with open(tmp_path / "notes", "a") as file:
+            print("gave up after", w.turn, file=file)
+
+    assert run(kernel, 1).findings == []
+    assert (tmp_path / "notes").read_text() == "gave up after 100000000\n"
+
+
 def test_the_shorter_of_two_time_outs_ends_first():
     def kernel(w):
         ub = block()
