@@ -69,9 +69,9 @@ class Hub:
     def run(self, pool: RankPool) -> None:
         self._pool, running = pool, self.ranks
         with np.errstate(all="ignore"):
-            while running and not self._is_over:
+            while running:
                 self._receive(running)
-                running = self._start_round()
+                running = [] if self._is_over else self._start_round()
             if not self._is_over:
                 stalled = [rank for rank in self.ranks if not rank.has_ended]
                 for rank in stalled:

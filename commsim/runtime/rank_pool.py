@@ -91,10 +91,11 @@ class RankPool:
     @contextmanager
     def replaying(self, change: Change) -> Iterator[bool]:
         """Within it, the ranks are new processes that play their recordings. Gives whether they all have started."""
-        if len(self._standbys) < self._ranks or self.exit_codes:
+        if len(self._standbys) < self._ranks:
             yield False
             return
         self._replays += 1
+        self.exit_codes, self._checks_since_death = {}, 0
         self._alive, self._ended, self._has_failed = dict(self._standbys), set(), False
         self._signal(self._standbys, REPLAY)
         greetings = self.gather(range(self._ranks), lambda: None)

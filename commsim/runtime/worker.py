@@ -51,6 +51,7 @@ class Worker:
         self._recording = Recording(settings.ranks)
         self._output: bytes | None = None
         self._trials: Trials | None = None
+        self._rank: Rank | None = None
         self._make_device(settings.schedule)
         self._scheduler.start_host(lambda: self._run_main(program))
 
@@ -63,7 +64,7 @@ class Worker:
             if self._exit.is_stopping and report.chunk.ending is None:
                 report.chunk.ending = Ending(failed=True)
             flush_prints()
-            if report.chunk.ending is not None and hasattr(self, "_rank"):
+            if report.chunk.ending is not None and self._rank is not None:
                 report.process = start_standby((self._arena.descriptor, self._line.handle), self._serve_replay)
             hub.send(report, self._output)
             if report.chunk.ending is not None or report.error is not None:
@@ -81,6 +82,7 @@ class Worker:
         device.space = first.device.space
         device.space.rewind(device.recorder.buffer)
         self._trials = scheduler.waits.trials = Trials(device.rank, change)
+        assert self._rank is not None
         self._rank._attach(scheduler, self._request_group)
         scheduler.start_host(lambda: self._recording.play(scheduler.host))
         while True:
