@@ -58,7 +58,7 @@ class Search:
 
     def try_orders(self, most: int, has_error: Callable[[list[Finding]], bool]) -> Checked | None:
         """Returns the first that shows an error. Its run is the first one, if only a comparison of two shows that."""
-        first, orders = self.first.run, [*islice(self._orders(), most + 1)]  # the needed ones come first
+        first, orders = self.first.run, [*islice(self._orders(2 + most // 10), most + 1)]  # the needed ones come first
         work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
@@ -103,11 +103,11 @@ class Search:
         first, second = sorted(pair[:2])
         return [*race_findings(self._analysis.order, [Race(first, second, pair.low, pair.high)])]
 
-    def _orders(self) -> Iterator[_Order]:
+    def _orders(self, ranks: int) -> Iterator[_Order]:
         """First one order for all waits that may be overtaken, and one for all that may pass too soon."""
         order, log = self._analysis.order, self.first.run.log
-        early = _kinds(log, pairs.seen_stores(order), lambda pair: pair.store)
-        late = _kinds(log, pairs.overtaking_stores(order), lambda pair: pair.load)
+        early = _kinds(log, pairs.seen_stores(order), lambda pair: pair.store, ranks)
+        late = _kinds(log, pairs.overtaking_stores(order), lambda pair: pair.load, ranks)
         alone = [early.pop(sites) for sites in [*early] if log.stack(sites[0]) in self.verdicts.other_paths]
         together = [
             tuple(dict.fromkeys(kind[0].pauses[0] for kind in kinds))
@@ -126,8 +126,13 @@ class Search:
                 yield each
 
 
-def _kinds(log: Log, unordered: list[Pair], paused: Callable[[Pair], int]) -> dict[tuple[int, int], list[_Order]]:
-    """By the two call stacks. Each kind's pairs are from its two ends inwards, since the ends differ most."""
+def _kinds(
+    log: Log, unordered: list[Pair], paused: Callable[[Pair], int], ranks: int
+) -> dict[tuple[int, int], list[_Order]]:
+    """By the two call stacks. Each kind's pairs are from its two ends inwards, since the ends differ most.
+
+    They pause cores of only so many ranks, as the others mostly do the same.
+    """
     sites, lanes = log.records["site"].tolist(), log.records["lane"].tolist()
     kinds: defaultdict[tuple[int, int], dict[int, Pair]] = defaultdict(dict)
     for pair in unordered:
@@ -137,7 +142,9 @@ def _kinds(log: Log, unordered: list[Pair], paused: Callable[[Pair], int]) -> di
     for kind, by_access in kinds.items():
         listed = [*by_access.values()]
         ends = dict.fromkeys(chain.from_iterable(zip(listed[:32], listed[:-33:-1], strict=True)))
-        found[kind] = [_Order((pairs.point(log, paused(pair)),), False, pair) for pair in ends]
+        orders = [_Order((pairs.point(log, paused(pair)),), False, pair) for pair in ends]
+        chosen = [*dict.fromkeys(each.pauses[0].rank for each in orders)][:ranks]
+        found[kind] = [each for each in orders if each.pauses[0].rank in chosen]
     return found
 
 

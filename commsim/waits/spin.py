@@ -105,6 +105,11 @@ class Spin:
         load = self._loads.get((site, footprint))
         if load is None:
             load = self._loads[site, footprint] = LastLoad(site, footprint)
+        if self._long is not None and self._long.hurried is not None:
+            self._loading = load
+            if load is self._anchor:
+                self._long.hurry()
+            return False
         has_slept = load.loaded is not None and self.feeding is None and self._sleep_if_spinning(load, data)
         self._loading = load
         return has_slept
@@ -211,6 +216,8 @@ class Spin:
 
     def progressed(self) -> None:
         if self._long is not None:
+            if self._long.hurried is not None:
+                return
             self._given_up, self._long = self._end_loop(), None
         self._progress_epoch += 1
         self.rank.progress += 1

@@ -65,6 +65,9 @@ class LongLoop:
         self._counters: Counters | None = None
         self._skip_to = self._cycles = 0
         self._copy: _Scout | None = None
+        self.hurried: Fork | None = None
+        """Set in a copy of the process, in which `hurry` is to be called in each turn, whatever the loop does."""
+        self._leap = 1000
 
     def turn(self, turns: int, allowed: int, has_stored: bool) -> int:
         """Returns how many turns it has skipped. With them, the loop has made at most `allowed`."""
@@ -82,7 +85,16 @@ class LongLoop:
             self._look_ahead(turns, has_stored)
         return 0
 
+    def hurry(self) -> None:
+        assert self.hurried is not None
+        self._leap *= 3
+        self._clock.offset += self._leap
+        if self._leap > _MOST_CYCLES:
+            self.hurried.reply(b"goes on")
+
     def ended(self) -> None:
+        if self.hurried is not None:
+            self.hurried.reply(b"ended")
         if self._copy is not None:
             self._copy.reply()
 
@@ -91,14 +103,22 @@ class LongLoop:
 
     def _look_ahead(self, turns: int, has_stored: bool) -> None:
         if self._clock.reads > self._began[1]:
-            self._cycles = max((self._clock.now - self._began[0]) // turns, 1)
-            self._skip_to = self.most_turns = _MOST_CYCLES // self._cycles
+            if self._ends_with_time():
+                self._cycles = max((self._clock.now - self._began[0]) // turns, 1)
+                self._skip_to = self.most_turns = _MOST_CYCLES // self._cycles
             return
         if not (counters := Counters(self._readings)) or (left := self._turns_left(counters)) is None:
             return
         if self._is_held_back or (left > _REAL_TURNS and counters.is_all_state and not has_stored):
             self._counters, self._skip_to = counters, turns + left
         self.most_turns += left + _SPARE_TURNS
+
+    def _ends_with_time(self) -> bool:
+        """Not so a loop that only measures its wait, or tells others of it and waits on."""
+        fork = Fork(self._core, instructions=3000)
+        if fork.is_copy:
+            self.hurried = fork
+        return not fork.is_copy and fork.replied == b"ended"
 
     def _turns_left(self, counters: Counters) -> int | None:
         """A little fewer than the loop will still make; None if it shows no end."""

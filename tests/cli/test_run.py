@@ -36,7 +36,7 @@ def test_run_is_the_default_and_shows_what_the_ranks_returned():
     done = cli("-n", 4, "examples/ring.py", cwd=ROOT)
     assert (done.returncode, done.stderr) == (0, "")
     assert "rank 0 returned  float32[128] (3.0 3.0" in done.stdout
-    assert done.stdout.endswith("ok: no finding under schedule early (seed 0) and 4 other orders\n")
+    assert done.stdout.endswith("ok: no finding under schedule early (seed 0) and 2 other orders\n")
 
 
 def test_json_is_alone_on_standard_output_and_the_same_twice(job):

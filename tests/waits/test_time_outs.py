@@ -23,6 +23,28 @@ extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag, __gm__ int64_t
     *out = way < 2 ? tries : way == 2 ? left : AscendC::GetSystemCycle() - start >= 3000000000;
 }
 """
+REPORTING = """
+#include "kernel_operator.h"
+extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag)
+{
+    auto* block = (__ubuf__ int32_t*)get_imm(0);
+    for (int step = 0; get_block_idx() && step < 2; step++) {
+        for (int word = 0; word < 8; word++) block[word] = 1;
+        pipe_barrier(PIPE_ALL);
+        copy_ubuf_to_gm(flag + 16 - 16 * step, block, 0, 1, 1, 0, 0);
+        pipe_barrier(PIPE_ALL);
+        copy_gm_to_ubuf(block, flag + 16, 0, 1, 1, 0, 0);
+        pipe_barrier(PIPE_ALL);
+    }
+    const int64_t start = AscendC::GetSystemCycle();
+    while (!get_block_idx()) {
+        copy_gm_to_ubuf(block, flag, 0, 1, 1, 0, 0);
+        pipe_barrier(PIPE_ALL);
+        if (block[0]) break;
+        if (AscendC::GetSystemCycle() - start > 2500000) copy_ubuf_to_gm(flag + 32, block, 0, 1, 1, 0, 0);
+    }
+}
+"""
 
 
 def test_python_loops_end_with_the_count_that_they_would_have():
@@ -57,6 +79,14 @@ def test_cpp_loops_end_by_their_count_or_their_clock(tmp_path):
     assert (
         kinds(result) == ["deadlock"] and "time-out then stopped the kernel at waits.cpp:13" in result.findings[0].why
     )
+
+
+def test_a_wait_that_only_reports_its_delay_has_no_time_out(tmp_path):
+    """Its reports race with each other, but no order needs them: the wait goes on until its signal comes."""
+    (tmp_path / "waits.cpp").write_text(REPORTING)
+    kernels = native.load(tmp_path / "waits.cpp")
+    result = commsim.run(lambda rank: rank.launch(kernels.waits, rank.zeros(64, np.int32), blocks=2), 1)
+    assert result.findings == [] and "other order" in str(result), str(result)
 
 
 def test_a_watchdog_is_reported_as_the_hang_that_it_caught():
