@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from .errors import InputError, Refused
 from .frontends.cpp.build_recipe import StrPath
 from .frontends.cpp.host.call_arguments import CallArguments, Input
 from .frontends.cpp.host.discovery import find_operator
-from .frontends.cpp.host.host_half import HostHalf, Plan, Tiling
+from .frontends.cpp.host.host_half import Coverage, HostHalf, Plan, Tiling
 from .frontends.cpp.host.launching import launch
-from .frontends.cpp.host.requests import Refused
 from .machine.pointer import Pointer
 from .runtime.host import Rank
 
-__all__ = ["Operator", "Refused", "Tiling", "load"]
+__all__ = ["Coverage", "Operator", "Refused", "Tiling", "load"]
 
 
 class Operator:
@@ -24,6 +23,10 @@ class Operator:
     def __init__(self, host: HostHalf) -> None:
         self._host = host
         self.name = host.definition.name
+        self.inputs = tuple(each.name for each in host.definition.inputs)
+        self.attributes = tuple(each.name for each in host.definition.attributes)
+        self.outputs = tuple(each.name for each in host.definition.outputs)
+        self.infers_shapes = host.definition.infers_shapes
 
     def __call__(
         self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object
@@ -38,6 +41,10 @@ class Operator:
     def tiling(self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object) -> Tiling:
         """What the tiling chooses for such a call. Nothing is launched."""
         return self._plan(rank, arguments, outputs)[1].tiling
+
+    def coverage(self) -> Coverage:
+        """The tiling keys that this rank has launched, and which copies and synchronising lines have run on it."""
+        return self._host.coverage()
 
     def __repr__(self) -> str:
         return f"<operator {self._host.definition}>"

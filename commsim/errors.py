@@ -12,6 +12,10 @@ class ShortageError(InputError):
     """The machine has too little memory or disk for the job. The part of the run that was logged is kept."""
 
 
+class Refused(InputError):
+    """An operator's shape inference or tiling does not accept its arguments."""
+
+
 class InternalError(RuntimeError):
     """commsim itself failed. This is never a verdict on the job; the exit status is 3."""
 

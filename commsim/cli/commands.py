@@ -16,6 +16,7 @@ from . import OWN_OPTIONS
 from .output import Exit, remark
 
 _COMMANDS = {
+    "check": "check",
     "run": "run",
     "explore": "explore",
     "replay": "replay",
@@ -75,7 +76,8 @@ class _Commands(click.Group):
 def _commsim() -> None:
     """Run multi-rank Ascend NPU kernels on a CPU, and learn why they race or hang.
 
-    `run` is the default command: try `commsim moe-small`, or `commsim -n 4 job.py`.
+    `check` takes a folder of CANN operators. `run` is the default command: try `commsim moe-small`,
+    or `commsim -n 4 job.py`.
 
     Exit status: 0 no error found, 1 an error found, 2 bad usage or input, 3 commsim itself failed.
     """

@@ -113,7 +113,7 @@ def with_request(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
-        command(Request(**{name: values.pop(name) for name in Request.__struct_fields__}), **values)
+        command(Request(**{name: values.pop(name, None) for name in Request.__struct_fields__}), **values)
 
     for add in reversed(_REQUEST):
         add(call)

@@ -1,5 +1,6 @@
 """`--out`: which of a command's runs are saved, and what the user is told about it."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from functools import partial
@@ -28,7 +29,7 @@ def next_steps(verdict: Verdict) -> Sequence[str]:
         first, *others = map(shlex.quote, verdict.saved)
         steps = ", ".join(f"commsim {command} {first}" for command in ("log", "report", "replay"))
         return [f"saved: {first}; next: {steps}", *(f"saved: {other}" for other in others)]
-    if verdict.ok or not verdict.has_run or not verdict.findings[0].again.startswith("commsim run"):
+    if verdict.ok or not verdict.findings or not verdict.findings[0].again.startswith(("commsim run", "commsim check")):
         return []
-    folder = shlex.quote(f"runs/{Path(verdict.target).stem}")
+    folder = shlex.quote(f"runs/{Path(os.path.abspath(verdict.target)).stem}")
     return [f"to save this run and look into it: {verdict.findings[0].again} --out {folder}"]

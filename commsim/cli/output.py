@@ -13,6 +13,7 @@ import msgspec
 from ..diagnostics.text import Tone, printable
 from ..errors import InputError
 from ..log.saved.folder import write_json
+from ..report.operator_verdict import OperatorVerdict
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
 from .out_option import next_steps
@@ -81,12 +82,12 @@ def conclude(verdict: Verdict, as_json: bool, sarif_file: Path | None = None) ->
         show(report_text(verdict, paint))
     for step in next_steps(verdict):
         remark(step)
-    if not verdict.has_run:
+    if not verdict.has_run and isinstance(verdict.cases[0], OperatorVerdict):
+        remark(f"error: no operator under {verdict.target} ran, so nothing was checked; each one's line says why")
+    elif not verdict.has_run:
         remark(f"error: no row of {verdict.target} ran, so nothing was checked; enable a row that commsim can run")
     sys.exit(exit_status(verdict))
 
 
 def exit_status(verdict: Verdict) -> Exit:
-    if not verdict.has_run:
-        return Exit.BAD_INPUT
-    return Exit.CLEAN if verdict.ok else Exit.FOUND
+    return Exit.CLEAN if verdict.ok else Exit.FOUND if verdict.has_error else Exit.BAD_INPUT

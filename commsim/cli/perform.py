@@ -27,7 +27,8 @@ from .progress import ProgressLine
 
 
 @dataclass(frozen=True)
-class _Done:
+class Done:
+    request: Request
     task: Task
     outcomes: list[Outcome]
     findings: list[Finding]
@@ -63,14 +64,26 @@ def perform_tasks(
     is_single = schedules is None and sum(task.load is not None for task in planned) == 1
     for task in planned:
         place = destination(draft, replace(request, case=task.case), task.settings) if draft and is_single else None
-        outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place, acceptances)
-        findings = gather(outcomes, replace(request, case=task.case).command).findings if outcomes else []
-        done.append(_Done(task, outcomes, accept(findings, acceptances)))
-    saved = [] if draft is None else [draft] if is_single else _save_witnesses(draft, request, done)
-    verdict = replace(_verdict(request, done), saved=list(map(str, saved)))
+        done.append(perform_task(request, task, keeps_stdout, place, schedules, executor))
+    saved = [] if draft is None else [draft] if is_single else save_witnesses(draft, done)
+    verdict = replace(verdict_of(request, done), saved=list(map(str, saved)))
     for text in unused(acceptances, verdict.findings):
         remark(f"note: {text}")
     return verdict
+
+
+def perform_task(
+    request: Request,
+    task: Task,
+    keeps_stdout: bool,
+    place: Destination | None = None,
+    schedules: int | None = None,
+    executor: Executor | None = None,
+) -> Done:
+    request, acceptances = replace(request, case=task.case), [Acceptance.parse(text) for text in request.accept]
+    outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place, acceptances)
+    findings = gather(outcomes, request.command).findings if outcomes else []
+    return Done(request, task, outcomes, accept(findings, acceptances))
 
 
 def _runs(task: Task, request: Request, schedules: int | None) -> tuple[Settings, ...]:
@@ -102,7 +115,7 @@ def _outcomes(
         return outcomes
 
 
-def _save_witnesses(folder: Path, request: Request, done: Sequence[_Done]) -> list[Path]:
+def save_witnesses(folder: Path, done: Sequence[Done]) -> list[Path]:
     """Of many runs, those that first showed a finding are saved, the first with an error in `folder` itself."""
     ran = [each for each in done if each.outcomes]
     telling = sorted((each for each in ran if each.findings), key=lambda each: each.findings[0].severity)
@@ -111,12 +124,12 @@ def _save_witnesses(folder: Path, request: Request, done: Sequence[_Done]) -> li
         assert each.task.load is not None
         for settings in witnesses(each.findings, [outcome.settings for outcome in each.outcomes]):
             saved.append(sibling(folder, settings, each.task.case) if saved else folder)
-            place = destination(saved[-1], replace(request, case=each.task.case), settings)
+            place = destination(saved[-1], each.request, settings)
             save_again(Job(each.task.load, ()), settings, place)
     return saved
 
 
-def _verdict(request: Request, done: Sequence[_Done]) -> Verdict:
+def verdict_of(request: Request, done: Sequence[Done]) -> Verdict:
     statistics: Counter[str] = Counter()
     for each in done:
         for outcome in each.outcomes:
@@ -136,7 +149,7 @@ def _verdict(request: Request, done: Sequence[_Done]) -> Verdict:
     )
 
 
-def _case_verdict(name: str, done: _Done) -> CaseVerdict:
+def _case_verdict(name: str, done: Done) -> CaseVerdict:
     if not done.outcomes:
         return CaseVerdict(name, Status.SKIPPED, done.task.detail)
     kinds = {finding.kind: None for finding in done.findings if finding.severity is Severity.ERROR}

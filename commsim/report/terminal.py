@@ -7,11 +7,12 @@ from itertools import groupby
 from ..diagnostics import search_text
 from ..diagnostics.findings import Finding, finding_text
 from ..diagnostics.text import Paint, Tone, printable, ranges, unpainted
+from .operator_verdict import OperatorVerdict
 from .terminal_figures import counted, figure_lines
-from .verdict import Status, Verdict
+from .verdict import CaseVerdict, Status, Verdict
 
 _WORK = {"launches": "launch", "instructions": "instruction", "rounds": "round"}
-_TONES = {Status.PASSED: Tone.GOOD, Status.FAILED: Tone.BAD, Status.SKIPPED: Tone.DOUBTFUL}
+_TONES = {Status.PASSED: Tone.GOOD, Status.FAILED: Tone.BAD, Status.SKIPPED: Tone.DOUBTFUL, Status.BROKEN: Tone.BAD}
 
 
 def report_text(verdict: Verdict, paint: Paint = unpainted) -> str:
@@ -21,7 +22,7 @@ def report_text(verdict: Verdict, paint: Paint = unpainted) -> str:
 
 
 def _title(verdict: Verdict, paint: Paint) -> Iterator[str]:
-    if verdict.target:
+    if verdict.target and verdict.chip:
         ranks = "" if verdict.ranks is None else f"{counted(verdict.ranks, 'rank')} "
         work = [counted(verdict.statistics.get(key, 0), noun, key) for key, noun in _WORK.items()]
         yield f"{paint(Tone.STRONG, printable(verdict.target))}: {ranks}on {verdict.chip}, {', '.join(work)}"
@@ -29,10 +30,13 @@ def _title(verdict: Verdict, paint: Paint) -> Iterator[str]:
 
 def _cases(verdict: Verdict, paint: Paint) -> Iterator[str]:
     width = max((len(case.name) for case in verdict.cases), default=0)
+    told: set[CaseVerdict] = set()
     for case in verdict.cases:
         yield f"  {paint(_TONES[case.status], case.status.ljust(7))}  " + printable(
             f"{case.name:{width}}  {case.detail}"
         )
+        if isinstance(case, OperatorVerdict):
+            yield from (f"{'':11}{line}".rstrip() for line in case.details(told, paint))
 
 
 def _conclusion(verdict: Verdict, paint: Paint) -> str:

@@ -15,10 +15,12 @@ class Status(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
+    BROKEN = "broken"
+    """An operator that could not be built or run."""
 
 
 class CaseVerdict(msgspec.Struct, frozen=True):
-    """One row of a pypto case file."""
+    """One row of a pypto case file, one operator, or one shape of its sweep."""
 
     name: str
     status: Status
@@ -46,15 +48,19 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def has_run(self) -> bool:
         """Not so a case file whose rows were all skipped."""
-        return not self.cases or any(case.status is not Status.SKIPPED for case in self.cases)
+        return not self.cases or any(case.status in (Status.PASSED, Status.FAILED) for case in self.cases)
 
     @property
     def launched_nothing(self) -> bool:
         return self.statistics.get("launches") == 0
 
     @property
+    def has_error(self) -> bool:
+        return any(finding.severity is Severity.ERROR for finding in self.findings)
+
+    @property
     def ok(self) -> bool:
-        return self.has_run and all(finding.severity is not Severity.ERROR for finding in self.findings)
+        return self.has_run and not self.has_error and all(case.status is not Status.BROKEN for case in self.cases)
 
     def document(self) -> dict[str, Any]:
         """What `--json` prints."""

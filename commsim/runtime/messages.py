@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Protocol
 import msgpack
 from msgspec.structs import astuple
 
-from ..errors import InputError, InternalError, ShortageError
+from ..errors import InputError, InternalError, Refused, ShortageError
 from ..log.records import Chunk
 from ..log.saved.stream import decode_entry, encode_entry
 from ..machine.device import Arrival
@@ -27,7 +27,7 @@ from ..memory.scatter import Scatter, Update
 from ..memory.stores import Atomic, Fetched, Store
 from ..waits.rule import Answer
 
-_ERRORS = (ShortageError, InputError, InternalError)
+_ERRORS = (ShortageError, Refused, InputError, InternalError)
 _pack = partial(msgpack.packb, unicode_errors="surrogatepass")
 _unpack = partial(msgpack.unpackb, unicode_errors="surrogatepass", use_list=False, strict_map_key=False)
 

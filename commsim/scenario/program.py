@@ -3,7 +3,7 @@
 import inspect
 import pickle
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ..errors import InputError, suggest
+from ..errors import InputError, Refused, suggest
 from ..runtime.job import Program, Setup
 from .file import Scenario
 from .modules import import_program, users_code
@@ -32,6 +32,8 @@ class Loader:
     def __call__(self) -> Program:
         try:
             return self._bind(import_program(self.program, self.setup.folder))
+        except Refused:
+            raise
         except InputError as error:
             raise InputError(str(error) if self.origin in str(error) else f"{self.origin}: {error}") from None
 
@@ -96,3 +98,14 @@ def _summarize(summarize: Callable[..., Mapping[str, Any]], plan: object, output
     except (AttributeError, TypeError, ValueError):
         raise InputError("the program's `summarize` must return a dict of numbers, text, lists and arrays") from None
     return plain
+
+
+@dataclass(frozen=True)
+class WithSummary:
+    """A loader whose program has a summary that is already known."""
+
+    load: Callable[[], Program]
+    summary: Mapping[str, Any]
+
+    def __call__(self) -> Program:
+        return replace(self.load(), summarize=lambda _: self.summary)

@@ -14,6 +14,7 @@ from ..log.saved.places import final_place
 from ..log.saved.reader import RunFiles
 from ..runtime.settings import Settings
 from .function import FunctionLoader
+from .operators.sweep import CheckRequest
 from .request import Request, Task
 
 
@@ -32,7 +33,7 @@ def locate(saved: RunFiles, job: str | None) -> Place:
         )
     if job is not None:
         return Place(Path.cwd(), job)
-    places = [each for each in _places(saved) if not recipe.target_from_run or (each.cwd / each.target).is_file()]
+    places = [each for each in _places(saved) if not recipe.target_from_run or (each.cwd / each.target).exists()]
     if not places:
         raise InputError(
             f"{saved.folder} cannot be replayed, since its source file {Path(recipe.cwd, recipe.target)} is missing; "
@@ -46,8 +47,9 @@ def locate(saved: RunFiles, job: str | None) -> Place:
 def request_of(saved: RunFiles, target: str) -> tuple[Request, list[Task]]:
     """The tasks are given only for a function, which no command line can name."""
     recipe, settings = saved.manifest.recipe, msgspec.to_builtins(saved.manifest.settings)
+    kind = CheckRequest if "command" in recipe.options else Request
     try:
-        request = msgspec.convert({**recipe.options, "target": target}, Request)
+        request = msgspec.convert({**recipe.options, "target": target}, kind)
         if not recipe.function:
             return request, []
         request = replace(request, fault=saved.manifest.settings.faults)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -16,6 +16,7 @@ from ..runtime.settings import Settings
 class Request(Struct, frozen=True, kw_only=True):
     """Each field but `target` is the option of that name. None leaves the choice to the target."""
 
+    COMMAND: ClassVar[str] = "run"
     target: str
     ranks: int | None = None
     chip: str | None = None
@@ -46,7 +47,7 @@ class Request(Struct, frozen=True, kw_only=True):
         """The shell command that makes one of this request's runs again."""
         options = asdict(self.pinned(settings))
         target = options.pop("target")
-        words = ["commsim", "run", f"./{target}" if target.startswith("-") else target]
+        words = ["commsim", self.COMMAND, f"./{target}" if target.startswith("-") else target]
         for name, value in _given(**options).items():
             for each in value if isinstance(value, tuple) else [value]:
                 words += ["-n" if name == "ranks" else "--" + name.replace("_", "-"), str(each)]

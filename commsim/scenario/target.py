@@ -14,6 +14,11 @@ _CASE_FILES = (".csv", ".json")
 
 
 def tasks(request: Request) -> list[Task]:
+    if request.COMMAND == "check":
+        from .operators.sweep import CheckRequest, check_tasks  # which imports NumPy
+
+        assert isinstance(request, CheckRequest)
+        return check_tasks(request)
     path = _locate(request.target)
     if path.suffix.lower() in _CASE_FILES:
         from .pypto.tasks import case_tasks  # which imports NumPy

@@ -42,12 +42,13 @@ class Judge:
         step = max(1, _CHUNK_BYTES // (plan.shape.row_bytes * plan.shape.fan_out * 2))
         for first in range(0, len(x), step):
             some = slice(first, first + step)
-            total = self._sums(x[some], ids[some], layer.weights[me][some])
+            total = self.sums(x[some], ids[some], layer.weights[me][some])
             rows = reference.narrowed(total, plan.shape.dtype, ties_away=plan.params.protocol == "fused")
             rows.view(np.uint16)[~is_active[some]] = _UNWRITTEN
             self._expect("out", out, rows, first)
 
-    def _sums(self, x: Array, ids: Array, weights: Array) -> Array:
+    def sums(self, x: Array, ids: Array, weights: Array) -> Array:
+        """What combine must give for these tokens, before it is rounded."""
         plan, shape = self._plan, self._plan.shape
         is_routed = (ids >= 0) & (ids < shape.experts)
         terms = self._returned(x, plan.gains[np.where(is_routed, ids, 0)]).astype(np.float32)

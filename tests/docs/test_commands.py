@@ -11,7 +11,7 @@ import pytest
 from kit import ROOT, cli_here
 
 
-@pytest.mark.parametrize("page", ["command-line", "findings", "routing", "scenarios"])
+@pytest.mark.parametrize("page", ["checking-operators", "command-line", "findings", "routing", "scenarios"])
 def test_every_command_succeeds(tmp_path, page):
     text = (ROOT / f"docs/{page}.md").read_text()
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -45,6 +45,10 @@ class Library:
             self._sites[stacks, root] = Sites(self, stacks, root)
         return self._sites[stacks, root]
 
+    def frames_met(self) -> list[_Frame]:
+        """The innermost frame of every call stack that has occurred in this process, by its number."""
+        return list(self.frames[: self._handle.commsim_frame_count()])
+
     def places(self, return_offset: int) -> tuple[Place, ...]:
         """The lines of a call, from the function that holds it to the innermost one that is inlined there."""
         build = self._build

@@ -232,6 +232,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
 
 EXPORTED Mailbox* commsim_mailbox() { return &mailbox; }
 EXPORTED Frame* commsim_frames() { return frames; }
+EXPORTED uint32_t commsim_frame_count() { return frame_count; }
 
 // Runs one core's kernel. `engine` takes an operation from the mailbox, and returns whether the core must stop.
 EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), uint64_t local_base, bool is_cube,

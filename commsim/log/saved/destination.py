@@ -30,9 +30,10 @@ class Destination:
     def located_recipe(self) -> Recipe:
         """With the paths that let `replay` find the job, whether or not it has moved along with the run."""
         here, target = final_place(self.folder), self.cwd / self.recipe.target
+        is_path = target.is_file() or "command" in self.recipe.options  # `check` takes a folder
         return replace(
             self.recipe,
             cwd=str(self.cwd),
             cwd_from_run=os.path.relpath(self.cwd, here),
-            target_from_run=os.path.relpath(target.resolve(), here) if target.is_file() else "",
+            target_from_run=os.path.relpath(target.resolve(), here) if is_path else "",
         )

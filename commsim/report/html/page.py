@@ -15,6 +15,7 @@ from ...log.saved.writer import CONTEXT_LINES
 from ...query.index import Index
 from ...query.order_questions import Explainer
 from ...query.traffic import buffer_traffic
+from ..operator_verdict import Reach
 from ..terminal_figures import figure_lines
 from .flag_tables import flag_histories
 from .maps import MOST_WINDOWS, SHADES, heat_map, window_maps
@@ -51,6 +52,7 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
     ]
     steps = [step for card in cards if card.timelines for step in card.timelines.steps]
     summary = {key: value for key, value in files.conclusion.summary.items() if key not in _FROM_THE_LOG}
+    coverage = summary.pop("coverage", {}) if "command" in files.manifest.recipe.options else {}
     page = render(
         "page.html",
         title=os.path.basename(files.manifest.recipe.target),
@@ -61,6 +63,7 @@ def write_report(files: RunFiles, file: BinaryIO) -> None:
         settings=files.manifest.settings,
         levels=Counter(str(finding.severity) for finding in files.findings),
         figures="\n".join(figure_lines(summary, unpainted)),
+        reaches={name: Reach.of(each) for name, each in coverage.items()},
         cards=cards,
         others=files.findings[_MOST_CARDS:],
         flags=flag_histories(index, [step.number for step in steps if step.number is not None]),

@@ -9,15 +9,16 @@ from msgspec.structs import replace
 
 from ....chips import Chip
 from ....diagnostics.sources import source_lines
-from ....errors import InputError
+from ....errors import InputError, Refused
 from ..build_recipe import StrPath, make_recipe
+from ..coverage import Line, covered_lines
 from .call_arguments import CallArguments, Input, shape_of
 from .discovery import OperatorFiles
 from .kernel_recipe import OperatorKernel, Variant, kernel_recipe
 from .linking import Linker
 from .op_def import OpDef
 from .repository import Repository
-from .requests import Refused, Request, Tensor, ask, encode_attribute
+from .requests import Request, Tensor, ask, encode_attribute
 from .tensor_types import TYPES, UNDEFINED, type_name, type_number
 
 
@@ -29,6 +30,24 @@ class Tiling(Struct, frozen=True):
     workspace: int
     """In bytes, with the 16 MiB that the vendor's libraries keep."""
     data: bytes
+
+
+class Coverage(Struct, frozen=True):
+    """What has run of an operator's kernel."""
+
+    tiling_keys: list[int]
+    lines: list[Line]
+
+    @staticmethod
+    def union(parts: Iterable["Coverage"]) -> "Coverage":
+        """Of several ranks or runs."""
+        keys, lines = set[int](), dict[tuple[str, int], Line]()
+        for part in parts:
+            keys.update(part.tiling_keys)
+            for line in part.lines:
+                known = lines.get((line.file, line.line), line)
+                lines[line.file, line.line] = max(known, line, key=lambda each: (each.has_run, each.is_compiled))
+        return Coverage(sorted(keys), [lines[place] for place in sorted(lines)])
 
 
 class Plan(Struct, frozen=True):
@@ -54,6 +73,7 @@ class HostHalf:
             )
         self._plans: dict[Request, Plan] = {}
         self._kernels: dict[Variant, OperatorKernel] = {}
+        self._entries: dict[str, tuple[str, str]] = {}
 
     def plan(self, chip: Chip, window_bytes: int, arguments: CallArguments, read: Callable[[Input], bytes]) -> Plan:
         """`read` gives the elements of an input."""
@@ -77,11 +97,22 @@ class HostHalf:
     def kernel(self, variant: Variant) -> OperatorKernel:
         if variant not in self._kernels:
             definition = self.definition.on(variant.chip)
-            source, entry = self.files.kernel(definition.chips[0].file, definition.chips[0].entry)
+            source, entry = self.entry(variant.chip)
             options = replace(self._options, source=source)
             recipe = kernel_recipe(options, self._repository, definition, entry, variant, self._auto_sync)
             self._kernels[variant] = OperatorKernel(recipe, entry, variant.task_type)
         return self._kernels[variant]
+
+    def entry(self, chip: Chip) -> tuple[str, str]:
+        """The kernel's source, and the name of its entry."""
+        [config] = self.definition.on(chip).chips
+        if config.name not in self._entries:
+            self._entries[config.name] = self.files.kernel(config.file, config.entry)
+        return self._entries[config.name]
+
+    def coverage(self) -> Coverage:
+        builds = {build for kernel in self._kernels.values() for build in kernel.builds}
+        return Coverage(sorted({each.key for each in self._kernels}), covered_lines(builds, self.files.folder))
 
     def _plan(self, definition: OpDef, request: Request, given: set[str]) -> Plan:
         if not exists(self._program.path):  # it has travelled to another machine, or outlived the cache

@@ -47,6 +47,7 @@ class OperatorKernel:
         module = Module(recipe)
         self._kernel = getattr(module, _WRAPPER)
         self.__name__ = entry
+        self.builds = set(module._builds.values())
         facts = module._build_for("vector").operator
         assert facts is not None
         self.contexts = facts.contexts

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from ....chips import Chip
-from ....errors import InputError
+from ....errors import InputError, Refused
 from ..builds import forget
 from ..lines import look_up
 from ..tools import read_tool, run_program
@@ -23,10 +23,6 @@ _L2_BYTES = {"A2": 192 * _MIB, "A3": 192 * _MIB, "950": 128 * _MIB}
 _ELEMENTS = {"Int": "<i8", "Float": "<f4", "Bool": "?"}
 _STOP = re.compile(r"^\[(CRASH|UNDEFINED)\] (.*)\n\[STACK\] (.*)", re.MULTILINE)
 _MOST_LOG_LINES = 6
-
-
-class Refused(InputError):
-    """An operator's shape inference or tiling does not accept its arguments."""
 
 
 class Tensor(NamedTuple):

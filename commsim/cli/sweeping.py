@@ -1,0 +1,198 @@
+"""Carrying out `commsim check`: every team's sweep, and one verdict on them all."""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
+
+from ..chips import find_chip
+from ..diagnostics.findings import Finding, Severity, merge
+from ..errors import InputError, Refused, ShortageError
+from ..frontends.cpp.host.host_half import Coverage, HostHalf
+from ..report.operator_verdict import OperatorVerdict, Reach
+from ..report.terminal_figures import counted
+from ..report.verdict import CaseVerdict, Status, Verdict
+from ..runtime.saving import out_folder, saving
+from ..scenario.acceptance import Acceptance, unused
+from ..scenario.operators.lineup import Lineup, Undriven
+from ..scenario.operators.starter_job import starter_job
+from ..scenario.operators.sweep import PLAIN, CheckRequest, Sweep, line_up
+from ..scenario.program import WithSummary
+from .output import remark
+from .perform import Done, perform_task, save_witnesses, verdict_of
+from .progress import StatusLine
+
+_MOST_JOBS = 3
+
+
+def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None) -> Verdict:
+    acceptances = [Acceptance.parse(text) for text in request.accept]
+    folder = None if out is None else out_folder(out)
+    with nullcontext() if folder is None else saving(folder, remark) as draft:
+        with StatusLine() as line:
+            lineup = line_up(request, line.say)
+        sweeps = [_Swept(Sweep(request, team), keeps_stdout) for team in lineup.teams]
+        for sweep in sweeps:
+            sweep.run()
+        operators = [*_driven(sweeps), *(_undriven(each, lineup) for each in lineup.undriven)]
+        done = [each for sweep in sweeps for each in sweep.done.values()]
+        if not done:  # then the one cause is bad input, and a list of operators would only hide it
+            errors = [sweep.error or sweep.refusal for sweep in sweeps]
+            errors += [InputError(each.reason) for each in lineup.undriven if each.is_broken]
+            if errors and errors[0] and len(sweeps) <= 1:
+                raise errors[0]
+            return Verdict([], [], target=request.target, cases=operators)
+        saved = []
+        if draft and folder:
+            saved = [str(folder / each.relative_to(draft)) for each in save_witnesses(draft, _telling(sweeps))]
+    findings = merge(finding for each in done for finding in each.findings)
+    for text in unused(acceptances, findings):
+        remark(f"note: {text}")
+    sizes = {each.task.settings.ranks for each in done}
+    return replace(
+        verdict_of(request, done),
+        findings=findings,
+        ranks=sizes.pop() if len(sizes) == 1 else None,
+        chip=", ".join(dict.fromkeys(each.task.settings.chip for each in done)),
+        cases=operators,
+        saved=saved,
+    )
+
+
+@dataclass
+class _Swept:
+    sweep: Sweep
+    keeps_stdout: bool
+    done: dict[str, Done] = field(default_factory=dict)
+    skipped: dict[str, Refused] = field(default_factory=dict)
+    error: InputError | None = None
+    """What ended the sweep early, such as a kernel that does not compile."""
+
+    @property
+    def refusal(self) -> Refused | None:
+        return next(iter(self.skipped.values()), None)
+
+    def run(self) -> None:
+        """The first shape settles the sizes."""
+        shapes, sizes, chip = self.sweep.shapes(), list(self.sweep.sizes()), find_chip(self.sweep.chip())
+        try:
+            for member in self.sweep.team.members:
+                member.definition.on(chip)
+            if not shapes:
+                raise InputError(f"--case {self.sweep.request.case}: these operators and options have no such shape")
+        except InputError as error:
+            self.skipped[PLAIN] = Refused(str(error))
+            return
+        try:
+            for shape in shapes:
+                accepted = next(filter(None, (self._attempt(sized, shape) for sized in sizes)), None)
+                sizes = [accepted] if accepted else sizes[:1]
+        except ShortageError:
+            raise
+        except InputError as error:
+            self.error = error
+
+    def _attempt(self, sized: CheckRequest, shape: str) -> CheckRequest | None:
+        """Returns the request that the tiling accepted."""
+        try:
+            self.done[shape] = perform_task(sized, self.sweep.task(sized, shape), self.keeps_stdout)
+        except Refused as refusal:
+            if "HCCL_BUFFSIZE" in str(refusal) and (larger := self.sweep.with_larger_window(sized)):
+                return self._attempt(larger, shape)
+            self.skipped.setdefault(shape, refusal)
+            return None
+        self.skipped.pop(shape, None)
+        return sized
+
+    def coverage(self, member: HostHalf) -> list[Coverage]:
+        summaries = (outcome.summary for each in self.done.values() for outcome in each.outcomes)
+        return [msgspec.convert(each["coverage"][member.files.name], Coverage) for each in summaries if each]
+
+    def shape_verdicts(self, member: HostHalf) -> list[CaseVerdict]:
+        verdicts = []
+        for shape, each in self.done.items():
+            kinds = dict.fromkeys(str(error.kind) for error in _errors(each) if self._concerns(error, member))
+            verdicts.append(CaseVerdict(shape, Status.FAILED if kinds else Status.PASSED, ", ".join(kinds)))
+        for shape, refusal in self.skipped.items():
+            verdicts.append(
+                CaseVerdict(shape, Status.SKIPPED, " ".join(each.strip() for each in str(refusal).split("\n")[:2]))
+            )
+        return verdicts
+
+    def _concerns(self, finding: Finding, member: HostHalf) -> bool:
+        """A finding that is in no operator's kernel, such as a wrong result, concerns them all."""
+        files = {site.file for site in finding.sites} | {each.file for site in finding.sites for each in site.callers}
+        chip = find_chip(self.sweep.chip())
+        named = [each for each in self.sweep.team.members if each.entry(chip)[0] in files]
+        return member in named or not named
+
+
+def _errors(done: Done) -> list[Finding]:
+    return [each for each in done.findings if each.severity is Severity.ERROR]
+
+
+def _driven(sweeps: Sequence[_Swept]) -> list[OperatorVerdict]:
+    """An operator may be in several teams, as a dispatch with two combines is."""
+    teams_of: dict[HostHalf, list[_Swept]] = {}
+    for sweep in sweeps:
+        for member in sweep.sweep.team.members:
+            teams_of.setdefault(member, []).append(sweep)
+    return [_operator_verdict(member, own) for member, own in teams_of.items()]
+
+
+def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept]) -> OperatorVerdict:
+    shapes = [shape for sweep in sweeps for shape in sweep.shape_verdicts(member)]
+    failed, skipped = ([each for each in shapes if each.status is status] for status in (Status.FAILED, Status.SKIPPED))
+    done = [each for sweep in sweeps for each in sweep.done.values()]
+    error = next((str(sweep.error) for sweep in sweeps if sweep.error), "")
+    ranks = " and ".join(dict.fromkeys(counted(each.task.settings.ranks, "rank") for each in done))
+    detail = f"{counted(len(done), 'shape')} on {ranks}" if done else "no shape ran"
+    status = Status.BROKEN if error else Status.PASSED if done else Status.SKIPPED
+    if failed:
+        kinds = ", ".join(dict.fromkeys(kind for each in failed for kind in each.detail.split(", ")))
+        where = "" if len(done) == 1 else "all of " if len(failed) == len(done) else f"{len(failed)} of "
+        status, detail = Status.FAILED, f"{kinds} in {where}{detail}"
+    elif not all(outcome.summary for each in done for outcome in each.outcomes):
+        status, detail = Status.SKIPPED, f"an error that is not its own stopped some of {detail}"
+    coverage = None
+    if status is Status.PASSED:
+        coverage = Reach.of(msgspec.to_builtins(Coverage.union(c for each in sweeps for c in each.coverage(member))))
+    detail += f", {len(skipped)} skipped" if skipped else ""
+    folder = os.path.relpath(member.files.folder)
+    return OperatorVerdict(
+        member.files.name, status, detail, folder, str(member.definition), shapes, coverage, "", error
+    )
+
+
+def _undriven(operator: Undriven, lineup: Lineup) -> OperatorVerdict:
+    name, folder = operator.files.name, os.path.relpath(operator.files.folder)
+    if operator.is_broken:
+        return OperatorVerdict(name, Status.BROKEN, "it cannot be built", folder, error=operator.reason)
+    if operator.host is None or len(lineup.undriven) > _MOST_JOBS:
+        detail = (
+            f"{operator.reason}; for a job to start from: {shlex.join(['commsim', 'check', folder, '--case', name])}"
+        )
+        return OperatorVerdict(name, Status.SKIPPED, detail, folder, operator.signature)
+    job = starter_job(operator.host, lineup)
+    return OperatorVerdict(name, Status.SKIPPED, operator.reason, folder, operator.signature, job=job)
+
+
+def _telling(sweeps: Sequence[_Swept]) -> list[Done]:
+    """Each run keeps only the findings that are new in it. Its report is to show what the whole check reached."""
+    reached: dict[str, list[Coverage]] = {}
+    for sweep in sweeps:
+        for member in sweep.sweep.team.members:
+            reached.setdefault(member.files.name, []).extend(sweep.coverage(member))
+    summary = {"coverage": msgspec.to_builtins({name: Coverage.union(each) for name, each in reached.items() if each})}
+    runs, seen = [], set[object]()
+    for each in (each for sweep in sweeps for each in sweep.done.values()):
+        assert each.task.load is not None
+        task = dataclasses.replace(each.task, load=WithSummary(each.task.load, summary))
+        runs.append(dataclasses.replace(each, task=task, findings=[f for f in each.findings if f.identity not in seen]))
+        seen.update(finding.identity for finding in each.findings)
+    return runs

@@ -1,0 +1,164 @@
+"""`commsim check`, on a renamed and edited copy of the example operators, and on a barrier."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kit import ROOT, cli_here
+
+MEET = Path(__file__).with_name("meet")
+SCALE = ROOT / "tests/frontends/cpp/host/repository/scale"
+EXTRA_LINES = """
+        if (sizes.tokens == 1) PipeBarrier<PIPE_V>();
+        if (windows.Rows(0) == nullptr) DataCopy(x, row, 16);
+        if (sizes.tokens > 99) Sync<HardEvent::V_S>(); /* SyncAll();
+        */
+#ifdef NEVER
+        SyncAll();
+#endif
+#ifdef WRONG
+#define Add Sub
+#endif
+"""
+SMALL = ("-n", 2, "--set", "hidden=32")
+
+
+@pytest.fixture(scope="module")
+def fork(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fork")
+    for source in filter(Path.is_file, (ROOT / "examples/moe_operators").glob("*/**/*")):
+        text, name = source.read_bytes(), str(source.relative_to(ROOT / "examples/moe_operators"))
+        for old, new in [
+            ("TinyDispatch", "Go"),
+            ("tiny_dispatch", "go"),
+            ("TinyCombine", "Back"),
+            ("tiny_combine", "back"),
+        ]:
+            text, name = text.replace(old.encode(), new.encode()), name.replace(old, new)
+        wait = b"windows.WaitForFlag(source);"
+        (folder / "ops" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "ops" / name).write_bytes(text.replace(wait, wait + EXTRA_LINES.encode()))
+    return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def build_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COMMSIM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+def check(*arguments, cwd=None, status=0):
+    done = cli_here("check", *arguments, "--json", cwd=cwd)
+    assert done.returncode == status, done.stdout + done.stderr
+    verdict = json.loads(done.stdout)
+    assert verdict["ok"] == (status == 0)
+    return verdict, {case["name"]: case for case in verdict["cases"]}
+
+
+def shapes(operator, status):
+    return [shape["name"] for shape in operator["shapes"] if shape["status"] == status]
+
+
+def test_a_race_is_shown_again_by_its_command_and_by_replay(fork):
+    options = ("--case", "uneven", "--out", "racy", "--sarif", "racy.sarif")
+    verdict, operators = check("ops", *SMALL, *options, cwd=fork, status=1)
+    [race] = verdict["findings"]
+    assert race["kind"] == "race" and "back.cpp" in race["fix"]
+    assert {name: each["status"] for name, each in operators.items()} == {"Go": "passed", "Back": "failed"}
+    assert operators["Back"]["coverage"] is None
+    assert len(json.loads((fork / "racy.sarif").read_text())["runs"][0]["results"]) == 1
+    again, _ = check(*shlex.split(race["again"])[2:], cwd=fork, status=1)
+    assert again["findings"][0]["sites"] == race["sites"]
+    replayed = cli_here("replay", fork / "racy")
+    assert replayed.returncode == 1 and race["message"] in replayed.stdout
+
+    site = race["sites"][1]
+    accepted, _ = check("ops", *SMALL, "--case", "uneven", "--accept", f"race:{site['line']}:known", cwd=fork)
+    assert accepted["findings"][0]["accepted"] == "known"
+
+
+def test_a_dispatch_alone_finds_its_combine_and_the_sweep_says_what_it_missed(fork):
+    fixed = ("dtype=bf16", "quant_mode=0", "comm_quant_mode=0", "active_mask=''", "layers=2")
+    options = [word for each in fixed for word in ("--set", each)]
+    _, operators = check("ops/go", "-DFIXED", *SMALL, *options, "--out", "clean", cwd=fork)
+    back = operators["Back"]
+    assert shapes(back, "passed") == ["plain", "one-token", "uneven", "empty-rank", "idle-rank", "hot-expert"]
+    assert shapes(back, "skipped") == ["shared-expert"]
+    missed = [line for line in back["coverage"]["not_run"] if line["file"].endswith("back.cpp")]
+    assert [(line["kind"], line["source"][:23], line["is_compiled"]) for line in missed] == [
+        ("copy", "if (windows.Rows(0) == ", True),
+        ("sync", "if (sizes.tokens > 99) ", True),
+        ("sync", "SyncAll();", False),
+    ]
+    lines = (fork / "ops/back/op_kernel/back.cpp").read_text().splitlines()
+    assert [lines[line["line"] - 1].strip() for line in missed] == [line["source"] for line in missed]
+    assert back["coverage"]["shares"]["copy"] == {"ran": 8, "total": 9}
+    assert operators["Go"]["coverage"]["not_run"] == [] and back["coverage"]["tiling_keys"] == [0]
+
+    assert cli_here("report", "clean", cwd=fork).returncode == 0
+    listed = (fork / "clean/report.html").read_text().partition("What was not reached")[2].partition("<h2")[0]
+    assert "Sync&lt;HardEvent::V_S&gt;" in listed and "PIPE_V" not in listed  # one-token reached it; plain is saved
+
+
+def test_a_wrong_sum_is_a_mismatch(fork):
+    verdict, _ = check("ops", "-DFIXED", "-DWRONG", *SMALL, "--case", "plain", cwd=fork, status=1)
+    assert [(each["kind"], each["sites"][0]["subject"]) for each in verdict["findings"]] == [("mismatch", "x")]
+
+
+def test_a_preset_and_a_routing_file_give_the_workload(fork):
+    np.save(fork / "routes.npy", np.tile([0, 5], (6, 2, 1)))
+    options = ("--preset", "mixtral-8x7b", "--set", "routing=routes.npy", "--set", "tokens=", "--set", "layers=")
+    verdict, operators = check("ops", "-DFIXED", *SMALL, *options, "--set", "dtype=bf16", cwd=fork)
+    assert shapes(operators["Go"], "passed") == ["plain"]
+    assert verdict["statistics"]["launches"] == 2 * 2 * 2
+
+
+def test_a_barrier_runs_at_the_sizes_that_its_tiling_accepts():
+    verdict, operators = check(MEET, "-DFUSSY")
+    assert (verdict["ranks"], verdict["chip"], operators["Meet"]["coverage"]["tiling_keys"]) == (8, "910B2", [8])
+
+
+def test_a_barrier_that_lets_a_rank_through_has_a_race():
+    verdict, _ = check(MEET, "-D", "LEAKY=1", status=1)
+    assert any(each["kind"] == "race" and "written_before_barrier" in each["message"] for each in verdict["findings"])
+
+
+def test_an_unknown_operator_gets_a_job_that_runs(tmp_path):
+    _, operators = check(SCALE, cwd=tmp_path, status=2)
+    assert operators["Scale"]["signature"].startswith("Scale(x, unused=None, factor=2.5")
+    (tmp_path / "job.py").write_text(operators["Scale"]["job"])
+    assert cli_here("run", "-n", 1, "job.py", cwd=tmp_path).stdout.splitlines()[-1].startswith("ok")
+
+
+def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
+    shutil.copytree(MEET, tmp_path / "meet")
+    (tmp_path / "bad/op_host").mkdir(parents=True)
+    (tmp_path / "bad/op_host/bad.cpp").write_text('#include "absent.h"\nOP_ADD(Bad);\n')
+    _, operators = check(tmp_path, "-n", 2, status=2)
+    assert (operators["Meet"]["status"], operators["Bad"]["status"]) == ("passed", "broken")
+    assert "absent.h" in operators["Bad"]["error"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("ops/common", "there is no operator under"),
+        ("nowhere", "does not exist"),
+        ("ops --chip 950", "run with --chip A2 or A3"),
+        ("ops --case Bak", "did you mean `Back`?"),
+        ("ops --case Go/hot", "there is no shape `hot`"),
+        ("ops --preset deepseek", "did you mean `deepseek-v3`?"),
+        ("ops --set token=1", "did you mean `tokens`?"),
+        ("ops --set blocks=1", "the operators decide"),
+        ("ops -I nowhere", "no folder"),
+        ("ops -n 0", "ranks"),
+        ("ops -n 2 --set hidden=24 --case plain", "hidden is 24, but must be a multiple of 16"),
+    ],
+)
+def test_bad_input(fork, arguments, message):
+    done = cli_here("check", *arguments.split(), cwd=fork)
+    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr, done.stderr
