@@ -22,7 +22,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary) / "run"
             options = ["--set=tokens=64", "--set=experts=64", "--set=top_k=8", f"--set=layers={layers}"]
-            whole = commsim("run", "moe-small", "-n", 8, *options, "--out", folder).seconds
+            whole = commsim("run", "moe-small", "-n", 8, "--schedule=early", *options, "--out", folder).seconds
             start = time.perf_counter()
             log = RunFiles(folder).log
             Analysis(log).findings()

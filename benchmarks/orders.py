@@ -25,6 +25,7 @@ def main() -> None:
     jobs = {sys.argv[1]: sys.argv[1:]} if sys.argv[1:] else {name: ["moe-small", *each] for name, each in SIZES.items()}
     print(f"{'job':20} ranks   one schedule   default   ratio   other orders   probes")
     for name, arguments in jobs.items():
+        cost(*arguments, "-n", 4, "--schedule", "early")  # which compiles any C++
         for ranks in (4, 16):
             one, _ = cost(*arguments, "-n", ranks, "--schedule", "early")
             default, counts = cost(*arguments, "-n", ranks)

@@ -83,7 +83,7 @@ class LongLoop:
             self._readings.append(self._read(turns))
         if turns == self._look_at - 1 and len(self._readings) == 3:
             self._look_ahead(turns, has_stored)
-        return 0
+        return 0 if self._copy is None else -1
 
     def hurry(self) -> None:
         assert self.hurried is not None
@@ -108,6 +108,8 @@ class LongLoop:
                 self._skip_to = self.most_turns = _MOST_CYCLES // self._cycles
             return
         if not (counters := Counters(self._readings)) or (left := self._turns_left(counters)) is None:
+            if not counters.is_all_state:  # it may count in a way that cannot be skipped
+                self.most_turns = self._core.device.limits.spin_turns
             return
         if self._is_held_back or (left > _REAL_TURNS and counters.is_all_state and not has_stored):
             self._counters, self._skip_to = counters, turns + left

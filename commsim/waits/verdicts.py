@@ -133,7 +133,8 @@ class Verdicts:
                 last_loads = []
             if last_loads and not (is_used and all(self._is_retried(run, each) for each in _ends(last_loads))):
                 continue
-            if self._changes_nothing(run, loads - {pair.load for pair in last_loads}):
+            dropped = [pair for pair in racy if pair not in last_loads]
+            if self._changes_nothing(run, {each for pair in dropped for each in _turns_up_to(log, pair)}):
                 harmless |= loads
         return harmless
 
@@ -208,6 +209,14 @@ def _data_beside_flags(log: Log, answers: dict[int, list[tuple[Pair, Answer]]]) 
         if all(not other.is_wait for each, other in answered if each.low == pair.low)
         if log.footprint(pair.load).end - log.footprint(pair.load).start > pair.high - pair.low
     ]
+
+
+def _turns_up_to(log: Log, pair: Pair) -> list[int]:
+    """A load, and those from its stack since its core's last store. A race names only the latest of them."""
+    loads = pairs.loads_of(log, pair)
+    is_store = (log.core_key[: pair.load] == log.core_key[pair.load]) & (log.delivery_number[: pair.load] >= 0)
+    loads = loads[(np.flatnonzero(is_store).max(initial=-1) < loads) & (loads <= pair.load)]
+    return [*loads[log.records["site"][loads] == log.records["site"][pair.load]].tolist()]
 
 
 def _is_followed(log: Log, pair: Pair, racy: set[int], by_wait: bool) -> bool:

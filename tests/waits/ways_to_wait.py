@@ -221,7 +221,8 @@ class _Model:
         self._do("put", word, value)
 
     def put_row(self, word, value):
-        for n in self._do("choose"):
+        self.row = self._do("choose")
+        for n in self.row:
             self.put(word + n, value)
 
     def get_row(self, word):
