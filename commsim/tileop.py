@@ -78,11 +78,8 @@ def map_virtual_addr(hccl_context: Pointer, ptr: Pointer, rank: int, mem_type: i
     named = _decoded("map_virtual_addr", "ptr", ptr)
     context = cce.pointer(hccl_context[named.group], np.int64)
     rank = field("rank", rank, context[_RANK_NUM] - 1, instruction="map_virtual_addr")
-    window = (
-        named.mem_type
-        if mem_type is None
-        else field("mem_type", mem_type, Window.DEBUG, instruction="map_virtual_addr")
-    )
+    window = named.mem_type if mem_type is None else mem_type
+    window = field("mem_type", window, Window.DEBUG, instruction="map_virtual_addr")
     return cce.pointer(context[_WIN_ADDR + context[_START_INDEX + window] + rank] + named.offset, ptr.dtype)
 
 
@@ -90,7 +87,7 @@ def set_atomic_type(dtype: DTypeLike) -> None:
     """Make later copies to GM atomic on elements of this type, until `cce.set_atomic_none()`."""
     name = as_dtype(dtype).name
     if name not in _ATOMIC_TYPES:
-        raise Fault("tileop-atomic-type", instruction=name, choices=", ".join(_ATOMIC_TYPES))
+        raise Fault("tileop-atomic-type", dtype=name, choices=", ".join(_ATOMIC_TYPES))
     _ATOMIC_TYPES[name]()
 
 

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..pipes import Timeline, core_identity
+from ..pipes import core_identity
+from .accesses import unit
 from .advice import between, in_library_terms, local_edge
 from .findings import Edit, Finding, Kind, Site
+from .sources import is_cpp
 
 _WAIT_FOR_EACH = "give every set its wait before the kernel ends"
 _MODES = {
@@ -31,16 +33,11 @@ class LocalAccess(NamedTuple):
             self.at, role="write" if self.is_write else "read", subject=f"{self.label} in {self.space.upper()}"
         )
 
-    @property
-    def unit(self) -> str:
-        name = Timeline(self.timeline).pipe.name
-        return "the scalar unit" if name == "S" else name
-
 
 def pipe_race(first: LocalAccess, second: LocalAccess, free_event_id: int, library_fix: str) -> Finding:
     a, b, name = first.site, second.site, second.buffer
     advice = local_edge(a, first.timeline, b, second.timeline, event_id=free_event_id)
-    one, other = f"an earlier {first.unit} instruction" if first.unit == second.unit else first.unit, second.unit
+    one, other = f"an earlier {unit(a)} instruction" if a.pipe == b.pipe else unit(a), unit(b)
     if not second.is_write:
         message = f"{other} can read `{name}` before {one} has written it"
     elif first.is_write:
@@ -102,7 +99,7 @@ def inherited_mode(setting: str, instruction: str, use: Site, origin: Site) -> F
         f"{instruction} runs {how}",
         (replace(use, role="uses"), replace(origin, role="sets")),
         why="a core keeps its mask and its atomic mode from one launch to the next",
-        fix=f"call {'cce.' * use.file.endswith('.py')}{call} first",
+        fix=f"call {'cce.' * (not is_cpp(use.file))}{call} first",
     )
 
 

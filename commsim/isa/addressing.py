@@ -1,7 +1,5 @@
 """Where a core sits in its launch, and where its pointers come from."""
 
-from operator import index
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -13,10 +11,7 @@ from ..machine.pointer import Pointer, as_dtype
 from ..memory.address import VirtualAddress, Window, is_virtual
 from ..memory.arena import FIRST_ADDRESS, align
 from ..memory.buffer import VIRTUAL
-from .definition import (
-    convenience,
-    query,
-)
+from .definition import convenience, query
 
 _ANY = (1 << 62) - 1
 
@@ -60,6 +55,16 @@ def alloc(
     `space` is `ub` on a vector core, and `l1`, `l0a`, `l0b`, `l0c`, `bt` or `fb` on a cube core. `at` is a
     byte address, or a pointer into that space; a buffer placed over another shares its bytes.
     """
+    return _alloc(space, count, dtype, at, name)
+
+
+@convenience
+def alloc_ub(core: Core, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None) -> Pointer:
+    """`alloc` in the vector core's unified buffer."""
+    return _alloc("ub", count, dtype, at, name)
+
+
+def _alloc(space: str, count: int, dtype: DTypeLike, at: int | None, name: str | None) -> Pointer:
     core = issuing_core()
     space, own = str(space).lower(), SPACES[core.placement.kind]
     if space not in own:
@@ -67,12 +72,6 @@ def alloc(
     if at is not None:
         at = field("at", int(at) if isinstance(at, Pointer) else at, _ANY)
     return allocate(core, space, field("count", count, _ANY), as_dtype(dtype), at, name)
-
-
-@convenience
-def alloc_ub(core: Core, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None) -> Pointer:
-    """`alloc` in the vector core's unified buffer."""
-    return alloc("ub", count, dtype, at=at, name=name)
 
 
 def allocate(core: Core, space: str, count: int, dtype: np.dtype, at: int | None, name: str | None) -> Pointer:
@@ -167,4 +166,4 @@ def _window(mem_type: int | str) -> int:
     names = [each.name.lower() for each in Window]
     if mem_type in names:
         return names.index(str(mem_type))
-    return index(field("mem_type", mem_type, Window.DEBUG))  # type: ignore[arg-type]
+    return field("mem_type", mem_type, Window.DEBUG)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from ..machine.gm_port import GmWrite
 from ..machine.modes import ATOMIC_OP, ATOMIC_TYPE, Modes
 from ..machine.operand_errors import field, not_a_pointer
 from ..machine.pointer import Pointer
-from ..machine.scalar import codec, one_element
+from ..machine.scalar import one_element
 from ..memory.scatter import Update
 from ..memory.stores import ATOMIC_TYPES, AtomicOp
 from .definition import S, instruction, query, variant
@@ -73,7 +73,7 @@ def st_atomic(core: Core, value: float, dst: Pointer) -> None:
         raise Fault("st-atomic-unset")
     dtype = ATOMIC_TYPES[atomic_type]
     word = core.port.footprint("dst", dst, dtype.itemsize, alignment=dtype.itemsize)
-    data = np.frombuffer(codec(dtype).encode(value), np.uint8)
+    data = one_element(value, dtype).view(np.uint8)
     step = core.order.write_back(core.order.scalar_clock(), core.locate())
     core.port.store(GmWrite(dst._buffer, word, atomic_type, ATOMIC_SUM), step, data)
 

@@ -17,7 +17,7 @@ from ..chips import Chip
 from ..errors import Fault
 from ..machine.core import Core, current_actor, issuing_core
 from ..machine.op import IndirectOp, Op
-from ..machine.pipeline import Issuing
+from ..machine.pipeline import NO_INSTRUCTION, Issuing
 from ..pipes import Timeline
 
 P = ParamSpec("P")
@@ -90,7 +90,10 @@ def _define(body: Callable[..., Any], text: str | None, definition: Definition, 
         if not is_on_all_chips:
             require_chip(core.device.chip, definition.chips)
         result = body(core, *operands, **named)
-        return core.issue(result) if issues and result is not None else result
+        if issues and result is not None:
+            core.issue(result)
+        core.issuing = NO_INSTRUCTION
+        return None if issues else result
 
     call.__doc__ = text
     vars(call).update(definition=definition, __wrapped__=partial(body, None))  # which gives `call` its signature

@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from ..machine.core import Core, issuing_core
 from ..machine.crosscore import Signals
 from ..machine.events import Events
-from .definition import (
-    convenience,
-)
+from .definition import convenience
 
 
 @convenience

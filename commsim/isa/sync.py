@@ -16,11 +16,7 @@ from ..machine.pointer import Pointer
 from ..machine.queues import WaitCondition
 from ..memory.buffer import GM
 from ..pipes import Pipe, Timeline
-from .definition import (
-    convenience,
-    instruction,
-    require_chip,
-)
+from .definition import convenience, instruction, require_chip
 
 EXPORTS = ["Pipe"]
 CONSTANTS = {
@@ -215,12 +211,8 @@ def _timeline(core: Core, pipe: int) -> int:
     timelines = _TIMELINES[core.placement.kind]
     if pipe not in timelines:
         given = f"PIPE_{pipe.name}" if isinstance(pipe, Pipe) else repr(pipe)
-        raise Fault(
-            "no-such-pipe",
-            given=given,
-            kind=core.placement.kind,
-            choices=", ".join(f"PIPE_{each.name}" for each in _PIPES[core.placement.kind]),
-        )
+        choices = ", ".join(f"PIPE_{each.name}" for each in _PIPES[core.placement.kind])
+        raise Fault("no-such-pipe", given=given, kind=core.placement.kind, choices=choices)
     return timelines[pipe]
 
 

@@ -31,6 +31,10 @@ class Issuing(NamedTuple):
     pipe: int = Timeline.S
 
 
+NO_INSTRUCTION = Issuing("")
+"""Between instructions. A fault there is the scalar unit's, whatever pipe the last instruction ran on."""
+
+
 class CorePlacement(NamedTuple):
     """A core's place in its launch."""
 
@@ -67,7 +71,7 @@ class Pipeline:
         self.recorder = device.recorder
         self.locate: Callable[[], int] = device.recorder.stacks.current
         """Gives the site of the instruction that is being issued."""
-        self.issuing = Issuing("")
+        self.issuing = NO_INSTRUCTION
         self.order = Ordering(device.timeline_counts[self.number], device.chip.orders_vector_pipe)
         self.queues = Queues()
         self.units: dict[type, Any] = {Modes: device.modes[self.number].start_launch()}

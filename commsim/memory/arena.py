@@ -19,7 +19,7 @@ STAGING_BYTES = 64 << 20
 FIRST_ADDRESS = 1 << 32
 """Lower addresses are core-local ones."""
 _ALL_PRIVATE_BYTES = 16 << 40  # C++ kernels use these addresses in their own process, which has 47 bits
-_WINDOW_GAP = 1 << 32  # unused addresses after each window, so that an overrun does not land in the next one
+_WINDOW_GAP = 1 << 32  # unused addresses after each window, so that an overrun does not reach the next one
 _BYTE = np.dtype(np.uint8)
 _BULK = 8192  # from here on a system call costs less than the page faults of a first touch
 

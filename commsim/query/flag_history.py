@@ -41,6 +41,5 @@ def flag_changes(index: Index) -> Iterator[Change]:
                 word = address + step * dtype.itemsize
                 if held.get(word, 0) != value:
                     held[word], low = value, offset + word - start
-                    yield Change(
-                        record, owner, label(name, log.buffer(record).itemsize, low, low + dtype.itemsize), value
-                    )
+                    place = label(name, log.buffer(record).itemsize, low, low + dtype.itemsize)
+                    yield Change(record, owner, place, value)

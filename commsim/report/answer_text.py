@@ -86,9 +86,8 @@ def ordering_lines(ordering: Ordering, paint: Paint) -> Iterator[str]:
 def debug_lines(writes: Sequence[Record], paint: Paint) -> Iterator[str]:
     for each in writes:
         low, high = each.bytes or (0, 0)
-        yield paint(Tone.LABEL, f"rank {each.owner}, bytes {low}:{high}") + _one_line(
-            f"  #{each.number} by {each.actor} at {each.where}"
-        )
+        origin = _one_line(f"#{each.number} by {each.actor} at {each.where}")
+        yield paint(Tone.LABEL, f"rank {each.owner}, bytes {low}:{high}") + f"  {origin}"
         yield from number_lines(each.value or ())
 
 
@@ -107,10 +106,10 @@ def comparison_lines(found: Comparison, paint: Paint) -> Iterator[str]:
     yield from (row("changed", change) for change in (*map(_short, found.changed), *found.other_changes))
     if found.identical:
         return
-    yield from (row("went", finding_line(each), Tone.GOOD) for each in found.went)
-    yield from (row("came", finding_line(each), Tone.BAD) for each in found.came)
+    yield from (row("gone", finding_line(each), Tone.GOOD) for each in found.went)
+    yield from (row("new", finding_line(each), Tone.BAD) for each in found.came)
     if found.same_findings is not None:
-        counts = f"{len(found.went)} went, {len(found.came)} came, {found.stayed} stayed"
+        counts = f"{len(found.went)} gone, {len(found.came)} new, {found.stayed} still there"
         otherwise = counts if found.went or found.came else f"{counts}, with other counts or ranks"
         yield row("findings", "the same" if found.same_findings else otherwise)
     if found.same_outputs is not None:

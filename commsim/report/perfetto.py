@@ -35,14 +35,14 @@ def write_trace(files: RunFiles, file: BinaryIO) -> None:
     index = Index(files, with_threads=False)
     head = {"displayTimeUnit": "ms", "otherData": {"time": TIME, "job": files.manifest.recipe.target}}
     file.write(msgspec.json.encode(head)[:-1] + b',"traceEvents":[')
-    events, separator = _Timeline(index).events(), b"\n"
+    events, separator = _Trace(index).events(), b"\n"
     while batch := list(islice(events, _BATCH)):
         file.write(separator + msgspec.json.encode(batch)[1:-1])
         separator = b",\n"
     file.write(b"\n]}\n")
 
 
-class _Timeline:
+class _Trace:
     def __init__(self, index: Index) -> None:
         self._index = index
         self._log = log = index.log
@@ -139,11 +139,8 @@ class _Timeline:
                 seen.add((owner, word))
                 yield {**counter, "ts": 0, "args": {"value": 0}}
             if math.isfinite(value):
-                yield {
-                    **counter,
-                    "ts": int(self._delivery_time[self._log.delivery_number[record]]),
-                    "args": {"value": value},
-                }
+                time = int(self._delivery_time[self._log.delivery_number[record]])
+                yield {**counter, "ts": time, "args": {"value": value}}
 
     def _findings(self) -> Iterator[Event]:
         for finding in self._index.files.findings:

@@ -1,4 +1,4 @@
-"""A job's report as text: the findings, then the figures, and the verdict last, where the eye lands."""
+"""A job's report as text: the findings, then the figures, and the verdict last, where the reader looks first."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -72,11 +73,8 @@ class FunctionLoader:
         sys.path[:] = [str(self.file.parents[depth]), *sys.path, *self.path]
         sys.argv = [str(self.file)]
         api._perform = _stop  # this hub starts no other, and must not save over the run that it replays
-        with users_code(f"cannot load {self.file}"):
-            try:
-                exec(compile(self.file.read_bytes(), self.file, "exec"), vars(module))
-            except _WouldRun:
-                return module
+        with users_code(f"cannot load {self.file}"), suppress(_WouldRun):
+            exec(compile(self.file.read_bytes(), self.file, "exec"), vars(module))
         return module
 
 

@@ -33,7 +33,7 @@ def summarize_outputs(outputs: list[bytes]) -> dict[str, Any]:
 
 def _line(output: bytes) -> str:
     if len(output) <= _MOST_BYTES:
-        with suppress(Exception):  # unpickling runs the job's code, and a summarize_outputs is not worth failing for
+        with suppress(Exception):  # unpickling runs the job's code, and a summary is not worth failing for
             text = _Brief().repr(pickle.loads(output))
             return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
     return f"<{size_text(len(output))} of data>"

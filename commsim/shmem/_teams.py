@@ -178,13 +178,8 @@ def _meet_peers(state: _State, members: range) -> None:
         words.wait(line, Cmp.EQ, state.meetings[peer])
         start, stride, size = (words.poll(line + word) for word in (1, 2, 3))
         if (start, stride, size) != team:
-            raise Fault(
-                "barriers-differ",
-                pe=me,
-                members=list(members),
-                peer=peer,
-                others=list(range(start, start + size * stride, stride)),
-            )
+            others = list(range(start, start + size * stride, stride))
+            raise Fault("barriers-differ", pe=me, members=list(members), peer=peer, others=others)
 
 
 def _line(state: _State, peer: int, writer: int, reader: int) -> Pointer:

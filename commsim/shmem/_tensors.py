@@ -195,15 +195,7 @@ def _smaller(one: Pair, other: Pair) -> Pair:
 def _inside(what: str, whole: Pair, shape: Sequence[int], offsets: Sequence[int]) -> tuple[Pair, Pair]:
     size, origin = checks.pair("shape", shape, 0), checks.pair("offsets", offsets, 0)
     if origin[0] + size[0] > whole[0] or origin[1] + size[1] > whole[1]:
-        raise Fault(
-            "rectangle-too-large",
-            size=size[0],
-            size2=size[1],
-            origin=origin,
-            what=what,
-            whole=whole[0],
-            whole2=whole[1],
-        )
+        raise Fault("rectangle-too-large", size=size, origin=origin, what=what, whole=whole)
     return size, origin
 
 

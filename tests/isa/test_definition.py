@@ -116,7 +116,8 @@ def test_every_fault_gives_the_facts_that_its_words_need():
         base, _, variant = code.partition(".")
         entry = entries()[base] | (entries()[base][variant] if variant else {})
         texts = [entry["kind"], entry["message"], entry.get("fix", "")]
-        needed = {field for text in texts for _, field, _, _ in string.Formatter().parse(text) if field}
+        fields = [field for text in texts for _, field, _, _ in string.Formatter().parse(text) if field]
+        needed = {re.split(r"[.\[]", field)[0] for field in fields}
         if missing := needed - facts - {"instruction", "operand"}:
             lacking[code] = missing
     assert lacking == {}

@@ -197,3 +197,21 @@ def test_a_run_goes_on_after_a_zero_stride_an_overlap_and_an_overrun():
 def test_a_faulty_call_is_counted_every_time():
     [findings] = findings_by_case([lambda ub, gm: [(cce.vadds(ub, ub + 8, 1, 1, *UNARY), drain()) for _ in range(3)]])
     assert [finding.count for finding in findings] == [3]
+
+
+def test_a_fault_names_its_own_call_and_pipe_and_not_those_of_the_instruction_before():
+    def copied(ub, gm):
+        cce.set_st_atomic_cfg(cce.ATOMIC_F32, cce.ATOMIC_SUM)
+        cce.copy_gm_to_ubuf(ub, gm, 0, 1, 1, 0, 0)
+        return ub
+
+    cases = [
+        ("S", "a pointer is indexed with 1.5", lambda ub, gm: copied(ub, gm)[1.5]),
+        ("S", "'text' is no numeric type", lambda ub, gm: copied(ub, gm).view("text")),
+        ("S", "`count` of alloc_ub is -1", lambda ub, gm: cce.alloc_ub(-1, copied(ub, gm).dtype)),
+        ("S", "st_atomic cannot turn 'x'", lambda ub, gm: then(copied(ub, gm), cce.st_atomic("x", gm))),
+        ("V", "`src1` of vmrgsort4 must be a", lambda ub, gm: cce.vmrgsort4(ub, ub, 0, ub, ub, 0x10001, 0x301)),
+    ]
+    results = findings_by_case([body for *_, body in cases])
+    for (pipe, text, _), [finding] in zip(cases, results, strict=True):
+        assert (finding.sites[0].pipe, finding.message[: len(text)]) == (pipe, text)

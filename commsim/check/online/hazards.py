@@ -91,17 +91,15 @@ class Hazards(Monitor):
         timeline, seq, clock, site = step
         if not covers(clock, self._touched):
             self._compare(operand, step, True)
-        self._touched, self._written = (
-            with_entry(self._touched, timeline, seq),
-            with_entry(self._written, timeline, seq),
-        )
+        self._touched = with_entry(self._touched, timeline, seq)
+        self._written = with_entry(self._written, timeline, seq)
         writes, published = _of(operand).writes, self._core.order.published
         if seq > published + 1 and (on_timeline := writes.get(timeline)):
             key = next(reversed(on_timeline))
             last_seq, start, end, last, last_step = on_timeline[key]
             if end == operand.start and site == last_step[3] and last_seq > published and last.buffer is operand.buffer:
                 del on_timeline[key]
-                operand = type(operand)(operand.buffer, start, dense(1, operand.end - start))
+                operand = Operand(operand.buffer, start, dense(1, operand.end - start))
         _record(writes, operand, step)
 
     def timelines_at(self, operand: Operand, clock: int, is_write: bool) -> set[int]:

@@ -33,15 +33,8 @@ class RegisterHazards(Monitor):
                 near[access.site, operand.start, operand.end] = (access, operand)
 
     def _describe(self, *pair: tuple[Access, Operand]) -> Finding:
-        first, second = (
-            LocalAccess(
-                self._core.site(access.site, Timeline.V),
-                Timeline.V,
-                access.is_write,
-                operand.buffer.name,
-                operand.label,
-                "ub",
-            )
-            for access, operand in pair
-        )
-        return register_race(first, second)
+        def local(access: Access, operand: Operand) -> LocalAccess:
+            site = self._core.site(access.site, Timeline.V)
+            return LocalAccess(site, Timeline.V, access.is_write, operand.buffer.name, operand.label, "ub")
+
+        return register_race(local(*pair[0]), local(*pair[1]))

@@ -61,10 +61,8 @@ class Addresses:
         number = self._number(address)
         if not 0 <= number < len(self._allocations):
             found = self._core.device.space.find(address)
-            if found.id < 0 and scratch.is_mapped(
-                address
-            ):  # such an address differs from run to run, so it is not shown
-                raise Fault("host-address")
+            if found.id < 0 and scratch.is_mapped(address):
+                raise Fault("host-address")  # such an address differs from run to run, so it is not shown
             return Pointer(found, address, dtype)
         offset, buffer = address - self.local_base - (number << _OFFSET_BITS), self._allocations[number]
         if number == _BARE:
@@ -102,7 +100,7 @@ class Addresses:
         key = (space, start, size, self._name(space))
         if key not in self._numbers:
             if len(self._allocations) == _MOST_ALLOCATIONS:
-                raise Fault("too-many-local-buffers", most_allocations=_MOST_ALLOCATIONS - 2)
+                raise Fault("too-many-local-buffers", most=_MOST_ALLOCATIONS - 2)
             self._numbers[key] = len(self._allocations)
             self._allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start

@@ -86,9 +86,8 @@ def _stored(folder: Path, kind: type[P]) -> P | None:
     with suppress(OSError, ValueError):
         product = msgspec.convert(json.loads((folder / "build.json").read_bytes()), kind, str_keys=True)
         path = Path(product.path)
-        if digests(product.sources) == product.sources and path == _named_by_content(
-            folder, path.read_bytes(), path.suffix
-        ):
+        is_intact = path == _named_by_content(folder, path.read_bytes(), path.suffix)
+        if is_intact and digests(product.sources) == product.sources:
             return product
     return None
 

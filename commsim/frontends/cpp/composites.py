@@ -1,7 +1,11 @@
 """Steps of Ascend C's calls that no single instruction makes. Each is one `Op` on the vector pipe."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
+from ...diagnostics import origins
 from ...isa.definition import V
 from ...isa.vector.element_types import store
 from ...isa.vector.lanes import REPEAT_BYTES
@@ -11,12 +15,19 @@ from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.op import Op
 from ...machine.operand import Operand
-from ...machine.pipeline import Issuing
+from ...machine.pipeline import NO_INSTRUCTION, Issuing
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense
 
 _CALLS = (("ReduceSum", SUM), ("ReduceMax", MAX), ("ReduceMin", MIN))
 """In the order of `AscendC::ReduceType`."""
+
+
+@contextmanager
+def _issuing(core: Core, name: str) -> Iterator[None]:
+    core.issuing = Issuing(name, V)
+    yield
+    core.issuing = NO_INSTRUCTION
 
 
 def reduce_all(
@@ -25,15 +36,15 @@ def reduce_all(
 ) -> None:  # fmt: skip
     """One result for the enabled lanes of any number of repeats. It overwrites `work_count` elements of `work`."""
     name, fold = _CALLS[kind]
-    core.issuing = Issuing(name, V)
-    groups = Groups(core, Reduction(fold, REPEAT_BYTES), src, repeat, 1, src_rep, has_any_repeats=True)
-    if not groups.lanes.count:
-        return
-    size = groups.dtype.itemsize
-    groups.source = core.operand("src", src, groups.read.pattern)
-    writes = [core.operand("sharedTmpBuffer", work, dense(size, work_count))] if work_count else []
-    writes.append(core.operand("dst", dst, dense(size, 1 + with_index), alignment=size))
-    core.issue(Op(V, (groups.source,), tuple(writes), _reduce_all, (groups, with_index, *reversed(writes))))
+    with _issuing(core, name):
+        groups = Groups(core, Reduction(fold, REPEAT_BYTES), src, repeat, 1, src_rep, has_any_repeats=True)
+        if not groups.lanes.count:
+            return
+        size = groups.dtype.itemsize
+        groups.source = core.operand("src", src, groups.read.pattern)
+        writes = [core.operand("sharedTmpBuffer", work, dense(size, work_count))] if work_count else []
+        writes.append(core.operand("dst", dst, dense(size, 1 + with_index), alignment=size))
+        core.issue(Op(V, (groups.source,), tuple(writes), _reduce_all, (groups, with_index, *reversed(writes))))
 
 
 def _reduce_all(
@@ -53,10 +64,11 @@ def _reduce_all(
     store(target, result, None if tags is None else np.full(len(result), tags.max()))
 
 
-def spoil(core: Core, start: Pointer, size: int, what: str) -> None:
-    """A call has used these bytes for itself, so whatever the kernel kept there is gone."""
-    target = core.operand("scratch", start, dense(1, size))
-    core.issue(Op(V, (), (target,), _spoil, (target, what)))
+def use_select_scratch(core: Core, start: Pointer, size: int) -> None:
+    """`Select` has used these bytes for itself, so whatever the kernel kept there is gone."""
+    with _issuing(core, "Select"):
+        target = core.operand("scratch", start, dense(1, size))
+        core.issue(Op(V, (), (target,), _spoil, (target, origins.SELECT_SCRATCH)))
 
 
 def _spoil(core: Core, step: Step, target: Operand, what: str) -> None:

@@ -37,7 +37,7 @@ def _type_name(kind: Type, declarations: list[str]) -> str:
     if kind.kind is Kind.ARRAY:
         declarations.append(f"using {name} = {members[0]}[{kind.size}];")
         return name
-    # Each member is aligned just enough to land on its offset, as it does in a packed or an over-aligned struct.
+    # Each member is aligned just enough to start at its offset, as it does in a packed or an over-aligned struct.
     body, end = "", 0
     for place, (field, member) in enumerate(zip(kind.fields, members, strict=True)):
         body += f"{member} m{place} __attribute__((packed, aligned({_alignment(end, field.offset)}))); "

@@ -18,21 +18,21 @@ class HcclCalls:
         _server(group).submit(issuing_core(), handle, partial(batch_write, items, count))
 
     def hccl_collective(
-        self, group: int, handle: int, turn: int, task: str, send: Pointer, send_stride: int, receive: Pointer,
+        self, group: int, handle: int, repeat: int, task: str, send: Pointer, send_stride: int, receive: Pointer,
         receive_stride: int, count: int, data_type: int, operation: int,
     ) -> None:  # fmt: skip
         """Member m's part starts m strides in. A negative `operation` is no reduction."""
         server, size = _server(group), item_size(data_type)
         members = range(len(server.group.members))
         sent, received = (
-            [Part(start.view(np.uint8) + (m * stride + turn * count) * size, count * size) for m in members]
+            [Part(start.view(np.uint8) + (m * stride + repeat * count) * size, count * size) for m in members]
             for start, stride in ((send, send_stride), (receive, receive_stride))
         )
         reduce = None if operation < 0 else reduction(data_type, operation)
         server.submit(issuing_core(), handle, partial(exchange, server, task, sent, received, reduce))
 
     def hccl_all_to_all_v(
-        self, group: int, handle: int, turn: int, send: Pointer, send_counts: int, send_offsets: int, send_type: int,
+        self, group: int, handle: int, repeat: int, send: Pointer, send_counts: int, send_offsets: int, send_type: int,
         receive: Pointer, receive_counts: int, receive_offsets: int, receive_type: int,
     ) -> None:  # fmt: skip
         """The counts and the offsets are addresses of arrays on the kernel's stack."""
@@ -42,7 +42,7 @@ class HcclCalls:
         def parts(start: Pointer, counts: int, offsets: int, size: int) -> list[Part]:
             pairs = zip(table.from_address(counts), table.from_address(offsets), strict=True)
             return [
-                Part(start.view(np.uint8) + (offset + turn * count) * size, count * size) for count, offset in pairs
+                Part(start.view(np.uint8) + (offset + repeat * count) * size, count * size) for count, offset in pairs
             ]
 
         sent = parts(send, send_counts, send_offsets, item_size(send_type))

@@ -10,7 +10,6 @@ from ...errors import Fault
 from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.modes import Mask, Modes
-from ...machine.pipeline import Issuing
 from ...machine.pointer import Pointer
 from ...memory.arena import align
 from ...memory.footprint import Bursts
@@ -70,8 +69,8 @@ class Services(Registers, HcclCalls):
     ) -> None:  # fmt: skip
         composites.reduce_all(issuing_core(), kind, dst, src, repeat, src_rep, with_index, work, work_count)
 
-    def spoil(self, start: Pointer, size: int, what: str) -> None:
-        composites.spoil(self._core, start, size, what)
+    def use_select_scratch(self, start: Pointer, size: int) -> None:
+        composites.use_select_scratch(self._core, start, size)
 
     def fill_cmpmask(self, word: int) -> None:
         composites.fill_cmpmask(self._core, word)
@@ -103,16 +102,15 @@ class Services(Registers, HcclCalls):
         print(f"DumpTensor {label}, by {where}: {buffer.label(low, low + size)} = {values}", flush=True)
 
     def refuse_hccl_call(self, name: str) -> None:
-        self._core.issuing = Issuing("")
         raise Fault("hccl-call-not-modelled", name=name)
 
     def fault(self, fault: str, first: int = 0, second: int = 0) -> None:
         """`fault` is a code, followed by the names of its facts."""
-        raise self._fault(fault, first, second)
+        raise _fault(fault, first, second)
 
     def report(self, fault: str, first: int = 0, second: int = 0) -> None:
         """A `fault` after which the kernel goes on."""
-        self._core.report(self._fault(fault, first, second))
+        self._core.report(_fault(fault, first, second))
 
     def report_unsized(self, frame: int) -> None:
         """`frame` is that of the tensor's `SetGlobalBuffer`."""
@@ -121,11 +119,6 @@ class Services(Registers, HcclCalls):
         describe = partial(fault_finding, Fault("unsized-tensor"), "", core.device.rank, sites)
         core.recorder.report(("unsized", site, origin), describe)
 
-    def _fault(self, fault: str, *numbers: int) -> Fault:
-        self._core.issuing = Issuing("")
-        code, *names = fault.split()
-        return Fault(code, **dict(zip(names, numbers, strict=False)))
-
     def steps(self) -> None:
         self._core.instructions += STEPS_PER_REPORT // STEPS_PER_INSTRUCTION
         issuing_core()
@@ -133,5 +126,9 @@ class Services(Registers, HcclCalls):
     def trap(self, cause: Trap, detail: int) -> None:
         if cause is Trap.EMPTY_LOOP:
             spin_of(self._core).stop(is_endless=True)
-        self._core.issuing = Issuing("")
         raise Fault(f"trap.{cause.name.lower().replace('_', '-')}", detail=detail, depth=MOST_DEPTH)
+
+
+def _fault(fault: str, *numbers: int) -> Fault:
+    code, *names = fault.split()
+    return Fault(code, **dict(zip(names, numbers, strict=False)))

@@ -22,13 +22,13 @@ from ...machine.simt.operations import Kind, Names, Operation
 from ...machine.simt.thread_context import RUNNING, Context, dim3, whole_warps
 from ...memory.pattern import Array
 from ...waits.simt.warp_waits import Waits
-from .accesses import Accesses
 from .foreign_calls import call_directly
 from .operators import HELPERS
 from .routines import routine_of
+from .thread_memory import ThreadMemory
 
 _MOST_DEPTH = 64
-_TURN_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
+_ITERATION_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
 _BARRIER = object()
 _RESHAPING = frozenset(("append", "extend", "insert", "pop", "remove", "clear", "reverse", "sort"))
 _NEEDS_ONE_VALUE = {"The truth value of an array": "tested", "only integer scalar arrays": "counted"}
@@ -87,7 +87,7 @@ class Block:
     def __init__(self, core: Core, shape: dim3, function: FunctionType, arguments: dict[str, Any], site: int) -> None:
         self.context = context = Context(core, shape, self._site)
         self._waits = Waits(context, self._run_masked_threads)
-        self.memory = Accesses(context, self._waits)
+        self.memory = ThreadMemory(context, self._waits)
         self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
         self._helpers |= {".call": self._call, ".test": self.memory.leeway.test, ".raise": _raise}
         self._groups: dict[tuple[int, ...], _Group] = {}  # by place; the running threads are in none
@@ -157,7 +157,7 @@ class Block:
                 return self._leave(frame, value, is_looked_at)
             elif operation.kind is Kind.JUMP:
                 if operation.to <= at:
-                    context.count(_TURN_COST, are_together=not self._groups)
+                    context.count(_ITERATION_COST, are_together=not self._groups)
                     self._waits.turned(operation, self.memory.journal.barriers)
                 return self._wait_at(frame, operation.to, mask)
             else:
@@ -242,7 +242,7 @@ class Block:
         assert routine is not None
         path = () if caller is None else (*caller.path, at, len(caller.callees))
         if len(path) > 2 * _MOST_DEPTH:
-            raise Fault("threads-recursion", most_depth=_MOST_DEPTH, co_name=code.co_name)
+            raise Fault("threads-recursion", most=_MOST_DEPTH, function=code.co_name)
         variables = {**function.__globals__, **self._helpers}
         for name in (*code.co_varnames, *code.co_cellvars):
             variables.pop(name, None)
@@ -272,9 +272,8 @@ class Block:
     def _require_all(self, missing: Array) -> None:
         if threads := np.flatnonzero(missing).tolist():
             more = f" and {len(threads) - WARP_SIZE} more" if len(ranges(threads)) > 100 else ""
-            fault = Fault(
-                "syncthreads-skipped", ranges=ranges(threads[:WARP_SIZE] if more else threads, "thread"), more=more
-            )
+            listed = ranges(threads[:WARP_SIZE] if more else threads, "thread")
+            fault = Fault("syncthreads-skipped", threads=listed, more=more)
             fault.site = self._barrier_site
             raise fault
 
@@ -296,6 +295,4 @@ def _raise(error: Any) -> NoReturn:
     if isinstance(error, InputError):
         raise error
     first = np.argmax(running_block("raise").context.mask)
-    raise Fault(
-        "thread-raised", f=f"thread {first} raised {type(error).__name__}: {error}".removesuffix(": ")
-    ) from None
+    raise Fault("thread-raised", thread=first, error=f"{type(error).__name__}: {error}".removesuffix(": ")) from None

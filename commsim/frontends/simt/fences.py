@@ -51,7 +51,7 @@ def _update(update: Update, types: tuple[str, ...], address: Any, value: Any, ex
     name = f"asc_atomic_{update}"
     memory, pointer = running_block(name).memory, as_pointers(name, address)
     if pointer.dtype.name not in types:
-        raise Fault("atomic-type", instruction=name, dtype=pointer.dtype.name, choices=", ".join(types))
+        raise Fault("type-not-taken", instruction=name, dtype=pointer.dtype.name, allowed=", ".join(types))
     return memory.atomic(name, update, pointer, value, expected)
 
 

@@ -318,6 +318,5 @@ class Lowering(ast.NodeTransformer):
         return operation
 
     def _unsupported(self, node: ast.stmt | ast.expr) -> Fault:
-        return Fault(
-            "cannot-lower", co_name=self._code.co_name, lineno=node.lineno, ast=ast.unparse(node).splitlines()[0]
-        )
+        statement = ast.unparse(node).splitlines()[0]
+        return Fault("cannot-lower", function=self._code.co_name, line=node.lineno, statement=statement)

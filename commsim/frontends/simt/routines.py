@@ -68,9 +68,8 @@ def _definitions(file: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.
     found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
     for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
         if isinstance(node, ast.FunctionDef):
-            found.setdefault(
-                (node.name, min([node.lineno, *(each.lineno for each in node.decorator_list)])), []
-            ).append(node)
+            first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+            found.setdefault((node.name, first_line), []).append(node)
         elif isinstance(node, ast.Lambda):
             found.setdefault(("<lambda>", node.lineno), []).append(node)
     return found

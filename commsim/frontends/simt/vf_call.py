@@ -12,6 +12,7 @@ from ...isa.registers.vector_function import on_950_vector_core
 from ...log.thread_steps import MOST_THREADS
 from ...machine.core import Core
 from ...machine.operand_errors import field
+from ...machine.pipeline import NO_INSTRUCTION
 from ...machine.simt.thread_context import Context, dim3
 from ...pipes import Timeline
 from ...waits.spin import spin_of
@@ -50,6 +51,7 @@ def asc_vf_call(function: Callable[..., object], block: dim3 | int, /, *args: An
     _check_cache(core)
     site, issued = core.locate(), core.order.at_issue
     core.queues.submit(Timeline.V, _run, core, (shape, function, arguments), issued, site)
+    core.issuing = NO_INSTRUCTION
 
 
 def _by_value(name: str, value: Any) -> Any:
@@ -64,27 +66,14 @@ def _checked_shape(function: FunctionType, block: dim3 | int) -> dim3:
     if not 1 <= len(sizes) <= 3:
         raise Fault("block-dimensions", count=len(sizes))
     shape = dim3(*(field(f"dim3.{a}", n, 1 << 31, -(1 << 31)) for a, n in zip("xyz", sizes, strict=False)))
-    bound = field(
-        "launch_bound",
-        getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND),
-        MOST_THREADS,
-        1,
-        instruction=function.__name__,
-    )
+    declared = getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND)
+    bound = field("launch_bound", declared, MOST_THREADS, 1, instruction=function.__name__)
     for axis, size in zip("xyz", shape, strict=True):
         if size < 1:
             raise Fault("empty-block", axis=axis, size=size)
     if prod(shape) > bound:
-        raise Fault(
-            "above-launch-bound",
-            shape=prod(shape),
-            x=shape.x,
-            y=shape.y,
-            z=shape.z,
-            function=function.__name__,
-            bound=bound,
-            most_threads=MOST_THREADS,
-        )
+        name = function.__name__
+        raise Fault("above-launch-bound", threads=prod(shape), block=shape, name=name, bound=bound, most=MOST_THREADS)
     return shape
 
 

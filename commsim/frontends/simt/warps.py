@@ -20,8 +20,8 @@ def _shuffle(name: str, value: Any, width: int, source: Callable[[Array, Array],
     """`source` maps each lane, and the first lane of its group, to the lane that it reads."""
     context = running_block(name).context
     if not isinstance(width, int | np.integer) or width not in _WIDTHS:
-        shown = "not the same in all threads" if isinstance(width, np.ndarray) else width
-        raise Fault("shuffle-width", instruction=name, shown=shown, choices=", ".join(map(str, _WIDTHS)))
+        code = "shuffle-width.varies" if isinstance(width, np.ndarray) else "shuffle-width"
+        raise Fault(code, instruction=name, width=width, choices=", ".join(map(str, _WIDTHS)))
     own = np.arange(context.size)
     read = source(own, own & -int(width))
     result = np.broadcast_to(thread_values.typed(value), context.size)[read]

@@ -10,16 +10,13 @@ from ...machine.core import Core
 from ...machine.local_memory import ALIGNMENTS, BLOCK
 from ...machine.op import Op
 from ...machine.operand import Operand
-from ...machine.operand_errors import field, not_a_pointer
+from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense, strided
 from ...memory.poison import merged
 from ..addressing import pointer_at
-from ..definition import (
-    FIX,
-    instruction,
-)
-from ..vector.element_types import saturated
+from ..definition import FIX, instruction
+from ..vector.element_types import saturated, type_of
 from ..vector.state import State
 from .quantize import Mode, find_mode, scaled
 from .region import ONCE, Axis, Region
@@ -102,10 +99,8 @@ def copy_matrix_cc_to_gm(
     elements a row, and `set_nd_para` says how many matrices there are. Without it the groups stay, `dst_stride`
     blocks apart; they are 8 columns wide with `channel_split`, and 32 for an 8-bit result.
     """
-    for name, each in (("dst", dst), ("src", src)):
-        if type(each) is not Pointer:
-            raise not_a_pointer(name, each)
-    mode, relu = find_mode(quant_pre, src.dtype, dst.dtype), field("relu_pre", relu_pre, 1)
+    mode = find_mode(quant_pre, target=type_of("dst", dst), source=type_of("src", src))
+    relu = field("relu_pre", relu_pre, 1)
     n, m = field("n_size", n_size, 4095), field("m_size", m_size, 8192 if nz2nd else 65535)
     if channel_split and (nz2nd or dst.dtype != np.float32):
         raise Fault("channel-split")

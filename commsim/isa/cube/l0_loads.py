@@ -10,16 +10,12 @@ from ...machine.core import Core
 from ...machine.local_memory import ALIGNMENTS
 from ...machine.op import Op
 from ...machine.operand import Operand
-from ...machine.operand_errors import field, not_a_pointer
+from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, strided
-from ..definition import (
-    MTE1,
-    MTE2,
-    Issued,
-    variant,
-)
+from ..definition import MTE1, MTE2, Issued, variant
 from ..dma import BYTE, local_copy
+from ..vector.element_types import type_of
 from .l1_copies import load_rows
 from .region import Axis, Region
 
@@ -49,9 +45,7 @@ def _repeats(start_index: int, repeat: int, src_stride: int, dst_gap: int, unit:
 
 
 def _element_size(src: Pointer) -> int:
-    if type(src) is not Pointer:
-        raise not_a_pointer("src", src)
-    if src.dtype.itemsize not in _FRACTALS_IN_SQUARE:
+    if type_of("src", src).itemsize not in _FRACTALS_IN_SQUARE:
         raise Fault("cube-element-size", dtype=src.dtype.name)
     return src.dtype.itemsize
 
@@ -71,10 +65,10 @@ def _transpose(core: Core, space: str, dst: Pointer, src: Pointer, repeats: _Rep
     target = core.operand("dst", dst, written, space, FRACTAL)
     read = strided(size, (number, src_pitch), (fractals * count, size))
     source = core.operand("src", src.view(BYTE) + start, read, "l1")
-    return Op(MTE1, (source,), (target,), _turn, (target, source, element))
+    return Op(MTE1, (source,), (target,), _transpose_squares, (target, source, element))
 
 
-def _turn(core: Core, step: Step, target: Operand, source: Operand, element: np.dtype) -> None:
+def _transpose_squares(core: Core, step: Step, target: Operand, source: Operand, element: np.dtype) -> None:
     tags, size = core.uninit.of(source), element.itemsize
     target.put(_transposed(source.get(element), size), None if tags is None else _transposed(tags, size))
 
@@ -85,11 +79,11 @@ def _transposed(squares: Array, size: int) -> Array:
     The two fractals of a 32-bit square lie side by side, before and after; those of an 8-bit square are stacked.
     """
     if size == 4:
-        turned = squares.reshape(-1, 2, 2, 8, 8).transpose(0, 2, 1, 4, 3)
+        transposed = squares.reshape(-1, 2, 2, 8, 8).transpose(0, 2, 1, 4, 3)
     else:
         side = 32 // size
-        turned = squares.reshape(-1, side, side).transpose(0, 2, 1)
-    return turned.reshape(len(squares), -1, FRACTAL // size)
+        transposed = squares.reshape(-1, side, side).transpose(0, 2, 1)
+    return transposed.reshape(len(squares), -1, FRACTAL // size)
 
 
 def _from_l1(
@@ -98,7 +92,7 @@ def _from_l1(
 ) -> Issued:  # fmt: skip
     """LoadData: fractal `start_index + i * src_stride` of L1 becomes fractal `i * (1 + dst_gap)`.
 
-    `transpose` turns each fractal, and is for 16-bit types only.
+    `transpose` transposes each fractal, and is for 16-bit types only.
     """
     repeats, size = _repeats(start_index, repeat, src_stride, dst_gap), _element_size(src)
     number, start, src_pitch, dst_pitch = repeats
@@ -118,7 +112,7 @@ def _from_l1_transposed(
     space: str, core: Core, dst: Pointer, src: Pointer,
     start_index: int, repeat: int, src_stride: int, dst_gap: int, addr_mode: int, dst_frac_gap: int,
 ) -> Issued:  # fmt: skip
-    """LoadDataWithTranspose. Repeat `i` turns square `start_index + i * src_stride` of L1.
+    """LoadDataWithTranspose. Repeat `i` transposes square `start_index + i * src_stride` of L1.
 
     A square is 16 by 16 elements, or 32 by 32 of 8 bits: one fractal for 16-bit types, and otherwise two.
     The first goes to fractal `i * (1 + dst_gap)`, and the second `1 + dst_frac_gap` further on.

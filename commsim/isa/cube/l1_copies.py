@@ -16,15 +16,7 @@ from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, Pattern, strided
 from ...memory.poison import merged
-from ..definition import (
-    FIX,
-    MTE1,
-    MTE2,
-    MTE3,
-    Issued,
-    instruction,
-    variant,
-)
+from ..definition import FIX, MTE1, MTE2, MTE3, Issued, instruction, variant
 from ..dma import BYTE, block_bursts
 from .region import Axis, Region
 

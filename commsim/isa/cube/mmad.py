@@ -12,17 +12,14 @@ from ...machine.core import Core
 from ...machine.local_memory import ALIGNMENTS, BLOCK
 from ...machine.op import Op
 from ...machine.operand import Operand
-from ...machine.operand_errors import field, not_a_pointer
+from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.arena import align
 from ...memory.pattern import Array, dense, strided
 from ...memory.poison import merged
 from ..addressing import pointer_at
-from ..definition import (
-    M,
-    instruction,
-)
-from ..vector.element_types import saturated
+from ..definition import M, instruction
+from ..vector.element_types import saturated, type_of
 from ..vector.state import State
 from .l0_loads import FRACTAL
 from .unit_flags import C_FRACTAL, issue_with_unit_flag
@@ -53,7 +50,9 @@ def mad(
     16-bit inputs.
     """
     m, k, n = field("m", m, 4095), field("k", k, 4095), field("n", n, 4095)
-    dtype, accumulator = _types(c, a, b)
+    accumulator, dtype = type_of("c", c), type_of("a", a)
+    if type_of("b", b) != dtype or (dtype, accumulator) not in _ACCUMULATORS.items():
+        raise Fault("mad-types", a=dtype.name, b=b.dtype.name, c=accumulator.name)
     if not (m and k and n):
         return
     size, per_line = dtype.itemsize, BLOCK // dtype.itemsize
@@ -86,15 +85,6 @@ def _multiply(
         addend = _read(core, start, _ACCUMULATORS[dtype], m, n)
         values, tags = values + addend.values, merged(tags, core.uninit.computed(addend.tags, step))
     _write(core, step, target, _Matrix(values, tags))
-
-
-def _types(c: Pointer, a: Pointer, b: Pointer) -> tuple[np.dtype, np.dtype]:
-    for name, each in (("c", c), ("a", a), ("b", b)):
-        if type(each) is not Pointer:
-            raise not_a_pointer(name, each)
-    if a.dtype != b.dtype or (a.dtype, c.dtype) not in _ACCUMULATORS.items():
-        raise Fault("mad-types", a=a.dtype.name, b=b.dtype.name, c=c.dtype.name)
-    return a.dtype, c.dtype
 
 
 def _bias_row(core: Core, address: int, dtype: np.dtype, n: int) -> Operand:
@@ -148,6 +138,6 @@ def _write(core: Core, step: Step, target: Operand, result: _Matrix) -> None:
 
     tags = None
     if m % _SIDE or n % _SIDE or result.tags is not None:
-        uninit = core.uninit.source(origins.MATRIX_PADDING, step)
-        tags = packed(0 if result.tags is None else result.tags, np.uint32, uninit)
+        padding_tag = core.uninit.source(origins.MATRIX_PADDING, step)
+        tags = packed(0 if result.tags is None else result.tags, np.uint32, padding_tag)
     target.put(packed(result.values.view(_INT), np.int32, -1), tags)

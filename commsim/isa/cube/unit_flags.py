@@ -14,9 +14,7 @@ from ...machine.op import Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.queues import WaitCondition
-from ..definition import (
-    FIX,
-)
+from ..definition import FIX
 
 C_FRACTAL = 1024
 """The bytes of a result fractal, which is 16 by 16 values of 32 bits."""

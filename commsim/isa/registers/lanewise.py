@@ -21,12 +21,7 @@ from ...machine.vector_registers import (
     settled,
 )
 from ...memory.pattern import Array
-from ..definition import (
-    P,
-    V,
-    instruction,
-    variant,
-)
+from ..definition import P, V, instruction, variant
 from .register_checks import FLOATS, INTEGERS, NUMBERS, SIGNED, Types, common_type, require, require_mask
 from .vector_function import Function, running
 
@@ -98,7 +93,7 @@ def _binary(
     mask: MaskReg,
     mode: MaskMergeMode = ZEROING,
 ) -> None:
-    if row.formula in (_shift_left, _shift_right) and isinstance(src1, RegTensor) and isinstance(src0, RegTensor):
+    if row.formula in (np.left_shift, np.right_shift) and isinstance(src1, RegTensor) and isinstance(src0, RegTensor):
         src1 = src1.view(src0.dtype) if src1.dtype == np.dtype(f"i{src0.dtype.itemsize}") else src1
     _lanewise(row, core, dst, {"src0": src0, "src1": src1}, mask, mode)
 
@@ -136,14 +131,6 @@ def _divide(a: Array, b: Array) -> Array:
     return quotient
 
 
-def _shift_left(values: Array, by: Array) -> Array:
-    return np.asarray(values << by)
-
-
-def _shift_right(values: Array, by: Array) -> Array:
-    return np.asarray(values >> by)
-
-
 def _multiply_add(a: Array, addend: Array, b: Array) -> Array:
     """Assumed to be fused: a float product is not rounded before it is added."""
     return np.asarray(a * b + addend if a.dtype in INTEGERS else a.astype(np.float64) * b + addend)
@@ -158,14 +145,14 @@ Min = _row(_binary, NUMBERS, np.minimum, "min(src0, src1)", merges=True)
 And = _row(_binary, INTEGERS, np.bitwise_and, "src0 & src1")
 Or = _row(_binary, INTEGERS, np.bitwise_or, "src0 | src1")
 Xor = _row(_binary, INTEGERS, np.bitwise_xor, "src0 ^ src1")
-ShiftLeft = _row(_binary, INTEGERS, _shift_left, "src0 << src1")
-ShiftRight = _row(_binary, INTEGERS, _shift_right, "src0 >> src1, which keeps the sign")
+ShiftLeft = _row(_binary, INTEGERS, np.left_shift, "src0 << src1")
+ShiftRight = _row(_binary, INTEGERS, np.right_shift, "src0 >> src1, which keeps the sign")
 Adds = _row(_with_scalar, NUMBERS, np.add, "src + scalar")
 Muls = _row(_with_scalar, _WIDE, np.multiply, "src * scalar")
 Maxs = _row(_with_scalar, NUMBERS, np.maximum, "max(src, scalar)")
 Mins = _row(_with_scalar, NUMBERS, np.minimum, "min(src, scalar)")
-ShiftLefts = _row(_with_scalar, INTEGERS, _shift_left, "src << scalar")
-ShiftRights = _row(_with_scalar, INTEGERS, _shift_right, "src >> scalar, which keeps the sign")
+ShiftLefts = _row(_with_scalar, INTEGERS, np.left_shift, "src << scalar")
+ShiftRights = _row(_with_scalar, INTEGERS, np.right_shift, "src >> scalar, which keeps the sign")
 Abs = _row(_unary, FLOATS + SIGNED, np.abs, "|src|")
 Neg = _row(_unary, FLOATS + SIGNED, np.negative, "-src")
 Relu = _row(_unary, FLOATS + SIGNED[2:], lambda values: np.maximum(values, 0), "max(src, 0)")
@@ -196,14 +183,8 @@ def Move(
     core: Core, dst: RegTensor, src: RegTensor, mask: MaskReg | None = None, mode: MaskMergeMode = MERGING
 ) -> None:
     """Copy the enabled lanes, or with no mask all."""
-    _lanewise(
-        _Row((), np.asarray, merges=True, moves=True),
-        core,
-        dst,
-        {"src": src},
-        _or_all(mask),
-        ZEROING if mask is None else mode,
-    )
+    row = _Row((), np.asarray, merges=True, moves=True)
+    _lanewise(row, core, dst, {"src": src}, _or_all(mask), ZEROING if mask is None else mode)
 
 
 @instruction(V, chips="950")

@@ -28,10 +28,7 @@ from ...machine.vector_registers import (
     enabled,
 )
 from ...memory.pattern import Array, Pattern, dense, indexed
-from ..definition import (
-    V,
-    instruction,
-)
+from ..definition import V, instruction
 from .register_checks import INTEGERS, common_type, require, require_mask
 from .vector_function import Function, running
 
@@ -247,7 +244,7 @@ def _within_ub(name: str, at: _Place, offset: int, pattern: Pattern) -> Operand:
     operand = Operand(at.buffer, at.start + offset, pattern)
     if operand.start < 0 or operand.end > operand.memory.size:
         fault = out_of_bounds(name, at.buffer, operand.start, operand.end, instruction=at.instruction)
-        fault.code, fault.site = "out-of-bounds.outside-ub", at.site
+        fault.code, fault.site, fault.pipe = "out-of-bounds.outside-ub", at.site, V
         raise fault
     operand.memory.poison_up_to(operand.end)
     return operand

@@ -22,11 +22,7 @@ from ...machine.vector_registers import (
     enabled,
 )
 from ...memory.pattern import Array
-from ..definition import (
-    V,
-    instruction,
-    query,
-)
+from ..definition import V, instruction, query
 from .register_checks import NUMBERS, common_type, require, require_mask
 from .vector_function import Function, running
 

@@ -3,24 +3,17 @@
 from enum import Enum
 
 import numpy as np
-from ml_dtypes import bfloat16
-from numpy.typing import DTypeLike
 
 from ...errors import Fault
 from ...machine.vector_registers import MaskReg, RegTensor
+from ..vector.element_types import dtypes
 
 Types = tuple[np.dtype, ...]
 
-
-def _types(*types: DTypeLike) -> Types:
-    return tuple(np.dtype(each) for each in types)
-
-
-FLOATS = _types(np.float16, np.float32)
-REALS = FLOATS + _types(bfloat16)
-SIGNED = _types(np.int8, np.int16, np.int32, np.int64)
-INTEGERS = SIGNED + _types(np.uint8, np.uint16, np.uint32, np.uint64)
-NUMBERS = REALS + INTEGERS
+FLOATS = dtypes("f16 f32")
+SIGNED = dtypes("s8 s16 s32 s64")
+INTEGERS = SIGNED + dtypes("u8 u16 u32 u64")
+NUMBERS = FLOATS + dtypes("bf16") + INTEGERS
 
 
 def require_mask(mask: object) -> None:
@@ -47,9 +40,5 @@ def common_type(types: Types, **registers: RegTensor) -> np.dtype:
 
 def require(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
-        raise Fault(
-            "wrong-register-operand.enum" if issubclass(kind, Enum) else "wrong-register-operand",
-            name=name,
-            kind=kind.__name__,
-            type=type(value).__name__,
-        )
+        code = "wrong-register-operand.enum" if issubclass(kind, Enum) else "wrong-register-operand"
+        raise Fault(code, name=name, kind=kind.__name__, type=type(value).__name__)

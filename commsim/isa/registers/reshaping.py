@@ -18,10 +18,7 @@ from ...machine.vector_registers import (
     settled,
 )
 from ...memory.pattern import Array
-from ..definition import (
-    V,
-    instruction,
-)
+from ..definition import V, instruction
 from ..vector.element_types import TYPES
 from ..vector.rounding import converter
 from .register_checks import FLOATS, INTEGERS, NUMBERS, common_type, require, require_mask

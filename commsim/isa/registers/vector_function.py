@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import numpy as np
 
@@ -20,14 +20,9 @@ from ...machine.operand import Operand
 from ...machine.pipeline import Issuing
 from ...machine.vector_registers import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled
 from ...memory.pattern import Array, dense, indexed
-from ..definition import (
-    V,
-    instruction,
-    require_chip,
-)
+from ..definition import P, V, instruction, require_chip
 from .register_checks import require
 
-P = ParamSpec("P")
 EXPORTS = ["MemType", "simd_vf", "vector_function"]
 
 

@@ -16,27 +16,10 @@ from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense
 from ...memory.poison import merged
 from ..addressing import pointer_at
-from ..definition import (
-    Issued,
-    P,
-    V,
-    instruction,
-    variant,
-)
+from ..definition import Issued, P, V, instruction, variant
 from ..dma import local_copy
 from . import bits
-from .element_types import (
-    BYTE,
-    FLOATS,
-    check_repeats,
-    dtypes,
-    scalar_of,
-    store,
-    strides,
-    tags_of,
-    type_of,
-    values_of,
-)
+from .element_types import BYTE, FLOATS, check_repeats, dtypes, scalar_of, store, strides, tags_of, type_of, values_of
 from .elementwise import BINARY_STRIDES, UNARY_STRIDES, Elementwise
 from .lanes import Lanes, enabled, layout
 from .state import Register, mask_in_use, register

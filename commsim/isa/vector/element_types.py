@@ -50,12 +50,8 @@ def type_of(name: str, pointer: Pointer, allowed: Sequence[np.dtype] | None = No
 
 
 def wrong_type(name: str, dtype: np.dtype, allowed: Iterable[np.dtype]) -> Fault:
-    return Fault(
-        "wrong-pointer-type",
-        name=name,
-        dtype=dtype.name,
-        choices=" or ".join(dict.fromkeys(each.name for each in allowed)),
-    )
+    choices = " or ".join(dict.fromkeys(each.name for each in allowed))
+    return Fault("wrong-pointer-type", name=name, dtype=dtype.name, choices=choices)
 
 
 def scalar_of(value: Any, dtype: np.dtype) -> Any:

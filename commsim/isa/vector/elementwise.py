@@ -17,9 +17,7 @@ from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
 from ...memory.poison import merged
-from ..definition import (
-    V,
-)
+from ..definition import V
 from . import bits
 from .element_types import (
     BYTE,

@@ -13,31 +13,15 @@ from ...machine.op import IndirectOp, Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field, misaligned
 from ...machine.pointer import Pointer
-from ...machine.queues import WaitCondition
 from ...memory.pattern import Array, Pattern, dense, indexed
 from ...memory.poison import merged
 from ..addressing import pointer_at
-from ..definition import (
-    Issued,
-    V,
-    instruction,
-    query,
-)
+from ..definition import Issued, V, instruction, query
 from . import bits
-from .element_types import (
-    WORDS,
-    dtypes,
-    same_size,
-    store,
-    strides,
-    tags_of,
-    type_of,
-    values_of,
-    warn_of_zero_stride,
-)
+from .element_types import WORDS, dtypes, same_size, store, strides, tags_of, type_of, values_of, warn_of_zero_stride
 from .lanes import MOST_REPEATS, REPEAT_BYTES, Lanes, Layout, enabled, layout, whole
 from .overlap import Overlap, overlap
-from .state import Register, mask_in_use, register
+from .state import Register, mask_in_use, read_interlocked, register
 
 _WORDS, _OFFSETS = dtypes(WORDS), dtypes("u32 s32")
 _MOST_STRIDES = (65535, 4095)
@@ -234,7 +218,4 @@ def _kept(core: Core, lanes: Lanes, mode: int, string: Operand) -> tuple[Array, 
 @query()
 def get_rsvd_cnt(core: Core) -> int:
     """How many elements the last `vreducev2` kept. It needs no flag, and it orders no access to UB."""
-    stalled = core.queues.stalled
-    if V in stalled:
-        core.block(WaitCondition(lambda: V not in stalled, lambda: core.queues.stalls()[0]))
-    return int.from_bytes(core.scalar.read(register(core, Register.RSVD_CNT), is_interlocked=True), "little")
+    return read_interlocked(core, Register.RSVD_CNT)

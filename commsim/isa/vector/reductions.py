@@ -12,24 +12,8 @@ from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
-from ..definition import (
-    Issued,
-    V,
-    instruction,
-    query,
-    variant,
-)
-from .element_types import (
-    FLOATS,
-    check_repeats,
-    dtypes,
-    saturated,
-    store,
-    strides,
-    tags_of,
-    type_of,
-    values_of,
-)
+from ..definition import Issued, V, instruction, query, variant
+from .element_types import FLOATS, check_repeats, dtypes, saturated, store, strides, tags_of, type_of, values_of
 from .lanes import REPEAT_BYTES, Lanes, enabled, layout
 from .state import Register, State, mask_in_use, register
 

@@ -11,11 +11,7 @@ from ...errors import Fault
 from ...machine.core import Core
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
-from ..definition import (
-    AscendC,
-    V,
-    variant,
-)
+from ..definition import AscendC, V, variant
 from .element_types import BYTE, TYPES, same_size
 from .elementwise import Elementwise
 from .forms import unary

@@ -11,13 +11,12 @@ from ...machine.op import IndirectOp, Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
-from ...machine.queues import WaitCondition
 from ...memory.pattern import Array, dense
 from ...memory.poison import merged
 from ..definition import Issued, V, instruction, query
 from .element_types import dtypes, store, tags_of, type_of, values_of
 from .lanes import MOST_REPEATS
-from .state import Register, register
+from .state import Register, read_interlocked, register
 
 _SCORES, _INDICES = dtypes("f16 f32"), dtypes("u32 s32")
 _RECORD = np.dtype(np.uint64)
@@ -27,10 +26,8 @@ _GROUP, _MOST_RECORDS, _WORD = 32, 4095, (1 << 64) - 1
 @instruction(V, types={"dst": _SCORES, "src0": _SCORES, "src1": _INDICES})
 def vbitsort(core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int) -> Issued:
     """Each repeat takes 32 scores from `src0` and their indices from `src1`, and writes 32 sorted records."""
-    dtype, count = (
-        type_of("src0", src0, (type_of("dst", dst, _SCORES),)),
-        _GROUP * field("repeat", repeat, MOST_REPEATS),
-    )
+    dtype = type_of("src0", src0, (type_of("dst", dst, _SCORES),))
+    count = _GROUP * field("repeat", repeat, MOST_REPEATS)
     type_of("src1", src1, _INDICES)
     if not count:
         return None
@@ -58,20 +55,19 @@ def vmrgsort4(
     `lengths` has 16 bits for each list. `config` has the repeats in bits 0 to 7, the lists that take part in bits 8 to
     11, and in bit 12 whether to stop when one of them runs out. A repeat starts the sum of the lengths after the last.
     """
-    dtype, sizes, settings = (
-        type_of("dst", dst, _SCORES),
-        field("lengths", lengths, _WORD),
-        field("config", config, _WORD),
-    )
+    dtype = type_of("dst", dst, _SCORES)
+    sizes, settings = field("lengths", lengths, _WORD), field("config", config, _WORD)
     counts = [field("lengths", sizes >> 16 * n & 0xFFFF, _MOST_RECORDS) * (settings >> 8 + n & 1) for n in range(4)]
     repeats, total = settings & MOST_REPEATS, sum(counts)
     if not repeats or not total:
         return None
+    lists = [(f"src{n}", source, counts[n]) for n, source in enumerate((src0, src1, src2, src3)) if counts[n]]
+    for name, source, _ in lists:
+        type_of(name, source)
     reads = tuple(
-        core.operand(f"src{n}", source.view(_RECORD) + turn * total, dense(_RECORD.itemsize, count), alignment=8)
-        for turn in range(repeats)
-        for n, (source, count) in enumerate(zip((src0, src1, src2, src3), counts, strict=True))
-        if count
+        core.operand(name, source.view(_RECORD) + repeat * total, dense(_RECORD.itemsize, count), alignment=8)
+        for repeat in range(repeats)
+        for name, source, count in lists
     )
     return IndirectOp(V, _plan_merge, (dst, reads, tuple(counts), dtype, bool(settings >> 12 & 1)))
 
@@ -107,7 +103,4 @@ def _order(records: Array, dtype: np.dtype) -> Array:
 @query()
 def get_vms4_sr(core: Core) -> int:
     """How many records the last `vmrgsort4` took from each list, in 16 bits each. It needs no flag."""
-    stalled = core.queues.stalled
-    if V in stalled:
-        core.block(WaitCondition(lambda: V not in stalled, lambda: core.queues.stalls()[0]))
-    return int.from_bytes(core.scalar.read(register(core, Register.VMS4_SR), is_interlocked=True), "little")
+    return read_interlocked(core, Register.VMS4_SR)

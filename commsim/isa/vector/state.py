@@ -11,10 +11,9 @@ from ...machine.local_memory import LocalBuffer
 from ...machine.modes import FULL_MASK, MASK, MASK_MODE, Mask, Modes
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
+from ...machine.queues import WaitCondition
 from ...memory.pattern import dense
-from ..definition import (
-    instruction,
-)
+from ..definition import V, instruction
 
 _WORD = (1 << 64) - 1
 
@@ -58,6 +57,13 @@ def register(core: Core, which: Register, itemsize: int = 1, count: int | None =
             memory=memory, limit=end,
         )  # fmt: skip
     return Operand(registers[which], start, dense(itemsize, count or size // itemsize))
+
+
+def read_interlocked(core: Core, which: Register) -> int:
+    """For a register whose reader the hardware holds until the vector pipe has written it."""
+    stalled = core.queues.stalled
+    core.block(WaitCondition(lambda: V not in stalled, lambda: core.queues.stalls()[0]))
+    return int.from_bytes(core.scalar.read(register(core, which), is_interlocked=True), "little")
 
 
 def mask_in_use(core: Core, has_lanes: bool = True) -> Mask:

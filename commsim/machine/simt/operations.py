@@ -47,7 +47,7 @@ class Operation:
     converts: bool = False
     """Whether all it does is convert a variable or an element to an integer type."""
     to: int = -1
-    # The rest is filled in by `purposes`.
+    # The rest is filled in by `waits/simt/purposes.py`.
     live: Names = frozenset()
     """The variables that a thread which is about to run it may still read."""
     is_join: bool = False

@@ -62,7 +62,7 @@ def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threa
     low, high = int(addresses[addresses.argmin()]), int(addresses[addresses.argmax()]) + size
     if type(buffer) is LocalBuffer:
         if buffer.owner != context.core.serial:
-            raise Fault("foreign-local-buffer", name="p", buffer=buffer.name, instruction=what)
+            raise Fault("foreign-local-buffer", name="p", buffer=buffer.name, instruction=f"a thread's {what}")
     elif buffer.space != GM:
         raise wrong_space("p", buffer, GM, instruction=f"a thread's {what}")
     if low < buffer.start or high > buffer.end or buffer.freed_at is not None:

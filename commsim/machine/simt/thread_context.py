@@ -56,7 +56,7 @@ class Context:
         return self._threads
 
     def count(self, instructions: int, are_together: bool = False) -> None:
-        """This may end the core's turn, by preference between two turns of a loop that all threads take together.
+        """This may end the core's time slice, by preference between two iterations of a loop that all threads are in.
 
         A block that stopped halfway through a publication would make other blocks' warps wait, and so part.
         """

@@ -106,7 +106,7 @@ class Lists:
         (_, result), *others = self.running()
         for threads, items in others:
             if len(items) != len(result):
-                raise Fault("list-lengths-differ", count=len(result), count2=len(items))
+                raise Fault("list-lengths-differ", count=len(result), other_count=len(items))
             result = [merge(threads, *pair, ".") for pair in zip(items, result, strict=True)]
         return iter(result)
 
@@ -208,7 +208,7 @@ def merge(mask: Array, new: Any, old: Any, name: str) -> Any:
     elif isinstance(new, str | np.dtype) and new == old:
         return new
     what = "a value" if name.startswith(".") else f"`{name}`"
-    raise Fault("thread-kinds-differ", what=what, type=type(new).__name__, type2=type(old).__name__)
+    raise Fault("thread-kinds-differ", what=what, type=type(new).__name__, other_type=type(old).__name__)
 
 
 def _merge_pointers(mask: Array, new: Pointers, old: Pointers) -> Pointers | None:

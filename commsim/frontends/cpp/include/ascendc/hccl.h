@@ -152,14 +152,14 @@ public:
     {
         Task& t = Prepared(handle);
         commsim::require(t.commits < t.repeat, "hccl-extra-commit");
-        const uint32_t turn = t.commits++;
+        const uint32_t repeat = t.commits++;
         if (!is_sender) return;
         if (t.name) {
-            return commsim::engine::hccl_collective(Group().number, handle, turn, t.name, t.send, t.sendStride,
+            return commsim::engine::hccl_collective(Group().number, handle, repeat, t.name, t.send, t.sendStride,
                                                     t.receive, t.receiveStride, t.count, t.type, t.operation);
         }
         const uint64_t table = reinterpret_cast<uint64_t>(tables + t.sendStride), row = GetRankDim() * sizeof *tables;
-        commsim::engine::hccl_all_to_all_v(Group().number, handle, turn, t.send, table, table + row, t.type, t.receive,
+        commsim::engine::hccl_all_to_all_v(Group().number, handle, repeat, t.send, table, table + row, t.type, t.receive,
                                            table + 2 * row, table + 3 * row, t.receiveStride);
     }
 
@@ -213,7 +213,7 @@ private:
     {
         commsim::require(taskCount < MOST_TASKS, "hccl-too-many-tasks");
         tasks[taskCount++] = task;
-        for (int turn = 0; commit && turn < task.repeat; turn++) Commit(taskCount - 1);
+        for (int done = 0; commit && done < task.repeat; done++) Commit(taskCount - 1);
         return taskCount - 1;
     }
 

@@ -51,7 +51,7 @@ void load_cmpmask(T value)
     pipe_barrier(PIPE_V);
     set_cmpmask(scratch);
     pipe_barrier(PIPE_V);
-    engine::spoil(scratch, ELEMENTS * sizeof(T), "the scratch that Select keeps at 184 KiB of UB");
+    engine::use_select_scratch(scratch, ELEMENTS * sizeof(T));
     pipe_barrier(PIPE_V);
 }
 

@@ -28,7 +28,7 @@ from ...waits.simt.warp_waits import Waits
 from ...waits.spin import spin_of
 
 
-class Accesses:
+class ThreadMemory:
     def __init__(self, context: Context, waits: Waits) -> None:
         self.journal = Journal(context)
         self.leeway = Leeway(context)
@@ -148,9 +148,8 @@ class Accesses:
         """Where threads may meet at one address, the schedule's seed decides who comes first."""
         if not np.count_nonzero(reach.addresses[1:] <= reach.addresses[:-1]):
             return reach
-        order = np.frombuffer(self._core.device.random.randbytes(4 * len(reach.threads)), np.uint32).argsort(
-            kind="stable"
-        )
+        keys = np.frombuffer(self._core.device.random.randbytes(4 * len(reach.threads)), np.uint32)
+        order = keys.argsort(kind="stable")
         return reach._replace(threads=reach.threads[order], addresses=reach.addresses[order])
 
     def _note_uninitialised(self, reach: Reach, site: int) -> Array | None:
@@ -174,7 +173,7 @@ class Accesses:
             _in_ub(reach.buffer, reach).mark(None)
         else:
             device.arena.shadow.clear_at(reach.addresses, reach.low, reach.high, reach.dtype.itemsize)
-            spin_of(self._context.core).rank.wrote_directly(reach.low, reach.high)
+            spin_of(self._core).rank.wrote_directly(reach.low, reach.high)
 
 
 def _item(context: Context, container: Any, index: Any) -> Any:
