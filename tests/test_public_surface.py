@@ -22,7 +22,9 @@ NESTED = [
     "commsim.diagnostics.findings.Frame",
     "commsim.diagnostics.findings.Edit",
     "commsim.diagnostics.findings.WaitEdge",
+    *(f"commsim.query.answers.{name}" for name in ("Record", "Traffic", "Ordering", "Link")),
 ]
+WITH_MEMBERS = ("commsim.ranks.", "commsim.shmem.", "commsim.tileop.", "commsim.simt.", "commsim.reg.RegTensor")
 
 
 def signature(function):
@@ -33,7 +35,7 @@ def signature(function):
 def members(kind):
     if issubclass(kind, msgspec.Struct):
         yield from kind.__struct_fields__
-    elif dataclasses.is_dataclass(kind):
+    elif "__dataclass_fields__" in vars(kind):
         yield from (field.name for field in dataclasses.fields(kind))
     elif inspect.isfunction(kind.__init__) and kind.__module__.startswith("commsim"):
         yield from re.findall(r"self\.([a-z]\w*)(?:: [^=]+)? =", inspect.getsource(kind.__init__))
@@ -44,7 +46,7 @@ def members(kind):
 def describe(path, value):
     if inspect.isclass(value):
         yield path
-        if path.count(".") == 1 or path in NESTED or path.endswith(".Params"):
+        if path.count(".") == 1 or path in NESTED or path.startswith(WITH_MEMBERS):
             yield from (f"{path}.{member}" for member in members(value) if not member.startswith("_"))
     else:
         yield path + signature(value) if callable(value) else path
