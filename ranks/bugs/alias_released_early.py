@@ -1,7 +1,7 @@
 """A local buffer is released while an alias is in use.
 
 `squares` has the address of `tile`. The vector pipe hands the bytes back to MTE2 after its last use of `tile`,
-and goes on working in them. It shows only with two tiles on one core. The twin releases after the last use of
+and goes on working in them. It shows only with two tiles on one core. The fix releases after the last use of
 either name.
 
 Source: vllm-project/vllm-ascend, pull request 5808.

@@ -1,7 +1,7 @@
 """A barrier that waits for equality and then clears is used twice in a row.
 
 A fast rank arrives again before a slow one has cleared its counter. The count then passes the awaited value,
-or the clear erases the arrival. The twin takes two counters in turn: whoever has passed one barrier knows that
+or the clear erases the arrival. The fix takes two counters in turn: whoever has passed one barrier knows that
 everyone has cleared the other.
 
 Source: shmem_barrier_all of hicann/pypto at commit dc5ac7f6d. The effect is inferred from its code.

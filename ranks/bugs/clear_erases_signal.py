@@ -1,7 +1,7 @@
 """Clearing one's own flag erases a peer's new signal.
 
 Each rank zeroes its flag and then sets its peer's. Nothing says that the peer has done its clearing by then.
-The twin lets every rank finish clearing before any signals.
+The fix lets every rank finish clearing before any signals.
 
 Source: uccl-project/uccl, pull request 993; hw-native-sys/simpler, commit 2cd70958e.
 """

@@ -1,7 +1,7 @@
 """Combine never clears its counters, and waits for equality.
 
 In the second layer the counter starts at K. An owner that looks first reads the first layer's rows; one that
-looks later sees more than K, and waits for ever. The twin clears the counter once it has seen K.
+looks later sees more than K, and waits for ever. The fix clears the counter once it has seen K.
 
 Source: the fused MoE combine of hicann/pypto at commit dc5ac7f6d. The effect is inferred from its code.
 """

@@ -80,7 +80,7 @@ def block_with(value: int) -> Pointer:
 
 
 def signal(flag: Pointer, value: int) -> None:
-    """Store a flag, once the core's earlier copies to GM have landed."""
+    """Store a flag, once the core's earlier copies to GM are visible."""
     block = block_with(value)
     cce.pipe_barrier(PIPE_MTE3)
     cce.copy_ubuf_to_gm(flag, block, 0, 1, 1, 0, 0)

@@ -1,6 +1,6 @@
 """One dead rank stalls all the others.
 
-Rank 2 returns before it has sent its count, and every survivor waits for every source. The twin gives up on a
+Rank 2 returns before it has sent its count, and every survivor waits for every source. The fix gives up on a
 silent rank, and leaves it out of the total.
 
 Source: deepseek-ai/DeepEP, pull request 370. The cause is inferred from the fix.

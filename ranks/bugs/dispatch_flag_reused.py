@@ -1,7 +1,7 @@
 """Dispatch never clears its flags.
 
 Every launch uses the same offsets, so the second layer finds the flag already set and can read the first
-layer's token. The twin clears the flag once it has seen it.
+layer's token. The fix clears the flag once it has seen it.
 
 Source: the fused MoE dispatch of hicann/pypto at commit dc5ac7f6d. The effect is inferred from its code.
 """

@@ -1,6 +1,6 @@
 """Combine waits for routes that are marked -1.
 
-A token's ids are (3, -1), so one row comes back, but its owner waits for K = 2. The twin waits for the valid
+A token's ids are (3, -1), so one row comes back, but its owner waits for K = 2. The fix waits for the valid
 routes only, and leaves the others out of the sum.
 
 Source: sgl-project/sgl-kernel-npu, pull request 313. The cause is inferred from the fix.

@@ -1,7 +1,7 @@
 """The optimizer is given one key twice.
 
 Two rows of threads read, change and write the same weights, and one update is lost. The operator's definition asks
-for distinct keys, but nothing checks. The twin sums the gradients of a key first. The update is cut down to a
+for distinct keys, but nothing checks. The fix sums the gradients of a key first. The update is cut down to a
 plain gradient step.
 
 Source: apply_adam_w in the embedding hash table of hicann/ops-nn.

@@ -1,7 +1,7 @@
 """Import is given one key twice.
 
 Both threads find the same bucket and overwrite its values with plain stores, so the row can end up as a mix of the
-two. The twin keeps only the last entry of each key.
+two. The fix keeps only the last entry of each key.
 
 Source: import in the embedding hash table of hicann/ops-nn.
 """

@@ -1,7 +1,7 @@
 """A launch with no tokens waits for work that never exists.
 
 Core 0 makes tiles and core 1 reduces them, starting with a wait for the first. Rank 1 has none, so it never
-tells rank 0 that it is done. The twin skips the reduction on an empty launch, and still finishes the exchange.
+tells rank 0 that it is done. The fix skips the reduction on an empty launch, and still finishes the exchange.
 
 Source: flashinfer-ai/flashinfer, pull request 4531.
 """

@@ -1,7 +1,7 @@
 """A rank that receives nothing runs ahead into shared bytes.
 
 Rank 1 has no token to wait for in the combine, so it goes straight on to the next layer and sends its count.
-Counts and combine flags use the same bytes, which rank 0 is still polling and clearing. The twin gives the
+Counts and combine flags use the same bytes, which rank 0 is still polling and clearing. The fix gives the
 counts a region of their own.
 
 Source: sgl-project/sgl-kernel-npu, issue 69 and pull request 67. The cause is inferred from the fix.

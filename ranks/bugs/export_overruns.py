@@ -1,7 +1,7 @@
 """Export never reads the length of its output.
 
 The caller's `table_sizes` only shapes the output tensors. If a key has been inserted since the caller read the size,
-the last thread writes past their end. The twin stops there.
+the last thread writes past their end. The fix stops there.
 
 Source: export in the embedding hash table of hicann/ops-nn.
 """

@@ -1,7 +1,7 @@
 """A vector fill overruns its scratch buffer.
 
 The scratch is rounded up to 32 bytes, but one repeat of the fill writes 256, and live counts come next in UB.
-The twin rounds the scratch up to a repeat.
+The fix rounds the scratch up to a repeat.
 
 Source: hicann/pypto, commit 5ec6c3bbe.
 """

@@ -1,7 +1,7 @@
 """A cross-core flag is set more than 15 times.
 
 The two vector cores of a block tell each other of every expert that they have finished, and wait only at the
-end. The flag's counter holds 15. The twin moves to the next flag id after every 15 sets.
+end. The flag's counter holds 15. The fix moves to the next flag id after every 15 sets.
 
 Source: vllm-project/vllm-ascend, pull request 6416. The cause is inferred from the fix.
 """

@@ -1,7 +1,7 @@
 """Ring credits are returned too late.
 
 The producer sends three items at a time into a ring of four. The consumer takes item 0, has no use for 1 and
-2, and waits for 3. It has freed only one slot, so each side waits for the other. The twin also publishes its
+2, and waits for 3. It has freed only one slot, so each side waits for the other. The fix also publishes its
 position before it waits.
 
 Source: deepseek-ai/DeepEP, pull request 353. The cause is inferred from the fix.

@@ -1,7 +1,7 @@
 """The loser of a compare-and-swap waits for a winner in its own warp.
 
 The two are on different sides of one branch, and a warp runs one side at a time. If the compiler puts the losers'
-side first, they spin for ever while the winner is masked off. The twin lets the warp rejoin before anyone waits.
+side first, they spin for ever while the winner is masked off. The fix lets the warp rejoin before anyone waits.
 
 Source: lookup and import in the embedding hash table of hicann/ops-nn.
 """

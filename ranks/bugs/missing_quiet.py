@@ -1,6 +1,6 @@
 """A signal follows a non-blocking put with no quiet in between.
 
-The put has only been started, so the signal can arrive first. The twin completes the put before it signals.
+The put has only been started, so the signal can arrive first. The fix completes the put before it signals.
 
 Source: the rules for non-blocking calls in the device headers of hicann/shmem.
 """

@@ -1,7 +1,7 @@
 """Alignment padding is copied out uninitialised.
 
 Six counters are zeroed, but a copy moves whole blocks of eight, so two words of whatever UB held reach the
-table. Nothing computes with them here, hence only a warning. The twin zeroes all eight and spaces the rows so.
+table. Nothing computes with them here, hence only a warning. The fix zeroes all eight and spaces the rows so.
 
 Source: sgl-project/sgl-kernel-npu, pull request 303. The cause is inferred from the fix.
 """

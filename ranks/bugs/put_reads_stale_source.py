@@ -1,7 +1,7 @@
 """A put reads its source before the local store has ended.
 
 A put looks like one step, but starts with a load on MTE2, which does not wait for the MTE3 store just before
-it. The twin adds that flag, with an event id that the put does not use.
+it. The fix adds that flag, with an event id that the put does not use.
 
 Source: hw-native-sys/PTOAS, issue 706 and pull request 721.
 """

@@ -2,7 +2,7 @@
 
 A padding token's scores are NaN, which is greater than nothing, so top-k returns expert 0 twice. The sort
 writes one map entry for each expert, and combine takes the unwritten one for a row number. Zeroed memory would
-hide it. The twin replaces such scores first.
+hide it. The fix replaces such scores first.
 
 Source: vllm-project/vllm, issue 39288 and pull request 39391.
 """

@@ -1,7 +1,7 @@
 """Data that is its own flag crosses a 512-byte block.
 
 A3 delivers an aligned block of 512 bytes whole, so the receiver checks only a row's first word. Rank 1's row
-covers bytes 384 to 767, and its first word says nothing of the second block. The twin pads rows to 512 bytes.
+covers bytes 384 to 767, and its first word says nothing of the second block. The fix pads rows to 512 bytes.
 On chips that deliver 32 bytes at a time, both forms race.
 
 Source: vllm-project/vllm-ascend, pull request 6156.

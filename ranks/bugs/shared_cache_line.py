@@ -1,7 +1,7 @@
 """Different words, one cache line.
 
 A scalar store stays in its core's data cache, which writes back all 64 bytes of the line. Each core thus puts
-back the other's word as it was. The twin gives each core a line of its own.
+back the other's word as it was. The fix gives each core a line of its own.
 
 Source: hw-native-sys/pypto, pull request 2513.
 """

@@ -1,7 +1,7 @@
 """One core signals for data that its siblings write.
 
 Each of rank 0's two cores writes one row and sets its own flag. Rank 1 waits for core 0's flag and reads both
-rows. The twin joins the cores before either signals.
+rows. The fix joins the cores before either signals.
 
 Source: hicann/shmem, commit abd61fe. The cause is inferred from the fix.
 """

@@ -1,7 +1,7 @@
 """The signal overtakes the data.
 
 The row leaves on MTE3 and the flag on the scalar unit, which does not wait for MTE3. The peer passes its wait
-and can read zeros. The twin drains MTE3 before it signals.
+and can read zeros. The fix drains MTE3 before it signals.
 
 Source: hw-native-sys/PTOAS, issue 711 and pull request 718.
 """

@@ -1,7 +1,7 @@
 """A rank skips one call of the production MoE operators.
 
 Rank 2 has no tokens in the first layer, so it expects nothing back and leaves out the combine. But its experts
-hold the other ranks' rows. They wait for those, while it waits for them in the next dispatch. The twin makes
+hold the other ranks' rows. They wait for those, while it waits for them in the next dispatch. The fix makes
 every call on every rank.
 
 Source: MoeDistributeDispatchV2 and CombineV2 of hicann/ops-transformer. The effect is inferred from their code.

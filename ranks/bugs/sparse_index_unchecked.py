@@ -1,6 +1,6 @@
 """A sparse index is used without a look at the shape.
 
-The entry (2, 0) of a 2 x 2 matrix sends an atomic add past the end of the result. The twin counts and skips it.
+The entry (2, 0) of a 2 x 2 matrix sends an atomic add past the end of the result. The fix counts and skips it.
 
 Source: sparse_tensor_dense_mat_mul of hicann/ops-nn.
 """

@@ -1,8 +1,8 @@
 """Counters survive a launch, but the value that is waited for starts again.
 
 Each launch waits for at least one arrival. The first launch leaves the counter at 1, so the second does not
-wait at all. The twin subtracts what it has waited for. Storing 0 would be a second fault, since the peer's
-next arrival can land first.
+wait at all. The fix subtracts what it has waited for. Storing 0 would be a second fault, since the peer's
+next arrival can come first.
 
 Source: hw-native-sys/pypto-lib, pull request 960.
 """

@@ -1,7 +1,7 @@
 """Uneven batches give the ranks different layouts.
 
 Each rank takes its own number of tokens as the room for one source. Rank 1 writes from row 1 x 3, and rank 0
-looks from row 1 x 2. Nothing hangs or races; the result is simply wrong. The twin uses the largest batch.
+looks from row 1 x 2. Nothing hangs or races; the result is simply wrong. The fix uses the largest batch.
 
 Source: sgl-project/sglang, pull request 27945.
 """

@@ -1,6 +1,6 @@
 """The only wait is inside a loop that runs zero times.
 
-The code after the loop counts on the loop's wait for the load. The twin orders that use too.
+The code after the loop counts on the loop's wait for the load. The fix orders that use too.
 
 Source: hw-native-sys/PTOAS, issue 533 and pull request 540.
 """

@@ -1,7 +1,7 @@
 """The window is too small for the batch.
 
 The room that a dispatch needs grows with the tokens and with K, and nothing compares it with what there is.
-The twin sizes the buffer from both.
+The fix sizes the buffer from both.
 
 Source: vllm-project/vllm-ascend, pull request 6130.
 """

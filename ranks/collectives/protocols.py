@@ -89,7 +89,7 @@ class Lane:
     ready: ShmemTensor
     """Every rank's tiles may be written: the last call's contents have been read, and a sum's are zero."""
     arrived: ShmemTensor
-    """Row `pe` counts the ranks whose puts to rank `pe` have landed."""
+    """Row `pe` counts the ranks whose puts to rank `pe` are visible."""
     released: ShmemTensor
     """Two-shot only: every rank has fetched the sums, so their owners may clear them."""
 

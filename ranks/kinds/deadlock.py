@@ -4,7 +4,7 @@ This is decided from lack of progress, never from a timer. The finding says who 
 and what the log shows of the cause: a flag that was never sent, was erased or overshot, a barrier that someone
 skips, or a rank that has ended. Ranks that only wait for other waiters are counted.
 
-Mend the cause, which comes first. Check that ranks with nothing to send still signal, that a counter is compared
+Fix the cause, which comes first. Check that ranks with nothing to send still signal, that a counter is compared
 with >=, and that a flag is not cleared after its next signal may have come. A loop that gives up by itself after
 very many turns needs a higher --spin-turns.
 """

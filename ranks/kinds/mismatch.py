@@ -3,7 +3,7 @@
 Shipped programs and pypto's cases compare every output, and name the rank, the tensor and the first wrong
 element. A job of your own reports one with rank.mismatch.
 
-Mend any other finding first, since a race or uninitialised data may be the cause. Otherwise the first wrong
+Fix any other finding first, since a race or uninitialised data may be the cause. Otherwise the first wrong
 index usually points to a stride, an offset or a tail; errors in the last bit point to rounding or summation order.
 """
 

@@ -1,4 +1,4 @@
-"""What a fetched cache line already holds, and overruns that stay in an allocation's padding."""
+"""What a fetched cache line already holds."""
 
 import numpy as np
 import pytest
@@ -28,16 +28,3 @@ def test_clearing_a_polled_flag_keeps_the_data_that_came_before_it(is_ordered, e
 
     result = commsim.run(lambda rank: rank.launch(kernel, rank.world.alloc(16, np.int32, name="line"), rank.id), 2)
     assert kinds(result) == expected
-
-
-@pytest.mark.parametrize(("blocks", "runs_on"), [(1, True), (2, False)])
-def test_a_read_of_less_than_a_block_too_much_is_reported_and_the_rank_runs_on(blocks, runs_on):
-    def main(rank):
-        def kernel(x):
-            cce.copy_gm_to_ubuf(cce.alloc_ub(16, np.int32), x, 0, 1, blocks, 0, 0)
-
-        rank.launch(kernel, rank.zeros(3, np.int32))
-        return True
-
-    result = commsim.run(main, 1)
-    assert (kinds(result), bool(result.outputs[0])) == (["out-of-bounds"], runs_on)

@@ -128,14 +128,14 @@ REFUSED = [
     ("uninitialized", "RSVD_CNT", lambda ub, gm: cce.get_rsvd_cnt()),
 ]
 ACCEPTED = {
-    "junk bits that are cleared": lambda ub, gm: logic(cce.vand, ub, compared(ub), 0b111)[0],
-    "junk bits that are set": lambda ub, gm: logic(cce.vor, ub, compared(ub), 0xFFF8)[0],
-    "junk bits that are shifted out": lambda ub, gm: logic(cce.vshl, ub, compared(ub), 13)[0],
-    "junk words that are cleared under a mask": lambda ub, gm: then(
+    "uninitialised bits that are cleared": lambda ub, gm: logic(cce.vand, ub, compared(ub), 0b111)[0],
+    "uninitialised bits that are set": lambda ub, gm: logic(cce.vor, ub, compared(ub), 0xFFF8)[0],
+    "uninitialised bits that are shifted out": lambda ub, gm: logic(cce.vshl, ub, compared(ub), 13)[0],
+    "uninitialised words that are cleared under a mask": lambda ub, gm: then(
         cce.set_vector_mask(0, 0b101), logic(cce.vand, ub, fresh(128, np.uint16), 0)[2]),
-    "junk words that are cleared in strides": lambda ub, gm: then(
+    "uninitialised words that are cleared in strides": lambda ub, gm: then(
         cce.vand(ub.view(F16), fresh(384, F16), (ub + 512).view(F16), 2, 1, 1, 1, 16, 16, 16), drain(), ub[128]),
-    "junk bits that pass through logic and are not selected": lambda ub, gm: then(
+    "uninitialised bits that pass through logic and are not selected": lambda ub, gm: then(
         bits := compared(ub), cce.vnot(bits, bits, 1, *UNARY), drain(), count_mode(3),
         cce.vreducev2(ub, ub + 64, bits, 1, 1, 0, 8, 0), cce.get_rsvd_cnt()),
     "a mask that ends with the buffer": lambda ub, gm: then(count_mode(8), cce.vabs(ub + 1016, ub, 1, *UNARY)),
@@ -149,13 +149,15 @@ ACCEPTED = {
     "summing in place": lambda ub, gm: cce.vcadd(ub + 1, ub, 4, 1, 1, 8, 0),
     "a stride of 0 within one block": lambda ub, gm: then(count_mode(8), cce.vector_dup(ub, 0, 1, 0, 0, 8, 0)),
     "two writes of a register": lambda ub, gm: then(cce.set_cmpmask(ub), cce.set_cmpmask(ub + 8)),
-    "junk in other lanes": lambda ub, gm: then(cce.vexp(ub, partly_set(3), 1, *UNARY), drain(), ub[2]),
-    "junk that is masked off": lambda ub, gm: then(
+    "uninitialised data in other lanes": lambda ub, gm: then(cce.vexp(ub, partly_set(3), 1, *UNARY), drain(), ub[2]),
+    "uninitialised data that is masked off": lambda ub, gm: then(
         x := partly_set(3), count_mode(3), cce.vcadd(ub, x, 1, 1, 1, 8, 0), drain(), ub[0]),
-    "junk that is dropped": lambda ub, gm: then(cce.vreducev2(ub, partly_set(1), ub, 1, 1, 1, 8, 0), drain(), ub[0]),
-    "junk that is not gathered": lambda ub, gm: then(
+    "uninitialised data that is dropped": lambda ub, gm: then(
+        cce.vreducev2(ub, partly_set(1), ub, 1, 1, 1, 8, 0), drain(), ub[0]),
+    "uninitialised data that is not gathered": lambda ub, gm: then(
         cce.vgather(ub, words(ub + 64, 4), partly_set(2), 8, 1), drain(), ub[63]),
-    "junk that is not selected, and junk bits in the same byte": lambda ub, gm: select(ub, partly_set(3), fresh())[2],
+    "uninitialised data that is not selected, and such bits in the same byte":
+        lambda ub, gm: select(ub, partly_set(3), fresh())[2],
 }
 # fmt: on
 

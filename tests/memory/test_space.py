@@ -188,9 +188,14 @@ def test_reused_memory_is_fresh_and_the_rest_is_still_freed():
         assert rank.to_host(new, 1)[0] == (0 if rank.id else -1)
         rank.launch(get, cce.pointer(int(old + 512 * rank.id), np.int32))
 
-    stale, junk = commsim.run(main).findings
+    stale, uninit = commsim.run(main).findings
     assert (stale.kind, stale.ranks, "old[512:520]" in stale.message) == ("out-of-bounds", (1,), True)
-    assert (junk.kind, junk.ranks, "`new`" in str(junk), "`old`" in str(junk)) == ("uninitialized", (0,), True, False)
+    assert (uninit.kind, uninit.ranks, "`new`" in str(uninit), "`old`" in str(uninit)) == (
+        "uninitialized",
+        (0,),
+        True,
+        False,
+    )
 
 
 def hand_over(p):

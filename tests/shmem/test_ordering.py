@@ -1,4 +1,4 @@
-"""The library orders what upstream promises and no more. Each litmus races unless `mended` is true."""
+"""The library orders what upstream promises and no more. Each litmus races unless `fixed` is true."""
 
 import numpy as np
 import pytest
@@ -35,9 +35,9 @@ class Scene:
 
 
 @litmus
-def put_then_set(s, mended):
+def put_then_set(s, fixed):
     shmem.aclshmem_put_nbi(s.inbox, s.x, WORDS, s.peer)  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_quiet()
     s.tell(SET)
     s.listen()
@@ -45,25 +45,25 @@ def put_then_set(s, mended):
 
 
 @litmus
-def put_then_add(s, mended):
+def put_then_add(s, fixed):
     shmem.aclshmem_put_nbi(s.inbox, s.x, 64, s.peer)  # races
-    s.tell(ADD if mended else SET)
+    s.tell(ADD if fixed else SET)
     s.listen()
     shmem.aclshmem_get(s.y, s.inbox, 64, s.me)  # races
 
 
 @litmus
-def two_puts_share_the_staging_area(s, mended):
+def two_puts_share_the_staging_area(s, fixed):
     shmem.aclshmem_put_nbi(s.inbox, s.x, 64, s.peer)  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_fence()
     shmem.aclshmem_put_nbi(s.flag, s.x, 1, s.peer)  # races
 
 
 @litmus
-def only_a_plain_put_flushes_the_cache(s, mended):
+def only_a_plain_put_flushes_the_cache(s, fixed):
     shmem.aclshmem_ptr(s.inbox, s.me)[0] = 5  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_put(s.inbox + 64, s.x, 8, s.peer)
     else:
         shmem.aclshmem_iput(s.inbox + 64, s.x, 2, 2, 8, s.peer)
@@ -72,9 +72,9 @@ def only_a_plain_put_flushes_the_cache(s, mended):
 
 
 @litmus
-def put_signal_flushes_the_cache(s, mended):
+def put_signal_flushes_the_cache(s, fixed):
     shmem.aclshmem_ptr(s.inbox, s.me)[0] = 5  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_put_signal(s.inbox + 64, s.x, 8, s.flag, 1, SET, s.peer)
     else:
         s.tell(ADD)
@@ -83,17 +83,17 @@ def put_signal_flushes_the_cache(s, mended):
 
 
 @litmus
-def two_puts_to_one_place(s, mended):
+def two_puts_to_one_place(s, fixed):
     shmem.aclshmem_put_nbi(s.inbox, s.x, 64, s.peer)  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_fence()
     shmem.aclshmem_put_nbi(s.inbox, s.x + 64, 64, s.peer)  # races
 
 
 @litmus
-def element_then_signal(s, mended):
+def element_then_signal(s, fixed):
     shmem.aclshmem_p(s.inbox, 7, s.peer)  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_fence()
     s.tell()
     s.listen()
@@ -101,17 +101,17 @@ def element_then_signal(s, mended):
 
 
 @litmus
-def get_then_use(s, mended):
+def get_then_use(s, fixed):
     shmem.aclshmem_get_nbi(s.y, s.inbox, 64, s.peer)  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_quiet()
     s.y[3]  # races
 
 
 @litmus
-def get_then_release(s, mended):
+def get_then_release(s, fixed):
     shmem.aclshmem_get_nbi(s.y, s.inbox, 64, s.peer)  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_quiet()
     s.tell(SET)
     s.listen()
@@ -119,8 +119,8 @@ def get_then_release(s, mended):
 
 
 @litmus
-def put_with_signal(s, mended):
-    if mended:
+def put_with_signal(s, fixed):
+    if fixed:
         shmem.aclshmem_putmem_signal_nbi(s.inbox, s.x, 256, s.flag, 1, ADD, s.peer)
     else:
         shmem.aclshmem_atomic_inc(s.flag, s.peer)
@@ -130,60 +130,60 @@ def put_with_signal(s, mended):
 
 
 @litmus
-def sync_is_no_barrier(s, mended):
+def sync_is_no_barrier(s, fixed):
     shmem.aclshmem_put_nbi(s.inbox, s.x, 64, s.peer)  # races
-    (shmem.aclshmem_barrier_all if mended else shmem.aclshmem_sync_all)()
+    (shmem.aclshmem_barrier_all if fixed else shmem.aclshmem_sync_all)()
     shmem.aclshmem_get(s.y, s.inbox, 64, s.me)  # races
 
 
 @litmus
-def sync_covers_stores(s, mended):
+def sync_covers_stores(s, fixed):
     shmem.aclshmem_ptr(s.inbox, s.me)[0] = 5  # races
-    if mended:
+    if fixed:
         shmem.aclshmem_sync_all()
     shmem.aclshmem_get(s.y, s.inbox, 1, s.peer)  # races
 
 
 @litmus
-def signal_needs_pred(s, mended):
+def signal_needs_pred(s, fixed):
     put = shmem.shmem_put(s.rows, (0, 0), s.block, s.peer)  # races
-    shmem.shmem_signal(s.block, 0, 1, target_pe=s.peer, pred=[put] if mended else [])
+    shmem.shmem_signal(s.block, 0, 1, target_pe=s.peer, pred=[put] if fixed else [])
     shmem.shmem_get(s.block, s.me, out=s.y, pred=[shmem.shmem_wait_until(s.block, 0, 1)])  # races
 
 
 @litmus
-def barrier_needs_pred(s, mended):
+def barrier_needs_pred(s, fixed):
     cleared = shmem.shmem_clear_data(s.block)  # races
-    passed = shmem.shmem_barrier_all(s.block, [cleared] if mended else [])
+    passed = shmem.shmem_barrier_all(s.block, [cleared] if fixed else [])
     shmem.shmem_put(s.rows, (0, 0), s.block, s.peer, put_op=ADD, pred=[passed])  # races
 
 
 @litmus
-def clear_needs_pred(s, mended):
+def clear_needs_pred(s, fixed):
     added = shmem.shmem_signal(s.block, 0, 1, target_pe=s.me, sig_op=ADD)  # races
-    shmem.shmem_clear_signal(s.block, pred=[added] if mended else [])  # races
+    shmem.shmem_clear_signal(s.block, pred=[added] if fixed else [])  # races
 
 
 @litmus
-def a_result_orders_its_user(s, mended):
+def a_result_orders_its_user(s, fixed):
     got = shmem.shmem_get(s.block, s.me, (1, 64), out=s.y)  # races
-    shmem.shmem_put(got if mended else Tensor(s.y, (1, 64)), (1, 0), s.block, s.peer)  # races
+    shmem.shmem_put(got if fixed else Tensor(s.y, (1, 64)), (1, 0), s.block, s.peer)  # races
 
 
 @litmus
-def raw_instructions_need_complete(s, mended):
+def raw_instructions_need_complete(s, fixed):
     tile = cce.alloc_ub(128, np.int32)
     loaded = shmem.shmem_load(s.block, s.me, out=tile)  # races
-    if mended:
+    if fixed:
         shmem.complete(loaded)
     tile[0]  # races
 
 
-def run_all(mended):
+def run_all(fixed):
     def main(rank):
         shmem.aclshmem_init(rank)
         for kernel in LITMUS:
-            rank.launch(kernel, Scene(rank, kernel.__name__), mended)
+            rank.launch(kernel, Scene(rank, kernel.__name__), fixed)
             rank.barrier()
 
     return commsim.explore(main, schedules=2)
@@ -191,7 +191,7 @@ def run_all(mended):
 
 @pytest.fixture(scope="module")
 def broken():
-    return run_all(mended=False).findings
+    return run_all(fixed=False).findings
 
 
 @pytest.mark.parametrize("kernel", LITMUS)
@@ -207,7 +207,7 @@ def test_the_fix_is_in_the_librarys_terms(broken, kernel, cure):
 
 
 def test_promised_order_is_quiet():
-    assert run_all(mended=True).findings == []
+    assert run_all(fixed=True).findings == []
 
 
 def test_a_signal_may_be_raised_step_by_step():

@@ -1,4 +1,4 @@
-"""Junk may be moved freely. It is an error where it is used, and a warning where it merely reaches a result."""
+"""Uninitialised data may be moved. It is an error where it is used, and a warning where it only reaches a result."""
 
 import numpy as np
 import pytest
@@ -27,14 +27,14 @@ def half_written():
     return ub
 
 
-def test_the_scalar_unit_uses_junk():
+def test_the_scalar_unit_uses_uninitialised_data():
     def kernel(empty, out, window, me):
         return half_written()[8]  # use
 
     assert findings_of(kernel) == [("uninitialized", "error", ["source", "use", "use"])]
 
 
-def test_junk_is_followed_through_another_rank():
+def test_uninitialised_data_is_followed_through_another_rank():
     def kernel(empty, out, window, me):
         if me == 0:
             copy(on(window, 1), empty)
@@ -46,7 +46,7 @@ def test_junk_is_followed_through_another_rank():
     assert findings_of(kernel, 2) == [("uninitialized", "error", ["use"])]
 
 
-def test_arithmetic_on_junk_counts_only_if_it_reaches_a_result():
+def test_arithmetic_on_uninitialised_data_counts_only_if_it_reaches_a_result():
     def kernel(blocks):
         def add(empty, out, window, me):
             ub = half_written()
@@ -107,7 +107,7 @@ def test_a_scalar_store_leaves_the_rest_of_its_line_as_it_was():
 
 @pytest.mark.parametrize("is_partly_written", [False, True])
 def test_a_zero_stored_over_unwritten_memory_is_a_signal(is_partly_written):
-    """The wait reads junk first, which is its one fault."""
+    """The wait reads uninitialised data first, which is its one fault."""
 
     def kernel(data, flag):
         if cce.get_block_idx():

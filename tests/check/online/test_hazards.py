@@ -34,8 +34,8 @@ def draw(random, care):
 
 
 def expected(lines):
-    """The pairs of lines that race, and the lines whose scalar load gets junk. Only a block's word 0 is followed."""
-    races, junk_uses, past, is_junk = set(), set(), [], [True] * BLOCKS
+    """The pairs of lines that race, and the lines whose scalar load is uninitialised. Only word 0 of a block counts."""
+    races, uninit_uses, past, is_uninit = set(), set(), [], [True] * BLOCKS
     complete, given = {pipe: set() for pipe in PIPES}, {pipe: set() for pipe in PIPES}
     for line, op in list(enumerate(lines)) * TURNS:
         kind, at, to = op["kind"], range(op["at"], op["at"] + op["size"]), range(op["to"], op["to"] + op["size"])
@@ -53,14 +53,14 @@ def expected(lines):
             for number, (other, read, written) in enumerate(past):
                 if number not in before and (written & (reads | writes) or read & writes):
                     races.add(frozenset((other, line)))
-            if kind == "peek" and is_junk[at[0]]:
-                junk_uses.add(line)
+            if kind == "peek" and is_uninit[at[0]]:
+                uninit_uses.add(line)
             if writes:
-                is_junk[to.start : to.stop] = [kind == "add" and is_junk[block] for block in at]
+                is_uninit[to.start : to.stop] = [kind == "add" and is_uninit[block] for block in at]
             if kind != "peek":
                 given[pipe].add(len(past))
                 past.append((line, reads, writes))
-    return races, junk_uses
+    return races, uninit_uses
 
 
 def source(lines):
@@ -76,17 +76,17 @@ def main(rank, sources):
         rank.launch(names["kernel"], x, (y + 16 * place for place in range(LINES * TURNS)))
 
 
-def test_exactly_the_model_s_races_and_uses_of_junk_are_found():
+def test_exactly_the_model_s_races_and_uses_of_uninit_are_found():
     random = Random(0)
     kernels = [[draw(random, care=0.3 + 0.6 * number / KERNELS) for _ in range(LINES)] for number in range(KERNELS)]
     found = {f"kernel{number}": (set(), set()) for number in range(KERNELS)}
     for finding in commsim.run(main, 1, args=([source(lines) for lines in kernels],)).findings:
-        races, junk_uses = found[finding.sites[0].file]
+        races, uninit_uses = found[finding.sites[0].file]
         if finding.kind == "race":
             races.add(frozenset(site.line - 4 for site in finding.sites))
         else:
             assert finding.kind == "uninitialized", str(finding)
-            junk_uses.add(finding.sites[0].line - 4)
+            uninit_uses.add(finding.sites[0].line - 4)
     for number, lines in enumerate(kernels):
         assert found[f"kernel{number}"] == expected(lines), source(lines)
     assert KERNELS / 10 < sum(not races for races, _ in found.values()) < KERNELS / 2

@@ -1,4 +1,4 @@
-"""Races, junk, bounds and events on the cube core. Most cases are a pair, of which one is correct."""
+"""Races, uninitialised data, bounds and events on the cube core. Most cases are a pair, of which one is correct."""
 
 from types import SimpleNamespace
 

@@ -1,4 +1,4 @@
-"""Each entry of the gallery is reported as its kind, and its twin is quiet and right."""
+"""Each entry of the gallery is reported as its kind, and its fixed version is quiet and right."""
 
 import json
 import tomllib
@@ -103,7 +103,7 @@ def test_a_skipped_call_is_traced_to_its_rank():
 
 
 @pytest.mark.parametrize("shared", sorted(set(map(machine, ENTRIES))), ids=str)
-def test_the_twins_are_quiet(shared):
+def test_the_fixed_versions_are_quiet(shared):
     """Each program judges its own results, so a wrong one would be a finding too."""
     names = [name for name in ENTRIES if machine(name) == shared]
     assert explore(*names, fixed=True, schedules=2).findings == []
@@ -111,7 +111,7 @@ def test_the_twins_are_quiet(shared):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ENTRIES)
-def test_a_twin_is_quiet_under_sixteen_schedules(name):
+def test_a_fixed_version_is_quiet_under_sixteen_schedules(name):
     assert explore(name, fixed=True, schedules=16).findings == []
 
 
@@ -120,9 +120,9 @@ def test_the_list_and_the_manual_have_every_entry():
     assert [name for name in ENTRIES if f"bugs/{name} " not in listed or f"`{name}`" not in manual] == []
 
 
-def test_an_entry_and_its_twin_run_by_name():
-    broken, twin = (cli_here("run", "bugs/stale-counter", "--json", *more) for more in ([], ["--set", "fixed=true"]))
-    assert (broken.returncode, twin.returncode) == (1, 0)
+def test_an_entry_and_its_fixed_version_run_by_name():
+    broken, fixed = (cli_here("run", "bugs/stale-counter", "--json", *more) for more in ([], ["--set", "fixed=true"]))
+    assert (broken.returncode, fixed.returncode) == (1, 0)
     assert "race" in [finding["kind"] for finding in json.loads(broken.stdout)["findings"]]
 
 
