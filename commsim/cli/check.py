@@ -15,7 +15,7 @@ _HELP = {
     "ranks": "How many ranks; by default the fewest of 4, 8 and 16 that the tiling accepts.",
     "chip": "A SoC or its family, such as A2 or 950; A3 by default, if the operator lists it.",
     "window_bytes": "Each data window's size; 200MiB by default, or 4GiB if the tiling asks for more.",
-    "set": "Fixes a parameter of the moe program, or comm_alg. It is then not swept. Repeatable.",
+    "set": "Fixes a parameter of the moe program, comm_alg or tp_world_size. It is then not swept. Repeatable.",
     "case": "Runs only this operator, this shape, or OPERATOR/SHAPE.",
 }
 

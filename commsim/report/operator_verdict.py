@@ -64,7 +64,9 @@ class OperatorVerdict(CaseVerdict, frozen=True):
                 skipped.setdefault(shape.detail, []).append(shape.name)
         rows = [("reached", str(self.coverage or "")), ("error", self.error)]
         rows += [("skipped", f"{', '.join(names)}: {reason}") for reason, names in skipped.items()]
-        rows += [("takes", "" if self.shapes else self.signature), ("job.py", self.job)]
+        rows += [("takes", "" if self.shapes else self.signature)]
         for label, text in rows:
             for number, line in enumerate(printable(text).splitlines()):
-                yield f"{paint(Tone.LABEL, ('' if number else label).ljust(7))}  {line}".rstrip()
+                yield f"{'':11}{paint(Tone.LABEL, ('' if number else label).ljust(7))}  {line}"
+        if self.job:  # at the margin, so that it can be pasted
+            yield f"\n{printable(self.job)}"

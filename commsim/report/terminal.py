@@ -36,7 +36,7 @@ def _cases(verdict: Verdict, paint: Paint) -> Iterator[str]:
             f"{case.name:{width}}  {case.detail}"
         )
         if isinstance(case, OperatorVerdict):
-            yield from (f"{'':11}{line}".rstrip() for line in case.details(told, paint))
+            yield from case.details(told, paint)
 
 
 def _conclusion(verdict: Verdict, paint: Paint) -> str:

@@ -1,5 +1,7 @@
 """Comparing an operator's results with the reference. Rows that only travel must be equal; sums may round otherwise."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from commsim import Rank
@@ -15,16 +17,21 @@ _EPSILONS = {"bf16": 2**-7, "fp16": 2**-10}
 
 
 class Comparison:
-    def __init__(self, rank: Rank, plan: Plan, number: int) -> None:
-        self._rank, self._plan, self._number = rank, plan, number
-        self._layer = plan.layers[number]
+    def __init__(self, rank: Rank, plans: Sequence[Plan], number: int) -> None:
+        """`plans` are the rank's own, and then its TP partner's."""
+        self._rank, self._plans, self._number, self._me = rank, plans, number, rank.id // len(plans)
 
     def dispatched(self, received: Received) -> None:
-        info, counts = self._layer.arrivals.at(self._rank.id)
-        self._expect("expert_token_nums", received.expert_counts, counts.sum(axis=1))
+        parts, counts = [], []
+        for plan in self._plans:
+            layer = plan.layers[self._number]
+            info, by_source = layer.arrivals.at(self._me)
+            parts.append(plan.tokens[layer.first_tokens[info[:, 0]] + info[:, 1]])
+            counts.append(by_source)
+        self._expect("expert_token_nums", received.expert_counts, np.sum(counts, axis=(0, 2)))
         if received.running_counts is not None:
-            self._expect("ep_recv_count", received.running_counts, counts.cumsum())
-        rows = self._plan.tokens[self._layer.first_tokens[info[:, 0]] + info[:, 1]]
+            self._expect("ep_recv_count", received.running_counts, counts[0].cumsum())
+        rows = np.concatenate(parts)
         if received.scales is None:
             self._expect("expand_x", received.rows, rows)
         else:
@@ -34,7 +41,7 @@ class Comparison:
 
     def combined(self, combined: Combined) -> None:
         """What an operator leaves in the rows of masked tokens is its own affair."""
-        plan, layer, me = self._plan, self._layer, self._rank.id
+        plan, layer, me = self._plans[0], self._plans[0].layers[self._number], self._me
         ids, _ = reference.masked(layer.expert_ids[me], layer.masks[me])
         x, weights, epsilon = plan.x(layer, me), layer.weights[me], _EPSILONS[plan.params.dtype_name]
         if not len(x):

@@ -71,6 +71,18 @@ class Exchange:
         }
         require(self._dispatch, quant_mode=params.quant_mode, **self._features)
         require(self._combine, comm_quant_mode=params.comm_quant_mode)
+        require(self._dispatch, group_tp=params.tp_world_size > 1)
+        if params.tp_world_size > 1 and rank.chip.family == "A2":
+            raise cann.Refused("the vendor documents no TP group on A2")
+        self._me, side = divmod(rank.id, params.tp_world_size)
+        self._groups = {"group_ep": rank.world, "tp_world_size": None if rank.chip.family == "A2" else 1}
+        if params.tp_world_size > 1:
+            self._groups = {
+                "group_ep": rank.group(range(side, rank.world.size, 2), name=f"ep{side}"),
+                "group_tp": rank.group([2 * self._me, 2 * self._me + 1], name=f"tp{self._me}"),
+                "tp_world_size": 2,
+                "tp_rank_id": side,
+            }
 
     def dispatch(self, tokens: Tokens) -> Received:
         rank, op, quant_mode = self._rank, self._dispatch, self._params.quant_mode
@@ -112,7 +124,7 @@ class Exchange:
         return Combined(total if shared_x is None else total + shared_x, residual, gamma, normed)
 
     def _common(self, op: cann.Operator, tokens: Tokens) -> dict[str, Any]:
-        rank, shape = self._rank, self._plan.shape
+        shape = self._plan.shape
         if tokens.mask is not None and "expand_idx" in self._dispatch.outputs:
             raise cann.Refused(f"{op.name} has the first signature, in which `x_active_mask` is only reserved")
         require(op, x_active_mask=tokens.mask is not None, global_bs=not tokens.is_even)
@@ -120,11 +132,10 @@ class Exchange:
             op,
             expert_ids=tokens.ids.clip(0),
             x_active_mask=tokens.mask,
-            group_ep=rank.world,
+            **self._groups,
             ep_world_size=shape.ranks,
-            ep_rank_id=rank.id,
+            ep_rank_id=self._me,
             moe_expert_num=shape.experts,
-            tp_world_size=None if rank.chip.family == "A2" else 1,
             global_bs=None if tokens.is_even else tokens.most * shape.ranks,
             shared_expert_num=shape.shared_experts or None,
             **{name: value or None for name, value in self._features.items()},
@@ -133,18 +144,20 @@ class Exchange:
     def _dispatch_outputs(self, tokens: Tokens) -> dict[str, Any]:
         """As the vendor documents them."""
         shape, op = self._plan.shape, self._dispatch
-        experts = len(shape.targets_of(self._rank.id))
+        experts = len(shape.targets_of(self._me))
         rows = tokens.most * shape.ranks * min(experts, shape.top_k)
-        if self._rank.id < shape.shared_ranks:
+        if self._me < shape.shared_ranks:
             rows = tokens.most * -(-shape.ranks * shape.shared_experts // shape.shared_ranks)
+        tp = self._params.tp_world_size
+        rows *= tp
         outputs = {
             "expand_x": ((rows, shape.hidden), np.int8 if self._params.quant_mode else shape.dtype),
             "dynamic_scales": (rows, np.float32),
             "assist_info_for_combine": (max(rows * _INFO_WORDS, tokens.ids.size), np.int32),
             "expand_idx": (tokens.ids.size, np.int32),
             "expert_token_nums": (experts, np.int64),
-            "ep_recv_count": (experts * shape.ranks, np.int32),
-            "tp_recv_count": (1, np.int32),
+            "ep_recv_count": (experts * shape.ranks * tp, np.int32),
+            "tp_recv_count": (tp, np.int32),
             "expand_scales": (rows, np.float32),
         }
         return {name: each for name, each in outputs.items() if name in op.outputs}

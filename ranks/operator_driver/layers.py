@@ -9,32 +9,42 @@ import numpy as np
 from commsim import Rank, cann
 
 from ..moe.plan import Plan
+from ..moe.shape import Array
 from .barrier import run_barriers
 from .comparing import Comparison
 from .exchange import Exchange, Received, Tokens
 from .normal import NormalExchange
 from .setting import Setting
 
+_BARRIERS = 3
+
 
 def main(rank: Rank, setting: Setting) -> Any:
     """Returns each operator's coverage."""
-    plan = setting.plan
-    if plan is None:
-        run_barriers(rank, setting.operators[0], setting.params.layers or 1)
+    if setting.plans:
+        _run_layers(rank, setting)
     else:
-        exchange = (NormalExchange if setting.params.family == "moe-normal" else Exchange)(rank, setting, plan)
-        for number in range(len(plan.layers)):
-            tokens, comparison = Tokens.of(plan, number, rank.id), Comparison(rank, plan, number)
-            received = exchange.dispatch(tokens)
-            comparison.dispatched(received)
-            comparison.combined(exchange.combine(tokens, _run_experts(plan, rank.id, number, received)))
+        run_barriers(rank, setting.operators[0], setting.params.layers or _BARRIERS)
     return msgspec.to_builtins([each.coverage() for each in setting.operators])
 
 
-def _run_experts(plan: Plan, rank: int, number: int, received: Received) -> Any:
-    """On the host. Each multiplies its rows by a gain of its own, so that a mixed-up row shows."""
-    counts = plan.layers[number].arrivals.at(rank).counts.sum(axis=1)
-    gains = plan.gains_on(rank).repeat(counts)[: len(received.rows)]
+def _run_layers(rank: Rank, setting: Setting) -> None:
+    plans, me = setting.plans_of(rank.id), rank.id // len(setting.plans)
+    exchange = (NormalExchange if setting.params.family == "moe-normal" else Exchange)(rank, setting, plans[0])
+    for number in range(len(plans[0].layers)):
+        tokens, comparison = Tokens.of(plans[0], number, me), Comparison(rank, plans, number)
+        received = exchange.dispatch(tokens)
+        comparison.dispatched(received)
+        comparison.combined(exchange.combine(tokens, _run_experts(plans, me, number, received)))
+
+
+def _run_experts(plans: Sequence[Plan], rank: int, number: int, received: Received) -> Array:
+    """On the host. Each multiplies its rows by a gain of its own, so that a mixed-up row shows.
+
+    Combine adds the rows of a TP group, so each of its ranks gives its share.
+    """
+    plan, counts = plans[0], sum(each.layers[number].arrivals.at(rank).counts.sum(axis=1) for each in plans)
+    gains = plan.gains_on(rank).repeat(counts)[: len(received.rows)] / len(plans)
     if received.scales is not None:
         gains = gains * received.scales[: len(gains)]
     rows = np.zeros(received.rows.shape, plan.shape.dtype)

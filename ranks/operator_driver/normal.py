@@ -33,6 +33,8 @@ class NormalExchange:
         self._sent: dict[str, Any] = {}
         if lacked := next((key for key in _LACKED if getattr(setting.params, key)), None):
             raise cann.Refused(f"{self._dispatch.name} has nothing for `{lacked}`")
+        if len(setting.plans) > 1:
+            raise cann.Refused(f"the callers of {self._dispatch.name} have no TP group")
         if not all(len(ids) for layer in plan.layers for ids in layer.expert_ids):
             raise cann.Refused(f"the callers of {self._dispatch.name} give every rank a token")
         require(self._dispatch, quant_mode=plan.params.quant_mode)

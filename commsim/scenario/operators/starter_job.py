@@ -25,7 +25,7 @@ def starter_job(host: HostHalf, lineup: Lineup) -> str:
     chip = "".join(f" --chip {family}" for family in definition.families[:1])
     return "\n".join(
         [
-            f"# Put in real shapes and values, and then: commsim run -n 4{chip} job.py",
+            f"# job.py. Put in real shapes and values, and then: commsim run -n 4{chip} job.py",
             "import ml_dtypes  # noqa: F401 - it gives NumPy bfloat16",
             "import numpy as np",
             "from commsim import cann",

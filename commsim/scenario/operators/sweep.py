@@ -43,6 +43,7 @@ def _shapes(ranks: int) -> dict[str, dict[str, Any]]:
         "token-mask": {"active_mask": "tokens"},
         "route-mask": {"active_mask": "routes"},
         "shared-expert": {"shared_experts": 1, "shared_ranks": 1, "experts": 2 * (ranks - 1)},
+        "tp-group": {"tp_world_size": 2, "experts": max(ranks // 2, 1)},
     }
 
 
@@ -144,8 +145,10 @@ class Sweep:
         settings = sized.settings(scenario.settings())
         params: dict[str, Any] = {} if self._is_recorded() else {"tokens": _TOKENS, "layers": _LAYERS}
         shared_ranks = each if isinstance(each := scenario.params.get("shared_ranks"), int) else 0
-        params |= {"experts": 2 * max(settings.ranks - shared_ranks, 1), "dtype": (*self._dtypes(), "bf16")[0]}
-        params |= _shapes(settings.ranks)[shape] | scenario.params
+        tp = 2 if scenario.params.get("tp_world_size") == 2 else 1
+        ranks = settings.ranks // tp  # of an EP group
+        params |= {"experts": 2 // tp * max(ranks - shared_ranks, 1), "dtype": (*self._dtypes(), "bf16")[0]}
+        params |= _shapes(ranks)[shape] | scenario.params
         params |= {
             "family": self.team.family.driver,
             "operators": [(str(each.files.folder), each.files.name) for each in self.team.members],
