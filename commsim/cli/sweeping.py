@@ -43,7 +43,7 @@ def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None)
         done = [each for sweep in sweeps for each in sweep.done.values()]
         if not done:  # then the one cause is bad input, and a list of operators would only hide it
             errors = [sweep.error or sweep.refusal for sweep in sweeps]
-            errors += [InputError(each.reason) for each in lineup.undriven if each.is_broken]
+            errors += [InputError(each.error) for each in lineup.undriven if each.is_broken]
             if errors and errors[0] and len(sweeps) <= 1:
                 raise errors[0]
             return Verdict([], [], target=request.target, cases=operators)
@@ -171,8 +171,9 @@ def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept]) -> OperatorVer
 
 def _undriven(operator: Undriven, lineup: Lineup) -> OperatorVerdict:
     name, folder = operator.files.name, os.path.relpath(operator.files.folder)
-    if operator.is_broken:
-        return OperatorVerdict(name, Status.BROKEN, "it cannot be built", folder, error=operator.reason)
+    if operator.error:
+        status = Status.BROKEN if operator.is_broken else Status.SKIPPED
+        return OperatorVerdict(name, status, operator.reason, folder, operator.signature, error=operator.error)
     if operator.host is None or len(lineup.undriven) > _MOST_JOBS:
         detail = (
             f"{operator.reason}; for a job to start from: {shlex.join(['commsim', 'check', folder, '--case', name])}"

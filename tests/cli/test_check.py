@@ -138,7 +138,9 @@ def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
     shutil.copytree(MEET, tmp_path / "meet")
     (tmp_path / "bad/op_host").mkdir(parents=True)
     (tmp_path / "bad/op_host/bad.cpp").write_text('#include "absent.h"\nOP_ADD(Bad);\n')
+    (tmp_path / "bad/op_host/other.cpp").write_text('#include "absent.h"\nInput("a");\nOP_ADD(Other);\n')
     _, operators = check(tmp_path, "-n", 2, status=2)
+    assert operators["Other"]["status"] == "skipped"  # it has no driver anyway
     assert (operators["Meet"]["status"], operators["Bad"]["status"]) == ("passed", "broken")
     assert "absent.h" in operators["Bad"]["error"]
 

@@ -39,7 +39,10 @@ class Undriven:
     signature: str = ""
     host: HostHalf | None = None
     """If it was compiled."""
+    error: str = ""
+    """Why it does not compile."""
     is_broken: bool = False
+    """Whether that error keeps it from being driven."""
 
 
 @dataclass(eq=False)
@@ -59,8 +62,11 @@ class _Candidate:
         except InputError as error:
             return error
 
+    def is_likely(self, role: Role) -> bool:
+        return role.may_fit([name for _, name in self.spelled])
+
     def may_play(self, role: Role) -> bool:
-        return self.is_always_compiled or not self.spelled or role.may_fit([name for _, name in self.spelled])
+        return self.is_always_compiled or not self.spelled or self.is_likely(role)
 
     def plays(self, role: Role) -> bool:
         return self.may_play(role) and isinstance(self.host, HostHalf) and role.fits(self.host.definition)
@@ -97,7 +103,10 @@ class Lineup:
             self.undriven.append(Undriven(files, unknown, candidate.signature()))
             return
         if isinstance(host := candidate.host, InputError):
-            self.undriven.append(Undriven(files, str(host), is_broken=True))
+            if candidate.spelled and not any(candidate.is_likely(role) for _, role in roles):
+                self.undriven.append(Undriven(files, unknown, candidate.signature(), error=str(host)))
+            else:
+                self.undriven.append(Undriven(files, "it cannot be built", error=str(host), is_broken=True))
             return
         for family, own in roles:
             if candidate.plays(own):
@@ -126,8 +135,9 @@ class Lineup:
 
         others = dict.fromkeys([*wanted, *map(self._candidate, self._neighbours(one.files.folder.parent))])
         for other in sorted(others, key=distance):
-            is_likely = role.may_fit([name for _, name in other.spelled])
-            if other is not one and (other.plays(role) or (is_likely and isinstance(other.host, InputError))):
+            if other is not one and (
+                other.plays(role) or (other.is_likely(role) and isinstance(other.host, InputError))
+            ):
                 return other
         return None
 
@@ -159,6 +169,8 @@ def _hosts(partners: Sequence[_Candidate | None]) -> tuple[HostHalf, ...]:
 def _alone(host: HostHalf, family: Family, partners: Sequence[_Candidate | None]) -> Undriven:
     for each in partners:
         if each and isinstance(each.host, InputError):
-            return Undriven(host.files, f"it runs with {each.files.name}, but {each.host}", is_broken=True)
+            return Undriven(
+                host.files, f"its partner {each.files.name} cannot be built", "", None, str(each.host), True
+            )
     missing = " or ".join(role.noun for role, each in zip(family.roles, partners, strict=True) if each is None)
     return Undriven(host.files, f"there is no {missing} for it in its folder or beside it", str(host.definition), host)

@@ -102,7 +102,8 @@ def check_tasks(request: CheckRequest) -> list[Task]:
     """The one run that a saved request names."""
     lineup = line_up(request)
     if not lineup.teams:
-        raise InputError(f"{lineup.undriven[0].files.name} cannot be run: {lineup.undriven[0].reason}")
+        first = lineup.undriven[0]
+        raise InputError(f"{first.files.name} cannot be run: {first.error or first.reason}")
     return [Sweep(request, lineup.teams[0]).task(request, request.chosen()[1] or PLAIN)]
 
 
