@@ -1,4 +1,4 @@
-// The twins of the kernels in native.py.
+// The C++ versions of the kernels in native.py.
 #include "kernel_operator.h"
 
 #define KERNEL extern "C" __global__ __aicore__ void

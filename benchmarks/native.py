@@ -1,4 +1,4 @@
-"""Cached C++ kernels against their Python twins: python benchmarks/native.py
+"""Cached C++ kernels against their Python versions: python benchmarks/native.py
 
 Each figure is the rank's CPU time for one launch, the least of several. The target is a ratio of at most 2.
 """
@@ -35,7 +35,7 @@ def tiles(x: Pointer, y: Pointer, rounds: int) -> None:
 
 
 def counted_tiles(x: Pointer, y: Pointer, rounds: int) -> None:
-    """The instructions that the Ascend C calls of its twin stand for."""
+    """The instructions that the Ascend C calls of its C++ version stand for."""
     tile = cce.alloc_ub(TILE, np.float32)
     for turn in range(rounds):
         cce.copy_gm_to_ubuf(tile, x + turn * TILE, 0, 1, TILE // 8, 0, 0)
@@ -68,7 +68,7 @@ def many_blocks(x: Pointer, y: Pointer, rounds: int) -> None:
     tiles(x + start, y + start, 1)
 
 
-TWINS = {tiles: 1, counted_tiles: 1, ub_scalars: 1, gm_scalars: 1, many_blocks: ROUNDS // 2}
+BLOCKS = {tiles: 1, counted_tiles: 1, ub_scalars: 1, gm_scalars: 1, many_blocks: ROUNDS // 2}
 """With their numbers of blocks."""
 
 
@@ -81,11 +81,11 @@ def measure(rank: Rank, kernels: native.Module) -> dict[str, tuple[float, float]
         return time.process_time() - start, rank.to_host(y).tobytes()
 
     seconds = {}
-    for twin, blocks in TWINS.items():
-        pairs = [(launch(twin, blocks), launch(getattr(kernels, twin.__name__), blocks)) for _ in range(TRIES)]
+    for kernel, blocks in BLOCKS.items():
+        pairs = [(launch(kernel, blocks), launch(getattr(kernels, kernel.__name__), blocks)) for _ in range(TRIES)]
         if any(python[1] != cpp[1] for python, cpp in pairs):
-            rank.mismatch(twin.__name__, "the twins disagree")
-        seconds[twin.__name__] = (min(python[0] for python, _ in pairs), min(cpp[0] for _, cpp in pairs))
+            rank.mismatch(kernel.__name__, "the two versions disagree")
+        seconds[kernel.__name__] = (min(python[0] for python, _ in pairs), min(cpp[0] for _, cpp in pairs))
     return seconds
 
 

@@ -11,7 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from .diagnostics.findings import Finding
-    from .runtime.faults import Spelling
+    from .runtime.injections import Spelling
     from .runtime.result import Result
 
 __all__ = ["Check", "commsim_check"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..machine.limits import Limits
-from .faults import Spelling, parse_faults
+from .injections import Spelling, parse_faults
 from .job import Job, Program
 from .launcher import execute, pack, spread
 from .result import Result, gather

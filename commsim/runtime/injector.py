@@ -13,7 +13,7 @@ from ..errors import InputError, suggest
 from ..log.records import RECORD, Chunk, Injected, RecordKind
 from ..pipes import HOST, core_identity
 from .delivery import Delivery
-from .faults import Injection, InjectionKind
+from .injections import Injection, InjectionKind
 from .schedules import RankState
 
 

@@ -27,7 +27,7 @@ from ..machine.servers import Servers
 from ..pipes import Timeline, core_identity
 from ..waits.idle_loops import EndlessLoop, IdleWatch
 from ..waits.spin import RankWaits, spin_of
-from .faults import Injection, InjectionKind
+from .injections import Injection, InjectionKind
 from .signals import LOOK
 
 SLICE_INSTRUCTIONS = 10_000

@@ -9,7 +9,7 @@ from ..chips import find_chip
 from ..errors import InputError, suggest
 from ..machine.limits import Limits
 from ..waits.pauses import split_order
-from .faults import Injection
+from .injections import Injection
 
 SCHEDULES = ("early", "late", "random")
 DEFAULT_WINDOW_BYTES = 200 << 20

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..errors import InputError
-from ..runtime.faults import parse_faults
+from ..runtime.injections import parse_faults
 from ..runtime.settings import Settings
 from .quantities import assignment, byte_count
 from .reading import read_text, to_record

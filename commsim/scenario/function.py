@@ -15,7 +15,7 @@ from ..diagnostics.findings import Finding
 from ..errors import InputError
 from ..log.saved.schema import Recipe
 from ..runtime import api
-from ..runtime.faults import parse_faults
+from ..runtime.injections import parse_faults
 from ..runtime.job import Job, Program
 from ..runtime.saving import function_destination, save_again, saving
 from ..runtime.settings import Settings

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ..runtime.faults import parse_faults
+from ..runtime.injections import parse_faults
 from ..runtime.job import Program
 from ..runtime.settings import Settings
 
