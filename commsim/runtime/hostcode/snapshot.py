@@ -1,17 +1,21 @@
 """The Python values that a kernel can reach when it is launched, kept so that the launch can be repeated.
 
 A kernel is often a closure, and the host changes its variables before the next launch. Nothing is copied as a whole:
-each container's contents are noted, and `restore` puts them back in place. State that this does not see, such as an
-iterator's, makes a replay differ from the first run, and `waits.search` checks for that.
+each container's contents are noted, and `restore` puts them back in place. What cannot be put back, such as an open
+file, gets a stand-in. State that this does not see, such as a generator's, makes a replay differ from the first run,
+and `waits.search` checks for that.
 """
 
+import io
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from functools import cache, partial
-from itertools import islice
+from itertools import count, islice
 from random import Random
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -22,6 +26,7 @@ from ...log.stacks import is_engine
 from .imports import file_of, is_users, namespace
 
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
+_ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 2000  # of one container that are looked into
 _MOST_ARRAY_BYTES = 1 << 20
@@ -36,6 +41,7 @@ class Snapshot:
         self._undo: list[tuple[Any, ...]] = []
         self._copies: dict[int, bytes] = {}
         self._earlier = earlier._copies if earlier else {}
+        self._stand_ins: dict[int, object] = {}
         self._names: set[str] = set()  # that the code uses
         self._modules: list[dict[str, object]] = []
         pending, met, read = deque(roots), dict[int, object](), set[tuple[int, str]]()
@@ -66,7 +72,7 @@ class Snapshot:
             found = self._note_variables(value.__globals__, names & value.__globals__.keys())
             return *found, *(value.__closure__ or ()), value.__defaults__, value.__kwdefaults__
         if kind is CellType:
-            self._undo.append((setattr, value, "cell_contents", value.cell_contents))
+            self._undo.append((setattr, value, "cell_contents", self._stand_in(value.cell_contents)))
             return [value.cell_contents]
         if kind is MethodType:
             return value.__self__, value.__func__
@@ -76,6 +82,7 @@ class Snapshot:
             return [value.fget if kind is property else value.__func__]
         if issubclass(kind, ModuleType):
             self._modules += [namespace(value)] * _is_jobs(file_of(value))
+            self._undo += [(setattr, time, "sleep", _do_not_sleep)] * (value is time)
             return [value._inst] if value.__name__ == "random" else ()
         if issubclass(kind, type):
             members = {name: each for name, each in vars(value).items() if name == "__call__" or name[:2] != "__"}
@@ -91,6 +98,8 @@ class Snapshot:
         if issubclass(kind, dict | list | set | deque | bytearray):
             self._undo.append((_refill, value, value.copy()))
             self.size += 8 * len(value)
+            if kind is dict:
+                self._note_stand_ins(value, islice(value, _MOST_ITEMS))
             return [*islice(value.values() if issubclass(kind, dict) else value, _MOST_ITEMS)]
         if kind is np.ndarray and value.flags.writeable and value.nbytes <= _MOST_ARRAY_BYTES:
             self._note_array(value)
@@ -120,7 +129,42 @@ class Snapshot:
     def _note_variables(self, variables: dict[str, Any], names: Iterable[str]) -> list[object]:
         values = {name: variables[name] for name in sorted(names)}
         self._undo.append((variables.update, values))
+        self._note_stand_ins(variables, values)
         return [*values.values()]
+
+    def _note_stand_ins(self, holder: dict[Any, Any], keys: Iterable[object]) -> None:
+        for key in keys:
+            if type(value := holder[key]) not in _ATOMS and (stand_in := self._stand_in(value)) is not value:
+                self._undo.append((holder.__setitem__, key, stand_in))
+
+    def _stand_in(self, value: Any) -> object:
+        if id(value) not in self._stand_ins:
+            self._stand_ins[id(value)] = _stand_in(value)
+        return self._stand_ins[id(value)]
+
+
+class _NoFile(io.IOBase):
+    """For a file that a kernel writes, and that the host has closed since."""
+
+    def write(self, data: Any) -> int:
+        return len(data)
+
+
+def _do_not_sleep(_: float) -> None:
+    """A replay may give a wait thousands of tries."""
+
+
+def _stand_in(value: Any) -> object:
+    """Each replay is a new process, so one copy of an iterator serves all."""
+    kind: Any = type(value)
+    if value is time.sleep:
+        return _do_not_sleep
+    with suppress(ValueError):  # the file is closed already, or the count is not of whole numbers
+        if issubclass(kind, io.IOBase) and value.writable():
+            return _NoFile()
+        if kind is count:
+            return count(*map(int, repr(value).removeprefix("count(").removesuffix(")").split(",")))
+    return copy(value) if kind in _ITERATORS else value
 
 
 def _refill(container: Any, contents: Any) -> None:
