@@ -11,14 +11,15 @@ from ..log.records import Probed, RecordKind, Sync
 from ..log.tables import Log
 from ..memory.pattern import Array
 from . import pairs
-from .host_loops import host_polls
 from .pairs import Pair, point
 from .pauses import STORE_TIMELINES, with_pauses
 from .replay import Change, Replay, Run
 from .rule import Answer, Question
+from .source_loops import host_polls, looks_like_wait
 
 _MOST_BLOCKS = 64  # of one call stack that are asked about
 _MOST_GARBLED = 1000
+_LOOP_LOADS = 8
 _GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
 
 
@@ -85,12 +86,14 @@ class Verdicts:
         return heard
 
     def _note(self, log: Log, site: int, answers: list[Answer]) -> None:
-        """With no answer, a stack stays a poll if a core has spun there."""
+        """With no answer, a stack stays a poll if a core has spun there, and otherwise the source decides."""
         if any(answer.load_is_wait for answer in answers):
             self._waits.add(log.stack(site))
             log.poll_sites.add(site)
         elif answers:
             log.poll_sites.discard(site)
+        elif looks_like_wait(log, site):
+            log.poll_sites.add(site)
         if any(answer.has_other_path for answer in answers):
             self.other_paths.add(log.stack(site))
 
@@ -130,7 +133,7 @@ class Verdicts:
             loads = {pair.load for pair in racy}
             last_loads = [pair for pair in racy if not _is_followed(log, pair, loads, by_wait=not is_used)]
             if site in log.spin_sites and not is_used:
-                last_loads = []
+                last_loads = [pair for pair in last_loads if not _is_in_wait(log, pair)]
             if last_loads and not (is_used and all(self._is_retried(run, each) for each in _ends(last_loads))):
                 continue
             dropped = [pair for pair in racy if pair not in last_loads]
@@ -225,6 +228,18 @@ def _is_followed(log: Log, pair: Pair, racy: set[int], by_wait: bool) -> bool:
     if log.poll_sites.intersection(log.records["site"][loads].tolist()):
         return True
     return not by_wait and not racy.issuperset(loads[loads > pair.load].tolist())
+
+
+def _is_in_wait(log: Log, pair: Pair) -> bool:
+    """Whether the core polls in the loop that makes the load. Otherwise the value may be meant for the host."""
+    records, load = log.records, pair.load
+    own = np.flatnonzero((log.core_key == log.core_key[load]) & (records["launch"] == records["launch"][load]))
+    alike = own[records["site"][own] == records["site"][load]]
+    near = own[max(np.searchsorted(own, alike[0]) - _LOOP_LOADS, 0) : np.searchsorted(own, alike[-1]) + _LOOP_LOADS]
+    is_before = records["last"][near] < records["seq"][alike[0]]
+    is_after = records["seq"][near] > records["last"][alike].max()
+    is_apart = (records["lane"][near] == records["lane"][load]) & (is_before | is_after)
+    return bool(log.is_poll()[near[~is_apart]].any())
 
 
 def _loads_since(log: Log, first_log: Log, pair: Pair) -> Array:

@@ -102,7 +102,7 @@ def test_a_kernel_sees_its_variables_as_they_were_at_each_launch(tmp_path):
 
 def test_launches_that_cannot_be_repeated_raise_no_false_alarm():
     def main(rank):
-        numbers = itertools.count(1)
+        numbers = (each for each in (1, 2))
 
         def kernel(w):
             wait(on(w.flags, 1), next(numbers)) if w.me else put(on(w.flags, 1), 1)
@@ -111,6 +111,35 @@ def test_launches_that_cannot_be_repeated_raise_no_false_alarm():
 
     result = commsim.run(main)
     assert result.ok and "could not be repeated" in str(result)
+
+
+def test_kernels_may_use_the_hosts_iterators_and_open_files(tmp_path):
+    def main(rank):
+        w, numbers, plan = World(rank), itertools.count(1), iter([overtaken])
+
+        def kernel():
+            print("launch", file=file)
+            assert next(numbers) == 1
+            next(plan)(w)
+
+        with open(tmp_path / str(w.me), "w") as file:
+            rank.launch(kernel)
+
+    assert kinds(commsim.run(main)) == ["deadlock"]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["launch\n"] * 2
+
+
+def test_a_racy_value_that_only_the_host_gets_is_a_race():
+    def main(rank):
+        w, seen = World(rank), []
+
+        def kernel():
+            for _ in range(5):
+                seen.append(get(on(w.data, 1))) if w.me else put(on(w.data, 1), 5)
+
+        rank.launch(kernel)
+
+    assert kinds(commsim.run(main)) == ["race"]
 
 
 def test_a_replay_has_the_groups_and_the_freed_buffers_of_the_first_run():
