@@ -160,8 +160,8 @@ class Worker:
         self._scheduler.waits.unpaused.update(resume.unpause)
         for core in self._scheduler.cores:
             if core.number in resume.wake:
-                spin_of(core).is_asleep = False
-            elif core.number in resume.push and spin_of(core).can_be_pushed:
+                spin_of(core).wake()
+            if core.number in resume.push and spin_of(core).can_be_pushed:
                 spin_of(core).push(resume.is_held_back)
 
     def _report(self, ending: Ending | None) -> Report:

@@ -14,6 +14,8 @@ from operator import length_hint
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..machine.core import Core
 from .repetition import kernel_frames
 
@@ -44,6 +46,15 @@ def read(core: Core, turn: int, stack: tuple[int, int]) -> Reading:
     for depth, frame in enumerate(reversed(kernel_frames())):
         numbers.update(_variables(frame, depth))
     return Reading(turn, numbers, tuple(hash(each.data[: each.poisoned]) for each in core.memories.values()))
+
+
+def whole_numbers(numbers: dict[Hashable, Number]) -> Iterator[int]:
+    """With the constants of the kernel's code, from the innermost function outwards."""
+    for frame in kernel_frames():
+        named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
+        found = (*frame.f_code.co_consts, *named, *frame.f_locals.values())
+        yield from (int(each) for each in found if isinstance(each, int | np.integer))
+    yield from (each.value for each in numbers.values() if isinstance(each.value, int))
 
 
 class Counters:
@@ -77,10 +88,7 @@ class Counters:
 
     def landmarks(self) -> list[int]:
         """Numbers of turns to skip: ever larger ones, and those that bring a counter just short of a likely limit."""
-        limits = _USUAL_LIMITS | {int(each.value) for each in self._numbers.values() if isinstance(each.value, int)}
-        for frame in kernel_frames():
-            named = (frame.f_globals.get(name) for name in frame.f_code.co_names)
-            limits |= {each for each in (*frame.f_code.co_consts, *named) if type(each) is int}
+        limits = _USUAL_LIMITS | {*whole_numbers(self._numbers)}
         counters = [(int(self._numbers[place].value), step) for place, step in self._steps.items()][:4]
         skips = {(limit - value) // step - 2 for limit in limits for value, step in counters}
         wraps = [] if self.wide else self.turns_to_wrap()

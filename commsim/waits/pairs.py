@@ -123,11 +123,12 @@ def questions(log: Log, pair: Pair) -> list[Question]:
         [*dict.fromkeys(_value(log, record, pair, shift) for record in each[:64].tolist())][:_MOST_VALUES]
         for each in (loads[is_later][::-1], alike[::-1], stores)
     ]
-    others = tuple(feed for each in values for feed in each if feed != _value(log, last, pair, shift))
+    stored, loaded = (_value(log, record, pair, shift) for record in (pair.store, last))
+    others = tuple(feed for each in values for feed in each if feed != loaded)
     store = int(log.rank[pair.store]), int(records["ref"][pair.store])
     about = log.own_site(rank, site), Bursts(pair.low + shift, pair.high - pair.low), store
     return [
-        Question(point(log, load, is_last), is_last, *about, _value(log, pair.store, pair, shift), others, later)
+        Question(point(log, load, is_last), is_last, *about, stored, loaded, others, later)
         for load, is_last in ((first, False), (last, True))
     ]
 

@@ -57,6 +57,8 @@ class Question(Struct, frozen=True):
     store: tuple[int, int]
     """The racing store: its rank, and its number there."""
     stored: Feed
+    loaded: Feed
+    """What the last of the loads returned."""
     others: tuple[Feed, ...]
     """More values that the bytes had at some time."""
     later_sites: frozenset[int]
@@ -121,6 +123,8 @@ def _ask_first(question: Question, old: Feed, attempt: Callable[[Feed], Trial]) 
     without = attempt(Feed(old.place, old.data, Zeros.IN_ALL_LOADS))
     if not without.idle_tries:
         return Answer()
-    seen = attempt(Feed(question.stored.place, question.stored.data, Zeros.IN_ALL_LOADS))
-    is_wait = seen.tries < without.tries and not seen.is_endless and (not seen.has_failed or without.is_endless)
-    return Answer(is_wait, is_wait, is_wait)
+    for feed in dict.fromkeys((question.stored, question.loaded)):  # the store may be one add of many
+        seen = attempt(Feed(feed.place, feed.data, Zeros.IN_ALL_LOADS))
+        if seen.tries < without.tries and not seen.is_endless and (not seen.has_failed or without.is_endless):
+            return Answer(True, True, True)
+    return Answer()

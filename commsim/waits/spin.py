@@ -5,7 +5,7 @@ scalar unit has read something in between, and it has done nothing new. New is a
 or address, a changed value, or a cross-core wait. Every load of the loop must have repeated itself in that way.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import cast
 
@@ -19,10 +19,14 @@ from ..machine.taint import Loaded
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES
+from ..pipes import Timeline
+from .counters import read, whole_numbers
+from .forks import Fork
+from .look_ahead import LookAhead, Outlook, Patience, awaits_a_value, cpp_constants, outlook_of
 from .pauses import Point
 from .repetition import Repetition
 from .time_outs import CycleCounter, LongLoop
-from .trials import Feeding, Trials
+from .trials import Feeding, InCopy, Trials
 
 _ALWAYS_KEPT = 1024  # a larger load's bytes are kept only once it looks like part of a loop
 _SLEEP_COST = 100  # in instructions, so that cores that wake each other for ever reach the limit soon
@@ -60,6 +64,8 @@ class Spin:
         self.clock = CycleCounter(core)
         self.repetition = Repetition(core, lambda: self.clock.reads)
         self._long: LongLoop | None = None  # once the loop has been pushed
+        self._ahead: LookAhead | None = None  # in a copy of the process
+        self._patience = Patience(rank.signals_to_spare)
         self._effects_at_push = 0
         self._given_up: Stall | None = None  # the loop that has just ended by itself
         self._loads: dict[tuple[int, Bursts], LastLoad] = {}
@@ -81,9 +87,9 @@ class Spin:
         self._loads_at_slice_end = -1
 
     @property
-    def feeding(self) -> Feeding | None:
+    def feeding(self) -> Feeding | LookAhead | None:
         feeding = self.rank.trials and self.rank.trials.feeding
-        return feeding if feeding and feeding.core is self._core else None
+        return feeding if feeding and feeding.core is self._core else self._ahead
 
     def before_access(self, step: Step, footprint: Bursts) -> None:
         core, rank = self._core, self.rank
@@ -110,7 +116,10 @@ class Spin:
             if load is self._anchor:
                 self._long.hurry()
             return False
-        has_slept = load.loaded is not None and self.feeding is None and self._sleep_if_spinning(load, data)
+        try:
+            has_slept = load.loaded is not None and self.feeding is None and self._sleep_if_spinning(load, data)
+        except InCopy:
+            has_slept = True
         self._loading = load
         return has_slept
 
@@ -136,6 +145,7 @@ class Spin:
         if self._turns < self._allowed:
             self._take_turn()
             return False
+        self._patience.before_sleep(load.site, self._novelties, self._progress_epoch, self._look_ahead)
         self._sleep(self._describe)
         if self._turns < self._allowed:
             self._take_turn()
@@ -186,7 +196,9 @@ class Spin:
         if self._long is None:
             return None
         self._long.ended()
-        return self._describe() if self._turns >= _WATCHDOG_TURNS else None
+        is_wait = self._anchor is not None and self.rank.awaiting_sites.get(self._anchor.site, True)
+        is_long = self._turns >= self._core.device.limits.spin_turns
+        return self._describe() if is_long or (is_wait and self._turns >= _WATCHDOG_TURNS) else None
 
     def finished(self) -> None:
         self.repetition.forget()
@@ -236,6 +248,8 @@ class Spin:
 
     def stopped(self, has_failed: bool = False) -> None:
         """The core has ended or blocked. A copy of the process goes no further."""
+        if self._ahead is not None:
+            self._ahead.end(self._core.instructions >= self._core.slice_ends, has_failed)
         if self._long is not None:
             self._long.ended()
         if self.rank.trials is not None:
@@ -249,6 +263,10 @@ class Spin:
     @property
     def can_be_pushed(self) -> bool:
         return self.is_asleep and self._has_turns_left()
+
+    def wake(self) -> None:
+        """Bytes that it watches have changed."""
+        self.is_asleep &= self._patience.sleeps_on and self._has_turns_left()
 
     def push(self, is_held_back: bool) -> None:
         """Nothing else can move, so let the loop run on: it may be counted, or have a time-out.
@@ -288,12 +306,31 @@ class Spin:
         self.is_asleep, self.rank.sleepers[self] = True, None
         core.block(WaitCondition(lambda: not self.is_asleep, describe))
         del self.rank.sleepers[self]
+        self._patience.sleeps_on = False
+
+    def _look_ahead(self, values: Sequence[bytes] = ()) -> Outlook:
+        """From the loop's next turn on."""
+        assert self._anchor is not None
+        fork = Fork(self._core)
+        if not fork.is_copy:
+            return outlook_of(fork)
+        self._ahead = LookAhead(fork, self._anchor.site, self._anchor.footprint, self._novelties, values)
+        self._long, self.rank.trials, self.is_changed = None, None, True
+        raise InCopy
+
+    def _ask_whether_it_waits(self, site: int) -> None:
+        if site not in self.rank.awaiting_sites:
+            numbers = read(self._core, self._turns, self.repetition.compiled_stack()).numbers
+            likely = [*cpp_constants(self._core.site(site, Timeline.S)), *whole_numbers(numbers)]
+            self.rank.awaiting_sites[site] = awaits_a_value(self._look_ahead, likely)
 
     def _take_turn(self) -> None:
         self._turns += 1
         if self._long is not None:
             self._turns += self._long.turn(self._turns, self._allowed, self._effects != self._effects_at_push)
-        if self._turns == max(_PROOF_TURNS) + 1:
+        if self._turns == _WATCHDOG_TURNS // 2 and self._anchor and self._long and not self._long.is_held_back:
+            self._ask_whether_it_waits(self._anchor.site)
+        elif self._turns == max(_PROOF_TURNS) + 1:
             self.repetition.forget()
         elif self._turns in _PROOF_TURNS:
             if not self.repetition.is_watching:
@@ -359,6 +396,9 @@ class RankWaits:
         self.paused: dict[int, Bursts] = {}
         """Those that the hub has yet to hear of."""
         self.unpaused: set[int] = set()
+        self.awaiting_sites: dict[int, bool] = {}
+        """For the loops that have been pushed: whether other bytes would end them."""
+        self.signals_to_spare: dict[int, float] = {}
         self.progress = 0
         self.sleepers: dict[Spin, None] = {}
 
@@ -369,7 +409,7 @@ class RankWaits:
         """Threads write private GM without the hub, which therefore wakes nobody."""
         for spin in self.sleepers:
             if any(footprint.touches(low, high) for footprint in spin.watched()):
-                spin.is_asleep = False
+                spin.wake()
 
 
 def spin_of(core: Core) -> Spin:

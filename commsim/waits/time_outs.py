@@ -57,7 +57,7 @@ class LongLoop:
         """After which it counts as hung."""
         if is_held_back:
             self.most_turns = min(self.most_turns, 512)
-        self._core, self._clock, self._stack, self._is_held_back = core, clock, stack, is_held_back
+        self._core, self._clock, self._stack, self.is_held_back = core, clock, stack, is_held_back
         is_capped = core.device.limits.spin_turns < Limits().spin_turns  # by the user
         self._look_at = 0 if is_capped else self.most_turns
         self._readings: list[Reading] = []
@@ -110,8 +110,10 @@ class LongLoop:
         if not (counters := Counters(self._readings)) or (left := self._turns_left(counters)) is None:
             if not counters.is_all_state:  # it may count in a way that cannot be skipped
                 self.most_turns = self._core.device.limits.spin_turns
+                if self._copy is None and not self.is_held_back and self._outer_loop_ends():
+                    self.most_turns += 2 * _REAL_TURNS
             return
-        if self._is_held_back or (left > _REAL_TURNS and counters.is_all_state and not has_stored):
+        if self.is_held_back or (left > _REAL_TURNS and counters.is_all_state and not has_stored):
             self._counters, self._skip_to = counters, turns + left
         self.most_turns += left + _SPARE_TURNS
 
@@ -121,6 +123,17 @@ class LongLoop:
         if fork.is_copy:
             self.hurried = fork
         return not fork.is_copy and fork.replied == b"ended"
+
+    def _outer_loop_ends(self) -> bool:
+        """Whether it does within the turns that are really made. Its counters change only once in many turns."""
+        first, before, now = self._readings
+        slow = {place: each for place, each in now.numbers.items() if before.numbers.get(place, each)[0] == each[0]}
+        if not (counters := Counters([first, now._replace(numbers=slow)])):
+            return False
+        fork = Fork(self._core, instructions=10**6)
+        if fork.is_copy:
+            self._copy = _Scout(fork, counters, [_REAL_TURNS // (now.turn - first.turn) + 2], now.turn)
+        return not fork.is_copy and bool(fork.replied) and not msgspec.msgpack.decode(fork.replied)[0]
 
     def _turns_left(self, counters: Counters) -> int | None:
         """A little fewer than the loop will still make; None if it shows no end."""
@@ -145,14 +158,14 @@ class LongLoop:
 class _Scout:
     """In a copy of the process: it skips to each landmark in turn, and tells how many of them the loop has outlived."""
 
-    def __init__(self, fork: Fork, counters: Counters, landmarks: list[int]) -> None:
-        self._fork, self._counters, self._landmarks = fork, counters, landmarks
+    def __init__(self, fork: Fork, counters: Counters, landmarks: list[int], stay: int = _TURNS_AT_LANDMARK) -> None:
+        self._fork, self._counters, self._landmarks, self._stay = fork, counters, landmarks, stay
         self._passed = self._position = 0
         self._wide: list[int] = []
 
     def turn(self, read_now: Callable[[], Reading]) -> None:
         self._position += 1
-        while self._position >= self._landmarks[self._passed] + _TURNS_AT_LANDMARK:
+        while self._position >= self._landmarks[self._passed] + self._stay:
             self._passed += 1
             if self._passed == len(self._landmarks):
                 self._wide = self._counters.carries(read_now())

@@ -21,8 +21,8 @@ _MOST_IDLE_LOADS = 300  # of other bytes, in a row; then the core waits for some
 _PROOF_TRIES = 12
 
 
-class _InCopy(Exception):
-    """Leaves the rule's questioning, so that the copy goes on with the kernel."""
+class InCopy(Exception):
+    """Leaves the questioning, so that the copy goes on with the kernel."""
 
 
 class Feeding:
@@ -92,7 +92,7 @@ class Trials:
             if site == question.site and footprint.overlaps(question.place):  # or else the replay has gone astray
                 try:
                     self._answer(core, number, question)
-                except _InCopy:
+                except InCopy:
                     return data
         if any(
             (*at[1:3], of) == (core.number, timeline, site) and at.seq <= seq <= last for at, last, of in self._garbled
@@ -117,7 +117,7 @@ class Trials:
             fork = Fork(core)
             if fork.is_copy:
                 self._fork, self.feeding = fork, Feeding(core, question, feed, self._reply)
-                raise _InCopy
+                raise InCopy
             return msgspec.msgpack.decode(fork.replied, type=Trial) if fork.replied else Trial(has_failed=True)
 
         def conclude(trial: Trial) -> None:

@@ -1,6 +1,7 @@
 """Waits for a signal that never comes end by their own count or clock."""
 
 import numpy as np
+import pytest
 from kit import kinds
 from steps import block, copy, get, on, only, put, run
 
@@ -20,6 +21,9 @@ extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag, __gm__ int64_t
     if (way == 3) while (!get(flag) && AscendC::GetSystemCycle() - start < 3000000000) {}
     if (way == 4) while (AscendC::GetSystemCycle() - start < 3000000000) {}
     if (way == 5) while (!get(flag)) if (++tries > 100000000) trap();
+    if (way == 6) { for (int n = 0; n < 40; n++) tries += get(flag); if (tries != 40) trap(); }
+    if (way == 7) while (get(flag) != 0xC0FFEE) if (++tries > 30) trap();
+    if (way == 8) for (int n = 0; n < 90; n++) for (int m = 0; m < 70; m++) if (get(flag)) return;
     *out = way < 2 ? tries : way == 2 ? left : AscendC::GetSystemCycle() - start >= 3000000000;
 }
 """
@@ -140,3 +144,52 @@ def test_a_slow_sender_does_not_make_a_short_wait_give_up():
         put(on(w.flags, 1), 1)
 
     assert run(kernel).findings == []
+
+
+@pytest.mark.parametrize("kind", ["crash", "deadlock"])
+def test_a_trap_after_a_loop_is_a_hang_only_if_some_value_would_have_ended_the_loop(kind):
+    def kernel(w):
+        ub, total = block(), 0
+        for _ in range(20):
+            total += (value := get(on(w.flags, 0), ub))
+            if kind == "deadlock" and value == 0xC0FFEE:
+                return
+        assert total == 20
+
+    assert kinds(run(kernel, 1)) == [kind]
+
+
+@pytest.mark.parametrize(("way", "found"), [(6, ["crash"]), (7, ["deadlock"]), (8, [])])
+def test_cpp_loops_that_are_counted_watched_or_nested(tmp_path, way, found):
+    (tmp_path / "waits.cpp").write_text(SOURCE)
+    kernels = native.load(tmp_path / "waits.cpp")
+
+    def main(rank):
+        rank.launch(kernels.waits, rank.zeros(16, np.int32), rank.zeros(8, np.int64), way)
+
+    assert kinds(commsim.run(main, 1)) == found
+
+
+def test_a_wait_may_have_fewer_tries_than_signals():
+    def kernel(w):
+        if w.me:
+            put(on(w.data + 8 * w.me, 0), 7)
+            return put(on(w.flags, 0), 1, add=True)
+        assert any(get(on(w.flags, 0)) == 5 for _ in range(3))
+        return copy(w.out, on(w.data + 8, 0), 5)
+
+    result = run(kernel, 6)
+    assert (result.findings, result.outputs[0][0]) == ([], 7), str(result)
+
+
+def test_nested_loops_end_by_their_counts():
+    def kernel(w):
+        ub = block()
+        for _ in range(90):
+            for _ in range(70):
+                if get(on(w.flags, 0), ub):
+                    return
+        put(w.out, -1)
+
+    result = run(kernel, 1)
+    assert (result.findings, result.outputs[0][0]) == ([], -1)
