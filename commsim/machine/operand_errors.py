@@ -4,6 +4,7 @@ from operator import index
 from typing import SupportsIndex
 
 from ..errors import Fault
+from ..memory.address import RDMA_QUEUES
 from ..memory.buffer import GM, VIRTUAL, Buffer
 
 
@@ -34,7 +35,7 @@ def misaligned(name: str, buffer: Buffer, address: int, alignment: int, **facts:
 
 def out_of_bounds(name: str, buffer: Buffer, low: int, high: int, **facts: str) -> Fault:
     if buffer.space == GM and buffer.id < 0:
-        return Fault("no-allocation", name=name, address=low, **facts)
+        return Fault("rdma-reached" if low in RDMA_QUEUES else "no-allocation", name=name, address=low, **facts)
     size, label = buffer.end - buffer.start, buffer.label(low, high)
     if buffer.freed_at is not None:
         return freed("use-after-free", buffer, name=name, label=label, **facts)

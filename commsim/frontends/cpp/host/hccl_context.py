@@ -10,7 +10,7 @@ import numpy as np
 
 from ....machine.device import Device
 from ....machine.pointer import Pointer
-from ....memory.address import Window
+from ....memory.address import RDMA_QUEUES, Window
 from ....memory.pattern import Array
 from ....memory.space import Windows
 from ..parameters import Layout
@@ -35,6 +35,7 @@ def make_context(
         values |= {f"windows{suffix}": addresses, f"localWindows{suffix}": addresses[own]}
     values |= dict.fromkeys(_OWN_RANK, own) | dict.fromkeys(_GROUP_SIZE, len(members))
     values |= {"winSize": arena.window_sizes[Window.DATA], "winExpSize": arena.window_sizes[Window.STATUS]}
+    values["aiRMAInfo"] = RDMA_QUEUES.start
 
     peer = next((each for each in layouts if "windowsIn" in each.members and not _is_whole(each)), None)
     wholes = sorted(filter(_is_whole, layouts), key=lambda each: _is_a3(each) != (device.chip.family == "A3"))

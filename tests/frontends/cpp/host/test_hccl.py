@@ -10,7 +10,7 @@ import commsim
 from commsim import cann
 
 TASKS = ["all_reduce", "all_gather", "reduce_scatter", "all_to_all", "all_to_all_v", "batch_write"]
-TASKS += ["flat", "linked", "no_wait", "past_end"]
+TASKS += ["flat", "linked", "no_wait", "past_end", "rdma"]
 RANKS, N = 3, 16
 X = np.random.default_rng(0).integers(1, 1000, (RANKS, RANKS, N), np.int32)
 
@@ -66,3 +66,9 @@ def test_an_access_past_a_window_names_hccl_buffsize(run):
     result = run("past_end", window_bytes=4 << 20)
     assert kinds(result) == ["out-of-bounds"]
     assert "HCCL_BUFFSIZE" in result.findings[0].message and "HCCL_BUFFSIZE=5" in result.findings[0].fix
+
+
+def test_rdma_is_refused_by_name_at_the_line_that_uses_it(run):
+    [finding] = run("rdma").findings
+    assert finding.kind == "invalid" and "RDMA between hosts" in finding.message
+    assert sources(finding)[0].endswith("// counts the queues")

@@ -15,7 +15,8 @@ enum Task {
     FLAT,
     LINKED,
     NO_WAIT,
-    PAST_END
+    PAST_END,
+    RDMA
 };
 constexpr uint32_t N = 16; // elements for each rank
 constexpr HcclDataType INT = HCCL_DATA_TYPE_INT32;
@@ -83,6 +84,9 @@ extern "C" __global__ __aicore__ void exchange(GM_ADDR x, GM_ADDR y, GM_ADDR wor
         assert((GM_ADDR)linked->localWindowsIn == hccl.GetWindowsInAddr(hccl.GetRankId()));
     } else if (task == PAST_END && is_first) {
         Move(y, hccl.GetWindowsInAddr(0) + ((__gm__ FlatContext*)context)->winSize);
+    } else if (task == RDMA) {
+        const auto* queues = (__gm__ uint32_t*)((__gm__ FlatContext*)context)->aiRMAInfo;
+        assert(queues[1] > 0); // counts the queues
     }
     hccl.Finalize();
 }
