@@ -13,7 +13,13 @@ _KINDS = {"copy": "copies", "sync": "synchronising lines"}
 
 class Share(Struct, frozen=True):
     ran: int
+    compiled: int
+    """The lines in the builds that ran."""
     total: int
+
+    @classmethod
+    def of(cls, lines: Sequence[Mapping[str, Any]]) -> Self:
+        return cls(sum(line["has_run"] for line in lines), sum(line["is_compiled"] for line in lines), len(lines))
 
 
 class Reach(Struct, frozen=True):
@@ -26,22 +32,32 @@ class Reach(Struct, frozen=True):
     def of(cls, coverage: Mapping[str, Any]) -> Self:
         """From a `cann.Coverage` as plain data, which is how a summary has it."""
         lines = coverage["lines"]
-        marks = {kind: [line["has_run"] for line in lines if line["kind"] == kind] for kind in _KINDS}
+        shares = {kind: Share.of([line for line in lines if line["kind"] == kind]) for kind in _KINDS}
         missed = [
             {key: each for key, each in line.items() if key != "has_run"} for line in lines if not line["has_run"]
         ]
-        return cls(coverage["tiling_keys"], {kind: Share(sum(each), len(each)) for kind, each in marks.items()}, missed)
+        return cls(coverage["tiling_keys"], shares, missed)
 
     def __str__(self) -> str:
+        """Of the lines that could have run. A production kernel has many more, for other chips and tiling keys."""
         shares = [
-            f"{each.ran} of {each.total} {_KINDS[kind]}" + (f" ({100 * each.ran // each.total}%)" if each.total else "")
+            f"{each.ran} of {each.compiled} {_KINDS[kind]}"
+            + (f" ({100 * each.ran // each.compiled}%)" if each.compiled else "")
             for kind, each in self.shares.items()
         ]
         keys = f"tiling key{'s' * (len(self.tiling_keys) != 1)} {', '.join(map(str, self.tiling_keys))}"
-        unbuilt = sum(not line["is_compiled"] for line in self.not_run)
-        return f"{' and '.join(shares)}; {keys}" + (
-            f", whose builds leave out {unbuilt} of the rest" if unbuilt else ""
-        )
+        return f"{' and '.join(shares)}, as built for {keys}"
+
+    @property
+    def unbuilt(self) -> str:
+        """What the shares leave out, if anything."""
+        counts = [
+            f"{each.total - each.compiled} of all {each.total} {_KINDS[kind]}"
+            for kind, each in self.shares.items()
+            if each.total > each.compiled
+        ]
+        cause = "they are for other chips, types, tiling keys or macros, or nothing calls them"
+        return f"{' and '.join(counts)} were not checked: {cause}" if counts else ""
 
 
 class OperatorVerdict(CaseVerdict, frozen=True):
@@ -62,7 +78,8 @@ class OperatorVerdict(CaseVerdict, frozen=True):
             if shape.status is Status.SKIPPED and shape not in told:
                 told.add(shape)
                 skipped.setdefault(shape.detail, []).append(shape.name)
-        rows = [("reached", str(self.coverage or "")), ("error", self.error)]
+        rows = [("reached", str(self.coverage)), ("unbuilt", self.coverage.unbuilt)] if self.coverage else []
+        rows += [("error", self.error)]
         rows += [("skipped", f"{', '.join(names)}: {reason}") for reason, names in skipped.items()]
         rows += [("takes", "" if self.shapes else self.signature)]
         for label, text in rows:

@@ -96,12 +96,16 @@ def test_a_dispatch_alone_finds_its_combine_and_the_sweep_says_what_it_missed(fo
     ]
     lines = (fork / "ops/back/op_kernel/back.cpp").read_text().splitlines()
     assert [lines[line["line"] - 1].strip() for line in missed] == [line["source"] for line in missed]
-    assert back["coverage"]["shares"]["copy"] == {"ran": 8, "total": 9}
+    assert back["coverage"]["shares"] == {
+        "copy": {"ran": 8, "compiled": 9, "total": 9},
+        "sync": {"ran": 15, "compiled": 16, "total": 17},
+    }
     assert operators["Go"]["coverage"]["not_run"] == [] and back["coverage"]["tiling_keys"] == [0]
 
     assert cli_here("report", "clean", cwd=fork).returncode == 0
     listed = (fork / "clean/report.html").read_text().partition("What was not reached")[2].partition("<h2")[0]
     assert "Sync&lt;HardEvent::V_S&gt;" in listed and "PIPE_V" not in listed  # one-token reached it; plain is saved
+    assert "15 of 16 synchronising lines (93%)" in listed and "1 of all 17 synchronising lines were not" in listed
 
 
 def test_a_wrong_sum_is_a_mismatch(fork):
