@@ -156,6 +156,9 @@ def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
         ("nowhere", "does not exist"),
         ("ops --chip 950", "run with --chip A2 or A3"),
         ("ops --case Bak", "did you mean `Back`?"),
+        ("ops --case one-tokn", "did you mean `one-token`?"),
+        ("ops --case Go+Bak/plain", "did you mean `Go+Back`?"),
+        ("''", "PATH is empty"),
         ("ops --case Go/hot", "there is no shape `hot`"),
         ("ops --preset deepseek", "did you mean `deepseek-v3`?"),
         ("ops --set token=1", "did you mean `tokens`?"),
@@ -166,5 +169,5 @@ def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
     ],
 )
 def test_bad_input(fork, arguments, message):
-    done = cli_here("check", *arguments.split(), cwd=fork)
+    done = cli_here("check", *shlex.split(arguments), cwd=fork)
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr, done.stderr

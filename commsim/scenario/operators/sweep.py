@@ -84,17 +84,23 @@ class CheckRequest(Request, frozen=True, kw_only=True, tag_field="command", tag=
 
 
 def line_up(request: CheckRequest, tell: Callable[[str], None] = lambda _: None) -> Lineup:
-    operators, (chosen, _) = find_operators(request.target), request.chosen()
+    if not request.target:  # as from a shell variable that is not set
+        raise InputError("PATH is empty; name an operator's folder, or `.` for this one")
+    operators, (chosen, shape) = find_operators(request.target), request.chosen()
     request.scenario()  # bad options are refused before anything is compiled
     make_recipe(operators[0].definition, request.include, request.defines)
     lineup = Lineup([absolute("include", each) for each in request.include], request.defines, tell)
     names = chosen.partition("@")[0].split("+")
     if chosen and not any(each.name in names for each in operators):
         choices = sorted({each.name for each in operators})
-        raise InputError(f"--case: there is no operator `{chosen}` under {request.target}; {suggest(chosen, choices)}")
+        kinds, choices = ("operator", choices) if shape else ("shape or operator", [*choices, *_shapes(1)])
+        raise InputError(f"--case: there is no {kinds} `{chosen}` under {request.target}; {suggest(chosen, choices)}")
     lineup.add([each for each in operators if not chosen or each.name in names])
-    if any(team.name == chosen for team in lineup.teams) and ("+" in chosen or "@" in chosen):
-        lineup.teams, lineup.undriven = [team for team in lineup.teams if team.name == chosen], []
+    if lineup.teams and ("+" in chosen or "@" in chosen):
+        teams = {team.name: team for team in lineup.teams}
+        if chosen not in teams:
+            raise InputError(f"--case: no operators run together as `{chosen}`; {suggest(chosen, teams)}")
+        lineup.teams, lineup.undriven = [teams[chosen]], []
     return lineup
 
 
