@@ -28,6 +28,8 @@ from .perform import Done, perform_task, save_witnesses, verdict_of
 from .progress import StatusLine
 
 _MOST_JOBS = 3
+_STOPPED = "a partner's error, or an accepted one, stopped the run"
+_FEWER_ORDERS = "a partner's error ended the search for other orders"
 
 
 def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None) -> Verdict:
@@ -117,7 +119,13 @@ class _Swept:
         verdicts = []
         for shape, each in self.done.items():
             kinds = dict.fromkeys(str(error.kind) for error in _errors(each) if self._concerns(error, member))
-            verdicts.append(CaseVerdict(shape, Status.FAILED if kinds else Status.PASSED, ", ".join(kinds)))
+            if kinds:
+                verdicts.append(CaseVerdict(shape, Status.FAILED, ", ".join(kinds)))
+            elif not all(outcome.summary for outcome in each.outcomes):
+                verdicts.append(CaseVerdict(shape, Status.SKIPPED, _STOPPED))
+            else:
+                is_cut_short = _errors(each) and each.task.settings.orders
+                verdicts.append(CaseVerdict(shape, Status.PASSED, _FEWER_ORDERS if is_cut_short else ""))
         for shape, refusal in self.skipped.items():
             verdicts.append(
                 CaseVerdict(shape, Status.SKIPPED, " ".join(each.strip() for each in str(refusal).split("\n")[:2]))
@@ -147,7 +155,8 @@ def _driven(sweeps: Sequence[_Swept]) -> list[OperatorVerdict]:
 
 def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept]) -> OperatorVerdict:
     shapes = [shape for sweep in sweeps for shape in sweep.shape_verdicts(member)]
-    failed, skipped = ([each for each in shapes if each.status is status] for status in (Status.FAILED, Status.SKIPPED))
+    failed, details = [each for each in shapes if each.status is Status.FAILED], {each.detail for each in shapes}
+    refused = sum(len(sweep.skipped) for sweep in sweeps)
     done = [each for sweep in sweeps for each in sweep.done.values()]
     error = next((str(sweep.error) for sweep in sweeps if sweep.error), "")
     ranks = " and ".join(dict.fromkeys(counted(each.task.settings.ranks, "rank") for each in done))
@@ -157,12 +166,13 @@ def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept]) -> OperatorVer
         kinds = ", ".join(dict.fromkeys(kind for each in failed for kind in each.detail.split(", ")))
         where = "" if len(done) == 1 else "all of " if len(failed) == len(done) else f"{len(failed)} of "
         status, detail = Status.FAILED, f"{kinds} in {where}{detail}"
-    elif not all(outcome.summary for each in done for outcome in each.outcomes):
-        status, detail = Status.SKIPPED, f"an error that is not its own stopped some of {detail}"
+    elif _STOPPED in details and not error:
+        status, detail = Status.SKIPPED, f"not finished in {'' if len(done) == 1 else 'some of '}{detail}"
     coverage = None
     if status is Status.PASSED:
         coverage = Reach.of(msgspec.to_builtins(Coverage.union(c for each in sweeps for c in each.coverage(member))))
-    detail += f", {len(skipped)} skipped" if skipped else ""
+    detail += f", {refused} skipped" if refused else ""
+    detail += f"; {_FEWER_ORDERS}" if status is Status.PASSED and _FEWER_ORDERS in details else ""
     folder = os.path.relpath(member.files.folder)
     return OperatorVerdict(
         member.files.name, status, detail, folder, str(member.definition), shapes, coverage, "", error

@@ -23,6 +23,7 @@ EXTRA_LINES = """
 #define Add Sub
 #endif
 """
+STOPS = 64  # the `hidden` at which the fork's dispatch stops
 SMALL = ("-n", 2, "--set", "hidden=32")
 
 
@@ -40,6 +41,7 @@ def fork(tmp_path_factory):
             text, name = text.replace(old.encode(), new.encode()), name.replace(old, new)
         wait = b"windows.WaitForFlag(source);"
         (folder / "ops" / name).parent.mkdir(parents=True, exist_ok=True)
+        text = text.replace(b"    dispatch.Send(", b"    assert(sizes.hidden != %d);\n    dispatch.Send(" % STOPS)
         (folder / "ops" / name).write_bytes(text.replace(wait, wait + EXTRA_LINES.encode()))
     return folder
 
@@ -70,6 +72,7 @@ def test_a_race_is_shown_again_by_its_command_and_by_replay(fork):
     assert race["kind"] == "race" and "back.cpp" in race["fix"]
     assert {name: each["status"] for name, each in operators.items()} == {"Go": "passed", "Back": "failed"}
     assert operators["Back"]["coverage"] is None
+    assert "a partner's error ended the search for other orders" in operators["Go"]["detail"]
     assert len(json.loads((fork / "racy.sarif").read_text())["runs"][0]["results"]) == 1
     again, _ = check(*shlex.split(race["again"])[2:], cwd=fork, status=1)
     assert again["findings"][0]["sites"] == race["sites"]
@@ -106,6 +109,12 @@ def test_a_dispatch_alone_finds_its_combine_and_the_sweep_says_what_it_missed(fo
     listed = (fork / "clean/report.html").read_text().partition("What was not reached")[2].partition("<h2")[0]
     assert "Sync&lt;HardEvent::V_S&gt;" in listed and "PIPE_V" not in listed  # one-token reached it; plain is saved
     assert "15 of 16 synchronising lines (93%)" in listed and "1 of all 17 synchronising lines were not" in listed
+
+
+def test_a_combine_that_never_ran_has_passed_no_shape(fork):
+    _, operators = check("ops", "-n", 2, "--set", f"hidden={STOPS}", "--case", "plain", cwd=fork, status=1)
+    assert (operators["Go"]["status"], operators["Back"]["status"]) == ("failed", "skipped")
+    assert shapes(operators["Back"], "skipped") == ["plain"]
 
 
 def test_a_wrong_sum_is_a_mismatch(fork):
