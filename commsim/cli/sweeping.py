@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..chips import find_chip
-from ..diagnostics.findings import Finding, Severity, merge
+from ..diagnostics.findings import Finding, Severity, merge, reading_order
 from ..errors import InputError, Refused, ShortageError
 from ..frontends.cpp.host.host_half import Coverage, HostHalf
 from ..report.operator_verdict import OperatorVerdict, Reach
@@ -27,6 +27,7 @@ from .output import remark
 from .perform import Done, perform_task, save_witnesses, verdict_of
 from .progress import StatusLine
 
+_Key = tuple[str, object]
 _MOST_JOBS = 3
 _STOPPED = "a partner's error, or an accepted one, stopped the run"
 _FEWER_ORDERS = "a partner's error ended the search for other orders"
@@ -41,7 +42,8 @@ def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None)
         sweeps = [_Swept(Sweep(request, team), keeps_stdout) for team in lineup.teams]
         for sweep in sweeps:
             sweep.run()
-        operators = [*_driven(sweeps), *(_undriven(each, lineup) for each in lineup.undriven)]
+        found = _merged(sweeps)
+        operators = [*_driven(sweeps, list(found)), *(_undriven(each, lineup) for each in lineup.undriven)]
         done = [each for sweep in sweeps for each in sweep.done.values()]
         if not done:  # then the one cause is bad input, and a list of operators would only hide it
             errors = [sweep.error or sweep.refusal for sweep in sweeps]
@@ -52,7 +54,7 @@ def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None)
         saved = []
         if draft and folder:
             saved = [str(folder / each.relative_to(draft)) for each in save_witnesses(draft, _telling(sweeps))]
-    findings = merge(finding for each in done for finding in each.findings)
+    findings = list(found.values())
     for text in unused(acceptances, findings):
         remark(f"note: {text}")
     sizes = {each.task.settings.ranks for each in done}
@@ -118,7 +120,7 @@ class _Swept:
     def shape_verdicts(self, member: HostHalf) -> list[CaseVerdict]:
         verdicts = []
         for shape, each in self.done.items():
-            kinds = dict.fromkeys(str(error.kind) for error in _errors(each) if self._concerns(error, member))
+            kinds = dict.fromkeys(str(error.kind) for error in _errors(each) if self.concerns(error, member))
             if kinds:
                 verdicts.append(CaseVerdict(shape, Status.FAILED, ", ".join(kinds)))
             elif not all(outcome.summary for outcome in each.outcomes):
@@ -132,28 +134,49 @@ class _Swept:
             )
         return verdicts
 
-    def _concerns(self, finding: Finding, member: HostHalf) -> bool:
+    def findings(self) -> list[Finding]:
+        return [finding for each in self.done.values() for finding in each.findings]
+
+    def concerns(self, finding: Finding, member: HostHalf) -> bool:
         """A finding that is in no operator's kernel, such as a wrong result, concerns them all."""
+        return member in (self._named(finding) or self.sweep.team.members)
+
+    def key(self, finding: Finding) -> _Key:
+        """All teams share the driver's lines, so a finding at those is one team's own."""
+        return "" if self._named(finding) else self.sweep.team.name, finding.identity
+
+    def kernel(self, member: HostHalf) -> str:
+        return member.entry(find_chip(self.sweep.chip()))[0]
+
+    def _named(self, finding: Finding) -> list[HostHalf]:
         files = {site.file for site in finding.sites} | {each.file for site in finding.sites for each in site.callers}
-        chip = find_chip(self.sweep.chip())
-        named = [each for each in self.sweep.team.members if each.entry(chip)[0] in files]
-        return member in named or not named
+        return [each for each in self.sweep.team.members if self.kernel(each) in files]
+
+
+def _merged(sweeps: Sequence[_Swept]) -> dict[_Key, Finding]:
+    alike: dict[_Key, list[Finding]] = {}
+    for sweep in sweeps:
+        for finding in sweep.findings():
+            alike.setdefault(sweep.key(finding), []).append(finding)
+    merged = {key: merge(each)[0] for key, each in alike.items()}
+    return dict(sorted(merged.items(), key=lambda item: reading_order(item[1])))
 
 
 def _errors(done: Done) -> list[Finding]:
     return [each for each in done.findings if each.severity is Severity.ERROR]
 
 
-def _driven(sweeps: Sequence[_Swept]) -> list[OperatorVerdict]:
+def _driven(sweeps: Sequence[_Swept], keys: Sequence[_Key]) -> list[OperatorVerdict]:
     """An operator may be in several teams, as a dispatch with two combines is."""
     teams_of: dict[HostHalf, list[_Swept]] = {}
     for sweep in sweeps:
         for member in sweep.sweep.team.members:
             teams_of.setdefault(member, []).append(sweep)
-    return [_operator_verdict(member, own) for member, own in teams_of.items()]
+    return [_operator_verdict(member, own, keys) for member, own in teams_of.items()]
 
 
-def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept]) -> OperatorVerdict:
+def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept], keys: Sequence[_Key]) -> OperatorVerdict:
+    """`keys` are those of the verdict's findings."""
     shapes = [shape for sweep in sweeps for shape in sweep.shape_verdicts(member)]
     failed, details = [each for each in shapes if each.status is Status.FAILED], {each.detail for each in shapes}
     refused = sum(len(sweep.skipped) for sweep in sweeps)
@@ -174,8 +197,18 @@ def _operator_verdict(member: HostHalf, sweeps: Sequence[_Swept]) -> OperatorVer
     detail += f", {refused} skipped" if refused else ""
     detail += f"; {_FEWER_ORDERS}" if status is Status.PASSED and _FEWER_ORDERS in details else ""
     folder = os.path.relpath(member.files.folder)
+    own = {sweep.key(each) for sweep in sweeps for each in sweep.findings() if sweep.concerns(each, member)}
     return OperatorVerdict(
-        member.files.name, status, detail, folder, str(member.definition), shapes, coverage, "", error
+        member.files.name,
+        status,
+        detail,
+        folder,
+        str(member.definition),
+        shapes,
+        coverage,
+        error=error,
+        kernel=next((os.path.relpath(sweep.kernel(member)) for sweep in sweeps if sweep.done), ""),
+        findings=[number for number, key in enumerate(keys) if key in own],
     )
 
 
@@ -200,10 +233,12 @@ def _telling(sweeps: Sequence[_Swept]) -> list[Done]:
         for member in sweep.sweep.team.members:
             reached.setdefault(member.files.name, []).extend(sweep.coverage(member))
     summary = {"coverage": msgspec.to_builtins({name: Coverage.union(each) for name, each in reached.items() if each})}
-    runs, seen = [], set[object]()
-    for each in (each for sweep in sweeps for each in sweep.done.values()):
+    runs, seen = [], set[_Key]()
+    for sweep, each in ((owner, run) for owner in sweeps for run in owner.done.values()):
         assert each.task.load is not None
         task = dataclasses.replace(each.task, load=WithSummary(each.task.load, summary))
-        runs.append(dataclasses.replace(each, task=task, findings=[f for f in each.findings if f.identity not in seen]))
-        seen.update(finding.identity for finding in each.findings)
+        runs.append(
+            dataclasses.replace(each, task=task, findings=[f for f in each.findings if sweep.key(f) not in seen])
+        )
+        seen.update(map(sweep.key, each.findings))
     return runs

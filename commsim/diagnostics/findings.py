@@ -148,8 +148,11 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
             merged[finding.identity] = replace(
                 first, count=first.count + finding.count, ranks=tuple(sorted(ranks.union(first.ranks)))
             )
-    kinds = list(Kind)
-    return sorted(merged.values(), key=lambda f: (f.severity is Severity.WARNING, kinds.index(f.kind)))
+    return sorted(merged.values(), key=reading_order)
+
+
+def reading_order(finding: Finding) -> tuple[bool, int]:
+    return finding.severity is Severity.WARNING, list(Kind).index(finding.kind)
 
 
 def finding_text(finding: Finding, paint: Paint = unpainted) -> str:

@@ -70,6 +70,10 @@ class OperatorVerdict(CaseVerdict, frozen=True):
     """One to start from, if it cannot be driven."""
     error: str = ""
     """Why it could not be built or run."""
+    kernel: str = ""
+    """The source with its entry, if a shape ran."""
+    findings: Sequence[int] = ()
+    """The places of those that count against it, among the verdict's."""
 
     def details(self, told: set[CaseVerdict], paint: Paint) -> Iterator[str]:
         """The lines below its own. `told` collects the skipped shapes, which partners have in common."""

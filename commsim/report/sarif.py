@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ..diagnostics.findings import Finding, Frame, Site
-from .verdict import Verdict
+from .operator_verdict import OperatorVerdict
+from .verdict import Status, Verdict
 
 _ROOT = "SRCROOT"
 
@@ -15,12 +16,15 @@ def sarif(verdict: Verdict, folder: Path) -> dict[str, Any]:
     """Paths are relative to the git checkout that holds `folder`, or else to that folder."""
     root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     places = _Places(folder, root, Frame(verdict.target, 1) if (folder / verdict.target).is_file() else None)
+    operators = [each for each in verdict.cases if isinstance(each, OperatorVerdict)]
+    kernels = {number: Frame(each.kernel, 1) for each in operators for number in each.findings}
+    is_whole = verdict.has_run and all(each.status is not Status.BROKEN for each in verdict.cases)
     rules = [{"id": kind, "name": kind} for kind in sorted({str(each.kind) for each in verdict.findings})]
     run = {
         "tool": {"driver": {"name": "commsim", "version": version("commsim"), "rules": rules}},
-        "invocations": [{"executionSuccessful": verdict.has_run}],
+        "invocations": [{"executionSuccessful": is_whole}],
         "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},
-        "results": [_result(each, places) for each in verdict.findings],
+        "results": [_result(each, places, kernels.get(number)) for number, each in enumerate(verdict.findings)],
     }
     return {"version": "2.1.0", "runs": [run]}
 
@@ -42,10 +46,11 @@ class _Places:
         return {**place, "message": _message(text)} if text else place
 
 
-def _result(finding: Finding, places: _Places) -> dict[str, Any]:
-    """A host shows only a line of the checkout, so a caller there comes before a line outside it."""
+def _result(finding: Finding, places: _Places, kernel: Frame | None) -> dict[str, Any]:
+    """A host shows only a line of the checkout, so a caller there, or the operator's kernel, comes before any other."""
     sites = [site for site in finding.sites if site.line]
     frames = [each for site in sites for each in (Frame(site.file, site.line), *site.callers) if each.line]
+    frames += [kernel] if kernel else []
     shown = next(filter(places.is_inside, frames), frames[0] if frames else places.job)
     parts = {"": finding.message, "why: ": finding.why, "fix: ": finding.fix, "again: ": finding.again}
     result = {

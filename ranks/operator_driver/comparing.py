@@ -17,8 +17,9 @@ _EPSILONS = {"bf16": 2**-7, "fp16": 2**-10}
 
 
 class Comparison:
-    def __init__(self, rank: Rank, plans: Sequence[Plan], number: int) -> None:
-        """`plans` are the rank's own, and then its TP partner's."""
+    def __init__(self, rank: Rank, plans: Sequence[Plan], number: int, operator: str) -> None:
+        """`plans` are the rank's own, and then its TP partner's. `operator` is the name of the one that is judged."""
+        self._operator = operator
         self._rank, self._plans, self._number, self._me = rank, plans, number, rank.id // len(plans)
 
     def dispatched(self, received: Received) -> None:
@@ -63,7 +64,10 @@ class Comparison:
 
     def _expect(self, name: str, actual: Array, expected: Array, tolerance: Array | float = 0) -> None:
         """`actual` may have more rows than are used."""
-        where, actual = f"on rank {self._rank.id} in layer {self._number}", actual[: len(expected)]
+        where, actual = (
+            f"after {self._operator} on rank {self._rank.id} in layer {self._number}",
+            actual[: len(expected)],
+        )
         if actual.shape != expected.shape:
             self._rank.mismatch(name, f"{where}, {name} has the shape {actual.shape}, not {expected.shape}")
             return

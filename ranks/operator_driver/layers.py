@@ -31,11 +31,13 @@ def main(rank: Rank, setting: Setting) -> Any:
 def _run_layers(rank: Rank, setting: Setting) -> None:
     plans, me = setting.plans_of(rank.id), rank.id // len(setting.plans)
     exchange = (NormalExchange if setting.params.family == "moe-normal" else Exchange)(rank, setting, plans[0])
+    *_, dispatch, combine = setting.operators
     for number in range(len(plans[0].layers)):
-        tokens, comparison = Tokens.of(plans[0], number, me), Comparison(rank, plans, number)
+        tokens = Tokens.of(plans[0], number, me)
         received = exchange.dispatch(tokens)
-        comparison.dispatched(received)
-        comparison.combined(exchange.combine(tokens, _run_experts(plans, me, number, received)))
+        Comparison(rank, plans, number, dispatch.name).dispatched(received)
+        combined = exchange.combine(tokens, _run_experts(plans, me, number, received))
+        Comparison(rank, plans, number, combine.name).combined(combined)
 
 
 def _run_experts(plans: Sequence[Plan], rank: int, number: int, received: Received) -> Array:

@@ -19,11 +19,8 @@ EXTRA_LINES = """
 #ifdef NEVER
         SyncAll();
 #endif
-#ifdef WRONG
-#define Add Sub
-#endif
 """
-STOPS = 64  # the `hidden` at which the fork's dispatch stops
+WRONG, STOPS = 48, 64  # the `hidden` at which the fork's sums are wrong, and that at which its dispatch stops
 SMALL = ("-n", 2, "--set", "hidden=32")
 
 
@@ -41,6 +38,7 @@ def fork(tmp_path_factory):
             text, name = text.replace(old.encode(), new.encode()), name.replace(old, new)
         wait = b"windows.WaitForFlag(source);"
         (folder / "ops" / name).parent.mkdir(parents=True, exist_ok=True)
+        text = text.replace(b"sum, 0.0f,", b"sum, sizes.hidden == %d ? 9.0f : 0.0f," % WRONG)
         text = text.replace(b"    dispatch.Send(", b"    assert(sizes.hidden != %d);\n    dispatch.Send(" % STOPS)
         (folder / "ops" / name).write_bytes(text.replace(wait, wait + EXTRA_LINES.encode()))
     return folder
@@ -117,9 +115,11 @@ def test_a_combine_that_never_ran_has_passed_no_shape(fork):
     assert shapes(operators["Back"], "skipped") == ["plain"]
 
 
-def test_a_wrong_sum_is_a_mismatch(fork):
-    verdict, _ = check("ops", "-DFIXED", "-DWRONG", *SMALL, "--case", "plain", cwd=fork, status=1)
-    assert [(each["kind"], each["sites"][0]["subject"]) for each in verdict["findings"]] == [("mismatch", "x")]
+def test_a_wrong_sum_is_a_mismatch_that_names_its_operator(fork):
+    options = ("-n", 2, "--set", f"hidden={WRONG}", "--set", "layers=1", "--case", "plain")
+    verdict, _ = check("ops", "-DFIXED", *options, cwd=fork, status=1)
+    [wrong] = verdict["findings"]
+    assert (wrong["kind"], wrong["sites"][0]["subject"]) == ("mismatch", "x") and "after Back" in wrong["message"]
 
 
 def test_a_preset_and_a_routing_file_give_the_workload(fork):
@@ -135,9 +135,20 @@ def test_a_barrier_runs_at_the_sizes_that_its_tiling_accepts():
     assert (verdict["ranks"], verdict["chip"], operators["Meet"]["coverage"]["tiling_keys"]) == (8, "910B2", [8])
 
 
-def test_a_barrier_that_lets_a_rank_through_has_a_race():
-    verdict, _ = check(MEET, "-D", "LEAKY=1", status=1)
-    assert any(each["kind"] == "race" and "written_before_barrier" in each["message"] for each in verdict["findings"])
+def test_each_barrier_that_lets_a_rank_through_has_its_own_race_at_its_own_kernel(tmp_path):
+    for name in ("a one", "b"):
+        shutil.copytree(MEET, tmp_path / name)
+    verdict, _ = check(".", "-n", 2, "-D", "LEAKY=1", "--sarif", "found.sarif", cwd=tmp_path, status=1)
+    results = json.loads((tmp_path / "found.sarif").read_text())["runs"][0]["results"]
+    races = [
+        (finding["again"].partition("--case ")[2].split()[0], result["locations"][0]["physicalLocation"])
+        for finding, result in zip(verdict["findings"], results, strict=True)
+        if finding["kind"] == "race" and "written_before_barrier" in finding["message"]
+    ]
+    assert [(case, place["artifactLocation"]["uri"]) for case, place in races] == [
+        ("Meet/plain", "a%20one/op_kernel/meet.cpp"),
+        ("Meet@2/plain", "b/op_kernel/meet.cpp"),
+    ]
 
 
 def test_an_unknown_operator_gets_a_job_that_runs(tmp_path):
@@ -152,7 +163,8 @@ def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
     (tmp_path / "bad/op_host").mkdir(parents=True)
     (tmp_path / "bad/op_host/bad.cpp").write_text('#include "absent.h"\nOP_ADD(Bad);\n')
     (tmp_path / "bad/op_host/other.cpp").write_text('#include "absent.h"\nInput("a");\nOP_ADD(Other);\n')
-    _, operators = check(tmp_path, "-n", 2, status=2)
+    _, operators = check(tmp_path, "-n", 2, "--schedule", "early", "--sarif", tmp_path / "a.sarif", status=2)
+    assert not json.loads((tmp_path / "a.sarif").read_text())["runs"][0]["invocations"][0]["executionSuccessful"]
     assert operators["Other"]["status"] == "skipped"  # it has no driver anyway
     assert (operators["Meet"]["status"], operators["Bad"]["status"]) == ("passed", "broken")
     assert "absent.h" in operators["Bad"]["error"]
