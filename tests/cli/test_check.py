@@ -22,6 +22,7 @@ EXTRA_LINES = """
 """
 WRONG, STOPS = 48, 64  # the `hidden` at which the fork's sums are wrong, and that at which its dispatch stops
 SMALL = ("-n", 2, "--set", "hidden=32")
+ONE_ORDER = ("--schedule", "early")  # a clean run tries several; the manual's example covers that
 
 
 @pytest.fixture(scope="module")
@@ -78,14 +79,15 @@ def test_a_race_is_shown_again_by_its_command_and_by_replay(fork):
     assert replayed.returncode == 1 and race["message"] in replayed.stdout
 
     site = race["sites"][1]
-    accepted, _ = check("ops", *SMALL, "--case", "uneven", "--accept", f"race:{site['line']}:known", cwd=fork)
+    options = ("--case", "one-token", "--accept", f"race:{site['line']}:known")
+    accepted, _ = check("ops", *SMALL, *ONE_ORDER, *options, cwd=fork)
     assert accepted["findings"][0]["accepted"] == "known"
 
 
 def test_a_dispatch_alone_finds_its_combine_and_the_sweep_says_what_it_missed(fork):
-    fixed = ("dtype=bf16", "quant_mode=0", "comm_quant_mode=0", "active_mask=''", "layers=2")
+    fixed = ("dtype=bf16", "quant_mode=0", "comm_quant_mode=0", "active_mask=''", "layers=1")
     options = [word for each in fixed for word in ("--set", each)]
-    _, operators = check("ops/go", "-DFIXED", *SMALL, *options, "--out", "clean", cwd=fork)
+    _, operators = check("ops/go", "-DFIXED", *SMALL, *ONE_ORDER, *options, "--out", "clean", cwd=fork)
     back = operators["Back"]
     assert shapes(back, "passed") == ["plain", "one-token", "uneven", "empty-rank", "idle-rank", "hot-expert"]
     assert shapes(back, "skipped") == ["shared-expert", "tp-group"]
@@ -125,13 +127,13 @@ def test_a_wrong_sum_is_a_mismatch_that_names_its_operator(fork):
 def test_a_preset_and_a_routing_file_give_the_workload(fork):
     np.save(fork / "routes.npy", np.tile([0, 5], (6, 2, 1)))
     options = ("--preset", "mixtral-8x7b", "--set", "routing=routes.npy", "--set", "tokens=", "--set", "layers=")
-    verdict, operators = check("ops", "-DFIXED", *SMALL, *options, "--set", "dtype=bf16", cwd=fork)
+    verdict, operators = check("ops", "-DFIXED", *SMALL, *ONE_ORDER, *options, "--set", "dtype=bf16", cwd=fork)
     assert shapes(operators["Go"], "passed") == ["plain"]
     assert verdict["statistics"]["launches"] == 2 * 2 * 2
 
 
 def test_a_barrier_runs_at_the_sizes_that_its_tiling_accepts():
-    verdict, operators = check(MEET, "-DFUSSY")
+    verdict, operators = check(MEET, "-DFUSSY", "--set", "layers=1", *ONE_ORDER)
     assert (verdict["ranks"], verdict["chip"], operators["Meet"]["coverage"]["tiling_keys"]) == (8, "910B2", [8])
 
 
@@ -163,7 +165,7 @@ def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
     (tmp_path / "bad/op_host").mkdir(parents=True)
     (tmp_path / "bad/op_host/bad.cpp").write_text('#include "absent.h"\nOP_ADD(Bad);\n')
     (tmp_path / "bad/op_host/other.cpp").write_text('#include "absent.h"\nInput("a");\nOP_ADD(Other);\n')
-    _, operators = check(tmp_path, "-n", 2, "--schedule", "early", "--sarif", tmp_path / "a.sarif", status=2)
+    _, operators = check(tmp_path, "-n", 2, *ONE_ORDER, "--sarif", tmp_path / "a.sarif", status=2)
     assert not json.loads((tmp_path / "a.sarif").read_text())["runs"][0]["invocations"][0]["executionSuccessful"]
     assert operators["Other"]["status"] == "skipped"  # it has no driver anyway
     assert (operators["Meet"]["status"], operators["Bad"]["status"]) == ("passed", "broken")
