@@ -186,6 +186,7 @@ def test_an_operator_that_does_not_compile_is_named_and_the_rest_run(tmp_path):
         ("ops --preset deepseek", "did you mean `deepseek-v3`?"),
         ("ops --set token=1", "did you mean `tokens`?"),
         ("ops --set blocks=1", "the operators decide"),
+        ("ops --set comm_alg=hierarchy", "does not drive the hierarchical path"),
         ("ops -I nowhere", "no folder"),
         ("ops -n 0", "ranks"),
         ("ops -n 2 --set hidden=24 --case plain", "hidden is 24, but must be a multiple of 16"),

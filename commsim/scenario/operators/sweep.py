@@ -78,6 +78,11 @@ class CheckRequest(Request, frozen=True, kw_only=True, tag_field="command", tag=
         scenario = scenario.overridden(self.set)
         for key in scenario.params.keys() & _NOT_THE_USERS:
             raise InputError(f"--set {key}: the operators decide that; leave it out")
+        if scenario.params.get("comm_alg") == "hierarchy":
+            raise InputError(
+                "--set comm_alg=hierarchy: `check` does not drive the hierarchical path, which is for RDMA between "
+                "hosts; leave `comm_alg` out, or choose a full-mesh one"
+            )
         return replace(
             scenario, ranks=scenario.ranks if self.ranks is None else self.ranks, chip=self.chip or scenario.chip
         )
