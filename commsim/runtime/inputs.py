@@ -30,12 +30,15 @@ class OpenedFiles:
         sys.addaudithook(hear)
 
     def inputs(self) -> set[str]:
-        """The user's modules, and the files that the job read and did not write itself."""
+        """The user's modules, and the files that the job read and did not write itself. Builds are not among them."""
+        from ..frontends.cpp.builds import cache_root  # which a run that is not saved may never need
+
         notes = os.pread(self._notes, os.fstat(self._notes).st_size, 0).split(b"\0")
         read, written = ({os.fsdecode(n[1:]) for n in notes if n[:1] == mode} for mode in (_READ, _WRITTEN))
         modules = {vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")}
         paths = {_source(path) for path in read} - written | {path for path in modules if isinstance(path, str)}
-        return {path for path in paths if is_users(path) and os.path.isfile(path)}
+        builds = os.path.join(os.path.abspath(cache_root()), "")
+        return {path for path in paths if is_users(path) and os.path.isfile(path) and not path.startswith(builds)}
 
 
 def _source(path: str) -> str:

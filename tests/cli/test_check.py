@@ -1,6 +1,7 @@
 """`commsim check`, on a renamed and edited copy of the example operators, and on a barrier."""
 
 import json
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -77,6 +78,8 @@ def test_a_race_is_shown_again_by_its_command_and_by_replay(fork):
     assert again["findings"][0]["sites"] == race["sites"]
     replayed = cli_here("replay", fork / "racy")
     assert replayed.returncode == 1 and race["message"] in replayed.stdout
+    inputs = (fork / "racy/result.json").read_text()
+    assert "back_host.cpp" in inputs and os.environ["COMMSIM_CACHE"] not in inputs  # a cleared cache changes nothing
 
     site = race["sites"][1]
     options = ("--case", "one-token", "--accept", f"race:{site['line']}:known")

@@ -48,7 +48,7 @@ def load_or_build(recipe: Recipe) -> Build:
 
 def cached(digest: str, kind: type[P], make: Callable[[Path], P]) -> P:
     """`make` is given an empty folder to work in, and must `keep` its file."""
-    asked, folder = time.time(), _cache_root() / digest
+    asked, folder = time.time(), cache_root() / digest
     try:
         with _locked(folder):
             product = _stored(folder, kind)
@@ -127,7 +127,7 @@ def _prune(root: Path) -> None:
             shutil.rmtree(lock.parent)
 
 
-def _cache_root() -> Path:
+def cache_root() -> Path:
     if chosen := os.environ.get("COMMSIM_CACHE"):
         return Path(chosen).absolute() / "native"
     usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute() / "commsim" / "native"
