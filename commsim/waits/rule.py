@@ -109,7 +109,8 @@ def _ask_last(question: Question, old: Feed, attempt: Callable[[Feed], Trial]) -
         if trial.idle_tries or (feed in real and trial.tries >= MOST_TRIES):
             return Answer(True, trial.did_other_work or not trial.is_endless, True)
     unfed = attempt(Feed(question.place))
-    if unfed.later_tries and any(not each.later_tries and not each.has_failed for each in trials[: len(real)]):
+    sparing = [feed for feed, each in zip(real, trials, strict=False) if not each.later_tries and not each.has_failed]
+    if unfed.later_tries and sparing and (old not in sparing or unfed.later_tries >= MOST_TRIES):
         return Answer(True, True, True)  # a first look, which spares the core the wait that follows
     return Answer(
         load_is_wait=attempt(Feed(question.place, b"\0", Zeros.IN_THIS_LOAD)).idle_tries > 0,

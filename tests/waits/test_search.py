@@ -142,6 +142,18 @@ def test_a_racy_value_that_only_the_host_gets_is_a_race():
     assert kinds(commsim.run(main)) == ["race"]
 
 
+def test_a_racy_test_that_only_leads_to_another_load_is_no_wait():
+    def kernel(w):
+        if not w.me:
+            return put(on(w.flags, 1), 2)
+        for step in range(110):  # beyond the round in which all stores arrive
+            put(on(w.data, 1), step)
+            get(on(w.data, 1))
+        return get(on(w.flags, 1)) and put(w.out, get(on(w.flags, 1)))
+
+    assert kinds(run(kernel)) == ["race"]
+
+
 def test_a_replay_has_the_groups_and_the_freed_buffers_of_the_first_run():
     def main(rank):
         w, group = World(rank), rank.group([1, 0])
