@@ -86,6 +86,15 @@ class Counters:
             else:
                 now.numbers[place].add(turns * step)
 
+    def have_restarted(self, turns: int, now: Reading) -> bool:
+        """Whether, so many turns on, one is not where its steps lead: an outer loop has begun it anew."""
+        due = {place: self._numbers[place].value + turns * step for place, step in self._steps.items()}
+        return any(place not in now.numbers or (now.numbers[place].value - due[place]) % _WORD for place in due)
+
+    def others(self) -> tuple[int | float, ...]:
+        """The numbers that stand still, such as an outer loop's counter."""
+        return tuple(each.value for place, each in self._numbers.items() if place not in self._steps)
+
     def landmarks(self) -> list[int]:
         """Numbers of turns to skip: ever larger ones, and those that bring a counter just short of a likely limit."""
         limits = _USUAL_LIMITS | {*whole_numbers(self._numbers)}

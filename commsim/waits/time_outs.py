@@ -16,6 +16,7 @@ from .forks import Fork
 _REAL_TURNS = 100_000  # a loop that ends within so many is run to its end
 _TURNS_AT_LANDMARK = 5
 _SPARE_TURNS = 64
+_MOST_RESTARTS = 20  # of a long inner loop
 _MOST_CYCLES = 1 << 50
 _IDLE_CLOCK_READS = 64
 
@@ -60,7 +61,9 @@ class LongLoop:
         self._core, self._clock, self._stack, self.is_held_back = core, clock, stack, is_held_back
         is_capped = core.device.limits.spin_turns < Limits().spin_turns  # by the user
         self._look_at = 0 if is_capped else self.most_turns
+        self._first_look_at = self._look_at // 3
         self._readings: list[Reading] = []
+        self._outer_states: set[tuple[int | float, ...]] = set()
         self._began = clock.now, clock.reads
         self._counters: Counters | None = None
         self._skip_to = self._cycles = 0
@@ -79,7 +82,7 @@ class LongLoop:
             if self._counters is not None:
                 self._counters.skip(skipped, self._read(turns))
             return skipped
-        if turns in (self._look_at // 3, self._look_at - 2, self._look_at - 1):
+        if turns in (self._first_look_at, self._look_at - 2, self._look_at - 1):
             self._readings.append(self._read(turns))
         if turns == self._look_at - 1 and len(self._readings) == 3:
             self._look_ahead(turns, has_stored)
@@ -113,9 +116,14 @@ class LongLoop:
                 if self._copy is None and not self.is_held_back and self._outer_loop_ends():
                     self.most_turns += 2 * _REAL_TURNS
             return
-        if self.is_held_back or (left > _REAL_TURNS and counters.is_all_state and not has_stored):
+        is_long = left > _REAL_TURNS or bool(self._outer_states)
+        if self.is_held_back or (is_long and counters.is_all_state and not has_stored):
             self._counters, self._skip_to = counters, turns + left
         self.most_turns += left + _SPARE_TURNS
+        if counters.others() not in self._outer_states and len(self._outer_states) < _MOST_RESTARTS:
+            self._outer_states.add(counters.others())  # if the loop then goes on, it is an outer loop's next turn
+            self._first_look_at, self._readings = self.most_turns, []
+            self._look_at = self.most_turns = self.most_turns + _SPARE_TURNS
 
     def _ends_with_time(self) -> bool:
         """Not so a loop that only measures its wait, or tells others of it and waits on."""
@@ -160,12 +168,15 @@ class _Scout:
 
     def __init__(self, fork: Fork, counters: Counters, landmarks: list[int], stay: int = _TURNS_AT_LANDMARK) -> None:
         self._fork, self._counters, self._landmarks, self._stay = fork, counters, landmarks, stay
+        self._may_restart = counters.is_all_state and stay == _TURNS_AT_LANDMARK
         self._passed = self._position = 0
         self._wide: list[int] = []
 
     def turn(self, read_now: Callable[[], Reading]) -> None:
         self._position += 1
         while self._position >= self._landmarks[self._passed] + self._stay:
+            if self._may_restart and self._counters.have_restarted(self._position, read_now()):
+                self.reply()
             self._passed += 1
             if self._passed == len(self._landmarks):
                 self._wide = self._counters.carries(read_now())

@@ -24,6 +24,7 @@ extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag, __gm__ int64_t
     if (way == 6) { for (int n = 0; n < 40; n++) tries += get(flag); if (tries != 40) trap(); }
     if (way == 7) while (get(flag) != 0xC0FFEE) if (++tries > 30) trap();
     if (way == 8) for (int n = 0; n < 90; n++) for (int m = 0; m < 70; m++) if (get(flag)) return;
+    if (way == 9) for (int n = 0; n < 3; n++) for (int m = 0; m < 7654321; m++) if (get(flag)) return;
     *out = way < 2 ? tries : way == 2 ? left : AscendC::GetSystemCycle() - start >= 3000000000;
 }
 """
@@ -159,7 +160,7 @@ def test_a_trap_after_a_loop_is_a_hang_only_if_some_value_would_have_ended_the_l
     assert kinds(run(kernel, 1)) == [kind]
 
 
-@pytest.mark.parametrize(("way", "found"), [(6, ["crash"]), (7, ["deadlock"]), (8, [])])
+@pytest.mark.parametrize(("way", "found"), [(6, ["crash"]), (7, ["deadlock"]), (8, []), (9, [])])
 def test_cpp_loops_that_are_counted_watched_or_nested(tmp_path, way, found):
     (tmp_path / "waits.cpp").write_text(SOURCE)
     kernels = native.load(tmp_path / "waits.cpp")
@@ -182,11 +183,12 @@ def test_a_wait_may_have_fewer_tries_than_signals():
     assert (result.findings, result.outputs[0][0]) == ([], 7), str(result)
 
 
-def test_nested_loops_end_by_their_counts():
+@pytest.mark.parametrize(("outer", "inner"), [(90, 70), (3, 10**7)])
+def test_nested_loops_end_by_their_counts(outer, inner):
     def kernel(w):
         ub = block()
-        for _ in range(90):
-            for _ in range(70):
+        for _ in range(outer):
+            for _ in range(inner):
                 if get(on(w.flags, 0), ub):
                     return
         put(w.out, -1)
