@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -43,7 +44,7 @@ def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None)
         for sweep in sweeps:
             sweep.run()
         found = _merged(sweeps)
-        operators = [*_driven(sweeps, list(found)), *(_undriven(each, lineup) for each in lineup.undriven)]
+        operators = _told_apart([*_driven(sweeps, list(found)), *(_undriven(each, lineup) for each in lineup.undriven)])
         done = [each for sweep in sweeps for each in sweep.done.values()]
         if not done:  # then the one cause is bad input, and a list of operators would only hide it
             errors = [sweep.error or sweep.refusal for sweep in sweeps]
@@ -224,6 +225,14 @@ def _undriven(operator: Undriven, lineup: Lineup) -> OperatorVerdict:
         return OperatorVerdict(name, Status.SKIPPED, detail, folder, operator.signature)
     job = starter_job(operator.host, lineup)
     return OperatorVerdict(name, Status.SKIPPED, operator.reason, folder, operator.signature, job=job)
+
+
+def _told_apart(operators: Sequence[OperatorVerdict]) -> list[OperatorVerdict]:
+    """A checkout may define one name twice, as for two chips."""
+    names = Counter(each.name for each in operators)
+    return [
+        replace(each, detail=f"in {each.folder}: {each.detail}") if names[each.name] > 1 else each for each in operators
+    ]
 
 
 def _telling(sweeps: Sequence[_Swept]) -> list[Done]:

@@ -19,9 +19,10 @@ def run_barriers(rank: Rank, barrier: cann.Operator, layers: int) -> None:
         out = barrier(rank, x_ref=x, group=rank.world, world_size=ranks)
         rank.launch(read_marks, mark, ranks, seen)
         if len(late := np.flatnonzero(rank.to_host(seen) != layer + 1)):
-            rank.mismatch("barrier", f"rank {rank.id} left barrier {layer} before rank {late[0]} had entered it")
+            call = f"call {layer} of {barrier.name}"
+            rank.mismatch("barrier", f"rank {rank.id} left {call} before rank {late[0]} had entered it")
         if not np.array_equal(rank.to_host(out["x_ref"]), x):
-            rank.mismatch("x_ref", f"on rank {rank.id}, barrier {layer} has changed `x_ref`")
+            rank.mismatch("x_ref", f"on rank {rank.id}, call {layer} of {barrier.name} has changed `x_ref`")
 
 
 def write_mark(mark: Pointer, me: int, value: int) -> None:

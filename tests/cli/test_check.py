@@ -154,6 +154,8 @@ def test_each_barrier_that_lets_a_rank_through_has_its_own_race_at_its_own_kerne
         ("Meet/plain", "a%20one/op_kernel/meet.cpp"),
         ("Meet@2/plain", "b/op_kernel/meet.cpp"),
     ]
+    assert [each["detail"].partition(":")[0] for each in verdict["cases"]] == ["in a one", "in b"]
+    assert "left call 0 of Meet before" in verdict["findings"][-1]["message"]
 
 
 def test_an_unknown_operator_gets_a_job_that_runs(tmp_path):
