@@ -39,7 +39,7 @@ class _Explanation:
             textwrap.fill(self.meaning, _WIDTH),
             paint(Tone.STRONG, "How it is usually fixed"),
             textwrap.fill(self.mending, _WIDTH),
-            paint(Tone.STRONG, "An example, in which `# mend:` gives the line as it should be"),
+            paint(Tone.STRONG, "An example, in which `# fix:` gives the line as it should be"),
             textwrap.indent(self.example, "    "),
             f"To try it: commsim explain {self.kind} --example > job.py && commsim run job.py",
         ]

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from .findings import Site
+from .sources import global_operand
 
 _SHOWN_VALUES = 8
 
@@ -22,6 +23,8 @@ class Access(NamedTuple):
     owner: int | None
     """The rank whose GM it is; None for UB."""
     dtype: str = "uint8"
+    is_raw: bool = False
+    """Whether its buffer is a whole window, whose name says little."""
 
     @property
     def role(self) -> str:
@@ -32,21 +35,30 @@ class Access(NamedTuple):
         """Such as `inbox[0:64] on rank 1`. The rank is left out where it is the accessor's own."""
         if self.owner is None:
             return f"{self.elements} in UB"
-        return self.elements if self.owner == self.site.rank else f"{self.elements} on rank {self.owner}"
+        through = global_operand(self.site.source, self.kind != "read") if self.is_raw else ""
+        elements = f"{self.elements} (through {through})" if through else self.elements
+        return elements if self.owner == self.site.rank else f"{elements} on rank {self.owner}"
 
     def cited(self, role: str = "") -> Site:
         return replace(self.site, role=role or self.role, subject=self.subject)
+
+    def number(self, data: bytes | None) -> int | float | None:
+        """One finite element, as JSON can hold it."""
+        if data is None or len(data) != np.dtype(self.dtype).itemsize:
+            return None
+        value = np.frombuffer(data, self.dtype).item()
+        return value if isinstance(value, int | float) and np.isfinite(value) else None
 
     def value_text(self, data: bytes | None, unknown: str = "another value") -> str:
         """Bytes of its buffer, in the buffer's type. A buffer of plain bytes is taken to hold 32-bit flags."""
         if data is None:
             return unknown
         dtype = np.dtype(self.dtype)
-        if dtype.itemsize == 1 or len(data) % dtype.itemsize:
+        if dtype.itemsize == 1 < len(data) or len(data) % dtype.itemsize:
             dtype = np.dtype(np.uint8 if len(data) % 4 else np.int32)
         values = np.frombuffer(data, dtype).tolist()
         if len(values) == 1:
-            return f"{values[0]:g}" if isinstance(values[0], float) else str(values[0])
+            return str(float(f"{values[0]:.7g}") if isinstance(values[0], float) else values[0])
         if len(values) > _SHOWN_VALUES and len(set(values)) == 1:
             return f"{values[0]} throughout"
         return "[" + ", ".join(map(str, values[:_SHOWN_VALUES])) + (", ...]" if len(values) > _SHOWN_VALUES else "]")

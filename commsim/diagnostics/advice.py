@@ -6,12 +6,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..pipes import Pipe, Timeline
+from .call_sites import told_apart
 from .findings import Edit, Finding, Kind, Site, place
-from .sources import is_cpp
+from .sources import is_ascend_c, is_cpp
 
 COUNTER_LIMIT = 15
 DSB = "cce.dsb(cce.DSB_DDR)"
 _PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg)\.(?=\w+\(|[A-Z])")
+_PIPE = r"(?:cce\.)?PIPE_(\w+)"
+_ASCEND_C = (
+    (rf"pipe_barrier\({_PIPE}\)", r"PipeBarrier<PIPE_\1>()"),
+    (rf"set_flag\({_PIPE}, {_PIPE}, ", r"SetFlag<HardEvent::\1_\2>("),
+    (rf"wait_flag\({_PIPE}, {_PIPE}, ", r"WaitFlag<HardEvent::\1_\2>("),
+    (r"sync_all\(\)", "SyncAll()"),
+)
 _DIRECT = {frozenset((Pipe.M, Pipe.MTE3)): Pipe.MTE2}  # no flag joins these two; go through a third
 
 
@@ -23,6 +31,7 @@ class Advice(NamedTuple):
 
 
 def between(first: Site, second: Site) -> str:
+    first, second = told_apart(first, second), told_apart(second, first)
     if first.file == second.file and first.line < second.line:
         return f"between lines {first.line} and {second.line}"
     return f"before {place(second)}"
@@ -55,8 +64,9 @@ def local_edge(
 def insertion(rule: str, why: str, code: tuple[str, ...], first: Site, second: Site) -> Advice:
     """The sentence has `code` in the file's language, and with the constants bare."""
     calls = "; ".join(code).replace("(cce.", "(").replace(", cce.", ", ")
-    fix = f"add {_in_cpp(calls) if is_cpp(second.file) else calls} {between(first, second)}"
-    return Advice(rule, why, fix, (Edit(second.file, second.line, code),))
+    at = told_apart(second, first)
+    fix = f"add {_in_cpp(calls, is_ascend_c(at.file)) if is_cpp(at.file) else calls} {between(first, second)}"
+    return Advice(rule, why, fix, (Edit(at.file, at.line, code),))
 
 
 def in_library_terms(advice: Advice, library_fix: str, first: Site, second: Site) -> Advice:
@@ -79,10 +89,14 @@ def counter_overflow(flag_id: int, sets: Site) -> Finding:
 def in_own_language(finding: Finding) -> Finding:
     """Fixes are written in Python, which a finding that lies wholly in C++ cannot use."""
     is_all_cpp = finding.sites and all(is_cpp(site.file) for site in finding.sites)
-    return replace(finding, fix=_in_cpp(finding.fix)) if is_all_cpp else finding
+    if not is_all_cpp:
+        return finding
+    return replace(finding, fix=_in_cpp(finding.fix, all(is_ascend_c(site.file) for site in finding.sites)))
 
 
-def _in_cpp(text: str) -> str:
+def _in_cpp(text: str, in_ascend_c: bool) -> str:
+    for call, spelling in _ASCEND_C if in_ascend_c else ():
+        text = re.sub(rf"\bcce\.{call}", spelling, text)
     return _PYTHON_MODULE.sub("", text).replace("(None,", "(nullptr,").replace("map_virtual_addr", "MapVirtualAddr")
 
 

@@ -8,9 +8,11 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .sources import shipped_program
 from .text import Paint, Tone, printable, ranges, unpainted
 
 _LABEL_WIDTH = 6
+_MOST_WORDS = 3
 _NUMBERED_RULE = re.compile(r"R\d+")  # the others are named by their `why`
 
 
@@ -86,6 +88,16 @@ class WaitEdge(Struct, frozen=True):
     waits_for: tuple[int, ...]
     """The ranks that the log points to; empty if it points to none."""
     on: str
+    seen: int | float | None = None
+    """What the polled word holds, in the type of the load."""
+    awaited: int | float | None = None
+    """The nearest value that ends the wait, if one was found."""
+    arrived_from: tuple[int, ...] = ()
+    """The ranks whose signals the word holds."""
+    suspects: tuple[int, ...] = ()
+    """Where `waits_for` is empty, the ranks that may owe the signal. It is a guess."""
+    cores: tuple[str, ...] = ()
+    """Those that wait in this way, such as `core 0`."""
 
 
 class Finding(Struct, frozen=True):
@@ -136,6 +148,19 @@ def actor_name(rank: int, core: int, core_kind: str) -> str:
     return f"rank {rank} {'cube core' if core_kind == 'cube' else 'core'} {core}"
 
 
+def wait_text(edge: WaitEdge) -> str:
+    parts = [f"waiting for {edge.on}" + (f" from {ranges(edge.waits_for)}" if edge.waits_for else "")]
+    if edge.seen is not None:
+        parts.append(
+            f"it is {edge.seen}" + ("" if edge.awaited is None else f", and {edge.awaited} would end the wait")
+        )
+    if edge.arrived_from:
+        parts.append(f"signals have arrived from {ranges(edge.arrived_from)}")
+    if edge.suspects:
+        parts.append(f"the sender is not known (a guess: {ranges(edge.suspects)})")
+    return "; ".join(parts)
+
+
 def merge(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each identity, described by its first occurrence; errors first, then by kind."""
     merged: dict[tuple[object, ...], Finding] = {}
@@ -179,11 +204,23 @@ def _headline(finding: Finding, paint: Paint) -> str:
 def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
     for site in finding.sites:
         yield site.role or "at", "\n".join(_site_lines(site, with_callers=not finding.traceback))
+    yield "also", "\n".join(_other_words(finding))
     yield "stack", finding.traceback
     yield "why", finding.why + (f" (rule {finding.rule})" if _NUMBERED_RULE.fullmatch(finding.rule) else "")
     yield "fix", finding.fix
     yield "reason", finding.accepted
     yield "again", finding.again
+
+
+def _other_words(finding: Finding) -> list[str]:
+    """The polls of a hang's own ranks on words that its sites do not show."""
+    lines: dict[str, str] = {}
+    for edge in finding.waits:
+        is_shown = any(site.subject.startswith(f"polls {edge.on},") for site in finding.sites)
+        if edge.rank in finding.ranks and edge.seen is not None and not is_shown:
+            lines.setdefault(edge.on, f"rank {edge.rank} {edge.cores[0]}: {wait_text(edge)}")
+    more = len(lines) - _MOST_WORDS
+    return [*lines.values()][:_MOST_WORDS] + [f"and {more} more; `--json` lists all"] * (more > 0)
 
 
 def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
@@ -192,6 +229,9 @@ def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
         yield actor
     else:
         yield f"{actor}: {site.subject}" if site.role == "waits" else f"{site.subject}, by {actor}"
+    if with_callers and (program := shipped_program(site.file)):  # used as a library, so its user's line comes first
+        for frame in [each for each in site.callers if shipped_program(each.file) != program][:1]:
+            yield f"{place(frame)}   {frame.source}".rstrip()
     if site.line:  # a row of a case file is judged by no line of the user's
         yield f"{place(site)}   {site.source}".rstrip()
     if with_callers and site.callers:

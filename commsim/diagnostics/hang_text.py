@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..pipes import core_identity
 from .findings import Finding, Kind, Site, WaitEdge, place
-from .text import ranges
+from .text import ranges, times
 
 OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of a branch can run in either order"
 OWN_WARP_FIX = "let the writer finish and the warp rejoin before the wait, or let only one thread of a warp take part"
@@ -24,13 +24,19 @@ class Blocked(NamedTuple):
     why: str = ""
     fix: str = ""
     evidence: tuple[Site, ...] = ()
+    seen: int | float | None = None
+    awaited: int | float | None = None
+    arrived_from: tuple[int, ...] = ()
 
     def because(self, rest: str, why: str = "", fix: str = "") -> "Blocked":
         cause = f"{self.site.actor} waits for {self.wants}, {rest}"
         return self._replace(cause=cause, why=why or self.why, fix=fix or self.fix)
 
-    def edge(self, waits_for: set[int]) -> WaitEdge:
-        return WaitEdge(self.site.rank, tuple(sorted(waits_for)), self.wants.replace("`", ""))
+    def edge(self, waits_for: set[int], is_guess: bool) -> WaitEdge:
+        """Without its cores."""
+        ranks, on = tuple(sorted(waits_for)), self.wants.replace("`", "")
+        known, suspects = ((), ranks) if is_guess else (ranks, ())
+        return WaitEdge(self.site.rank, known, on, self.seen, self.awaited, self.arrived_from, suspects)
 
 
 class Position(NamedTuple):
@@ -55,6 +61,10 @@ def hang(first: Blocked, sites: list[Site], ranks: tuple[int, ...], others: int)
     return Finding(Kind.DEADLOCK, message, shown, ranks=ranks, why=first.why, fix=first.fix)
 
 
+def core_name(site: Site) -> str:
+    return site.actor.removeprefix(f"rank {site.rank}").removeprefix("'s").strip()
+
+
 def unanswered_wait(wait: Blocked, flag: str) -> Finding:
     return Finding(Kind.EVENT, f"a wait for flag {flag} has no set to answer it", (wait.site,), fix=wait.fix)
 
@@ -63,8 +73,8 @@ def waiting(site: Site, wants: str, subject: str = "") -> Blocked:
     return Blocked(replace(site, role="waits", subject=subject or wants), wants)
 
 
-def polling(site: Site, word: str, saw: str) -> Blocked:
-    return waiting(site, f"`{word}`", f"polls {word}, last saw {saw}")
+def polling(site: Site, word: str, saw: str, awaited: str = "") -> Blocked:
+    return waiting(site, f"`{word}`", f"polls {word}, last saw {saw}" + (f", waits for {awaited}" if awaited else ""))
 
 
 def looping(site: Site, cause: str, why: str, fix: str) -> Blocked:
@@ -87,6 +97,10 @@ def pipe_flag(site: Site, flag: str, *, is_set_issued: bool) -> Blocked:
     return wait.because("which nothing sets", why, f"add cce.set_flag{flag} before it, on every path that leads here")
 
 
+def unit_flag_name(result: str, *, wants_full: bool) -> str:
+    return f"the unit flag that marks {result} {'full' if wants_full else 'empty'}"
+
+
 def unit_flag(site: Site, flag: str) -> Blocked:
     fix = "give the last `mad` of each result, and the copy that takes it out of L0C, unit_flag 3"
     return waiting(site, flag).because("which nothing flips", fix=fix)
@@ -101,11 +115,25 @@ def never_set(wait: Blocked) -> Blocked:
     return wait.because("which no core sets", fix="set that flag once for every wait, in a mode that reaches this core")
 
 
-def absent_cores(wait: Blocked, cores: tuple[int, ...], *, is_barrier: bool, are_waiting: bool) -> Blocked:
+def sets_used_up(wait: Blocked, setters: Collection[int], last_set: Site, count: int, *, have_ended: bool) -> Blocked:
+    """Each of `setters` has set the flag `count` times, and each set has had its wait."""
+    is_one = len(setters) == 1
+    sets = f"{_cores(setters)} {'' if is_one else 'each '}set it {times(count)} ({place(last_set)})"
+    ended = f" and {'has' if is_one else 'have'} ended" if have_ended else ""
+    fix = "wait as often as the flag is set"
+    found = wait.because("but every set of it has had its wait", f"{sets}{ended}; this is wait {count + 1}", fix)
+    return found._replace(evidence=(replace(last_set, role="sets"),))
+
+
+def _cores(cores: Collection[int]) -> str:
     by_kind: dict[str, list[int]] = {}
     for index, kind in map(core_identity, cores):
         by_kind.setdefault("cube core" if kind == "cube" else "core", []).append(index)
-    absent = " and ".join(ranges(indices, noun) for noun, indices in by_kind.items())
+    return " and ".join(ranges(indices, noun) for noun, indices in by_kind.items())
+
+
+def absent_cores(wait: Blocked, cores: tuple[int, ...], *, is_barrier: bool, are_waiting: bool) -> Blocked:
+    absent = _cores(cores)
     fix = f"let every core {'call sync_all' if is_barrier else 'set the flag'} equally often, even one with no work"
     if are_waiting:
         return wait.because(f"which {absent} awaits without setting", fix=fix)
@@ -114,6 +142,10 @@ def absent_cores(wait: Blocked, cores: tuple[int, ...], *, is_barrier: bool, are
 
 def host_barrier(site: Site) -> Blocked:
     return waiting(site, "rank.barrier()")._replace(fix="let every rank of the job call rank.barrier() equally often")
+
+
+def collective_name(task: str, group: str) -> str:
+    return f"{task} of group `{group}`"
 
 
 def collective(site: Site, task: str) -> Blocked:
@@ -151,13 +183,16 @@ def no_free_core(wait: Blocked, kernel: str, kind: str, unstarted: range, chip: 
     )
 
 
-def senders_returned(wait: Blocked, senders: set[int]) -> Blocked:
+def senders_returned(wait: Blocked, senders: set[int], *, is_guess: bool, have_launched: bool) -> Blocked:
     returned = f"{ranges(senders)} {'has' if len(senders) == 1 else 'have'} returned from `main`"
-    return wait._replace(cause=f"rank {wait.site.rank} waits for {wait.wants}, but {returned}")
+    returned += "" if have_launched else " without a launch"
+    link = ";" if is_guess else ", but"
+    return wait._replace(cause=f"rank {wait.site.rank} waits for {wait.wants}{link} {returned}")
 
 
 def no_running_writer(wait: Blocked) -> Blocked:
-    return wait.because("and no core that could write it is still running")
+    fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
+    return wait.because("and no core that could write it is still running", fix=fix if wait.evidence else "")
 
 
 def unmet_condition(wait: Blocked) -> Blocked:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from .accesses import Access, who
 from .advice import DSB, Advice, insertion
+from .call_sites import told_apart
 from .findings import Finding, Kind, Severity, Site, place
 from .text import ranges
 
@@ -62,11 +63,12 @@ def left_over_flag(store: Access, poll: Access, advice: Advice) -> Finding:
     return Finding(Kind.EVENT, message, sites, Severity.WARNING, why=why, fix=advice.fix)
 
 
-def broken_path(signal: Signal | None, gaps: list[Advice]) -> Advice:
-    """For a path of signals with gaps. `signal` is its last."""
+def broken_path(signal: Signal | None, gaps: list[Advice], accesses: tuple[Site, ...]) -> Advice:
+    """For a path of signals with gaps, between two `accesses`. `signal` is its last."""
     whys = list(dict.fromkeys(gap.why for gap in gaps))
     if signal is not None:
-        waiter, wait, sent = who(signal.awaited, signal.sent), place(signal.awaited), place(signal.sent)
+        waiter = who(signal.awaited, signal.sent)
+        wait, sent = (place(told_apart(site, *accesses)) for site in (signal.awaited, signal.sent))
         polled = f"{waiter} waited for `{signal.flag}` ({wait}), stored at {sent}"
         whys.insert(0, polled if signal.flag else f"{waiter} waited at {wait} for the signal at {sent}")
     edits = tuple(edit for gap in gaps for edit in gap.edits)
@@ -86,6 +88,7 @@ def cached_load(first: Site, second: Site) -> Advice:
 def unordered_cores(first: Site, second: Site, *, is_sender: bool) -> Advice:
     """For a gap between two cores of the rank that sends a signal, or of the rank that waits for it."""
     one, other = who(first, second), who(second, first)
+    first, second = told_apart(first, second), told_apart(second, first)
     if is_sender:
         why = f"{other} signals without waiting for {one}"
         fix = f"before {place(second)}, or wait for a flag from each core"
@@ -105,10 +108,18 @@ def unchecked_block(wait: Site, chip: str, block: int) -> Advice:
 
 
 def short_wait(
-    poll: Access, signal: Site, ended_on: EndedOn, value: bytes | None, last: Site, senders: list[int]
+    poll: Access,
+    signal: Site,
+    ended_on: EndedOn,
+    value: bytes | None,
+    last: Site,
+    senders: list[int],
+    accesses: tuple[Site, ...],
 ) -> Advice:
     """`last` is the last store that the poll saw. `senders` has the rank of each store that counts."""
     saw = f"it saw {poll.value_text(value, 'a value')}"
+    sent, earlier = place(told_apart(signal, last, *accesses)), place(told_apart(last, signal, *accesses))
+    earlier = "an earlier pass through that line" if earlier == sent else earlier
     match ended_on:
         case EndedOn.INITIAL_VALUE:
             why, fix = "the word's initial value satisfies it", "wait for the value that the signal brings"
@@ -119,16 +130,16 @@ def short_wait(
             why = f"{saw}, but another sender's signal can arrive first and count in the place of that one"
             fix = "wait for all senders' signals, or use separate counters for each sender and for odd and even rounds"
         case EndedOn.SENDERS_EARLIER_SIGNAL:
-            why = f"{saw}, which a signal before that one brought ({place(last)})"
+            why = f"{saw}, which a signal before that one brought ({earlier})"
             fix = "make the wait ask for the later value, or send the earlier signal only after the access"
         case EndedOn.LEFT_OVER_SIGNAL:
-            why = f"{saw}, left by an earlier signal ({place(last)})"
+            why = f"{saw}, left by an earlier signal ({earlier})"
             fix = "wait for a value that grows with every use, or take the signal back before the next can be sent"
         case EndedOn.PART_OF_COUNT:
             why = f"{saw}, from {len(senders)} of the signals of {ranges(senders)}"
             fix = "wait for the full count, and count apart any senders or rounds whose signals cannot be told apart"
-    wait = f"the wait for `{poll.elements}` ({place(poll.site)})"
-    return Advice("", f"{wait} can end without {who(signal, poll.site)}'s signal ({place(signal)}): {why}", fix)
+    wait = f"the wait for `{poll.elements}` ({place(told_apart(poll.site, *accesses))})"
+    return Advice("", f"{wait} can end without {who(signal, poll.site)}'s signal ({sent}): {why}", fix)
 
 
 def early_reset(wait: Site, reset: Site) -> Advice:
@@ -163,6 +174,20 @@ def early_reuse(read: Site, write: Site) -> Advice:
     why = f"nothing tells {writer} that {reader} has finished reading what was there before"
     fix = f"let {reader} send an acknowledgement after its read and {writer} wait for it"
     return Advice("", why, f"{fix}, or alternate between two buffers")
+
+
+def same_bytes_other_flags(advice: Advice, launches: tuple[int, int]) -> Advice:
+    why = f"launches {min(launches)} and {max(launches)} use different flags but the same bytes, and {advice.why}"
+    fix = "if they should alternate between two buffers, check the offset; if not, let the reader acknowledge its read"
+    return advice._replace(why=why, fix=fix)
+
+
+def shared_by_kernels(advice: Advice, kernels: list[str]) -> Advice:
+    names = " and ".join(f"`{kernel}`" for kernel in kernels)
+    why = f"the kernels {names} each write and read these same window bytes; {advice.why}"
+    return advice._replace(
+        why=why, fix=f"give each kernel its own bytes of the window; if they must share, {advice.fix}"
+    )
 
 
 def _cited(access: Access) -> Site:

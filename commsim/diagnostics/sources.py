@@ -2,8 +2,17 @@
 
 import linecache
 import os
+import re
 from contextlib import suppress
 from functools import cache
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_PROGRAMS = [os.path.join(root, "ranks", "") for root in (_PACKAGE, os.path.dirname(_PACKAGE))]  # installed, or not
+_ASCEND_C = re.compile(r"\bAscendC\b|kernel_operator\.h|\b(Local|Global)Tensor<")
+_COPY = re.compile(r"\b(?:DataCopy(?:Pad)?|copy_\w+_to_\w+)(?:<[^()]*>)?\(")
+_NESTED = re.compile(r"\[[^][()]*\]|(?<![\w>])\([^][()]*\)")  # indices and casts, but no calls
+_OPERAND = re.compile(r"([A-Za-z_](?:\w|\.|->)*)\s*(?:[-+][^()]*)?")
+_GET_VALUE, _SET_VALUE = (re.compile(rf"(\w+)\.{verb}Value\(") for verb in ("Get", "Set"))
 
 
 def is_cpp(file: str) -> bool:
@@ -21,3 +30,26 @@ def _text_lines(file: str) -> list[str]:
     with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as text:
         return text.readlines()
     return []
+
+
+@cache
+def is_ascend_c(file: str) -> bool:
+    return is_cpp(file) and any(map(_ASCEND_C.search, source_lines(file)))
+
+
+def shipped_program(file: str) -> str:
+    """The folder of `ranks` that a file is in, or an empty string."""
+    folder = os.path.dirname(file)
+    return next((folder[len(root) :].split(os.sep)[0] for root in _PROGRAMS if folder.startswith(root)), "")
+
+
+def global_operand(source: str, is_write: bool) -> str:
+    """The tensor or variable through which a line reaches GM; empty unless the line makes that plain."""
+    if copy := _COPY.search(source):
+        operands = source[copy.end() :]
+        while (flatter := _NESTED.sub("", operands)) != operands:
+            operands = flatter
+        operand = _OPERAND.fullmatch([*operands.split(","), ""][not is_write].strip())
+        return operand[1] if operand else ""
+    names = (_SET_VALUE if is_write else _GET_VALUE).findall(source)
+    return names[0] if len(names) == 1 else ""

@@ -28,6 +28,10 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count} times")
+
+
 def ranges(numbers: Iterable[int], noun: str = "rank") -> str:
     """Such as `rank 2` or `ranks 0-3, 7`."""
     ordered = sorted(set(numbers))

@@ -4,6 +4,7 @@ import struct
 from array import array
 from collections.abc import Callable, Hashable
 
+import numpy as np
 from msgspec.structs import replace
 
 from ..diagnostics.findings import Finding, Site
@@ -75,6 +76,10 @@ class Recorder:
         at = (record - self._sent) * RECORD.itemsize + _REPEATS_AT
         _REPEATS.pack_into(self._records, at, seq, _REPEATS.unpack_from(self._records, at)[1] + 1)
         return True
+
+    def last_buffer(self) -> BufferEntry:
+        """That of the access which has just been logged."""
+        return self._buffers[int(np.frombuffer(self._records[-RECORD.itemsize :], RECORD)["buffer"][0])]
 
     def use(self, record: int, checked: bool, low: int, high: int) -> None:
         uses = self._uses

@@ -103,6 +103,10 @@ class BufferEntry(Struct, frozen=True, array_like=True):
     is_named: bool = False
     """Whether the job gave the name. If not, it was taken from the source line."""
 
+    @property
+    def is_whole_window(self) -> bool:
+        return bool(self.window) and self.site < 0
+
 
 class GroupEntry(Struct, frozen=True, array_like=True):
     id: int
@@ -163,6 +167,16 @@ class Watched(Struct, frozen=True, array_like=True):
     seen: bytes
     held: bytes
     """What memory holds. It differs from `seen` only behind a stale cache line."""
+    dtype: str = ""
+    """The type as which the core reads it, if the core was asked."""
+
+
+class Awaited(Struct, frozen=True, array_like=True):
+    """A stalled core left its loop when it was shown `value` in each of `words`."""
+
+    value: bytes
+    words: tuple[tuple[int, int], ...]
+    """Each is a place in the stall's `watched`, and an offset in that load's payload."""
 
 
 class Stall(Struct, frozen=True):
@@ -181,6 +195,8 @@ class Stall(Struct, frozen=True):
     threads: ThreadStall | None = None
     trap: str = ""
     """Where the kernel trapped, when its loop gave up."""
+    awaited: tuple[Awaited, ...] = ()
+    """Ways to end a poll, the nearest first."""
 
 
 class Unflushed(Struct, frozen=True, array_like=True):

@@ -145,7 +145,8 @@ class Log:
     def access(self, record: int, low: int | None = None, high: int | None = None) -> Access:
         """What a finding may say of a load or a store, or of its part in [low, high)."""
         row, buffer, elements = self.records[record], self.buffer(record), self.label(record, low, high)
-        return Access(self.site(record), _KINDS[row["op"]], buffer.name, elements, int(row["owner"]), buffer.dtype)
+        place = buffer.name, elements, int(row["owner"]), buffer.dtype
+        return Access(self.site(record), _KINDS[row["op"]], *place, is_raw=buffer.is_whole_window)
 
     def origin(self, tag: int) -> tuple[int, Origin]:
         """The rank on which the uninitialised data with this poison tag arose, and how."""

@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..diagnostics.hang_text import collective_name
 from ..log.records import RecordKind, Stall, Sync, Wait
 from ..memory.space import Windows
 from .core import Core, current_actor
@@ -61,7 +62,7 @@ class Server:
         _release(core, key, site)
         core.device.arrive(key, len(group.members), lambda: released.append(True))
         stall = Stall(
-            Wait.COLLECTIVE, site, core.number, subject=f"{task} of group `{group.name}`", missing=group.members
+            Wait.COLLECTIVE, site, core.number, subject=collective_name(task, group.name), missing=group.members
         )
         core.block(WaitCondition(lambda: released, lambda: stall))
         _acquire(core, key, site)

@@ -44,6 +44,10 @@ class Loaded:
             self._told.add(use)
             recorder.use(self.record, checked, low, high)
 
+    def checked(self) -> list[tuple[int, int]]:
+        """The ranges of its payload that have reached the scalar unit."""
+        return [(low, high) for is_checked, low, high in self._told if is_checked]
+
     def _in_payload(self, address: int) -> int:
         burst, byte = divmod(max(address - self.base, 0), self.pitch)
         return min(burst * self.length + min(byte, self.length), self.size)

@@ -25,6 +25,7 @@ from ..machine.pipeline import CorePlacement
 from ..machine.queues import WaitCondition
 from ..machine.servers import Servers
 from ..pipes import Timeline, core_identity
+from ..waits.awaited import Questioner, in_asking_order
 from ..waits.idle_loops import EndlessLoop, IdleWatch
 from ..waits.spin import RankWaits, spin_of
 from .injections import Injection, InjectionKind
@@ -143,6 +144,17 @@ class Scheduler:
         self.is_draining = False
         signals.end(host)
         device.recorder.sync(RecordKind.ACQUIRE, Sync.LAUNCH_END, host.number, host.order.scalar_load(site), ended)
+
+    def stalls(self, copies: int) -> list[Stall]:
+        """What each core waits for. Polls are asked for their values, in at most about so many copies of the rank."""
+        found = [(core, stall) for core in self.cores for stall in core.stalls() if stall.wait is not Wait.DELIVERY]
+        stalls, questioner = [stall for _, stall in found], Questioner(copies)
+        for index in in_asking_order(stalls):
+            core, stall = found[index]
+            if stall.wait is Wait.POLL and core is not self.host:  # the host's code runs only once
+                self.running = core
+                stalls[index] = questioner.ask(core, stall, self.cores[core].switch)
+        return stalls
 
     def unwind_host(self) -> None:
         """Leave `main` as an exception would, so that its `with` and `finally` blocks run. They cannot wait."""

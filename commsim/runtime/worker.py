@@ -39,6 +39,7 @@ from .signals import Stopped
 from .standby import start_standby
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
+_COPIES_IN_HANG = 400  # of ranks' processes, in the whole job, to find the awaited values
 
 
 class Worker:
@@ -51,6 +52,7 @@ class Worker:
         self._recording = Recording(settings.ranks)
         self._output: bytes | None = None
         self._trials: Trials | None = None
+        self._is_reported = True  # not so a replay that is fed made-up bytes
         self._rank: Rank | None = None
         self._make_device(settings.schedule)
         self._scheduler.start_host(lambda: self._run_main(program))
@@ -75,6 +77,7 @@ class Worker:
         hub, first = self._line.connect(number), self._scheduler  # kept, since freeing a greenlet would unwind it
         hub.send(Report(Chunk(self._line.rank), process=os.getpid()))
         change: Change = pickle.loads(hub.receive().change)
+        self._is_reported = not change.questions and not change.garbled
         self._arena.forget()
         self._make_device(change.order)
         device, scheduler, resume = self._device, self._scheduler, Resume()
@@ -185,7 +188,7 @@ class Worker:
     def _stop(self) -> Report:
         """Nothing in the job can move. Say what each core is waiting for."""
         scheduler = self._scheduler
-        stalls = [stall for core in scheduler.cores for stall in core.stalls() if stall.wait is not Wait.DELIVERY]
+        stalls = scheduler.stalls(max(_COPIES_IN_HANG // self._settings.ranks, 2) if self._is_reported else 0)
         unflushed = [store for core in scheduler.cores for store in core.cache.unflushed()]
         ending = Ending(False, tuple(stalls), tuple(unflushed), len(scheduler.unstarted), scheduler.instructions)
         return self._report(ending)

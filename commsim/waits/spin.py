@@ -246,6 +246,10 @@ class Spin:
     def watched(self) -> list[Bursts]:
         return self._awaited or list(dict.fromkeys(load.footprint for load in self._loop))
 
+    def stalled_loads(self) -> list[LastLoad]:
+        """Those of its stall's `watched`, if the core sleeps in its loop."""
+        return [load for load in self._still_loaded() if load.loaded is not None] if self.is_asleep else []
+
     def stopped(self, has_failed: bool = False) -> None:
         """The core has ended or blocked. A copy of the process goes no further."""
         if self._ahead is not None:

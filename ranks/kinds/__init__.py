@@ -1,4 +1,4 @@
 """What `commsim explain` shows: one module for each kind of finding.
 
-Its docstring is the explanation, and its code a job with that fault. `# mend:` gives a line's replacement.
+Its docstring is the explanation, and its code a job with that fault. `# fix:` gives a line's replacement.
 """

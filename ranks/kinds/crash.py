@@ -11,4 +11,4 @@ from commsim import Rank
 
 def main(rank: Rank) -> int:
     tokens = [4] * rank.world.size
-    return tokens[rank.id + 1]  # mend: return tokens[(rank.id + 1) % rank.world.size]
+    return tokens[rank.id + 1]  # fix: return tokens[(rank.id + 1) % rank.world.size]

@@ -19,7 +19,7 @@ def signal_and_wait(ready: Pointer, me: int, peer: int) -> None:
     for word in range(8):
         flag[word] = 1
     cce.pipe_barrier(cce.PIPE_ALL)
-    if me == 0:  # mend: if peer != me:
+    if me == 0:  # fix: if peer != me:
         cce.copy_ubuf_to_gm(cce.map_virtual_addr(ready, peer), flag, 0, 1, 1, 0, 0)
     while True:
         cce.pipe_barrier(cce.PIPE_ALL)

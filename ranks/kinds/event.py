@@ -16,7 +16,7 @@ def pipeline() -> None:
     for _ in range(4):
         cce.wait_flag(PIPE_V, PIPE_MTE2, EVENT_ID0)
         cce.set_flag(PIPE_V, PIPE_MTE2, EVENT_ID0)
-    return  # mend: cce.wait_flag(PIPE_V, PIPE_MTE2, EVENT_ID0)
+    return  # fix: cce.wait_flag(PIPE_V, PIPE_MTE2, EVENT_ID0)
 
 
 def main(rank: Rank) -> None:

@@ -14,7 +14,7 @@ from commsim import Pointer, Rank, cce
 
 def load_row(source: Pointer) -> None:
     row = cce.alloc_ub(8, np.int32)
-    cce.copy_gm_to_ubuf(source, row, 0, 1, 1, 0, 0)  # mend: cce.copy_gm_to_ubuf(row, source, 0, 1, 1, 0, 0)
+    cce.copy_gm_to_ubuf(source, row, 0, 1, 1, 0, 0)  # fix: cce.copy_gm_to_ubuf(row, source, 0, 1, 1, 0, 0)
 
 
 def main(rank: Rank) -> None:

@@ -15,7 +15,7 @@ WIDTH = 6
 
 def load_rows(source: Pointer) -> None:
     rows = cce.alloc_ub(16, np.float32)
-    pitch = WIDTH  # mend: pitch = 8
+    pitch = WIDTH  # fix: pitch = 8
     for row in range(2):
         cce.copy_gm_to_ubuf(rows + row * pitch, source + row * WIDTH, 0, 1, 1, 0, 0)
 

@@ -14,7 +14,7 @@ from commsim import Pointer, Rank, cce
 
 def copy_row(source: Pointer, result: Pointer) -> None:
     row = cce.alloc_ub(16, np.int32)
-    blocks = 12 * 4 // 32  # mend: blocks = (12 * 4 + 31) // 32
+    blocks = 12 * 4 // 32  # fix: blocks = (12 * 4 + 31) // 32
     cce.copy_gm_to_ubuf(row, source, 0, 1, blocks, 0, 0)
     cce.pipe_barrier(cce.PIPE_ALL)
     cce.copy_ubuf_to_gm(result, row, 0, 1, blocks, 0, 0)

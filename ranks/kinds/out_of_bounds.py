@@ -15,7 +15,7 @@ from commsim import Pointer, Rank, cce
 
 def load_row(source: Pointer) -> None:
     row = cce.alloc_ub(64, np.float32)
-    cce.copy_gm_to_ubuf(row, source, 0, 1, 64, 0, 0)  # mend: cce.copy_gm_to_ubuf(row, source, 0, 1, 8, 0, 0)
+    cce.copy_gm_to_ubuf(row, source, 0, 1, 64, 0, 0)  # fix: cce.copy_gm_to_ubuf(row, source, 0, 1, 8, 0, 0)
 
 
 def main(rank: Rank) -> None:

@@ -16,7 +16,7 @@ from commsim import Pointer, Rank, cce
 def copy_row(source: Pointer, result: Pointer) -> None:
     row = cce.alloc_ub(8, np.int32)
     cce.copy_gm_to_ubuf(row, source, 0, 1, 1, 0, 0)
-    cce.pipe_barrier(cce.PIPE_MTE2)  # mend: cce.pipe_barrier(cce.PIPE_ALL)
+    cce.pipe_barrier(cce.PIPE_MTE2)  # fix: cce.pipe_barrier(cce.PIPE_ALL)
     cce.copy_ubuf_to_gm(result, row, 0, 1, 1, 0, 0)
 
 

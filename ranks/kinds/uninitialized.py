@@ -21,5 +21,5 @@ def count_up(counter: Pointer) -> None:
 
 
 def main(rank: Rank) -> None:
-    counter = rank.empty(8, np.int32)  # mend: counter = rank.zeros(8, np.int32)
+    counter = rank.empty(8, np.int32)  # fix: counter = rank.zeros(8, np.int32)
     rank.launch(count_up, counter)

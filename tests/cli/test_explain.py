@@ -26,7 +26,7 @@ def test_an_example_shows_its_kind(examples, kind):
 
 
 def test_the_mended_examples_are_clean(examples):
-    mains = [main_of(re.sub(r"(?m)^( *).*  # mend: ", r"\1", examples[kind])) for kind in KINDS]
+    mains = [main_of(re.sub(r"(?m)^( *).*  # fix: ", r"\1", examples[kind])) for kind in KINDS]
     assert kinds(commsim.run(lambda rank: [main(rank) for main in mains])) == []
 
 

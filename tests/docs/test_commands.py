@@ -31,5 +31,6 @@ def test_every_command_succeeds(tmp_path, page):
 
 def test_the_finding_shown_is_what_commsim_prints(tmp_path):
     (tmp_path / "ring.py").write_text(re.sub("cce.pipe_barrier.*", "pass", (ROOT / "examples/ring.py").read_text()))
-    [shown] = re.findall(r"(?ms)^```text\n(.*?)^```", (ROOT / "docs/findings.md").read_text())
+    [shown, hang] = re.findall(r"(?ms)^```text\n(.*?)^```", (ROOT / "docs/findings.md").read_text())
     assert cli_here("-n", 4, "ring.py", cwd=tmp_path).stdout.startswith(shown)
+    assert set(hang.splitlines()) - {"..."} <= set(cli_here("bugs/dropped-route").stdout.splitlines())

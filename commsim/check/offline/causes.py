@@ -13,7 +13,8 @@ from ...diagnostics import race_text
 from ...diagnostics.advice import Advice, in_library_terms, local_edge
 from ...log.records import AT_KERNEL_END, RecordKind
 from ...log.stacks import library_fix
-from ...pipes import Timeline
+from ...log.tables import Log
+from ...pipes import HOST, Timeline
 from . import short_waits, spans
 from .happens_before import HappensBefore
 from .paths import Hop, intended_path
@@ -31,7 +32,7 @@ def missing_local_edge(order: HappensBefore, race: Race) -> Cause | None:
     if path is None:
         return None
     gaps = [_gap(order, hop) for hop in path if not hop.is_ordered]
-    return Cause(race_text.broken_path(_last_signal(order, path), gaps))
+    return Cause(race_text.broken_path(_last_signal(order, path), gaps, tuple(map(order.log.site, race[:2]))))
 
 
 def unchecked_block(order: HappensBefore, race: Race) -> Cause | None:
@@ -50,7 +51,8 @@ def short_wait(order: HappensBefore, race: Race) -> Cause | None:
     if is_load and short_waits.heard_from_sender(order, wait) and _was_delivered(order, race.second, race):
         return None  # the load has what it waited for, and the write is the next round's
     left_over = short_waits.left_over_store(order, wait)
-    return Cause(short_waits.advise(order, wait), None if left_over is None else (left_over, wait.poll))
+    advice = _with_sharing_kernels(order, race, short_waits.advise(order, wait, race))
+    return Cause(advice, None if left_over is None else (left_over, wait.poll))
 
 
 def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
@@ -62,7 +64,7 @@ def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
     if hop is None:
         return None
     gap = race_text.unordered_cores(log.site(hop.first), log.site(hop.second), is_sender=hop.first == race.first)
-    return Cause(race_text.broken_path(_last_signal(order, path), [gap]))
+    return Cause(race_text.broken_path(_last_signal(order, path), [gap], tuple(map(log.site, race[:2]))))
 
 
 DIRECTED: tuple[Callable[[HappensBefore, Race], Cause | None], ...] = (
@@ -78,8 +80,44 @@ def no_signal(order: HappensBefore, race: Race) -> Cause:
     log = order.log
     for load, store in (race[:2], race[1::-1]):
         if log.records["op"][load] == RecordKind.LOAD and _was_delivered(order, load, race):
-            return Cause(race_text.early_reuse(log.site(load), log.site(store)))
-    return Cause(race_text.no_signal(*map(log.access, race[:2]), are_signals=is_between_signals(order, race)))
+            advice = race_text.early_reuse(log.site(load), log.site(store))
+            if (launches := _launches_with_other_flags(order, load, store)) is not None:
+                advice = race_text.same_bytes_other_flags(advice, launches)
+            break
+    else:
+        advice = race_text.no_signal(*map(log.access, race[:2]), are_signals=is_between_signals(order, race))
+    return Cause(_with_sharing_kernels(order, race, advice))
+
+
+def _launches_with_other_flags(order: HappensBefore, load: int, store: int) -> tuple[int, int] | None:
+    """Their launches, if those are two of one kernel in which the reader's rank polls no word twice."""
+    log, rank = order.log, order.log.rank[load]
+    launches = int(log.records["launch"][load]), int(log.records["launch"][store])
+    if launches[0] == launches[1] or _kernel(log, load) != _kernel(log, store):
+        return None
+    polls, cells, _ = order.flags.looks
+    one, other = (set(cells[(log.rank[polls] == rank) & (log.records["launch"][polls] == n)]) for n in launches)
+    return launches if one and other and one.isdisjoint(other) else None
+
+
+def _with_sharing_kernels(order: HappensBefore, race: Race, advice: Advice) -> Advice:
+    """In a raw window nothing keeps two operators apart. One kernel that writes for another to read is no such pair."""
+    log, records = order.log, order.log.records
+    if not log.buffer(race.first).is_whole_window:
+        return advice
+    near = np.flatnonzero((records["buffer"] >= 0) & (records["start"] < race.high) & (spans.ends(records) > race.low))
+    users: dict[bool, dict[str, None]] = {False: {}, True: {}}
+    for record in near.tolist():
+        if log.footprint(record).touches(race.low, race.high):
+            users[records["op"][record] == RecordKind.LOAD][_kernel(log, record)] = None
+    kernels = [kernel for kernel in users[False] if kernel and kernel in users[True]]
+    return race_text.shared_by_kernels(advice, kernels) if len(kernels) > 1 else advice
+
+
+def _kernel(log: Log, record: int) -> str:
+    """Empty for the host."""
+    row = log.records[record]
+    return "" if row["core"] == HOST else log.launches[log.rank[record]][row["launch"] - 1].kernel
 
 
 def is_between_signals(order: HappensBefore, race: Race) -> bool:

@@ -23,7 +23,7 @@ def diagnose_cycle(log: Log, waiters: list[Waiter], graph: dict[int, set[int]]) 
     groups = sorted(by_line(inside), key=lambda group: (len(ranks_of(group)), group[0].stall.wait is not Wait.POLL))
     first = groups[0][0]
     own = [each for each in inside if each.rank == first.rank]
-    if len(groups) == 1 and all(each.is_guess and each.text.evidence for each in inside):
+    if len(groups) == 1 and all(each.is_unmet for each in inside):
         first.text = hang_text.unmet_condition(first.text)
     elif graph[first.rank] & ranks:
         first.text = _between_ranks(log, groups[:_MOST_SITES], ranks)
@@ -43,9 +43,9 @@ def _far_end(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:
 
 def _between_ranks(log: Log, groups: list[list[Waiter]], ranks: set[int]) -> hang_text.Blocked:
     steps: list[tuple[tuple[int, ...], Site | None, frozenset[int]]] = [
-        (ranks_of(group), group[0].text.site, frozenset(rank for waiter in group for rank in waiter.waits_for))
+        (ranks_of(group), group[0].text.site, whom)
         for group in groups
-        if group[0].waits_for
+        if (whom := frozenset(rank for waiter in group if not waiter.is_guess for rank in waiter.waits_for))
     ]
     if len(groups) == 1:
         steps = [((w.rank,), None, frozenset(w.waits_for)) for w in groups[0] if w.waits_for and not w.is_guess]

@@ -29,12 +29,13 @@ def check(order: HappensBefore) -> Iterator[Finding]:
     returned = {rank for rank, ending in log.endings.items() if not ending.stalls}
     graph: dict[int, set[int]] = {waiter.rank: set() for waiter in waiters}
     for waiter in waiters:
-        waiter.waits_for = waiter.waits_for & returned or waiter.waits_for
+        if waiter.stall.wait is not Wait.POLL:
+            waiter.waits_for = waiter.waits_for & returned or waiter.waits_for
         graph[waiter.rank] |= waiter.waits_for - {waiter.rank}
-    edges = tuple(dict.fromkeys(waiter.text.edge(waiter.waits_for) for waiter in waiters))
-    causes = by_line([waiter for waiter in waiters if waiter.text.cause]) or _abandoned(waiters, returned)
+    edges = _edges(waiters)
+    causes = by_line([waiter for waiter in waiters if waiter.text.cause]) or _abandoned(log, waiters, returned)
     explained = _waiting_for({waiter.rank for group in causes for waiter in group}, graph)
-    causes += _abandoned([waiter for waiter in waiters if waiter.rank not in explained], returned)
+    causes += _abandoned(log, [waiter for waiter in waiters if waiter.rank not in explained], returned)
     explained = _waiting_for({waiter.rank for group in causes for waiter in group}, graph)
     for group in causes:
         yield _finding(group, group[:1], graph, edges)
@@ -53,12 +54,23 @@ def _diagnose(log: Log, polls: StalledPolls, rank: int, stall: Stall) -> Waiter:
     return found
 
 
-def _abandoned(waiters: list[Waiter], returned: set[int]) -> list[list[Waiter]]:
+def _edges(waiters: list[Waiter]) -> tuple[WaitEdge, ...]:
+    """The cores of a rank that wait alike share one."""
+    cores: dict[WaitEdge, list[str]] = {}
+    for waiter in waiters:
+        edge = waiter.text.edge(waiter.waits_for, waiter.is_guess)
+        cores.setdefault(edge, []).append(hang_text.core_name(waiter.text.site))
+    return tuple(replace(edge, cores=tuple(dict.fromkeys(names))) for edge, names in cores.items())
+
+
+def _abandoned(log: Log, waiters: list[Waiter], returned: set[int]) -> list[list[Waiter]]:
     """Those that wait for a rank whose `main` has returned."""
     found = [waiter for waiter in waiters if waiter.waits_for & returned]
     for waiter in found:
-        waiter.text = hang_text.senders_returned(waiter.text, waiter.waits_for)
-    return by_line(found)
+        senders, is_guess = waiter.waits_for & returned, waiter.is_guess
+        have_launched = any(log.launches[rank] for rank in senders) or not log.launches[waiter.rank]
+        waiter.text = hang_text.senders_returned(waiter.text, senders, is_guess=is_guess, have_launched=have_launched)
+    return by_line(sorted(found, key=lambda waiter: waiter.is_guess))
 
 
 def _waiting_for(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:

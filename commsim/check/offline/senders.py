@@ -1,16 +1,80 @@
-"""Who should have written a word that a core waits for. The log shows only who writes such words elsewhere.
+"""Who should have written a word that a core waits for. The log shows only what was sent.
 
-The inference is commsim's own. It assumes that all ranks run one program, and so send by one pattern.
+The rules are commsim's own, and the first that fits decides: the one rank whose plain stores the word holds; the one
+rank that has not come as far as the waiter; a pattern on which all other ranks agree. All else is marked as a guess.
 """
 
 from collections import Counter, defaultdict
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
-from ...log.records import RecordKind
+from ...diagnostics.poll_text import Clue
+from ...log.records import RecordKind, Stall, Wait
 from ...log.tables import Log
 from . import spans
 from .spans import Range
+
+
+class Debt(NamedTuple):
+    ranks: set[int]
+    clue: Clue
+
+
+class Debtors:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._traffic: dict[int, Traffic] = {}
+        self._lagging: dict[tuple[int, int], set[int]] = {}
+
+    def of(self, stall: Stall, poll: int, word: Range, signals: list[int]) -> Debt:
+        """`signals` are the stores that the word holds."""
+        log, row = self._log, self._log.records[poll]
+        owner, number, rank = int(row["owner"]), int(row["buffer"]), int(log.rank[poll])
+        if not log.buffer(poll).window:
+            return Debt({owner}, Clue.ONLY_SENDER)
+        senders = set(log.rank[signals].tolist())
+        if len(senders) == 1 and senders != {rank} and RecordKind.ATOMIC not in log.records["op"][signals]:
+            return Debt(senders, Clue.ONLY_SENDER)
+        if number not in self._traffic:
+            self._traffic[number] = Traffic(log, poll)
+        traffic, base = self._traffic[number], int(row["start"] - row["offset"])
+        word, peers = (word[0] - base, word[1] - base), set(traffic.members) - {rank}
+        behind = self._behind(rank, stall) & peers
+        if len(peers) <= 1:
+            return Debt(peers or {rank}, Clue.ONLY_SENDER)
+        pattern = traffic.owed_by(owner, word) if owner == rank else set()
+        if len(behind) == 1:
+            return Debt(behind, Clue.BEHIND)
+        if pattern and (not behind or pattern <= behind):
+            return Debt(pattern, Clue.PATTERN)
+        if behind:
+            return Debt(behind, Clue.GUESS)
+        if owner != rank:
+            is_only_one = all(self._waits_at(peer, stall.site) for peer in peers - {owner})
+            return Debt({owner}, Clue.ONLY_SENDER if is_only_one else Clue.GUESS)
+        return Debt(traffic.slower(owner, word) or traffic.likeliest(owner, word), Clue.GUESS)
+
+    def _waits_at(self, rank: int, site: int) -> bool:
+        return any(stall.site == site for stall in self._log.endings[rank].stalls)
+
+    def _behind(self, rank: int, stall: Stall) -> set[int]:
+        """The ranks that have made only some of this rank's launches, or that poll at a line which it has passed."""
+        log, key = self._log, (rank, stall.site)
+        if key not in self._lagging:
+            kernels = [[launch.kernel for launch in launches] for launches in log.launches]
+            own, rows = kernels[rank], log.records[log.of_rank[rank]]
+            passed = set(rows["site"][rows["launch"] == len(own)].tolist())
+            passed -= {each.site for each in log.endings[rank].stalls}
+            self._lagging[key] = {
+                peer
+                for peer, ending in log.endings.items()
+                if kernels[peer] == own[: len(kernels[peer])]
+                if kernels[peer] != own or any(each.wait is Wait.POLL and each.site in passed for each in ending.stalls)
+            }
+        return self._lagging[key]
 
 
 class Traffic:
@@ -23,32 +87,35 @@ class Traffic:
         is_store = np.isin(records["op"], (RecordKind.STORE, RecordKind.ATOMIC))
         stores = spans.of_records(log, np.flatnonzero(is_store & np.isin(records["buffer"], copies)))
         base = records["start"][stores.record] - records["offset"][stores.record]
-        self._members = log.groups[buffer.group].members if buffer.group in log.groups else tuple(range(log.ranks))
+        self.members = log.groups[buffer.group].members if buffer.group in log.groups else tuple(range(log.ranks))
         self._low, self._high = stores.low - base, stores.high - base
         self._sender, self._owner = log.rank[stores.record], records["owner"][stores.record]
         self._counts_signals = bool((records["op"][stores.record] == RecordKind.ATOMIC).any())
         self._by_word: dict[Range, defaultdict[int, Counter[int]]] = {}
 
     def owed_by(self, owner: int, word: Range) -> set[int]:
-        """Ranks that have written this word on other members more often than on `owner`, by the same pattern."""
-        counts, members = self._counts(word), self._members
-        others = {member: senders for member, senders in counts.items() if member != owner and senders}
-        if not others or owner not in members:
+        """Ranks whose signals are missing, if the other members have all had theirs from the same ranks.
+
+        The same means by number or by distance. Routed signals have no such pattern, and give nothing.
+        """
+        counts, members = self._counts(word), self.members
+        others = {m: senders for m, senders in counts.items() if m != owner and set(senders) - {m}}
+        if owner not in members or len(others) < min(len(members) - 1, 2 + self._counts_signals):
             return set()
 
         def shifted(member: int, sender: int) -> int:
             return members[(members.index(sender) - members.index(member) + members.index(owner)) % len(members)]
 
-        remote = {member: {s: n for s, n in senders.items() if s != member} for member, senders in others.items()}
-        same = {sender for senders in remote.values() for sender in senders}
-        moved = {shifted(member, sender) for member, senders in remote.items() for sender in senders}
-        is_relative = len(moved) < len(same) or (len(moved) == len(same) and same <= {owner})
-        expected: Counter[int] = Counter()
-        for member, senders in remote.items():
-            expected |= Counter({shifted(member, s) if is_relative else s: n for s, n in senders.items()})
-        return set(expected - counts[owner]) - {owner}
+        by_distance = [Counter({shifted(m, s): n for s, n in each.items() if s != m}) for m, each in others.items()]
+        by_number = [each if self._counts_signals else each - Counter({m: each[m]}) for m, each in others.items()]
+        for views in (by_number, by_distance):
+            expected = reduce(or_, views, Counter[int]())
+            is_regular = all(set(view) == set(expected) for view in views) and set(counts[owner]) <= {owner, *expected}
+            if is_regular and (missing := set(expected - counts[owner]) - {owner}):
+                return missing
+        return set()
 
-    def behind(self, owner: int, word: Range) -> set[int]:
+    def slower(self, owner: int, word: Range) -> set[int]:
         """Of a counter that all add to: who has added less often than the others, or than `owner` has to theirs."""
         counts = self._counts(word)
         most = max(counts[owner].values(), default=0)
@@ -58,7 +125,7 @@ class Traffic:
         """With no pattern to go by: those who wrote the word before, or else who have sent `owner` the least."""
         earlier = Counter({sender: n for sender, n in self._counts(word)[owner].items() if sender != owner})
         sent = Counter(self._sender[self._owner == owner].tolist())
-        peers = [member for member in self._members if member != owner]
+        peers = [member for member in self.members if member != owner]
         if len(earlier) == 1 and (not self._counts_signals or len(set(sent) - {owner}) > 1 or earlier.total() > 1):
             return set(earlier)
         least = min((sent[peer] for peer in peers), default=0)

@@ -69,7 +69,7 @@ def left_over_store(order: HappensBefore, wait: ShortWait) -> int | None:
     return None
 
 
-def advise(order: HappensBefore, wait: ShortWait) -> Advice:
+def advise(order: HappensBefore, wait: ShortWait, race: Race) -> Advice:
     log, flags, (poll, cell, end, signal) = order.log, order.flags, wait
     stores = _history(order, wait)
     last, value = (stores[-1], flags.value(end - 1)) if stores else (signal, None)
@@ -84,7 +84,8 @@ def advise(order: HappensBefore, wait: ShortWait) -> Advice:
     else:
         ended_on = EndedOn.LEFT_OVER_SIGNAL if _seen_by_earlier_waits(order, last, poll) else EndedOn.PART_OF_COUNT
     load, senders = log.access(poll, *flags.cell(cell)), log.rank[stores].tolist()
-    return race_text.short_wait(load, log.site(signal), ended_on, value, log.site(last), senders)
+    accesses = tuple(map(log.site, race[:2]))
+    return race_text.short_wait(load, log.site(signal), ended_on, value, log.site(last), senders, accesses)
 
 
 def _history(order: HappensBefore, wait: ShortWait) -> list[int]:

@@ -5,12 +5,13 @@ There is one rule for each kind of wait, and they are commsim's own. Those for p
 
 from dataclasses import dataclass, field
 
+import numpy as np
 from msgspec.structs import replace
 
 from ...diagnostics import hang_text
 from ...diagnostics.findings import Site
 from ...diagnostics.hang_text import Blocked
-from ...log.records import Stall, Wait
+from ...log.records import RecordKind, Stall, Sync, Wait
 from ...log.stacks import frames, make_site
 from ...log.tables import Log
 from ...pipes import HOST
@@ -23,7 +24,9 @@ class Waiter:
     waits_for: set[int] = field(default_factory=set)
     """The ranks that the log points to. Its own rank stands for its other cores."""
     is_guess: bool = False
-    """Whether `waits_for` is only who could send, since no pattern of signals shows one to be missing."""
+    """Whether `waits_for` is only who could send, since nothing shows whose signal is missing."""
+    is_unmet: bool = False
+    """Whether it has had signals, and nothing shows that another is due."""
 
     @property
     def rank(self) -> int:
@@ -94,8 +97,24 @@ def _for_other_cores(log: Log, stall: Stall, site: Site) -> Waiter:
     if elsewhere & set(stall.missing) or (elsewhere and not stall.missing):
         return Waiter(stall, text, {site.rank})
     if not stall.missing:
-        text = hang_text.never_set(text)
+        text = (not is_barrier and _sets_used_up(log, stall, text)) or hang_text.never_set(text)
     elif not ending.unstarted_blocks:
         are_waiting = set(stall.missing) <= {each.core for each in ending.stalls}
         text = hang_text.absent_cores(text, stall.missing, is_barrier=is_barrier, are_waiting=are_waiting)
     return Waiter(stall, text)
+
+
+def _sets_used_up(log: Log, stall: Stall, text: Blocked) -> Blocked | None:
+    """If the core's earlier waits for that cross-core flag were answered."""
+    rank = text.site.rank
+    own = log.of_rank[rank]
+    rows = log.records[own]
+    of_flags = (rows["launch"] == len(log.launches[rank])) & (rows["detail"] == Sync.CROSS_CORE_FLAG)
+    is_wait = (rows["op"] == RecordKind.ACQUIRE) & (rows["core"] == stall.core) & (rows["offset"] == int(stall.subject))
+    keys = rows["ref"][of_flags & is_wait]
+    sets = own[of_flags & (rows["op"] == RecordKind.RELEASE) & np.isin(rows["ref"], keys)]
+    setters = set(log.records["core"][sets].tolist())
+    if not setters or len(sets) != len(keys) * len(setters):
+        return None
+    have_ended = setters.isdisjoint(each.core for each in log.endings[rank].stalls)
+    return hang_text.sets_used_up(text, setters, log.site(int(sets[-1])), len(keys), have_ended=have_ended)

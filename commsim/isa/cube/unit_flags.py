@@ -7,6 +7,7 @@ all of its fractals at once.
 
 from functools import partial
 
+from ...diagnostics.hang_text import unit_flag_name
 from ...errors import Fault
 from ...log.records import Stall, Wait
 from ...machine.core import Core
@@ -37,7 +38,7 @@ def issue_with_unit_flag(core: Core, op: Op, unit_flag: int, operand: Operand) -
         raise Fault("unit-flag-reserved")
     flags, issued, fractals = core.unit(_UnitFlags), core.order.at_issue, _fractals(operand)
     wants_full = op.pipe == FIX
-    subject = f"the unit flag that marks {operand.label} {'full' if wants_full else 'empty'}"
+    subject = unit_flag_name(operand.label, wants_full=wants_full)
     stall = Stall(Wait.UNIT_FLAG, core.locate(), core.number, op.pipe, subject)
     is_met = partial(fractals.issubset if wants_full else fractals.isdisjoint, flags.full)
     core.wait_in(op.pipe, WaitCondition(is_met, lambda: stall), _acquire, core, flags, op.pipe, fractals)

@@ -109,7 +109,7 @@ def _word(index: Index, explainer: Explainer, poll: int, cited: set[int | None])
     near = stores_to(index, poll)
     stores = near[np.argsort(index.moment[near], kind="stable")].tolist()
     shown = cited.union(stores[-_EARLIER_STEPS:])
-    stores = [each for each in stores if each in shown]
+    stores = sorted((each for each in stores if each in shown), key=lambda each: each in index.dropped)
     if not stores:
         return []
     steps = [_of_record(index.describe(each), each in cited) for each in stores]

@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...diagnostics.findings import Finding
+from ...diagnostics.findings import Finding, WaitEdge, wait_text
 from ...diagnostics.text import ranges
 
 _FEW_NODES, _MOST_NODES = 8, 20
+_MOST_WAITS = 16  # that are listed for one node
 _RADIUS = 23
 _MARGIN = _RADIUS + 26
 
@@ -24,7 +25,7 @@ class Node:
     label: str
     state: str
     """`cause`, `waiting` or `returned`."""
-    waits: str
+    waits: list[str]
     at: Point
     waits_within: bool
     """Whether its ranks, or the cores of its one rank, wait for each other."""
@@ -49,10 +50,10 @@ def wait_graph(finding: Finding) -> WaitGraph | None:
     if not finding.waits:
         return None
     targets: defaultdict[int, set[int]] = defaultdict(set)
-    words: dict[int, str] = {}
+    edges: defaultdict[int, list[WaitEdge]] = defaultdict(list)
     for edge in finding.waits:
         targets[edge.rank].update(edge.waits_for)
-        words.setdefault(edge.rank, edge.on)
+        edges[edge.rank].append(edge)
     groups = _groups(dict(targets), set(finding.ranks))
     circle = 0.0 if len(groups) == 1 else max(75.0, 10.5 * len(groups))
     size = Point(2 * (circle + _MARGIN), 2 * ((circle if len(groups) > 2 else 0) + _MARGIN))
@@ -62,7 +63,7 @@ def wait_graph(finding: Finding) -> WaitGraph | None:
         at = Point(size.x / 2 + circle * math.cos(angle), size.y / 2 + circle * math.sin(angle))
         state = "returned" if ranks[0] not in targets else "cause" if ranks[0] in finding.ranks else "waiting"
         awaited = {target for rank in ranks for target in targets.get(rank, ())}
-        waits = words.get(ranks[0], "") + (f" from {ranges(awaited)}" if awaited else "")
+        waits = _waits([edge for rank in ranks for edge in edges[rank]], len(ranks))
         listed = ranges(ranks).partition(" ")[2]
         nodes.append(
             Node(
@@ -72,6 +73,19 @@ def wait_graph(finding: Finding) -> WaitGraph | None:
     node_of = {rank: node.at for node in nodes for rank in node.ranks}
     pairs = dict.fromkeys((node_of[rank], node_of[target]) for rank in targets for target in sorted(targets[rank]))
     return WaitGraph(*size, nodes, [_arrow(start, end) for start, end in pairs if start != end])
+
+
+def _waits(edges: list[WaitEdge], ranks: int) -> list[str]:
+    """One line for each different wait of a node's ranks, with who waits unless all do."""
+    alike: defaultdict[str, list[WaitEdge]] = defaultdict(list)
+    for edge in edges:
+        alike[wait_text(edge)].append(edge)
+    lines = []
+    for text, same in alike.items():
+        who = ranges(edge.rank for edge in same) if ranks > 1 else ", ".join(same[0].cores[:4])
+        who += ", ..." * (ranks == 1 and len(same[0].cores) > 4)
+        lines.append(f"{who}: {text}" if who and len(alike) > 1 else text)
+    return lines[:_MOST_WAITS] + [f"and {len(lines) - _MOST_WAITS} more waits"] * (len(lines) > _MOST_WAITS)
 
 
 def _groups(targets: dict[int, set[int]], causes: set[int]) -> list[list[int]]:

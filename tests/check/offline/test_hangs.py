@@ -24,7 +24,7 @@ def test_a_rank_that_never_sends_is_named_and_the_rest_are_counted():
     hang = only(commsim.run(main, 4), "deadlock")
     assert "rank 0 has returned" in hang.message
     assert marks(hang) == ["waits"]
-    assert hang.sites[0].subject == "polls flags[0], last saw 0"
+    assert hang.sites[0].subject == "polls flags[0], last saw 0, waits for 1"
 
 
 def test_a_counter_names_the_rank_whose_signal_is_missing():
@@ -39,7 +39,7 @@ def test_a_counter_names_the_rank_whose_signal_is_missing():
         rank.barrier()
 
     hang = only(commsim.run(main, 4), "deadlock")
-    assert (hang.sites[0].rank, hang.sites[0].subject) == (1, "polls flags[0], last saw 3")
+    assert (hang.sites[0].rank, hang.sites[0].subject) == (1, "polls flags[0], last saw 3, waits for 4")
     assert [edge.waits_for for edge in hang.waits if edge.rank == 1] == [(2,)]
 
 
@@ -89,7 +89,7 @@ def test_a_wait_for_a_value_that_is_never_sent():
 
     hang = only(run(kernel, 4), "deadlock")
     assert "do not end the wait" in hang.message
-    assert (marks(hang), hang.sites[0].subject) == (["sets", "waits"], "polls flags[0], last saw 2")
+    assert (marks(hang), hang.sites[0].subject) == (["sets", "waits"], "polls flags[0], last saw 2, waits for 1")
 
 
 def test_a_wait_on_another_word_than_is_signalled():
@@ -228,7 +228,7 @@ def test_a_heartbeat_in_the_polled_block_is_no_progress():
             cce.copy_ubuf_to_gm_align_b32(on(w.flags + 1, 0), ub, 0, 1, 4, 0, 0, 0, 0)
             cce.pipe_barrier(cce.PIPE_ALL)
 
-    assert only(run(kernel, 1, spin_turns=50), "deadlock").sites[0].subject == "polls flags[0], last saw 0"
+    assert only(run(kernel, 1, spin_turns=50), "deadlock").sites[0].subject == "polls flags[0], last saw 0, waits for 1"
 
 
 def test_the_instruction_limit_ends_any_other_endless_run():
@@ -252,7 +252,7 @@ def test_a_hang_is_not_blamed_on_what_an_outer_loop_read_before(steps):
             get(on(w.data, 1))
 
     hang = only(run(kernel, spin_turns=200), "deadlock")
-    assert hang.sites[0].subject == "polls flags[0], last saw 1"
+    assert hang.sites[0].subject == "polls flags[0], last saw 1, waits for 2"
 
 
 def test_a_rank_that_needs_its_own_stores_does_not_wait_for_a_slow_rank_to_see_each():
@@ -279,4 +279,6 @@ def test_a_hang_in_a_loop_with_an_abort_flag_names_the_awaited_word_too():
             if get(on(w.flags + 8, 1), ub):
                 return
 
-    assert "may instead be waiting for `flags[0]`, where it last saw 1" in only(run(kernel), "deadlock").why
+    hang = only(run(kernel), "deadlock")
+    assert hang.sites[0].subject == "polls flags[0], last saw 1, waits for 2"
+    assert "also ends if `flags[8]` goes from 0 to 1" in hang.why

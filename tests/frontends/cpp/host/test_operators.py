@@ -44,7 +44,7 @@ def test_the_example_has_one_race_and_its_fix_is_clean(monkeypatch):
     broken = cli_here("run", "-n", 4, EXAMPLE / "job.py")
     assert broken.returncode == 1
     assert broken.stdout.count("error[") == 1
-    assert "add pipe_barrier(PIPE_MTE3) before tiny_combine.cpp" in broken.stdout
+    assert "add PipeBarrier<PIPE_MTE3>() before tiny_combine.cpp" in broken.stdout
     monkeypatch.setenv("FIXED", "1")
     fixed = cli_here("run", "-n", 4, "--chip", "A3", EXAMPLE / "job.py")
     assert fixed.returncode == 0, fixed.stdout
