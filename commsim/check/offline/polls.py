@@ -132,8 +132,6 @@ class StalledPolls:
             signal, eraser = flags.history[entry - 1 : entry + 1].tolist()
             if rank in log.rank[flags.seen_by(signal).poll]:
                 return None
-            if self._rejected(self._poll(site, word), word) is not None:
-                return None
             is_signal = log.rank[signal] != rank or not log.buffer(signal).window
             if (
                 log.records["op"][eraser] == RecordKind.ATOMIC
@@ -141,6 +139,8 @@ class StalledPolls:
                 or not any(flags.value(entry - 1) or b"?")
             ):
                 continue
+            if self._rejected(self._poll(site, word), word) is not None:
+                return None
             sets, erases = self._store(word, entry - 1), self._store(word, entry)
             load, are_ordered = self._load(word).access, self._order.precedes(signal, eraser)
             text = poll_text.erased(self._poll(site, word), load, sets, erases, are_ordered=are_ordered)

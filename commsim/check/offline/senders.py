@@ -44,18 +44,25 @@ class Debtors:
         word, peers = (word[0] - base, word[1] - base), set(traffic.members) - {rank}
         behind = self._behind(rank, stall) & peers
         if len(peers) <= 1:
-            return Debt(peers or {rank}, Clue.ONLY_SENDER)
+            launch = log.launches[rank][-1:]
+            may_be_own = peers and not traffic.crosses_ranks and any(e.blocks > 1 or e.kind == "mix" for e in launch)
+            return Debt(peers or {rank}, Clue.GUESS if may_be_own else Clue.ONLY_SENDER)
         pattern = traffic.owed_by(owner, word) if owner == rank else set()
-        if len(behind) == 1:
+        if len(behind) == 1 and all(self._has_same_launches(peer, rank) for peer in peers - behind):
             return Debt(behind, Clue.BEHIND)
         if pattern and (not behind or pattern <= behind):
             return Debt(pattern, Clue.PATTERN)
         if behind:
-            return Debt(behind, Clue.GUESS)
+            return Debt(behind | (senders - {rank} if len(behind) == 1 else set()), Clue.GUESS)
         if owner != rank:
             is_only_one = all(self._waits_at(peer, stall.site) for peer in peers - {owner})
             return Debt({owner}, Clue.ONLY_SENDER if is_only_one else Clue.GUESS)
         return Debt(traffic.slower(owner, word) or traffic.likeliest(owner, word), Clue.GUESS)
+
+    def _has_same_launches(self, peer: int, rank: int) -> bool:
+        """So far. Where ranks have different parts, one that launches less may simply have no part in this wait."""
+        own, theirs = ([launch.kernel for launch in self._log.launches[each]] for each in (rank, peer))
+        return theirs[: len(own)] == own
 
     def _waits_at(self, rank: int, site: int) -> bool:
         return any(stall.site == site for stall in self._log.endings[rank].stalls)
@@ -91,6 +98,7 @@ class Traffic:
         self._low, self._high = stores.low - base, stores.high - base
         self._sender, self._owner = log.rank[stores.record], records["owner"][stores.record]
         self._counts_signals = bool((records["op"][stores.record] == RecordKind.ATOMIC).any())
+        self.crosses_ranks = bool((self._sender != self._owner).any())
         self._by_word: dict[Range, defaultdict[int, Counter[int]]] = {}
 
     def owed_by(self, owner: int, word: Range) -> set[int]:

@@ -101,6 +101,26 @@ def test_a_sender_that_the_log_does_not_show_is_only_a_guess():
     assert "a guess: one of ranks 1-2" in hang.why
 
 
+def test_a_rank_with_no_part_in_the_exchange_gets_no_arrow():
+    def send(w):
+        put(on(w.flags, 0), 1, add=True)
+
+    def receive(w):
+        wait(on(w.flags, 0), 2)
+
+    def main(rank):
+        w = World(rank)
+        if rank.id < 2:
+            rank.launch((receive, send)[rank.id], w)
+
+    assert [(edge.waits_for, edge.suspects) for edge in only(commsim.run(main, 3), "deadlock").waits] == [((), (1, 2))]
+
+
+def test_a_flag_that_a_sibling_core_may_owe_gets_no_arrow():
+    hang = only(run(lambda w: w.me or cce.get_block_idx() or wait(on(w.flags, 0)), blocks=2), "deadlock")
+    assert [edge.waits_for for edge in hang.waits] == [()]
+
+
 def page(folder):
     assert cli_here("report", folder).returncode == 0
     return (folder / "report.html").read_text()
