@@ -49,9 +49,27 @@ class IdleWatch:
         self._last: object = None
         self._looks = self._next_look = 0
         self._stop_tracing: Callable[[], None] | None = None
+        self._is_busy = False
 
     def look(self, progress: Callable[[], object]) -> None:
         """`progress` changes with each instruction, and with the running core."""
+        if not self._is_busy:
+            self._undisturbed(lambda: self._look(progress))
+
+    def stop(self) -> None:
+        if self._stop_tracing is not None:
+            self._undisturbed(self._stop_tracing)
+            self._stop_tracing = None
+
+    def _undisturbed(self, step: Callable[[], None]) -> None:
+        """The next signal may come while a hook is being set, and Python refuses to set another then."""
+        before, self._is_busy = self._is_busy, True
+        try:
+            step()
+        finally:
+            self._is_busy = before
+
+    def _look(self, progress: Callable[[], object]) -> None:
         self.stop()
         if self._last != (now := progress()):
             self._last, self._looks, self._next_look = now, 0, 1
@@ -60,11 +78,6 @@ class IdleWatch:
         if self._looks >= self._next_look and not _other_threads_work():
             self._next_look = self._looks + min(self._looks, 20)  # tracing is slow, and the code may be finite
             self._trace(lambda: progress() == now)
-
-    def stop(self) -> None:
-        if self._stop_tracing is not None:
-            self._stop_tracing()
-            self._stop_tracing = None
 
     def _trace(self, is_idle: Callable[[], bool]) -> None:
         watched = {

@@ -11,6 +11,7 @@ import pytest
 from kit import sources
 
 import commsim
+from commsim.waits.idle_loops import IdleWatch
 
 SHARED = {"ready": False}
 
@@ -144,3 +145,10 @@ FINITE += [by_an_exception, by_an_alias, with_a_long_integer, counted_by_count]
 @pytest.mark.parametrize("loop", FINITE)
 def test_slow_but_finite_code_runs_to_its_end(loop):
     assert commsim.run(lambda rank: rank.launch(loop), 1).findings == []
+
+
+def test_a_look_that_interrupts_another_does_nothing():
+    """Under load, the next signal can come before the handler of the last has returned."""
+    watch, inner = IdleWatch(), []
+    watch.look(lambda: watch.look(lambda: inner.append(1)))
+    assert inner == []
