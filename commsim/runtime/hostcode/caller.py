@@ -149,7 +149,7 @@ class _Holder:
 
     def _overwrite(self, name: str) -> Iterator[Callable[[], None]]:
         module, path = sys.modules[name], Route(name, ())
-        self._reach(name.rpartition(".")[0])
+        self._reach_packages_of(name)
         yield partial(overwrite, module, self._picklable(members_of(module), path))
         for kind in classes_of(module, name):
             path = Route(name, tuple(kind.__qualname__.split(".")))
@@ -239,6 +239,13 @@ class _Holder:
         if name in sys.modules and self._is_importable(name.partition(".")[0]):
             self._reached[name] = None
 
+    def _reach_packages_of(self, name: str) -> None:
+        """A package that only holds its modules has nothing to send, and would lead to all tests of a suite."""
+        while (name := name.rpartition(".")[0]) in sys.modules:
+            members = members_of(sys.modules[name])
+            if any(not _is_submodule(name, key, value) for key, value in members.items()):
+                self._reach(name)
+
     def _send_by_value(self, name: str) -> None:
         if name in sys.modules and name not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -310,6 +317,10 @@ class _Holder:
                 self._read(constant, package)
             elif isinstance(constant, str) and _FINDS_MODULES_BY_NAME.intersection(code.co_names):
                 self._reach(constant)
+
+
+def _is_submodule(package: str, key: str, value: object) -> bool:
+    return isinstance(value, ModuleType) and value is sys.modules.get(f"{package}.{key}")
 
 
 def _loads(value: object) -> bool:

@@ -192,3 +192,17 @@ def test_the_default_dtype_of_torch_is_the_callers():
         assert commsim.run(lambda rank: torch.zeros(1).element_size(), 1).outputs == [8]
     finally:
         torch.set_default_dtype(torch.float32)
+
+
+def test_a_module_does_not_bring_the_rest_of_its_package_but_sees_what_was_patched_there(tmp_path, monkeypatch):
+    (part := tmp_path / "suite" / "part").mkdir(parents=True)
+    (part / "modules.py").write_text("import sys\ndef loaded():\n    return [*sys.modules]\n")
+    (part / "limits.py").write_text("def limit():\n    from suite import LIMIT\n    return LIMIT\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    loaded = importlib.import_module("suite.part.modules").loaded
+    limit = importlib.import_module("suite.part.limits").limit
+    in_the_rank = commsim.run(lambda rank: loaded(), 1).outputs[0]
+    assert "suite.part.modules" in in_the_rank
+    assert "suite.part.limits" not in in_the_rank
+    monkeypatch.setattr(sys.modules["suite"], "LIMIT", 7, raising=False)
+    assert commsim.run(lambda rank: limit(), 1).outputs == [7]
