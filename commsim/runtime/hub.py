@@ -12,8 +12,8 @@ from ..log.records import Chunk, Deliveries, Ending, Entry
 from ..machine.device import Arrival
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
+from ..waits.changes import Change
 from ..waits.pauses import split_order
-from ..waits.replay import Change
 from ..waits.rule import Answer, Question
 from ..waits.sleepers import Sleepers
 from .delivery import Delivery

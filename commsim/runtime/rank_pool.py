@@ -17,7 +17,7 @@ import multiprocess
 import zmq
 
 from ..errors import InputError
-from ..waits.replay import Change
+from ..waits.changes import Change
 from .messages import Connection, Report, Resume
 from .signals import GRACE_SECONDS, LOOK, REPLAY, STOP, STOP_HOST
 

@@ -8,14 +8,14 @@ from ..errors import InputError, InternalError
 from ..log.records import Entry
 from ..log.tables import Log
 from ..memory.arena import Arena
-from ..waits.replay import Change, Run
+from ..waits.changes import Change, Run
 from .hub import Hub
 from .rank_pool import RankPool
 from .settings import Settings
 
 
 class Replays:
-    """A `waits.replay.Replay`, for as long as the first run's pool is open."""
+    """A `waits.changes.Replay`, for as long as the first run's pool is open."""
 
     def __init__(self, settings: Settings, arena: Arena, pool: RankPool, on_progress: Callable[[Hub], None]) -> None:
         self._settings = settings

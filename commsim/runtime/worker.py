@@ -20,9 +20,9 @@ from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
 from ..pipes import Timeline
+from ..waits.changes import Change
 from ..waits.isolation import Forbidden
 from ..waits.pauses import split_order
-from ..waits.replay import Change
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
 from .host import Rank

@@ -20,9 +20,9 @@ from ..diagnostics.search_text import Shortfall
 from ..log.records import Probed, RecordKind
 from ..log.tables import Log
 from . import pairs
+from .changes import Change, Replay, Run
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
-from .replay import Change, Replay, Run
 from .verdicts import Verdicts, is_same
 
 _LEAST_ORDERS = 2

@@ -12,9 +12,9 @@ from ..log.records import Wait
 from ..machine.core import Core
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
+from .changes import Change
 from .forks import Fork, limit_memory, limit_time
 from .repetition import Repetition
-from .replay import Change
 from .rule import MOST_TRIES, Answer, Feed, Question, Trial, Zeros, ask
 
 _MOST_IDLE_LOADS = 300  # of other bytes, in a row; then the core waits for something else

@@ -11,9 +11,9 @@ from ..log.records import Probed, RecordKind, Sync
 from ..log.tables import Log
 from ..memory.pattern import Array
 from . import pairs
+from .changes import Change, Replay, Run
 from .pairs import Pair, point
 from .pauses import STORE_TIMELINES, with_pauses
-from .replay import Change, Replay, Run
 from .rule import Answer, Question
 from .source_loops import host_polls, looks_like_wait
 
