@@ -21,6 +21,7 @@ __all__ = [
     "Site",
     "explore",
     "run",
+    "warm_start",
 ]
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from .query.saved_run import SavedRun
     from .runtime.api import explore, run
     from .runtime.host import Group, Rank
+    from .runtime.hub_process import warm_start
     from .runtime.job import Setup
     from .runtime.result import Result
 else:
@@ -44,6 +46,7 @@ else:
         "Site": "diagnostics.findings",
         "explore": "runtime.api",
         "run": "runtime.api",
+        "warm_start": "runtime.hub_process",
     }
 
     def __getattr__(name: str) -> object:

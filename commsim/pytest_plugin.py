@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -33,8 +33,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("commsim_accept", meaning, type="linelist")
 
 
+@pytest.fixture(scope="session")
+def _commsim_warm_start() -> Iterator[None]:
+    from .runtime.hub_process import warm_start
+
+    with warm_start():
+        yield
+
+
 @pytest.fixture
-def commsim_check(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Check:
+def commsim_check(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, _commsim_warm_start: None
+) -> Check:
     """`commsim_check(main, ranks)` runs a job under several schedules, and fails the test if it finds an error."""
     return Check(request, tmp_path_factory)
 

@@ -8,7 +8,15 @@ from types import SimpleNamespace
 import pytest
 from kit import cli
 
+import commsim
+
 JOBS = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("saved_jobs.py"))))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_start():
+    with commsim.warm_start():
+        yield
 
 
 @pytest.fixture(scope="session")

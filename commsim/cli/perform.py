@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from ..diagnostics.findings import Finding, Severity
 from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
+from ..runtime.hub_process import warm_start
 from ..runtime.job import Job, Outcome, Progress
 from ..runtime.launcher import execute, pack, spread
 from ..runtime.result import gather, shortfall
@@ -62,9 +64,10 @@ def perform_tasks(
     """`draft` is the empty folder to which runs are saved, if they are."""
     acceptances, done = [Acceptance.parse(text) for text in request.accept], []
     is_single = schedules is None and sum(task.load is not None for task in planned) == 1
-    for task in planned:
-        place = destination(draft, replace(request, case=task.case), task.settings) if draft and is_single else None
-        done.append(perform_task(request, task, keeps_stdout, place, schedules, executor))
+    with warm_start() if len(planned) > 2 else nullcontext():
+        for task in planned:
+            place = destination(draft, replace(request, case=task.case), task.settings) if draft and is_single else None
+            done.append(perform_task(request, task, keeps_stdout, place, schedules, executor))
     saved = [] if draft is None else [draft] if is_single else save_witnesses(draft, done)
     verdict = replace(verdict_of(request, done), saved=list(map(str, saved)))
     for text in unused(acceptances, verdict.findings):

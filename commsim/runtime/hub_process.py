@@ -1,7 +1,7 @@
 """Starting a hub's process, and making sure that nothing outlives it.
 
-The hub is a fresh interpreter. A fork of the caller could inherit a lock that another thread holds, and a
-daemonic caller may not fork at all.
+The hub is a fresh interpreter, or a fork of one. A fork of the caller could inherit a lock that another thread holds,
+and a daemonic caller may not fork at all.
 """
 
 import os
@@ -11,15 +11,17 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO, Self
+from typing import TYPE_CHECKING, BinaryIO, Self
 
 from ..errors import InputError, InternalError
 from .signals import GRACE_SECONDS, STOP
 
-_BOOT = (
-    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:]; "
-    "from commsim.runtime.session import main; main(*map(int, sys.argv[1:4]))"
-)
+if TYPE_CHECKING:
+    from .hub_template import ForkedHub
+
+_BOOT = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from commsim.runtime.session import main; "
+_HUB = "main({}, {}, {})"
+_TEMPLATE = "import commsim.native, commsim.simt; from commsim.runtime.hub_template import serve; serve({}, main)"
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "OPENBLAS_NUM_THREADS": "1",
@@ -39,13 +41,8 @@ class HubProcess:
                 self.answers, answers_out = _pipe(ours, theirs)
                 lifeline, _ = _pipe(theirs, ours)
                 passed = [end.fileno() for end in (orders_in, answers_out, lifeline)]
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _BOOT, *map(str, passed), *path],
-                    stdin=subprocess.DEVNULL,
-                    env={**os.environ, **_ENVIRONMENT},
-                    pass_fds=passed,
-                    start_new_session=True,
-                )
+                forked = _templates[0].fork(passed, path) if _templates else None
+                self._process = forked or _interpreter(_HUB, passed, path)
             except OSError as error:
                 raise InputError(f"cannot start the job's processes: {error.strerror}; see `ulimit -a`") from None
             self._pipes = ours.pop_all()
@@ -82,8 +79,47 @@ class HubProcess:
             self._process.wait()
 
 
+class _Template:
+    """The caller's side of `hub_template`."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        import socket  # which a single job does not need
+
+        self._start_up = _start_up_variables()
+        self._socket, theirs = map(cleanup.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
+        with theirs:
+            process = _interpreter(_TEMPLATE, [theirs.fileno()], search_path(), subprocess.DEVNULL)
+        cleanup.callback(process.wait)
+        cleanup.callback(process.kill)
+
+    def fork(self, pipes: list[int], path: list[str]) -> "ForkedHub | None":
+        """None if it has died, or if a fresh interpreter would start in another way."""
+        from .hub_template import ForkedHub
+
+        with suppress(ConnectionError, EOFError):
+            if _start_up_variables() == self._start_up:
+                return ForkedHub(self._socket, pipes, path, {**os.environ, **_ENVIRONMENT})
+        return None
+
+
 _running: set[HubProcess] = set()
 _ahead: list[HubProcess] = []
+_templates: list[_Template] = []
+
+
+@contextmanager
+def warm_start() -> Iterator[None]:
+    """Jobs within this block start several times faster, from one idle process that ends with the block.
+
+    They have the `ulimit` and `umask` that held when the block began.
+    """
+    with ExitStack() as cleanup:
+        with suppress(OSError), ExitStack() as streams:  # the first job reports a shortage
+            _fill_closed_streams(streams)
+            if not _templates:
+                _templates.append(_Template(cleanup))
+                cleanup.callback(_templates.clear)
+        yield
 
 
 @contextmanager
@@ -137,6 +173,24 @@ def working_folder() -> str:
         return os.getcwd()
     except FileNotFoundError:
         raise InputError("the working folder has been removed; change to another") from None
+
+
+def _interpreter(
+    call: str, descriptors: list[int], path: list[str], output: int | None = None
+) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _BOOT + call.format(*descriptors), *path],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        env={**os.environ, **_ENVIRONMENT},
+        pass_fds=descriptors,
+        start_new_session=True,
+    )
+
+
+def _start_up_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(("PYTHON", "LD_", "LC_", "LANG"))}
 
 
 def _fill_closed_streams(cleanup: ExitStack) -> None:

@@ -208,3 +208,38 @@ def test_a_caller_may_ignore_sigchld(tmp_path):
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.stdout.startswith("[0, 1]\nrank 0 exited with status 5"), done.stderr
     assert "bad.cpp:1" in done.stdout
+
+
+def test_a_warm_start_gives_each_job_the_callers_present_state_and_leaves_nothing(tmp_path):
+    script = """if True:
+        import os, pathlib, signal, sys, commsim
+        def children():
+            return pathlib.Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+        def main(rank):
+            print("printed")
+            os.environ["LEFT"] = os.environ.get("LEFT", "") + "x"
+            hubs_parent = int(pathlib.Path(f"/proc/{os.getppid()}/stat").read_text().split()[3])
+            return os.environ["LEFT"], os.environ["TOLD"], os.getcwd()[-1], sys.flags.optimize, hubs_parent != caller
+        caller = os.getpid()
+        with commsim.warm_start():
+            for name in "ab":
+                os.makedirs(name)
+                os.chdir(name)
+                os.environ["TOLD"] = name
+                print(*commsim.run(main, 1).outputs[0], flush=True)
+            try:
+                commsim.run(lambda rank: os.kill(os.getppid(), signal.SIGKILL), 1)
+            except commsim.InternalError as error:
+                print("killed" in str(error), flush=True)
+            os.environ["PYTHONOPTIMIZE"] = "1"
+            print(*commsim.run(main, 1).outputs[0], flush=True)
+            del os.environ["PYTHONOPTIMIZE"]
+            os.kill(int(*children()), signal.SIGKILL)
+            print(*commsim.run(main, 1).outputs[0], flush=True)
+        print(children())
+    """
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.split("printed\n") == [
+        *("", "x a a 0 True\n", "x b b 0 True\nTrue\n"),
+        *("x b b 1 False\n", "x b b 0 False\n[]\n"),
+    ], done.stderr
