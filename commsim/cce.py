@@ -8,14 +8,18 @@ from .isa import catalog as _catalog
 if _typing.TYPE_CHECKING:
     from .isa.addressing import *
     from .isa.atomics import *
+    from .isa.control import *
     from .isa.cube.fixpipe import *
     from .isa.cube.l0_loads import *
     from .isa.cube.l1_copies import *
     from .isa.cube.mmad import *
     from .isa.cube.quantize import *
     from .isa.dma import *
+    from .isa.mutexes import *
+    from .isa.small_types import *
     from .isa.subroutine import *
     from .isa.sync import *
+    from .isa.uncached import *
     from .isa.vector.arithmetic import *
     from .isa.vector.comparisons import *
     from .isa.vector.conversions import *

@@ -62,6 +62,12 @@ def set_st_atomic_cfg(core: Core, atomic_type: int, op: int) -> None:
     core.unit(_StoreSetting).type = field("atomic_type", atomic_type, ATOMIC_BF16)
 
 
+@query()
+def get_st_atomic_cfg(core: Core) -> int:
+    """The type of `set_st_atomic_cfg`. The bits of its operation, which lie above, are always 0."""
+    return core.unit(_StoreSetting).type
+
+
 @instruction(spaces={"dst": "gm"})
 def st_atomic(core: Core, value: float, dst: Pointer) -> None:
     """Add `value` to one element of GM. It follows no pipe's work, and is complete only after a `dsb`.

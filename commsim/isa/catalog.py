@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from ..machine.pipeline import Issuing
-from . import addressing, atomics, dma, subroutine, sync
+from . import addressing, atomics, control, dma, mutexes, small_types, subroutine, sync, uncached
 from .cube import fixpipe, l0_loads, l1_copies, mmad, quantize
 from .definition import Definition
 from .vector import arithmetic, comparisons, conversions, gathers, reductions, sorting, state
@@ -18,8 +18,12 @@ from .vector import arithmetic, comparisons, conversions, gathers, reductions, s
 SECTIONS = {
     "Cores, memory and addresses": addressing,
     "Flags and barriers": sync,
+    "Mutexes": mutexes,
     "Copies": dma,
     "Atomics": atomics,
+    "Scalar accesses that bypass the cache": uncached,
+    "The control register": control,
+    "Types of 8 and 4 bits": small_types,
     "Vector settings": state,
     "Vector arithmetic": arithmetic,
     "Conversions": conversions,

@@ -79,7 +79,7 @@ def pipe_barrier(core: Core, pipe: Pipe) -> None:
     elif pipe == PIPE_S:
         raise Fault("scalar-barrier")
     elif pipe in _TIMELINES[core.placement.kind] or pipe not in list(Pipe):  # the other kind's pipes are idle here
-        stalled = _timeline(core, pipe)
+        stalled = timeline_of(core, pipe)
         queued = core.unit(_QueuedBarriers).pipes if stalled in GM_PIPES else []
         queued.append(stalled)
         core.queues.submit(stalled, _queued_barrier, core, stalled, queued)
@@ -127,7 +127,7 @@ def ffts_cross_core_sync(core: Core, pipe: Pipe, config: int) -> None:
     if pipe in (Pipe.S, Pipe.ALL):
         raise Fault("cross-core-flag-pipe", pipe=Pipe(pipe).name)
     signals = core.units[Signals]
-    signals.set(core, signals.route(core.placement, mode, config >> 8 & 15), _timeline(core, pipe))
+    signals.set(core, signals.route(core.placement, mode, config >> 8 & 15), timeline_of(core, pipe))
 
 
 @instruction()
@@ -140,8 +140,14 @@ def wait_flag_dev(core: Core, pipe: int = PIPE_S, flag_id: int | None = None) ->
         pipe, flag_id = PIPE_S, pipe
     elif pipe != PIPE_S:
         require_chip(core.device.chip, "950", instruction="a cross-core wait that names a pipe")
-    timeline = _timeline(core, pipe)
+    timeline = timeline_of(core, pipe)
     core.units[Signals].wait(core, field("flag_id", flag_id, (1 << 64) - 1) & 15, timeline)
+
+
+@instruction()
+def set_ffts_base_addr(core: Core, address: int) -> None:
+    """Say where the cross-core flags lie. They work without it here, as in a kernel that the vendor's tools build."""
+    field("address", address, (1 << 64) - 1)
 
 
 @instruction(chips="950")
@@ -156,12 +162,12 @@ def set_intra_block(core: Core, pipe: Pipe, flag_id: int) -> None:
 @instruction(chips="950")
 def wait_intra_block(core: Core, pipe: Pipe, flag_id: int) -> None:
     """Hold `pipe` until the peer's `set_intra_block`, whose ids it shares. A wait on PIPE_S holds every pipe."""
-    core.units[Signals].wait(core, INTRA_BLOCK + _intra_block_id(core, flag_id), _timeline(core, pipe))
+    core.units[Signals].wait(core, INTRA_BLOCK + _intra_block_id(core, flag_id), timeline_of(core, pipe))
 
 
 def _set_intra_block(core: Core, pipe: Pipe, flag_id: int) -> None:
     signals = core.units[Signals]
-    signals.set(core, signals.route(core.placement, 4, _intra_block_id(core, flag_id)), _timeline(core, pipe))
+    signals.set(core, signals.route(core.placement, 4, _intra_block_id(core, flag_id)), timeline_of(core, pipe))
 
 
 def _intra_block_id(core: Core, flag_id: int) -> int:
@@ -207,7 +213,7 @@ def polling(core: Core) -> Iterator[None]:
         waits.is_polling = before
 
 
-def _timeline(core: Core, pipe: int) -> int:
+def timeline_of(core: Core, pipe: int) -> int:
     timelines = _TIMELINES[core.placement.kind]
     if pipe not in timelines:
         given = f"PIPE_{pipe.name}" if isinstance(pipe, Pipe) else repr(pipe)
@@ -218,7 +224,7 @@ def _timeline(core: Core, pipe: int) -> int:
 
 def _unusual_flag(core: Core, src: Pipe, dst: Pipe, event_id: int) -> Flag:
     """The hardware keeps the low three bits of an id."""
-    source, target = Timeline(_timeline(core, src)), Timeline(_timeline(core, dst))
+    source, target = Timeline(timeline_of(core, src)), Timeline(timeline_of(core, dst))
     flag = _FLAGS[core.placement.kind].get((src, dst, field("event_id", event_id, (1 << 32) - 1) & 7))
     if flag is None:
         raise Fault("no-such-flag.same" if src == dst else "no-such-flag", source=source.name, target=target.name)

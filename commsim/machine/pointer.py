@@ -19,7 +19,8 @@ def as_dtype(dtype: DTypeLike) -> np.dtype:
         found = np.dtype(_SHORT_NAMES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
     except TypeError:
         found = None
-    if found is None or found.kind in "OSUTMm" or found.names or not found.itemsize or not found.isnative:
+    is_record = found is not None and found.names and found.itemsize > 1  # a byte under a name is a small number
+    if found is None or found.kind in "OSUTMm" or is_record or not found.itemsize or not found.isnative:
         raise Fault("not-a-numeric-type", dtype=dtype)
     return found
 

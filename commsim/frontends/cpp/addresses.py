@@ -19,6 +19,7 @@ from ...machine.pointer import Pointer
 from ...memory.arena import FIRST_ADDRESS, align
 from ...memory.buffer import Buffer
 from . import scratch
+from .wire import Where
 
 LOCAL_SPACES = (*SPACES["vector"], *SPACES["cube"])
 """In the order of `commsim::Space`."""
@@ -32,7 +33,7 @@ _NULL_PAGE = 4096
 _BYTE = np.dtype(np.uint8)
 _NAMING = (
     re.compile(r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)"),
-    re.compile(r"(\w+)\s*=[^;=]*\bGetBuffer\b"),
+    re.compile(r"(\w+)\s*=[^;=]*\b(?:GetBuffer|Alloc)\b"),
     re.compile(r"(\w+)\s*[({]\s*(?:AscendC::)?TPosition::"),
 )
 
@@ -71,6 +72,13 @@ class Addresses:
             if may_be_null and not buffer and not space and 0 <= offset < _NULL_PAGE:
                 return Pointer(self._core.device.space.find(offset), offset, dtype)
         return Pointer(buffer or self._all_of(space), offset, dtype)
+
+    def where(self, address: int) -> Where:
+        address -= ELEMENT_MARK * self.is_element(address)
+        if address < FIRST_ADDRESS >> 1 or 0 <= self._number(address) < len(self._allocations):
+            return Where.CUBE_CORE if self._core.placement.kind == "cube" else Where.VECTOR_CORE
+        is_own = self._core.device.space.find(address).id < 0 and scratch.is_mapped(address)
+        return Where.OWN if is_own else Where.GM
 
     def is_element(self, address: int) -> bool:
         return _MOST_ALLOCATIONS <= self._number(address) < 2 * _MOST_ALLOCATIONS

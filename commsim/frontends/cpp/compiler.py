@@ -10,6 +10,7 @@ from ...errors import InputError
 from .build_recipe import HOME, Recipe, contents, write_forwards
 from .compiler_output import compile_error, link_error, sources_of, undeclared_name
 from .declarations import generated_headers
+from .dialect import KEEP_SPACES, needs_rewriting, rewritten
 from .entry import entry_source
 from .on_demand import HEADERS, Passage, undeclared_names
 from .operator_facts import read_operator_facts
@@ -40,7 +41,7 @@ _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "__assert_
 _STATELESS = re.compile(
     r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|commsim_|_ZN7commsim|_ZN7AscendC"
     rf"|__popcount|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
-    r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|round|sin|sqrt|tanh)f?$"
+    r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|rint|round|sin|sqrt|tanh)f?$"
 )
 _LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)$', re.MULTILINE)
 _KEY_TEST = re.compile(r"\bif(?=\s*\((?:\s*TILING_KEY_IS\s*\(\s*\w+\s*\)\s*(?:\|\|)?)+\))")
@@ -86,22 +87,37 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
         *(f"-I{each}" for each in (*recipe.include, _HEADERS, _HEADERS / "distributed", ".")),
         *write_forwards(folder, recipe.forwards),
         f"-fdebug-prefix-map={folder.resolve()}=generated",  # so that a second build has the same bytes and sites
-        *("-include", "commsim_start.h", "-include", "commsim_defines.h", "-x", "c++", *_source(recipe, folder)),
+        *("-include", "commsim_start.h", "-include", "commsim_defines.h"),
     )
+    source = ("-x", "c++", *_source(recipe, folder))
     defines = [f"#define {each.replace('=', ' ', 1)}" for each in recipe.defines if not _RESERVED.match(each)]
     (folder / "commsim_defines.h").write_bytes(os.fsencode("\n\n".join(['#line 1 "<defines>"', *defines, ""])))
     (folder / "commsim_start.h").write_text(_start_header([]))
-    preprocessed = run_tool("g++", *options, "-E", folder=str(folder))  # a real error comes again below
+    preprocessed = run_tool("g++", *options, KEEP_SPACES, *source, "-E", folder=str(folder))  # errors come again
     if recipe.wrapper:
         _check_key(recipe, preprocessed.text)
     passages, early = _passages(preprocessed.text), list[str]()
     (folder / "commsim_start.h").write_text(_start_header(passages))
-    while not (output := run_tool("g++", *options, "-MMD", "-c", "-o", "kernels.o", folder=str(folder))).is_ok:
+    is_rewritten = needs_rewriting(each.text for each in passages if each.is_users)
+    while not (output := _compile(options, source, folder, is_rewritten)).is_ok:
         header = _late_header(output, passages) if recipe.wrapper else None
         if header is None or header in (recipe.source, *early):
             raise compile_error(recipe.source, output)
         early.insert(0, header)
         _source(recipe, folder, early)
+
+
+def _compile(options: Sequence[str], source: Sequence[str], folder: Path, is_rewritten: bool) -> Output:
+    source = (*source, "-MMD", "-MF", "kernels.d")
+    if is_rewritten:
+        text = folder / "commsim_rewritten.ii"
+        if not (
+            output := run_tool("g++", *options, KEEP_SPACES, *source, "-E", "-o", text.name, folder=str(folder))
+        ).is_ok:
+            return output
+        text.write_bytes(os.fsencode(rewritten(os.fsdecode(text.read_bytes()))))
+        source = (text.name,)
+    return run_tool("g++", *options, *source, "-c", "-o", "kernels.o", folder=str(folder))
 
 
 def _check_key(recipe: Recipe, preprocessed: str) -> None:

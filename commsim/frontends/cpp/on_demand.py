@@ -28,7 +28,7 @@ HEADERS = {
 
 _NAMES = frozenset(name for names in HEADERS.values() for name in names)
 _ANY_NAME = re.compile(rf"\b(?:{'|'.join(_NAMES)})\b")
-_TOKEN = re.compile(
+TOKEN = re.compile(
     r"""(?:u8|[uUL])?R"(?P<end>[^ (]*)\((?s:.*?)\)(?P=end)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
     r"|^#.*|\d[\w.']*|\w+|::|->|<<|[<>=!]=|\S",
     re.MULTILINE,
@@ -147,7 +147,7 @@ def undeclared_names(passages: Sequence[Passage]) -> set[str]:
 def _occurrences(passages: Sequence[Passage], root: _Namespace) -> Iterator[tuple[str, _Scope, str, bool]]:
     """Each of the names in the text, with its scope, the next token, and whether it is in a file of the user's."""
     tokens = [
-        (match[0], each.is_users) for each in passages for match in _TOKEN.finditer(each.text) if match[0][0] != "#"
+        (match[0], each.is_users) for each in passages for match in TOKEN.finditer(each.text) if match[0][0] != "#"
     ]
     scopes = [_Scope([root])]
     for (token, is_users), (following, _) in pairwise(tokens):

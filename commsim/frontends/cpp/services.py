@@ -7,11 +7,13 @@ import numpy as np
 from ...diagnostics.faults import fault_finding
 from ...diagnostics.findings import actor_name
 from ...errors import Fault
+from ...isa.small_types import decoded
 from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.modes import Mask, Modes
 from ...machine.pointer import Pointer
 from ...memory.arena import align
+from ...memory.buffer import GM, Buffer
 from ...memory.footprint import Bursts
 from ...pipes import Timeline, core_identity
 from ...waits.spin import spin_of
@@ -38,6 +40,7 @@ class Services(Registers, HcclCalls):
         self.global_stores = core.unit(OwnStores).setdefault(variables, {})
         self._variables = variables
         self._position = position
+        self._tags: dict[Buffer, int] = {}
         self._saved: tuple[Mask, dict[str, int], set[str]] = Mask(), {}, set()
 
     def allocate(self, space: int, start: int, size: int) -> int:
@@ -85,11 +88,25 @@ class Services(Registers, HcclCalls):
     def expose(self, address: int) -> None:
         self.addresses.expose(address)
 
+    def where(self, address: int) -> int:
+        return self.addresses.where(address)
+
     def forget_exposed(self) -> None:
         self.addresses.forget_exposed()
 
-    def dump(self, start: Pointer, count: int, label: int) -> None:
-        """Print elements. No check sees the reads, so that they add no finding."""
+    def set_tag(self, tensor: Pointer, tag: int) -> None:
+        self._tags[tensor._buffer] = tag
+
+    def tag(self, tensor: Pointer) -> int:
+        return self._tags.get(tensor._buffer, -1)
+
+    def preload(self, address: Pointer) -> None:
+        """A line that is fetched early can go stale like any other. A hint that lies outside GM does nothing."""
+        if address._buffer.space == GM and address._buffer.start <= int(address) < address._buffer.end:
+            self._core.cache.line_to_write(address._buffer, int(address))
+
+    def dump(self, start: Pointer, count: int, label: int, row: int) -> None:
+        """Print elements, `row` to a line unless that is 0. No check sees the reads, so that they add no finding."""
         core, buffer, low = self._core, start._buffer, start._address
         size = max(min(count * start.dtype.itemsize, buffer.end - low), 0) if low >= buffer.start else 0
         if isinstance(buffer, LocalBuffer):
@@ -97,12 +114,24 @@ class Services(Registers, HcclCalls):
         else:
             core.port.await_own(Bursts(low, size))
             data = core.port.shown(Bursts(low, size)).tobytes() if size else b""
-        values = " ".join(map(str, np.frombuffer(data, start.dtype, size // start.dtype.itemsize)))
+        words = list(map(str, decoded(np.frombuffer(data, start.dtype, size // start.dtype.itemsize))))
+        lines = ["\n  " + " ".join(words[at : at + row]) for at in range(0, len(words), row)] if row else []
+        values = "".join(lines) or " ".join(words)
         where = actor_name(core.device.rank, *core_identity(core.number))
         print(f"DumpTensor {label}, by {where}: {buffer.label(low, low + size)} = {values}", flush=True)
 
     def refuse_hccl_call(self, name: str) -> None:
         raise Fault("hccl-call-not-modelled", name=name)
+
+    def refuse(self, name: str) -> None:
+        raise Fault("not-modelled", name=name)
+
+    def small_number(self, dtype: np.dtype, code: int) -> int:
+        """The bits of its value as a float32. Of a pair, the first is taken."""
+        return int(decoded(np.array([code], np.uint8).view(dtype)).view(np.uint32)[0])
+
+    def memory_size(self, space: int) -> int:
+        return int(getattr(self._core.device.chip, LOCAL_SPACES[space]))
 
     def fault(self, fault: str, first: int = 0, second: int = 0) -> None:
         """`fault` is a code, followed by the names of its facts."""

@@ -6,7 +6,9 @@ from enum import IntEnum, auto
 import numpy as np
 from ml_dtypes import bfloat16
 
-MOST_OPERANDS = 16
+from ...isa.small_types import SMALL_TYPES
+
+MOST_OPERANDS = 28
 CALL, FRAME, STACK_LOW, STACK_HIGH, BITS, TYPES = 0, 1, 2, 3, 4, 4 + MOST_OPERANDS
 """Where the mailbox's fields start, in 64-bit words."""
 MAILBOX_WORDS = TYPES + MOST_OPERANDS
@@ -23,7 +25,7 @@ STEPS_PER_INSTRUCTION = 128
 ELEMENTS: dict[int, np.dtype] = {
     ord(dtype.kind) << 8 | dtype.itemsize: dtype
     for dtype in map(np.dtype, ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", bfloat16))
-}
+} | {ord("s") << 8 | kind: dtype for kind, dtype in enumerate(SMALL_TYPES)}
 """By `type_code`."""
 _DOUBLE = ord("f") << 8 | 8
 
@@ -35,6 +37,16 @@ class Access(IntEnum):
     VOLATILE = auto()
     BYTES = auto()
     """A struct, or the range of a `memcpy`: it needs no alignment."""
+
+
+class Where(IntEnum):
+    """What an address tells of its space."""
+
+    OWN = 0
+    """The kernel's stack and variables."""
+    GM = auto()
+    VECTOR_CORE = auto()
+    CUBE_CORE = auto()
 
 
 class Trap(IntEnum):

@@ -15,9 +15,9 @@ from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense, strided
 from ...memory.poison import merged
 from ..addressing import pointer_at
+from ..control import Control
 from ..definition import FIX, instruction
 from ..vector.element_types import saturated, type_of
-from ..vector.state import State
 from .quantize import Mode, find_mode, scaled
 from .region import ONCE, Axis, Region
 from .unit_flags import C_FRACTAL, issue_with_unit_flag
@@ -113,7 +113,7 @@ def copy_matrix_cc_to_gm(
     stride = field("dst_stride", dst_stride, (1 << 32) - 1, 1)
     parts = _to_nd(core, dst, m, n, stride, stack) if nz2nd else _to_nz(core, dst, m, n, stride, channel_split)
     table, word = _words(core, mode, n)
-    conversion = _Conversion(src.dtype, dst.dtype, bool(relu), mode.is_scaled, word, core.unit(State).saturates)
+    conversion = _Conversion(src.dtype, dst.dtype, bool(relu), mode.is_scaled, word, core.unit(Control).saturates)
     op = Op(FIX, (source,) if table is None else (source, table), (), _copy_out, (parts, source, n, table, conversion))
     issue_with_unit_flag(core, op, unit_flag, source)
 

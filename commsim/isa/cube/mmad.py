@@ -18,9 +18,9 @@ from ...memory.arena import align
 from ...memory.pattern import Array, dense, strided
 from ...memory.poison import merged
 from ..addressing import pointer_at
+from ..control import Control
 from ..definition import M, instruction
 from ..vector.element_types import saturated, type_of
-from ..vector.state import State
 from .l0_loads import FRACTAL
 from .unit_flags import C_FRACTAL, issue_with_unit_flag
 
@@ -66,7 +66,7 @@ def mad(
     right = core.operand("b", b, in_nz, "l0b", FRACTAL)
     start = None if cmatrix_init_val else _bias_row(core, bias, accumulator, n) if cmatrix_source else target
     reads = (left, right) if start is None else (left, right, start)
-    op = Op(M, reads, (target,), _multiply, (target, reads, dtype, (m, k, n), core.unit(State).saturates))
+    op = Op(M, reads, (target,), _multiply, (target, reads, dtype, (m, k, n), core.unit(Control).saturates))
     issue_with_unit_flag(core, op, unit_flag, target)
     if (m // _SIDE) * (n // _SIDE) >= _SELF_ORDERING:
         core.queues.submit(M, core.order.pipe_barrier, M)

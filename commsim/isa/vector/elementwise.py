@@ -17,6 +17,7 @@ from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
 from ...memory.poison import merged
+from ..control import Control
 from ..definition import V
 from . import bits
 from .element_types import (
@@ -93,7 +94,9 @@ class Elementwise:
                 return None
             if core.recorder.reports == reports and len(state.calls) < _MOST_CALLS:
                 state.calls[key] = call
-        return Op(V, call.reads, call.writes, _compute, (self, call, scalars, state.saturates and not self.moves))
+        return Op(
+            V, call.reads, call.writes, _compute, (self, call, scalars, core.unit(Control).saturates and not self.moves)
+        )
 
     def _checked(self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]) -> "Call | None":
         first = 0 if self.reads_dst else 1

@@ -12,10 +12,11 @@ from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
+from ..control import Control
 from ..definition import Issued, V, instruction, query, variant
 from .element_types import FLOATS, check_repeats, dtypes, saturated, store, strides, tags_of, type_of, values_of
 from .lanes import REPEAT_BYTES, Lanes, enabled, layout
-from .state import Register, State, mask_in_use, register
+from .state import Register, mask_in_use, register
 
 CONSTANTS = {"Order_t": r"\w+_(VALUE|INDEX)"}
 VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX = range(4)
@@ -60,8 +61,7 @@ class Groups:
         src_rep: int,
         has_any_repeats: bool = False,
     ) -> None:
-        state = core.unit(State)
-        self.fold, self.src, self.saturates = of.fold, src, state.saturates
+        self.fold, self.src, self.saturates = of.fold, src, core.unit(Control).saturates
         self.dtype = type_of("src", src, _TYPES)
         size = self.dtype.itemsize
         mask = mask_in_use(core)

@@ -37,7 +37,6 @@ class PartlyUninit(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class State:
-    saturates: bool = False
     deq_scale: float = 1.0
     registers: dict[Register, LocalBuffer] = dataclasses.field(default_factory=dict)
     partly_uninit: dict[int, PartlyUninit] = dataclasses.field(default_factory=dict)
@@ -103,15 +102,6 @@ def _set_mask_mode(core: Core, counts: bool) -> None:
     modes = core.unit(Modes)
     modes.mask = Mask(modes.mask.bits, counts)
     modes.note(MASK_MODE, not counts, core.locate)
-
-
-@instruction()
-def set_saturation_flag(core: Core, enable: bool) -> None:
-    """Whether f16 and bf16 results saturate: an infinity becomes the largest finite value, and NaN 0.
-
-    The vendor's pages disagree on the default; here it is off. On the chip this is a bit of CTRL.
-    """
-    core.unit(State).saturates = bool(enable)
 
 
 @instruction()

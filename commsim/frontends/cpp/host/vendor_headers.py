@@ -28,9 +28,8 @@ _HOST = {
 _KERNEL = {
     r"template_argument\.h": "ascendc/template_macros.h",
     r"(lib|adv_api)/matmul[\w/]*\.h": "ascendc/matmul.h",
-    r"(lib|adv_api|basic_api)/[\w/]+\.h|kernel_(operator_\w+|utils|common|type|tensor|tpipe|\w+_intf)\.h": (
-        "kernel_operator.h"
-    ),
+    r"(lib|adv_api|basic_api|utils/(debug|std|base))/[\w/]+\.h": "kernel_operator.h",
+    r"kernel_(operator_\w+|utils|common|type|tensor|tpipe|\w+_intf)\.h": "kernel_operator.h",
 }
 
 

@@ -2,6 +2,8 @@
 // Declare nothing in this file: only the headers that it includes are compiled before the user's macros.
 #pragma once
 
+#include "ascendc/between_cores.h"
+#include "ascendc/control.h"
 #include "ascendc/copies.h"
 #include "ascendc/cube.h"
 #include "ascendc/cumsum.h"
@@ -17,13 +19,15 @@
 #include "ascendc/selection.h"
 #include "ascendc/sorting.h"
 #include "ascendc/sync.h"
+#include "ascendc/tensor_operators.h"
 #include "ascendc/utilities.h"
 #include "ascendc/vector.h"
 
-#define __commsim_assert(condition, ...) ((condition) ? void() : __builtin_abort())
-#define ASCENDC_ASSERT __commsim_assert
+#define __commsim_assert(condition, ...) ((condition) ? void() : (__commsim_say(__VA_ARGS__), __builtin_abort()))
+#define __commsim_check(condition, ...) ((condition) ? void() : __builtin_abort())
+#define ASCENDC_ASSERT __commsim_check
 #define ascendc_assert __commsim_assert
-#define ASSERT __commsim_assert
+#define ASSERT __commsim_check
 #undef assert // Ascend C's also takes a message
 #ifdef NDEBUG
 #define assert(...) void()

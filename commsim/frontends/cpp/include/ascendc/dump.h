@@ -1,15 +1,20 @@
 // DumpTensor, which prints a tensor's first elements. As the vendor's, it waits for all pipes.
 #pragma once
 
-#include "tensors.h"
+#include "copies.h"
 
 namespace AscendC {
 
-template <typename T, template <typename> class Tensor, typename... Shape>
-void DumpTensor(const Tensor<T>& tensor, uint32_t label, uint32_t count, const Shape&...)
+// With a shape, it prints a row to a line, and no more elements than the shape has.
+template <typename T, template <typename> class Tensor>
+void DumpTensor(const Tensor<T>& tensor, uint32_t label, uint32_t count, const ShapeInfo& info = {})
 {
+    if constexpr (std::is_same_v<Tensor<T>, LocalTensor<T>>) {
+        if (commsim::skips(tensor)) return;
+    }
     pipe_barrier(PIPE_ALL);
-    commsim::engine::dump(tensor.Pointer(), count, label);
+    if (info.shapeDim) count = Std::min<uint64_t>(count, GetShapeSize(info));
+    commsim::engine::dump(tensor.Pointer(), count, label, info.shapeDim ? info.shape[info.shapeDim - 1] : 0);
 }
 
 template <typename T, template <typename> class Tensor>

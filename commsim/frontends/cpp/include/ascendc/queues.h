@@ -4,6 +4,7 @@
 // for it. FreeTensor sets the reverse one, and the AllocTensor that next takes that buffer waits for it.
 #pragma once
 
+#include "copies.h"
 #include "sync.h"
 
 namespace commsim {
@@ -69,11 +70,19 @@ namespace AscendC {
 template <TPosition, uint32_t>
 class TBufPool;
 
+// These let the vendor's compiler simplify a queue's code.
+struct TQueConfig {
+    bool nd2nz = false, nz2nd = false, scmBlockGroup = false;
+    uint32_t bufferLen = 0, bufferNumber = 0, consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false, enableLoopQueue = false;
+};
+
 template <TPosition position = TPosition::VECCALC>
 class TBuf {
 public:
     template <typename T>
-    LocalTensor<T> Get() const { return Get<T>(bytes / sizeof(T)); }
+    LocalTensor<T> Get() const { return Get<T>(commsim::count_in<T>(bytes)); }
 
     template <typename T>
     LocalTensor<T> Get(uint32_t count) const { return GetWithOffset<T>(count, 0); }
@@ -82,7 +91,7 @@ public:
     LocalTensor<T> GetWithOffset(uint32_t count, uint32_t byteOffset) const
     {
         commsim::require(address, "tbuf-without-memory");
-        return LocalTensor<T>::At(position, address + byteOffset, count * sizeof(T));
+        return LocalTensor<T>::At(position, address + byteOffset, commsim::bytes_of<T>(count));
     }
 
     template <typename T>
@@ -149,6 +158,20 @@ public:
         return true;
     }
 
+    // Each of the queue's buffers lies where a pair of an address and a size says.
+    template <typename Queue, typename Address, typename Size, typename... More>
+    bool InitBuffer(Queue& queue, const Std::tuple<Address, Size>& first, const More&... more)
+    {
+        constexpr int number = 1 + sizeof...(more);
+        commsim::require(slotCount + number <= MOST_SLOTS, "too-many-pipe-buffers number", slotCount + number);
+        const auto place = [this](const auto& at) {
+            slots[slotCount++] = {commsim::allocate(commsim::space_of(Queue::POSITION), Std::get<0>(at), Std::get<1>(at))};
+        };
+        place(first), (place(more), ...);
+        queue.Attach(this, slots + slotCount - number, number, Std::get<1>(first));
+        return true;
+    }
+
     template <typename Pool>
     bool InitBufPool(Pool& pool, uint32_t bytes)
     {
@@ -175,6 +198,9 @@ public:
     template <HardEvent event>
     void ReleaseEventID(TEventID id) { heldIds[static_cast<int>(event)] &= ~(1 << id); }
 
+    MutexID AllocMutexID() { return AscendC::AllocMutexID(); }
+    void ReleaseMutexID(MutexID id) { AscendC::ReleaseMutexID(id); }
+
     // Frees all memory, and restores the mask and the atomic mode. It waits for the buffers that were freed, and
     // orders nothing else.
     void Reset()
@@ -188,9 +214,10 @@ public:
     template <typename T>
     LocalTensor<T> Spare(uint32_t count) const
     {
-        const uint32_t top = tops[static_cast<int>(commsim::Space::UB)];
-        return LocalTensor<T>(TPosition::VECCALC, top, WholeBlocks(count * sizeof(T)) / sizeof(T));
+        return LocalTensor<T>(TPosition::VECCALC, Top(TPosition::VECCALC), WholeBlocks(count * sizeof(T)) / sizeof(T));
     }
+
+    uint32_t Top(TPosition position) const { return tops[static_cast<int>(commsim::space_of(position))]; }
 
     void DestroyWithoutPipeAll()
     {
@@ -384,6 +411,9 @@ private:
 template <TPosition position, int32_t depth, auto config = 0>
 class TQue : public TQueBind<commsim::start_of(position), commsim::end_of(position), depth, config> {};
 
+template <TPosition from, int32_t depth = 1, auto config = 0>
+using TSCM = TQueBind<from, TPosition::TSCM, depth, config>;
+
 } // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr()
@@ -393,5 +423,16 @@ inline AscendC::TPipe* GetTPipePtr()
 }
 
 namespace AscendC {
+
 using ::GetTPipePtr;
+
+// All of UB that the TPipe has not handed out, apart from the 128 bytes of a message at its end.
+template <typename T, TPosition position>
+bool PopStackBuffer(LocalTensor<T>& tensor)
+{
+    const uint32_t top = GetTPipePtr()->Top(position);
+    tensor = LocalTensor<T>(position, top, commsim::count_in<T>(GetRuntimeUBSize() - 128 - top));
+    return true;
 }
+
+} // namespace AscendC

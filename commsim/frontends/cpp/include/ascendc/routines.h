@@ -1,73 +1,11 @@
-// Calls that are made of other calls: a barrier and a flag between cores, a fill of GM, and sums of rows.
+// Calls that are made of other calls: a fill of GM, and sums of rows.
 #pragma once
 
 #include "copies.h"
 #include "queues.h"
 #include "reductions.h"
 
-namespace commsim {
-
-// Waits until the first word of a core's block holds `awaited`, and then stores the opposite there.
-inline void toggle(const AscendC::GlobalTensor<int32_t>& flags, const AscendC::LocalTensor<int32_t>& block,
-                   int32_t core, int32_t event, bool is_vector_only, int32_t awaited)
-{
-    constexpr int32_t WORDS = AscendC::ONE_BLK_SIZE / sizeof(int32_t);
-    if (this_core().is_cube) return;
-    const auto flag = flags[(event * get_block_num() * (is_vector_only ? 1 : 2) + core) * WORDS];
-    pipe_barrier(PIPE_ALL);
-    do {
-        AscendC::DataCopy(block, flag, WORDS);
-        join(PIPE_MTE2, PIPE_S);
-    } while (*block.Pointer() != awaited);
-    *block.Pointer() = !awaited;
-    join(PIPE_S, PIPE_MTE3);
-    AscendC::DataCopy(flag, block, WORDS);
-    pipe_barrier(PIPE_ALL);
-}
-
-} // namespace commsim
-
 namespace AscendC {
-
-// The software form, of vector cores alone. Each counts its arrivals in a block of its own, and polls the sum of all.
-template <bool isAIVOnly = true>
-void SyncAll(const GlobalTensor<int32_t>& counts, const LocalTensor<int32_t>& local, int32_t usedCores = 0)
-{
-    constexpr int32_t WORDS = ONE_BLK_SIZE / sizeof(int32_t);
-    if (commsim::this_core().is_cube) return;
-    const int32_t cores = usedCores ? usedCores : GetBlockNum() * (isAIVOnly ? 1 : GetTaskRatio());
-    const int32_t own = WORDS * (isAIVOnly ? get_block_idx() : GetBlockIdx());
-    pipe_barrier(PIPE_ALL);
-    DataCopy(local[own], counts[own], WORDS);
-    commsim::join(PIPE_MTE2, PIPE_S);
-    const int32_t arrivals = ++*local.Pointer(own);
-    commsim::join(PIPE_S, PIPE_MTE3);
-    DataCopy(counts[own], local[own], WORDS);
-    commsim::join(PIPE_MTE3, PIPE_MTE2);
-    int32_t total;
-    do {
-        DataCopy(local, counts, WORDS * cores);
-        commsim::join(PIPE_MTE2, PIPE_S);
-        total = 0;
-        for (int32_t core = 0; core < cores; core++) {
-            const int32_t count = *local.Pointer(WORDS * core);
-            commsim::require(count >= 0 && count <= arrivals + 1, "sync-all-not-zeroed core count", core, count);
-            total += count;
-        }
-    } while (total < cores * arrivals);
-}
-
-template <bool isAIVOnly = true>
-void IBSet(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& block, int32_t core, int32_t event)
-{
-    commsim::toggle(flags, block, core, event, isAIVOnly, 0);
-}
-
-template <bool isAIVOnly = true>
-void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& block, int32_t core, int32_t event)
-{
-    commsim::toggle(flags, block, core, event, isAIVOnly, 1);
-}
 
 // The stores are still under way when it returns.
 template <typename T>

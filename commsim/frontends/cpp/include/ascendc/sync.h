@@ -39,6 +39,11 @@ inline bool skips(pipe_t pipe)
     return (pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX) && skips_cube_work();
 }
 
+inline bool has_mutexes(pipe_t pipe)
+{
+    return engine::is_950() && !skips(pipe) && !(pipe == PIPE_MTE3 && this_core().is_cube);
+}
+
 // No flag leads from a pipe to itself, so V_V or FIX_FIX is a barrier at the wait.
 inline void set_event(AscendC::HardEvent event, int id)
 {
@@ -64,7 +69,7 @@ void set_atomic_type()
     else if constexpr (std::is_same_v<T, int32_t>) set_atomic_s32();
     else if constexpr (std::is_same_v<T, int16_t>) set_atomic_s16();
     else if constexpr (std::is_same_v<T, int8_t>) set_atomic_s8();
-    else static_assert(!sizeof(T), "an atomic copy takes float, half, bfloat16_t, int32_t, int16_t or int8_t");
+    else require(false, "atomic-copy-type");
 }
 
 } // namespace commsim
@@ -93,6 +98,55 @@ void SyncAll()
     sync_all(isAIVOnly);
 }
 
+// The 950 can leave pipes out of the barrier: one tells of the core's arrival, and one waits for the others.
+struct SyncAllConfig {
+    pipe_t triggerPipe, waitPipe;
+};
+inline constexpr SyncAllConfig DEFAULT_SYNC_ALL_CONFIG{PIPE_ALL, PIPE_ALL};
+
+template <bool isAIVOnly, const SyncAllConfig& config>
+void SyncAll()
+{
+    constexpr int FLAG = 14;
+    constexpr pipe_t trigger = config.triggerPipe, held = config.waitPipe;
+    if (!isAIVOnly || (trigger == PIPE_ALL && held == PIPE_ALL)) return SyncAll<isAIVOnly>();
+    if (commsim::this_core().is_cube) return;
+    pipe_barrier(trigger);
+    ffts_cross_core_sync(trigger == PIPE_ALL ? PIPE_MTE3 : trigger, 1 | FLAG << 8);
+    wait_flag_dev(held == PIPE_ALL ? PIPE_S : held, FLAG);
+}
+
+inline void SetSyncBaseAddr(uint64_t address) { set_ffts_base_addr(address); }
+
+using MutexID = uint8_t;
+
+// Before the 950 these do nothing.
+struct Mutex {
+    template <pipe_t pipe>
+    static void Lock(MutexID id)
+    {
+        if (commsim::has_mutexes(pipe)) get_buf(pipe, id);
+    }
+
+    template <pipe_t pipe>
+    static void Unlock(MutexID id)
+    {
+        if (commsim::has_mutexes(pipe)) rls_buf(pipe, id);
+    }
+};
+
+inline MutexID AllocMutexID()
+{
+    constexpr int KERNELS_IDS = 28;
+    uint32_t& taken = commsim::this_core().mutex_ids;
+    const int id = __builtin_ctz(~taken);
+    commsim::require(id < KERNELS_IDS, "no-free-mutex-id");
+    taken |= commsim::engine::is_950() << id;
+    return id;
+}
+
+inline void ReleaseMutexID(MutexID id) { commsim::this_core().mutex_ids &= ~(1U << id); }
+
 template <uint8_t mode, pipe_t pipe>
 void CrossCoreSetFlag(uint16_t id)
 {
@@ -118,6 +172,17 @@ void DataCacheCleanAndInvalid(const Tensor<T>& tensor)
 {
     dcci(tensor.Pointer(), static_cast<int>(extent), static_cast<int>(target));
 }
+
+template <typename Offset>
+void DataCachePreload(const GlobalTensor<uint64_t>& tensor, Offset bytes)
+{
+    commsim::engine::preload(reinterpret_cast<uint8_t*>(tensor.Pointer()) + bytes);
+}
+
+template <typename T>
+void WriteGmByPassDCache(T* address, commsim::Exactly<T> value) { st_dev(value, address); }
+template <typename T>
+T ReadGmByPassDCache(T* address) { return ld_dev(const_cast<std::remove_cv_t<T>*>(address)); }
 
 template <MemDsbT scope>
 void DataSyncBarrier() { dsb(static_cast<int>(scope)); }
@@ -151,6 +216,13 @@ T AtomicCas(T* address, commsim::Exactly<T> expected, commsim::Exactly<T> value)
 {
     return atomicCAS(address, expected, value);
 }
+
+enum class AtomicDtype { ATOMIC_NONE, ATOMIC_F32, ATOMIC_F16, ATOMIC_S16, ATOMIC_S32, ATOMIC_S8, ATOMIC_BF16 };
+enum class AtomicOp { ATOMIC_SUM };
+
+template <AtomicDtype type, AtomicOp op>
+void SetStoreAtomicConfig() { set_st_atomic_cfg(static_cast<int>(type), static_cast<int>(op)); }
+inline void GetStoreAtomicConfig(uint16_t& type, uint16_t& op) { type = get_st_atomic_cfg(), op = ATOMIC_SUM; }
 
 inline void SetAtomicNone() { set_atomic_none(); }
 inline void DisableDmaAtomic() { set_atomic_none(); }

@@ -2,6 +2,7 @@
 // repeats, and with a mask's bits and repeats.
 #pragma once
 
+#include "scalar_casts.h"
 #include "tensors.h"
 
 namespace AscendC {
@@ -41,9 +42,6 @@ struct CopyRepeatParams {
 };
 
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
-enum class RoundMode : uint8_t {
-    CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, UNKNOWN = CAST_NONE,
-};
 
 } // namespace AscendC
 

@@ -8,7 +8,8 @@
 
 #include "commsim_instructions.h" // generated from commsim.cce
 
-// g++ has no address spaces. The engine tells them apart by the address.
+// g++ has no address spaces. The engine tells them apart by the address, and dialect.py chooses overloads by that.
+#ifndef COMMSIM_KEEP_SPACES
 #define __gm__
 #define __ubuf__
 #define __local_mem__
@@ -17,6 +18,32 @@
 #define __cb__
 #define __cc__
 #define __fbuf__
+#define __biasbuf__
+#define __ssbuf__
+#else
+#define __gm__ __gm__
+#define __ubuf__ __ubuf__
+#define __local_mem__ __local_mem__
+#define __cbuf__ __cbuf__
+#define __ca__ __ca__
+#define __cb__ __cb__
+#define __cc__ __cc__
+#define __fbuf__ __fbuf__
+#define __biasbuf__ __biasbuf__
+#define __ssbuf__ __ssbuf__
+#endif
+
+namespace commsim {
+
+template <int number>
+struct Overload {};
+
+COMMSIM_UNWATCHED inline bool lies_in(const volatile void* address, int where)
+{
+    return engine::where(reinterpret_cast<uint64_t>(address)) == where;
+}
+
+} // namespace commsim
 
 #define __global__
 #define __aicore__
@@ -29,7 +56,7 @@
 #define __simd_vf__ __attribute__((__noinline__))
 #define __simd_callee__
 #define TILEOP __attribute__((__always_inline__)) // not static: addr2line cannot name such a function inlined
-#define GM_ADDR unsigned char*
+#define GM_ADDR __gm__ unsigned char*
 
 using std::size_t;
 

@@ -1,7 +1,7 @@
 // How an operand travels from a kernel to the engine. wire.py is the other end.
 #pragma once
 
-#include "numbers.h"
+#include "small_numbers.h"
 
 // Leaves the engine's answer in the word that it returns. If the engine stops the core, it does not return.
 namespace commsim {
@@ -22,6 +22,7 @@ constexpr int64_t type_code()
 {
     if constexpr (std::is_same_v<T, half> || std::is_floating_point_v<T>) return 'f' << 8 | sizeof(T);
     else if constexpr (std::is_same_v<T, bfloat16_t>) return 'V' << 8 | sizeof(T);
+    else if constexpr (SMALL_KIND<T> >= 0) return 's' << 8 | SMALL_KIND<T>;
     else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>)
         return (std::is_signed_v<T> ? 'i' : 'u') << 8 | sizeof(T);
     else return 'u' << 8 | 1;
@@ -52,6 +53,8 @@ struct Number : Word {
     COMMSIM_UNWATCHED Number(double value) : Word{__builtin_bit_cast(int64_t, value), TYPE<double>} {}
     template <int Mantissa>
     Number(const Float16<Mantissa>& value) : Number(static_cast<double>(static_cast<float>(value))) {}
+    template <int kind>
+    Number(Small<kind> value) : Number(value.data) {}
 };
 
 // A result that the engine gives as the bits of an element.
@@ -65,6 +68,7 @@ struct CorePlacement {
     bool is_mixed;
     void* pipe; // its TPipe, once it has one
     bool has_used_offsets;
+    uint32_t mutex_ids; // those that AllocMutexID has handed out
     unsigned char* workspace; // with the vendor's part at its start
     const struct GroupContext* groups; // of an operator, in the order of its definition
 };
