@@ -29,6 +29,11 @@ class Chip:
     """Whether the hardware orders one vector instruction after another (R7)."""
 
     @property
+    def architecture(self) -> int:
+        """As `__NPU_ARCH__` gives it."""
+        return 3510 if self.family == "950" else 2201
+
+    @property
     def vector_cores(self) -> int:
         return 2 * self.cube_cores
 

@@ -17,7 +17,7 @@ from .perform import perform
 _CONNECT_SECONDS = 5
 
 
-@click.command(epilog=options.TARGET)
+@click.command(cls=options.RequestCommand, epilog=options.TARGET)
 @options.with_request
 @click.option("--schedules", default=16, metavar="K", help="How many: early, late, then random ones; 16 by default.")
 @click.option("--dask", metavar="ADDRESS", help="Spreads them over this Dask scheduler's workers.")

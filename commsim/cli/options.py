@@ -8,15 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from click import argument, option
+from click import Command, Context, argument, option
 
 from ..errors import InputError
 from ..log.saved.places import unfinished_run
 from ..scenario.quantities import byte_count
-from ..scenario.request import Request
+from ..scenario.request import CPP_SUFFIXES, Request
 from .output import remark
 
-TARGET = "TARGET is a job (.py), a scenario (.toml), a shipped scenario's name, or pypto's test cases (.csv or .json)."
+TARGET = (
+    "TARGET is a job (.py), a scenario (.toml), a shipped scenario's name, pypto's test cases (.csv or .json), or a "
+    "C++ program (.asc or .cpp). A program may have further SOURCES, and its own arguments after `--`."
+)
 RUN = "DIR is the folder of a run that --out saved."
 
 
@@ -62,7 +65,10 @@ sarif = result_file("--sarif", b'{"version":"2.1.0"', "Also writes the findings 
 
 _REQUEST = [
     argument("target"),
-    option("-n", "--ranks", type=int, metavar="RANKS", help="How many ranks; 2 by default."),
+    argument("sources", nargs=-1),
+    option("-n", "--ranks", type=int, metavar="RANKS", help="How many ranks; 2 by default, and 1 for a C++ program."),
+    option("-I", "--include", multiple=True, metavar="DIR", help="Has headers of a C++ program. Repeatable."),
+    option("-D", "--define", multiple=True, metavar="NAME[=VALUE]", help="A macro for a C++ program. Repeatable."),
     option(
         "--schedule",
         metavar="early|late|random",
@@ -105,7 +111,19 @@ _REQUEST = [
         "drop:flag=ready,nth=2[,rank=0][,to=1]. Repeatable.",
     ),
 ]
-"""One for each field of a `Request`."""
+"""One for each field of a `Request`, but for `arguments`."""
+
+
+class RequestCommand(Command):
+    """What follows `--` is the program's, unless the target is there too."""
+
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        if not any(each.lower().endswith(CPP_SUFFIXES) for each in args[:end]):
+            return super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["arguments"] = tuple(args[end + 1 :])
+        return rest
 
 
 def with_request(command: Callable[..., None]) -> Callable[..., None]:
@@ -113,7 +131,7 @@ def with_request(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
-        command(Request(**{name: values.pop(name, None) for name in Request.__struct_fields__}), **values)
+        command(Request(**{name: values.pop(name) for name in Request.__struct_fields__ if name in values}), **values)
 
     for add in reversed(_REQUEST):
         add(call)

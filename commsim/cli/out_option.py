@@ -32,4 +32,5 @@ def next_steps(verdict: Verdict) -> Sequence[str]:
     if verdict.ok or not verdict.findings or not verdict.findings[0].again.startswith(("commsim run", "commsim check")):
         return []
     folder = shlex.quote(f"runs/{Path(os.path.abspath(verdict.target)).stem}")
-    return [f"to save this run and look into it: {verdict.findings[0].again} --out {folder}"]
+    command, dashes, arguments = verdict.findings[0].again.partition(" -- ")
+    return [f"to save this run and look into it: {command} --out {folder}{dashes}{arguments}"]

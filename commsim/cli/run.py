@@ -10,7 +10,7 @@ from .output import conclude
 from .perform import perform
 
 
-@click.command(epilog=options.TARGET)
+@click.command(cls=options.RequestCommand, epilog=options.TARGET)
 @options.with_request
 @options.out
 @options.sarif

@@ -50,6 +50,10 @@ class AddressSpace:
         self._register = register
         self._heap = Heap(arena.private_base(rank), arena.private_base(rank + 1))
 
+    @property
+    def private_room(self) -> int:
+        return self.arena.private_bytes - self._heap.used
+
     def rewind(self, register: Register) -> None:
         """For a replay, in which the same buffers are allocated again, by `restore`. They keep their numbers."""
         for group in self.groups:

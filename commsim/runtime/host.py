@@ -1,6 +1,7 @@
 """What a job's `main` is given: its rank, and that rank's groups."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from inspect import iscoroutinefunction, isgeneratorfunction
 from math import prod
@@ -88,6 +89,7 @@ class Rank:
         self._recording = recording
         self._requests: list[tuple[list[int], str]] = []
         self._barriers = 0
+        self._outer_call = ""
         self._contexts: list[Pointer] = []
         self._context_table: Pointer | None = None
         self._own_buffers: set[Buffer] = set()  # the contexts and their tables, which the job may not free
@@ -159,32 +161,35 @@ class Rank:
         A virtual address reads this rank's own window. Bytes that nothing has written read as 0xFF.
         """
         self._on_host("rank.to_host")
-        if type(ptr) is not Pointer:
-            raise not_a_pointer("ptr", ptr)
-        buffer, start, space = ptr._buffer, ptr._address, self._device.space
-        if buffer.space == VIRTUAL:
-            own = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
-            buffer, start = own, own.start + start - buffer.start
-        if buffer.space != GM:
-            raise wrong_space("ptr", buffer, GM)
+        buffer, start, size = self._bytes_at("ptr", ptr, count)
         is_whole = count is None and start == buffer.start and ptr.dtype.itemsize == buffer.dtype.itemsize
-        if count is None:
-            count = max(buffer.end - start, 0) // ptr.dtype.itemsize
-        size = field("count", count, _ANY) * ptr.dtype.itemsize
-        if start < buffer.start or start + size > buffer.end or buffer.id < 0 or buffer.freed_at is not None:
-            raise out_of_bounds("ptr", buffer, start, start + size)
         data = host_copies.read(self._host, buffer, start, size)
         self._recording.add_download(
             lambda: host_copies.read(self._host, buffer, start, size), data, self._host.locate()
         )
         return data.view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
 
+    def copy(self, dst: Pointer, src: Pointer | ArrayLike, count: int | None = None) -> None:
+        """Copy into GM: an array, or `count` elements of other GM, by default all from `src` on."""
+        self._on_host("rank.copy")
+        if type(src) is Pointer:
+            source, start, size = self._bytes_at("src", src, count)
+            target, low, _ = self._bytes_at("dst", dst.view(np.uint8), size)
+            self._do(
+                lambda: host_copies.write(self._host, target, low, host_copies.read(self._host, source, start, size))
+            )
+            return
+        data = np.array(src, order="C").reshape(-1)[:count].view(np.uint8)
+        target, low, _ = self._bytes_at("dst", dst.view(np.uint8), data.size)
+        self._recording.has_room(data.size)
+        self._do(lambda: host_copies.write(self._host, target, low, data))
+
     def launch(
         self,
         kernel: Callable[..., object],
         *args: Any,
         blocks: int = 1,
-        kind: Literal["vector", "cube", "mix"] = "vector",
+        kind: Literal["vector", "cube", "mix", "mix_1_1"] = "vector",
     ) -> None:
         """Run `kernel(*args)` on every core of `blocks` blocks, until their pipes have drained.
 
@@ -268,6 +273,23 @@ class Rank:
         self._recording.add(partial(self._device.space.restore, buffer))
         return buffer
 
+    def _bytes_at(self, name: str, ptr: Pointer, count: int | None) -> tuple[Buffer, int, int]:
+        """The buffer, the address and the size of so many elements. A virtual address is this rank's own."""
+        if type(ptr) is not Pointer:
+            raise not_a_pointer(name, ptr)
+        buffer, start, space = ptr._buffer, ptr._address, self._device.space
+        if buffer.space == VIRTUAL:
+            own = space.on_member(buffer, space.group_of(buffer).members.index(self.id))
+            buffer, start = own, own.start + start - buffer.start
+        if buffer.space != GM:
+            raise wrong_space(name, buffer, GM)
+        if count is None:
+            count = max(buffer.end - start, 0) // ptr.dtype.itemsize
+        size = field("count", count, _ANY) * ptr.dtype.itemsize
+        if start < buffer.start or start + size > buffer.end or buffer.id < 0 or buffer.freed_at is not None:
+            raise out_of_bounds(name, buffer, start, start + size)
+        return buffer, start, size
+
     def _describe(self, call: str, name: str | None, shape: Shape, otherwise: str) -> tuple[str, tuple[int, ...], int]:
         """The name, the shape and the site of an allocation."""
         self._on_host(call)
@@ -280,7 +302,17 @@ class Rank:
     def _on_host(self, call: str) -> None:
         if current_actor() is not self._host:
             raise Fault("host-call-in-kernel.free" if call == "rank.free" else "host-call-in-kernel", call=call)
-        self._host.issuing = Issuing(call)
+        self._host.issuing = Issuing(self._outer_call or call)
+
+    @contextmanager
+    def _calling(self, call: str) -> Iterator[None]:
+        """Within it, findings name a call of a C++ program in place of the methods that carry it out."""
+        self._outer_call = call
+        self._on_host(call)
+        try:
+            yield
+        finally:
+            self._outer_call = ""
 
     def _take_step(self, call: str) -> None:
         self._on_host(call)

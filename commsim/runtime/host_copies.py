@@ -20,6 +20,15 @@ def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
             np.ndarray(data.shape, data.dtype, arena.span(buffer.start, buffer.end))[...] = data
 
 
+def write(host: Core, buffer: Buffer, start: int, data: Array) -> None:
+    """Into a private buffer."""
+    arena = host.device.arena
+    for low in range(0, data.size, _PIECE):
+        piece = data[low : low + _PIECE]
+        arena.write(Bursts(start + low, piece.size), piece.data)
+        arena.shadow.write(Bursts(start + low, piece.size), None)
+
+
 def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
     """The bytes as the host sees them. Uninitialised data that a kernel wrote is noted; unwritten bytes are not."""
     arena, site = host.device.arena, host.locate()

@@ -33,7 +33,7 @@ from .signals import LOOK
 
 SLICE_INSTRUCTIONS = 10_000
 """What a core may issue in one round."""
-KINDS = ("vector", "cube", "mix")
+KINDS = ("vector", "cube", "mix", "mix_1_1")
 _MOST_UNWINDINGS = 100  # a `finally` block may come to another wait
 _SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and of the rounds that one sits out
 
@@ -201,7 +201,8 @@ def _deliberate(core: Core, error: BaseException) -> int | None:
 
 
 def _placements(block: int, blocks: int, kind: str) -> list[CorePlacement]:
-    if kind != "mix":
+    if not kind.startswith("mix"):
         return [CorePlacement(kind, block, blocks)]
-    vectors = [CorePlacement("vector", block, blocks, subblock, 2, is_mixed=True) for subblock in (0, 1)]
+    count = 2 if kind == "mix" else 1
+    vectors = [CorePlacement("vector", block, blocks, each, count, is_mixed=True) for each in range(count)]
     return [CorePlacement("cube", block, blocks, is_mixed=True), *vectors]

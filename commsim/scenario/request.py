@@ -1,5 +1,6 @@
 """What a user asked to run, and the tasks that it comes to."""
 
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,16 +9,24 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from ..errors import InputError
 from ..runtime.injections import parse_faults
 from ..runtime.job import Program
 from ..runtime.settings import Settings
 
+CPP_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".cce")
+_DEFINITION = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?(=.*)?", re.ASCII)
+
 
 class Request(Struct, frozen=True, kw_only=True):
-    """Each field but `target` is the option of that name. None leaves the choice to the target."""
+    """Each field after `arguments` is the option of that name. None leaves the choice to the target."""
 
     COMMAND: ClassVar[str] = "run"
     target: str
+    sources: tuple[str, ...] = ()
+    """Of a C++ program: those after the first."""
+    arguments: tuple[str, ...] = ()
+    """Those after `--`."""
     ranks: int | None = None
     chip: str | None = None
     window_bytes: int | None = None
@@ -30,6 +39,15 @@ class Request(Struct, frozen=True, kw_only=True):
     fault: tuple[str, ...] = ()
     schedule: str | None = None
     seed: int | None = None
+    include: tuple[str, ...] = ()
+    define: tuple[str, ...] = ()
+
+    @property
+    def defines(self) -> dict[str, str]:
+        for text in self.define:
+            if not _DEFINITION.fullmatch(text):
+                raise InputError(f"-D {text}: write NAME or NAME=VALUE, with a C name and a value on one line")
+        return {name: value if equals else "1" for name, equals, value in (each.partition("=") for each in self.define)}
 
     def settings(self, defaults: Settings) -> Settings:
         """The target's own settings, overridden by the options that were given."""
@@ -46,11 +64,12 @@ class Request(Struct, frozen=True, kw_only=True):
     def command(self, settings: Settings) -> str:
         """The shell command that makes one of this request's runs again."""
         options = asdict(self.pinned(settings))
-        target = options.pop("target")
-        words = ["commsim", self.COMMAND, f"./{target}" if target.startswith("-") else target]
+        files, arguments = (options.pop("target"), *options.pop("sources")), options.pop("arguments")
+        words = ["commsim", self.COMMAND, *(f"./{each}" if each.startswith("-") else each for each in files)]
         for name, value in _given(**options).items():
             for each in value if isinstance(value, tuple) else [value]:
                 words += ["-n" if name == "ranks" else "--" + name.replace("_", "-"), str(each)]
+        words += ["--", *arguments] if arguments else []
         return shlex.join(words)
 
 

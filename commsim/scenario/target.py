@@ -6,9 +6,10 @@ from pathlib import Path
 from ..chips import find_chip
 from ..errors import InputError, suggest
 from ..runtime.job import Setup
+from .cpp_program import program_task
 from .file import Scenario, read_scenario, shipped_scenarios
 from .program import Loader
-from .request import Request, Task
+from .request import CPP_SUFFIXES, Request, Task
 
 _CASE_FILES = (".csv", ".json")
 
@@ -20,6 +21,12 @@ def tasks(request: Request) -> list[Task]:
         assert isinstance(request, CheckRequest)
         return check_tasks(request)
     path = _locate(request.target)
+    if path.suffix.lower() in CPP_SUFFIXES:
+        return [program_task(request)]
+    if request.sources:
+        raise InputError(f"unexpected argument `{request.sources[0]}`; only a C++ program has further sources")
+    if request.include or request.define:
+        raise InputError(f"-I and -D are for a C++ program, and {path} is none; a job passes them to native.load")
     if path.suffix.lower() in _CASE_FILES:
         from .pypto.tasks import case_tasks  # which imports NumPy
 
@@ -37,7 +44,7 @@ def tasks(request: Request) -> list[Task]:
 
 def _locate(target: str) -> Path:
     path = Path(target)
-    if path.suffix.lower() in (".py", ".toml", *_CASE_FILES):
+    if path.suffix.lower() in (".py", ".toml", *_CASE_FILES, *CPP_SUFFIXES):
         try:
             path.stat()
         except OSError as error:
@@ -48,4 +55,4 @@ def _locate(target: str) -> Path:
         if name in shipped:
             return shipped[name]
     cure = suggest(target, shipped) if get_close_matches(target, shipped) else "see `commsim list` and `commsim --help`"
-    raise InputError(f"`{target}` is no .py, .toml, .csv or .json file, and no shipped scenario; {cure}")
+    raise InputError(f"`{target}` is no .py, .toml, .csv, .json, .asc or .cpp file, and no shipped scenario; {cure}")

@@ -45,7 +45,7 @@ class Debtors:
         behind = self._behind(rank, stall) & peers
         if len(peers) <= 1:
             launch = log.launches[rank][-1:]
-            may_be_own = peers and not traffic.crosses_ranks and any(e.blocks > 1 or e.kind == "mix" for e in launch)
+            may_be_own = peers and not traffic.crosses_ranks and any(e.blocks > 1 or "mix" in e.kind for e in launch)
             return Debt(peers or {rank}, Clue.GUESS if may_be_own else Clue.ONLY_SENDER)
         pattern = traffic.owed_by(owner, word) if owner == rank else set()
         if len(behind) == 1 and all(self._has_same_launches(peer, rank) for peer in peers - behind):

@@ -34,6 +34,9 @@ class Recipe(Struct, frozen=True):
     """Names in `#include` lines that no folder resolves, each with the file that it stands for."""
     wrapper: tuple[str, str] | None = None
     """For an operator's kernel, the C++ that comes before the source and after it."""
+    architecture: int = 2201
+    is_program: bool = False
+    """Whether it has host code too. With `core_kind` as `host`, that is what is built."""
 
     def reachable_files(self) -> dict[str, bytes]:
         """Every file that an `#include` could name, whatever the conditions around it, with its text.

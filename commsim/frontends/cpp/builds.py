@@ -18,6 +18,7 @@ from ...errors import InputError
 from .build_recipe import Recipe, contents, digest_of
 from .lines import Place, call_lines
 from .parameters import OperatorFacts, Signature
+from .program_kernels import GlobalFunction
 
 _KEPT_BUILDS = 256
 
@@ -37,6 +38,8 @@ class Build(Product, eq=False):
     lines: dict[int, tuple[Place, ...]]
     has_hidden_state: bool
     operator: OperatorFacts | None
+    kernels: list[GlobalFunction]
+    """Of a program, which has no signatures."""
 
 
 P = TypeVar("P", bound=Product)
@@ -113,7 +116,8 @@ def _build(recipe: Recipe, work: Path) -> Build:
     made = compile_recipe(recipe, work)
     library = keep(made.library)
     lines = call_lines(library, made.sources)
-    return Build(library, digests(made.sources), made.signatures, lines, made.has_hidden_state, made.operator)
+    sources = digests(made.sources)
+    return Build(library, sources, made.signatures, lines, made.has_hidden_state, made.operator, made.kernels)
 
 
 def _named_by_content(folder: Path, image: bytes, suffix: str) -> Path:

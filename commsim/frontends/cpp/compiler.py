@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,23 +12,26 @@ from .build_recipe import HOME, Recipe, contents, write_forwards
 from .compiler_output import compile_error, link_error, sources_of, undeclared_name
 from .declarations import generated_headers
 from .dialect import KEEP_SPACES, needs_rewriting, rewritten
-from .entry import entry_source
+from .entry import entry_source, program_entry_source
 from .on_demand import HEADERS, Passage, undeclared_names
 from .operator_facts import read_operator_facts
 from .parameters import OperatorFacts, Signature
+from .program_kernels import LINKING, DeviceObject, GlobalFunction
+from .sides import for_device, for_host, kept_marks
 from .signatures import read_signatures
 from .tools import Output, read_tool, run_tool
 
 _HEADERS = HOME / "include"
 _OLDEST_COMPILER = 11
+_CORE_VERSIONS = {2201: 220, 3510: 310}
 _COMMON = (
     "-std=gnu++17",
     "-fPIC",
     "-fvisibility=hidden",
     "-fno-gnu-unique",
-    "-fno-exceptions",
     "-U_FORTIFY_SOURCE",
     "-w",
+    "-fdiagnostics-plain-output",
 )
 # Unoptimised, so that every access in the source is made, once and in order. The sanitizers only supply the hooks.
 # They miss a struct that is an argument or a call's result, unless its copy is a call of its own.
@@ -35,15 +39,17 @@ _INSTRUMENTED = (
     "-O0", "-gdwarf-4", "-fno-builtin", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-Wno-narrowing",
     "-fstack-clash-protection", "-fsanitize=thread,integer-divide-by-zero,bounds,return,unreachable",
     "-fno-sanitize-recover=all", "-fsanitize-coverage=trace-pc", "--param=tsan-distinguish-volatile=1",
-    "-fno-elide-constructors", "-fno-threadsafe-statics", "-fdiagnostics-plain-output",
+    "-fno-elide-constructors", "-fno-threadsafe-statics",
 )  # fmt: skip
+_FOR_PROGRAMS = ("-ffunction-sections", "-fdata-sections")
 _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "__assert_fail")
 _STATELESS = re.compile(
-    r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|commsim_|_ZN7commsim|_ZN7AscendC"
+    r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|__gxx_personality|_Unwind_Resume"
+    r"|commsim_|_ZN7commsim|_ZN7AscendC"
     rf"|__popcount|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
     r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|rint|round|sin|sqrt|tanh)f?$"
 )
-_LINE_MARKER = re.compile(r'^# \d+ "(.*)"([ \d]*)$', re.MULTILINE)
+_LINE_MARKER = re.compile(r'^(# \d+ "(.*)"([ \d]*))$', re.MULTILINE)
 _KEY_TEST = re.compile(r"\bif(?=\s*\((?:\s*TILING_KEY_IS\s*\(\s*\w+\s*\)\s*(?:\|\|)?)+\))")
 _EXPANDED_KEY_TEST = re.compile(r"\((\d+)UL == \(([^)]*)\)\)")
 _RESERVED = re.compile(r"_[_A-Z]|COMMSIM_")  # such macros are options of the compiler, its library or commsim
@@ -57,31 +63,37 @@ class Compiled(NamedTuple):
     has_hidden_state: bool
     """Whether the kernels may keep state in a library, where no hook sees it."""
     operator: OperatorFacts | None
+    kernels: list[GlobalFunction]
 
 
 def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     """All files are made in `folder`."""
+    options = (*_INSTRUMENTED, *(_FOR_PROGRAMS if recipe.is_program else ["-fno-exceptions"]))
+    sources, made = compile_source(recipe, folder, options), folder / "source.o"
+    used = [line.split()[0] for line in read_tool("nm", "--portability", "--undefined-only", str(made)).splitlines()]
+    if recipe.is_program:
+        program = DeviceObject(made)
+        program.prepare_for_linking()
+        library = _link(recipe, folder, program_entry_source(program.kernels), *LINKING)
+        return Compiled(library, [], sources, _has_state(program.reached.intersection(used)), None, program.kernels)
+    signatures = read_signatures(str(made))
+    operator = read_operator_facts(str(made)) if recipe.wrapper else None
+    return Compiled(
+        _link(recipe, folder, entry_source(signatures)), signatures, sources, _has_state(used), operator, []
+    )
+
+
+def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) -> set[str]:
+    """Make source.o, and return the user's files that went into it.
+
+    A run of the preprocessor tells which headers and names the source needs. Then it is compiled, once.
+    """
     for name, text in generated_headers().items():
         (folder / name).write_text(text)
-    _compile_kernels(recipe, folder)
-    signatures = read_signatures(str(folder / "kernels.o"))
-    (folder / "entry.cpp").write_text(entry_source(signatures))
-    linking = ("-shared", "-Wl,--no-undefined,-z,now", *(f"-Wl,--wrap={name}" for name in _WRAPPED))
-    files = ("-I.", f"-I{HOME}", f"-I{_HEADERS}", "entry.cpp", "kernels.o", "-o", "kernels.so")
-    linked = run_tool("g++", *_COMMON, "-O1", *linking, *files, folder=str(folder))
-    if not linked.is_ok:
-        raise link_error(recipe.source, linked)
-    sources = {recipe.source, *sources_of(folder / "kernels.d")}
-    operator = read_operator_facts(str(folder / "kernels.o")) if recipe.wrapper else None
-    return Compiled(folder / "kernels.so", signatures, sources, _has_hidden_state(folder), operator)
-
-
-def _compile_kernels(recipe: Recipe, folder: Path) -> None:
-    """A run of the preprocessor tells which headers and names the source needs. Then it is compiled, once."""
     reserved = filter(_RESERVED.match, recipe.defines)
-    options = (
+    options: tuple[str, ...] = (
         *_COMMON,
-        *_INSTRUMENTED,
+        *code_options,
         *_by_version(),
         *(f"-D{each}" for each in (*_predefined(recipe), *reserved)),
         *(f"-I{each}" for each in (*recipe.include, _HEADERS, _HEADERS / "distributed", ".")),
@@ -92,32 +104,51 @@ def _compile_kernels(recipe: Recipe, folder: Path) -> None:
     source = ("-x", "c++", *_source(recipe, folder))
     defines = [f"#define {each.replace('=', ' ', 1)}" for each in recipe.defines if not _RESERVED.match(each)]
     (folder / "commsim_defines.h").write_bytes(os.fsencode("\n\n".join(['#line 1 "<defines>"', *defines, ""])))
-    (folder / "commsim_start.h").write_text(_start_header([]))
+    (folder / "commsim_start.h").write_text(_start_header(recipe, []))
     preprocessed = run_tool("g++", *options, KEEP_SPACES, *source, "-E", folder=str(folder))  # errors come again
     if recipe.wrapper:
         _check_key(recipe, preprocessed.text)
     passages, early = _passages(preprocessed.text), list[str]()
-    (folder / "commsim_start.h").write_text(_start_header(passages))
-    is_rewritten = needs_rewriting(each.text for each in passages if each.is_users)
-    while not (output := _compile(options, source, folder, is_rewritten)).is_ok:
+    (folder / "commsim_start.h").write_text(_start_header(recipe, passages))
+    rewrites: list[Callable[[str], str]] = [partial(_one_side, recipe)] if recipe.is_program else []
+    if needs_rewriting(each.text for each in passages if each.is_users):
+        options, rewrites = (*options, KEEP_SPACES), [*rewrites, rewritten]
+    while not (output := _compile(options, source, folder, rewrites)).is_ok:
         header = _late_header(output, passages) if recipe.wrapper else None
         if header is None or header in (recipe.source, *early):
-            raise compile_error(recipe.source, output)
+            raise compile_error(recipe.source, output, "`-I`" if recipe.is_program else "`include`")
         early.insert(0, header)
         _source(recipe, folder, early)
+    return {recipe.source, *sources_of(folder / "source.d")}
 
 
-def _compile(options: Sequence[str], source: Sequence[str], folder: Path, is_rewritten: bool) -> Output:
-    source = (*source, "-MMD", "-MF", "kernels.d")
-    if is_rewritten:
-        text = folder / "commsim_rewritten.ii"
-        if not (
-            output := run_tool("g++", *options, KEEP_SPACES, *source, "-E", "-o", text.name, folder=str(folder))
-        ).is_ok:
+def _compile(
+    options: Sequence[str], source: Sequence[str], folder: Path, rewrites: Sequence[Callable[[str], str]]
+) -> Output:
+    """`rewrites` change the preprocessed text, one after another."""
+    source = (*source, "-MMD", "-MF", "source.d")
+    if rewrites:
+        if not (output := run_tool("g++", *options, *source, "-E", folder=str(folder))).is_ok:
             return output
-        text.write_bytes(os.fsencode(rewritten(os.fsdecode(text.read_bytes()))))
-        source = (text.name,)
-    return run_tool("g++", *options, *source, "-c", "-o", "kernels.o", folder=str(folder))
+        text = reduce(lambda text, rewrite: rewrite(text), rewrites, output.text)
+        (folder / "commsim_rewritten.ii").write_bytes(os.fsencode(text))
+        source = ("commsim_rewritten.ii",)
+    return run_tool("g++", *options, *source, "-c", "-o", "source.o", folder=str(folder))
+
+
+def _one_side(recipe: Recipe, preprocessed: str) -> str:
+    passages = _passages(preprocessed)
+    return for_host(passages, recipe.source) if recipe.core_kind == "host" else for_device(passages)
+
+
+def _link(recipe: Recipe, folder: Path, entry: str, *options: str) -> Path:
+    (folder / "entry.cpp").write_text(entry)
+    linking = ("-shared", "-Wl,--no-undefined,-z,now", *(f"-Wl,--wrap={name}" for name in _WRAPPED), *options)
+    files = ("-I.", f"-I{HOME}", f"-I{_HEADERS}", "entry.cpp", "source.o", "-o", "kernels.so")
+    linked = run_tool("g++", *_COMMON, "-fno-exceptions", "-O1", *linking, *files, folder=str(folder))
+    if not linked.is_ok:
+        raise link_error(recipe.source, linked)
+    return folder / "kernels.so"
 
 
 def _check_key(recipe: Recipe, preprocessed: str) -> None:
@@ -167,15 +198,15 @@ def _source(recipe: Recipe, folder: Path, early: Sequence[str] = ()) -> list[str
 
 def _passages(preprocessed: str) -> list[Passage]:
     parts = _LINE_MARKER.split(preprocessed)
-    paths = (re.sub(r"\\(.)", r"\1", path) for path in parts[1::3])
+    paths = (re.sub(r"\\(.)", r"\1", path) for path in parts[2::4])
     own = (f"{HOME}/", "./commsim_")
     return [
-        Passage(path, text, is_users=not path.startswith(own) and "3" not in flags)  # 3 marks a system header
-        for path, flags, text in zip(paths, parts[2::3], parts[3::3], strict=True)
+        Passage(path, text, not path.startswith(own) and "3" not in flags, marker)  # 3 marks a system header
+        for path, marker, flags, text in zip(paths, parts[1::4], parts[3::4], parts[4::4], strict=True)
     ]
 
 
-def _start_header(source: Sequence[Passage]) -> str:
+def _start_header(recipe: Recipe, source: Sequence[Passage]) -> str:
     """All that the source needs from commsim. It is compiled first, so that no macro of the user's can change it.
 
     The source's own `#include` of such a header then does nothing. kernel_operator.h stays where the source has it,
@@ -183,15 +214,17 @@ def _start_header(source: Sequence[Passage]) -> str:
     """
     included = [os.path.relpath(each.path, _HEADERS) for each in source if each.path.startswith(f"{_HEADERS}/")]
     names = undeclared_names(source)
-    headers = ["commsim/prelude.h", *(each for each in included if each != "kernel_operator.h")]
+    headers = ["commsim/prelude.h", *["commsim/launches.h"] * recipe.is_program]
+    headers += [each for each in included if each != "kernel_operator.h"]
     headers += [header for header, declared in HEADERS.items() if names.intersection(declared)]
     lines = [f'#include "{header}"' for header in dict.fromkeys(headers)]
+    lines += kept_marks(recipe.core_kind == "host") if recipe.is_program else []
     return "\n".join([*lines, *(f"using commsim::on_demand::{name};" for name in sorted(names))])
 
 
-def _has_hidden_state(folder: Path) -> bool:
-    symbols = read_tool("nm", "--portability", "--undefined-only", str(folder / "kernels.o")).splitlines()
-    return not all(_STATELESS.match(line.split()[0]) for line in symbols)
+def _has_state(used: Iterable[str]) -> bool:
+    """`used` are the symbols that the kernels take from elsewhere."""
+    return not all(map(_STATELESS.match, used))
 
 
 def _by_version() -> list[str]:
@@ -204,6 +237,10 @@ def _by_version() -> list[str]:
 
 
 def _predefined(recipe: Recipe) -> list[str]:
-    """The vendor's compiler builds a source once for each kind of core."""
-    unit = "CUBE" if recipe.core_kind == "cube" else "VEC"
-    return ["__COMMSIM__", "__CCE_AICORE__=220", "__NPU_ARCH__=2201", f"__DAV_C220_{unit}__", f"__DAV_{unit}__"]
+    """The vendor's compiler builds a source once for each kind of core, and once for the host."""
+    own = ["__COMMSIM__", *["__COMMSIM_PROGRAM__"] * recipe.is_program]
+    if recipe.core_kind == "host":
+        return [*own, "__COMMSIM_HOST__", "__ASC_NPU_HOST__"]
+    unit, core = "CUBE" if recipe.core_kind == "cube" else "VEC", _CORE_VERSIONS[recipe.architecture]
+    versions = [f"__CCE_AICORE__={core}", f"__NPU_ARCH__={recipe.architecture}"]
+    return [*own, *versions, f"__DAV_C{core}_{unit}__", f"__DAV_{unit}__", *["__DAV_C310__"] * (core == 310)]

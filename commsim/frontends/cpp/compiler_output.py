@@ -35,7 +35,7 @@ def undeclared_name(output: Output) -> str | None:
     return missing[1] if missing else None
 
 
-def compile_error(source: str, output: Output) -> InputError:
+def compile_error(source: str, output: Output, option: str = "`include`") -> InputError:
     first = _ERROR.search(output.stderr)
     if first is None:
         return InputError(f"g++ fails on {source}: {output.stderr.strip() or 'it gives no reason'}")
@@ -46,7 +46,7 @@ def compile_error(source: str, output: Output) -> InputError:
     if missing := undeclared_name(output):
         message += f"; if `{missing}` is the vendor's, then commsim lacks it"
     elif "No such file" in first[3]:
-        message += "; list its folder in `include`"
+        message += f"; list its folder in {option}"
     return InputError(message)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .parameters import Kind, Signature, Type
+from .program_kernels import GlobalFunction
 
 _NUMBERS = {"bool": "bool", "float16": "half", "bfloat16": "bfloat16_t", "float32": "float", "float64": "double"}
 
@@ -19,6 +20,20 @@ def entry_source(signatures: Sequence[Signature]) -> str:
         offsets = [sum(each.type.bytes for each in signature.parameters[:place]) for place in range(len(types))]
         arguments = ", ".join(f"take<{kind}>(packed + {offset})" for kind, offset in zip(types, offsets, strict=True))
         cases.append(f"case {number}: return kernel{number}({arguments});")
+    return _source(declarations, cases)
+
+
+def program_entry_source(kernels: Sequence[GlobalFunction]) -> str:
+    """The same for a program, whose host code has packed the arguments."""
+    declarations = [
+        f'void kernel{number}() asm("{each.symbol}"); '
+        f'extern void (*const caller{number})(void (*)(), const char*) asm("{each.caller}");'
+        for number, each in enumerate(kernels)
+    ]
+    return _source(declarations, [f"case {n}: return caller{n}(kernel{n}, packed);" for n in range(len(kernels))])
+
+
+def _source(declarations: list[str], cases: list[str]) -> str:
     return "\n".join([
         '#include "hooks.h"',
         *declarations,

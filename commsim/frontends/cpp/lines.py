@@ -47,14 +47,14 @@ def _places(lines: list[str], sources: Collection[str]) -> tuple[Place, ...]:
         match = _POSITION.fullmatch(position)
         if match and match[2] not in ("?", "0"):
             file = normalize_path(match[1])
-            places.append(Place(file, int(match[2]), _short(function), file not in sources or _is_copy(function)))
+            places.append(Place(file, int(match[2]), short_name(function), file not in sources or _is_copy(function)))
     return tuple(reversed(places))
 
 
 def _is_copy(function: str) -> bool:
     """Whether it is a constructor or an assignment that copies or moves."""
     copy = _COPY.fullmatch(function)
-    return copy is not None and _short(function) in ("operator=", _short(copy[1]))
+    return copy is not None and short_name(function) in ("operator=", short_name(copy[1]))
 
 
 def normalize_path(path: str) -> str:
@@ -62,7 +62,7 @@ def normalize_path(path: str) -> str:
     return os.path.realpath(path) if "/../" in path else os.path.normpath(path)
 
 
-def _short(function: str) -> str:
+def short_name(function: str) -> str:
     """Such as `Sum` for `void TileOp::Sum<float>(float*)`."""
     name, count = function, 1
     while count:

@@ -11,6 +11,7 @@ from .build_recipe import Recipe, StrPath, make_recipe
 from .builds import Build, load_or_build
 from .execution import Execution
 from .library import open_library
+from .tools import read_tool
 
 
 class NoSuchKernel(InputError, AttributeError):
@@ -23,8 +24,9 @@ class Module:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         self._builds = {"vector": load_or_build(recipe)}
-        operator = self._builds["vector"].operator
-        is_built_twice = recipe.differs_by_core_kind() and not (operator and operator.task_type == "vector")
+        operator, kinds = self._builds["vector"].operator, {each.kind for each in self._builds["vector"].kernels}
+        is_vector = operator.task_type == "vector" if operator else kinds == {"vector"}
+        is_built_twice = recipe.differs_by_core_kind() and not is_vector
         self._builds["cube"] = (
             load_or_build(replace(recipe, core_kind="cube")) if is_built_twice else self._builds["vector"]
         )
@@ -70,6 +72,28 @@ class Kernel:
 
     def __repr__(self) -> str:
         return f"<C++ kernel {self.__name__}>"
+
+
+class ProgramKernel:
+    """A `__global__` function of a whole program. The host's code has packed its arguments."""
+
+    def __init__(self, module: Module, encoding: str) -> None:
+        self._module = module
+        self._encoding = encoding
+        known = [each for kind in ("vector", "cube") for each in module._build_for(kind).kernels]
+        if (found := next((each for each in known if each.encoding == encoding), None)) is None:
+            raise InputError(
+                f"kernel `{read_tool('c++filt', f'_Z{encoding}').strip()}` of {module._recipe.source} is launched, but "
+                "not compiled for the device; see the `#if` around it and around its launch"
+            )
+        self.__name__, self.kind = found.name, found.kind
+
+    def __call__(self, packed: bytes, has_null: bool) -> None:
+        core = issuing_core()
+        build = self._module._build_for(core.placement.kind)
+        for number, each in enumerate(build.kernels):
+            if each.encoding == self._encoding:
+                Execution(core, open_library(build), has_null).run(number, packed)
 
 
 def load(

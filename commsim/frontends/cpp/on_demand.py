@@ -46,6 +46,8 @@ class Passage(NamedTuple):
     path: str
     text: str
     is_users: bool
+    marker: str = ""
+    """The line before it that names the file."""
 
 
 @dataclass(eq=False)

@@ -15,7 +15,7 @@ _KEPT_PAGES = 1024
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_size_t
 _libc.mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
-_libc.msync.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+_libc.msync.argtypes = _libc.mprotect.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 _libc.munmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t)
 _pages: dict[int, memoryview] = {}
 _users = 0
@@ -31,8 +31,19 @@ def in_use() -> Iterator[None]:
     finally:
         _users -= 1
         if not _users and len(_pages) > _KEPT_PAGES:
-            while _pages:
-                _libc.munmap(_pages.popitem()[0], _PAGE)
+            _unmap_all()
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """While a program's host code runs, which must fault if it touches the device's addresses."""
+    if not _users:
+        _unmap_all()
+    for start in _pages:
+        _libc.mprotect(start, _PAGE, 0)
+    yield
+    for start in _pages:
+        _libc.mprotect(start, _PAGE, mmap.PROT_READ | mmap.PROT_WRITE)
 
 
 def view(address: int, size: int) -> memoryview:
@@ -49,6 +60,11 @@ def view(address: int, size: int) -> memoryview:
 
 def is_mapped(address: int) -> bool:
     return bool(_libc.msync(address - address % _PAGE, 1, 0) == 0)
+
+
+def _unmap_all() -> None:
+    while _pages:
+        _libc.munmap(_pages.popitem()[0], _PAGE)
 
 
 def _map(start: int) -> memoryview:

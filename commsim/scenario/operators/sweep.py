@@ -52,12 +52,6 @@ class CheckRequest(Request, frozen=True, kw_only=True, tag_field="command", tag=
 
     COMMAND: ClassVar[str] = "check"
     preset: str | None = None
-    include: tuple[str, ...] = ()
-    define: tuple[str, ...] = ()
-
-    @property
-    def defines(self) -> dict[str, str]:
-        return {name: value if equals else "1" for name, equals, value in (each.partition("=") for each in self.define)}
 
     def chosen(self) -> tuple[str, str]:
         """The operators and the shape of `case`; each may be empty."""

@@ -42,9 +42,8 @@ class Request(Struct, frozen=True):
     attributes: tuple[bytes, ...]
 
     def encode(self) -> bytes:
-        figures = [
-            b"".join(_sized(str(part).encode()) for part in row) for row in _figures(self.chip, self.window_bytes)
-        ]
+        rows = chip_figures(self.chip, self.window_bytes)
+        figures = [b"".join(_sized(str(part).encode()) for part in row) for row in rows]
         groups = [_sized(name.encode()) + _number(size) for name, size in self.group_sizes]
         tensors = [[_counted(map(_tensor, each)) for each in side] for side in (self.inputs, self.outputs)]
         return b"".join(map(_counted, (figures, groups, *tensors, self.attributes)))
@@ -103,7 +102,7 @@ def _log(text: str) -> str:
     return "".join([":", *(f"{os.linesep}  {line}" for line in shown)]) if shown else ""
 
 
-def _figures(chip: Chip, window_bytes: int) -> list[tuple[str, str, object]]:
+def chip_figures(chip: Chip, window_bytes: int) -> list[tuple[str, str, object]]:
     """By the sections and keys of the vendor's description of a chip."""
     cores = {"ai_core_cnt": chip.cube_cores, "cube_core_cnt": chip.cube_cores, "vector_core_cnt": chip.vector_cores}
     memories = {"memory_size": chip.gm, "l2_size": _L2_BYTES[chip.family]}
@@ -111,7 +110,7 @@ def _figures(chip: Chip, window_bytes: int) -> list[tuple[str, str, object]]:
         "version": {
             "SoC_version": f"Ascend{chip.name}",
             "Short_SoC_version": SOC_NAMES[chip.family][0],
-            "NpuArch": 3510 if chip.family == "950" else 2201,
+            "NpuArch": chip.architecture,
         },
         "SoCInfo": {**cores, "core_type_list": "CubeCore,VectorCore", **memories},
         "AICoreSpec": {

@@ -16,7 +16,7 @@ _HOST = {
     r"register/tilingdata_base\.h": "tiling_data.h",
     r"exe_graph/runtime/\w+\.h|runtime/(\w+_context|\w*shape|continuous_vector|runtime_attrs)\.h": "contexts.h",
     r"graph/(types|ge_error_codes|tensor|ascend_string|operator|utils/\w+)\.h": "graph_types.h",
-    r"platform/(platform_(ascendc|infos?(_def)?)|soc_spec)\.h": "platform.h",
+    r"platform/(platform_(ascendc|infos?(_def)?)|soc_spec)\.h": "contexts.h",
     r"tiling/tiling_api\.h|hccl/hccl_tiling\.h|kernel_tiling/kernel_tiling\.h|matmul/\w+_tiling\.h": "api_tiling.h",
     r"template_argument\.h": "template_keys.h",
     r"log/(log|error_code)\.h": "op_log.h",
@@ -31,6 +31,10 @@ _KERNEL = {
     r"(lib|adv_api|basic_api|utils/(debug|std|base))/[\w/]+\.h": "kernel_operator.h",
     r"kernel_(operator_\w+|utils|common|type|tensor|tpipe|\w+_intf)\.h": "kernel_operator.h",
 }
+_PROGRAM = {
+    r"acl/acl(_base|_rt)?\.h": "acl/acl.h",
+    r"platform_ascendc\.h": "platform/platform_ascendc.h",
+}
 
 
 def host_header(name: str) -> str | None:
@@ -39,6 +43,12 @@ def host_header(name: str) -> str | None:
 
 def kernel_header(name: str) -> str | None:
     return next((str(KERNEL_HEADERS / own) for end, own in _KERNEL.items() if _ends(name, end)), None)
+
+
+def program_header(name: str) -> str | None:
+    """For a source with both host and device code."""
+    own = next((own for end, own in _PROGRAM.items() if _ends(name, end)), None)
+    return kernel_header(name) if own is None else str(KERNEL_HEADERS / own)
 
 
 def _ends(name: str, pattern: str) -> bool:

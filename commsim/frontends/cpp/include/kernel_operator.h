@@ -28,9 +28,11 @@
 #define ASCENDC_ASSERT __commsim_check
 #define ascendc_assert __commsim_assert
 #define ASSERT __commsim_check
+#ifndef __COMMSIM_HOST__
 #undef assert // Ascend C's also takes a message
 #ifdef NDEBUG
 #define assert(...) void()
 #else
 #define assert __commsim_assert
+#endif
 #endif

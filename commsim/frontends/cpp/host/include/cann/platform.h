@@ -1,7 +1,9 @@
 // The chip's figures, under each of the vendor's three interfaces to them.
 #pragma once
 
-#include "graph_types.h"
+#include <cstdint>
+#include <map>
+#include <string>
 
 enum class NpuArch : uint32_t {
     DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510, DAV_5102 = 5102,
@@ -89,7 +91,7 @@ struct PlatformInfoManager {
                 {chip.GetCoreNumByType("AiCore"), chip.GetCoreNum(), soc("memory_size"), soc("l2_size")},
                 {core("l0_a_size"), core("l0_b_size"), core("l0_c_size"), core("l1_size"), core("ub_size"), 32}};
         more = {chip.sections["version"]["SoC_version"]};
-        return ge::GRAPH_SUCCESS;
+        return 0;
     }
 };
 

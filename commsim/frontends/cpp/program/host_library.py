@@ -1,0 +1,67 @@
+"""From a program's sources to a library of its host code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ....errors import InputError
+from ..build_recipe import Recipe, contents, digest_of, toolchain
+from ..builds import Product, cached, digests, keep
+from ..compiler import compile_source
+from ..compiler_output import link_error
+from ..lines import Place, call_lines
+from ..tools import read_tool, run_tool
+
+_RUNTIME = str(Path(__file__).with_name("host_runtime.cpp"))
+_OPTIONS = (
+    "-O0", "-g1", "-fno-strict-aliasing", "-Wno-narrowing", "-fstack-clash-protection", "-fsanitize-coverage=trace-pc",
+    "-pthread",
+)  # fmt: skip
+_WRAPPED = ("exit", "_exit", "_Exit", "quick_exit", "fork", "__assert_fail")
+
+
+class HostObject(Product, eq=False):
+    has_kernels: bool
+    has_main: bool
+
+
+class HostLibrary(Product, eq=False):
+    lines: dict[int, tuple[Place, ...]]
+
+
+def host_object(recipe: Recipe) -> HostObject:
+    def make(work: Path) -> HostObject:
+        sources, made = compile_source(recipe, work, _OPTIONS), work / "source.o"
+        read_tool("objcopy", "--rename-section", ".init_array=commsim_constructors", str(made))
+        symbols = read_tool("nm", "--defined-only", str(made))
+        return HostObject(keep(made), digests(sources), "14commsim_kernel" in symbols, " T main\n" in symbols)
+
+    return cached(recipe.digest(), HostObject, make)
+
+
+def host_library(name: str, objects: Sequence[HostObject]) -> HostLibrary:
+    if not any(each.has_main for each in objects):
+        raise InputError(
+            f"{name} has no `main`; name the source that has it too, or launch its kernels from a Python job with "
+            "commsim.native.load"
+        )
+    files = [each.path for each in (*objects, _runtime())]
+    sources = {path: digest for each in objects for path, digest in each.sources.items()}
+
+    def link(work: Path) -> HostLibrary:
+        options = ("-shared", "-pthread", "-Wl,--no-undefined,-z,now", *(f"-Wl,--wrap={each}" for each in _WRAPPED))
+        linked = run_tool("g++", *options, *files, "-o", "host.so", folder=str(work))
+        if not linked.is_ok:
+            raise link_error(name, linked)
+        library = keep(work / "host.so")
+        return HostLibrary(library, sources, call_lines(library, sources))
+
+    return cached(digest_of((files, toolchain())), HostLibrary, link)
+
+
+def _runtime() -> Product:
+    def make(work: Path) -> Product:
+        options = ("-std=gnu++17", "-O1", "-fPIC", "-fvisibility=hidden", "-w")
+        read_tool("g++", *options, "-c", _RUNTIME, "-o", str(work / "runtime.o"))
+        return Product(keep(work / "runtime.o"), {})
+
+    return cached(digest_of((contents(_RUNTIME), toolchain())), Product, make)

@@ -1,0 +1,228 @@
+"""The calls of include/acl/acl.h and commsim/launches.h, under the vendor's names. A pointer is a number here.
+
+A call that would return an error on an NPU is a finding, since programs seldom look at the error.
+"""
+
+import ctypes
+import os
+from functools import partial
+from itertools import count
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import Fault, InputError
+from ...frontends.cpp.host.requests import chip_figures
+from ...frontends.cpp.module import ProgramKernel
+from ...frontends.cpp.program.built_program import BuiltProgram
+from ...frontends.cpp.wire import UNSIGNED
+from ...machine.operand_errors import field
+from ..host import MOST_BLOCKS, Rank
+from ..scheduler import KINDS
+from .acl_memory import AclMemory
+
+_LEAST_DEVICES = 8  # as in one server, so that a program may choose any of them
+_INVALID_PARAMETER = 100000  # for freeing a null pointer, which does no harm
+_CALL_NAMES = {"configure": "<<<...>>>", "launch": "<<<...>>>"}
+
+
+class LaunchShape(NamedTuple):
+    """What stands between `<<<` and `>>>`."""
+
+    site: int
+    stream: int
+    ub_bytes: int
+    grid: tuple[int, ...]
+    threads: tuple[int, ...]
+    """Empty unless the kernel is SIMT."""
+
+
+class AclCalls:
+    def __init__(self, rank: Rank, program: BuiltProgram) -> None:
+        self.memory = AclMemory(rank)
+        self._rank = rank
+        self._program = program
+        self._device: int | None = None
+        self._context = 0
+        self._numbers = count(0x1000, 0x10)  # handles, which point to nothing
+        self._contexts: set[int] = set()
+        self._streams: set[int] = {0}
+        self._shapes: list[LaunchShape] = []  # an argument of a launch may make another one
+        self._kernels: dict[tuple[int, int], ProgramKernel] = {}
+        self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
+
+    def answer(self, name: str, words: list[int]) -> int:
+        with self._rank._calling(_CALL_NAMES.get(name, name)):
+            return getattr(self, name)(*(each & UNSIGNED for each in words)) or 0
+
+    # Launches
+
+    def configure(self, stream: int, ub_bytes: int, *sizes: int) -> None:
+        self._shapes.append(LaunchShape(self._rank._host.locate(), stream, ub_bytes, sizes[:3], sizes[3:]))
+
+    def launch(self, source: int, class_name: int, packed: int, size: int, has_null: int) -> None:
+        """The call comes from the kernel's stub, which is no part of the launch's site."""
+        host = self._rank._host
+        site = self._shapes[-1].site if self._shapes else host.recorder.stacks.entries[host.locate()].caller
+        host.locate = partial(int, site)
+        if (source, class_name) not in self._kernels:
+            names = (os.fsdecode(ctypes.string_at(each)) for each in (source, class_name))
+            self._kernels[source, class_name] = self._program.kernel(*names)
+        kernel = self._kernels[source, class_name]
+        if not self._shapes:
+            raise InputError(f"kernel `{kernel.__name__}` is called like a function; launch it with `<<<...>>>`")
+        self._start(kernel, self._shapes.pop(), ctypes.string_at(packed, size), bool(has_null))
+
+    def _start(self, kernel: ProgramKernel, shape: LaunchShape, packed: bytes, has_null: bool) -> None:
+        if shape.threads:
+            raise InputError(f"`{kernel.__name__}` is launched with threads, but commsim lacks SIMT kernels in C++")
+        if kernel.kind not in KINDS:
+            raise InputError(f"commsim lacks launches of the kind of `{kernel.__name__}`, which is {kernel.kind}")
+        self._stream(shape.stream)
+        blocks = field("blocks", prod(shape.grid), MOST_BLOCKS, 1)
+        self._rank.launch(kernel, packed, has_null, blocks=blocks, kind=kernel.kind)  # type: ignore[arg-type]
+
+    # Devices and contexts. A rank has one device, whatever number the program gives it.
+
+    def aclInit(self) -> None:
+        pass
+
+    def aclFinalize(self) -> None:
+        self.aclrtSynchronizeDevice()
+
+    def aclrtSetDevice(self, device: int) -> None:
+        field("deviceId", ctypes.c_int32(device).value, self._device_count() - 1)
+        if self._device not in (None, device):
+            raise InputError(
+                f"the program uses devices {self._device} and {device}, but a rank has one; run it once for each "
+                "device, with -n and `{rank}` among its arguments"
+            )
+        self._device = device
+        self._context = self._context or self._new(self._contexts)
+
+    def aclrtResetDevice(self) -> None:
+        self.aclrtSynchronizeDevice()
+
+    def aclrtGetDevice(self, device: int) -> None:
+        self._give("deviceId", device, np.int32(self._require_device()))
+
+    def aclrtGetDeviceCount(self, result: int) -> None:
+        self._give("count", result, np.uint32(self._device_count()))
+
+    def aclrtGetDeviceInfo(self, attribute: int, value: int) -> None:
+        chip = self._rank.chip
+        known = {101: chip.cube_cores, 102: chip.cube_cores, 201: chip.vector_cores, 204: chip.ub, 301: chip.gm}
+        if attribute not in known:
+            raise InputError(f"commsim lacks attribute {attribute} of aclrtGetDeviceInfo")
+        self._give("value", value, np.int64(known[attribute]))
+
+    def aclrtGetMemInfo(self, free: int, total: int) -> None:
+        self._give("free", free, np.uint64(self._rank._device.space.private_room))
+        self._give("total", total, np.uint64(self._rank._device.arena.private_bytes))
+
+    def aclrtGetSocName(self) -> int:
+        return self._lasting(f"Ascend{self._rank.chip.name}")
+
+    def figure(self, row: int, column: int) -> int:
+        """For PlatformAscendC."""
+        rows = chip_figures(self._rank.chip, self._rank.world.window_bytes)
+        return self._lasting(str(rows[row][column])) if row < len(rows) else 0
+
+    def aclrtCreateContext(self, context: int, device: int) -> None:
+        self.aclrtSetDevice(device)
+        self._context = self._new(self._contexts)
+        self.aclrtGetCurrentContext(context)
+
+    def aclrtDestroyContext(self, context: int) -> None:
+        self._contexts.remove(_known("context", context, self._contexts))
+
+    def aclrtSetCurrentContext(self, context: int) -> None:
+        self._context = _known("context", context, self._contexts)
+
+    def aclrtGetCurrentContext(self, context: int) -> None:
+        self._require_device()
+        self._give("context", context, np.uint64(self._context))
+
+    # Memory
+
+    def aclrtMalloc(self, devPtr: int, size: int) -> None:
+        self._require_device()
+        self._give("devPtr", devPtr, np.uint64(self.memory.allocate(_size(size))))
+
+    aclrtMallocAlign32 = aclrtMalloc
+
+    def aclrtFree(self, devPtr: int) -> int:
+        if devPtr:
+            self.memory.free(devPtr)
+        return 0 if devPtr else _INVALID_PARAMETER
+
+    def aclrtMallocHost(self, hostPtr: int, size: int) -> None:
+        self._give("hostPtr", hostPtr, np.uint64(self.memory.allocate_pinned(_size(size))))
+
+    def aclrtFreeHost(self, hostPtr: int) -> int:
+        if hostPtr:
+            self.memory.free_pinned(hostPtr)
+        return 0 if hostPtr else _INVALID_PARAMETER
+
+    def aclrtMemcpy(self, dst: int, destMax: int, src: int, count: int) -> None:
+        if _fits("destMax", count, destMax):
+            self.memory.copy(dst, src, count)
+
+    def aclrtMemset(self, devPtr: int, maxCount: int, value: int, count: int) -> None:
+        if _fits("maxCount", count, maxCount):
+            self.memory.fill(devPtr, value, count)
+
+    # Streams
+
+    def aclrtCreateStream(self, stream: int) -> None:
+        self._require_device()
+        self._give("stream", stream, np.uint64(self._new(self._streams)))
+
+    def aclrtDestroyStream(self, stream: int) -> None:
+        self._streams.remove(_known("stream", stream, self._streams - {0}))
+
+    def aclrtSynchronizeStream(self, stream: int) -> None:
+        self._stream(stream)
+
+    def aclrtSynchronizeDevice(self) -> None:
+        pass
+
+    def _stream(self, stream: int) -> None:
+        self._require_device()
+        _known("stream", stream, self._streams)
+
+    def _new(self, handles: set[int]) -> int:
+        handles.add(handle := next(self._numbers))
+        return handle
+
+    def _require_device(self) -> int:
+        if self._device is None:
+            raise Fault("acl-no-device")
+        return self._device
+
+    def _device_count(self) -> int:
+        return max(self._rank.world.size, _LEAST_DEVICES)
+
+    def _give(self, name: str, address: int, value: np.generic) -> None:
+        self.memory.write(name, address, np.asarray(value))
+
+    def _lasting(self, text: str) -> int:
+        return ctypes.addressof(self._texts.setdefault(text, ctypes.create_string_buffer(text.encode())))
+
+
+def _known(name: str, handle: int, handles: set[int]) -> int:
+    if handle not in handles:
+        raise Fault("acl-bad-handle", name=name)
+    return handle
+
+
+def _size(size: int) -> int:
+    return field("size", size, (1 << 62) - 1, 1)
+
+
+def _fits(name: str, size: int, room: int) -> bool:
+    """Whether there is anything to do."""
+    if size > room:
+        raise Fault("acl-count-too-large", name=name, size=size, room=room)
+    return size > 0

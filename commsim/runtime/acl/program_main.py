@@ -1,0 +1,78 @@
+"""One rank's run of a program's `main`: each of its calls is answered, until it ends."""
+
+import ctypes
+import os
+import signal
+from collections.abc import Sequence
+from functools import partial
+
+from ...diagnostics.text import printable
+from ...errors import Fault, InputError
+from ...frontends.cpp.program.built_program import BuiltProgram
+from ...frontends.cpp.program.host_thread import SECONDS_PER_INSTRUCTION, STEPS_PER_INSTRUCTION, HostCall, HostThread
+from ...log.stacks import NO_SITE
+from ..host import Rank
+from .acl_calls import AclCalls
+
+_REFUSED = {
+    "fork": "calls `fork`, but commsim starts the processes itself; let `main` run one rank, and use -n",
+    "instruction": "calls a function of the device in its host code; call it in a kernel",
+}
+_NULL_PAGE = 4096
+
+
+def run_program(rank: Rank, program: BuiltProgram, arguments: Sequence[str]) -> None:
+    os.environ.update(RANK=str(rank.id), WORLD_SIZE=str(rank.world.size))
+    given = [each.replace("{rank}", str(rank.id)).replace("{ranks}", str(rank.world.size)) for each in arguments[1:]]
+    device, host, calls = rank._device, rank._host, AclCalls(rank, program)
+    thread = HostThread(program.host, [arguments[0], *given], device.recorder.stacks, device.limits.instructions)
+    call = thread.resume()
+    try:
+        while call.name != "exit":
+            host.locate = partial(int, call.site)
+            call = thread.resume(_answer(rank, calls, call))
+    except Fault as fault:
+        fault.site = host.locate() if fault.site is None else fault.site
+        raise
+    except InputError as error:
+        entry = device.recorder.stacks.entries[site] if (site := host.locate()) != NO_SITE else None
+        raise InputError(f"{entry.file}:{entry.line}: {error}" if entry else str(error)) from None
+    host.locate = partial(int, call.site)
+    if status := call.words[0]:
+        host.report(Fault("exit-status", rank=rank.id, status=status))
+
+
+def _answer(rank: Rank, calls: AclCalls, call: HostCall) -> int:
+    if call.name in _REFUSED:
+        raise InputError(f"the program {_REFUSED[call.name]}")
+    if failure := _failure(rank, calls, call):
+        raise failure
+    if call.is_other_thread:
+        raise InputError(f"the program calls {call.name} on a thread other than that of `main`; call it there")
+    return calls.answer(call.name, call.words)
+
+
+def _failure(rank: Rank, calls: AclCalls, call: HostCall) -> Fault | None:
+    """For the calls that host_runtime.cpp makes when the program cannot go on."""
+    limit = rank._device.limits.instructions
+    match call.name, call.words:
+        case "signal", [number, address, is_overflow]:
+            if number != signal.SIGSEGV:
+                return Fault(f"host-crash.{signal.Signals(number).name.lower()}", rank=rank.id)
+            cause = "stack" if is_overflow else "null" if 0 < address + 1 <= _NULL_PAGE else "sigsegv"
+            return calls.memory.forbidden_access(address) or Fault(f"host-crash.{cause}", rank=rank.id)
+        case "uncaught", [name, what]:
+            return Fault("host-crash.exception", rank=rank.id, error=": ".join(filter(None, map(_text, (name, what)))))
+        case "assertion", [condition]:
+            return Fault("host-crash.assertion", rank=rank.id, condition=_text(condition))
+        case "limit", _:
+            return Fault("host-hang", rank=rank.id, steps=limit * STEPS_PER_INSTRUCTION)
+        case "idle", _:
+            return Fault("host-hang.idle", rank=rank.id, seconds=round(max(limit * SECONDS_PER_INSTRUCTION, 1)))
+        case "empty_loop", _:
+            return Fault("host-hang.endless", rank=rank.id)
+    return None
+
+
+def _text(address: int) -> str:
+    return printable(ctypes.string_at(address).decode(errors="replace"))
