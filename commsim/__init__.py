@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .errors import InputError, InternalError
 
 __all__ = [
+    "Event",
     "Finding",
     "Group",
     "InputError",
@@ -19,6 +20,7 @@ __all__ = [
     "SavedRun",
     "Setup",
     "Site",
+    "Stream",
     "explore",
     "run",
     "warm_start",
@@ -30,12 +32,14 @@ if TYPE_CHECKING:
     from .query.saved_run import SavedRun
     from .runtime.api import explore, run
     from .runtime.host import Group, Rank
+    from .runtime.host_streams import Event, Stream
     from .runtime.hub_process import warm_start
     from .runtime.job import Setup
     from .runtime.result import Result
 else:
     # Names load on first use: the command line and the pytest plugin import this package, and need no engine.
     _HOMES = {
+        "Event": "runtime.host_streams",
         "Finding": "diagnostics.findings",
         "Group": "runtime.host",
         "Pointer": "machine.pointer",
@@ -44,6 +48,7 @@ else:
         "SavedRun": "query.saved_run",
         "Setup": "runtime.job",
         "Site": "diagnostics.findings",
+        "Stream": "runtime.host_streams",
         "explore": "runtime.api",
         "run": "runtime.api",
         "warm_start": "runtime.hub_process",

@@ -45,6 +45,16 @@ HOST = -1
 """The core number of a rank's host program."""
 FIRST_SERVER = 1 << 18
 """That of HCCL's server for a rank's first group. It lies beyond the cores of the largest launch."""
+STREAM_PITCH = 1 << 19
+"""Each stream has so many numbers for its cores, since its launches overlap with others. The last is its own."""
+MOST_STREAMS = 500
+CORES_OF_BLOCK = {
+    "vector": {"vector": 1},
+    "cube": {"cube": 1},
+    "mix": {"cube": 1, "vector": 2},
+    "mix_1_1": {"cube": 1, "vector": 1},
+}
+"""By the kind of launch."""
 
 
 def core_number(index: int, is_cube: bool) -> int:
@@ -52,13 +62,21 @@ def core_number(index: int, is_cube: bool) -> int:
     return 2 * index + is_cube
 
 
-def number_of(index: int, kind: str) -> int:
-    """The reverse of `core_identity`."""
-    return {"host": HOST, "server": FIRST_SERVER + index}.get(kind, core_number(index, kind == "cube"))
+def number_of(index: int, kind: str, stream: int = 0) -> int:
+    """The reverse of `core_identity` and `stream_of`."""
+    others = {"host": HOST, "server": FIRST_SERVER + index, "stream": STREAM_PITCH - 1}
+    return stream * STREAM_PITCH + others.get(kind, core_number(index, kind == "cube"))
 
 
 def core_identity(number: int) -> tuple[int, str]:
     """The index and the kind of a core."""
+    if number == HOST:
+        return 0, "host"
+    stream, number = divmod(number, STREAM_PITCH)
     if number >= FIRST_SERVER:
-        return number - FIRST_SERVER, "server"
-    return (0, "host") if number == HOST else (number // 2, "cube" if number % 2 else "vector")
+        return (stream, "stream") if number == STREAM_PITCH - 1 else (number - FIRST_SERVER, "server")
+    return number // 2, "cube" if number % 2 else "vector"
+
+
+def stream_of(number: int) -> int:
+    return max(number, 0) // STREAM_PITCH

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from .findings import Site
+from .findings import Site, on_stream
 from .sources import global_operand
 
 _SHOWN_VALUES = 8
 
-AccessKind = Literal["read", "write", "atomic", "write-back"]
+AccessKind = Literal["read", "write", "atomic", "write-back", "free"]
 """A write-back is of the bytes in a dirty cache line that its core did not store."""
 
 
@@ -74,4 +74,7 @@ def who(site: Site, other: Site) -> str:
     """The least that tells one site's actor from another's."""
     if site.rank != other.rank:
         return f"rank {site.rank}"
-    return unit(site) if site.actor == other.actor else site.actor.removeprefix(f"rank {site.rank} ")
+    name = site.actor.removeprefix(f"rank {site.rank} ").replace("default", "the default")
+    if site.stream != other.stream:
+        return name + on_stream(site)
+    return unit(site) if site.actor == other.actor else name

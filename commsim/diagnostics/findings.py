@@ -52,7 +52,7 @@ class Site(Struct, frozen=True):
     rank: int
     core: int
     core_kind: str
-    """`vector`, `cube` or `host`."""
+    """`vector`, `cube`, `host`, `server`, or `stream` for a stream's own copies."""
     pipe: str
     function: str = ""
     source: str = ""
@@ -66,11 +66,17 @@ class Site(Struct, frozen=True):
     """The access's number in the window log, if it is in there."""
     thread: int | None = None
     """The linear index of a SIMT thread in its block."""
+    stream: int = 0
+    """That of its launch. Streams are numbered from 1 as they are made, and 0 is the default."""
 
     @property
     def actor(self) -> str:
         core = actor_name(self.rank, self.core, self.core_kind)
         return core if self.thread is None else f"{core} thread {self.thread}"
+
+    @property
+    def has_pipes(self) -> bool:
+        return self.core_kind not in ("host", "stream")
 
 
 class Edit(Struct, frozen=True):
@@ -143,9 +149,20 @@ def place(where: Site | Frame) -> str:
 def actor_name(rank: int, core: int, core_kind: str) -> str:
     if core_kind == "host":
         return f"rank {rank}'s host"
+    if core_kind == "stream":
+        return f"rank {rank} {stream_name(core)}"
     if core_kind == "server":
         return f"rank {rank}'s HCCL server" + (f" for group {core}" if core else "")
     return f"rank {rank} {'cube core' if core_kind == 'cube' else 'core'} {core}"
+
+
+def stream_name(number: int) -> str:
+    return f"stream {number}" if number else "default stream"
+
+
+def on_stream(site: Site) -> str:
+    """To follow the name of a core."""
+    return f" on {'' if site.stream else 'the '}{stream_name(site.stream)}" if site.has_pipes else ""
 
 
 def wait_text(edge: WaitEdge) -> str:
@@ -202,8 +219,9 @@ def _headline(finding: Finding, paint: Paint) -> str:
 
 
 def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
+    has_streams = len({site.stream for site in finding.sites}) > 1
     for site in finding.sites:
-        yield site.role or "at", "\n".join(_site_lines(site, with_callers=not finding.traceback))
+        yield site.role or "at", "\n".join(_site_lines(site, not finding.traceback, has_streams))
     yield "also", "\n".join(_other_words(finding))
     yield "stack", finding.traceback
     yield "why", finding.why + (f" (rule {finding.rule})" if _NUMBERED_RULE.fullmatch(finding.rule) else "")
@@ -223,8 +241,8 @@ def _other_words(finding: Finding) -> list[str]:
     return [*lines.values()][:_MOST_WORDS] + [f"and {more} more; `--json` lists all"] * (more > 0)
 
 
-def _site_lines(site: Site, with_callers: bool) -> Iterator[str]:
-    actor = site.actor if site.core_kind == "host" else f"{site.actor} {site.pipe}"
+def _site_lines(site: Site, with_callers: bool, with_stream: bool) -> Iterator[str]:
+    actor = (f"{site.actor} {site.pipe}" if site.has_pipes else site.actor) + on_stream(site) * with_stream
     if not site.subject:
         yield actor
     else:

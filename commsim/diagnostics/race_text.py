@@ -197,6 +197,8 @@ def _cited(access: Access) -> Site:
 
 def _message(first: Access, second: Access, shape: Shape) -> str:
     one, other, name = who(first.site, second.site), who(second.site, first.site), f"`{second.buffer}`"
+    if "free" in (first.kind, second.kind):
+        return f"{name} can be freed while {other if first.kind == 'free' else one} still uses it"
     if shape is Shape.FIRST_CLEARS:
         return f"{one}'s clear of `{first.buffer}` can erase {other}'s signal"
     if shape is Shape.SECOND_CLEARS:

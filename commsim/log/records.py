@@ -38,10 +38,16 @@ class Sync(IntEnum):
     """This and the next are releases that nothing acquires. They mark a SIMT function's place in its pipe."""
     THREADS_END = 6
     HCCL = 7
+    STREAM = 8
+    """From the host to a task that it submits, and from a task to whoever waits for it."""
 
 
+ONE_WAY = (Sync.CROSS_CORE_FLAG, Sync.STREAM)
+"""The others are barriers."""
 AT_KERNEL_END = 1
 """The `detail` of a scalar store that no `dcci` wrote back."""
+FREES = 2
+"""The `detail` of a store that stands for freeing its buffer while a stream may use it. It is never delivered."""
 CACHE_HIT = 1
 """The `detail` of a scalar load that a line fetched earlier answered. An atomic's is `4 * type + op`."""
 
@@ -51,7 +57,7 @@ RECORD = np.dtype(
         ("detail", "u1"),
         ("lane", "u1"),  # its `Timeline`
         ("core", "<i4"),
-        ("launch", "<i4"),  # how many launches the rank had begun
+        ("launch", "<i4"),  # the number of its core's launch, from 1; for the host, of its last one
         ("site", "<i4"),
         ("buffer", "<i4"),  # -1 in a release or an acquire
         ("owner", "<i4"),  # the rank whose memory it is
@@ -197,6 +203,8 @@ class Stall(Struct, frozen=True):
     """Where the kernel trapped, when its loop gave up."""
     awaited: tuple[Awaited, ...] = ()
     """Ways to end a poll, the nearest first."""
+    launch: int = 0
+    """The number of its launch. 0 stands for the rank's last."""
 
 
 class Unflushed(Struct, frozen=True, array_like=True):
@@ -216,6 +224,8 @@ class Ending(Struct, frozen=True):
     unflushed: tuple[Unflushed, ...] = ()
     unstarted_blocks: int = 0
     instructions: int = 0
+    unstarted_launch: int = 0
+    """The launch of those blocks, as in `Stall`."""
 
 
 class Injected(Struct, frozen=True, array_like=True):

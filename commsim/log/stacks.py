@@ -8,7 +8,7 @@ from types import CodeType, FrameType, TracebackType
 
 from ..diagnostics.findings import Frame, Site
 from ..diagnostics.sources import source_lines
-from ..pipes import Timeline, core_identity
+from ..pipes import Timeline, core_identity, stream_of
 from .names import assigned_name
 from .records import StackEntry
 
@@ -158,4 +158,4 @@ def make_site(
     index, core_kind = core_identity(core)
     pipe = Timeline(timeline).pipe.name
     where = (inner.file, inner.line, rank, index, core_kind, pipe)
-    return Site(*where, inner.function, inner.source, tuple(callers), role, subject, record)
+    return Site(*where, inner.function, inner.source, tuple(callers), role, subject, record, stream=stream_of(core))

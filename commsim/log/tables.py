@@ -14,7 +14,9 @@ from ..memory.buffer import label
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
+from ..pipes import HOST
 from .records import (
+    FREES,
     RECORD,
     USE,
     BufferEntry,
@@ -119,6 +121,12 @@ class Log:
             () if site < 0 else (*self.stack(self.sites[site].caller), (self.sites[site].file, self.sites[site].line))
         )
 
+    def begun_launches(self, rank: int) -> list[LaunchEntry]:
+        """Up to the last in which a core has stalled. A stream may hold more."""
+        stalls = self.endings[rank].stalls if rank in self.endings else ()
+        numbers = [stall.launch for stall in stalls if stall.core != HOST]
+        return self.launches[rank][: max(numbers, default=0) or None]
+
     def own_site(self, rank: int, site: int) -> int:
         """The number that a rank has for a site."""
         return self._site_of[rank].index(site) if site >= 0 else int(site)
@@ -146,7 +154,8 @@ class Log:
         """What a finding may say of a load or a store, or of its part in [low, high)."""
         row, buffer, elements = self.records[record], self.buffer(record), self.label(record, low, high)
         place = buffer.name, elements, int(row["owner"]), buffer.dtype
-        return Access(self.site(record), _KINDS[row["op"]], *place, is_raw=buffer.is_whole_window)
+        kind: AccessKind = "free" if (row["op"], row["detail"]) == (RecordKind.STORE, FREES) else _KINDS[row["op"]]
+        return Access(self.site(record), kind, *place, is_raw=buffer.is_whole_window)
 
     def origin(self, tag: int) -> tuple[int, Origin]:
         """The rank on which the uninitialised data with this poison tag arose, and how."""

@@ -12,7 +12,7 @@ from ..log.recorder import Step
 from ..log.records import Stall
 from ..log.stacks import NO_SITE
 from ..memory.buffer import Buffer
-from ..pipes import FIRST_SERVER, HOST, Timeline, core_number
+from ..pipes import HOST, Timeline, number_of
 from .device import Device
 from .modes import Modes
 from .monitor import Hooks
@@ -46,15 +46,14 @@ class CorePlacement(NamedTuple):
     is_mixed: bool = False
     serves: int = -1
     """For HCCL's server, the number of its group."""
+    stream: int = 0
 
     @property
     def number(self) -> int:
         """Each block counts as a core of its own, since nothing says which blocks will share one."""
-        if self.kind == "host":
-            return HOST
         if self.serves >= 0:
-            return FIRST_SERVER + self.serves
-        return core_number(self.block * self.subblocks + self.subblock, self.kind == "cube")
+            return number_of(self.serves, "server", self.stream)
+        return number_of(self.block * self.subblocks + self.subblock, self.kind, self.stream)
 
 
 class Pipeline:

@@ -66,7 +66,7 @@ class Record(Struct, frozen=True):
         if self.threads is not None:
             first, end = self.threads
             return f"{name} thread {first}" if end == first + 1 else f"{name} threads {first}-{end - 1}"
-        return name if self.core_kind == "host" else f"{name} {self.pipe}"
+        return name if self.core_kind in ("host", "stream") else f"{name} {self.pipe}"
 
     @property
     def where(self) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..log.records import CACHE_HIT, LaunchEntry, RecordKind, Sync
+from ..log.records import CACHE_HIT, FREES, LaunchEntry, RecordKind, Sync
 from ..log.saved.reader import RunFiles
 from ..log.saved.values import dtype_named
 from ..log.stacks import make_site
@@ -167,7 +167,7 @@ class Index:
         if not self.is_store[number]:
             return "from the scalar cache" if self.rows["detail"][number] == CACHE_HIT else ""
         if self.moment[number] == NEVER:
-            return "never delivered"
+            return "frees it" if self.rows["detail"][number] == FREES else "never delivered"
         return "changed nothing" if self.on_flag[number] and not self.changed(number, low, high) else ""
 
     def sync_subject(self, number: int) -> str:
@@ -177,6 +177,8 @@ class Index:
                 return f"{'start' if what is Sync.LAUNCH else 'end'} of {self.kernel(number)}"
             case Sync.THREADS | Sync.THREADS_END as what:
                 return f"{'start' if what is Sync.THREADS else 'end'} of a SIMT function"
+            case Sync.STREAM:
+                return "stream task"
             case Sync.HCCL:
                 return "HCCL task"
             case Sync.CROSS_CORE_FLAG:

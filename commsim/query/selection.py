@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError, suggest
 from ..log.records import BufferEntry, RecordKind
 from ..memory.pattern import Array
-from ..pipes import HOST, Timeline, core_number
+from ..pipes import HOST, STREAM_PITCH, Timeline, core_number
 from .answers import Access, Record
 from .index import Index
 
@@ -161,7 +161,7 @@ def _masks(index: Index, wanted: Filter) -> Iterator[Array]:
     if wanted.owner is not None:
         yield (index.rows["owner"] == check_rank(index, wanted.owner)) & (index.buffer >= 0)
     if wanted.core is not None:
-        yield np.isin(index.rows["core"], _cores(str(wanted.core).strip().lower()))
+        yield np.isin(np.fmod(index.rows["core"], STREAM_PITCH), _cores(str(wanted.core).strip().lower()))
     if wanted.pipe is not None:
         yield np.isin(index.rows["lane"], _timelines(wanted.pipe.upper().removeprefix("PIPE_")))
     if wanted.line is not None:

@@ -29,7 +29,7 @@ def surroundings(index: Index, finding: Finding, context: int) -> list[int]:
 def core_records(index: Index, site: Site) -> Array:
     if site.rank not in range(index.log.ranks):
         return np.zeros(0, np.int64)
-    core = number_of(site.core, site.core_kind)
+    core = number_of(site.core, site.core_kind, site.stream)
     return index.of_core(site.rank, core)
 
 

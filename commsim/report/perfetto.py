@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 
 from ..check.offline.analysis import happens_before
-from ..diagnostics.findings import place
-from ..log.records import RecordKind, Sync
+from ..diagnostics.findings import place, stream_name
+from ..log.records import ONE_WAY, RecordKind, Sync
 from ..log.saved.reader import RunFiles
 from ..log.stacks import frames
 from ..memory.pattern import Array
-from ..pipes import HOST, Timeline, core_identity
+from ..pipes import HOST, Timeline, core_identity, stream_of
 from ..query.flag_history import flag_changes
 from ..query.index import Index
 
@@ -79,7 +79,9 @@ class _Trace:
             for track in np.unique(self._track[records]).tolist():
                 core, timeline = divmod(track - 1, _TRACKS)
                 number, kind = core_identity(core + HOST)
-                name = "host" if kind == "host" else f"{kind} core {number} {Timeline(timeline).name}"
+                name = {"host": "host", "stream": stream_name(number)}.get(kind)
+                stream = f" on stream {stream_of(core + HOST)}" if stream_of(core + HOST) else ""
+                name = name or f"{kind} core {number} {Timeline(timeline).name}{stream}"
                 yield {**process, "tid": track, "name": "thread_name", "args": {"name": name}}
                 yield {**process, "tid": track, "name": "thread_sort_index", "args": {"sort_index": track}}
 
@@ -124,7 +126,7 @@ class _Trace:
             if not is_poll and rows["detail"][wait] <= Sync.LAUNCH_END:
                 continue
             name = self._log.buffer(wait).name if is_poll else self._index.sync_subject(wait)
-            is_barrier = not is_poll and rows["detail"][wait] != Sync.CROSS_CORE_FLAG
+            is_barrier = not is_poll and rows["detail"][wait] not in ONE_WAY
             for signal in sources[-1:] if is_barrier else sources:
                 number += 1
                 flow = {"cat": "signal", "name": name, "id": number}

@@ -1,11 +1,10 @@
 """What a job's `main` is given: its rank, and that rank's groups."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from inspect import iscoroutinefunction, isgeneratorfunction
 from math import prod
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,26 +12,24 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..diagnostics.findings import Finding, Kind
 from ..errors import Fault, suggest
 from ..log.records import GroupEntry, LaunchEntry, RecordKind, Stall, Sync, Wait
-from ..machine.core import current_actor
+from ..machine.core import Core
+from ..machine.device import Device
 from ..machine.operand_errors import field, freed, not_a_pointer, out_of_bounds, wrong_space
-from ..machine.pipeline import Issuing
 from ..machine.pointer import Pointer, as_dtype
 from ..machine.queues import WaitCondition
 from ..memory.address import MAX_GROUPS, Window, comm_context
 from ..memory.buffer import GM, VIRTUAL, Buffer
 from ..memory.pattern import Array
 from ..memory.space import Windows
-from ..pipes import Timeline
+from ..pipes import CORES_OF_BLOCK, Timeline
 from . import host_copies
-from .messages import GroupGrant, GroupRequest
-from .recording import Recording
-from .scheduler import KINDS, Scheduler
+from .host_steps import HostSteps
+from .host_streams import HostStreams, Stream
+from .launches import Launch
+from .messages import GroupRequest
 
 Shape = int | Sequence[int]
-RequestGroup = Callable[[GroupRequest], GroupGrant]
-T = TypeVar("T")
 MOST_BLOCKS = 65535
-_HOST_STEP = 100  # what a launch or a barrier counts for in the host's instruction limit
 _ANY = (1 << 62) - 1
 
 
@@ -83,13 +80,13 @@ class Group:
 class Rank:
     """One rank of a running job: its private memory, its groups, and its launches."""
 
-    def __init__(self, scheduler: Scheduler, ranks: int, request_group: RequestGroup, recording: Recording) -> None:
-        """All that it asks of the device goes through `_do`, or into `recording`, so that a replay can repeat it."""
-        self._attach(scheduler, request_group)
-        self._recording = recording
+    def __init__(self, steps: HostSteps, ranks: int) -> None:
+        """All that it asks of the device goes through `steps`, so that a replay can repeat it."""
+        self._steps = steps
+        self._recording = steps.recording
+        self._streams = HostStreams(steps)
         self._requests: list[tuple[list[int], str]] = []
-        self._barriers = 0
-        self._outer_call = ""
+        self._barriers = self._launches = 0
         self._contexts: list[Pointer] = []
         self._context_table: Pointer | None = None
         self._own_buffers: set[Buffer] = set()  # the contexts and their tables, which the job may not free
@@ -99,14 +96,14 @@ class Rank:
 
     def group(self, members: Iterable[int], *, name: str | None = None) -> Group:
         """A further group. Each of its members calls this, and no other rank; none waits for the others."""
-        self._on_host("rank.group")
+        self._steps.begin("rank.group")
         listed = tuple(field("members", each, self.world.size - 1) for each in members)
         if self.id not in listed or len(set(listed)) < len(listed):
             raise Fault("bad-group-members", id=self.id, listed=list(listed))
         count = len(self._device.space.groups)
         key = (sorted(listed), "" if name is None else str(name))
         request = GroupRequest(listed, key[1], self._requests.count(key))
-        grant = self._do(lambda: self._request_group(request)) if count < MAX_GROUPS else None
+        grant = self._steps.do_waiting(lambda: self._steps.request_group(request)) if count < MAX_GROUPS else None
         self._requests.append(key)
         if grant is None or grant.first_slot < 0:
             raise Fault("too-many-groups", max_groups=MAX_GROUPS)
@@ -124,7 +121,7 @@ class Rank:
             data.dtype.newbyteorder("=") if not data.dtype.isnative else data.dtype,
         )
         data = data.astype(buffer.dtype, copy=self._recording.has_room(data.nbytes))
-        self._do(lambda: host_copies.write_new(self._host, buffer, data))
+        self._steps.do(lambda: host_copies.write_new(self._host, buffer, data))
         return _start_of(buffer)
 
     def empty(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
@@ -134,12 +131,12 @@ class Rank:
     def zeros(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
         """Zeroed private GM."""
         buffer = self._allocate("rank.zeros", name, shape, dtype)
-        self._do(lambda: host_copies.write_new(self._host, buffer, None))
+        self._steps.do(lambda: host_copies.write_new(self._host, buffer, None))
         return _start_of(buffer)
 
     def free(self, ptr: Pointer) -> None:
         """Give back what `to_device`, `empty` or `zeros` returned. Any later use of it is `out-of-bounds`."""
-        self._on_host("rank.free")
+        self._steps.begin("rank.free")
         if type(ptr) is not Pointer:
             raise not_a_pointer("ptr", ptr)
         buffer, offset = ptr._buffer, ptr._address - ptr._buffer.start
@@ -153,36 +150,54 @@ class Rank:
             raise freed("freed-twice", buffer)
         if offset:
             raise Fault("free-middle", offset=offset, buffer=buffer.name)
-        self._do(lambda: self._device.space.free_private(buffer, self._host.locate()))
+        self._streams.carry_out(None, partial(host_copies.free, buffer=buffer))
 
     def to_host(self, ptr: Pointer, count: int | None = None) -> Array:
         """A copy of `count` elements, or of all from `ptr` on; of a whole allocation, in its shape.
 
         A virtual address reads this rank's own window. Bytes that nothing has written read as 0xFF.
         """
-        self._on_host("rank.to_host")
+        self._steps.begin("rank.to_host")
         buffer, start, size = self._bytes_at("ptr", ptr, count)
         is_whole = count is None and start == buffer.start and ptr.dtype.itemsize == buffer.dtype.itemsize
-        data = host_copies.read(self._host, buffer, start, size)
-        self._recording.add_download(
-            lambda: host_copies.read(self._host, buffer, start, size), data, self._host.locate()
-        )
+        self._streams.give_way()
+        read = partial(host_copies.read, buffer=buffer, start=start, size=size, is_alone=self._streams.are_joined)
+        data = read(self._host)
+        self._recording.add_download(lambda: read(self._host), data, self._host.locate())
         return data.view(ptr.dtype).reshape(buffer.shape if is_whole else -1)
 
-    def copy(self, dst: Pointer, src: Pointer | ArrayLike, count: int | None = None) -> None:
-        """Copy into GM: an array, or `count` elements of other GM, by default all from `src` on."""
-        self._on_host("rank.copy")
+    def copy(
+        self, dst: Pointer, src: Pointer | ArrayLike, count: int | None = None, *, stream: Stream | None = None
+    ) -> None:
+        """Copy into GM: an array, in the type of `dst`, or the bytes of other GM. `count` limits the elements of `src`.
+
+        With a `stream` it returns at once. An array is read now, and GM when the copy runs.
+        """
+        self._steps.count("rank.copy")
+        if type(dst) is not Pointer:
+            raise not_a_pointer("dst", dst)
         if type(src) is Pointer:
             source, start, size = self._bytes_at("src", src, count)
-            target, low, _ = self._bytes_at("dst", dst.view(np.uint8), size)
-            self._do(
-                lambda: host_copies.write(self._host, target, low, host_copies.read(self._host, source, start, size))
-            )
-            return
-        data = np.array(src, order="C").reshape(-1)[:count].view(np.uint8)
-        target, low, _ = self._bytes_at("dst", dst.view(np.uint8), data.size)
-        self._recording.has_room(data.size)
-        self._do(lambda: host_copies.write(self._host, target, low, data))
+            work = partial(host_copies.move, source=source, source_start=start, size=size)
+        else:
+            given = np.asarray(src).reshape(-1)
+            given = given if count is None else given[: field("count", count, given.size)]
+            is_repeated = given.strides == (0,) and given.dtype == dst.dtype == np.uint8  # it then takes no room
+            data = np.broadcast_to(given[:1].copy(), given.shape) if is_repeated else given.astype(dst.dtype)
+            self._recording.has_room(0 if is_repeated else data.nbytes)
+            work, size = partial(host_copies.write, data=data.view(np.uint8)), data.nbytes
+        buffer, start, _ = self._bytes_at("dst", dst.view(np.uint8), size)
+        self._device.contexts.discard(buffer)
+        self._streams.carry_out(stream, partial(work, buffer=buffer, start=start))
+
+    def stream(self) -> Stream:
+        """A new stream, for `launch` and `copy`."""
+        self._steps.begin("rank.stream")
+        return self._streams.create()
+
+    def synchronize(self) -> None:
+        """Wait for all work on this rank's streams."""
+        self._streams.join_all("rank.synchronize")
 
     def launch(
         self,
@@ -190,33 +205,44 @@ class Rank:
         *args: Any,
         blocks: int = 1,
         kind: Literal["vector", "cube", "mix", "mix_1_1"] = "vector",
+        stream: Stream | None = None,
     ) -> None:
         """Run `kernel(*args)` on every core of `blocks` blocks, until their pipes have drained.
 
-        A block of a `mix` launch is one cube core and two vector cores.
+        A block of a `mix` launch is one cube core and two vector cores. With a `stream` it returns at once.
         """
-        self._take_step("rank.launch")
+        self._steps.count("rank.launch")
         if not callable(kernel) or isgeneratorfunction(kernel) or iscoroutinefunction(kernel):
             raise Fault("not-a-kernel", type=type(kernel).__name__)
-        if kind not in KINDS:
-            raise Fault("no-such-launch-kind", kind=kind, suggestion=suggest(str(kind), KINDS))
-        blocks = field("blocks", blocks, MOST_BLOCKS, 1)
+        if kind not in [*CORES_OF_BLOCK]:
+            raise Fault("no-such-launch-kind", kind=kind, suggestion=suggest(str(kind), CORES_OF_BLOCK))
+        launch = Launch(self._launches + 1, lambda: kernel(*args), field("blocks", blocks, MOST_BLOCKS, 1), kind)
         name, contexts = str(getattr(kernel, "__name__", type(kernel).__name__)), set(self._device.contexts)
 
-        def start() -> None:
+        def announce() -> None:
             recorder, self._device.contexts = self._device.recorder, set(contexts)
-            recorder.launch += 1
-            recorder.chunk.launches.append(LaunchEntry(name, kind, blocks, self._host.locate()))
-            self._scheduler.launch(lambda: kernel(*args), blocks, kind)
+            recorder.launch = launch.number
+            recorder.chunk.launches.append(LaunchEntry(name, kind, launch.blocks, self._host.locate()))
 
+        def run(launcher: Core) -> None:
+            self._steps.scheduler.launches.run(launcher, launch)
+
+        self._launches += 1
         self._recording.add_values(kernel, args)
-        self._do(start)
+        self._steps.do(announce)
+        if stream is None:
+            self._steps.do_waiting(lambda: run(self._host))
+        else:
+            self._streams.submit(stream, run, (kernel, args))
 
     def barrier(self) -> None:
-        """Wait for all ranks of the job. Everything before it, on every rank, precedes everything after it."""
-        self._take_step("rank.barrier")
+        """Wait for all ranks of the job. Everything before it, on every rank, precedes everything after it.
+
+        That is what the hosts have done or waited for: it does not wait for streams.
+        """
+        self._steps.count("rank.barrier")
         self._barriers += 1
-        self._do(partial(self._meet, -self._barriers))
+        self._steps.do_waiting(partial(self._meet, -self._barriers))
 
     def _meet(self, key: int) -> None:
         host, recorder, released, site = self._host, self._device.recorder, [], self._host.locate()
@@ -227,7 +253,7 @@ class Rank:
 
     def mismatch(self, subject: str, message: str) -> None:
         """Report that the result called `subject` is wrong, as a finding of kind `mismatch`."""
-        self._on_host("rank.mismatch")
+        self._steps.begin("rank.mismatch")
         host, site = self._host, self._host.locate()
         host.recorder.report(
             (Kind.MISMATCH, site, subject),
@@ -251,20 +277,19 @@ class Rank:
             self._own_buffers |= buffers
         return self._context_table
 
-    def _attach(self, scheduler: Scheduler, request_group: RequestGroup) -> None:
-        """A replay attaches the rank to a new device."""
-        self._scheduler, self._device, self._host = scheduler, scheduler.device, scheduler.host
-        self._request_group = request_group
+    @property
+    def _device(self) -> Device:
+        return self._steps.device
 
-    def _do(self, step: Callable[[], T]) -> T:
-        self._recording.add(step, self._host.locate())
-        return step()
+    @property
+    def _host(self) -> Core:
+        return self._steps.host
 
     def _join(self, name: str, members: tuple[int, ...], first_slot: int) -> Group:
         groups = self._device.space.groups
         groups.append(Windows(len(groups), name, members, first_slot))
         if self.id == min(members) or first_slot:
-            self._do(lambda: self._device.recorder.chunk.groups.append(GroupEntry(first_slot, name, members)))
+            self._steps.do(lambda: self._device.recorder.chunk.groups.append(GroupEntry(first_slot, name, members)))
         return Group(self, groups[-1])
 
     def _allocate(self, call: str, name: str | None, shape: Shape, dtype: DTypeLike) -> Buffer:
@@ -292,37 +317,12 @@ class Rank:
 
     def _describe(self, call: str, name: str | None, shape: Shape, otherwise: str) -> tuple[str, tuple[int, ...], int]:
         """The name, the shape and the site of an allocation."""
-        self._on_host(call)
+        self._steps.begin(call)
         site = self._host.locate()
         dimensions = tuple(field("shape", n, _ANY) for n in (shape if np.iterable(shape) else [shape]))
         field("shape", prod(dimensions), _ANY)
         stacks = self._device.recorder.stacks
         return stacks.name_assigned_at(site, otherwise) if name is None else str(name), dimensions, site
-
-    def _on_host(self, call: str) -> None:
-        if current_actor() is not self._host:
-            raise Fault("host-call-in-kernel.free" if call == "rank.free" else "host-call-in-kernel", call=call)
-        self._host.issuing = Issuing(self._outer_call or call)
-
-    @contextmanager
-    def _calling(self, call: str) -> Iterator[None]:
-        """Within it, findings name a call of a C++ program in place of the methods that carry it out."""
-        self._outer_call = call
-        self._on_host(call)
-        try:
-            yield
-        finally:
-            self._outer_call = ""
-
-    def _take_step(self, call: str) -> None:
-        self._on_host(call)
-        self._do(self._count_step)
-
-    def _count_step(self) -> None:
-        self._host.waits.progressed()
-        self._host.instructions += _HOST_STEP
-        if self._host.instructions >= self._host.slice_ends:
-            self._host.waits.end_slice()
 
 
 def _start_of(buffer: Buffer) -> Pointer:

@@ -1,14 +1,25 @@
-"""Copies between the host's arrays and global memory."""
+"""Copies that the host or a stream makes, to and from global memory.
+
+`is_alone` says that all work on streams precedes the copy. Nothing can then race with it in private memory, so it needs
+no place in the log.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from ..log.records import FREES, RecordKind
 from ..machine.core import Core
+from ..machine.gm_port import GmWrite
+from ..machine.operand_errors import out_of_bounds
+from ..machine.taint import Loaded
 from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.poison import FRESH, POISON_BYTE
 
 _PIECE = 1 << 18  # tags take four bytes for one, so a large buffer is read piece by piece
+_STORED_PIECE = 1 << 22
 
 
 def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
@@ -20,24 +31,44 @@ def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
             np.ndarray(data.shape, data.dtype, arena.span(buffer.start, buffer.end))[...] = data
 
 
-def write(host: Core, buffer: Buffer, start: int, data: Array) -> None:
-    """Into a private buffer."""
-    arena = host.device.arena
-    for low in range(0, data.size, _PIECE):
-        piece = data[low : low + _PIECE]
-        arena.write(Bursts(start + low, piece.size), piece.data)
-        arena.shadow.write(Bursts(start + low, piece.size), None)
+def write(actor: Core, buffer: Buffer, start: int, data: Array, is_alone: bool) -> None:
+    """Where an earlier store may be in the log, so is this one, or a hang's story of that word would be wrong."""
+    arena = actor.device.arena
+    is_first = is_alone and data.size and arena.shadow.is_fresh(start, start + data.size)
+    for piece in _pieces(start, data.size):
+        part = data[piece.start - start :][: piece.length]
+        if is_first:
+            arena.view(piece)[0] = part
+            arena.shadow.write(piece, None)
+        else:
+            _store(actor, buffer, piece, part, None)
+    if not is_first:
+        _complete(actor)
 
 
-def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
+def move(actor: Core, buffer: Buffer, start: int, source: Buffer, source_start: int, size: int, is_alone: bool) -> None:
+    """Within GM. Uninitialised bytes stay so."""
+    for piece in _pieces(source_start, size):
+        _load(actor, source, piece).tell(actor.recorder, False, 0, piece.length)
+        _store(actor, buffer, piece._replace(start=piece.start - source_start + start), *actor.port.fetch(piece))
+    _complete(actor)
+
+
+def free(host: Core, buffer: Buffer, is_alone: bool) -> None:
+    site = host.locate()
+    if not is_alone and buffer.end > buffer.start:
+        host.port.await_delivery(host.device.outbox.issued)
+        whole = Bursts(buffer.start, buffer.end - buffer.start)
+        host.recorder.access(RecordKind.STORE, FREES, host.number, host.order.scalar_load(site), buffer, whole, 0)
+    host.device.space.free_private(buffer, site)
+
+
+def read(host: Core, buffer: Buffer, start: int, size: int, is_alone: bool) -> Array:
     """The bytes as the host sees them. Uninitialised data that a kernel wrote is noted; unwritten bytes are not."""
     arena, site = host.device.arena, host.locate()
-    if buffer.in_window and size:  # other ranks may be writing it, so this is a load like a core's
-        data, tags, loaded = host.port.load(buffer, Bursts(start, size), host.order.scalar_load(site))
-        loaded.tell(host.recorder, True, 0, size)
+    if size and (buffer.in_window or not is_alone):  # others may be writing it, so this is a load like a core's
+        _load(host, buffer, Bursts(start, size)).tell(host.recorder, True, 0, size)
         host.scalar_reads += 1
-        _note_uninitialised(host, buffer, start, tags, site)
-        return data.flatten()
     result = np.empty(size, np.uint8)
     for low in range(start, start + size, _PIECE):
         high = min(low + _PIECE, start + size)
@@ -50,6 +81,29 @@ def read(host: Core, buffer: Buffer, start: int, size: int) -> Array:
             piece[tags[0] == FRESH] = POISON_BYTE
             _note_uninitialised(host, buffer, low, tags, site)
     return result
+
+
+def _pieces(start: int, size: int) -> Iterator[Bursts]:
+    return (Bursts(low, min(_STORED_PIECE, start + size - low)) for low in range(start, start + size, _STORED_PIECE))
+
+
+def _load(actor: Core, buffer: Buffer, footprint: Bursts) -> Loaded:
+    _check_alive("src", buffer, footprint)
+    return actor.port.load(buffer, footprint, actor.order.scalar_load(actor.locate()))[2]
+
+
+def _store(actor: Core, buffer: Buffer, footprint: Bursts, data: Array, tags: Array | None) -> None:
+    _check_alive("dst", buffer, footprint)
+    actor.port.store(GmWrite(buffer, footprint, 0, 0), actor.order.scalar_load(actor.locate()), data.copy(), tags)
+
+
+def _complete(actor: Core) -> None:
+    actor.port.await_delivery(actor.device.outbox.issued)
+
+
+def _check_alive(name: str, buffer: Buffer, footprint: Bursts) -> None:
+    if buffer.freed_at is not None:
+        raise out_of_bounds(name, buffer, footprint.start, footprint.end)
 
 
 def _note_uninitialised(host: Core, buffer: Buffer, start: int, tags: Array | None, site: int) -> None:

@@ -108,7 +108,7 @@ class Hub:
         chosen, spinners_resume = self._choose(is_fair)
         if entries := delivery.take_log_entries():
             self._write(Deliveries(self.round - 1, entries))
-        if not chosen or (is_fair and self._has_stood_still()):
+        if not chosen or (is_fair and self._has_stood_still() and not self._resume_hosts()):
             self.pauses.move_on(may_push=False)
             for rank in self.ranks:
                 rank.resume.push = () if rank.has_ended else rank.can_be_pushed
@@ -124,6 +124,13 @@ class Hub:
             self._pool.send(rank.id, resume)
         return chosen
 
+    def _resume_hosts(self) -> bool:
+        """Those that have given way to their streams. Returns whether there are any."""
+        giving_way = [rank for rank in self.ranks if rank.is_giving_way and not rank.has_ended]
+        for rank in giving_way:
+            rank.resume.goes_on, rank.can_run, rank.is_giving_way = True, True, False
+        return bool(giving_way)
+
     def _has_stood_still(self) -> bool:
         """Whether the busy cores may be waiting for one that sleeps in a counted loop, or is paused."""
         before, self._progress_before = self._progress_before, sum(self._progress)
@@ -133,7 +140,7 @@ class Hub:
         """What a pause or an injected fault holds back is let go rather than taken for a hang."""
         self._injector.begin_round(self.round)
         choice = self._schedule.everything() if is_fair else self._schedule.next_round()
-        while not choice[0] and (self._injector.release_one() or self.pauses.move_on()):
+        while not choice[0] and (self._injector.release_one() or self._resume_hosts() or self.pauses.move_on()):
             choice = self._schedule.next_round()
         return choice
 
@@ -160,6 +167,7 @@ class Hub:
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
+        rank.is_giving_way = report.is_giving_way
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.resume.group, rank.can_run = self._grant(report.group), True

@@ -54,6 +54,7 @@ class Resume:
     push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
     is_held_back: bool = False  # what they wait for is only paused
     unpause: tuple[int, ...] = ()  # by their places in the order's name
+    goes_on: bool = False  # its host has given way to its streams, and nothing else can move
     released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived
     group: GroupGrant | None = None
     change: bytes = b""  # the first message of a replay: a pickled `Change`
@@ -86,7 +87,8 @@ class Report:
     is_about_to_poll: bool = False
     """That core loads a window next. It may be waiting for a count that includes its own signal, so the schedules
     treat it as a spinning core: if all such ranks went on together, none would see the count short or overtaken."""
-    is_draining: bool = False  # its launch waits only for its stores to become visible
+    is_draining: bool = False  # a launch waits only for its stores to become visible
+    is_giving_way: bool = False  # its host, to its streams
     instructions: int = 0
     answers: dict[int, Answer] = field(default_factory=dict)  # in a replay, by question
     other_data: int = 0  # in a replay: a checksum, if the host would have been handed other data

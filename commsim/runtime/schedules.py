@@ -23,6 +23,7 @@ class RankState:
     needs: int = 0
     is_about_to_poll: bool = False
     is_draining: bool = False
+    is_giving_way: bool = False
     is_held: bool = False
     """By an injected fault."""
     resume: Resume = field(default_factory=Resume)

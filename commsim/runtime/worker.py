@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import cloudpickle
 import numpy as np
+from msgspec.structs import replace
 
 from ..chips import find_chip
 from ..diagnostics import run_failures
@@ -26,6 +27,7 @@ from ..waits.pauses import split_order
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
 from .host import Rank
+from .host_steps import HostSteps
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .job import Program
@@ -86,7 +88,7 @@ class Worker:
         device.space.rewind(device.recorder.buffer)
         self._trials = scheduler.waits.trials = Trials(device.rank, change)
         assert self._rank is not None
-        self._rank._attach(scheduler, self._request_group)
+        self._rank._steps.attach(scheduler, self._request_group)
         scheduler.start_host(lambda: self._recording.play(scheduler.host))
         while True:
             report = self._stop() if resume.stop else self._run_round(resume)
@@ -105,11 +107,13 @@ class Worker:
         self._scheduler.waits.pauses = {number: each for number, each in enumerate(pauses) if each.rank == rank}
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
+        self._has_failed = False  # its host, while its streams go on
 
     def _run_main(self, program: Program) -> None:
         program = self._code.in_rank(program)
-        self._rank = Rank(self._scheduler, self._settings.ranks, self._request_group, self._recording)
+        self._rank = Rank(HostSteps(self._scheduler, self._request_group, self._recording), self._settings.ranks)
         output = program.main(self._rank, *program.args)
+        self._rank._steps.keep_values()
         self._recording.is_complete = True
         self._device.recorder.stacks.forget_frames()
         try:
@@ -130,17 +134,28 @@ class Worker:
             scheduler.run_round()
         except InputError as error:
             return Report(device.recorder.take_chunk(), error=error)
-        except (Stopped, RecordEnds, Forbidden):
+        except (Stopped, Forbidden):
             return self._report_failure()
+        except RecordEnds:
+            return self._end_or_go_on()
         except BaseException as error:
             if isinstance(error, MemoryError) and address_limit() is not None and self._trials is None:
                 return Report(device.recorder.take_chunk(), error=out_of_memory())
             return self._fail(error)
+        return self._report_round()
+
+    def _end_or_go_on(self) -> Report:
+        self._has_failed = True
+        return self._report_round() if self._scheduler.go_on_without_host() else self._report_failure()
+
+    def _report_round(self) -> Report:
+        scheduler = self._scheduler
         if not scheduler.cores:
-            return self._report(Ending(instructions=scheduler.instructions))
+            return self._report(Ending(self._has_failed, instructions=scheduler.instructions))
         report = self._report(None)
         report.group, self._request = self._request, None
-        report.is_draining = scheduler.is_draining
+        report.is_draining = bool(scheduler.launches.draining)
+        report.is_giving_way = scheduler.streams.is_host_giving_way
         awaited = [core.port.awaits for core in scheduler.cores if core.port.awaits]
         report.needs, report.is_about_to_poll = min(awaited, default=(0, False))
         for core in scheduler.cores:
@@ -155,6 +170,7 @@ class Worker:
         device.delivered = resume.visible
         device.outbox.confirm(resume.own_visible)
         device.outbox.fetched.update(resume.fetched)
+        self._scheduler.streams.is_host_giving_way &= not resume.goes_on
         for key in resume.released:
             device.release(key)
         self._grant = resume.group or self._grant
@@ -188,9 +204,13 @@ class Worker:
     def _stop(self) -> Report:
         """Nothing in the job can move. Say what each core is waiting for."""
         scheduler = self._scheduler
+        if self._has_failed:
+            return self._report_failure()
         stalls = scheduler.stalls(max(_COPIES_IN_HANG // self._settings.ranks, 2) if self._is_reported else 0)
         unflushed = [store for core in scheduler.cores for store in core.cache.unflushed()]
-        ending = Ending(False, tuple(stalls), tuple(unflushed), len(scheduler.unstarted), scheduler.instructions)
+        ending = Ending(False, tuple(stalls), tuple(unflushed), instructions=scheduler.instructions)
+        for first in scheduler.launches.waiting[:1]:
+            ending = replace(ending, unstarted_blocks=len(first.unstarted), unstarted_launch=first.launch.number)
         return self._report(ending)
 
     def _fail(self, error: BaseException) -> Report:
@@ -207,7 +227,7 @@ class Worker:
         recorder.report(error, lambda: finding)
         for other in self._scheduler.cores:
             spin_of(other).note_spin_sites()
-        return self._report_failure()
+        return self._end_or_go_on()
 
 
 def _is_ours(error: BaseException) -> bool:

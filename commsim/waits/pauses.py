@@ -9,15 +9,16 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import InputError
-from ..pipes import Timeline, core_identity, core_number
+from ..pipes import Timeline, core_identity, number_of, stream_of
 
 _MARK = "+pause:"
-_POINT = re.compile(r"r(\d{1,4})(c|cube)(\d{1,6})\.(S|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII)
+_POINT = re.compile(r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(S|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII)
+_LETTERS = {"vector": "c", "cube": "cube", "stream": "q"}
 STORE_TIMELINES = (Timeline.MTE3, Timeline.FIX, Timeline.WRITE_BACK)
 
 
 class Point(NamedTuple):
-    """One access to GM, by its number among the operations of its timeline."""
+    """One access to GM, or a stream's start of a launch, by its number among the operations of its timeline."""
 
     rank: int
     core: int
@@ -30,7 +31,8 @@ class Point(NamedTuple):
 
     def __str__(self) -> str:
         index, kind = core_identity(self.core)
-        return f"r{self.rank}{'cube' if kind == 'cube' else 'c'}{index}.{Timeline(self.timeline).name}.{self.seq}"
+        stream = f"s{stream_of(self.core)}" if stream_of(self.core) else ""
+        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{Timeline(self.timeline).name}.{self.seq}"
 
 
 def with_pauses(order: str, pauses: Iterable[Point]) -> str:
@@ -47,5 +49,6 @@ def split_order(order: str) -> tuple[str, tuple[Point, ...]]:
 def _point(text: str) -> Point:
     if not (match := _POINT.fullmatch(text)):
         raise InputError(f"`{text}` in the schedule names no access; copy the schedule from a finding's `again`")
-    rank, kind, index, timeline, seq = match.groups()
-    return Point(int(rank), core_number(int(index), kind == "cube"), Timeline[timeline], int(seq))
+    rank, stream, letters, index, timeline, seq = match.groups("0")
+    kind = next(kind for kind, each in _LETTERS.items() if each == letters)
+    return Point(int(rank), number_of(int(index), kind, int(stream)), Timeline[timeline], int(seq))

@@ -21,6 +21,7 @@ from ..log.records import Probed, RecordKind
 from ..log.tables import Log
 from . import pairs
 from .changes import Change, Replay, Run
+from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
 from .verdicts import Verdicts, is_same
@@ -120,6 +121,7 @@ class Search:
         needed = [_Order(together[0], True, known.get(together[0]))]
         needed += [kind[0]._replace(is_needed=True) for kind in alone]
         needed += [_Order(together[1], True, known.get(together[1]))]
+        needed += [_Order((start,), True) for start in crowded_starts(order)]
         for each in chain(needed, filter(None, singles)):
             if each.pauses not in tried:
                 tried.add(each.pauses)

@@ -7,10 +7,13 @@ import ast
 import re
 from functools import cache
 
+import numpy as np
+
 from ..check.offline.races import Race
 from ..diagnostics.sources import is_cpp, source_lines
 from ..log.records import RecordKind
 from ..log.tables import Log
+from ..memory.stores import FLAG_BYTES
 from ..pipes import HOST
 
 _CPP_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
@@ -21,7 +24,11 @@ _CPP_COUNTED_LOOP, _CPP_EXIT = re.compile(r"\bfor\s*\("), re.compile(r"\b(break|
 def host_polls(log: Log, races: list[Race]) -> set[int]:
     """The sites of racy reads by hosts that look like waits."""
     rows = log.records[[record for race in races for record in race[:2]]]
-    sites = set(rows["site"][(rows["core"] == HOST) & (rows["op"] == RecordKind.LOAD)].tolist())
+    rows = rows[(rows["core"] == HOST) & (rows["op"] == RecordKind.LOAD)]
+    is_result = np.array([not log.buffers[each].window for each in rows["buffer"]], bool) & (
+        rows["length"] > FLAG_BYTES
+    )
+    sites = set(rows["site"][~is_result].tolist())
     return {site for site in sites if looks_like_wait(log, site)}
 
 
@@ -72,6 +79,7 @@ def _cpp_lines(file: str) -> set[int]:
                 may_end_early = _CPP_COUNTED_LOOP.search(lines[head]) and any(
                     map(_CPP_EXIT.search, lines[head : number + 1])
                 )
-                if may_end_early or _CPP_OPEN_LOOP.search(lines[head]):
+                launches = any("<<<" in each for each in lines[head : number + 1])
+                if (may_end_early or _CPP_OPEN_LOOP.search(lines[head])) and not launches:
                     found.update(range(head + 1, number + 2))
     return found

@@ -14,8 +14,8 @@ from ...diagnostics.advice import Advice, in_library_terms, local_edge
 from ...log.records import AT_KERNEL_END, RecordKind
 from ...log.stacks import library_fix
 from ...log.tables import Log
-from ...pipes import HOST, Timeline
-from . import short_waits, spans
+from ...pipes import Timeline, core_identity
+from . import short_waits, spans, stream_order
 from .happens_before import HappensBefore
 from .paths import Hop, intended_path
 from .races import Race
@@ -67,11 +67,17 @@ def unsynchronised_sibling(order: HappensBefore, race: Race) -> Cause | None:
     return Cause(race_text.broken_path(_last_signal(order, path), [gap], tuple(map(log.site, race[:2]))))
 
 
+def unjoined_stream(order: HappensBefore, race: Race) -> Cause | None:
+    advice = stream_order.missing_wait(order, race.first, race.second)
+    return advice and Cause(advice)
+
+
 DIRECTED: tuple[Callable[[HappensBefore, Race], Cause | None], ...] = (
     missing_local_edge,
     unchecked_block,
     short_wait,
     unsynchronised_sibling,
+    unjoined_stream,
 )
 
 
@@ -115,9 +121,10 @@ def _with_sharing_kernels(order: HappensBefore, race: Race, advice: Advice) -> A
 
 
 def _kernel(log: Log, record: int) -> str:
-    """Empty for the host."""
+    """Empty for a copy by the host or a stream."""
     row = log.records[record]
-    return "" if row["core"] == HOST else log.launches[log.rank[record]][row["launch"] - 1].kernel
+    is_copy = core_identity(int(row["core"]))[1] in ("host", "stream")
+    return "" if is_copy else log.launches[log.rank[record]][row["launch"] - 1].kernel
 
 
 def is_between_signals(order: HappensBefore, race: Race) -> bool:

@@ -59,5 +59,5 @@ def _between_ranks(log: Log, groups: list[list[Waiter]], ranks: set[int]) -> han
 
 
 def _position(log: Log, ranks: Collection[int], waiter: Waiter) -> hang_text.Position:
-    launches = log.launches[waiter.rank]
+    launches = log.launches[waiter.rank][: waiter.stall.launch or None]
     return hang_text.Position(ranks, waiter.text.site, launches[-1].kernel if launches else "", len(launches))

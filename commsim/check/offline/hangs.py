@@ -12,7 +12,7 @@ from ...diagnostics import hang_text
 from ...diagnostics.findings import Finding, WaitEdge
 from ...log.records import Stall, Wait
 from ...log.tables import Log
-from . import stalls
+from . import stalls, stream_order
 from .cycles import diagnose_cycle
 from .happens_before import HappensBefore
 from .polls import StalledPolls
@@ -51,6 +51,8 @@ def _diagnose(log: Log, polls: StalledPolls, rank: int, stall: Stall) -> Waiter:
     found = polls.diagnose(stall, site) if stall.wait is Wait.POLL else stalls.diagnose(log, stall, site)
     if log.endings[rank].unstarted_blocks and not found.text.cause:
         found.text = stalls.holds_every_core(log, found)
+    elif stall.wait is Wait.POLL and found.waits_for <= {rank} and not found.text.cause:
+        found.text = stream_order.held_back_launch(log, stall, found.text)
     return found
 
 

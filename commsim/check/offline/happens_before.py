@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...log.records import RecordKind, Sync
+from ...log.records import ONE_WAY, RecordKind
 from ...log.tables import Log
 from ...memory.pattern import Array, distinct
 from . import spans
@@ -164,7 +164,7 @@ class HappensBefore:
     def _propagate(self, ambiguity: Ambiguity | None) -> None:
         records, points = self.log.records[list(self.sources)], list(self.sources)
         # These are barriers: the acquirer has released too, so all who leave one know the same, and share a row.
-        is_barrier = ((records["op"] == RecordKind.ACQUIRE) & (records["detail"] != Sync.CROSS_CORE_FLAG)).tolist()
+        is_barrier = ((records["op"] == RecordKind.ACQUIRE) & ~np.isin(records["detail"], ONE_WAY)).tolist()
         barriers = {id(self.sources[point]): 0 for point, shares in zip(points, is_barrier, strict=True) if shares}
         self._rows = np.zeros((1 + len(barriers) + is_barrier.count(False), self.timelines.width), np.uint32)
         latest: dict[int, int] = {}

@@ -44,7 +44,7 @@ class Debtors:
         word, peers = (word[0] - base, word[1] - base), set(traffic.members) - {rank}
         behind = self._behind(rank, stall) & peers
         if len(peers) <= 1:
-            launch = log.launches[rank][-1:]
+            launch = log.begun_launches(rank)[-1:]
             may_be_own = peers and not traffic.crosses_ranks and any(e.blocks > 1 or "mix" in e.kind for e in launch)
             return Debt(peers or {rank}, Clue.GUESS if may_be_own else Clue.ONLY_SENDER)
         pattern = traffic.owed_by(owner, word) if owner == rank else set()
@@ -61,7 +61,7 @@ class Debtors:
 
     def _has_same_launches(self, peer: int, rank: int) -> bool:
         """So far. Where ranks have different parts, one that launches less may simply have no part in this wait."""
-        own, theirs = ([launch.kernel for launch in self._log.launches[each]] for each in (rank, peer))
+        own, theirs = ([launch.kernel for launch in self._log.begun_launches(each)] for each in (rank, peer))
         return theirs[: len(own)] == own
 
     def _waits_at(self, rank: int, site: int) -> bool:
@@ -71,7 +71,7 @@ class Debtors:
         """The ranks that have made only some of this rank's launches, or that poll at a line which it has passed."""
         log, key = self._log, (rank, stall.site)
         if key not in self._lagging:
-            kernels = [[launch.kernel for launch in launches] for launches in log.launches]
+            kernels = [[launch.kernel for launch in log.begun_launches(each)] for each in range(log.ranks)]
             own, rows = kernels[rank], log.records[log.of_rank[rank]]
             passed = set(rows["site"][rows["launch"] == len(own)].tolist())
             passed -= {each.site for each in log.endings[rank].stalls}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from ...diagnostics import hang_text
+from ...diagnostics import hang_text, stream_text
 from ...diagnostics.findings import Site
 from ...diagnostics.hang_text import Blocked
 from ...log.records import RecordKind, Stall, Sync, Wait
@@ -36,7 +36,7 @@ class Waiter:
 def stall_site(log: Log, rank: int, stall: Stall) -> Site:
     site = make_site(log.sites, stall.site, rank, stall.core, stall.lane)
     if stall.core != HOST:  # which of the job's launches it is stuck in matters as much as the kernel's line
-        site = replace(site, callers=(*site.callers, *frames(log.sites, log.launches[rank][-1].site)))
+        site = replace(site, callers=(*site.callers, *frames(log.sites, log.launches[rank][stall.launch - 1].site)))
     return site
 
 
@@ -84,8 +84,11 @@ def diagnose(log: Log, stall: Stall, site: Site) -> Waiter:
 
 def holds_every_core(log: Log, waiter: Waiter) -> Blocked:
     """Blocks beyond the chip's cores start only when another has ended."""
-    launch, chip = log.launches[waiter.rank][-1], log.chip
-    unstarted = range(launch.blocks - log.endings[waiter.rank].unstarted_blocks, launch.blocks)
+    ending, chip = log.endings[waiter.rank], log.chip
+    launch, own = (log.launches[waiter.rank][number - 1] for number in (ending.unstarted_launch, waiter.stall.launch))
+    if launch is not own and waiter.stall.core != HOST:
+        return stream_text.no_free_core(waiter.text, own.kernel, launch.kernel, chip.name)
+    unstarted = range(launch.blocks - ending.unstarted_blocks, launch.blocks)
     limit = chip.vector_cores if launch.kind == "vector" else chip.cube_cores
     return hang_text.no_free_core(waiter.text, launch.kernel, launch.kind, unstarted, chip.name, limit)
 
@@ -93,7 +96,8 @@ def holds_every_core(log: Log, waiter: Waiter) -> Blocked:
 def _for_other_cores(log: Log, stall: Stall, site: Site) -> Waiter:
     ending, is_barrier = log.endings[site.rank], stall.wait is Wait.SYNC_ALL
     text = hang_text.other_cores(site, None if is_barrier else stall.subject)
-    elsewhere = {each.core for each in ending.stalls if (each.wait, each.subject) != (stall.wait, stall.subject)}
+    siblings = [each for each in ending.stalls if each.launch == stall.launch and each.core != HOST]
+    elsewhere = {each.core for each in siblings if (each.wait, each.subject) != (stall.wait, stall.subject)}
     if elsewhere & set(stall.missing) or (elsewhere and not stall.missing):
         return Waiter(stall, text, {site.rank})
     if not stall.missing:
@@ -109,7 +113,7 @@ def _sets_used_up(log: Log, stall: Stall, text: Blocked) -> Blocked | None:
     rank = text.site.rank
     own = log.of_rank[rank]
     rows = log.records[own]
-    of_flags = (rows["launch"] == len(log.launches[rank])) & (rows["detail"] == Sync.CROSS_CORE_FLAG)
+    of_flags = (rows["launch"] == (stall.launch or len(log.launches[rank]))) & (rows["detail"] == Sync.CROSS_CORE_FLAG)
     is_wait = (rows["op"] == RecordKind.ACQUIRE) & (rows["core"] == stall.core) & (rows["offset"] == int(stall.subject))
     keys = rows["ref"][of_flags & is_wait]
     sets = own[of_flags & (rows["op"] == RecordKind.RELEASE) & np.isin(rows["ref"], keys)]

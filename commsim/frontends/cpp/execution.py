@@ -10,7 +10,7 @@ from ...waits.spin import spin_of
 from . import scratch
 from .calls import Call, calls
 from .global_variables import variables_of
-from .library import Engine, Library
+from .library import Engine, Library, signal_watch
 from .position import Position
 from .services import Services
 from .wire import BITS, CALL, FRAME, LOAD, STACK_HIGH, STACK_LOW, STORE, TYPES, UNSIGNED, as_word, integer
@@ -42,7 +42,8 @@ class Execution:
             is_cube = core.placement.kind == "cube"
             self._variables.start(core.units[Signals])
             self._variables.show(self._services.global_stores)
-            self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.placement.is_mixed)
+            with signal_watch.in_kernel(self._library):
+                self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.placement.is_mixed)
             self._stack = (0, 0)
             if self._error is not None:
                 raise self._error
@@ -83,6 +84,8 @@ class Execution:
             if constructions.objects:
                 constructions.restore()
             self._variables.show(self._services.global_stores)
+            if signal_watch.library is not self._library:
+                signal_watch.hand_to(self._library)
         except BaseException as error:
             self._error = error
             return True

@@ -23,7 +23,8 @@ class GlobalVariables:
         if launch is not self._launch:
             self.show({})
             _write(self._written_back)
-            self._launch, self._at_start, self._written_back = launch, {}, {}
+            self._at_start |= self._written_back  # a launch on another stream may still be running
+            self._launch, self._written_back = launch, {}
 
     def show(self, stores: Stores) -> None:
         """Before the core with these stores runs."""

@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...diagnostics.sources import source_lines
@@ -74,6 +76,34 @@ class Sites(dict[int, int]):
         return site
 
 
+class SignalWatch:
+    """Each library has its own signal handlers. The process's are back whenever no core is inside a kernel."""
+
+    def __init__(self) -> None:
+        self.library: Library | None = None
+        self._cores = 0
+
+    def hand_to(self, library: Library | None) -> None:
+        if self.library is not None:
+            self.library._handle.commsim_watch_signals(False)
+        if library is not None:
+            library._handle.commsim_watch_signals(True)
+        self.library = library
+
+    @contextmanager
+    def in_kernel(self, library: Library) -> Iterator[None]:
+        self._cores += 1
+        if self.library is not library:
+            self.hand_to(library)
+        try:
+            yield
+        finally:
+            self._cores -= 1
+            if not self._cores:
+                self.hand_to(None)
+
+
+signal_watch = SignalWatch()
 _opened: dict[Build, tuple[int, Library]] = {}
 """Each with the process that opened it."""
 

@@ -67,7 +67,6 @@ Mailbox mailbox;
 Frame frames[MOST_FRAMES];
 uint32_t buckets[BUCKETS], frame_count = 1;
 volatile uint64_t progress;
-int cores_inside;
 
 uint32_t frame_at(uint32_t caller, const void* return_address)
 {
@@ -177,7 +176,7 @@ void on_fatal_signal(int number, siginfo_t* info, void* context)
          reinterpret_cast<int64_t>(info->si_addr));
 }
 
-// The process's own handlers are back in place whenever no core is inside a kernel.
+// Only one library at a time has the handlers; see SignalWatch in library.py.
 void watch_signals(bool is_on)
 {
     static constexpr int SIGNALS[] = {SIGVTALRM, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
@@ -231,6 +230,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
 }
 
 EXPORTED Mailbox* commsim_mailbox() { return &mailbox; }
+EXPORTED void commsim_watch_signals(bool is_on) { watch_signals(is_on); }
 EXPORTED Frame* commsim_frames() { return frames; }
 EXPORTED uint32_t commsim_frame_count() { return frame_count; }
 
@@ -239,7 +239,6 @@ EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), ui
                           bool is_mixed)
 {
     Core core{{local_base, is_cube, is_mixed, nullptr}, engine};
-    if (!cores_inside++) watch_signals(true);
     switch (_setjmp(core.exit)) {
     case 0:
         running = &core;
@@ -250,7 +249,6 @@ EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), ui
         engine();
     }
     fflush(stdout);
-    if (!--cores_inside) watch_signals(false);
 }
 
 // The function that declares the first register is a vector function, which ends when that function returns.

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from ...diagnostics.findings import Finding, Kind, Site, actor_name, place
-from ...pipes import core_identity
+from ...pipes import number_of
 from ...query.answers import Record
 from ...query.index import Index
 from ...query.order_questions import Explainer
@@ -70,9 +70,8 @@ def timeline_diagram(index: Index, explainer: Explainer, finding: Finding) -> Di
 def watched_by(index: Index, site: Site) -> int | None:
     """The load that a site's core was repeating when the job stopped."""
     ending = index.log.endings.get(site.rank)
-    stalls = [
-        each for each in (ending.stalls if ending else ()) if core_identity(each.core) == (site.core, site.core_kind)
-    ]
+    core = number_of(site.core, site.core_kind, site.stream)
+    stalls = [each for each in (ending.stalls if ending else ()) if each.core == core]
     return next((watched.record for stall in stalls for watched in stall.watched), None)
 
 

@@ -6,7 +6,6 @@ A call that would return an error on an NPU is a finding, since programs seldom 
 import ctypes
 import os
 from functools import partial
-from itertools import count
 from math import prod
 from typing import NamedTuple
 
@@ -18,12 +17,16 @@ from ...frontends.cpp.module import ProgramKernel
 from ...frontends.cpp.program.built_program import BuiltProgram
 from ...frontends.cpp.wire import UNSIGNED
 from ...machine.operand_errors import field
+from ...pipes import CORES_OF_BLOCK
 from ..host import MOST_BLOCKS, Rank
-from ..scheduler import KINDS
+from ..host_streams import Event, Stream
+from . import process_memory
 from .acl_memory import AclMemory
+from .handles import Handles
 
 _LEAST_DEVICES = 8  # as in one server, so that a program may choose any of them
 _INVALID_PARAMETER = 100000  # for freeing a null pointer, which does no harm
+_EVENT_FLAGS = 0b1011  # those that acl.h has
 _CALL_NAMES = {"configure": "<<<...>>>", "launch": "<<<...>>>"}
 
 
@@ -45,16 +48,18 @@ class AclCalls:
         self._program = program
         self._device: int | None = None
         self._context = 0
-        self._numbers = count(0x1000, 0x10)  # handles, which point to nothing
-        self._contexts: set[int] = set()
-        self._streams: set[int] = {0}
+        self._contexts = Handles[None]("context")
+        self._streams = Handles[Stream]("stream")
+        self._events = Handles[Event | None]("event")  # None until it is recorded
         self._shapes: list[LaunchShape] = []  # an argument of a launch may make another one
         self._kernels: dict[tuple[int, int], ProgramKernel] = {}
         self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
 
     def answer(self, name: str, words: list[int]) -> int:
-        with self._rank._calling(_CALL_NAMES.get(name, name)):
-            return getattr(self, name)(*(each & UNSIGNED for each in words)) or 0
+        with self._rank._steps.calling(_CALL_NAMES.get(name, name)):
+            result = getattr(self, name)(*(each & UNSIGNED for each in words))
+            self.memory.finish_transfers()
+        return result or 0
 
     # Launches
 
@@ -77,11 +82,10 @@ class AclCalls:
     def _start(self, kernel: ProgramKernel, shape: LaunchShape, packed: bytes, has_null: bool) -> None:
         if shape.threads:
             raise InputError(f"`{kernel.__name__}` is launched with threads, but commsim lacks SIMT kernels in C++")
-        if kernel.kind not in KINDS:
+        if kernel.kind not in CORES_OF_BLOCK:
             raise InputError(f"commsim lacks launches of the kind of `{kernel.__name__}`, which is {kernel.kind}")
-        self._stream(shape.stream)
-        blocks = field("blocks", prod(shape.grid), MOST_BLOCKS, 1)
-        self._rank.launch(kernel, packed, has_null, blocks=blocks, kind=kernel.kind)  # type: ignore[arg-type]
+        stream, blocks = self._stream(shape.stream), field("blocks", prod(shape.grid), MOST_BLOCKS, 1)
+        self._rank.launch(kernel, packed, has_null, blocks=blocks, kind=kernel.kind, stream=stream)  # type: ignore[arg-type]
 
     # Devices and contexts. A rank has one device, whatever number the program gives it.
 
@@ -99,27 +103,27 @@ class AclCalls:
                 "device, with -n and `{rank}` among its arguments"
             )
         self._device = device
-        self._context = self._context or self._new(self._contexts)
+        self._context = self._context or self._contexts.add(None)
 
     def aclrtResetDevice(self) -> None:
         self.aclrtSynchronizeDevice()
 
     def aclrtGetDevice(self, device: int) -> None:
-        self._give("deviceId", device, np.int32(self._require_device()))
+        process_memory.write("deviceId", device, np.int32(self._require_device()))
 
     def aclrtGetDeviceCount(self, result: int) -> None:
-        self._give("count", result, np.uint32(self._device_count()))
+        process_memory.write("count", result, np.uint32(self._device_count()))
 
     def aclrtGetDeviceInfo(self, attribute: int, value: int) -> None:
         chip = self._rank.chip
         known = {101: chip.cube_cores, 102: chip.cube_cores, 201: chip.vector_cores, 204: chip.ub, 301: chip.gm}
         if attribute not in known:
             raise InputError(f"commsim lacks attribute {attribute} of aclrtGetDeviceInfo")
-        self._give("value", value, np.int64(known[attribute]))
+        process_memory.write("value", value, np.int64(known[attribute]))
 
     def aclrtGetMemInfo(self, free: int, total: int) -> None:
-        self._give("free", free, np.uint64(self._rank._device.space.private_room))
-        self._give("total", total, np.uint64(self._rank._device.arena.private_bytes))
+        process_memory.write("free", free, np.uint64(self._rank._device.space.private_room))
+        process_memory.write("total", total, np.uint64(self._rank._device.arena.private_bytes))
 
     def aclrtGetSocName(self) -> int:
         return self._lasting(f"Ascend{self._rank.chip.name}")
@@ -131,24 +135,24 @@ class AclCalls:
 
     def aclrtCreateContext(self, context: int, device: int) -> None:
         self.aclrtSetDevice(device)
-        self._context = self._new(self._contexts)
+        self._context = self._contexts.add(None)
         self.aclrtGetCurrentContext(context)
 
     def aclrtDestroyContext(self, context: int) -> None:
-        self._contexts.remove(_known("context", context, self._contexts))
+        self._contexts.take(context)
 
     def aclrtSetCurrentContext(self, context: int) -> None:
-        self._context = _known("context", context, self._contexts)
+        _, self._context = self._contexts[context], context
 
     def aclrtGetCurrentContext(self, context: int) -> None:
         self._require_device()
-        self._give("context", context, np.uint64(self._context))
+        process_memory.write("context", context, np.uint64(self._context))
 
     # Memory
 
     def aclrtMalloc(self, devPtr: int, size: int) -> None:
         self._require_device()
-        self._give("devPtr", devPtr, np.uint64(self.memory.allocate(_size(size))))
+        process_memory.write("devPtr", devPtr, np.uint64(self.memory.allocate(_size(size))))
 
     aclrtMallocAlign32 = aclrtMalloc
 
@@ -158,43 +162,96 @@ class AclCalls:
         return 0 if devPtr else _INVALID_PARAMETER
 
     def aclrtMallocHost(self, hostPtr: int, size: int) -> None:
-        self._give("hostPtr", hostPtr, np.uint64(self.memory.allocate_pinned(_size(size))))
+        process_memory.write("hostPtr", hostPtr, np.uint64(self.memory.allocate_pinned(_size(size))))
 
     def aclrtFreeHost(self, hostPtr: int) -> int:
         if hostPtr:
             self.memory.free_pinned(hostPtr)
         return 0 if hostPtr else _INVALID_PARAMETER
 
-    def aclrtMemcpy(self, dst: int, destMax: int, src: int, count: int) -> None:
+    def aclrtFreeWithDevSync(self, devPtr: int) -> int:
+        self.aclrtSynchronizeDevice()
+        return self.aclrtFree(devPtr)
+
+    def aclrtMemcpy(self, dst: int, destMax: int, src: int, count: int, stream: int | None = None) -> None:
         if _fits("destMax", count, destMax):
-            self.memory.copy(dst, src, count)
+            self.memory.copy(dst, src, count, self._stream(stream))
 
-    def aclrtMemset(self, devPtr: int, maxCount: int, value: int, count: int) -> None:
+    def aclrtMemcpy2d(
+        self, dst: int, dpitch: int, src: int, spitch: int, width: int, height: int, stream: int | None = None
+    ) -> None:
+        for row in range(height) if _fits("dpitch", width, dpitch) and _fits("spitch", width, spitch) else ():
+            self.memory.copy(dst + row * dpitch, src + row * spitch, width, self._stream(stream))
+
+    def aclrtMemset(self, devPtr: int, maxCount: int, value: int, count: int, stream: int | None = None) -> None:
         if _fits("maxCount", count, maxCount):
-            self.memory.fill(devPtr, value, count)
+            self.memory.fill(devPtr, value, count, self._stream(stream))
 
-    # Streams
+    aclrtMemcpyAsync, aclrtMemcpy2dAsync, aclrtMemsetAsync = aclrtMemcpy, aclrtMemcpy2d, aclrtMemset
+
+    # Streams and events. There is no clock, so no wait times out.
 
     def aclrtCreateStream(self, stream: int) -> None:
         self._require_device()
-        self._give("stream", stream, np.uint64(self._new(self._streams)))
+        process_memory.write("stream", stream, np.uint64(self._streams.add(self._rank.stream())))
 
     def aclrtDestroyStream(self, stream: int) -> None:
-        self._streams.remove(_known("stream", stream, self._streams - {0}))
+        self._rank._streams.destroy(self._streams.take(stream))
 
     def aclrtSynchronizeStream(self, stream: int) -> None:
-        self._stream(stream)
+        self.stream(stream).synchronize()
 
     def aclrtSynchronizeDevice(self) -> None:
-        pass
+        self._rank.synchronize()
 
-    def _stream(self, stream: int) -> None:
+    def aclrtStreamQuery(self, stream: int, status: int) -> None:
+        process_memory.write("status", status, np.int32(not self.stream(stream).record().query()))
+
+    def aclrtCreateEvent(self, event: int, flag: int = 0) -> None:
         self._require_device()
-        _known("stream", stream, self._streams)
+        if flag & ~_EVENT_FLAGS:
+            raise InputError(f"commsim lacks events with flag {flag & ~_EVENT_FLAGS:#x}")
+        process_memory.write("event", event, np.uint64(self._events.add(None)))
 
-    def _new(self, handles: set[int]) -> int:
-        handles.add(handle := next(self._numbers))
-        return handle
+    def aclrtDestroyEvent(self, event: int) -> None:
+        self._events.take(event)
+
+    def aclrtRecordEvent(self, event: int, stream: int) -> None:
+        _, self._events[event] = self._events[event], self.stream(stream).record()
+
+    def aclrtResetEvent(self, event: int, stream: int) -> None:
+        _, self._events[event] = (self._events[event], self.stream(stream)), None
+
+    def aclrtStreamWaitEvent(self, stream: int, event: int) -> None:
+        waiter = self.stream(stream)
+        if recorded := self._events[event]:
+            waiter.wait(recorded)
+
+    def aclrtSynchronizeEvent(self, event: int) -> None:
+        if recorded := self._events[event]:
+            recorded.synchronize()
+
+    def aclrtQueryEventStatus(self, event: int, status: int) -> None:
+        recorded = self._events[event]
+        process_memory.write("status", status, np.int32(recorded is None or recorded.query()))
+
+    def aclrtEventElapsedTime(self, ms: int, *events: int) -> None:
+        """A millisecond for each task between the two, and at least a microsecond, so that a rate can be computed."""
+        start, end = (self._events[each] for each in events)
+        if start is None or end is None or not all(map(self._rank._streams.is_known, (start, end))):
+            raise Fault("acl-event-incomplete")
+        process_memory.write("ms", ms, np.float32(max((end._follows - start._follows).total(), 1e-3)))
+
+    aclrtCreateStreamWithConfig, aclrtSynchronizeStreamWithTimeout = aclrtCreateStream, aclrtSynchronizeStream
+    aclrtSynchronizeDeviceWithTimeout, aclrtSynchronizeEventWithTimeout = aclrtSynchronizeDevice, aclrtSynchronizeEvent
+    aclrtCreateEventWithFlag = aclrtCreateEventExWithFlag = aclrtCreateEvent
+
+    def stream(self, handle: int) -> Stream:
+        self._require_device()
+        return self._streams[handle] if handle else self._rank._streams.default
+
+    def _stream(self, handle: int | None) -> Stream | None:
+        return None if handle is None else self.stream(handle)
 
     def _require_device(self) -> int:
         if self._device is None:
@@ -204,17 +261,8 @@ class AclCalls:
     def _device_count(self) -> int:
         return max(self._rank.world.size, _LEAST_DEVICES)
 
-    def _give(self, name: str, address: int, value: np.generic) -> None:
-        self.memory.write(name, address, np.asarray(value))
-
     def _lasting(self, text: str) -> int:
         return ctypes.addressof(self._texts.setdefault(text, ctypes.create_string_buffer(text.encode())))
-
-
-def _known(name: str, handle: int, handles: set[int]) -> int:
-    if handle not in handles:
-        raise Fault("acl-bad-handle", name=name)
-    return handle
 
 
 def _size(size: int) -> int:

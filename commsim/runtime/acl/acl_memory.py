@@ -1,11 +1,8 @@
 """A program's raw addresses: which are the device's and which the host's, and the copies between them."""
 
-import ctypes
-import mmap
-import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from bisect import bisect_right, insort
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,28 +11,24 @@ from ...machine.operand_errors import freed, out_of_bounds
 from ...machine.pointer import Pointer
 from ...memory.arena import FIRST_ADDRESS, align
 from ...memory.buffer import Buffer
-from ...memory.pattern import Array
 from ..host import Rank
+from ..host_streams import Stream
+from . import process_memory
+from .pinned_memory import Pinned
 
 _BYTE = np.dtype(np.uint8)
 _PADDING = 32  # every chip rounds an allocation up to this, so a kernel may move whole blocks
-_ALLOCATED = re.compile(r"&\s*\(?\s*([\w.>\[\]-]*\w\]?)|alloc\w*\(\s*(?:\([^()]*\)\s*)?(\w+)\s*,")
-
-
-@dataclass(eq=False)
-class Pinned:
-    """Host memory of `aclrtMallocHost`. Its addresses are never given out again."""
-
-    buffer: Buffer
-    pages: mmap.mmap
+_ALLOCATED = re.compile(r"[(,]\s*&\s*\(?\s*([\w.>\[\]-]*\w\]?)|\)\s*&\s*([\w.>\[\]-]*\w\]?)|(\w+)\s*=[^=;]*alloc")
 
 
 class AclMemory:
     def __init__(self, rank: Rank) -> None:
+        self.device_addresses = range(FIRST_ADDRESS, rank._device.arena.end)
+        """The process has nothing of its own there."""
         self._rank = rank
         self._asked: dict[Buffer, int] = {}  # the sizes before padding
-        self._pinned: list[Pinned] = []
-        self._process = os.open("/proc/self/mem", os.O_RDWR)  # a bad address is then an error, and no crash
+        self._pinned: list[Pinned] = []  # by address
+        self._in_transfer: dict[Pinned, None] = {}
 
     def allocate(self, size: int) -> int:
         pointer = self._rank.empty(align(size, _PADDING), _BYTE, name=self.name_here("gm"))
@@ -49,78 +42,95 @@ class AclMemory:
         self._rank.free(pointer)
 
     def allocate_pinned(self, size: int) -> int:
-        try:
-            pages = mmap.mmap(-1, align(size, mmap.PAGESIZE) + mmap.PAGESIZE, mmap.MAP_PRIVATE)
-        except (OSError, OverflowError):
-            raise Fault("host-memory-full", size=size) from None
-        start, site = ctypes.addressof(ctypes.c_char.from_buffer(pages)), self._rank._host.locate()
-        self._pinned.append(
-            Pinned(Buffer(self.name_here("host"), "host", start, start + size, _BYTE, (size,), site), pages)
-        )
-        _protect(start + len(pages) - mmap.PAGESIZE, mmap.PAGESIZE, 0)
-        return start
+        insort(self._pinned, pinned := Pinned(self._rank, self.name_here("host"), size), key=_start)
+        return pinned.buffer.start
 
     def free_pinned(self, address: int) -> None:
         if (pinned := self._pinned_at(address)) is None:
             raise Fault("acl-frees-other", allocator="aclrtMallocHost")
         _check_free(pinned.buffer, address)
-        pinned.buffer.freed_at = self._rank._host.locate()
-        pinned.pages.madvise(mmap.MADV_DONTNEED)
-        _protect(address, len(pinned.pages), 0)
+        pinned.free()
 
-    def copy(self, dst: int, src: int, size: int) -> None:
+    def copy(self, dst: int, src: int, size: int, stream: Stream | None = None) -> None:
+        """As on an NPU, a copy with other memory of the host's is complete when the call returns."""
         target, source = self._checked("dst", dst, size), self._checked("src", src, size)
-        if target is not None:
-            self._rank.copy(target, self.read("src", src, size) if source is None else source, size)
+        pinned = self._pinned_at(dst if target is None else src) if stream else None
+        if target is not None and source is not None:
+            self._rank.copy(target, source, size, stream=stream)
+        elif stream and pinned and target is not None:
+            self._in_transfer[pinned] = None
+            pinned.upload(target, src, src + size, stream)
+        elif stream and pinned and source is not None:
+            self._in_transfer[pinned] = None
+            pinned.download(dst, dst + size, source, stream)
         else:
-            self.write("dst", dst, self.read("src", src, size) if source is None else self._rank.to_host(source, size))
+            self._wait_for(stream)
+            self.touch(src, size, is_write=False)
+            data = process_memory.read("src", src, size) if source is None else self._rank.to_host(source, size)
+            self._put("dst", dst, target, data)
 
-    def fill(self, address: int, value: int, size: int) -> None:
-        target, data = self._checked("devPtr", address, size), np.full(size, value & 0xFF, _BYTE)
-        if target is None:
-            self.write("devPtr", address, data)
+    def fill(self, address: int, value: int, size: int, stream: Stream | None = None) -> None:
+        target, data = self._checked("devPtr", address, size), np.broadcast_to(np.uint8(value & 0xFF), size)
+        if stream and target is not None:
+            self._rank.copy(target, data, stream=stream)
         else:
-            self._rank.copy(target, data)
+            self._wait_for(stream)
+            self._put("devPtr", address, target, data)
 
     def on_device(self, address: int) -> Pointer | None:
-        """None for an address of the host. The process has nothing among the device's."""
-        device = self._rank._device
-        return (
-            Pointer(device.space.find(address), address, _BYTE) if FIRST_ADDRESS <= address < device.arena.end else None
-        )
+        """None for an address of the host."""
+        is_devices = address in self.device_addresses
+        return Pointer(self._rank._device.space.find(address), address, _BYTE) if is_devices else None
 
-    def read(self, name: str, address: int, size: int) -> Array:
-        data = np.empty(size, _BYTE)
-        self._transfer(os.preadv, name, address, data)
-        return data
+    def touch(self, address: int, size: int, is_write: bool) -> bool:
+        """The host accesses its memory. Returns whether that lies in an allocation which a stream is using."""
+        pinned = self._pinned_at(address)
+        if pinned is None or pinned not in self._in_transfer or address >= pinned.buffer.end:
+            return False
+        pinned.touch(address, address + size, is_write)
+        return bool(pinned.transfers)
 
-    def write(self, name: str, address: int, data: Array) -> None:
-        self._transfer(os.pwritev, name, address, np.ascontiguousarray(data).reshape(-1).view(_BYTE))
+    def finish_transfers(self) -> None:
+        for pinned in self._in_transfer:
+            pinned.finish_transfers()
+        self._in_transfer = {each: None for each in self._in_transfer if each.transfers}
+
+    def guard(self) -> range:
+        """Protect the pinned pages that streams are using. Returns addresses that include them all."""
+        for pinned in self._in_transfer:
+            pinned.guard()
+        buffers = [each.buffer for each in self._in_transfer]
+        return range(min(each.start for each in buffers), max(each.end for each in buffers)) if buffers else range(0)
 
     def forbidden_access(self, address: int) -> Fault | None:
         """Why the host's code may not touch that address, if commsim knows."""
-        pointer, pinned = self.on_device(address), self._pinned_at(address)
-        buffer = pinned.buffer if pinned else pointer._buffer if pointer is not None else None
-        if buffer is None or (pinned is None and (buffer.id < 0 or address > align(buffer.end, _PADDING))):
+        if pinned := self._pinned_at(address):
+            return out_of_bounds("", pinned.buffer, address, address + 1, operand="host code")
+        pointer = self.on_device(address)
+        if pointer is None or pointer._buffer.id < 0 or address > align(pointer._buffer.end, _PADDING):
             return None
-        label = buffer.label(address, address + 1)
-        if pinned is None:
-            return Fault("host-touches-device", label=label)
-        if buffer.freed_at is not None:
-            return freed("use-after-free", buffer, operand="host code", label=label)
-        return out_of_bounds("", buffer, address, address + 1, operand="host code")
+        return Fault("host-touches-device", label=pointer._buffer.label(address, address + 1))
 
     def name_here(self, otherwise: str) -> str:
-        """The variable that the program's line allocates."""
+        """The variable that the program's line allocates, or else that of a helper's caller."""
         stacks, site = self._rank._device.recorder.stacks, self._rank._host.locate()
         while site >= 0:
-            found = _ALLOCATED.search(stacks.entries[site].source)
-            if found and found[1]:
-                return found[1]
-            if found and stacks.entries[site].caller < 0:
-                return found[2]
+            if found := _ALLOCATED.search(stacks.entries[site].source):
+                return found[1] or found[2] or found[3]
             site = stacks.entries[site].caller
         return otherwise
+
+    def _wait_for(self, stream: Stream | None) -> None:
+        if stream:
+            stream.synchronize()
+            self.finish_transfers()
+
+    def _put(self, name: str, address: int, target: Pointer | None, data: np.ndarray) -> None:
+        if target is None:
+            self.touch(address, data.size, is_write=True)
+            process_memory.write(name, address, data)
+        else:
+            self._rank.copy(target, data)
 
     def _checked(self, name: str, address: int, size: int) -> Pointer | None:
         """As `on_device`, for bytes that must lie in their allocation."""
@@ -132,18 +142,12 @@ class AclMemory:
         return pointer
 
     def _pinned_at(self, address: int) -> Pinned | None:
-        return next(
-            (each for each in reversed(self._pinned) if 0 <= address - each.buffer.start < len(each.pages)), None
-        )
+        place = bisect_right(self._pinned, address, key=_start)
+        return self._pinned[place - 1] if place and address < self._pinned[place - 1].end else None
 
-    def _transfer(self, call: Callable[..., int], name: str, address: int, data: Array) -> None:
-        done = 0
-        try:
-            while done < data.size:
-                done += call(self._process, [data[done:].data], address + done)
-        except (OSError, OverflowError):
-            code = "acl-bad-address.null" if not address else "acl-bad-address.late" if done else "acl-bad-address"
-            raise Fault(code, name=name, size=data.size) from None
+
+def _start(pinned: Pinned) -> int:
+    return pinned.buffer.start
 
 
 def _check_free(buffer: Buffer, address: int) -> None:
@@ -151,7 +155,3 @@ def _check_free(buffer: Buffer, address: int) -> None:
         raise freed("freed-twice", buffer)
     if address != buffer.start:
         raise Fault("free-middle", offset=address - buffer.start, buffer=buffer.name)
-
-
-def _protect(start: int, size: int, access: int) -> None:
-    ctypes.CDLL(None).mprotect(ctypes.c_size_t(start), ctypes.c_size_t(size), access)

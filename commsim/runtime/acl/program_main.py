@@ -13,6 +13,7 @@ from ...frontends.cpp.program.host_thread import SECONDS_PER_INSTRUCTION, STEPS_
 from ...log.stacks import NO_SITE
 from ..host import Rank
 from .acl_calls import AclCalls
+from .acl_memory import AclMemory
 
 _REFUSED = {
     "fork": "calls `fork`, but commsim starts the processes itself; let `main` run one rank, and use -n",
@@ -26,11 +27,16 @@ def run_program(rank: Rank, program: BuiltProgram, arguments: Sequence[str]) -> 
     given = [each.replace("{rank}", str(rank.id)).replace("{ranks}", str(rank.world.size)) for each in arguments[1:]]
     device, host, calls = rank._device, rank._host, AclCalls(rank, program)
     thread = HostThread(program.host, [arguments[0], *given], device.recorder.stacks, device.limits.instructions)
-    call = thread.resume()
+    memory, watched = calls.memory, range(0)
+    call = thread.resume(0, (memory.device_addresses, watched))
     try:
         while call.name != "exit":
             host.locate = partial(int, call.site)
-            call = thread.resume(_answer(rank, calls, call))
+            if _may_touch(rank, memory, call):
+                call = thread.resume(0, (memory.device_addresses, watched), is_one_step=True)
+            else:
+                answer = 0 if call.name == "step" else _answer(rank, calls, call)
+                call = thread.resume(answer, (memory.device_addresses, watched := memory.guard()))
     except Fault as fault:
         fault.site = host.locate() if fault.site is None else fault.site
         raise
@@ -40,6 +46,19 @@ def run_program(rank: Rank, program: BuiltProgram, arguments: Sequence[str]) -> 
     host.locate = partial(int, call.site)
     if status := call.words[0]:
         host.report(Fault("exit-status", rank=rank.id, status=status))
+
+
+def _may_touch(rank: Rank, memory: AclMemory, call: HostCall) -> bool:
+    """Whether the call announces an access to the host's memory, which is to be made once its pages are open."""
+    match call.name, call.words:
+        case "touch", [address, size, is_write] if address not in memory.device_addresses:
+            pass
+        case "signal", [signal.SIGSEGV, address, _, is_write]:
+            size = 1
+        case _:
+            return False
+    with rank._steps.calling("host code"):
+        return memory.touch(address, size, bool(is_write)) or call.name == "touch"
 
 
 def _answer(rank: Rank, calls: AclCalls, call: HostCall) -> int:
@@ -56,11 +75,13 @@ def _failure(rank: Rank, calls: AclCalls, call: HostCall) -> Fault | None:
     """For the calls that host_runtime.cpp makes when the program cannot go on."""
     limit = rank._device.limits.instructions
     match call.name, call.words:
-        case "signal", [number, address, is_overflow]:
+        case "signal", [number, address, is_overflow, _]:
             if number != signal.SIGSEGV:
                 return Fault(f"host-crash.{signal.Signals(number).name.lower()}", rank=rank.id)
             cause = "stack" if is_overflow else "null" if 0 < address + 1 <= _NULL_PAGE else "sigsegv"
             return calls.memory.forbidden_access(address) or Fault(f"host-crash.{cause}", rank=rank.id)
+        case "touch", [address, *_]:
+            return calls.memory.forbidden_access(address) or Fault("host-crash.sigsegv", rank=rank.id)
         case "uncaught", [name, what]:
             return Fault("host-crash.exception", rank=rank.id, error=": ".join(filter(None, map(_text, (name, what)))))
         case "assertion", [condition]:

@@ -53,7 +53,7 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
         return thread_text.ONE_INSTRUCTION
     if elements.function[race.first] == elements.function[race.second]:
         return thread_text.within_block(first, second)
-    if (first.rank, first.core, first.core_kind) != (second.rank, second.core, second.core_kind):
+    if len({(each.rank, each.core, each.core_kind, each.stream) for each in (first, second)}) > 1:
         return thread_text.between_cores(first, second)
     begins = sorted(steps.begin[elements.function[pair]].tolist())
     records = steps.log.records[begins]

@@ -25,9 +25,10 @@ _TILING_UNIT = 4096  # the vendor's buffer has room for the largest struct, whic
 class RankHandle(Protocol):
     """What is needed here of a `Rank`."""
 
-    _device: Device
     _contexts: list[Pointer]
 
+    @property
+    def _device(self) -> Device: ...
     @property
     def hccl_context(self) -> Pointer: ...
     def to_device(self, array: Any, *, name: str | None = None) -> Pointer: ...

@@ -1,5 +1,6 @@
 """From a program's sources to a library of its host code."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +17,6 @@ _OPTIONS = (
     "-O0", "-g1", "-fno-strict-aliasing", "-Wno-narrowing", "-fstack-clash-protection", "-fsanitize-coverage=trace-pc",
     "-pthread",
 )  # fmt: skip
-_WRAPPED = ("exit", "_exit", "_Exit", "quick_exit", "fork", "__assert_fail")
 
 
 class HostObject(Product, eq=False):
@@ -48,7 +48,8 @@ def host_library(name: str, objects: Sequence[HostObject]) -> HostLibrary:
     sources = {path: digest for each in objects for path, digest in each.sources.items()}
 
     def link(work: Path) -> HostLibrary:
-        options = ("-shared", "-pthread", "-Wl,--no-undefined,-z,now", *(f"-Wl,--wrap={each}" for each in _WRAPPED))
+        wrapped = re.findall(r" T __wrap_(\w+)", read_tool("nm", files[-1]))
+        options = ("-shared", "-pthread", "-Wl,--no-undefined,-z,now", *(f"-Wl,--wrap={each}" for each in wrapped))
         linked = run_tool("g++", *options, *files, "-o", "host.so", folder=str(work))
         if not linked.is_ok:
             raise link_error(name, linked)

@@ -35,6 +35,8 @@ struct Mailbox {
     int64_t depth, return_offsets[MOST_FRAMES];
     int64_t is_other_thread, thread_id;
     uint64_t steps, most_steps; // since the last call. A step is a run of C++ without a branch
+    uint64_t watched[2][2];     // the device's addresses, and the host's that streams are using
+    int64_t reports_step;       // whether the next step is a call, so that pages can be protected again
 };
 
 namespace {
@@ -76,7 +78,7 @@ int64_t ask(const char* name, const int64_t* words, int count, const void* inter
     sem_post(&asked);
     await(answered);
     const int64_t result = mailbox.result;
-    mailbox.steps = 0;
+    mailbox.steps = mailbox.reports_step ? mailbox.most_steps - 1 : 0;
     sem_post(&is_free);
     errno = error;
     return result;
@@ -99,11 +101,40 @@ const void* interrupted_at(void* context)
 #endif
 }
 
+// For a fault. Where the processor's state does not say, it counts as a write if the page can be read.
+bool is_write(void* context)
+{
+    const mcontext_t& registers = static_cast<ucontext_t*>(context)->uc_mcontext;
+#if defined(__x86_64__)
+    return registers.gregs[REG_ERR] & 2;
+#else
+    return access(reinterpret_cast<const char*>(registers.fault_address), F_OK) == 0 || errno != EFAULT;
+#endif
+}
+
+// Whether to trap after the next instruction; returns whether that was so. Without it, the next step has to do.
+bool step_once(void* context, bool is_on)
+{
+#if defined(__x86_64__)
+    constexpr greg_t TRAP_FLAG = 0x100;
+    greg_t& flags = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_EFL];
+    const bool was_on = flags & TRAP_FLAG;
+    flags = is_on ? flags | TRAP_FLAG : flags & ~TRAP_FLAG;
+    return was_on;
+#else
+    return false;
+#endif
+}
+
 void on_fatal_signal(int number, siginfo_t* info, void* context)
 {
     if (pthread_equal(pthread_self(), engine_thread)) {
         signal(number, SIG_DFL);
         raise(number);
+        return;
+    }
+    if (number == SIGTRAP && step_once(context, false)) {
+        tell("step", nullptr);
         return;
     }
     const char* here = static_cast<const char*>(info->si_addr);
@@ -113,7 +144,17 @@ void on_fatal_signal(int number, siginfo_t* info, void* context)
     if (number == SIGSEGV && !pthread_getattr_np(pthread_self(), &attributes))
         pthread_attr_getstack(&attributes, &stack, &size);
     const bool is_overflow = stack && here < stack && here >= static_cast<const char*>(stack) - (1 << 20);
-    tell("signal", interrupted_at(context), number, here, is_overflow);
+    tell("signal", interrupted_at(context), number, here, is_overflow, is_write(context));
+    step_once(context, true); // it was answered, so the page is open for this access
+}
+
+// Before a library's function uses a range of memory. A system call would not fault, but fail.
+void touch(const void* start, size_t size, bool is_write)
+{
+    const uint64_t address = reinterpret_cast<uint64_t>(start);
+    for (const auto& [low, high] : mailbox.watched) {
+        if (size && address >= low && address < high) tell("touch", nullptr, start, size, is_write);
+    }
 }
 
 // g++ puts no hook into a loop with an empty body and no condition, and none into a library's wait.
@@ -225,16 +266,41 @@ int64_t commsim_ask(const char* name, const int64_t* words, int count) { return 
 
 void __sanitizer_cov_trace_pc()
 {
-    if (++mailbox.steps == mailbox.most_steps) tell("limit", nullptr);
+    if (++mailbox.steps == mailbox.most_steps) tell(mailbox.reports_step ? "step" : "limit", nullptr);
 }
 
-// The program's calls of these library functions come here; see _WRAPPED in host_library.py.
+// The program's calls of these library functions come here; host_library.py finds them by their names.
 void __wrap_exit(int status) { end(status, true); }
 void __wrap__exit(int status) { end(status, false); }
 void __wrap__Exit(int status) { end(status, false); }
 void __wrap_quick_exit(int status) { end(status, false); }
 void __wrap_fork() { tell("fork", nullptr); }
 void __wrap___assert_fail(const char* condition) { tell("assertion", nullptr, condition); }
+
+// Each has the arguments `a` to `d`, as far as it takes any.
+#define TOUCHING(name, ...)                                                   \
+    size_t __real_##name(char*, char*, size_t, size_t);                       \
+    size_t __wrap_##name(char* a, char* b, size_t c, size_t d)                \
+    {                                                                         \
+        __VA_ARGS__;                                                          \
+        const size_t result = __real_##name(a, b, c, d);                      \
+        if (mailbox.reports_step) tell("step", nullptr);                      \
+        return result;                                                        \
+    }
+TOUCHING(memcpy, touch(b, c, false), touch(a, c, true))
+TOUCHING(memmove, touch(b, c, false), touch(a, c, true))
+TOUCHING(memcmp, touch(a, c, false), touch(b, c, false))
+TOUCHING(memset, touch(a, c, true))
+TOUCHING(read, touch(b, c, true))
+TOUCHING(pread, touch(b, c, true))
+TOUCHING(write, touch(b, c, false))
+TOUCHING(pwrite, touch(b, c, false))
+TOUCHING(fread, touch(a, reinterpret_cast<size_t>(b) * c, true))
+TOUCHING(fwrite, touch(a, reinterpret_cast<size_t>(b) * c, false))
+TOUCHING(_ZNSi4readEPcl, touch(b, c, true))                                           // istream::read
+TOUCHING(_ZNSo5writeEPKcl, touch(b, c, false))                                        // ostream::write
+TOUCHING(_ZNSt15basic_streambufIcSt11char_traitsIcEE5sgetnEPcl, touch(b, c, true))   // streambuf::sgetn
+TOUCHING(_ZNSt15basic_streambufIcSt11char_traitsIcEE5sputnEPKcl, touch(b, c, false)) // streambuf::sputn
 
 // Host code may call a function of Ascend C, since g++ does not know that it is the device's.
 void commsim_issue() { tell("instruction", nullptr); }

@@ -33,6 +33,8 @@ class _Mailbox(ctypes.Structure):
         ("thread_id", ctypes.c_int64),
         ("steps", ctypes.c_uint64),
         ("most_steps", ctypes.c_uint64),
+        ("watched", ctypes.c_uint64 * 4),
+        ("reports_step", ctypes.c_int64),
     )
 
 
@@ -60,9 +62,11 @@ class HostThread:
         self._strings = [ctypes.create_string_buffer(os.fsencode(each)) for each in arguments]
         self._arguments = (ctypes.c_void_p * (len(arguments) + 1))(*map(ctypes.addressof, self._strings))
 
-    def resume(self, answer: int = 0) -> HostCall:
-        """Let the program run until its next call."""
+    def resume(self, answer: int, watched: tuple[range, range], is_one_step: bool = False) -> HostCall:
+        """Let the program run until its next call. A library's use of `watched` addresses is one."""
         mailbox = self._mailbox
+        mailbox.watched[:] = [bound for each in watched for bound in (each.start, each.stop)]
+        mailbox.reports_step = is_one_step
         with scratch.hidden():
             if self._has_started:
                 mailbox.result = answer

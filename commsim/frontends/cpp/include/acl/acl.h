@@ -68,14 +68,43 @@ COMMSIM_CALL(aclrtMallocAlign32, (void** devPtr, size_t size, aclrtMemMallocPoli
 COMMSIM_CALL(aclrtFree, (void* devPtr), devPtr)
 COMMSIM_CALL(aclrtMallocHost, (void** hostPtr, size_t size), hostPtr, size)
 COMMSIM_CALL(aclrtFreeHost, (void* hostPtr), hostPtr)
+COMMSIM_CALL(aclrtFreeWithDevSync, (void* devPtr), devPtr)
 COMMSIM_CALL(aclrtMemcpy, (void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind), dst, destMax,
              src, count)
+COMMSIM_CALL(aclrtMemcpyAsync,
+             (void* dst, size_t destMax, const void* src, size_t count, aclrtMemcpyKind, aclrtStream stream), dst,
+             destMax, src, count, stream)
+COMMSIM_CALL(aclrtMemcpy2d,
+             (void* dst, size_t dpitch, const void* src, size_t spitch, size_t width, size_t height, aclrtMemcpyKind),
+             dst, dpitch, src, spitch, width, height)
+COMMSIM_CALL(aclrtMemcpy2dAsync,
+             (void* dst, size_t dpitch, const void* src, size_t spitch, size_t width, size_t height, aclrtMemcpyKind,
+              aclrtStream stream),
+             dst, dpitch, src, spitch, width, height, stream)
 COMMSIM_CALL(aclrtMemset, (void* devPtr, size_t maxCount, int32_t value, size_t count), devPtr, maxCount, value, count)
+COMMSIM_CALL(aclrtMemsetAsync, (void* devPtr, size_t maxCount, int32_t value, size_t count, aclrtStream stream), devPtr,
+             maxCount, value, count, stream)
 
 COMMSIM_CALL(aclrtCreateStream, (aclrtStream* stream), stream)
+COMMSIM_CALL(aclrtCreateStreamWithConfig, (aclrtStream* stream, uint32_t, uint32_t), stream)
 COMMSIM_CALL(aclrtDestroyStream, (aclrtStream stream), stream)
 COMMSIM_CALL(aclrtSynchronizeStream, (aclrtStream stream), stream)
+COMMSIM_CALL(aclrtSynchronizeStreamWithTimeout, (aclrtStream stream, int32_t), stream)
 COMMSIM_CALL(aclrtSynchronizeDevice, ())
+COMMSIM_CALL(aclrtSynchronizeDeviceWithTimeout, (int32_t))
+COMMSIM_CALL(aclrtStreamQuery, (aclrtStream stream, aclrtStreamStatus* status), stream, status)
+
+COMMSIM_CALL(aclrtCreateEvent, (aclrtEvent* event, uint32_t flag = 0), event, flag)
+COMMSIM_CALL(aclrtCreateEventWithFlag, (aclrtEvent* event, uint32_t flag), event, flag)
+COMMSIM_CALL(aclrtCreateEventExWithFlag, (aclrtEvent* event, uint32_t flag), event, flag)
+COMMSIM_CALL(aclrtDestroyEvent, (aclrtEvent event), event)
+COMMSIM_CALL(aclrtRecordEvent, (aclrtEvent event, aclrtStream stream), event, stream)
+COMMSIM_CALL(aclrtResetEvent, (aclrtEvent event, aclrtStream stream), event, stream)
+COMMSIM_CALL(aclrtStreamWaitEvent, (aclrtStream stream, aclrtEvent event, int32_t = 0), stream, event)
+COMMSIM_CALL(aclrtSynchronizeEvent, (aclrtEvent event), event)
+COMMSIM_CALL(aclrtSynchronizeEventWithTimeout, (aclrtEvent event, int32_t), event)
+COMMSIM_CALL(aclrtQueryEventStatus, (aclrtEvent event, aclrtEventRecordedStatus* status), event, status)
+COMMSIM_CALL(aclrtEventElapsedTime, (float* ms, aclrtEvent start, aclrtEvent end), ms, start, end)
 
 #undef COMMSIM_CALL
 
