@@ -42,7 +42,7 @@ def test_the_first_kernel_runs_and_needs_its_barrier(tmp_path):
     assert "error[race]" in cli("run", "-n", 3, tmp_path / "job.py").stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-steps.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/first-steps.md", "docs/programs.md"])
 def test_console_blocks_show_what_the_commands_print(page, tmp_path):
     """A shown line must be printed; `...` stands for any that are left out."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")
