@@ -67,6 +67,6 @@ def findings_by_case(bodies):
         frames = [frame for site in finding.sites for frame in (site, *site.callers)]
         return any(frame.file == body.__code__.co_filename and frame.line in lines for frame in frames)
 
-    findings = commsim.run(main, len(bodies)).findings
+    findings = commsim.run(main, len(bodies), try_fixes=False).findings
     assert all(any(is_in(finding, body) for body in bodies) for finding in findings), findings
     return [[finding for finding in findings if is_in(finding, body)] for body in bodies]

@@ -11,7 +11,9 @@ from commsim import cce, simt
 def each_on_a_rank(cases, **options):
     """A case is a `main`. Returns the output and the findings of each."""
     cases = list(cases)
-    result = commsim.run(lambda rank: cases[rank.id](rank), len(cases), **{"chip": "950", **options})
+    result = commsim.run(
+        lambda rank: cases[rank.id](rank), len(cases), **{"chip": "950", "try_fixes": False, **options}
+    )
     return [(output, [f for f in result.findings if n in f.ranks]) for n, output in enumerate(result.outputs)]
 
 

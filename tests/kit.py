@@ -46,3 +46,7 @@ def kinds(result):
 def sources(finding):
     """The text of a finding's lines, for tests that mark the expected ones with a comment."""
     return [site.source for site in finding.sites]
+
+
+def git(*arguments, cwd):
+    subprocess.run(["git", *arguments], cwd=cwd, check=True, capture_output=True)

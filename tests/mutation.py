@@ -60,7 +60,7 @@ class Job:
 
     def run(self, removal=None, **options):
         main = self.main if removal is None else partial(_mutated_main, removal, self.main)
-        return commsim.run(main, self.ranks, args=self.args, **{**self.options, **options})
+        return commsim.run(main, self.ranks, args=self.args, **{"try_fixes": False, **self.options, **options})
 
 
 def scenario(program, ranks, *, chip="910B2", window_bytes=200 << 20, **params):

@@ -11,6 +11,9 @@ from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S, PIPE_V
 on = cce.map_virtual_addr
 
 
+NO_TRIALS = {"try_fixes": False}
+
+
 def sync(src, dst):
     cce.set_flag(src, dst, 0)
     cce.wait_flag(src, dst, 0)
@@ -93,11 +96,11 @@ def job(kernel, blocks=1, launches=1):
 
 
 def explore(kernel, ranks=2, blocks=1, launches=1, schedules=4, **options):
-    return commsim.explore(job(kernel, blocks, launches), ranks, schedules=schedules, **options)
+    return commsim.explore(job(kernel, blocks, launches), ranks, schedules=schedules, **NO_TRIALS | options)
 
 
 def run(kernel, ranks=2, blocks=1, launches=1, **options):
-    return commsim.run(job(kernel, blocks, launches), ranks, **options)
+    return commsim.run(job(kernel, blocks, launches), ranks, **NO_TRIALS | options)
 
 
 def marks(finding):

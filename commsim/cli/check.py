@@ -9,6 +9,7 @@ from ..scenario.operators.sweep import CheckRequest
 from ..scenario.request import Request
 from . import options
 from .output import conclude
+from .perform import Series
 from .sweeping import perform_check
 
 _HELP = {
@@ -26,16 +27,26 @@ _HELP = {
 @options.with_request
 @click.option("--preset", metavar="NAME", help="Takes a model's sizes from a moe scenario, such as deepseek-v3.")
 @options.out
+@options.patch
+@options.no_fixes
 @options.sarif
 @options.as_json
-def check(request: Request, preset: str | None, out: str | None, sarif: Path | None, as_json: bool) -> None:
+def check(
+    request: Request,
+    preset: str | None,
+    out: str | None,
+    patch: Path | None,
+    no_fixes: bool,
+    sarif: Path | None,
+    as_json: bool,
+) -> None:
     """Check the CANN operators under PATH, with no job to write.
 
     It drives dispatch with combine, and barriers, for several layers and at the shapes where such operators break.
     For any other operator it prints a job to start from.
     """
     whole = CheckRequest(**asdict(request), preset=preset)
-    conclude(perform_check(whole, keeps_stdout=as_json, out=out), as_json, sarif)
+    conclude(perform_check(whole, Series(as_json, bool(patch) or not no_fixes), out), as_json, sarif, patch)
 
 
 check.params = [each for each in check.params if each.name not in ("golden", "sources")]

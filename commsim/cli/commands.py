@@ -19,6 +19,7 @@ _COMMANDS = {
     "check": "check",
     "run": "run",
     "explore": "explore",
+    "needless": "needless",
     "replay": "replay",
     "log": "log",
     "report": "report",

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..scenario.request import Request
 from . import options
 from .output import conclude
-from .perform import perform
+from .perform import Series, perform
 
 _CONNECT_SECONDS = 5
 
@@ -22,10 +22,19 @@ _CONNECT_SECONDS = 5
 @click.option("--schedules", default=16, metavar="K", help="How many: early, late, then random ones; 16 by default.")
 @click.option("--dask", metavar="ADDRESS", help="Spreads them over this Dask scheduler's workers.")
 @options.out
+@options.patch
+@options.no_fixes
 @options.sarif
 @options.as_json
 def explore(
-    request: Request, schedules: int, dask: str | None, out: str | None, sarif: Path | None, as_json: bool
+    request: Request,
+    schedules: int,
+    dask: str | None,
+    out: str | None,
+    patch: Path | None,
+    no_fixes: bool,
+    sarif: Path | None,
+    as_json: bool,
 ) -> None:
     """Run a job under many schedules, and merge the findings.
 
@@ -34,8 +43,10 @@ def explore(
     tried, with K seeds.
     """
     with nullcontext() if dask is None else _cluster(dask) as executor:
-        verdict = perform(request, keeps_stdout=as_json, out=out, schedules=schedules, executor=executor)
-    conclude(verdict, as_json, sarif)
+        verdict = perform(
+            request, Series(as_json, bool(patch) or not no_fixes), out=out, schedules=schedules, executor=executor
+        )
+    conclude(verdict, as_json, sarif, patch)
 
 
 @contextmanager

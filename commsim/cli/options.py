@@ -10,6 +10,7 @@ from typing import Any
 
 from click import Command, Context, argument, option
 
+from ..diagnostics.fix_text import PATCH_TITLE
 from ..errors import InputError
 from ..log.saved.places import unfinished_run
 from ..scenario.quantities import byte_count
@@ -61,6 +62,8 @@ def _starts_like(path: Path, beginning: bytes) -> bool:
     return False
 
 
+patch = result_file("--patch", PATCH_TITLE, "Writes the edits that were tried and worked, for `git apply`.")
+no_fixes = option("--no-fixes", is_flag=True, help="Tries no fix, unless --patch asks for them.")
 sarif = result_file("--sarif", b'{"version":"2.1.0"', "Also writes the findings as SARIF, for a pull request.")
 
 _REQUEST = [

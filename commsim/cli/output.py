@@ -2,7 +2,9 @@
 
 import io
 import os
+import shlex
 import sys
+from collections.abc import Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -10,9 +12,10 @@ from typing import Any, NoReturn, TextIO
 import click
 import msgspec
 
+from ..diagnostics.findings import Edit
 from ..diagnostics.text import Tone, printable
 from ..errors import InputError
-from ..log.saved.folder import write_json
+from ..log.saved.folder import replacing, write_json
 from ..report.operator_verdict import OperatorVerdict
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
@@ -71,7 +74,24 @@ def _give_up(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes once more as it exits
 
 
-def conclude(verdict: Verdict, as_json: bool, sarif_file: Path | None = None) -> NoReturn:
+def write_patch(file: Path | None, edits: Sequence[Edit]) -> None:
+    """With no edits the file is empty, so that an earlier patch is not taken for this run's."""
+    if file is None:
+        return
+    from ..fixes.patch import make_patch
+
+    text, root = make_patch(edits, folder := Path.cwd())
+    with replacing(file) as target:
+        target.write(text)
+    is_here = root == folder.resolve()
+    name = os.path.relpath(file) if is_here else str(file)
+    command = shlex.join(["git", *(() if is_here else ("-C", str(root))), "apply", name])
+    remark(f"patch: apply it with: {command}" if text else f"note: {name} is empty, since no edit of a file has worked")
+
+
+def conclude(
+    verdict: Verdict, as_json: bool, sarif_file: Path | None = None, patch_file: Path | None = None
+) -> NoReturn:
     if sarif_file is not None:
         from ..report.sarif import sarif
 
@@ -80,6 +100,7 @@ def conclude(verdict: Verdict, as_json: bool, sarif_file: Path | None = None) ->
         show_json(verdict.document())
     else:
         show(report_text(verdict, paint))
+    write_patch(patch_file, [edit for each in verdict.findings if each.tried for edit in each.edits])
     for step in next_steps(verdict):
         remark(step)
     if not verdict.has_run and isinstance(verdict.cases[0], OperatorVerdict):

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..diagnostics.findings import Finding, Severity
+from ..diagnostics.findings import Finding, Identity, Severity
+from ..diagnostics.needless import Option
 from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
 from ..runtime.hub_process import warm_start
@@ -36,27 +37,39 @@ class Done:
     findings: list[Finding]
 
 
+@dataclass
+class Series:
+    """The jobs of one command, and what each passes on to the next."""
+
+    keeps_stdout: bool
+    """Then what the ranks print goes to standard error."""
+    tries_fixes: bool = True
+    told: set[Identity] = field(default_factory=set)
+    ruled_out: set[Option] | None = None
+    """As in a `Job`."""
+    done: list[Done] = field(default_factory=list)
+
+
 def perform(
     request: Request,
+    series: Series,
     *,
-    keeps_stdout: bool,
     out: str | None = None,
     schedules: int | None = None,
     executor: Executor | None = None,
 ) -> Verdict:
-    """With `keeps_stdout`, what the ranks print goes to standard error."""
     planned = tasks(request)
     if out is None:
-        return perform_tasks(request, planned, keeps_stdout, None, schedules, executor)
+        return perform_tasks(request, planned, series, None, schedules, executor)
     with saving(folder := out_folder(out), remark) as draft:
-        verdict = perform_tasks(request, planned, keeps_stdout, draft, schedules, executor)
+        verdict = perform_tasks(request, planned, series, draft, schedules, executor)
     return replace(verdict, saved=[str(folder / Path(each).relative_to(draft)) for each in verdict.saved])
 
 
 def perform_tasks(
     request: Request,
     planned: Sequence[Task],
-    keeps_stdout: bool,
+    series: Series,
     draft: Path | None,
     schedules: int | None = None,
     executor: Executor | None = None,
@@ -67,7 +80,7 @@ def perform_tasks(
     with warm_start() if len(planned) > 2 else nullcontext():
         for task in planned:
             place = destination(draft, replace(request, case=task.case), task.settings) if draft and is_single else None
-            done.append(perform_task(request, task, keeps_stdout, place, schedules, executor))
+            done.append(perform_task(request, task, series, place, schedules, executor))
     saved = [] if draft is None else [draft] if is_single else save_witnesses(draft, done)
     verdict = replace(verdict_of(request, done), saved=list(map(str, saved)))
     for text in unused(acceptances, verdict.findings):
@@ -78,15 +91,18 @@ def perform_tasks(
 def perform_task(
     request: Request,
     task: Task,
-    keeps_stdout: bool,
+    series: Series,
     place: Destination | None = None,
     schedules: int | None = None,
     executor: Executor | None = None,
 ) -> Done:
     request, acceptances = replace(request, case=task.case), [Acceptance.parse(text) for text in request.accept]
-    outcomes = _outcomes(task, _runs(task, request, schedules), keeps_stdout, executor, place, acceptances)
+    outcomes = _outcomes(task, _runs(task, request, schedules), series, executor, place, acceptances)
     findings = gather(outcomes, request.command).findings if outcomes else []
-    return Done(request, task, outcomes, accept(findings, acceptances))
+    if series.ruled_out is not None:
+        series.ruled_out.update(*(each.savings.ruled_out for each in outcomes if each.savings))
+    series.done.append(Done(request, task, outcomes, accept(findings, acceptances)))
+    return series.done[-1]
 
 
 def _runs(task: Task, request: Request, schedules: int | None) -> tuple[Settings, ...]:
@@ -98,18 +114,21 @@ def _runs(task: Task, request: Request, schedules: int | None) -> tuple[Settings
 def _outcomes(
     task: Task,
     runs: tuple[Settings, ...],
-    keeps_stdout: bool,
+    series: Series,
     executor: Executor | None,
     place: Destination | None,
     acceptances: list[Acceptance],
 ) -> list[Outcome]:
     if task.load is None:
         return []
-    job = Job(task.load, runs, wants_outputs=False, review=partial(accept, acceptances=acceptances))
+    review, ruled_out = partial(accept, acceptances=acceptances), series.ruled_out
+    job = Job(task.load, runs, wants_outputs=False, review=review, told=frozenset(series.told))
+    job = dataclasses.replace(job, tries_fixes=series.tries_fixes)
+    job = job if ruled_out is None else dataclasses.replace(job, ruled_out=frozenset(ruled_out))
     with ProgressLine(task.case, runs) as progress:
         if executor is None:
             job = dataclasses.replace(job, wants_progress=progress.is_wanted, destination=place)
-            return execute(pack(job), progress.show, "stderr" if keeps_stdout else "stdout")
+            return execute(pack(job), progress.show, "stderr" if series.keeps_stdout else "stdout")
         outcomes: list[Outcome] = []
         for outcome in spread(job, executor):
             size = outcome.statistics

@@ -22,7 +22,7 @@ from ..scenario.file import shipped_scenarios
 from ..scenario.target import tasks
 from . import options
 from .output import conclude, exit_status, paint, remark, show, show_json
-from .perform import perform_tasks
+from .perform import Series, perform_tasks
 
 
 @click.command(epilog=options.RUN)
@@ -49,7 +49,7 @@ def replay(folder: str, job: str | None, out: str | None, as_json: bool) -> None
     old.folder = old.folder.absolute()
     with _scratch() if kept is None else saving(kept, remark) as draft, chdir(place.cwd):
         request, planned = request_of(old, place.target)
-        verdict = perform_tasks(request, planned or tasks(request), as_json, draft)
+        verdict = perform_tasks(request, planned or tasks(request), Series(as_json), draft)
         found = compare(old, RunFiles(draft)) if verdict.saved else None
     if found is None:  # the row of a case file is now skipped
         conclude(verdict, as_json)

@@ -26,7 +26,7 @@ from ..scenario.operators.starter_job import starter_job
 from ..scenario.operators.sweep import PLAIN, CheckRequest, Sweep, line_up
 from ..scenario.program import WithSummary
 from .output import remark
-from .perform import Done, perform_task, save_witnesses, verdict_of
+from .perform import Done, Series, perform_task, save_witnesses, verdict_of
 from .progress import StatusLine
 
 _Key = tuple[str, object]
@@ -35,13 +35,13 @@ _STOPPED = "a partner's error, or an accepted one, stopped the run"
 _FEWER_ORDERS = "a partner's error ended the search for other orders"
 
 
-def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None) -> Verdict:
+def perform_check(request: CheckRequest, series: Series, out: str | None) -> Verdict:
     acceptances = [Acceptance.parse(text) for text in request.accept]
     folder = None if out is None else out_folder(out)
     with warm_start(), nullcontext() if folder is None else saving(folder, remark) as draft:
         with StatusLine() as line:
             lineup = line_up(request, line.say)
-        sweeps = [_Swept(Sweep(request, team), keeps_stdout) for team in lineup.teams]
+        sweeps = [_Swept(Sweep(request, team), series) for team in lineup.teams]
         for sweep in sweeps:
             sweep.run()
         found = _merged(sweeps)
@@ -73,7 +73,7 @@ def perform_check(request: CheckRequest, *, keeps_stdout: bool, out: str | None)
 @dataclass
 class _Swept:
     sweep: Sweep
-    keeps_stdout: bool
+    series: Series
     done: dict[str, Done] = field(default_factory=dict)
     skipped: dict[str, Refused] = field(default_factory=dict)
     error: InputError | None = None
@@ -106,7 +106,8 @@ class _Swept:
     def _attempt(self, sized: CheckRequest, shape: str) -> CheckRequest | None:
         """Returns the request that the tiling accepted."""
         try:
-            self.done[shape] = perform_task(sized, self.sweep.task(sized, shape), self.keeps_stdout)
+            self.done[shape] = perform_task(sized, self.sweep.task(sized, shape), self.series)
+            self.series.told.update(each.identity for each in self.done[shape].findings)
         except Refused as refusal:
             if "HCCL_BUFFSIZE" in str(refusal) and (larger := self.sweep.with_larger_window(sized)):
                 return self._attempt(larger, shape)

@@ -6,13 +6,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..pipes import Pipe, Timeline
-from .call_sites import told_apart
-from .findings import Edit, Finding, Kind, Site, place
+from .call_sites import stack_of, told_apart
+from .findings import Edit, Finding, Gap, Kind, Site, place
 from .sources import is_ascend_c, is_cpp
 
 COUNTER_LIMIT = 15
+SYNC_ALL = "cce.sync_all()"
 DSB = "cce.dsb(cce.DSB_DDR)"
 _PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg)\.(?=\w+\(|[A-Z])")
+_LIBRARY_CALL = re.compile(r"call ([\w.]+\(\))")
 _PIPE = r"(?:cce\.)?PIPE_(\w+)"
 _ASCEND_C = (
     (rf"pipe_barrier\({_PIPE}\)", r"PipeBarrier<PIPE_\1>()"),
@@ -32,7 +34,7 @@ class Advice(NamedTuple):
 
 def between(first: Site, second: Site) -> str:
     first, second = told_apart(first, second), told_apart(second, first)
-    if first.file == second.file and first.line < second.line:
+    if (first.file, first.function) == (second.file, second.function) and first.line < second.line:
         return f"between lines {first.line} and {second.line}"
     return f"before {place(second)}"
 
@@ -61,19 +63,43 @@ def local_edge(
     return insertion(rule, why, code, first, second)
 
 
-def insertion(rule: str, why: str, code: tuple[str, ...], first: Site, second: Site) -> Advice:
+def insertion(
+    rule: str, why: str, code: tuple[str, ...], first: Site, second: Site, otherwise: str = "", for_all: bool = False
+) -> Advice:
     """The sentence has `code` in the file's language, and with the constants bare."""
     calls = "; ".join(code).replace("(cce.", "(").replace(", cce.", ", ")
     at = told_apart(second, first)
-    fix = f"add {_in_cpp(calls, is_ascend_c(at.file)) if is_cpp(at.file) else calls} {between(first, second)}"
-    return Advice(rule, why, fix, (Edit(at.file, at.line, code),))
+    fix = f"add {in_cpp(calls, is_ascend_c(at.file)) if is_cpp(at.file) else calls} {between(first, second)}"
+    edit = Edit(at.file, at.line, code, gap=Gap(first, second, for_all, otherwise=otherwise))
+    return Advice(rule, why, f"{fix}, or {otherwise}" if otherwise else fix, (edit,))
+
+
+def with_barrier(why: str, first: Site, second: Site, otherwise: str) -> Advice:
+    """Two cores of one kernel can meet at a `sync_all`. It goes between the two as the source has them."""
+    stacks = [[(each.file, each.line) for each in stack_of(site)] for site in (first, second)]
+    functions = {stack_of(site)[0].function for site in (first, second)}
+    are_cores = {first.core_kind, second.core_kind} <= {"vector", "cube"}
+    if (
+        (first.rank, first.stream) != (second.rank, second.stream)
+        or not are_cores
+        or len(functions) > 1
+        or stacks[0] == stacks[1]
+    ):
+        return Advice("", why, otherwise)
+    first, second = (first, second) if stacks[0] < stacks[1] else (second, first)
+    return insertion("", why, (SYNC_ALL,), first, second, otherwise, for_all=True)
 
 
 def in_library_terms(advice: Advice, library_fix: str, first: Site, second: Site) -> Advice:
     """Where the first access is a library's, its own way to wait for it comes before the raw instructions."""
     if not library_fix:
         return advice
-    return advice._replace(fix=f"{library_fix} {between(first, second)}, or {advice.fix}")
+    (edit,), own = advice.edits, f"{library_fix} {between(first, second)}"
+    if call := _LIBRARY_CALL.fullmatch(library_fix):
+        edit = replace(edit, insert=(call[1],), gap=Gap(first, second, plain_code=edit.insert))
+        return advice._replace(fix=own, edits=(edit,))
+    edit = replace(edit, gap=Gap(first, second, otherwise=own))
+    return advice._replace(fix=f"{own}, or {advice.fix}", edits=(edit,))
 
 
 def counter_overflow(flag_id: int, sets: Site) -> Finding:
@@ -91,10 +117,10 @@ def in_own_language(finding: Finding) -> Finding:
     is_all_cpp = finding.sites and all(is_cpp(site.file) for site in finding.sites)
     if not is_all_cpp:
         return finding
-    return replace(finding, fix=_in_cpp(finding.fix, all(is_ascend_c(site.file) for site in finding.sites)))
+    return replace(finding, fix=in_cpp(finding.fix, all(is_ascend_c(site.file) for site in finding.sites)))
 
 
-def _in_cpp(text: str, in_ascend_c: bool) -> str:
+def in_cpp(text: str, in_ascend_c: bool) -> str:
     for call, spelling in _ASCEND_C if in_ascend_c else ():
         text = re.sub(rf"\bcce\.{call}", spelling, text)
     return _PYTHON_MODULE.sub("", text).replace("(None,", "(nullptr,").replace("map_virtual_addr", "MapVirtualAddr")

@@ -7,11 +7,11 @@ from .findings import Frame, Site
 
 def told_apart(site: Site, *others: Site) -> Site:
     """If it shares its line with one of the others, as in a helper, the line at which their callers part."""
-    own = _stack(site)
+    own = stack_of(site)
     depths = []
     for other in others:
         if (site.file, site.line) == (other.file, other.line):
-            pairs = enumerate(zip(own, _stack(other), strict=False))
+            pairs = enumerate(zip(own, stack_of(other), strict=False))
             depths += [depth for depth, (a, b) in pairs if (a.file, a.line) != (b.file, b.line)][:1]
     if not depths:
         return site
@@ -19,6 +19,6 @@ def told_apart(site: Site, *others: Site) -> Site:
     return replace(site, **asdict(frame), callers=tuple(callers))
 
 
-def _stack(site: Site) -> list[Frame]:
+def stack_of(site: Site) -> list[Frame]:
     """Outermost first."""
     return [*reversed(site.callers), Frame(site.file, site.line, site.function, site.source)]

@@ -6,14 +6,15 @@ from msgspec.structs import replace
 
 from ..pipes import core_identity
 from .accesses import unit
-from .advice import between, in_library_terms, local_edge
-from .findings import Edit, Finding, Kind, Site
+from .advice import in_library_terms, insertion, local_edge
+from .findings import Edit, Finding, Gap, Kind, Site
 from .sources import is_cpp
 
 _WAIT_FOR_EACH = "give every set its wait before the kernel ends"
+_OTHER_ID, _NO_SET = "give that set another event id", "drop the set"
 _MODES = {
     "mask": ("under the mask that an earlier kernel left", "set_vector_mask(-1, -1)"),
-    "mask-mode": ("in the count mode that an earlier kernel left on", "set_mask_norm()"),
+    "mask-mode": ("in the count mode that an earlier kernel left on", "set_mask_norm(); set_vector_mask(-1, -1)"),
     "atomic-type": ("in the atomic mode that an earlier kernel left on", "set_atomic_none()"),
     "atomic-op": ("with the atomic operation that an earlier kernel chose", "set_atomic_add()"),
 }
@@ -52,14 +53,9 @@ def pipe_race(first: LocalAccess, second: LocalAccess, free_event_id: int, libra
 def register_race(first: LocalAccess, second: LocalAccess) -> Finding:
     one, other = ("store" if each.is_write else "load" for each in (first, second))
     code = f"reg.LocalMemBar(reg.MemType.VEC_{one.upper()}, reg.MemType.VEC_{other.upper()})"
-    return Finding(
-        Kind.RACE,
-        f"a register {other} can overtake an earlier {one} of `{second.buffer}`",
-        (first.site, second.site),
-        why="inside a vector function, accesses through different registers can finish in either order",
-        fix=f"add {code} {between(first.site, second.site)}",
-        edits=(Edit(second.at.file, second.at.line, (code,)),),
-    )
+    why = "inside a vector function, accesses through different registers can finish in either order"
+    message, sites = f"a register {other} can overtake an earlier {one} of `{second.buffer}`", (first.site, second.site)
+    return Finding(Kind.RACE, message, sites, **insertion("", why, (code,), *sites)._asdict())
 
 
 def scatter_race(store: LocalAccess, first_lane: int, second_lane: int) -> Finding:
@@ -78,8 +74,13 @@ def set_twice(flag: str, first: Site, second: Site) -> Finding:
         f"flag {flag} is set twice with no wait in between",
         (replace(first, role="sets"), replace(second, role="again")),
         why="a flag is one bit, so the second set is lost and a later wait or barrier can hang",
-        fix=f"add cce.wait_flag{flag} before the second set, or give that set another event id",
+        fix=f"add cce.wait_flag{flag} before the second set, or {_OTHER_ID}",
+        edits=(Edit(second.file, second.line, (_wait_for(flag),), gap=Gap(first, second, otherwise=_OTHER_ID)),),
     )
+
+
+def _wait_for(flag: str) -> str:
+    return "cce.wait_flag" + flag.replace("PIPE_", "cce.PIPE_").replace("EVENT_", "cce.EVENT_")
 
 
 def left_set(flag: str, site: Site) -> Finding:
@@ -88,18 +89,21 @@ def left_set(flag: str, site: Site) -> Finding:
         f"flag {flag} is still set when the kernel ends",
         (replace(site, role="sets"),),
         why="the flag outlives the kernel, so the next kernel's wait for it passes too early",
-        fix=f"add cce.wait_flag{flag} before the kernel returns, or drop the set",
+        fix=f"add cce.wait_flag{flag} before the kernel returns, or {_NO_SET}",
+        edits=(Edit(site.file, site.line, (_wait_for(flag),), True, gap=Gap(site, None, otherwise=_NO_SET)),),
     )
 
 
 def inherited_mode(setting: str, instruction: str, use: Site, origin: Site) -> Finding:
-    how, call = _MODES[setting]
+    how, calls = _MODES[setting]
+    code = tuple(f"cce.{each}" for each in calls.split("; "))
     return Finding(
         Kind.INVALID,
         f"{instruction} runs {how}",
         (replace(use, role="uses"), replace(origin, role="sets")),
         why="a core keeps its mask and its atomic mode from one launch to the next",
-        fix=f"call {'cce.' * (not is_cpp(use.file))}{call} first",
+        fix=f"call {calls if is_cpp(use.file) else '; '.join(code)} first",
+        edits=(Edit(use.file, use.line, code, gap=Gap(None, use)),),
     )
 
 

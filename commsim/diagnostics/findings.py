@@ -13,7 +13,9 @@ from .text import Paint, Tone, printable, ranges, unpainted
 
 _LABEL_WIDTH = 6
 _MOST_WORDS = 3
+_TRIED = "tried: the finding is gone and no new one appears"
 _NUMBERED_RULE = re.compile(r"R\d+")  # the others are named by their `why`
+Identity = tuple[object, ...]
 
 
 class Kind(StrEnum):
@@ -79,12 +81,32 @@ class Site(Struct, frozen=True):
         return self.core_kind not in ("host", "stream")
 
 
-class Edit(Struct, frozen=True):
-    """Instructions to insert before a line of source."""
+class Gap(Struct, frozen=True):
+    """The two operations between which an edit must run."""
+
+    first: Site | None
+    second: Site | None
+    """None stands for the kernel's start, or for its end."""
+    is_collective: bool = False
+    """Whether every core or thread must come to the edit."""
+    plain_code: tuple[str, ...] = ()
+    """What to insert if the edit, which calls a library, does not work."""
+    otherwise: str = ""
+    """Advice that is no edit."""
+
+
+class Edit(Struct, frozen=True, omit_defaults=True):
+    """Instructions to insert before the statement that starts on a line of source."""
 
     file: str
     line: int
     insert: tuple[str, ...]
+    after: bool = False
+    """They go after that statement."""
+    remove: bool = False
+    """They take its place."""
+    gap: Gap | None = None
+    """Only until the edit has been tried."""
 
 
 class WaitEdge(Struct, frozen=True):
@@ -130,12 +152,14 @@ class Finding(Struct, frozen=True):
     """The command or call that shows this finding again."""
     accepted: str = ""
     """The reason for which its author accepts it. That makes it a warning."""
+    tried: bool = False
+    """Whether a replay with `edits` in effect had neither this finding nor a new one."""
 
     def __str__(self) -> str:
         return finding_text(self)
 
     @property
-    def identity(self) -> tuple[object, ...]:
+    def identity(self) -> Identity:
         """What stays the same from one occurrence, rank or schedule to the next."""
         lines: list[object] = [*sorted((site.file, site.line) for site in self.sites)]
         results = [site.subject for site in self.sites if self.kind is Kind.MISMATCH]
@@ -178,9 +202,13 @@ def wait_text(edge: WaitEdge) -> str:
     return "; ".join(parts)
 
 
+def trial_text(finding: Finding) -> str:
+    return "" if not finding.edits else _TRIED if finding.tried else "not tried"
+
+
 def merge(findings: Iterable[Finding]) -> list[Finding]:
     """One finding for each identity, described by its first occurrence; errors first, then by kind."""
-    merged: dict[tuple[object, ...], Finding] = {}
+    merged: dict[Identity, Finding] = {}
     for finding in findings:
         ranks = {*(finding.ranks or (site.rank for site in finding.sites))}
         first = merged.get(finding.identity)
@@ -225,7 +253,7 @@ def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
     yield "also", "\n".join(_other_words(finding))
     yield "stack", finding.traceback
     yield "why", finding.why + (f" (rule {finding.rule})" if _NUMBERED_RULE.fullmatch(finding.rule) else "")
-    yield "fix", finding.fix
+    yield "fix", f"{finding.fix}\n{trial_text(finding)}".strip()
     yield "reason", finding.accepted
     yield "again", finding.again
 

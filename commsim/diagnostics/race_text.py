@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from .accesses import Access, who
-from .advice import DSB, Advice, insertion
+from .advice import DSB, SYNC_ALL, Advice, insertion, with_barrier
 from .call_sites import told_apart
 from .findings import Finding, Kind, Severity, Site, place
 from .text import ranges
@@ -88,14 +88,11 @@ def cached_load(first: Site, second: Site) -> Advice:
 def unordered_cores(first: Site, second: Site, *, is_sender: bool) -> Advice:
     """For a gap between two cores of the rank that sends a signal, or of the rank that waits for it."""
     one, other = who(first, second), who(second, first)
-    first, second = told_apart(first, second), told_apart(second, first)
     if is_sender:
-        why = f"{other} signals without waiting for {one}"
-        fix = f"before {place(second)}, or wait for a flag from each core"
+        why, otherwise = f"{other} signals without waiting for {one}", "wait for a flag from each core"
     else:
-        why = f"only {one} waits for that, and {other} does not wait for {one}"
-        fix = f"after the wait at {place(first)}, or let each core wait"
-    return Advice("", f"on rank {first.rank}, {why}", f"call cce.sync_all() on every core {fix}")
+        why, otherwise = f"only {one} waits for that, and {other} does not wait for {one}", "let each core wait"
+    return insertion("", f"on rank {first.rank}, {why}", (SYNC_ALL,), first, second, otherwise, for_all=True)
 
 
 def unchecked_block(wait: Site, chip: str, block: int) -> Advice:
@@ -144,42 +141,40 @@ def short_wait(
 
 def early_reset(wait: Site, reset: Site) -> Advice:
     waiter, resetter = who(wait, reset), who(reset, wait)
-    barrier = "cce.sync_all()" if wait.rank == reset.rank else "an acknowledgement from each waiter"
     why = f"nothing tells {resetter} that {waiter}'s wait has ended, and a wait that misses the signal never ends"
-    return Advice("", why, f"put {barrier} before {place(reset)}, or give each waiter a flag of its own")
+    own_flag = "give each waiter a flag of its own"
+    across = f"put an acknowledgement from each waiter before {place(reset)}, or {own_flag}"
+    return with_barrier(why, wait, reset, own_flag if wait.rank == reset.rank else across)
 
 
 def no_signal(first: Access, second: Access, *, are_signals: bool) -> Advice:
     one, other = who(first.site, second.site), who(second.site, first.site)
     why = f"no flag or barrier leads from {one}'s {first.role} to {other}'s {second.role}, or back"
-    barrier = "cce.sync_all()" if first.site.rank == second.site.rank else "a barrier"
     if are_signals:
         why += "; these bytes are polled, so a signal can be lost"
         fix = (
-            f"finish clearing before anyone can signal again (with {barrier} between the two), or never clear: count "
+            "finish clearing before anyone can signal again (with a barrier between the two), or never clear: count "
             "epochs, or subtract atomically; give each sender and each use its own word"
         )
     elif "read" not in (first.kind, second.kind):
-        fix = f"give each writer its own bytes, or let one wait for the other with a flag or {barrier}"
+        fix = "give each writer its own bytes, or let one wait for the other with a flag or a barrier"
     else:
-        fix = (
-            "let the writer raise a flag after its write (and a pipe_barrier), and the reader wait for it; or put "
-            f"{barrier} between them"
-        )
-    return Advice("", why, fix)
+        fix = "let the writer raise a flag after its write (and a pipe_barrier), and the reader wait for it"
+        fix += "; or put a barrier between them" * (first.site.rank != second.site.rank)
+    return with_barrier(why, first.site, second.site, fix)
 
 
 def early_reuse(read: Site, write: Site) -> Advice:
     reader, writer = who(read, write), who(write, read)
     why = f"nothing tells {writer} that {reader} has finished reading what was there before"
     fix = f"let {reader} send an acknowledgement after its read and {writer} wait for it"
-    return Advice("", why, f"{fix}, or alternate between two buffers")
+    return with_barrier(why, read, write, f"{fix}, or alternate between two buffers")
 
 
 def same_bytes_other_flags(advice: Advice, launches: tuple[int, int]) -> Advice:
     why = f"launches {min(launches)} and {max(launches)} use different flags but the same bytes, and {advice.why}"
     fix = "if they should alternate between two buffers, check the offset; if not, let the reader acknowledge its read"
-    return advice._replace(why=why, fix=fix)
+    return Advice("", why, fix)
 
 
 def shared_by_kernels(advice: Advice, kernels: list[str]) -> Advice:

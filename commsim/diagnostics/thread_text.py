@@ -5,8 +5,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from .accesses import Access, unit
-from .advice import DSB, Advice, between
-from .findings import Edit, Finding, Kind, Site, place
+from .advice import DSB, Advice, insertion, with_barrier
+from .findings import Finding, Kind, Site, place
 
 _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 _DCCI = "cce.dcci(pointer, cce.SINGLE_CACHE_LINE)"
@@ -67,25 +67,26 @@ def missing_fence(pair: Pair, flag: Site) -> Finding:
         f"{other} saw the flag that was set at {place(flag)}, but no fence that reaches it keeps that flag behind the "
         f"{pair.first.role}"
     )
-    advice = Advice("", why, f"add {fence} {between(pair.first.site, flag)}", (Edit(flag.file, flag.line, (fence,)),))
+    advice = insertion("", why, (fence,), pair.first.site, flag)
     message = f"{other} can read `{pair.buffer}` before the write of {one} has arrived"
     return race(pair, advice, message if pair.second.kind == "read" else "")
 
 
 def within_block(first: Site, second: Site) -> Advice:
     why = "no barrier or fenced flag lies between the two, and not even the lanes of one warp are ordered"
-    fix = f"add simt.asc_syncthreads() {between(first, second)}, give each thread its own element, or use atomics"
-    return Advice("", why, fix)
+    otherwise = "give each thread its own element, or use atomics"
+    return insertion("", why, ("simt.asc_syncthreads()",), first, second, otherwise, for_all=True)
 
 
 def within_core(missing_edge: Advice) -> Advice:
-    return Advice("", f"threads run on the vector pipe, and {missing_edge.why}", missing_edge.fix)
+    return missing_edge._replace(rule="", why=f"threads run on the vector pipe, and {missing_edge.why}")
 
 
 def between_cores(first: Site, second: Site) -> Advice:
     barrier = "cce.sync_all()" if first.rank == second.rank else "rank.barrier()"
     why = "no barrier or fenced flag leads from one to the other"
-    return Advice("", why, f"put {barrier} between them, or {_PUBLISH}")
+    advice = with_barrier(why, first, second, _PUBLISH)
+    return advice if advice.edits else Advice("", why, f"put {barrier} between them, or {_PUBLISH}")
 
 
 def _actors(pair: Pair) -> tuple[str, str]:

@@ -72,6 +72,8 @@ def wait_flag(core: Core, src: Pipe, dst: Pipe, event_id: int) -> None:
 @instruction()
 def pipe_barrier(core: Core, pipe: Pipe) -> None:
     """Finish a pipe's earlier instructions before its later ones start; with PIPE_ALL, those of every pipe."""
+    for barrier in core.monitors.barrier:
+        barrier(pipe)
     if (timeline := _TIMELINES[core.placement.kind].get(pipe)) and timeline not in core.queues.stalled:
         core.order.pipe_barrier(timeline)
     elif pipe == PIPE_ALL:
@@ -105,6 +107,8 @@ def sync_all(core: Core, vector_only: bool = False) -> None:
     """
     if vector_only and core.placement.kind == "cube":
         return
+    for barrier in core.monitors.barrier:
+        barrier(PIPE_ALL)
     core.drain()
     signals, flag_id = core.units[Signals], SYNC_VECTORS if vector_only else SYNC_ALL
     signals.set(core, signals.route(core.placement, 0, flag_id), Timeline.S)

@@ -2,12 +2,15 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from inspect import CO_GENERATOR
+from operator import attrgetter
 from types import CodeType, FrameType, TracebackType
 
-from ..diagnostics.findings import Frame, Site
-from ..diagnostics.sources import source_lines
+from msgspec.structs import asdict, replace
+
+from ..diagnostics.findings import Edit, Frame, Gap, Site
+from ..diagnostics.sources import is_cpp, source_lines
 from ..pipes import Timeline, core_identity, stream_of
 from .names import assigned_name
 from .records import StackEntry
@@ -126,13 +129,15 @@ def _is_standard(file: str) -> bool:
     return os.path.dirname(file) == os.path.dirname(os.__file__) or file.startswith("<frozen")
 
 
-def frames(entries: Sequence[StackEntry], site: int) -> list[Frame]:
+def frames(
+    entries: Sequence[StackEntry], site: int, is_hidden: Callable[[StackEntry], bool] = attrgetter("in_library")
+) -> list[Frame]:
     """The user's frames of a stack, innermost first; the library's, if the user has none on it."""
     stack = []
     while site != NO_SITE:
         stack.append(entries[site])
         site = entries[site].caller
-    shown = [entry for entry in stack if not entry.in_library] or stack
+    shown = [entry for entry in stack if not is_hidden(entry)] or stack
     return [Frame(e.file, e.line, e.function, e.source) for e in shown] or [Frame("<unknown>", 0)]
 
 
@@ -142,6 +147,31 @@ def library_fix(entries: Sequence[StackEntry], site: int) -> str:
     while site != NO_SITE and entries[site].in_library:
         fix, site = entries[site].fix or fix, entries[site].caller
     return fix
+
+
+def into_library(edits: tuple[Edit, ...], entries: Sequence[StackEntry], *sites: int) -> tuple[Edit, ...]:
+    """If both operations are within one call of a library that is the user's own, a fix may have to go in there."""
+    if (
+        not edits
+        or (gap := edits[0].gap) is None
+        or gap.first is None
+        or gap.second is None
+        or gap.plain_code
+        or gap.otherwise
+    ):
+        return edits
+    if len({tuple(frames(entries, site)) for site in sites}) > 1:
+        return edits
+    ends = []
+    for site, end in zip(sites, (gap.first, gap.second), strict=True):
+        inner, *callers = frames(entries, site, _is_not_users)
+        ends.append(replace(end, **asdict(inner), callers=tuple(callers)))
+    return (replace(edits[0], gap=Gap(ends[0], ends[1])),)
+
+
+def _is_not_users(entry: StackEntry) -> bool:
+    is_hidden_by_user = not (is_cpp(entry.file) or _part_of_commsim(entry.file) or _is_standard(entry.file))
+    return entry.in_library and not is_hidden_by_user
 
 
 def make_site(

@@ -127,6 +127,10 @@ class Log:
         numbers = [stall.launch for stall in stalls if stall.core != HOST]
         return self.launches[rank][: max(numbers, default=0) or None]
 
+    def sites_of(self, rank: int) -> list[int]:
+        """By the rank's own numbers."""
+        return self._site_of[rank]
+
     def own_site(self, rank: int, site: int) -> int:
         """The number that a rank has for a site."""
         return self._site_of[rank].index(site) if site >= 0 else int(site)

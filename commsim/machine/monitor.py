@@ -68,6 +68,9 @@ class Monitor:
     def synced(self, flag: Flag, site: int | None) -> None:
         """An event flag is set at `site`, or else waited for."""
 
+    def barrier(self, pipe: int) -> None:
+        """A `pipe_barrier` is issued, or with PIPE_ALL a `sync_all`."""
+
     def signalled(self, signal: Signal, count: int) -> None:
         """This core's signal raises a receiver's counter to `count`."""
 
@@ -92,4 +95,5 @@ class Hooks:
         self.all = monitors
         self.local_operand, self.gm_operand = having(Monitor.local_operand), having(Monitor.gm_operand)
         self.executed, self.synced = having(Monitor.executed), having(Monitor.synced)
+        self.barrier = having(Monitor.barrier)
         self.scalar_read, self.scalar_write = having(Monitor.scalar_read), having(Monitor.scalar_write)

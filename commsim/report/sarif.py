@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..diagnostics.findings import Finding, Frame, Site
+from ..diagnostics.findings import Finding, Frame, Site, trial_text
 from .operator_verdict import OperatorVerdict
 from .verdict import Status, Verdict
 
@@ -52,7 +52,8 @@ def _result(finding: Finding, places: _Places, kernel: Frame | None) -> dict[str
     frames = [each for site in sites for each in (Frame(site.file, site.line), *site.callers) if each.line]
     frames += [kernel] if kernel else []
     shown = next(filter(places.is_inside, frames), frames[0] if frames else places.job)
-    parts = {"": finding.message, "why: ": finding.why, "fix: ": finding.fix, "again: ": finding.again}
+    fix = f"{finding.fix}\n{trial_text(finding)}".strip()
+    parts = {"": finding.message, "why: ": finding.why, "fix: ": fix, "again: ": finding.again}
     result = {
         "ruleId": str(finding.kind),
         "level": str(finding.severity),

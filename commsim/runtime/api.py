@@ -33,6 +33,7 @@ def run(
     spin_turns: int = _DEFAULTS.limits.spin_turns,
     instruction_limit: int = _DEFAULTS.limits.instructions,
     faults: Iterable[Spelling] = (),
+    try_fixes: bool = True,
 ) -> Result:
     """Run `main(rank, *args)` in one process for each rank, and check it. Findings never raise.
 
@@ -40,13 +41,13 @@ def run(
     that is the only order. `seed` selects the schedule only. A poll that shows no way to end counts as
     hung after `spin_turns` iterations in which nothing else can move, and a core after `instruction_limit`
     instructions in one launch. `out` names a folder in which the run is saved, for `SavedRun` and `commsim replay`.
-    `faults` are injected, such as `"drop:flag=ready,nth=2"`.
+    `faults` are injected, such as `"drop:flag=ready,nth=2"`. Without `try_fixes`, no fix is tried.
     """
     limits = Limits(spin_turns, instruction_limit)
     settings = (
         Settings(ranks, "early", seed, chip, window_bytes, limits, parse_faults(faults)).under(schedule).checked()
     )
-    return _perform(main, tuple(args), [settings], out)
+    return _perform(main, tuple(args), [settings], out, try_fixes)
 
 
 def explore(
@@ -63,6 +64,7 @@ def explore(
     spin_turns: int = _DEFAULTS.limits.spin_turns,
     instruction_limit: int = _DEFAULTS.limits.instructions,
     faults: Iterable[Spelling] = (),
+    try_fixes: bool = True,
 ) -> Result:
     """`run` under many schedules, `early` and `late` first, with the findings merged.
 
@@ -72,7 +74,7 @@ def explore(
     """
     limits = Limits(spin_turns, instruction_limit)
     base = Settings(ranks, "early", seed, chip, window_bytes, limits, parse_faults(faults)).checked()
-    return _perform(main, tuple(args), exploration(base, schedules), out, executor)
+    return _perform(main, tuple(args), exploration(base, schedules), out, try_fixes, executor)
 
 
 def _perform(
@@ -80,11 +82,15 @@ def _perform(
     args: tuple[Any, ...],
     runs: list[Settings],
     out: object,
+    try_fixes: bool,
     executor: Executor | None = None,
 ) -> Result:
     if not callable(main):
         raise InputError(f"`main` must be a function that takes a rank, not {main!r}")
-    job, home = Job(partial(Program, main, args), tuple(runs)), getattr(main, "__module__", None) or ""
+    job, home = (
+        Job(partial(Program, main, args), tuple(runs), tries_fixes=try_fixes),
+        getattr(main, "__module__", None) or "",
+    )
     again = partial(_call, main, args)
     with nullcontext() if out is None else saving(out_folder(out)) as draft:
         if draft is not None and len(runs) == 1 and executor is None:

@@ -46,6 +46,7 @@ class Hub:
         self.instructions = [0] * settings.ranks
         self.answers: dict[int, Answer] = {}
         self.other_data = 0
+        self.traces: dict[int, bytes] = {}
         self.is_too_large = False
         self._arena = arena
         self._change = change
@@ -175,6 +176,8 @@ class Hub:
         self._progress[rank.id] = report.progress
         self.answers.update(report.answers)
         self.other_data += report.other_data
+        if report.traces:
+            self.traces[rank.id] = report.traces
         self.is_too_large |= report.is_too_large
 
     def _arrive(self, rank: int, arrival: Arrival) -> None:

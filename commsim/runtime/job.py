@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..chips import Chip
-from ..diagnostics.findings import Finding
+from ..diagnostics.findings import Finding, Identity
+from ..diagnostics.needless import Option, Savings
 from ..log.saved.destination import Destination
 from .settings import Settings
 
@@ -43,6 +44,11 @@ class Job:
     """Where its one run is saved, if it is."""
     review: Callable[[list[Finding]], list[Finding]] = list
     """What the caller does to findings. Other orders are tried until one of them is still an error."""
+    tries_fixes: bool = True
+    told: frozenset[Identity] = frozenset()
+    """The findings that the caller has from other jobs. Their fixes are not tried again."""
+    ruled_out: frozenset[Option] | None = None
+    """Unless it is None, the job looks for needless lines. These are the edits that other jobs have ruled out."""
 
 
 @dataclass(frozen=True)
@@ -81,3 +87,4 @@ class Outcome:
     summary: Mapping[str, Any] = field(default_factory=dict)
     shortfall: str = ""
     """A `Shortfall`, if fewer orders were tried than matter."""
+    savings: Savings | None = None

@@ -92,6 +92,7 @@ class Report:
     instructions: int = 0
     answers: dict[int, Answer] = field(default_factory=dict)  # in a replay, by question
     other_data: int = 0  # in a replay: a checksum, if the host would have been handed other data
+    traces: bytes = b""  # in a replay's last report: its pickled `Traces`, if they were asked for
     is_too_large: bool = False  # its recording lacks the later launches
     process: int = 0  # in a last report, the id of the rank's standby; in a replay's first, of its own process
     has_exited: bool = False  # it has run its exit handlers and closed its files; this follows its last round

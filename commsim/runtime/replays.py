@@ -41,4 +41,6 @@ class Replays:
 
 def as_run(settings: Settings, hub: Hub, entries: list[Entry]) -> Run:
     log, size = Log(settings.ranks, settings.chip, entries), (hub.round, sum(hub.instructions))
-    return Run(settings.schedule, entries, log, *size, hub.answers, hub.pauses.has_timed_out, hub.other_data)
+    return Run(
+        settings.schedule, entries, log, *size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces
+    )

@@ -14,6 +14,7 @@ from ..log.records import Stall, Wait
 from ..machine.core import Core
 from ..machine.current import CoreGreenlet
 from ..machine.device import Device
+from ..machine.monitor import Monitor
 from ..machine.pipeline import CorePlacement
 from ..pipes import core_identity
 from ..waits.awaited import Questioner, in_asking_order
@@ -34,6 +35,7 @@ class Scheduler:
     def __init__(self, device: Device, random: Random, has_slow_cores: bool, faults: Sequence[Injection]) -> None:
         self.device = device
         self.waits = RankWaits()
+        self.monitors: list[Callable[[Core], Monitor]] = [*MONITORS]
         self.host = self._new_core(CorePlacement("host"))
         self.running: Core = self.host
         """The core that ran last."""
@@ -139,7 +141,7 @@ class Scheduler:
             self._idle.look(lambda: (self.running, self.running.instructions))
 
     def _new_core(self, placement: CorePlacement) -> Core:
-        return Core(self.device, placement, MONITORS, self.waits.for_core)
+        return Core(self.device, placement, self.monitors, self.waits.for_core)
 
     def _start(self, placement: CorePlacement, launch: int, body: Callable[[Core], None]) -> None:
         core = self._new_core(placement)

@@ -20,7 +20,9 @@ from msgspec.structs import replace
 
 from ..chips import find_chip
 from ..diagnostics.advice import in_own_language
-from ..diagnostics.findings import Finding, Severity, merge
+from ..diagnostics.findings import Finding, Identity, Severity, merge
+from ..diagnostics.fix_text import untried
+from ..diagnostics.needless import Savings
 from ..diagnostics.search_text import Shortfall
 from ..errors import InputError, InternalError
 from ..log.records import Entry
@@ -90,12 +92,12 @@ def _stop(*_: object) -> NoReturn:
 
 def _run_all(job: Job, tell: Tell) -> None:
     """The last outcome is told last of all, since the caller ends this process once it has that."""
-    saver, code = _saver(job), JobCode(job.load)
+    saver, code, told = _saver(job), JobCode(job.load), set(job.told)
     try:
         program = code.load()
         for number, settings in enumerate(job.runs[:-1]):
-            tell(_Run(job, number, code, program, settings, tell, saver).outcome())
-        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], tell, saver).outcome()
+            tell(_Run(job, number, code, program, settings, tell, saver, told).outcome())
+        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], tell, saver, told).outcome()
     finally:
         code.unload()
     tell(last)
@@ -152,7 +154,9 @@ class _Run:
         settings: Settings,
         tell: Tell,
         saver: "RunSaver | None",
+        told: set[Identity],
     ) -> None:
+        self._told = told
         self._code = code
         self._job = job
         self._number = number
@@ -181,8 +185,10 @@ class _Run:
             freeing.start()
             run = as_run(settings, hub, self._entries)
             freeing.join()
-            search = Search(Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub)), run)
+            self._replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub))
+            search = Search(self._replay, run)
             findings = self._findings(search)
+            savings = None if self._has_error(findings) else self._savings(search, hub.is_too_large)
         outputs, log = pool.outputs, run.log
         shortfall = (
             Shortfall.TOO_LARGE if hub.is_too_large and (search.orders or search.shortfall) else search.shortfall
@@ -196,7 +202,7 @@ class _Run:
         if self._saver is not None:
             self._saver.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
-        return Outcome(settings, findings, wanted, statistics, summary, shortfall or "")
+        return Outcome(settings, findings, wanted, statistics, summary, shortfall or "", savings)
 
     def _write(self, entry: Entry) -> None:
         self._entries.append(entry)
@@ -219,15 +225,36 @@ class _Run:
         new = [_outside_log(each) for each in self._worded(other, other.run.order) if each.identity not in known]
         return merge([*findings, *new])
 
+    def _savings(self, search: Search, is_too_large: bool) -> Savings | None:
+        if (ruled_out := self._job.ruled_out) is None:
+            return None
+        if is_too_large:
+            return Savings(shortfall=Shortfall.TOO_LARGE)
+        from ..fixes.needless.choice import find_needless  # which no other command needs
+
+        return find_needless(self._replay, search.first, self._settings.orders, self._has_error, ruled_out)
+
     def _has_error(self, findings: list[Finding]) -> bool:
         return any(each.severity is Severity.ERROR for each in self._job.review(findings))
 
     def _worded(self, checked: Checked, order: str) -> list[Finding]:
         """`order` shows the findings again; it is empty for those that take more than one."""
+        tried = self._tried(checked) if order and self._job.tries_fixes else {}
+        findings = (tried.get(each.identity) or untried(each) for each in checked.findings)
         return [
             naming_faults(replace(each, schedule=order, seed=self._settings.seed), checked.run.log.injected)
-            for each in map(in_own_language, checked.findings)
+            for each in map(in_own_language, findings)
         ]
+
+    def _tried(self, checked: Checked) -> dict[Identity, Finding]:
+        """The fixes of errors are tried, in the first run that has them."""
+        errors = (each for each in self._job.review(checked.findings) if each.severity is Severity.ERROR)
+        if not (wanted := {each.identity for each in errors if each.edits} - self._told):
+            return {}
+        from ..fixes.repairs import try_fixes  # which a clean run does not need
+
+        self._told |= wanted
+        return try_fixes(self._replay, checked, wanted)
 
     def _progress(self, stage: str, hub: Hub) -> None:
         if self._job.wants_progress and (stage == "checking" or time.monotonic() > self._next_progress):

@@ -12,13 +12,14 @@ from itertools import count
 from typing import NoReturn
 
 from ..waits.forks import fork
-from ..waits.isolation import close_outside, forbid_writing
+from ..waits.isolation import close_outside
 from .signals import LOOK, REPLAY
 
 
 def start_standby(kept: Collection[int], serve: Callable[[int], object]) -> int:
     """Returns its process id, or 0 if there can be none. At each `REPLAY` it forks a child that calls `serve`
-    with the replay's number. Of the open descriptors, it holds only those in `kept`.
+    with the replay's number; that must `forbid_writing` before any kernel runs.
+    Of the open descriptors, it holds only those in `kept`.
     """
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [REPLAY])
     try:
@@ -39,7 +40,6 @@ def _stand_by(kept: Collection[int], serve: Callable[[int], object]) -> NoReturn
             if child:  # reaped only now, so that its id stays the hub's to use
                 os.waitpid(child, 0)
             if not (child := fork()):
-                forbid_writing()
                 signal.pthread_sigmask(signal.SIG_SETMASK, [LOOK])
                 serve(number)
     finally:

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import traceback
+from functools import partial
 from random import Random
 from typing import NoReturn
 
@@ -11,9 +12,10 @@ import cloudpickle
 import numpy as np
 from msgspec.structs import replace
 
+from ..check.online.sync_trace import SyncTrace, Traces
 from ..chips import find_chip
 from ..diagnostics import run_failures
-from ..errors import Fault, InputError, InternalError
+from ..errors import Fault, InputError, InternalError, Refused
 from ..log.records import Chunk, Ending, Stall, Wait
 from ..log.stacks import NO_SITE, is_engine
 from ..machine.device import Device
@@ -22,7 +24,7 @@ from ..memory.arena import Arena
 from ..memory.sparse import address_limit, out_of_memory
 from ..pipes import Timeline
 from ..waits.changes import Change
-from ..waits.isolation import Forbidden
+from ..waits.isolation import Forbidden, forbid_writing
 from ..waits.pauses import split_order
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
@@ -31,7 +33,7 @@ from .host_steps import HostSteps
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .job import Program
-from .messages import GroupGrant, GroupRequest, Report, Resume
+from .messages import Connection, GroupGrant, GroupRequest, Report, Resume
 from .rank_exit import RankExit, users_traceback
 from .rank_pool import Line
 from .recording import RecordEnds, Recording
@@ -54,7 +56,7 @@ class Worker:
         self._recording = Recording(settings.ranks)
         self._output: bytes | None = None
         self._trials: Trials | None = None
-        self._is_reported = True  # not so a replay that is fed made-up bytes
+        self._is_reported = True  # not so a replay that is fed made-up bytes or edits
         self._rank: Rank | None = None
         self._make_device(settings.schedule)
         self._scheduler.start_host(lambda: self._run_main(program))
@@ -79,7 +81,10 @@ class Worker:
         hub, first = self._line.connect(number), self._scheduler  # kept, since freeing a greenlet would unwind it
         hub.send(Report(Chunk(self._line.rank), process=os.getpid()))
         change: Change = pickle.loads(hub.receive().change)
-        self._is_reported = not change.questions and not change.garbled
+        if change.edited:
+            self._use_edited(change, hub)
+        forbid_writing()
+        self._is_reported = not (change.questions or change.garbled or change.edited)
         self._arena.forget()
         self._make_device(change.order)
         device, scheduler, resume = self._device, self._scheduler, Resume()
@@ -87,15 +92,29 @@ class Worker:
         device.space = first.device.space
         device.space.rewind(device.recorder.buffer)
         self._trials = scheduler.waits.trials = Trials(device.rank, change)
+        traces = Traces()
+        scheduler.monitors += [partial(SyncTrace, traces)] * change.traces_syncs
         assert self._rank is not None
         self._rank._steps.attach(scheduler, self._request_group)
         scheduler.start_host(lambda: self._recording.play(scheduler.host))
         while True:
             report = self._stop() if resume.stop else self._run_round(resume)
+            if change.traces_syncs and report.chunk.ending is not None:
+                report.traces = pickle.dumps(traces)
             hub.send(report)
             while report.chunk.ending is not None or report.error is not None:
                 signal.pause()
             resume = hub.receive()
+
+    def _use_edited(self, change: Change, hub: Connection) -> None:
+        from .edited_code import use_edited  # which a clean run does not need
+
+        try:
+            use_edited(change.edited, self._line.rank)
+        except (InputError, OSError) as error:
+            hub.send(Report(Chunk(self._line.rank), error=error if isinstance(error, InputError) else Refused()))
+            while True:
+                signal.pause()
 
     def _make_device(self, order: str) -> None:
         settings, rank, (schedule, pauses) = self._settings, self._line.rank, split_order(order)

@@ -10,6 +10,13 @@ from .pauses import Point
 from .rule import Answer, Question
 
 
+class EditedFile(NamedTuple):
+    file: str
+    lines: tuple[bytes, ...]
+    numbers: tuple[int, ...]
+    """For each line, its number before the edits. A new line has that of its neighbour."""
+
+
 class Change(Struct, frozen=True):
     """With the first run's order and nothing else, a replay has the first run's log."""
 
@@ -21,6 +28,9 @@ class Change(Struct, frozen=True):
     garbled: tuple[tuple[Point, int, int], ...] = ()
     """Loads that return `garbage` in every byte: each from a point to a later number in its timeline, at one site."""
     garbage: int = 0
+    edited: tuple[EditedFile, ...] = ()
+    """The kernels run from these texts."""
+    traces_syncs: bool = False
 
 
 class Run(NamedTuple):
@@ -36,6 +46,8 @@ class Run(NamedTuple):
     other_data: int
     """A checksum of what hosts would have been handed that they were not in the first run, or 0. Their ranks
     went no further."""
+    traces: dict[int, bytes]
+    """If they were asked for, each rank's pickled `Traces`."""
 
 
 class Replay(Protocol):

@@ -209,7 +209,7 @@ def by_litmus(result):
 
 @pytest.fixture(scope="module")
 def without_edges():
-    return by_litmus(commsim.run(each_litmus, len(LITMUS), args=[False]))
+    return by_litmus(commsim.run(each_litmus, len(LITMUS), args=[False], try_fixes=False))
 
 
 @pytest.mark.parametrize("name", LITMUS)
@@ -222,7 +222,7 @@ def test_with_its_edge_each_litmus_is_clean():
 
 
 def test_the_950_orders_vector_instructions():
-    found = by_litmus(commsim.run(each_litmus, len(LITMUS), args=[False], chip="950"))
+    found = by_litmus(commsim.run(each_litmus, len(LITMUS), args=[False], chip="950", try_fixes=False))
     assert {name for name in LITMUS if not found[name]} == {name for name, (rule, _) in LITMUS.items() if rule == "R7"}
 
 

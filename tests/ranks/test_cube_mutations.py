@@ -30,7 +30,7 @@ def run_without(program, params, is_deleted, instructions, ranks=1):
         with patch.multiple(cce, **{name: filtered(getattr(cce, name)) for name in instructions}):
             program.main(rank, plan)
 
-    return commsim.run(main, ranks)
+    return commsim.run(main, ranks, try_fixes=False)
 
 
 def six_items(kernel, **more):
@@ -109,7 +109,7 @@ def test_the_fused_kernel_needs_both_meetings(parity):
         with patch.object(meetings, "meet", every_other):
             matmul_allreduce.main(rank, plan)
 
-    assert {"FIX", "MTE2"} in racing_pipes(commsim.run(main, 2))
+    assert {"FIX", "MTE2"} in racing_pipes(commsim.run(main, 2, try_fixes=False))
 
 
 @pytest.mark.slow

@@ -186,7 +186,7 @@ def run_all(fixed):
             rank.launch(kernel, Scene(rank, kernel.__name__), fixed)
             rank.barrier()
 
-    return commsim.explore(main, schedules=2)
+    return commsim.explore(main, schedules=2, try_fixes=False)
 
 
 @pytest.fixture(scope="module")

@@ -193,7 +193,7 @@ def wrong_verdicts(make_job, seeds):
     mains = [main for main, _, _ in jobs]
     runs = [Settings(ranks, window_bytes=(1 << 20) + n).under(None) for n, (_, ranks, _) in enumerate(jobs)]
     load = partial(Program, lambda rank: mains[rank.world.window_bytes - (1 << 20)](rank))
-    outcomes = execute(pack(Job(load, tuple(runs)), __name__))
+    outcomes = execute(pack(Job(load, tuple(runs), tries_fixes=False), __name__))
     return {
         seed: [str(each) for each in outcome.findings] or "missed"
         for seed, (_, _, is_wrong), outcome in zip(seeds, jobs, outcomes, strict=True)

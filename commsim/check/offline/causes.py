@@ -12,7 +12,7 @@ import numpy as np
 from ...diagnostics import race_text
 from ...diagnostics.advice import Advice, in_library_terms, local_edge
 from ...log.records import AT_KERNEL_END, RecordKind
-from ...log.stacks import library_fix
+from ...log.stacks import into_library, library_fix
 from ...log.tables import Log
 from ...pipes import Timeline, core_identity
 from . import short_waits, spans, stream_order
@@ -36,11 +36,19 @@ def missing_local_edge(order: HappensBefore, race: Race) -> Cause | None:
 
 
 def unchecked_block(order: HappensBefore, race: Race) -> Cause | None:
+    """The reader has waited for another block of the write. Another core of its launch may check this one."""
     log, seen = order.log, order.flags.seen_by(race.first)
     polls = seen.poll[order.follows_poll(seen.poll, np.full(len(seen.poll), race.second))]
     if not len(polls):
         return None
-    return Cause(race_text.unchecked_block(log.site(int(polls[0])), log.chip.name, log.chip.delivery_block))
+    block = log.chip.delivery_block
+    is_sibling = (log.rank[seen.poll] == log.rank[race.second]) & (log.core_key[seen.poll] != log.core_key[race.second])
+    for poll in seen.poll[
+        is_sibling & (log.records["launch"][seen.poll] == log.records["launch"][race.second])
+    ].tolist():
+        if log.footprint(poll).touches(race.low - race.low % block, race.high + -race.high % block):
+            return Cause(race_text.unordered_cores(log.site(poll), log.site(race.second), is_sender=False))
+    return Cause(race_text.unchecked_block(log.site(int(polls[0])), log.chip.name, block))
 
 
 def short_wait(order: HappensBefore, race: Race) -> Cause | None:
@@ -159,4 +167,6 @@ def _gap(order: HappensBefore, hop: Hop) -> Advice:
     advice = local_edge(
         first, int(timelines.timeline[hop.first]), second, int(timelines.timeline[hop.second]), in_gm=True
     )
-    return in_library_terms(advice, library_fix(log.sites, int(log.records["site"][hop.first])), first, second)
+    sites = log.records["site"][[hop.first, hop.second]].tolist()
+    advice = in_library_terms(advice, library_fix(log.sites, sites[0]), first, second)
+    return advice._replace(edits=into_library(advice.edits, log.sites, *sites))

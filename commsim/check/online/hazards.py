@@ -7,10 +7,12 @@ since a shadow for each byte of a row would cost twenty times as much.
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ...diagnostics.core_findings import LocalAccess, pipe_race
 from ...diagnostics.findings import Finding
 from ...log.recorder import Step
-from ...log.stacks import library_fix
+from ...log.stacks import into_library, library_fix
 from ...machine.clock import covers, entry, with_entry
 from ...machine.core import Core
 from ...machine.events import EVENT_IDS
@@ -183,6 +185,8 @@ def _report(core: Core, *pair: tuple[Operand, Step, bool]) -> None:
             LocalAccess(core.site(step[3], step[0]), step[0], writes, each.buffer.name, each.label, each.memory.space)
             for each, step, writes in pair
         )
-        return pipe_race(a, b, _free_event_id(core), library_fix(core.recorder.stacks.entries, first[3]))
+        entries = core.recorder.stacks.entries
+        race = pipe_race(a, b, _free_event_id(core), library_fix(entries, first[3]))
+        return replace(race, edits=into_library(race.edits, entries, first[3], second[3]))
 
     core.recorder.report(("race", first[3], second[3]), describe)

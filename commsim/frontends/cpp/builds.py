@@ -34,12 +34,15 @@ class Product(msgspec.Struct, eq=False):
 class Build(Product, eq=False):
     """A library of kernels."""
 
+    recipe: Recipe
     signatures: list[Signature]
     lines: dict[int, tuple[Place, ...]]
     has_hidden_state: bool
     operator: OperatorFacts | None
     kernels: list[GlobalFunction]
     """Of a program, which has no signatures."""
+    root: str = ""
+    """If it was made from a copy of the user's files, what their paths there start with."""
 
 
 P = TypeVar("P", bound=Product)
@@ -53,7 +56,7 @@ def cached(digest: str, kind: type[P], make: Callable[[Path], P]) -> P:
     """`make` is given an empty folder to work in, and must `keep` its file."""
     asked, folder = time.time(), cache_root() / digest
     try:
-        with _locked(folder):
+        with locked(folder):
             product = _stored(folder, kind)
             if product is None:
                 product = _make_once(make, folder, asked)
@@ -78,7 +81,7 @@ def digests(paths: Iterable[str]) -> dict[str, str]:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:  # opening it also marks the build as recently used
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -117,7 +120,7 @@ def _build(recipe: Recipe, work: Path) -> Build:
     library = keep(made.library)
     lines = call_lines(library, made.sources)
     sources = digests(made.sources)
-    return Build(library, sources, made.signatures, lines, made.has_hidden_state, made.operator, made.kernels)
+    return Build(library, sources, recipe, made.signatures, lines, made.has_hidden_state, made.operator, made.kernels)
 
 
 def _named_by_content(folder: Path, image: bytes, suffix: str) -> Path:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...diagnostics.sources import source_lines
 from ...errors import InputError
 from ...log.stacks import Stacks
@@ -56,7 +58,7 @@ class Library:
         build = self._build
         if return_offset not in build.lines:
             build.lines.update(look_up(build.path, [return_offset], build.sources))
-        return build.lines[return_offset]
+        return tuple(replace(each, file=each.file.removeprefix(build.root)) for each in build.lines[return_offset])
 
 
 class Sites(dict[int, int]):
@@ -106,6 +108,12 @@ class SignalWatch:
 signal_watch = SignalWatch()
 _opened: dict[Build, tuple[int, Library]] = {}
 """Each with the process that opened it."""
+edited_builds: dict[Build, Build] = {}
+"""In a replay, those that take another's place."""
+
+
+def opened_builds() -> list[Build]:
+    return [*_opened]
 
 
 def open_library(build: Build) -> Library:

@@ -10,7 +10,7 @@ from ...machine.core import issuing_core
 from .build_recipe import Recipe, StrPath, make_recipe
 from .builds import Build, load_or_build
 from .execution import Execution
-from .library import open_library
+from .library import edited_builds, open_library
 from .tools import read_tool
 
 
@@ -49,7 +49,7 @@ class Module:
         """A module may have travelled to a machine, or outlived a cache, that lacks its library."""
         if not os.path.exists(self._builds[core_kind].path):
             self._builds = Module(self._recipe)._builds
-        return self._builds[core_kind]
+        return edited_builds.get(self._builds[core_kind], self._builds[core_kind])
 
 
 class Kernel:

@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ...diagnostics.findings import place
+from ...diagnostics.findings import place, trial_text
 from ...diagnostics.text import printable, ranges
 from ..terminal_figures import counted, size_text
 
@@ -27,7 +27,9 @@ def _environment() -> Environment:
         finalize=_plain,
     )
     environment.filters.update(prose=_prose, place=place, ranges=ranges, counted=counted, size=size_text)
-    environment.filters.update(short_size=_short_size, whole=lambda text: escape(printable(text)))
+    environment.filters.update(
+        short_size=_short_size, trial_text=trial_text, whole=lambda text: escape(printable(text))
+    )
     return environment
 
 

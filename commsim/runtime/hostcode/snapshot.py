@@ -6,6 +6,7 @@ file, gets a stand-in. State that this does not see, such as a generator's, make
 and `waits.search` checks for that.
 """
 
+import builtins
 import io
 import os
 import sys
@@ -95,7 +96,7 @@ class Snapshot:
     def _note_data(self, value: Any, kind: Any) -> Iterable[object]:
         if issubclass(kind, tuple | frozenset):
             return kind, *islice(value, _MOST_ITEMS)
-        if issubclass(kind, dict | list | set | deque | bytearray):
+        if issubclass(kind, dict | list | set | deque | bytearray) and value is not vars(builtins):
             self._undo.append((_refill, value, value.copy()))
             self.size += 8 * len(value)
             if kind is dict:

@@ -1,6 +1,7 @@
 """Masks and the atomic mode outlive a launch, and using one that an earlier kernel left is a finding."""
 
 import numpy as np
+import pytest
 from harness import drain, restore_modes
 
 import commsim
@@ -43,15 +44,15 @@ LEFT = {leaves_mask: [2, 2, *[0] * 6], leaves_count_mode: [2] * 4 + [0] * 4, lea
 LEFT[leaves_max] = [5] * 8
 
 
-def run(restores):
+def run(restores, left=tuple(LEFT), try_fixes=False):
     def main(rank):
-        earlier, out = list(LEFT)[rank.id], rank.to_device(np.full(8, 5, np.float32))
+        earlier, out = left[rank.id], rank.to_device(np.full(8, 5, np.float32))
         rank.launch(earlier)
         rank.launch(drain)  # a kernel that does not use the mode neither reports nor ends it
         rank.launch(fill, out, restores, earlier is leaves_max)
         return rank.to_host(out).tolist()
 
-    return commsim.run(main, len(LEFT))
+    return commsim.run(main, len(left), try_fixes=try_fixes)
 
 
 def test_the_use_is_reported_with_both_lines():
@@ -59,10 +60,21 @@ def test_the_use_is_reported_with_both_lines():
     assert result.outputs == list(LEFT.values())
     assert sorted(each.fix for each in result.findings) == [
         f"call cce.{call} first"
-        for call in ("set_atomic_add()", "set_atomic_none()", "set_mask_norm()", "set_vector_mask(-1, -1)")
+        for call in (
+            "set_atomic_add()",
+            "set_atomic_none()",
+            "set_mask_norm(); cce.set_vector_mask(-1, -1)",
+            "set_vector_mask(-1, -1)",
+        )
     ]
     for use, origin in (each.sites for each in result.findings):
         assert (use.function, origin.source[-6:]) == ("fill", "# left")
+
+
+@pytest.mark.parametrize("earlier", LEFT)
+def test_the_fix_is_tried_at_the_kernels_start(earlier):
+    (finding,) = run(False, [earlier], try_fixes=True).findings
+    assert (finding.tried, finding.edits[0].line) == (True, fill.__code__.co_firstlineno + 1)
 
 
 def test_a_kernel_that_sets_what_it_uses_is_quiet():

@@ -121,7 +121,7 @@ def run_all(chip):
             rank.launch(getattr(kernels, name), source, out, zeros, kind=case.kind, blocks=case.blocks)
         return rank.to_host(out)
 
-    return commsim.run(main, len(cases), chip=chip)
+    return commsim.run(main, len(cases), chip=chip, try_fixes=False)
 
 
 @pytest.mark.parametrize(("chip", "name"), [(chip, name) for chip, cases in CASES.items() for name in cases])

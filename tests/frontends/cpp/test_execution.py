@@ -46,7 +46,7 @@ def one_each(kernels, names):
         rank.launch(getattr(kernels, names[rank.id]), x)
         return rank.to_host(x)[0]
 
-    return commsim.run(main, len(names))
+    return commsim.run(main, len(names), try_fixes=False)
 
 
 def marks(finding):

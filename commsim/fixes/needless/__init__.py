@@ -1,0 +1,1 @@
+"""Which synchronising lines can go."""
