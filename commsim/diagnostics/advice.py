@@ -1,6 +1,7 @@
 """Why and fix for a missing edge between two operations of one core, in the language of the kernel."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from ..pipes import Pipe, Timeline
 from .call_sites import stack_of, told_apart
 from .findings import Edit, Finding, Gap, Kind, Site, place
-from .sources import is_ascend_c, is_cpp
+from .sources import is_ascend_c, is_cpp, uses_tpipe
 
 COUNTER_LIMIT = 15
 SYNC_ALL = "cce.sync_all()"
@@ -16,6 +17,8 @@ DSB = "cce.dsb(cce.DSB_DDR)"
 _PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg)\.(?=\w+\(|[A-Z])")
 _LIBRARY_CALL = re.compile(r"call ([\w.]+\(\))")
 _PIPE = r"(?:cce\.)?PIPE_(\w+)"
+_RESERVED_IDS = (6, 7)  # by Ascend C
+_FETCHED = "FETCHED_ID"  # where a TPipe hands out the ids, the vendor forbids choosing one
 _ASCEND_C = (
     (rf"pipe_barrier\({_PIPE}\)", r"PipeBarrier<PIPE_\1>()"),
     (rf"set_flag\({_PIPE}, {_PIPE}, ", r"SetFlag<HardEvent::\1_\2>("),
@@ -40,27 +43,36 @@ def between(first: Site, second: Site) -> str:
 
 
 def local_edge(
-    first: Site, first_timeline: int, second: Site, second_timeline: int, in_gm: bool = False, event_id: int = 7
+    first: Site,
+    first_timeline: int,
+    second: Site,
+    second_timeline: int,
+    in_gm: bool = False,
+    event_ids: Sequence[int] = range(7, -1, -1),
 ) -> Advice:
-    """How to make `second` wait for `first`, which the same core issued before it."""
+    """How to make `second` wait for `first`, which the same core issued before it. The best event id comes first."""
     source, target = Timeline(first_timeline).pipe, Timeline(second_timeline).pipe
-    code: tuple[str, ...]
     if first_timeline == Timeline.WRITE_BACK:
-        rule, why = "cache", "a scalar store is in GM only once `dcci` has sent its line and `dsb` has waited"
-        code = (DSB,)
-    elif source is target:
-        rule, why = _same_pipe(source)
-        code = (f"cce.pipe_barrier(cce.PIPE_{source.name})",)
-    else:
-        rule, why = _two_pipes(source, target, in_gm)
-        via = _DIRECT.get(frozenset((source, target)))
-        hops = [(source, target)] if via is None else [(source, via), (via, target)]
-        code = tuple(
-            f"cce.{call}(cce.PIPE_{a.name}, cce.PIPE_{b.name}, cce.EVENT_ID{event_id})"
-            for a, b in hops
-            for call in ("set_flag", "wait_flag")
-        )
-    return insertion(rule, why, code, first, second)
+        why = "a scalar store is in GM only once `dcci` has sent its line and `dsb` has waited"
+        return insertion("cache", why, (DSB,), first, second)
+    if source is target:
+        return insertion(*_same_pipe(source), (f"cce.pipe_barrier(cce.PIPE_{source.name})",), first, second)
+    file, (rule, why) = told_apart(second, first).file, _two_pipes(source, target, in_gm)
+    number = next(each for each in event_ids if each not in _RESERVED_IDS or not is_ascend_c(file))
+    numbered = _flag_pair(source, target, f"cce.EVENT_ID{number}")
+    if not uses_tpipe(file):
+        return insertion(rule, why, numbered, first, second)
+    advice = insertion(rule, why, _flag_pair(source, target, _FETCHED), first, second)
+    return advice._replace(edits=(replace(advice.edits[0], gap=Gap(first, second, plain_code=numbered)),))
+
+
+def _flag_pair(source: Pipe, target: Pipe, event_id: str) -> tuple[str, ...]:
+    via = _DIRECT.get(frozenset((source, target)))
+    return tuple(
+        f"cce.{call}(cce.PIPE_{a.name}, cce.PIPE_{b.name}, {event_id})"
+        for a, b in ([(source, target)] if via is None else [(source, via), (via, target)])
+        for call in ("set_flag", "wait_flag")
+    )
 
 
 def insertion(
@@ -123,6 +135,7 @@ def in_own_language(finding: Finding) -> Finding:
 def in_cpp(text: str, in_ascend_c: bool) -> str:
     for call, spelling in _ASCEND_C if in_ascend_c else ():
         text = re.sub(rf"\bcce\.{call}", spelling, text)
+    text = re.sub(rf"(<(HardEvent::\w+)>\(){_FETCHED}", r"\1GetTPipePtr()->FetchEventID(\2)", text)
     return _PYTHON_MODULE.sub("", text).replace("(None,", "(nullptr,").replace("map_virtual_addr", "MapVirtualAddr")
 
 

@@ -35,9 +35,9 @@ class LocalAccess(NamedTuple):
         )
 
 
-def pipe_race(first: LocalAccess, second: LocalAccess, free_event_id: int, library_fix: str) -> Finding:
+def pipe_race(first: LocalAccess, second: LocalAccess, event_ids: list[int], library_fix: str) -> Finding:
     a, b, name = first.site, second.site, second.buffer
-    advice = local_edge(a, first.timeline, b, second.timeline, event_id=free_event_id)
+    advice = local_edge(a, first.timeline, b, second.timeline, event_ids=event_ids)
     one, other = f"an earlier {unit(a)} instruction" if a.pipe == b.pipe else unit(a), unit(b)
     if not second.is_write:
         message = f"{other} can read `{name}` before {one} has written it"

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from .advice import in_cpp
 from .findings import Edit, Finding, Frame, place
+from .sources import is_ascend_c, is_cpp
 
 PATCH_TITLE = b"Edits that commsim has tried. Apply them with `git apply`.\n\n"
 
@@ -28,7 +30,11 @@ def without_fix(finding: Finding) -> Finding:
 
 
 def untried(finding: Finding) -> Finding:
-    return replace(finding, edits=tuple(replace(each, gap=None) for each in finding.edits))
+    def plain(edit: Edit) -> Edit:
+        code = tuple(in_cpp(each, is_ascend_c(edit.file)) + ";" for each in edit.insert)
+        return replace(edit, insert=code if is_cpp(edit.file) else edit.insert, gap=None)
+
+    return replace(finding, edits=tuple(map(plain, finding.edits)))
 
 
 def _otherwise(finding: Finding) -> str:

@@ -9,6 +9,7 @@ from functools import cache
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _PROGRAMS = [os.path.join(root, "ranks", "") for root in (_PACKAGE, os.path.dirname(_PACKAGE))]  # installed, or not
 _ASCEND_C = re.compile(r"\bAscendC\b|kernel_operator\.h|\b(Local|Global)Tensor<")
+_TPIPE = re.compile(r"\b(TPipe|TQue|TBuf|GetTPipePtr)\b")
 _COPY = re.compile(r"\b(?:DataCopy(?:Pad)?|copy_\w+_to_\w+)(?:<[^()]*>)?\(")
 _NESTED = re.compile(r"\[[^][()]*\]|(?<![\w>])\([^][()]*\)")  # indices and casts, but no calls
 _OPERAND = re.compile(r"([A-Za-z_](?:\w|\.|->)*)\s*(?:[-+][^()]*)?")
@@ -35,6 +36,10 @@ def _text_lines(file: str) -> list[str]:
 @cache
 def is_ascend_c(file: str) -> bool:
     return is_cpp(file) and any(map(_ASCEND_C.search, source_lines(file)))
+
+
+def uses_tpipe(file: str) -> bool:
+    return is_ascend_c(file) and any(map(_TPIPE.search, source_lines(file)))
 
 
 def shipped_program(file: str) -> str:

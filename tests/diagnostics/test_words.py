@@ -82,7 +82,8 @@ def test_ascend_c_on_a_raw_window():
 
     result = commsim.run(main, 2)
     races = {race.fix.partition(" between")[0]: race for race in result.findings if race.kind == "race"}
-    assert "add SetFlag<HardEvent::MTE3_MTE2>(EVENT_ID7); WaitFlag<HardEvent::MTE3_MTE2>(EVENT_ID7)" in races
+    flag = "Flag<HardEvent::MTE3_MTE2>(GetTPipePtr()->FetchEventID(HardEvent::MTE3_MTE2))"
+    assert races[f"add Set{flag}; Wait{flag}"].tried
     assert races["add PipeBarrier<PIPE_MTE3>()"].sites[0].subject == "data_window[32:64] (through inboxGm)"
     assert only(result, "deadlock").sites[0].subject.endswith("last saw 0.0, waits for 2.0")
 

@@ -202,7 +202,7 @@ def test_a_cpp_header_is_patched_in_its_own_dialect_and_keeps_its_bytes(tmp_path
     assert (done.returncode, done.stdout.count(TRIED)) == (1, 2), done.stdout
     git("apply", "fix.patch", cwd=tmp_path)
     copy = b"\t\tAscendC::DataCopy(tile, gm, 8);\r\n"
-    flag = b"\t\tAscendC::%sFlag<AscendC::HardEvent::MTE2_MTE3>(EVENT_ID7);\r\n"
+    flag = b"\t\tAscendC::%sFlag<AscendC::HardEvent::MTE2_MTE3>(EVENT_ID5);\r\n"
     assert (tmp_path / "common" / "move.h").read_bytes() == (
         HEADER.replace(b") // no", b") { // no")
         .replace(copy, b"\t\tAscendC::PipeBarrier<PIPE_MTE2>();\r\n" + copy + b"\t}\r\n")

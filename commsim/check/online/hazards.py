@@ -168,11 +168,11 @@ def _record(accesses: Accesses, operand: Operand, step: Step) -> None:
     on_timeline.newest = seq
 
 
-def _free_event_id(core: Core) -> int:
-    """One that a suggested flag pair can use without meeting one of the kernel's own."""
+def _event_ids(core: Core) -> list[int]:
+    """For a suggested flag pair. Those come first with which it meets none of the kernel's own."""
     used = {flag.event_id for flag in core.events.raised}
     busy = {flag.event_id for flag, raised in core.events.raised.items() if raised}
-    return min(range(EVENT_IDS), key=lambda event_id: (event_id in busy, event_id in used, -event_id))
+    return sorted(range(EVENT_IDS), key=lambda event_id: (event_id in busy, event_id in used, -event_id))
 
 
 def _report(core: Core, *pair: tuple[Operand, Step, bool]) -> None:
@@ -186,7 +186,7 @@ def _report(core: Core, *pair: tuple[Operand, Step, bool]) -> None:
             for each, step, writes in pair
         )
         entries = core.recorder.stacks.entries
-        race = pipe_race(a, b, _free_event_id(core), library_fix(entries, first[3]))
+        race = pipe_race(a, b, _event_ids(core), library_fix(entries, first[3]))
         return replace(race, edits=into_library(race.edits, entries, first[3], second[3]))
 
     core.recorder.report(("race", first[3], second[3]), describe)
