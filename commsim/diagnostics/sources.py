@@ -10,10 +10,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _PROGRAMS = [os.path.join(root, "ranks", "") for root in (_PACKAGE, os.path.dirname(_PACKAGE))]  # installed, or not
 _ASCEND_C = re.compile(r"\bAscendC\b|kernel_operator\.h|\b(Local|Global)Tensor<")
 _TPIPE = re.compile(r"\b(TPipe|TQue|TBuf|GetTPipePtr)\b")
-_COPY = re.compile(r"\b(?:DataCopy(?:Pad)?|copy_\w+_to_\w+)(?:<[^()]*>)?\(")
-_NESTED = re.compile(r"\[[^][()]*\]|(?<![\w>])\([^][()]*\)")  # indices and casts, but no calls
-_OPERAND = re.compile(r"([A-Za-z_](?:\w|\.|->)*)\s*(?:[-+][^()]*)?")
-_GET_VALUE, _SET_VALUE = (re.compile(rf"(\w+)\.{verb}Value\(") for verb in ("Get", "Set"))
 
 
 def is_cpp(file: str) -> bool:
@@ -46,15 +42,3 @@ def shipped_program(file: str) -> str:
     """The folder of `ranks` that a file is in, or an empty string."""
     folder = os.path.dirname(file)
     return next((folder[len(root) :].split(os.sep)[0] for root in _PROGRAMS if folder.startswith(root)), "")
-
-
-def global_operand(source: str, is_write: bool) -> str:
-    """The tensor or variable through which a line reaches GM; empty unless the line makes that plain."""
-    if copy := _COPY.search(source):
-        operands = source[copy.end() :]
-        while (flatter := _NESTED.sub("", operands)) != operands:
-            operands = flatter
-        operand = _OPERAND.fullmatch([*operands.split(","), ""][not is_write].strip())
-        return operand[1] if operand else ""
-    names = (_SET_VALUE if is_write else _GET_VALUE).findall(source)
-    return names[0] if len(names) == 1 else ""

@@ -118,3 +118,30 @@ def test_a_clear_that_a_late_round_s_signal_can_meet():
             rank.launch(kernel, w)
 
     assert any("clear of `flags` can erase" in each.message for each in commsim.run(main, 2).findings)
+
+
+def test_a_float_flag_in_plain_bytes_is_shown_as_one_in_a_race():
+    def kernel(w, flag):
+        ub = cce.alloc_ub(64, np.float32)
+        if w.me == 0:
+            cce.vector_dup(ub, 1, 1, 1, 1, 8, 8)
+            cce.pipe_barrier(cce.PIPE_ALL)
+            for word in (0, 8):
+                put(on(w.data, 1) + word, 7)
+                cce.pipe_barrier(cce.PIPE_ALL)
+                cce.copy_ubuf_to_gm(on(flag, 1), ub, 0, 1, 1, 0, 0)
+                cce.pipe_barrier(cce.PIPE_ALL)
+                cce.vadds(ub, ub, 1, 1, 1, 1, 8, 8)
+                cce.pipe_barrier(cce.PIPE_ALL)
+            return
+        while True:
+            cce.copy_gm_to_ubuf(ub, on(flag, 1), 0, 1, 1, 0, 0)
+            cce.pipe_barrier(cce.PIPE_ALL)
+            if ub[0] >= 1:
+                break
+        get(on(w.data, 1) + 8)
+
+    def main(rank):
+        rank.launch(kernel, World(rank), rank.world.alloc(32, np.uint8).view(np.float32))
+
+    assert "it saw 1.0 as a float32" in only(commsim.run(main), "race").why
