@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..pipes import core_identity
 from .findings import Finding, Kind, Site, WaitEdge, place
+from .sources import is_cpp
 from .text import ranges, times
 
 OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of a branch can run in either order"
@@ -48,7 +49,7 @@ class Position(NamedTuple):
     launch: int
 
     def __str__(self) -> str:
-        is_host = self.site.core_kind == "host"
+        is_host = not self.site.has_pipes
         return f"at {place(self.site)}" if is_host else f"in `{self.kernel}` (launch {self.launch})"
 
 
@@ -141,6 +142,9 @@ def absent_cores(wait: Blocked, cores: tuple[int, ...], *, is_barrier: bool, are
 
 
 def host_barrier(site: Site) -> Blocked:
+    if is_cpp(site.file):
+        fix = "let every PE call aclshmem_malloc and aclshmem_free in the same order; each is a barrier"
+        return waiting(site, "the other PEs")._replace(fix=fix)
     return waiting(site, "rank.barrier()")._replace(fix="let every rank of the job call rank.barrier() equally often")
 
 
@@ -149,7 +153,8 @@ def collective_name(task: str, group: str) -> str:
 
 
 def collective(site: Site, task: str) -> Blocked:
-    return waiting(site, f"the {task}")._replace(fix="let every member commit the same collectives in the same order")
+    verb = "commit the same collectives" if site.has_pipes else "come to the same barriers"
+    return waiting(site, f"the {task}")._replace(fix=f"let every member {verb} in the same order")
 
 
 def polling_thread(site: Site, word: str, saw: str, iterations: int) -> Blocked:

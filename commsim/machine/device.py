@@ -21,7 +21,7 @@ _REGISTER_BYTES = 64
 
 
 class Arrival(Struct, array_like=True, gc=False):
-    """One of `parties` has reached a barrier. A negative key is the whole job's, any other the rank's own."""
+    """One of `parties` has reached a barrier. A negative key is shared between ranks, any other the rank's own."""
 
     key: int
     parties: int

@@ -28,6 +28,8 @@ class Buffer:
     is_named: bool = False
     freed_at: int | None = None
     """The site of the `rank.free` that ended it."""
+    padding: int = 0
+    """In a symmetric heap, the bytes of the heap after it. An overrun that stays in them runs on, as on an NPU."""
     on_member: dict[int, "Buffer"] = field(default_factory=dict)
     """For a virtual buffer, its copies in the members' windows, as far as they have been asked for."""
 

@@ -1,6 +1,6 @@
 """A rank's view of global memory: its private allocations, and the windows of its groups."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -47,6 +47,8 @@ class AddressSpace:
         self.arena = arena
         self.rank = rank
         self.groups: list[Windows] = []
+        self.alias = range(0), 0
+        """Fixed addresses at which a library's device code expects a buffer, and the distance from them to it."""
         self._register = register
         self._heap = Heap(arena.private_base(rank), arena.private_base(rank + 1))
 
@@ -63,7 +65,8 @@ class AddressSpace:
 
     def restore(self, buffer: Buffer) -> None:
         if buffer.in_window:
-            self.group_of(buffer).allocations[VirtualAddress.decode(buffer.start)[2]].append(buffer)
+            _mark_freed(buffer, None)
+            _insert(self.group_of(buffer).allocations[VirtualAddress.decode(buffer.start)[2]], buffer)
         else:
             buffer.freed_at = None
             self._heap.take(buffer.end - buffer.start)
@@ -91,6 +94,11 @@ class AddressSpace:
         start, end = buffer.start - buffer.start % _DISCARD_UNIT, align(buffer.end, _DISCARD_UNIT)
         self.arena.discard(max(low, start), min(high, end))
 
+    def free_window(self, copy: Buffer, site: int) -> None:
+        """Given one member's copy. The bytes stay as they are."""
+        groups = (buffer for group in self.groups for listed in group.allocations for buffer in listed)
+        _mark_freed(next(each for each in groups if each.id == copy.id), site)
+
     def allocate_window(
         self,
         group: Windows,
@@ -100,14 +108,18 @@ class AddressSpace:
         dtype: np.dtype,
         site: int,
         is_named: bool,
+        offset: int | None = None,
     ) -> Buffer:
+        """After the others, unless an `offset` is given."""
         earlier, base = group.allocations[window], group.base(window)
         start = align(earlier[-1].end, ALIGNMENT) if earlier else base
+        start = start if offset is None else base + offset
         end = start + prod(shape) * dtype.itemsize
         if end - base > self.arena.window_sizes[window]:
             raise _window_full(name, window, end - start, end - base, self.arena.window_sizes[window])
-        earlier.append(self._virtual(group, Buffer(name, VIRTUAL, start, end, dtype, shape, site, is_named=is_named)))
-        return earlier[-1]
+        buffer = self._virtual(group, Buffer(name, VIRTUAL, start, end, dtype, shape, site, is_named=is_named))
+        _insert(earlier, buffer)
+        return buffer
 
     def whole_window(self, group: Windows, window: int) -> Buffer:
         """A virtual buffer for a window that is used without allocations, as the debug window always is."""
@@ -167,6 +179,18 @@ class AddressSpace:
         if not group.allocations[window]:
             return self.whole_window(group, window)
         return _nearest(group.allocations[window], group.base(window) + offset)
+
+
+def _insert(buffers: list[Buffer], new: Buffer) -> None:
+    """By address, in the place of the freed ones that it overlaps."""
+    place = bisect_right(buffers, new.start, key=lambda buffer: buffer.start)
+    last = bisect_left(buffers, new.end, place, key=lambda buffer: buffer.start)
+    buffers[place - (place > 0 and buffers[place - 1].end > new.start) : last] = [new]
+
+
+def _mark_freed(virtual: Buffer, site: int | None) -> None:
+    for each in (virtual, *virtual.on_member.values()):
+        each.freed_at = site
 
 
 def _nearest(buffers: list[Buffer], address: int) -> Buffer | None:

@@ -184,7 +184,7 @@ class Index:
             case Sync.CROSS_CORE_FLAG:
                 return f"cross-core flag {row['offset']}"
             case _:
-                return "host barrier" if row["core"] == HOST else "sync_all"
+                return "host barrier" if row["detail"] == Sync.HOST_BARRIER else "sync_all"
 
     def kernel(self, number: int) -> str:
         return launch.kernel if (launch := self._launch(number)) else "a launch"

@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..diagnostics.findings import Finding, Kind
 from ..errors import Fault, suggest
-from ..log.records import GroupEntry, LaunchEntry, RecordKind, Stall, Sync, Wait
+from ..log.records import GroupEntry, LaunchEntry, Stall, Wait
 from ..machine.core import Core
 from ..machine.device import Device
 from ..machine.operand_errors import field, freed, not_a_pointer, out_of_bounds, wrong_space
 from ..machine.pointer import Pointer, as_dtype
-from ..machine.queues import WaitCondition
 from ..memory.address import MAX_GROUPS, Window, comm_context
 from ..memory.buffer import GM, VIRTUAL, Buffer
 from ..memory.pattern import Array
@@ -27,6 +26,7 @@ from .host_steps import HostSteps
 from .host_streams import HostStreams, Stream
 from .launches import Launch
 from .messages import GroupRequest
+from .stream_queues import meet
 
 Shape = int | Sequence[int]
 MOST_BLOCKS = 65535
@@ -242,14 +242,8 @@ class Rank:
         """
         self._steps.count("rank.barrier")
         self._barriers += 1
-        self._steps.do_waiting(partial(self._meet, -self._barriers))
-
-    def _meet(self, key: int) -> None:
-        host, recorder, released, site = self._host, self._device.recorder, [], self._host.locate()
-        recorder.sync(RecordKind.RELEASE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
-        self._device.arrive(key, self.world.size, lambda: released.append(key))
-        host.block(WaitCondition(lambda: released, lambda: Stall(Wait.HOST_BARRIER, site, subject=str(-key))))
-        recorder.sync(RecordKind.ACQUIRE, Sync.HOST_BARRIER, host.number, host.order.scalar_load(site), key)
+        key, stall = -self._barriers, Stall(Wait.HOST_BARRIER, self._host.locate(), subject=str(self._barriers))
+        self._steps.do_waiting(lambda: meet(self._host, key, self.world.size, stall))
 
     def mismatch(self, subject: str, message: str) -> None:
         """Report that the result called `subject` is wrong, as a finding of kind `mismatch`."""

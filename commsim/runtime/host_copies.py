@@ -60,7 +60,8 @@ def free(host: Core, buffer: Buffer, is_alone: bool) -> None:
         host.port.await_delivery(host.device.outbox.issued)
         whole = Bursts(buffer.start, buffer.end - buffer.start)
         host.recorder.access(RecordKind.STORE, FREES, host.number, host.order.scalar_load(site), buffer, whole, 0)
-    host.device.space.free_private(buffer, site)
+    space = host.device.space
+    (space.free_window if buffer.in_window else space.free_private)(buffer, site)
 
 
 def read(host: Core, buffer: Buffer, start: int, size: int, is_alone: bool) -> Array:

@@ -1,6 +1,6 @@
 """One run, as the hub drives it: rounds in which ranks run on frozen windows, and deliveries between them."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from random import Random
@@ -59,7 +59,7 @@ class Hub:
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
         self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
         self.pauses = PausedCores(pauses, self.ranks, self._sleepers)
-        self._arrived: Counter[tuple[int, int]] = Counter()
+        self._arrived: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
         self._progress, self._progress_before = [0] * settings.ranks, 0
@@ -181,12 +181,10 @@ class Hub:
         self.is_too_large |= report.is_too_large
 
     def _arrive(self, rank: int, arrival: Arrival) -> None:
-        is_global = arrival.key < 0
-        barrier = (-1 if is_global else rank, arrival.key)
-        self._arrived[barrier] += 1
-        if self._arrived[barrier] == arrival.parties:
-            del self._arrived[barrier]
-            for party in self.ranks if is_global else [self.ranks[rank]]:
+        barrier = (-1 if arrival.key < 0 else rank, arrival.key)
+        self._arrived[barrier].append(rank)
+        if len(self._arrived[barrier]) == arrival.parties:
+            for party in (self.ranks[each] for each in set(self._arrived.pop(barrier))):
                 party.resume.released += (arrival.key,)
                 party.can_run = True
 

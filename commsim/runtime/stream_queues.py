@@ -89,11 +89,20 @@ class StreamQueues:
         del self._tasks[stream]
 
 
-def _release(actor: Core) -> int:
-    key = actor.device.new_number()
-    actor.recorder.sync(RecordKind.RELEASE, Sync.STREAM, actor.number, actor.order.scalar_load(actor.locate()), key)
+def _release(actor: Core, what: Sync = Sync.STREAM, key: int = 0) -> int:
+    key = key or actor.device.new_number()
+    actor.recorder.sync(RecordKind.RELEASE, what, actor.number, actor.order.scalar_load(actor.locate()), key)
     return key
 
 
-def _acquire(actor: Core, key: int) -> None:
-    actor.recorder.sync(RecordKind.ACQUIRE, Sync.STREAM, actor.number, actor.order.scalar_load(actor.locate()), key)
+def _acquire(actor: Core, key: int, what: Sync = Sync.STREAM) -> None:
+    actor.recorder.sync(RecordKind.ACQUIRE, what, actor.number, actor.order.scalar_load(actor.locate()), key)
+
+
+def meet(actor: Core, key: int, parties: int, stall: Stall) -> None:
+    """A barrier of hosts or streams, on several ranks. Its key is negative."""
+    released = list[bool]()
+    _release(actor, Sync.HOST_BARRIER, key)
+    actor.device.arrive(key, parties, lambda: released.append(True))
+    actor.block(WaitCondition(lambda: released, lambda: stall))
+    _acquire(actor, key, Sync.HOST_BARRIER)

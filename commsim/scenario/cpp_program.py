@@ -6,7 +6,7 @@ from functools import partial
 from ..chips import find_chip
 from ..errors import InputError
 from ..runtime.job import Program
-from ..runtime.settings import Settings
+from ..runtime.settings import MOST_WINDOW_BYTES, Settings
 from .request import CPP_SUFFIXES, Request, Task
 
 
@@ -19,7 +19,7 @@ def program_task(request: Request) -> Task:
     for folder in request.include:
         if not os.path.isdir(folder):
             raise InputError(f"-I {folder}: there is no such folder")
-    settings = request.settings(Settings(ranks=1).under(None))
+    settings = request.settings(Settings(ranks=1, window_bytes=MOST_WINDOW_BYTES).under(None))
     return Task(partial(_load, request, request.defines, settings.chip), settings)
 
 

@@ -35,7 +35,7 @@ class Waiter:
 
 def stall_site(log: Log, rank: int, stall: Stall) -> Site:
     site = make_site(log.sites, stall.site, rank, stall.core, stall.lane)
-    if stall.core != HOST:  # which of the job's launches it is stuck in matters as much as the kernel's line
+    if site.has_pipes:  # which of the job's launches it is stuck in matters as much as the kernel's line
         site = replace(site, callers=(*site.callers, *frames(log.sites, log.launches[rank][stall.launch - 1].site)))
     return site
 
@@ -86,7 +86,7 @@ def holds_every_core(log: Log, waiter: Waiter) -> Blocked:
     """Blocks beyond the chip's cores start only when another has ended."""
     ending, chip = log.endings[waiter.rank], log.chip
     launch, own = (log.launches[waiter.rank][number - 1] for number in (ending.unstarted_launch, waiter.stall.launch))
-    if launch is not own and waiter.stall.core != HOST:
+    if launch is not own and waiter.text.site.has_pipes:
         return stream_text.no_free_core(waiter.text, own.kernel, launch.kernel, chip.name)
     unstarted = range(launch.blocks - ending.unstarted_blocks, launch.blocks)
     limit = chip.vector_cores if launch.kind == "vector" else chip.cube_cores

@@ -51,8 +51,10 @@ class Bounds(Monitor):
 
 def _end_of_padding(name: str, buffer: Buffer) -> int:
     """A window is made of 2 MiB pages. Past an array, only a read of less than a block runs on."""
-    if buffer.in_window:
-        return buffer.start + align(buffer.end - buffer.start, _PAGE) if buffer.site < 0 else buffer.end
+    if buffer.in_window and buffer.freed_at is None:
+        return (
+            buffer.start + align(buffer.end - buffer.start, _PAGE) if buffer.site < 0 else buffer.end + buffer.padding
+        )
     if buffer.id < 0 or buffer.freed_at is not None:
         return -1
     return min(buffer.end + BLOCK - 1, align(buffer.end + 1, ALIGNMENT)) if name == "src" else buffer.end

@@ -45,6 +45,7 @@ class Addresses:
         self._core = core
         self.may_be_null = False
         """Whether the kernel was given a null pointer, and has not called `get_imm`."""
+        self._aliased, self._to_buffer = core.device.space.alias
         self._exposed: dict[Buffer, None] = {}
         self.local_base = align(core.device.arena.end, 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
         """The address that stands for a bare offset of 0."""
@@ -58,7 +59,7 @@ class Addresses:
         g++ cannot tell a low offset from a null pointer to GM. It is null if the kernel was given one, or loads from
         it before it has used UB.
         """
-        address -= ELEMENT_MARK * self.is_element(address)
+        address = self._unmarked(address)
         number = self._number(address)
         if not 0 <= number < len(self._allocations):
             found = self._core.device.space.find(address)
@@ -74,14 +75,14 @@ class Addresses:
         return Pointer(buffer or self._all_of(space), offset, dtype)
 
     def where(self, address: int) -> Where:
-        address -= ELEMENT_MARK * self.is_element(address)
+        address = self._unmarked(address)
         if address < FIRST_ADDRESS >> 1 or 0 <= self._number(address) < len(self._allocations):
             return Where.CUBE_CORE if self._core.placement.kind == "cube" else Where.VECTOR_CORE
         is_own = self._core.device.space.find(address).id < 0 and scratch.is_mapped(address)
         return Where.OWN if is_own else Where.GM
 
     def is_element(self, address: int) -> bool:
-        return _MOST_ALLOCATIONS <= self._number(address) < 2 * _MOST_ALLOCATIONS
+        return _MOST_ALLOCATIONS <= self._number(address) < 2 * _MOST_ALLOCATIONS and address not in self._aliased
 
     def expose(self, address: int) -> None:
         """The kernel takes the offset of a tensor."""
@@ -112,6 +113,9 @@ class Addresses:
             self._numbers[key] = len(self._allocations)
             self._allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start
+
+    def _unmarked(self, address: int) -> int:
+        return address + (self._to_buffer if address in self._aliased else -ELEMENT_MARK * self.is_element(address))
 
     def _number(self, address: int) -> int:
         return address - self.local_base + (1 << _OFFSET_BITS - 1) >> _OFFSET_BITS

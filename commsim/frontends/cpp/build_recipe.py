@@ -37,6 +37,8 @@ class Recipe(Struct, frozen=True):
     architecture: int = 2201
     is_program: bool = False
     """Whether it has host code too. With `core_kind` as `host`, that is what is built."""
+    linked: tuple[str, ...] = ()
+    """Other sources of the program, which define functions that this one's kernels call."""
 
     def reachable_files(self) -> dict[str, bytes]:
         """Every file that an `#include` could name, whatever the conditions around it, with its text.
@@ -44,7 +46,7 @@ class Recipe(Struct, frozen=True):
         A header that comes to hide another thus changes the digest too.
         """
         found: dict[str, bytes] = {}
-        waiting = [self.source, *(path for _, path in self.forwards)]
+        waiting = [self.source, *self.linked, *(path for _, path in self.forwards)]
         while waiting:
             path = waiting.pop()
             if path not in found and os.path.isfile(path):

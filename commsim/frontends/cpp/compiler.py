@@ -7,6 +7,8 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...errors import InputError
 from .build_recipe import HOME, Recipe, contents, write_forwards
 from .compiler_output import compile_error, link_error, sources_of, undeclared_name
@@ -70,6 +72,11 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     """All files are made in `folder`."""
     options = (*_INSTRUMENTED, *(_FOR_PROGRAMS if recipe.is_program else ["-fno-exceptions"]))
     sources, made = compile_source(recipe, folder, options), folder / "source.o"
+    for number, other in enumerate(recipe.linked):
+        (inner := folder / f"linked{number}").mkdir()
+        sources |= compile_source(replace(recipe, source=other), inner, options)
+        read_tool("ld", "-r", "-z", "muldefs", str(made), str(inner / "source.o"), "-o", str(inner / "both.o"))
+        (inner / "both.o").replace(made)
     used = [line.split()[0] for line in read_tool("nm", "--portability", "--undefined-only", str(made)).splitlines()]
     if recipe.is_program:
         program = DeviceObject(made)
@@ -119,7 +126,7 @@ def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) ->
             raise compile_error(recipe.source, output, "`-I`" if recipe.is_program else "`include`")
         early.insert(0, header)
         _source(recipe, folder, early)
-    return {recipe.source, *sources_of(folder / "source.d")}
+    return sources_of(folder / "source.d") | ({recipe.source} if not recipe.source.startswith(f"{HOME}/") else set())
 
 
 def _compile(

@@ -16,8 +16,8 @@ from typing import NamedTuple
 HEADERS = {
     "commsim/built_ins.h": (
         "BLOCK_SIZE", "C0_SIZE", "CUBE_MATRIX_SIZE", "L0AB_PINGPONG_BUFFER_LEN", "L0C_PINGPONG_BUFFER_LEN",
-        "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "abs", "block_idx", "block_num", "dec", "get_sys_cnt", "inc",
-        "likely", "max", "min", "sqrt", "trap", "unlikely",
+        "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "abs", "block_idx", "block_num", "dec", "float16_t",
+        "get_sys_cnt", "inc", "likely", "max", "min", "sqrt", "trap", "unlikely",
     ),
     "commsim/fft_library.h": (
         "ArchType", "AsdopsBuffer", "BufferType", "FftsCrossCoreSync", "WaitFlagDev", "load_matrix_zN",

@@ -15,6 +15,7 @@ from ...errors import Fault, InputError
 from ...frontends.cpp.host.requests import chip_figures
 from ...frontends.cpp.module import ProgramKernel
 from ...frontends.cpp.program.built_program import BuiltProgram
+from ...frontends.cpp.program.host_thread import HostCall
 from ...frontends.cpp.wire import UNSIGNED
 from ...machine.operand_errors import field
 from ...pipes import CORES_OF_BLOCK
@@ -22,12 +23,12 @@ from ..host import MOST_BLOCKS, Rank
 from ..host_streams import Event, Stream
 from . import process_memory
 from .acl_memory import AclMemory
+from .aclshmem_calls import AclshmemCalls
 from .handles import Handles
 
 _LEAST_DEVICES = 8  # as in one server, so that a program may choose any of them
 _INVALID_PARAMETER = 100000  # for freeing a null pointer, which does no harm
 _EVENT_FLAGS = 0b1011  # those that acl.h has
-_CALL_NAMES = {"configure": "<<<...>>>", "launch": "<<<...>>>"}
 
 
 class LaunchShape(NamedTuple):
@@ -41,10 +42,10 @@ class LaunchShape(NamedTuple):
     """Empty unless the kernel is SIMT."""
 
 
-class AclCalls:
+class AclCalls(AclshmemCalls):
     def __init__(self, rank: Rank, program: BuiltProgram) -> None:
+        super().__init__(rank)
         self.memory = AclMemory(rank)
-        self._rank = rank
         self._program = program
         self._device: int | None = None
         self._context = 0
@@ -55,9 +56,9 @@ class AclCalls:
         self._kernels: dict[tuple[int, int], ProgramKernel] = {}
         self._texts: dict[str, ctypes.Array[ctypes.c_char]] = {}
 
-    def answer(self, name: str, words: list[int]) -> int:
-        with self._rank._steps.calling(_CALL_NAMES.get(name, name)):
-            result = getattr(self, name)(*(each & UNSIGNED for each in words))
+    def answer(self, call: HostCall) -> int:
+        with self._rank._steps.calling("<<<...>>>" if call.name in ("configure", "launch") else call.function):
+            result = getattr(self, call.name)(*(each & UNSIGNED for each in call.words))
             self.memory.finish_transfers()
         return result or 0
 

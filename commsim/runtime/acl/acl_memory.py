@@ -18,6 +18,7 @@ from .pinned_memory import Pinned
 
 _BYTE = np.dtype(np.uint8)
 _PADDING = 32  # every chip rounds an allocation up to this, so a kernel may move whole blocks
+_PIECE = 32 << 20  # so that a large copy needs no second buffer of its size
 _ALLOCATED = re.compile(r"[(,]\s*&\s*\(?\s*([\w.>\[\]-]*\w\]?)|\)\s*&\s*([\w.>\[\]-]*\w\]?)|(\w+)\s*=[^=;]*alloc")
 
 
@@ -38,7 +39,7 @@ class AclMemory:
     def free(self, address: int) -> None:
         if (pointer := self.on_device(address)) is None or pointer._buffer not in self._asked:
             raise Fault("acl-frees-other", allocator="aclrtMalloc")
-        _check_free(pointer._buffer, address)
+        check_free(pointer._buffer, address)
         self._rank.free(pointer)
 
     def allocate_pinned(self, size: int) -> int:
@@ -48,7 +49,7 @@ class AclMemory:
     def free_pinned(self, address: int) -> None:
         if (pinned := self._pinned_at(address)) is None:
             raise Fault("acl-frees-other", allocator="aclrtMallocHost")
-        _check_free(pinned.buffer, address)
+        check_free(pinned.buffer, address)
         pinned.free()
 
     def copy(self, dst: int, src: int, size: int, stream: Stream | None = None) -> None:
@@ -66,8 +67,12 @@ class AclMemory:
         else:
             self._wait_for(stream)
             self.touch(src, size, is_write=False)
-            data = process_memory.read("src", src, size) if source is None else self._rank.to_host(source, size)
-            self._put("dst", dst, target, data)
+            for done in range(0, size, _PIECE):
+                part = min(_PIECE, size - done)
+                if source is None:
+                    self._put("dst", dst + done, process_memory.read("src", src + done, part))
+                else:
+                    self._put("dst", dst + done, self._rank.to_host(source + done, part))
 
     def fill(self, address: int, value: int, size: int, stream: Stream | None = None) -> None:
         target, data = self._checked("devPtr", address, size), np.broadcast_to(np.uint8(value & 0xFF), size)
@@ -75,7 +80,7 @@ class AclMemory:
             self._rank.copy(target, data, stream=stream)
         else:
             self._wait_for(stream)
-            self._put("devPtr", address, target, data)
+            self._put("devPtr", address, data)
 
     def on_device(self, address: int) -> Pointer | None:
         """None for an address of the host."""
@@ -125,8 +130,8 @@ class AclMemory:
             stream.synchronize()
             self.finish_transfers()
 
-    def _put(self, name: str, address: int, target: Pointer | None, data: np.ndarray) -> None:
-        if target is None:
+    def _put(self, name: str, address: int, data: np.ndarray) -> None:
+        if (target := self.on_device(address)) is None:
             self.touch(address, data.size, is_write=True)
             process_memory.write(name, address, data)
         else:
@@ -150,7 +155,7 @@ def _start(pinned: Pinned) -> int:
     return pinned.buffer.start
 
 
-def _check_free(buffer: Buffer, address: int) -> None:
+def check_free(buffer: Buffer, address: int) -> None:
     if buffer.freed_at is not None:
         raise freed("freed-twice", buffer)
     if address != buffer.start:

@@ -25,27 +25,31 @@ _NULL_PAGE = 4096
 def run_program(rank: Rank, program: BuiltProgram, arguments: Sequence[str]) -> None:
     os.environ.update(RANK=str(rank.id), WORLD_SIZE=str(rank.world.size))
     given = [each.replace("{rank}", str(rank.id)).replace("{ranks}", str(rank.world.size)) for each in arguments[1:]]
-    device, host, calls = rank._device, rank._host, AclCalls(rank, program)
-    thread = HostThread(program.host, [arguments[0], *given], device.recorder.stacks, device.limits.instructions)
-    memory, watched = calls.memory, range(0)
-    call = thread.resume(0, (memory.device_addresses, watched))
+    host, stacks = rank._host, rank._device.recorder.stacks
+    thread = HostThread(program.host, [arguments[0], *given], stacks, rank._device.limits.instructions)
     try:
-        while call.name != "exit":
-            host.locate = partial(int, call.site)
-            if _may_touch(rank, memory, call):
-                call = thread.resume(0, (memory.device_addresses, watched), is_one_step=True)
-            else:
-                answer = 0 if call.name == "step" else _answer(rank, calls, call)
-                call = thread.resume(answer, (memory.device_addresses, watched := memory.guard()))
+        status = _serve(rank, thread, AclCalls(rank, program))
     except Fault as fault:
         fault.site = host.locate() if fault.site is None else fault.site
         raise
     except InputError as error:
-        entry = device.recorder.stacks.entries[site] if (site := host.locate()) != NO_SITE else None
+        entry = stacks.entries[site] if (site := host.locate()) != NO_SITE else None
         raise InputError(f"{entry.file}:{entry.line}: {error}" if entry else str(error)) from None
-    host.locate = partial(int, call.site)
-    if status := call.words[0]:
+    if status:
         host.report(Fault("exit-status", rank=rank.id, status=status))
+
+
+def _serve(rank: Rank, thread: HostThread, calls: AclCalls) -> int:
+    """Returns the program's exit status."""
+    memory, answer, watched, is_touching = calls.memory, 0, range(0), False
+    while True:
+        call = thread.resume(answer, (memory.device_addresses, watched), is_one_step=is_touching)
+        rank._host.locate = partial(int, call.site)
+        if call.name == "exit":
+            return call.words[0]
+        if not (is_touching := _may_touch(rank, memory, call)):
+            answer = 0 if call.name == "step" else _answer(rank, thread, calls, call)
+            watched = memory.guard()
 
 
 def _may_touch(rank: Rank, memory: AclMemory, call: HostCall) -> bool:
@@ -61,14 +65,18 @@ def _may_touch(rank: Rank, memory: AclMemory, call: HostCall) -> bool:
         return memory.touch(address, size, bool(is_write)) or call.name == "touch"
 
 
-def _answer(rank: Rank, calls: AclCalls, call: HostCall) -> int:
+def _answer(rank: Rank, thread: HostThread, calls: AclCalls, call: HostCall) -> int:
     if call.name in _REFUSED:
         raise InputError(f"the program {_REFUSED[call.name]}")
     if failure := _failure(rank, calls, call):
         raise failure
     if call.is_other_thread:
         raise InputError(f"the program calls {call.name} on a thread other than that of `main`; call it there")
-    return calls.answer(call.name, call.words)
+    try:
+        return calls.answer(call)
+    except BaseException:  # also when the job has hung, or another core has failed
+        thread.unwind()
+        raise
 
 
 def _failure(rank: Rank, calls: AclCalls, call: HostCall) -> Fault | None:

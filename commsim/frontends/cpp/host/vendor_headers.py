@@ -33,6 +33,8 @@ _KERNEL = {
 }
 _PROGRAM = {
     r"acl/acl(_base|_rt)?\.h": "acl/acl.h",
+    r"opdev/(fp16_t|bfloat16)\.h": "acl/host_numbers.h",
+    r"runtime/rt_ffts\.h": "acl/rt_ffts.h",
     r"platform_ascendc\.h": "platform/platform_ascendc.h",
 }
 

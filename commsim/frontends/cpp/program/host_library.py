@@ -22,6 +22,7 @@ _OPTIONS = (
 class HostObject(Product, eq=False):
     has_kernels: bool
     has_main: bool
+    needs_aclshmem: bool
 
 
 class HostLibrary(Product, eq=False):
@@ -32,8 +33,9 @@ def host_object(recipe: Recipe) -> HostObject:
     def make(work: Path) -> HostObject:
         sources, made = compile_source(recipe, work, _OPTIONS), work / "source.o"
         read_tool("objcopy", "--rename-section", ".init_array=commsim_constructors", str(made))
-        symbols = read_tool("nm", "--defined-only", str(made))
-        return HostObject(keep(made), digests(sources), "14commsim_kernel" in symbols, " T main\n" in symbols)
+        symbols = read_tool("nm", str(made))
+        facts = "14commsim_kernel" in symbols, " T main\n" in symbols, " U aclshmemx_init_attr\n" in symbols
+        return HostObject(keep(made), digests(sources), *facts)
 
     return cached(recipe.digest(), HostObject, make)
 

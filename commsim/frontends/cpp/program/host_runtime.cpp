@@ -10,11 +10,13 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #include <exception>
+#include <random>
 #include <typeinfo>
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
@@ -37,6 +39,7 @@ struct Mailbox {
     uint64_t steps, most_steps; // since the last call. A step is a run of C++ without a branch
     uint64_t watched[2][2];     // the device's addresses, and the host's that streams are using
     int64_t reports_step;       // whether the next step is a call, so that pages can be protected again
+    int64_t is_stopping;        // whether the rank has ended, so that `main` is to be left as by an exception
 };
 
 namespace {
@@ -206,6 +209,9 @@ void* run(void*)
     pthread_sigmask(SIG_BLOCK, &kernels, nullptr);
     host_thread = pthread_self();
     mailbox.thread_id = syscall(SYS_gettid);
+    struct Unwound {
+        ~Unwound() { end(0, true); }
+    } unwound;
     for (Constructor* each = __start_commsim_constructors; each != __stop_commsim_constructors; each++) (*each)();
     int count = 0;
     while (arguments[count]) count++;
@@ -262,7 +268,13 @@ EXPORTED void commsim_look(bool anywhere)
 
 extern "C" {
 
-int64_t commsim_ask(const char* name, const int64_t* words, int count) { return ask(name, words, count); }
+int64_t commsim_ask(const char* name, const int64_t* words, int count)
+{
+    if (mailbox.is_stopping) return 0; // from a destructor
+    const int64_t result = ask(name, words, count);
+    if (mailbox.is_stopping) pthread_exit(nullptr);
+    return result;
+}
 
 void __sanitizer_cov_trace_pc()
 {
@@ -276,6 +288,13 @@ void __wrap__Exit(int status) { end(status, false); }
 void __wrap_quick_exit(int status) { end(status, false); }
 void __wrap_fork() { tell("fork", nullptr); }
 void __wrap___assert_fail(const char* condition) { tell("assertion", nullptr, condition); }
+
+// std::random_device gives each rank other numbers, and the same in every run.
+unsigned __wrap__ZNSt13random_device9_M_getvalEv()
+{
+    static std::mt19937 numbers(atoi(getenv("RANK") ?: "0"));
+    return numbers();
+}
 
 // Each has the arguments `a` to `d`, as far as it takes any.
 #define TOUCHING(name, ...)                                                   \

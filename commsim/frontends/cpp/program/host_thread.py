@@ -35,6 +35,7 @@ class _Mailbox(ctypes.Structure):
         ("most_steps", ctypes.c_uint64),
         ("watched", ctypes.c_uint64 * 4),
         ("reports_step", ctypes.c_int64),
+        ("is_stopping", ctypes.c_int64),
     )
 
 
@@ -42,6 +43,8 @@ class HostCall(NamedTuple):
     name: str
     words: list[int]
     site: int
+    function: str
+    """The one that the user's line calls."""
     is_other_thread: bool
 
 
@@ -75,8 +78,15 @@ class HostThread:
                 raise InputError(f"cannot start a thread for the program's `main`: {os.strerror(error)}")
             self._has_started = True
             self._await_call()
-        site = self._site(mailbox.return_offsets[: mailbox.depth])
-        return HostCall(mailbox.name.decode(), mailbox.words[: mailbox.count], site, bool(mailbox.is_other_thread))
+        site, function = self._site(mailbox.return_offsets[: mailbox.depth])
+        return HostCall(
+            mailbox.name.decode(), mailbox.words[: mailbox.count], site, function, bool(mailbox.is_other_thread)
+        )
+
+    def unwind(self) -> None:
+        """From a call of the program's own: leave `main` as an exception would, so that its files are written."""
+        self._mailbox.is_stopping = True
+        self.resume(0, (range(0), range(0)))
 
     def _await_call(self) -> None:
         """Idle time is counted in checks, so that none passes while the job is suspended or the machine is busy."""
@@ -97,12 +107,14 @@ class HostThread:
         except OSError:
             return False
 
-    def _site(self, return_offsets: list[int]) -> int:
-        library, site = self._library, NO_SITE
+    def _site(self, return_offsets: list[int]) -> tuple[int, str]:
+        library, site, function = self._library, NO_SITE, ""
         if unknown := [each for each in return_offsets if each not in library.lines]:
             library.lines.update(look_up(library.path, unknown, library.sources))
         for offset in reversed(return_offsets):
             for place in library.lines[offset]:
-                if not place.in_library:
-                    site = self._stacks.intern(site, place.file, place.line, place.function)
-        return site
+                if place.in_library:
+                    function = function or place.function
+                else:
+                    site, function = self._stacks.intern(site, place.file, place.line, place.function), ""
+        return site, function

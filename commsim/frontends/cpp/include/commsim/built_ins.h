@@ -9,6 +9,8 @@ namespace commsim::on_demand {
 constexpr int32_t BLOCK_SIZE = 16, C0_SIZE = 8, CUBE_MATRIX_SIZE = 128;
 constexpr int32_t L0AB_PINGPONG_BUFFER_LEN = 8192, L0C_PINGPONG_BUFFER_LEN = 16384, L1_PINGPONG_BUFFER_LEN = 65536;
 
+using float16_t = half;
+
 constexpr int64_t ROUND(int64_t value, int64_t unit) { return unit ? (value + unit - 1) / unit * unit : value; }
 constexpr int64_t MIN(int64_t a, int64_t b) { return a < b ? a : b; }
 

@@ -1,0 +1,3 @@
+#pragma once
+
+constexpr uint64_t SMEM_SHM_DEVICE_USER_CONTEXT_ADDR = 0x17FF00000000;
