@@ -64,7 +64,7 @@ class DataCache:
         elif all(byte in line.dirty for byte in range(footprint.start - start, footprint.end - start)):
             return line.fetch(footprint)
         else:
-            as_of_fill: Step = (step[0], step[1], line.clock, site)
+            as_of_fill: Step = (step[0], step[1], line.seen_since or line.clock, site)
             data, tags, loaded = self._port.observe(
                 buffer, footprint, as_of_fill, line.fetch, CACHE_HIT, line.delivered
             )
