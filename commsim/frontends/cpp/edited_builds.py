@@ -51,6 +51,7 @@ def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
     copied = replace(
         recipe,
         source=root + recipe.source,
+        linked=tuple(root + each for each in recipe.linked),
         include=tuple(root + each for each in recipe.include),
         forwards=tuple((name, root * (path in build.sources) + path) for name, path in recipe.forwards),
     )

@@ -118,7 +118,8 @@ def _plain(text: ProgramText, marks: Collection[str]) -> str:
     """As standard C++."""
     for place, word in enumerate(text.words):
         if word in marks:
-            text.replace(place, text.partner(place + 1) if word == "__mix__" else place)
+            has_ratio = word == "__mix__" and text.word(place + 1) == "("
+            text.replace(place, text.partner(place + 1) if has_ratio else place)
         elif word == "<<" and text.word(place + 1) == "<" and text.word(place - 1) != "operator":
             _rewrite_launch(text, place)
     return text.edited()
