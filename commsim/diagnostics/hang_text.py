@@ -175,6 +175,7 @@ def endless_loop(site: Site) -> Blocked:
 
 def instruction_limit(site: Site, count: int) -> Blocked:
     why = "a core may issue only so many in one launch, and a fifth as many without a new access to GM"
+    why = why if site.has_pipes else "each launch, copy and wait of the host counts as 100"
     fix = "if it is honest work, raise --instruction-limit (instruction_limit= in Python)"
     return looping(site, f"was stopped after {count} instructions, in a loop that may never end", why, fix)
 
@@ -197,7 +198,8 @@ def senders_returned(wait: Blocked, senders: set[int], *, is_guess: bool, have_l
 
 def no_running_writer(wait: Blocked) -> Blocked:
     fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
-    return wait.because("and no core that could write it is still running", fix=fix if wait.evidence else "")
+    has_stores = wait.evidence and all(each.role != "queued" for each in wait.evidence)
+    return wait.because("and no core that could write it is still running", fix=fix if has_stores else "")
 
 
 def unmet_condition(wait: Blocked) -> Blocked:

@@ -54,11 +54,17 @@ class HostSteps:
         self.begin(call)
         self.do(partial(self._count, instructions))
 
+    def check_limit(self) -> None:
+        """A host that waits in every round never comes to the end of a time slice, where that is otherwise done."""
+        if self.host.instructions >= self.device.limits.instructions:
+            self.do(lambda: self.host.waits.end_slice())
+
     @contextmanager
     def calling(self, call: str) -> Iterator[None]:
         """Within it, findings name a call of a C++ program in place of the methods that carry it out."""
         self._outer_call = call
         self.count(call, _HOST_STEP // 10)
+        self.check_limit()
         try:
             yield
         finally:

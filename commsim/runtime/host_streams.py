@@ -138,6 +138,7 @@ class HostStreams:
 
         if not self.are_joined:
             steps.do_waiting(step)
+            steps.check_limit()
 
     def carry_out(self, stream: Stream | None, work: Callable[..., object]) -> None:
         """A copy, on a stream or by the host. It is told whether anything could race with it in private memory."""

@@ -183,6 +183,7 @@ def test_a_hang_names_the_launch_that_is_held_back_or_that_finds_no_core():
     crowded, behind = commsim.run(main).findings
     assert "waiting blocks of `<lambda>` hold the cores that `signal` needs to start" in crowded.message
     assert (marks(behind), "`signal` has not started" in behind.why) == (["signals", "waits"], True)
+    assert "launch it on another stream" in behind.fix
 
 
 @pytest.mark.parametrize(("blocks", "hangs"), [(24, False), (25, True)])
@@ -203,6 +204,15 @@ def test_two_exchanges_that_do_not_fit_together_can_start_in_opposite_orders(blo
     if hangs:
         again = commsim.run(main, schedule=result.findings[0].schedule)
         assert "hold the cores" in again.findings[0].message
+
+
+def test_a_host_that_polls_a_hung_kernel_is_stopped():
+    def main(rank):
+        rank.launch(wait, rank.zeros(8, np.int32), stream=(stream := rank.stream()))
+        while not stream.record().query():  # polls
+            pass
+
+    assert ["polls"] in map(marks, commsim.run(main, 1, instruction_limit=20_000).findings)
 
 
 def test_bad_arguments_are_findings():

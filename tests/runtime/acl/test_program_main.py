@@ -91,6 +91,11 @@ def test_a_mistake_of_the_host_is_a_finding_at_its_line(faults, rank, kind, line
     assert finding["again"].endswith("-- 0 '{rank}'")
 
 
+def test_a_host_that_launches_for_ever_is_stopped():
+    done = cli_here(FAULTS, "--instruction-limit", 2000, "--", 24, 0)
+    assert ("host was stopped after" in done.stdout, "// launches" in done.stdout) == (True, True), done.stdout
+
+
 def test_a_file_is_written_though_a_kernel_fails(tmp_path):
     assert cli_here(FAULTS, "--", 27, 0, cwd=tmp_path).returncode == 1
     assert (tmp_path / "log.txt").read_text() == "before the fault"
@@ -98,7 +103,7 @@ def test_a_file_is_written_though_a_kernel_fails(tmp_path):
 
 @pytest.mark.parametrize(
     ("mistake", "line", "words"),
-    [(24, "fork", "calls `fork`"), (25, "called", "called like a function"), (26, "second device", "devices 0 and 1")],
+    [(28, "fork", "calls `fork`"), (25, "called", "called like a function"), (26, "second device", "devices 0 and 1")],
 )
 def test_what_cannot_be_run_is_refused_at_its_line(mistake, line, words):
     done = cli_here(FAULTS, "--", mistake, 0)
