@@ -13,6 +13,7 @@ from .frontends.cpp.host.host_half import Coverage, HostHalf, Plan, Tiling
 from .frontends.cpp.host.launching import launch
 from .machine.pointer import Pointer
 from .runtime.host import Rank
+from .runtime.host_streams import Stream
 
 __all__ = ["Coverage", "Operator", "Refused", "Tiling", "load"]
 
@@ -29,14 +30,20 @@ class Operator:
         self.infers_shapes = host.definition.infers_shapes
 
     def __call__(
-        self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object
+        self,
+        rank: Rank,
+        stream: Stream | None = None,
+        /,
+        *,
+        outputs: Mapping[str, Any] | None = None,
+        **arguments: object,
     ) -> dict[str, Any]:
         """Infer the outputs, run the tiling, and launch the kernel that it chose. Returns the outputs by name.
 
         `outputs` maps a name to `(shape, dtype)`, in place of what shape inference gives, or to the array or the
-        pointer that the output starts as.
+        pointer that the output starts as. With a `stream` it returns at once.
         """
-        return launch(rank, self._host, *self._plan(rank, arguments, outputs))
+        return launch(rank, self._host, *self._plan(rank, arguments, outputs), stream)
 
     def tiling(self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object) -> Tiling:
         """What the tiling chooses for such a call. Nothing is launched."""

@@ -170,14 +170,14 @@ def place(where: Site | Frame) -> str:
     return f"{os.path.basename(where.file)}:{where.line}"
 
 
-def actor_name(rank: int, core: int, core_kind: str) -> str:
+def actor_name(rank: int, core: int, core_kind: str, stream: int = 0) -> str:
     if core_kind == "host":
         return f"rank {rank}'s host"
     if core_kind == "stream":
         return f"rank {rank} {stream_name(core)}"
     if core_kind == "server":
         return f"rank {rank}'s HCCL server" + (f" for group {core}" if core else "")
-    return f"rank {rank} {'cube core' if core_kind == 'cube' else 'core'} {core}"
+    return f"rank {rank} {f'stream {stream} ' * bool(stream)}{'cube core' if core_kind == 'cube' else 'core'} {core}"
 
 
 def stream_name(number: int) -> str:

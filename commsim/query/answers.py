@@ -59,10 +59,11 @@ class Record(Struct, frozen=True):
     note: str = ""
     threads: tuple[int, int] | None = None
     """The SIMT threads that made the access, from the first to just past the last."""
+    stream: int = 0
 
     @property
     def actor(self) -> str:
-        name = actor_name(self.rank, self.core, self.core_kind)
+        name = actor_name(self.rank, self.core, self.core_kind, self.stream)
         if self.threads is not None:
             first, end = self.threads
             return f"{name} thread {first}" if end == first + 1 else f"{name} threads {first}-{end - 1}"

@@ -99,11 +99,12 @@ class Index:
         """`span` narrows the subject and the value to those physical addresses."""
         log, row, site = self.log, self.rows[number], self.log.site(number)
         head = (number, int(log.round[number]), site.rank, site.core, site.core_kind, site.pipe, self.kind(number))
+        stream = site.stream
         if not site.line and (launch := self._launch(number)):  # its kernel is a library's function
             site = make_site(log.sites, launch.site, site.rank, HOST, Timeline.S)
         place = (site.file, site.line, site.source, site.callers)
         if row["op"] >= RecordKind.RELEASE:
-            return Record(*head, self.sync_subject(number), *place)
+            return Record(*head, self.sync_subject(number), *place, stream=stream)
         footprint, offset, simt = log.footprint(number), int(row["offset"]), self.simt(number)
         is_atomic = row["op"] == RecordKind.ATOMIC and not simt  # the log does not say what a thread's atomic computes
         low, high = span or (footprint.start, footprint.end)
@@ -115,6 +116,7 @@ class Index:
             *head,
             log.label(number, low, high),
             *place,
+            stream=stream,
             buffer=log.buffer(number).name,
             owner=int(row["owner"]),
             bytes=(offset + low - footprint.start, offset + high - footprint.start),

@@ -23,7 +23,7 @@ from ..memory.space import Windows
 from ..pipes import CORES_OF_BLOCK, Timeline
 from . import host_copies
 from .host_steps import HostSteps
-from .host_streams import HostStreams, Stream
+from .host_streams import Event, HostStreams, Stream
 from .launches import Launch
 from .messages import GroupRequest
 from .stream_queues import meet
@@ -87,6 +87,7 @@ class Rank:
         self._streams = HostStreams(steps)
         self._requests: list[tuple[list[int], str]] = []
         self._barriers = self._launches = 0
+        self._to_free: list[tuple[Pointer, Event | None]] = []
         self._contexts: list[Pointer] = []
         self._context_table: Pointer | None = None
         self._own_buffers: set[Buffer] = set()  # the contexts and their tables, which the job may not free
@@ -278,6 +279,13 @@ class Rank:
     @property
     def _host(self) -> Core:
         return self._steps.host
+
+    def _free_after(self, ptr: Pointer, stream: Stream | None) -> None:
+        """For a library's buffer. On a stream it is freed by a later call, once the host has waited for that work."""
+        self._to_free.append((ptr, stream.record() if stream else None))
+        for each in [each for each in self._to_free if each[1] is None or self._streams.is_known(each[1])]:
+            self.free(each[0])
+        self._to_free = [each for each in self._to_free if each[0]._buffer.freed_at is None]
 
     def _join(self, name: str, members: tuple[int, ...], first_slot: int) -> Group:
         groups = self._device.space.groups

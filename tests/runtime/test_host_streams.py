@@ -239,6 +239,6 @@ def test_bad_arguments_are_findings():
 
 def test_a_saved_run_with_streams_can_be_read_in_every_way(tmp_path):
     assert cli_here("bugs/fill-after-stream-wait", "--out", "run", cwd=tmp_path).returncode == 1
-    assert "rank 0 stream 1 " in cli_here("log", "run", "--rank", 0, cwd=tmp_path).stdout
+    assert "rank 0 stream 2 core 0 MTE3" in cli_here("log", "run", "--rank", 0, cwd=tmp_path).stdout
     assert "fill_after_stream_wait.py" in cli_here("log", "run", "--core", 0, cwd=tmp_path).stdout
     assert [cli_here(each, "run", cwd=tmp_path).returncode for each in ("report", "trace", "replay")] == [0, 0, 1]

@@ -39,6 +39,8 @@ class Recipe(Struct, frozen=True):
     """Whether it has host code too. With `core_kind` as `host`, that is what is built."""
     linked: tuple[str, ...] = ()
     """Other sources of the program, which define functions that this one's kernels call."""
+    host_variables: tuple[str, ...] = ()
+    """Global variables that the device's build must not construct."""
 
     def reachable_files(self) -> dict[str, bytes]:
         """Every file that an `#include` could name, whatever the conditions around it, with its text.

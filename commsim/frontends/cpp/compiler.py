@@ -80,6 +80,10 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     used = [line.split()[0] for line in read_tool("nm", "--portability", "--undefined-only", str(made)).splitlines()]
     if recipe.is_program:
         program = DeviceObject(made)
+        if not recipe.host_variables and (names := program.host_variables()):
+            (again := folder / "again").mkdir()
+            compiled = compile_recipe(replace(recipe, host_variables=names), again)
+            return compiled._replace(library=compiled.library.replace(folder / compiled.library.name))
         program.prepare_for_linking()
         library = _link(recipe, folder, program_entry_source(program.kernels), *LINKING)
         return Compiled(library, [], sources, _has_state(program.reached.intersection(used)), None, program.kernels)
@@ -145,7 +149,9 @@ def _compile(
 
 def _one_side(recipe: Recipe, preprocessed: str) -> str:
     passages = _passages(preprocessed)
-    return for_host(passages, recipe.source) if recipe.core_kind == "host" else for_device(passages)
+    if recipe.core_kind == "host":
+        return for_host(passages, recipe.source)
+    return for_device(passages, recipe.host_variables)
 
 
 def _link(recipe: Recipe, folder: Path, entry: str, *options: str) -> Path:

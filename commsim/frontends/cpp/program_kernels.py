@@ -38,11 +38,18 @@ class DeviceObject:
         self.kernels = self._find_kernels()
         self.reached = self._reached_from([each.symbol for each in self.kernels])
         """The functions and variables that kernels can reach."""
+        initialized = {name for each, uses in self._uses.items() if _INITIALIZER.match(each) for name in uses}
+        self._constructed = {name for name in initialized if self._kinds.get(name, "T") in "bBdDuV"}
+
+    def host_variables(self) -> tuple[str, ...]:
+        """Those whose constructors would run, since a kernel needs that of another global variable."""
+        others = self._constructed - self.reached if self._constructed & self.reached else ()
+        names = read_tool("c++filt", stdin="".join(f"{each}\n" for each in others)).splitlines() if others else ()
+        return tuple(sorted(short_name(each).partition("[")[0] for each in names if not each.startswith("std::")))
 
     def prepare_for_linking(self) -> None:
         """The constructors of global variables are host code, and go, unless a kernel uses such a variable."""
-        initialized = {name for each, uses in self._uses.items() if _INITIALIZER.match(each) for name in uses}
-        is_needed = any(self._kinds.get(name, "T") in "bBdDuV" for name in initialized & self.reached)
+        is_needed = bool(self._constructed & self.reached)
         options = [f"--globalize-symbol={name}" for each in self.kernels for name in (each.symbol, each.caller)]
         read_tool("objcopy", *options, *([] if is_needed else ["--remove-section=.init_array*"]), self._path)
         Path(self._path).with_name("exports.map").write_text("{ global: commsim_*; local: *; };\n")

@@ -16,7 +16,7 @@ class Declaration(NamedTuple):
 
     start: int
     end: int
-    """Its `;`, or the last `}` of a function."""
+    """Its `;`, the last `}` of a function, the `{` of a namespace or a class, or the `:` of a label."""
     parameters: int
     """The `(` of a function, or else 0."""
     body: int
@@ -93,12 +93,11 @@ class ProgramText:
         while start < end:
             declaration = self._declaration(start, end, is_member)
             last = self.partner(declaration.end)
+            yield declaration
             if self.words[declaration.end] == "{":
                 head = self.words[start : declaration.end]
                 is_class = "namespace" not in head and not (len(head) == 2 and head[0] == "extern")
                 yield from self.declarations(declaration.end + 1, last, is_class)
-            elif self.words[declaration.end] != ":":
-                yield declaration
             start = max(last, declaration.end) + 1
 
     def name(self, function: Declaration) -> str:
@@ -109,7 +108,6 @@ class ProgramText:
         return self.words[function.parameters - 1] == ">" and self.words[function.parameters - 2] != "operator"
 
     def _declaration(self, start: int, end: int, is_member: bool) -> Declaration:
-        """For a namespace or a class it ends at the `{`, and for a label at the `:`."""
         parameters, is_value, has_initializers = 0, False, False
         for place in self.outermost(start, end):
             word, before = self.words[place], self.word(place - 1)

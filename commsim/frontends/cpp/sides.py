@@ -7,6 +7,7 @@ instantiates kernel templates, and the linker drops it. include/commsim/launches
 
 import re
 from collections.abc import Collection
+from itertools import takewhile
 
 from .on_demand import Passage
 from .program_text import Declaration, ProgramText
@@ -53,8 +54,9 @@ def for_host(passages: Collection[Passage], source: str) -> str:
     return _plain(text, (*_MARKS, *_DEVICE_ONLY))
 
 
-def for_device(passages: Collection[Passage]) -> str:
+def for_device(passages: Collection[Passage], host_variables: Collection[str] = ()) -> str:
     text = ProgramText(passages)
+    _put_off_constructors(text, host_variables)
     functions = [each for each in text.declarations() if each.parameters]
     for each in functions:
         if "__global__" in _head(text, each) and each.body:
@@ -99,6 +101,16 @@ def _name_parameters(text: ProgramText, kernel: Declaration) -> list[tuple[str, 
             text.insert_after(after - 1, f" {(name := f'commsim_argument{len(names)}')}")
         names.append((name, "..." * ("." in words[-2:])))
     return names
+
+
+def _put_off_constructors(text: ProgramText, variables: Collection[str]) -> None:
+    """A `thread_local` variable is constructed at its first use, which for one of the host's never comes."""
+    for each in text.declarations() if variables else ():
+        words = [text.words[place] for place in text.outermost(each.start, each.end)]
+        head = list(takewhile(lambda word: word not in ("=", "("), words))
+        is_variable = not each.body and {"template", "using", "typedef", "namespace", "thread_local"}.isdisjoint(head)
+        if is_variable and ("static" in head or not each.is_member) and not {*head}.isdisjoint(variables):
+            text.insert_before(each.start + 2 * (head[:2] == ["extern", '"C"']), " thread_local ")
 
 
 def _rename_host_functions(text: ProgramText, functions: list[Declaration]) -> None:

@@ -136,13 +136,14 @@ def _of_record(record: Record, is_cited: bool) -> Step:
     value = record.shown_value if len(record.value or ()) <= 8 else ""
     action = f"{record.kind} {record.target}" + (f": {value}" if value else "")
     action += f" ({record.note})" if record.note else ""
-    actor = actor_name(record.rank, record.core, record.core_kind)
+    actor = actor_name(record.rank, record.core, record.core_kind, record.stream)
     return Step(actor, record.pipe, action, record.where, record.source, record.number, is_cited)
 
 
 def _of_site(site: Site) -> Step:
     action = ": ".join(filter(None, [site.role, site.subject])) or "here"
-    return Step(site.actor, site.pipe, action, place(site), site.source, site.record, True)
+    actor = site.actor if site.thread is not None else actor_name(site.rank, site.core, site.core_kind, site.stream)
+    return Step(actor, site.pipe, action, place(site), site.source, site.record, True)
 
 
 def _abridged(steps: list[Step]) -> list[Step]:

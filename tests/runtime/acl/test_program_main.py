@@ -28,7 +28,7 @@ def forms(tmp_path_factory):
         "constructed 1", "default 6", "unnamed 3511", "float 5", "struct 15", "template 107", "elsewhere 34",
         "cubes 200", "mixed 204", "pairs 202", "vectors 2", "device 3", "devices 8", "used 1536", "cores 72",
         "context 1", "soc Ascend950PR_9599", "cube_cores 36", "ub 253952", "host_both 2", "half 2048",
-        "arguments -n,0of1", "environment 0/1", "destroyed 1", "random 2357136044",
+        "arguments -n,0of1", "environment 0/1", "destroyed 1", "greeted 1", "random 2357136044",
     ],
 )  # fmt: skip
 def test_the_program_prints_it_once(forms, line):

@@ -33,14 +33,14 @@ class RankHandle(Protocol):
     def hccl_context(self) -> Pointer: ...
     def to_device(self, array: Any, *, name: str | None = None) -> Pointer: ...
     def empty(self, shape: Any, dtype: Any, *, name: str | None = None) -> Pointer: ...
-    def free(self, ptr: Pointer) -> None: ...
-    def launch(self, kernel: Any, *args: Any, blocks: int = 1, kind: Any = "vector") -> None: ...
+    def _free_after(self, ptr: Pointer, stream: Any) -> None: ...
+    def launch(self, kernel: Any, *args: Any, blocks: int = 1, kind: Any = "vector", stream: Any = None) -> None: ...
 
 
 _contexts: WeakKeyDictionary[RankHandle, dict[tuple[OperatorKernel, int], Pointer]] = WeakKeyDictionary()
 
 
-def launch(rank: RankHandle, host: HostHalf, arguments: CallArguments, plan: Plan) -> dict[str, Any]:
+def launch(rank: RankHandle, host: HostHalf, arguments: CallArguments, plan: Plan, stream: Any) -> dict[str, Any]:
     """Returns each output that is present: a pointer, or a list of them."""
     definition, kernel, tiling = host.definition.on(plan.variant.chip), host.kernel(plan.variant), plan.tiling
     inputs, buffers = _uploaded(rank, arguments.inputs), _uploaded(rank, arguments.buffers)
@@ -56,10 +56,9 @@ def launch(rank: RankHandle, host: HostHalf, arguments: CallArguments, plan: Pla
     data = np.frombuffer(tiling.data.ljust(align(len(tiling.data) + 1, _TILING_UNIT), b"\0"), np.uint8)
     groups = [*arguments.groups, *[None] * MAX_GROUPS][:MAX_GROUPS]
     contexts = [part for group in groups for part in _group_arguments(rank, kernel, group)]
-    rank.launch(
-        kernel, *passed, workspace, _constant(rank, data, "tiling"), *contexts, blocks=tiling.blocks, kind=kernel.kind
-    )
-    rank.free(workspace)
+    passed += [workspace, _constant(rank, data, "tiling")]
+    rank.launch(kernel, *passed, *contexts, blocks=tiling.blocks, kind=kernel.kind, stream=stream)
+    rank._free_after(workspace, stream)
     present = [each for each in definition.outputs if outputs[each.name]]
     return {each.name: outputs[each.name] if each.is_list else outputs[each.name][0] for each in present}
 

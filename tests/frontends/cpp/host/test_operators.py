@@ -87,6 +87,21 @@ def test_a_torch_tensor_is_an_input(scale):
     assert np.array_equal(y, X * 2.5 + 1)
 
 
+def test_operators_on_two_streams_need_an_event(scale):
+    def main(rank):
+        one, two = rank.stream(), rank.stream()
+        first = scale(rank, one, x=X, outputs=Y)
+        if rank.id == 0:
+            two.wait(one.record())
+        second = scale(rank, two, x=first["y"], outputs=Y)
+        rank.synchronize()
+        return rank.to_host(scale(rank, x=second["y"], outputs=Y)["y"])
+
+    result = commsim.run(main, 2)
+    assert np.array_equal(result.outputs[0], ((X * 2.5 + 1) * 2.5 + 1) * 2.5 + 1)
+    assert ({each.ranks for each in result.findings}, "race" in kinds(result)) == ({(1,)}, True)
+
+
 def test_the_tiling_has_the_figures_of_the_chip_in_the_layout_of_c(scale):
     tiling = only_output(lambda rank: scale.tiling(rank, x=X, outputs=Y), chip="910B3")
     assert (tiling.key, tiling.blocks, tiling.workspace) == (1, 2, (16 << 20) + 64)

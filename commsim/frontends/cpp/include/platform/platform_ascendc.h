@@ -3,6 +3,9 @@
 
 #ifdef __COMMSIM_PROGRAM__
 #include "../../host/include/cann/platform.h"
+#endif
+
+#ifdef __COMMSIM_HOST__
 #include "commsim/launches.h"
 
 namespace commsim::host {
