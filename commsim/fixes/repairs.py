@@ -12,7 +12,7 @@ from itertools import chain, count, islice
 from msgspec.structs import replace
 
 from ..diagnostics import fix_text
-from ..diagnostics.findings import Edit, Finding, Identity
+from ..diagnostics.findings import Edit, Finding, Identity, Kind
 from ..log.records import Chunk
 from ..waits.changes import Replay, Run
 from ..waits.search import Checked
@@ -62,7 +62,9 @@ class _Trials:
         self._replay, self._run = replay, checked.run
         self._known = {each.identity for each in checked.findings}
         self._shared = shared_lines(checked.run.log.sites)
-        repairs = (_Repair(each, self._choices(each)) for each in checked.findings if each.identity in wanted)
+        repairs = [_Repair(each, self._choices(each)) for each in checked.findings if each.identity in wanted]
+        self._others = [each for each in repairs if not each.choices and each.finding.kind is Kind.RACE]
+        """Races with no edit of their own, which may be the effects of another."""
         self._open = sorted((each for each in repairs if each.choices), key=lambda each: not each.is_collective)
         self._working: list[_Repair] = []
         self._failed: list[_Repair] = []
@@ -102,10 +104,15 @@ class _Trials:
                 self._go_on(each, left[each.finding.identity])
             self._try([each for each in repairs if each not in futile])
         else:
-            self._keep(repairs, [each for each in self._open if each.finding.identity not in left], search.first.run)
+            self._keep(repairs, left, search.first.run)
 
-    def _keep(self, repairs: list[_Repair], gone: list[_Repair], reached: Run) -> None:
+    def _keep(self, repairs: list[_Repair], left: Collection[Identity], reached: Run) -> None:
         self._working += repairs
+        gone = [each for each in self._open if each.finding.identity not in left]
+        effects = [each for each in self._others if each.finding.identity not in left]
+        self._others = [each for each in self._others if each not in effects]
+        if len(repairs) == 1:
+            repairs[0].removes += [each for each in effects if _has_reached(reached, self._run, each.finding)]
         for each in gone:
             owner = next((one for one in (each, *repairs) if one in repairs and one.kind == each.kind), None)
             if owner is None and len(repairs) > 1:

@@ -45,7 +45,7 @@ class Stacks:
 
     def __init__(self) -> None:
         self.entries: list[StackEntry] = []
-        self._by_line: dict[tuple[int, str, int], int] = {}
+        self._by_line: dict[tuple[int, str, int, bool], int] = {}
         self._by_instruction: dict[tuple[int, int, int], int] = {}
         self._by_call: dict[tuple[int, int, int, int, int], int] = {}  # two frames at a time
         self._codes: list[CodeType] = []  # kept alive, since their ids are keys
@@ -82,7 +82,7 @@ class Stacks:
 
     def intern(self, caller: int, file: str, line: int, function: str, in_library: bool = False, fix: str = "") -> int:
         """The site of one more frame on top of `caller`."""
-        site = self._by_line.setdefault((caller, file, line), len(self.entries))
+        site = self._by_line.setdefault((caller, file, line, function == "<lambda>"), len(self.entries))
         if site == len(self.entries):
             in_library = in_library or _part_of_commsim(file) in _LIBRARIES or _is_standard(file)
             source = "".join(source_lines(file)[line - 1 : line]).strip()

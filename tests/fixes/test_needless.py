@@ -107,3 +107,9 @@ def test_ascend_c_keeps_its_queues_and_the_barriers_that_the_compiler_would_put_
     git("apply", "less.patch", cwd=tmp_path)
     assert "spare" not in path.read_text()
     assert cli_here("job.py", cwd=tmp_path).returncode == 0
+
+
+def test_a_launch_is_never_taken_for_the_barrier_in_its_lambda(tmp_path):
+    job = "from commsim import cce\ndef main(rank):\n    rank.launch(lambda: cce.pipe_barrier(cce.PIPE_V))\n"
+    (tmp_path / "job.py").write_text(job)
+    assert advised(cli_here("needless", tmp_path / "job.py", "--json")) == {}

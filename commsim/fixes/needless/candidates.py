@@ -120,7 +120,7 @@ class Candidates:
         return found
 
     def _lines(self, site: int) -> list[Line]:
-        """A lambda's line is given as 0, since the statement there does something else."""
+        """A comprehension's line is given as 0, since the statement there does something else."""
         own = takewhile(
             lambda each: not each.in_library, dropwhile(lambda each: each.in_library, self._census.stack(site))
         )
@@ -159,6 +159,8 @@ def _start(frame: StackEntry) -> Line:
 def _calls(line: Line) -> list[Statement]:
     """None, if the line holds other calls too."""
     calls = [each for each in source_of(line[0]).starting_on(line[1]) if each.callee]
+    if any(b"lambda" in source_of(line[0]).text_of(each) for each in calls):
+        return []
     return calls if len(calls) == 1 or all(_SYNCHRONISES.search(each.callee) for each in calls) else []
 
 
