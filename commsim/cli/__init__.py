@@ -8,7 +8,7 @@ from ..runtime.hub_process import start_ahead
 __all__ = ["main"]
 
 OWN_OPTIONS = ("-h", "--help", "--version")
-_NO_JOB = {"log", "report", "trace", "list", "explain", "replay"}
+_NO_JOB = {"log", "report", "trace", "list", "explain", "replay", "doctor"}
 
 
 def main() -> NoReturn:

@@ -26,6 +26,7 @@ _COMMANDS = {
     "trace": "trace",
     "list": "list_scenarios",
     "explain": "explain",
+    "doctor": "doctor",
 }
 """The name of each command's module, and of the function in it."""
 
