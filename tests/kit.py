@@ -14,9 +14,9 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside test data in ../shared is absent")
 
 
-def cli(*arguments, cwd=None, env=None):
+def cli(*arguments, cwd=None, env=None, typed=None):
     command = [sys.executable, str(ROOT / "launch.py"), *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, cwd=cwd, env=env, input=typed, capture_output=True, text=True, timeout=300)
 
 
 def cli_here(*arguments, cwd=None):

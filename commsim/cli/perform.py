@@ -15,6 +15,7 @@ from ..diagnostics.findings import Finding, Identity, Severity
 from ..diagnostics.needless import Option
 from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
+from ..runtime.debugging.prompts import BreakAt
 from ..runtime.hub_process import warm_start
 from ..runtime.job import Job, Outcome, Progress
 from ..runtime.launcher import execute, pack, spread
@@ -44,6 +45,7 @@ class Series:
     keeps_stdout: bool
     """Then what the ranks print goes to standard error."""
     tries_fixes: bool = True
+    break_at: BreakAt | None = None
     told: set[Identity] = field(default_factory=set)
     ruled_out: set[Option] | None = None
     """As in a `Job`."""
@@ -123,7 +125,7 @@ def _outcomes(
         return []
     review, ruled_out = partial(accept, acceptances=acceptances), series.ruled_out
     job = Job(task.load, runs, wants_outputs=False, review=review, told=frozenset(series.told))
-    job = dataclasses.replace(job, tries_fixes=series.tries_fixes)
+    job = dataclasses.replace(job, tries_fixes=series.tries_fixes, break_at=series.break_at)
     job = job if ruled_out is None else dataclasses.replace(job, ruled_out=frozenset(ruled_out))
     with ProgressLine(task.case, runs) as progress:
         if executor is None:

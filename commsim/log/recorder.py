@@ -138,6 +138,9 @@ class Recorder:
         self._counts[key] = self._counts.get(key, 0) + 1
         self.reports += 1
 
+    def leaving_cpp(self, error: BaseException, core: int, site: int) -> None:
+        """For a debugger: the error is about to end a C++ kernel, whose frames are still there."""
+
     def site(self, site: int, core: int, timeline: int, role: str = "", subject: str = "") -> Site:
         return make_site(self.stacks.entries, site, self.rank, core, timeline, role, subject)
 

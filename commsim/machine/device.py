@@ -28,12 +28,12 @@ class Arrival(Struct, array_like=True, gc=False):
 
 
 class Device:
-    def __init__(self, rank: int, chip: Chip, arena: Arena, limits: Limits) -> None:
-        self.rank = rank
+    def __init__(self, recorder: Recorder, chip: Chip, arena: Arena, limits: Limits) -> None:
+        self.rank = rank = recorder.rank
         self.chip = chip
         self.arena = arena
         self.limits = limits
-        self.recorder = Recorder(rank)
+        self.recorder = recorder
         self.space = AddressSpace(arena, rank, self.recorder.buffer)
         self.outbox = Outbox(arena, rank)
         self.delivered = 0

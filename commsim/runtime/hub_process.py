@@ -37,7 +37,7 @@ class HubProcess:
         with ExitStack() as ours, ExitStack() as theirs:
             try:
                 _fill_closed_streams(theirs)
-                orders_in, self.orders = _pipe(theirs, ours)
+                orders_in, self._orders = _pipe(theirs, ours)
                 self.answers, answers_out = _pipe(ours, theirs)
                 lifeline, _ = _pipe(theirs, ours)
                 passed = [end.fileno() for end in (orders_in, answers_out, lifeline)]
@@ -60,6 +60,15 @@ class HubProcess:
                     self._process.wait(2 * GRACE_SECONDS)
         finally:
             self.close()
+
+    def send(self, orders: bytes) -> None:
+        """If it has died, its answers end."""
+        try:
+            self._orders.write(orders)
+            self._orders.flush()
+        except BrokenPipeError:
+            with suppress(BrokenPipeError):
+                self._orders.close()
 
     def signal_all(self, number: int) -> None:
         """The hub leads a process group that holds the ranks, and whatever they started."""

@@ -9,6 +9,7 @@ from ..chips import Chip
 from ..diagnostics.findings import Finding, Identity
 from ..diagnostics.needless import Option, Savings
 from ..log.saved.destination import Destination
+from .debugging.prompts import BreakAt
 from .settings import Settings
 
 Stream = Literal["stdout", "stderr", "nowhere"]
@@ -44,6 +45,7 @@ class Job:
     """Where its one run is saved, if it is."""
     review: Callable[[list[Finding]], list[Finding]] = list
     """What the caller does to findings. Other orders are tried until one of them is still an error."""
+    break_at: BreakAt | None = None
     tries_fixes: bool = True
     told: frozenset[Identity] = frozenset()
     """The findings that the caller has from other jobs. Their fixes are not tried again."""

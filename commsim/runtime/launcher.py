@@ -1,14 +1,15 @@
 """The caller's side: send a job to a hub, and listen to it."""
 
+import io
 import linecache
 import pickle
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..errors import InternalError
+from .debugging.prompts import Printed, Prompt
 from .hub_process import search_path, suspending_hubs, take_hub, working_folder
 from .job import Job, Outcome, Progress, Stream
 
@@ -45,8 +46,9 @@ def execute(
     outcomes: list[Outcome] = []
     path = [*dict.fromkeys(parcel.path + search_path())]  # an executor's worker may have its libraries elsewhere
     with suspending_hubs(), take_hub(path) as hub:
-        with suppress(BrokenPipeError), hub.orders:
-            hub.orders.write(pickle.dumps(prints_to) + parcel.orders)
+        streams = {1: sys.stdout if prints_to == "stdout" else sys.stderr, 2: sys.stderr}
+        relayed = [number for number, each in streams.items() if prints_to != "nowhere" and _is_replaced(each)]
+        hub.send(pickle.dumps((prints_to, relayed)) + parcel.orders)
         while len(outcomes) < parcel.runs:
             try:
                 message = pickle.load(hub.answers)
@@ -56,9 +58,24 @@ def execute(
                 raise message
             if isinstance(message, Outcome):
                 outcomes.append(message)
+            elif isinstance(message, Printed):
+                print(message.text, end="", file=streams[message.descriptor], flush=True)
+            elif isinstance(message, Prompt):
+                from .debugging.user_side import answer  # which most jobs do not need
+
+                on_progress = None
+                answer(message, prints_to, lambda typed: hub.send(pickle.dumps(typed)))
             elif on_progress is not None:
                 on_progress(message)
     return outcomes
+
+
+def _is_replaced(stream: object) -> bool:
+    """As in a notebook, or under `redirect_stdout`."""
+    try:
+        return stream is not None and not (isinstance(stream, io.TextIOWrapper) and stream.fileno() >= 0)
+    except ValueError:  # it has no descriptor, or is closed
+        return not getattr(stream, "closed", False)
 
 
 def spread(job: Job, executor: Executor, home: str | None = None) -> Iterator[Outcome]:

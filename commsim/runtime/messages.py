@@ -26,6 +26,7 @@ from ..memory.footprint import Bursts
 from ..memory.scatter import Scatter, Update
 from ..memory.stores import Atomic, Fetched, Store
 from ..waits.rule import Answer
+from .debugging.prompts import Prompt, Wish
 
 _ERRORS = (ShortageError, Refused, InputError, InternalError)
 _pack = partial(msgpack.packb, unicode_errors="surrogatepass")
@@ -60,6 +61,7 @@ class Resume:
     change: bytes = b""  # the first message of a replay: a pickled `Change`
     before_stores: dict[int, bytes] = field(default_factory=dict)  # by question, the bytes that its store replaced
     stop: bool = False
+    typed: str | None = None  # the answer to a `prompt`
 
     def pack(self) -> bytes:
         return bytes(_pack(vars(self)))
@@ -95,6 +97,7 @@ class Report:
     traces: bytes = b""  # in a replay's last report: its pickled `Traces`, if they were asked for
     is_too_large: bool = False  # its recording lacks the later launches
     process: int = 0  # in a last report, the id of the rank's standby; in a replay's first, of its own process
+    prompt: Prompt | None = None  # the rank is in its debugger, and this is not yet the round's report
     has_exited: bool = False  # it has run its exit handlers and closed its files; this follows its last round
     error: InputError | InternalError | None = None  # which ends the job
 
@@ -115,6 +118,7 @@ class Report:
             sleepers={core: [*map(Bursts._make, watched)] for core, watched in fields["sleepers"].items()},
             paused={number: Bursts._make(footprint) for number, footprint in fields["paused"].items()},
             answers={number: Answer(*answer) for number, answer in fields["answers"].items()},
+            prompt=fields["prompt"] and Prompt(Wish(fields["prompt"][0]), *fields["prompt"][1:]),
             error=fields["error"] and error_from_words(*fields["error"]),
         )
         return cls(**fields)

@@ -18,6 +18,8 @@ import zmq
 
 from ..errors import InputError
 from ..waits.changes import Change
+from .debugging.console import Console
+from .debugging.prompts import Prompt
 from .messages import Connection, Report, Resume
 from .signals import GRACE_SECONDS, LOOK, REPLAY, STOP, STOP_HOST
 
@@ -32,7 +34,7 @@ _CHECKS_OF_GRACE = round(GRACE_SECONDS / _CHECK_SECONDS)
 class RankPool:
     """A context manager: when it is left, every rank is gone."""
 
-    def __init__(self, ranks: int, serve: Callable[["Line"], None]) -> None:
+    def __init__(self, ranks: int, serve: Callable[["Line"], None], console: Console) -> None:
         self.outputs: list[bytes | None] = [None] * ranks
         self.exit_codes: dict[int, int] = {}
         """Of the ranks that died before their last report."""
@@ -46,23 +48,25 @@ class RankPool:
         self._have_exited = False
         self._ended: set[int] = set()
         self._has_failed = False
-        self._serve = serve
+        self._serve, self._ask, self._prints = serve, console.ask, console.prints(ranks)
         self._alive: dict[int, multiprocess.Process | _Descendant] = {}
         self._cleanup = ExitStack()
         self._next_check = 0.0
         self._checks_since_death = 0
 
     def __enter__(self) -> Self:
-        _allow_descriptors(self._ranks)
+        _allow_descriptors(self._ranks, _DESCRIPTORS_PER_RANK + len(self._prints.descriptors))
         with ExitStack() as cleanup:
             listener, handle = _listen(self._ranks)
             cleanup.callback(os.close, handle)
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a standby outlives the rank that forks it
+            cleanup.callback(self._prints.end)
             cleanup.callback(self._end_standbys)
             signal.pthread_sigmask(signal.SIG_BLOCK, [STOP])  # until each rank has its own handler
             try:
                 for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
-                    process = multiprocess.get_context("fork").Process(target=self._serve, args=(Line(handle, rank),))
+                    self._prints.before_fork(rank)
+                    process = multiprocess.get_context("fork").Process(target=self._in_rank, args=(Line(handle, rank),))
                     process.start()
                     cleanup.callback(process.close)
                     cleanup.callback(process.join)
@@ -75,6 +79,7 @@ class RankPool:
             finally:  # they are killed before they are joined
                 cleanup.callback(lambda: [process.kill() for process in self._alive.values()])
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
+            self._prints.start()
             self._socket = zmq.Context().socket(zmq.ROUTER)
             cleanup.callback(self._socket.context.destroy, 0)
             self._socket.setsockopt(zmq.ROUTER_MANDATORY, 1)
@@ -87,6 +92,10 @@ class RankPool:
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
             self.await_exits()
+
+    def _in_rank(self, line: "Line") -> None:
+        self._prints.enter_rank()
+        self._serve(line)
 
     @contextmanager
     def replaying(self, change: Change) -> Iterator[bool]:
@@ -131,21 +140,29 @@ class RankPool:
                 raise
 
     def gather(self, ranks: Iterable[int], while_waiting: Callable[[], None]) -> dict[int, Report]:
-        """A report from each of `ranks`, except those that die, in the order of the ranks."""
-        awaited, reports, silent_checks = set(ranks), {}, 0
+        """A report from each of `ranks`, except those that die, in the order of the ranks.
+
+        A rank's debugger gets the terminal only once all other ranks stand still, and the lowest rank first.
+        """
+        awaited, reports, silent_checks, prompts = set(ranks), {}, 0, dict[int, Prompt]()
         while awaited - self.exit_codes.keys() if self.exit_codes else awaited:
             if self._is_check_due():
                 self._note_deaths()
                 while_waiting()
                 if self.is_out_of_time:
                     break
+            if prompts and awaited <= {*prompts, *self.exit_codes}:
+                self.send(first := min(prompts), Resume(typed=self._ask(prompts.pop(first))))
+                silent_checks = 0
             if (received := self._receive()) is None:
                 silent_checks += 1
                 is_overdue = self._has_failed and silent_checks % _CHECKS_OF_GRACE == 0
-                self._signal(awaited, STOP_HOST if is_overdue else LOOK)
+                self._signal(awaited - prompts.keys(), STOP_HOST if is_overdue else LOOK)
                 continue
             rank, report = received
-            if not report.has_exited:
+            if report.prompt is not None:
+                prompts[rank] = report.prompt
+            elif not report.has_exited:
                 if rank not in self.exit_codes:
                     reports[rank] = report
                 awaited.discard(rank)
@@ -286,8 +303,8 @@ def _listen(ranks: int) -> tuple[socket.socket, int]:
         return listener, os.open("hub", os.O_PATH, dir_fd=inside)
 
 
-def _allow_descriptors(ranks: int) -> None:
-    needed = _DESCRIPTORS_PER_RANK * ranks + _SPARE_DESCRIPTORS
+def _allow_descriptors(ranks: int, each: int) -> None:
+    needed = each * ranks + _SPARE_DESCRIPTORS
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if hard != resource.RLIM_INFINITY and hard < needed:
         raise InputError(f"{ranks} ranks need {needed} file descriptors, but the limit is {hard}; raise `ulimit -n`")

@@ -11,7 +11,6 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from threading import Thread
 from typing import TYPE_CHECKING, NoReturn
@@ -29,6 +28,8 @@ from ..log.records import Entry
 from ..memory.arena import Arena
 from ..memory.sparse import out_of_memory
 from ..waits.search import Checked, Search
+from .debugging.breakpoints import Breakpoints
+from .debugging.console import Console
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .hub import Hub
@@ -45,7 +46,6 @@ if TYPE_CHECKING:
     from .run_saver import RunSaver
 
 _PROGRESS_SECONDS = 0.2
-Tell = Callable[[object], None]
 
 
 def main(orders: int, answers: int, lifeline: int) -> NoReturn:
@@ -60,19 +60,18 @@ def main(orders: int, answers: int, lifeline: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(line_buffering=True, write_through=False)
-    replies = open(answers, "wb")  # noqa: SIM115 - the process ends without unwinding
+    source, replies = open(orders, "rb"), open(answers, "wb")  # noqa: SIM115 - the process ends without unwinding
     os.register_at_fork(after_in_child=replies.close)  # so that the caller sees the hub's death as the end
-
-    def tell(message: object) -> None:
-        replies.write(pickle.dumps(message))
-        replies.flush()
-
+    os.register_at_fork(after_in_child=source.close)
+    console = Console(source, replies)
+    tell = console.tell
     try:
-        with open(orders, "rb") as source:
-            _print_to(pickle.load(source))
-            job = _receive(source)
+        stream, console.relayed = pickle.load(source)
+        _print_to(stream)
+        job = _receive(source)
         signal.signal(STOP, _stop)
-        _run_all(job, tell)
+        Breakpoints(console.ask)
+        _run_all(job, console)
     except Stopped:
         pass
     except (InputError, InternalError) as error:
@@ -90,17 +89,19 @@ def _stop(*_: object) -> NoReturn:
     raise Stopped
 
 
-def _run_all(job: Job, tell: Tell) -> None:
+def _run_all(job: Job, console: Console) -> None:
     """The last outcome is told last of all, since the caller ends this process once it has that."""
     saver, code, told = _saver(job), JobCode(job.load), set(job.told)
     try:
         program = code.load()
         for number, settings in enumerate(job.runs[:-1]):
-            tell(_Run(job, number, code, program, settings, tell, saver, told).outcome())
-        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], tell, saver, told).outcome()
+            console.tell(_Run(job, number, code, program, settings, console, saver, told).outcome())
+        last = _Run(job, len(job.runs) - 1, code, program, job.runs[-1], console, saver, told).outcome()
     finally:
         code.unload()
-    tell(last)
+    if job.break_at is not None and not console.has_asked:
+        print("note: the replay did not come to that finding's line, so it has not stopped", file=sys.stderr)
+    console.tell(last)
 
 
 def _print_to(stream: Stream) -> None:
@@ -152,7 +153,7 @@ class _Run:
         code: JobCode,
         program: Program,
         settings: Settings,
-        tell: Tell,
+        console: Console,
         saver: "RunSaver | None",
         told: set[Identity],
     ) -> None:
@@ -162,7 +163,7 @@ class _Run:
         self._number = number
         self._program = program
         self._settings = settings
-        self._tell = tell
+        self._console = console
         self._entries: list[Entry] = []
         self._saver = saver
         self._next_progress = time.monotonic() + _PROGRESS_SECONDS
@@ -175,10 +176,10 @@ class _Run:
         hub = Hub(settings, arena, self._write, lambda hub: self._progress("running", hub))
 
         def serve(line: Line) -> None:
-            Worker(self._code, program, settings, arena, line).serve()
+            Worker(self._code, program, settings, arena, line, self._job.break_at).serve()
 
         self._code.before_fork()
-        with RankPool(settings.ranks, serve) as pool:
+        with RankPool(settings.ranks, serve, self._console) as pool:
             hub.run(pool)
             self._progress("checking", hub)
             freeing = Thread(target=arena.clear)  # freeing the job's memory takes about as long as reading its log
@@ -248,8 +249,9 @@ class _Run:
 
     def _tried(self, checked: Checked) -> dict[Identity, Finding]:
         """The fixes of errors are tried, in the first run that has them."""
-        errors = (each for each in self._job.review(checked.findings) if each.severity is Severity.ERROR)
-        if not (wanted := {each.identity for each in errors if each.edits} - self._told):
+        errors = [each for each in self._job.review(checked.findings) if each.severity is Severity.ERROR]
+        wanted = {each.identity for each in errors} - self._told
+        if not any(each.edits and each.identity in wanted for each in errors):
             return {}
         from ..fixes.repairs import try_fixes  # which a clean run does not need
 
@@ -260,4 +262,4 @@ class _Run:
         if self._job.wants_progress and (stage == "checking" or time.monotonic() > self._next_progress):
             self._next_progress = time.monotonic() + _PROGRESS_SECONDS
             ended = sum(rank.has_ended for rank in hub.ranks)
-            self._tell(Progress(self._number, stage, hub.round, ended, sum(hub.instructions)))
+            self._console.tell(Progress(self._number, stage, hub.round, ended, sum(hub.instructions)))

@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import traceback
+from collections.abc import Callable
 from functools import partial
 from random import Random
 from typing import NoReturn
@@ -16,8 +17,11 @@ from ..check.online.sync_trace import SyncTrace, Traces
 from ..chips import find_chip
 from ..diagnostics import run_failures
 from ..errors import Fault, InputError, InternalError, Refused
+from ..log.recorder import Recorder
 from ..log.records import Chunk, Ending, Stall, Wait
 from ..log.stacks import NO_SITE, is_engine
+from ..machine.core import Core
+from ..machine.current import CoreGreenlet
 from ..machine.device import Device
 from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
@@ -28,6 +32,8 @@ from ..waits.isolation import Forbidden, forbid_writing
 from ..waits.pauses import split_order
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
+from .debugging.breakpoints import Breakpoints
+from .debugging.prompts import BreakAt, Prompt
 from .host import Rank
 from .host_steps import HostSteps
 from .hostcode.files import flush_prints
@@ -47,7 +53,9 @@ _COPIES_IN_HANG = 400  # of ranks' processes, in the whole job, to find the awai
 
 
 class Worker:
-    def __init__(self, code: JobCode, program: Program, settings: Settings, arena: Arena, line: Line) -> None:
+    def __init__(
+        self, code: JobCode, program: Program, settings: Settings, arena: Arena, line: Line, break_at: BreakAt | None
+    ) -> None:
         code.enter_rank(line.rank)
         self._code = code
         self._settings = settings
@@ -58,11 +66,17 @@ class Worker:
         self._trials: Trials | None = None
         self._is_reported = True  # not so a replay that is fed made-up bytes or edits
         self._rank: Rank | None = None
-        self._make_device(settings.schedule)
+        self._breakpoints = Breakpoints(self._ask)
+        self._at_hang: Callable[[dict[Core, CoreGreenlet]], None] = lambda _: None
+        if break_at is not None and break_at.finding.sites[break_at.site].rank == line.rank:
+            self._make_stopping_device(break_at)
+        else:
+            self._make_device(settings.schedule, Recorder(line.rank))
         self._scheduler.start_host(lambda: self._run_main(program))
 
     def serve(self) -> NoReturn:
-        hub, resume = self._line.connect(), Resume()
+        self._hub = hub = self._line.connect()
+        resume = Resume()
         self._exit = RankExit(self._code, self._scheduler, hub, self._report_failure)
         self._exit.install_handlers()
         while True:
@@ -86,7 +100,8 @@ class Worker:
         forbid_writing()
         self._is_reported = not (change.questions or change.garbled or change.edited)
         self._arena.forget()
-        self._make_device(change.order)
+        self._make_device(change.order, Recorder(self._line.rank))
+        self._at_hang = lambda _: None
         device, scheduler, resume = self._device, self._scheduler, Resume()
         device.recorder.take_names(first.device.recorder)
         device.space = first.device.space
@@ -116,9 +131,21 @@ class Worker:
             while True:
                 signal.pause()
 
-    def _make_device(self, order: str) -> None:
+    def _ask(self, prompt: Prompt) -> str | None:
+        self._hub.send(Report(Chunk(self._line.rank), prompt=prompt))
+        return self._hub.receive().typed
+
+    def _make_stopping_device(self, break_at: BreakAt) -> None:
+        from .debugging.stopping import StoppingRecorder  # which no other run needs
+
+        recorder = StoppingRecorder(self._line.rank, break_at, self._breakpoints, lambda: self._scheduler.running)
+        self._make_device(self._settings.schedule, recorder)
+        self._scheduler.monitors.append(recorder.monitor)
+        self._at_hang = recorder.at_hang
+
+    def _make_device(self, order: str, recorder: Recorder) -> None:
         settings, rank, (schedule, pauses) = self._settings, self._line.rank, split_order(order)
-        self._device = device = Device(rank, find_chip(settings.chip), self._arena, settings.limits)
+        self._device = device = Device(recorder, find_chip(settings.chip), self._arena, settings.limits)
         random = Random(f"{schedule} {settings.seed} rank {rank}")
         faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
         device.random.seed(f"{schedule} {settings.seed} atomics {rank}")
@@ -230,6 +257,7 @@ class Worker:
         ending = Ending(False, tuple(stalls), tuple(unflushed), instructions=scheduler.instructions)
         for first in scheduler.launches.waiting[:1]:
             ending = replace(ending, unstarted_blocks=len(first.unstarted), unstarted_launch=first.launch.number)
+        self._at_hang(scheduler.cores)
         return self._report(ending)
 
     def _fail(self, error: BaseException) -> Report:

@@ -88,6 +88,7 @@ class Execution:
                 signal_watch.hand_to(self._library)
         except BaseException as error:
             self._error = error
+            self._core.recorder.leaving_cpp(error, self._core.number, self._position.locate())
             return True
         return False
 

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from copy import copy
+from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from types import FunctionType, ModuleType
 from typing import Any
@@ -92,3 +93,11 @@ def is_library(package: str) -> bool:
 def _is_commsims(value: object) -> bool:
     name = value.__module__ if type(value) is FunctionType else namespace(value).get("__name__")
     return isinstance(name, str) and name.partition(".")[0] == "commsim"
+
+
+@cache
+def is_jobs_code(file: str) -> bool:
+    """The user's own code, a shipped program or a kernel library."""
+    from ...log.stacks import is_engine  # which a caller does not need
+
+    return bool(file) and not is_engine[file] and (file.startswith(_PACKAGE) or is_users(file))

@@ -8,7 +8,6 @@ and `waits.search` checks for that.
 
 import builtins
 import io
-import os
 import sys
 import time
 from collections import deque
@@ -23,15 +22,13 @@ from typing import Any
 
 import numpy as np
 
-from ...log.stacks import is_engine
-from .imports import file_of, is_users, namespace
+from .imports import file_of, is_jobs_code, namespace
 
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 2000  # of one container that are looked into
 _MOST_ARRAY_BYTES = 1 << 20
-_COMMSIM = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 class Snapshot:
@@ -66,7 +63,7 @@ class Snapshot:
         """Returns what `value` leads to."""
         kind: Any = type(value)
         if kind is FunctionType:
-            if not _is_jobs(value.__code__.co_filename):
+            if not is_jobs_code(value.__code__.co_filename):
                 return [*(value.__closure__ or ()), *vars(value).values()] if "__wrapped__" in vars(value) else ()
             names = _names(value.__code__)
             self._names |= names
@@ -82,7 +79,7 @@ class Snapshot:
         if kind in (staticmethod, classmethod, property):
             return [value.fget if kind is property else value.__func__]
         if issubclass(kind, ModuleType):
-            self._modules += [namespace(value)] * _is_jobs(file_of(value))
+            self._modules += [namespace(value)] * is_jobs_code(file_of(value))
             self._undo += [(setattr, time, "sleep", _do_not_sleep)] * (value is time)
             return [value._inst] if value.__name__ == "random" else ()
         if issubclass(kind, type):
@@ -189,13 +186,7 @@ def _slots(kind: type) -> list[Any]:
 
 
 @cache
-def _is_jobs(file: str) -> bool:
-    """The user's own code, a shipped program or a kernel library."""
-    return bool(file) and not is_engine[file] and (file.startswith(_COMMSIM) or is_users(file))
-
-
-@cache
 def _is_jobs_class(kind: type) -> bool:
     """One whose module is not there was sent by value, as the user's are."""
     module = sys.modules.get(kind.__module__)
-    return module is None or kind.__module__ == "__main__" or _is_jobs(file_of(module))
+    return module is None or kind.__module__ == "__main__" or is_jobs_code(file_of(module))

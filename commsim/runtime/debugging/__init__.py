@@ -1,0 +1,1 @@
+"""What passes between the ranks and the user's terminal: prints, pdb and gdb."""
