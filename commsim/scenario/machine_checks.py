@@ -105,7 +105,7 @@ def _limit(option: str) -> MachineCheck:
 def _memory() -> MachineCheck:
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     sizes = {"the machine": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")}
-    sizes |= {"the container": each for each in _container_limits("memory.max")}
+    sizes |= dict(zip(["the container"], _container_limits("memory.max"), strict=False))
     sizes |= {} if limit == resource.RLIM_INFINITY else {"`ulimit -v`": limit}
     who, size = min(sizes.items(), key=lambda item: item[1])
     found = f"{who} gives {size / 2**30:.1f} GiB"
