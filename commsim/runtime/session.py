@@ -186,10 +186,10 @@ class _Run:
             freeing.start()
             run = as_run(settings, hub, self._entries)
             freeing.join()
-            self._replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub))
-            search = Search(self._replay, run)
-            findings = self._findings(search)
-            savings = None if self._has_error(findings) else self._savings(search, hub.is_too_large)
+            replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub))
+            search = Search(replay, run)
+            findings = self._findings(search, replay)
+            savings = None if self._has_error(findings) else self._savings(search.first, replay, hub.is_too_large)
         outputs, log = pool.outputs, run.log
         shortfall = (
             Shortfall.TOO_LARGE if hub.is_too_large and (search.orders or search.shortfall) else search.shortfall
@@ -210,44 +210,46 @@ class _Run:
         if self._saver is not None:
             self._saver.write(entry)
 
-    def _findings(self, search: Search) -> list[Finding]:
+    def _findings(self, search: Search, replay: Replays) -> list[Finding]:
         """Those of the first run; and if it has no error, those of the first other order that has one."""
         first = search.first
         if first.probed.sites or first.probed.plain:
             self._write(first.probed)
-        findings = self._worded(first, first.run.order)
+        findings = self._worded(first, replay, first.run.order)
         if not self._settings.orders or self._has_error(findings):
             return findings
         if (other := search.try_orders(self._settings.orders, self._has_error)) is None:
             return findings
         if other.run is first.run:
-            return merge([*findings, *self._worded(other, "")])
+            return merge([*findings, *self._worded(other, replay, "")])
         known = {each.identity for each in findings}
-        new = [_outside_log(each) for each in self._worded(other, other.run.order) if each.identity not in known]
+        new = [
+            _outside_log(each) for each in self._worded(other, replay, other.run.order) if each.identity not in known
+        ]
         return merge([*findings, *new])
 
-    def _savings(self, search: Search, is_too_large: bool) -> Savings | None:
+    def _savings(self, first: Checked, replay: Replays, is_too_large: bool) -> Savings | None:
         if (ruled_out := self._job.ruled_out) is None:
             return None
         if is_too_large:
             return Savings(shortfall=Shortfall.TOO_LARGE)
         from ..fixes.needless.choice import find_needless  # which no other command needs
 
-        return find_needless(self._replay, search.first, self._settings.orders, self._has_error, ruled_out)
+        return find_needless(replay, first, self._settings.orders, self._has_error, ruled_out)
 
     def _has_error(self, findings: list[Finding]) -> bool:
         return any(each.severity is Severity.ERROR for each in self._job.review(findings))
 
-    def _worded(self, checked: Checked, order: str) -> list[Finding]:
+    def _worded(self, checked: Checked, replay: Replays, order: str) -> list[Finding]:
         """`order` shows the findings again; it is empty for those that take more than one."""
-        tried = self._tried(checked) if order and self._job.tries_fixes else {}
+        tried = self._tried(checked, replay) if order and self._job.tries_fixes else {}
         findings = (tried.get(each.identity) or untried(each) for each in checked.findings)
         return [
             naming_faults(replace(each, schedule=order, seed=self._settings.seed), checked.run.log.injected)
             for each in map(in_own_language, findings)
         ]
 
-    def _tried(self, checked: Checked) -> dict[Identity, Finding]:
+    def _tried(self, checked: Checked, replay: Replays) -> dict[Identity, Finding]:
         """The fixes of errors are tried, in the first run that has them."""
         errors = [each for each in self._job.review(checked.findings) if each.severity is Severity.ERROR]
         wanted = {each.identity for each in errors} - self._told
@@ -256,7 +258,7 @@ class _Run:
         from ..fixes.repairs import try_fixes  # which a clean run does not need
 
         self._told |= wanted
-        return try_fixes(self._replay, checked, wanted)
+        return try_fixes(replay, checked, wanted)
 
     def _progress(self, stage: str, hub: Hub) -> None:
         if self._job.wants_progress and (stage == "checking" or time.monotonic() > self._next_progress):
