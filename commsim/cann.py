@@ -19,7 +19,11 @@ __all__ = ["Coverage", "Operator", "Refused", "Tiling", "load"]
 
 
 class Operator:
-    """One operator. Call it in `main`, with its inputs and attributes by the names of its definition."""
+    """One operator. Call it in `main`, with its inputs and attributes by the names of its definition.
+
+    `print(operator)` shows the names and the defaults. `inputs`, `attributes` and `outputs` hold the names, and
+    `infers_shapes` says whether it has shape inference.
+    """
 
     def __init__(self, host: HostHalf) -> None:
         self._host = host
@@ -38,19 +42,33 @@ class Operator:
         outputs: Mapping[str, Any] | None = None,
         **arguments: object,
     ) -> dict[str, Any]:
-        """Infer the outputs, run the tiling, and launch the kernel that it chose. Returns the outputs by name.
+        """Infer the outputs, run the tiling, and launch the kernel that it chose. Returns the outputs' pointers by
+        name.
+
+        An input is a NumPy array, a torch tensor or a pointer, or for a `DYNAMIC` one a list of them. An attribute is a
+        number, a string or a list, and a group's name is a `Group`.
 
         `outputs` maps a name to `(shape, dtype)`, in place of what shape inference gives, or to the array or the
-        pointer that the output starts as. With a `stream` it returns at once.
+        pointer that the output starts as. Other outputs and the workspace start uninitialised. An output with an
+        input's name is that input, and an optional one that is neither inferred nor given is absent. With a `stream`
+        it returns at once.
+
+        If shape inference or tiling refuses, it raises `Refused`, with the errors that were logged. If either crashes,
+        runs for a minute or calls what nothing defines, it raises `commsim.InputError`, with the line.
         """
         return launch(rank, self._host, *self._plan(rank, arguments, outputs), stream)
 
     def tiling(self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object) -> Tiling:
-        """What the tiling chooses for such a call. Nothing is launched."""
+        """What the tiling chooses for such a call: its `key`, `blocks`, `workspace` in bytes and `data`. Nothing is
+        launched.
+        """
         return self._plan(rank, arguments, outputs)[1].tiling
 
     def coverage(self) -> Coverage:
-        """The tiling keys that this rank has launched, and which copies and synchronising lines have run on it."""
+        """The tiling keys that this rank has launched, and which copies and synchronising lines have run on it.
+
+        It has `tiling_keys`, and `lines`, each with `has_run`. `Coverage.union` joins several.
+        """
         return self._host.coverage()
 
     def __repr__(self) -> str:
@@ -74,9 +92,10 @@ def load(
     *,
     auto_sync: bool | None = None,
 ) -> Operator:
-    """Compile the host half of the operator under `path`, or take it from the cache. `name` picks one of several.
+    """Compile the host half of the operator under `path`, or take it from the cache.
 
-    `include` and `defines` serve both halves. `auto_sync` is on unless the operator's CMakeLists.txt turns it off.
-    Whatever keeps the operator from being built raises `commsim.InputError`.
+    `name` picks one of several; case and underscores do not count. `include` and `defines` serve both halves.
+    `auto_sync` is on, unless the operator's CMakeLists.txt has only `--cce-auto-sync=off`. Whatever keeps the operator
+    from being built raises `commsim.InputError`.
     """
     return Operator(HostHalf(find_operator(path, name), include or (), defines or {}, auto_sync))

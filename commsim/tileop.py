@@ -1,7 +1,15 @@
 """The helpers of pypto's distributed tile operators: flags, counts, copies and the debug log.
 
-A function that touches memory begins and ends with `pipe_barrier(PIPE_ALL)`, so it needs no flag around it and
-takes no event id. One that uses the vector unit leaves the mask in normal mode with every lane on.
+A function that touches memory begins and ends with `pipe_barrier(PIPE_ALL)`, so it needs no flag around it and takes no
+event id. One that uses the vector unit leaves the mask in normal mode with every lane on.
+
+`flags` is a virtual address, and names this rank's own flags. A flag is word 0 of a 32-byte block. `scratch` is
+overwritten. Copies to GM use the current atomic mode, except those of `clear_flags`. The debug log has no cursor, so
+cores that log to one offset race.
+
+The names are pypto's in snake case; `set_atomic_type` is its `SetAttomicType`, and the three on flags are its
+`ReadFlagV2`, `WaitFlagV2` and `ClearFlagV2`. pypto's versions have no barriers of their own. They are right only up to
+8 flags or 64 elements, add integers as float bit patterns, and round the log's length up to 32 bytes.
 """
 
 from collections.abc import Callable

@@ -78,10 +78,11 @@ class _Commands(click.Group):
 def _commsim() -> None:
     """Run multi-rank Ascend NPU kernels on a CPU, and learn why they race or hang.
 
-    `check` takes a folder of CANN operators. `run` is the default command: try `commsim moe-small`,
-    or `commsim -n 4 job.py`.
+    `check` takes a folder of CANN operators. `run` is the default command: try `commsim moe-small`, or `commsim -n 4
+    job.py`. A long run shows its progress on a terminal, and NO_COLOR=1 switches colour off.
 
-    Exit status: 0 no error found, 1 an error found, 2 bad usage or input, 3 commsim itself failed.
+    Exit status: 0 no error found; 1 an error found; 2 bad usage or input, a shortage of the machine, or no case or
+    operator that could run; 3 commsim itself failed; 130 Ctrl-C; 141 the reader of the output went away.
     """
     working_folder()
 

@@ -41,6 +41,9 @@ def explore(
     Each schedule runs the whole job again, with the host's code, its prints and its files. After the first, its
     launches are repeated in other orders as by `run`, but in up to twice K of them. With --schedule, only that kind is
     tried, with K seeds.
+
+    With --dask, every worker needs the same Python and commsim, and the job's files at the same paths. A schedule whose
+    worker dies is run again on another. It needs the `dask` extra.
     """
     with nullcontext() if dask is None else _cluster(dask) as executor:
         verdict = perform(

@@ -57,7 +57,14 @@ _TAKES = {
 @option("--limit", type=IntRange(0), metavar="N", help="The most rows: 100, or all in JSON. 0: all.")
 @options.as_json
 def log(folder: str, limit: int | None, as_json: bool, **values: Any) -> None:
-    """Query a saved run's window log. With no option: its buffers, flags and findings."""
+    """Query a saved run's window log. With no option: its buffers, flags and findings.
+
+    A record is one access to GM, or one end of a launch, barrier or cross-core flag. An access by neighbouring SIMT
+    threads is one record, numbered after all others. A flag is a buffer that some core polled.
+
+    The log keeps the values of accesses of up to 256 bytes, of strided flag accesses, and of all stores to a debug
+    window. The exit status is 0 whatever the run found.
+    """
     from ..query.saved_run import SavedRun  # which imports NumPy
 
     details = {name: value for name, value in values.items() if value is not None and value is not False}

@@ -42,6 +42,11 @@ def replay(folder: str, job: str | None, out: str | None, break_at: int | None, 
     """Run a saved run's job again, under the same schedule, and compare. This runs the job's code.
 
     Given a scenario in place of a folder, it is `run`.
+
+    It names each changed file that the job imported or opened, outside installed packages. A finding stays the same
+    finding when an edit moves its lines. It looks for the job beside the run, at its old path, and in the working
+    folder. A run from `commsim.run` replays if `main` is at the top level of a file, and `args` are arrays and plain
+    data.
     """
     from ..log.saved.reader import RunFiles  # these import NumPy
     from ..query.comparison import compare

@@ -11,7 +11,11 @@ from .views import write_view
 @options.saved_run
 @options.as_json
 def trace(folder: str, as_json: bool) -> None:
-    """Write DIR/trace.json: a saved run on a logical timeline, for Perfetto."""
+    """Write DIR/trace.json: a saved run on a logical timeline, for Perfetto.
+
+    It has a process for each rank, a track for each core and pipe, an arrow from each signal to its wait, and a counter
+    for each flag word. A record is drawn as 10 microseconds, and takes about 200 bytes.
+    """
     from ..report.perfetto import write_trace  # which imports NumPy
 
     write_view(folder, schema.TRACE, write_trace, "open it in Perfetto, where time is logical", as_json)

@@ -113,15 +113,17 @@ class WaitEdge(Struct, frozen=True):
     """One edge of a hang's wait-for graph."""
 
     rank: int
+    """Who waits."""
     waits_for: tuple[int, ...]
     """The ranks that the log points to; empty if it points to none."""
     on: str
+    """The word, flag or barrier."""
     seen: int | float | None = None
     """What the polled word holds, in the type of the load."""
     awaited: int | float | None = None
     """The nearest value that ends the wait, if one was found."""
     arrived_from: tuple[int, ...] = ()
-    """The ranks whose signals the word holds."""
+    """The ranks whose signals have changed the word since it was last 0."""
     suspects: tuple[int, ...] = ()
     """Where `waits_for` is empty, the ranks that may owe the signal. It is a guess."""
     cores: tuple[str, ...] = ()
@@ -129,24 +131,31 @@ class WaitEdge(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True):
-    """Something wrong with a job. Occurrences of one kind at the same source lines are one finding."""
+    """Something wrong with a job. Occurrences of one kind at the same lines are one finding, told by the first."""
 
     kind: Kind
     message: str
     sites: tuple[Site, ...] = ()
+    """A race has exactly two."""
     severity: Severity = Severity.ERROR
+    """Or `warning`."""
     count: int = 1
+    """How often it occurred in that run."""
     ranks: tuple[int, ...] = ()
+    """Where it occurred."""
     why: str = ""
+    """The cause."""
     fix: str = ""
     edits: tuple[Edit, ...] = ()
     """The fix in a form that a tool can apply, where inserting instructions is all it takes."""
     rule: str = ""
     """The ordering rule that a race breaks, such as `R8`."""
     traceback: str = ""
+    """Of a crash."""
     waits: tuple[WaitEdge, ...] = ()
+    """A hang's wait-for graph."""
     schedule: str = ""
-    """With `seed`, the run that had this finding."""
+    """With `seed`, the first order that had it. It is empty if it takes two orders to show it."""
     seed: int = 0
     again: str = ""
     """The command or call that shows this finding again."""

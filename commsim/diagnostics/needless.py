@@ -19,7 +19,10 @@ class Call(StrEnum):
 
 
 class Needless(Struct, frozen=True):
+    """An entry of the list `needless`. Beside that list, `examined` counts the synchronising lines that ran."""
+
     kind: Call
+    """`barrier`, `PIPE_ALL barrier`, `flag pair`, `SyncAll` or `cross-core flag`."""
     lines: tuple[Frame, ...]
     """They can only go together."""
     count: int

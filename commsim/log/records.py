@@ -55,26 +55,41 @@ RECORD = np.dtype(
     [
         ("op", "u1"),
         ("detail", "u1"),
-        ("lane", "u1"),  # its `Timeline`
+        ("lane", "u1"),
         ("core", "<i4"),
-        ("launch", "<i4"),  # the number of its core's launch, from 1; for the host, of its last one
+        ("launch", "<i4"),
         ("site", "<i4"),
-        ("buffer", "<i4"),  # -1 in a release or an acquire
-        ("owner", "<i4"),  # the rank whose memory it is
-        ("offset", "<i8"),  # of the first byte, within the buffer; for a cross-core flag, its id
-        ("start", "<i8"),  # the footprint, in physical addresses: start, length, number, pitch
+        ("buffer", "<i4"),
+        ("owner", "<i4"),
+        ("offset", "<i8"),
+        ("start", "<i8"),
         ("length", "<i8"),
         ("number", "<i4"),
         ("pitch", "<i8"),
-        # A load: how many stores were visible in the whole job. A store: its number among the rank's stores.
-        # A release or an acquire: its key, which is the rank's own unless it is negative.
         ("ref", "<i8"),
-        ("seq", "<u4"),  # its number in its timeline
-        ("last", "<u4"),  # that of its last repeat
+        ("seq", "<u4"),
+        ("last", "<u4"),
         ("repeats", "<u4"),
-        ("clock", "<u4", (TIMELINES,)),  # how much of each timeline of its core was complete when it began
+        ("clock", "<u4", (TIMELINES,)),
     ]
 )
+"""A chunk's `records` are packed rows of this type. A record's number is its place among those of all chunks.
+
+- `op` is 0 for a load, 1 a store, 2 an atomic, 3 the write-back of a cache line's untouched bytes, 4 a release, 5 an
+  acquire.
+- `detail` of an atomic is 4 x type + operation. Of a load it is 1 if the scalar cache answered. Of a store it is 1 if
+  written back at the kernel's end, and 2 if it stands for freeing the buffer. Of a release or an acquire it is a
+  `Sync`.
+- `lane` is 0 for S, 1 V, 2 M, 3 MTE1, 4 MTE2, 5 MTE3, 6 FIX, 7 scalar stores, 8 write-backs. `seq` is the record's
+  number in its lane, and `last` that of its last repeat. `clock` says how much of each lane was complete when it began.
+- `core` is 2 x index, plus 1 for a cube core, or -1 for the host. Each stream adds 524,288 times its number, and has
+  524,287 as its own. `launch` counts from 1.
+- `buffer` is -1 in a release or an acquire. `owner` is the rank whose memory it is. `offset` is that of the first byte
+  in the buffer, or a cross-core flag's id.
+- `start`, `length`, `number` and `pitch` give the bursts, in physical addresses.
+- `ref` of a load is how many stores of the job were visible. Of a store it is its number among the rank's, from 1. Of a
+  release or an acquire it is the key that joins them, which is the rank's own unless it is negative.
+"""
 RECORD_STRUCT = struct.Struct(f"<3B5i3qi2q3I{4 * TIMELINES}s")
 
 USE = np.dtype([("record", "<i8"), ("checked", "<i8"), ("low", "<i8"), ("high", "<i8")])

@@ -27,7 +27,14 @@ def as_dtype(dtype: DTypeLike) -> np.dtype:
 
 @total_ordering
 class Pointer:
-    """`p + n` counts elements, `p.view(dtype)` reinterprets, and `p[i]` loads and stores on the scalar unit."""
+    """`p + n` counts elements, `p.view(dtype)` reinterprets, and `p[i]` loads and stores on the scalar unit.
+
+    It remembers its allocation, so an access outside that is `out-of-bounds` even if another buffer lies there. Pipes
+    may touch the rest of a local buffer's last 32-byte block. `int(p)` is its address, which `cce.pointer` takes back.
+
+    A virtual address has pypto's encoding: the byte offset in bits 0-41, a tile count in 42-53, the group in 54-55, the
+    window in 56-57 (0 data, 1 status, 2 debug), and 1 in bit 58.
+    """
 
     __slots__ = ("_address", "_buffer", "dtype")
     __iter__ = None

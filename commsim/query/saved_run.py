@@ -32,8 +32,10 @@ _ALIASES = {"fp16": "float16", "fp32": "float32", "bf16": "bfloat16", "float": "
 class SavedRun:
     """A run that `out=` or `--out` saved. Opening and querying it never runs any of the job's code.
 
-    A buffer is named as the job named it, and may carry an index or a slice of elements: `ready[0]`.
-    `rank` is the rank that made an access, and `owner` the rank whose memory it touched.
+    A buffer is named as the job named it, and may carry an index or a slice of elements: `ready[0]`. `rank` is the rank
+    that made an access, and `owner` the rank whose memory it touched.
+
+    It also has `findings`, `settings`, `target` and `warnings`.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:

@@ -25,8 +25,9 @@ class Share(Struct, frozen=True):
 class Reach(Struct, frozen=True):
     tiling_keys: Sequence[int]
     shares: Mapping[str, Share]
-    """By the kind of line."""
+    """By the kind of line, `copy` or `sync`: how many `ran`, were `compiled`, and there are in `total`."""
     not_run: Sequence[Mapping[str, Any]]
+    """Each with `file`, `line`, `kind`, `source` and `is_compiled`."""
 
     @classmethod
     def of(cls, coverage: Mapping[str, Any]) -> Self:
@@ -61,6 +62,8 @@ class Reach(Struct, frozen=True):
 
 
 class OperatorVerdict(CaseVerdict, frozen=True):
+    """An entry of `cases` for `check`."""
+
     folder: str
     signature: str = ""
     shapes: Sequence[CaseVerdict] = ()

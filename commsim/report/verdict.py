@@ -24,15 +24,24 @@ class CaseVerdict(msgspec.Struct, frozen=True):
 
     name: str
     status: Status
+    """`passed`, `failed`, `skipped`, or for an operator `broken`."""
     detail: str
     """What the row was compared with, or why it failed or did not run."""
 
 
 class Verdict(msgspec.Struct, frozen=True):
+    """What `--json` prints, with `format`, which is 1, and `ok`. `ok` is false if a finding is an error, or if nothing
+    ran.
+
+    It holds no wall-clock time, so the same command gives the same bytes. Later releases may add fields within a
+    format.
+    """
+
     findings: Sequence[Finding]
     schedules: Sequence[tuple[str, int]]
-    """Those that were run, each with its seed."""
+    """Those that were run, each with its `schedule` and `seed`."""
     summary: Mapping[str, Any] = {}
+    """The program's own figures. For a job file, a line on what each of the first 8 ranks returned."""
     target: str = ""
     ranks: int | None = None
     """None for a case file, whose rows each have their own."""
@@ -40,10 +49,11 @@ class Verdict(msgspec.Struct, frozen=True):
     statistics: Mapping[str, int] = {}
     """Summed over the runs."""
     cases: Sequence[CaseVerdict] = ()
+    """The rows of a case file, or the operators of `check`."""
     saved: Sequence[str] = ()
     """The folders in which runs were saved."""
     cut_short: str = ""
-    """A `Shortfall`, if fewer orders were tried than matter."""
+    """Why fewer orders were tried than matter: `budget`, `too large` or `no replay`. Otherwise it is empty."""
 
     @property
     def has_run(self) -> bool:

@@ -37,11 +37,14 @@ def run(
 ) -> Result:
     """Run `main(rank, *args)` in one process for each rank, and check it. Findings never raise.
 
-    `main` runs once. With no `schedule`, its launches are then repeated in the other orders that matter; with one,
-    that is the only order. `seed` selects the schedule only. A poll that shows no way to end counts as
-    hung after `spin_turns` iterations in which nothing else can move, and a core after `instruction_limit`
-    instructions in one launch. `out` names a folder in which the run is saved, for `SavedRun` and `commsim replay`.
-    `faults` are injected, such as `"drop:flag=ready,nth=2"`. Without `try_fixes`, no fix is tried.
+    `main` runs once. With no `schedule`, its launches are then repeated in the other orders that matter; with one, that
+    is the only order. `seed` selects the schedule only. A poll that shows no way to end counts as hung after
+    `spin_turns` iterations in which nothing else can move, and a core after `instruction_limit` instructions in one
+    launch. `out` names a folder in which the run is saved, for `SavedRun` and `commsim replay`. `faults` are injected,
+    such as `"drop:flag=ready,nth=2"`. Without `try_fixes`, no fix is tried.
+
+    What `main` returns must be picklable. Bad usage raises `InputError`, and a failure of commsim itself
+    `InternalError`.
     """
     limits = Limits(spin_turns, instruction_limit)
     settings = (
@@ -68,9 +71,11 @@ def explore(
 ) -> Result:
     """`run` under many schedules, `early` and `late` first, with the findings merged.
 
-    `main` runs once for each schedule. The runs are made one by one in one hub, or are spread through `executor`.
-    `out` gets the first run that had an error, and within it a folder
-    for each other run that was the first to have a finding.
+    `main` runs once for each schedule. The runs are made one by one in one hub, or are spread through `executor`. `out`
+    gets the first run that had an error, and within it a folder for each other run that was the first to have a
+    finding.
+
+    An executor's workers use the caller's working folder, but their own environment variables.
     """
     limits = Limits(spin_turns, instruction_limit)
     base = Settings(ranks, "early", seed, chip, window_bytes, limits, parse_faults(faults)).checked()

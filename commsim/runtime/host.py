@@ -34,7 +34,11 @@ _ANY = (1 << 62) - 1
 
 
 class Group:
-    """Some ranks, with windows of their own."""
+    """Some ranks, with windows of their own.
+
+    It has its `size`, this rank's place in it as `rank_id`, the ids of its `members`, and its number on this rank as
+    `index`. A rank has up to four, of which the world is number 0.
+    """
 
     def __init__(self, rank: "Rank", windows: Windows) -> None:
         self.owner = rank
@@ -57,9 +61,11 @@ class Group:
         name: str | None = None,
         window: Literal["data", "status"] = "data",
     ) -> Pointer:
-        """Zeroed window memory at the same offset on every member, kept across launches. It is no barrier.
+        """Zeroed window memory at the same offset on every member, 512-aligned and kept across launches. It is no
+        barrier.
 
-        The result is a virtual address: `cce.map_virtual_addr` turns it into one on a chosen member.
+        The result is a virtual address: `cce.map_virtual_addr` makes it one on a chosen member. The data and debug
+        windows have `window_bytes` each, and the status window 1 MiB. A full window says how many bytes it needs.
         """
         which = _window(window, (Window.DATA, Window.STATUS))
         label, dimensions, site = self.owner._describe("group.alloc", name, shape, "window")
@@ -78,7 +84,11 @@ class Group:
 
 
 class Rank:
-    """One rank of a running job: its private memory, its groups, and its launches."""
+    """One rank of a running job: its private memory, its groups, and its launches.
+
+    It has its `id`, the group of all ranks as `world`, and its `chip`. Every allocator takes a `name` for findings;
+    without it, the name is that of the variable assigned to.
+    """
 
     def __init__(self, steps: HostSteps, ranks: int) -> None:
         """All that it asks of the device goes through `steps`, so that a replay can repeat it."""
@@ -211,6 +221,9 @@ class Rank:
         """Run `kernel(*args)` on every core of `blocks` blocks, until their pipes have drained.
 
         A block of a `mix` launch is one cube core and two vector cores. With a `stream` it returns at once.
+
+        A block of `mix_1_1` has one of each. Blocks start in order, and those beyond the chip's cores wait for a free
+        one.
         """
         self._steps.count("rank.launch")
         if not callable(kernel) or isgeneratorfunction(kernel) or iscoroutinefunction(kernel):

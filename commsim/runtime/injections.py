@@ -1,4 +1,21 @@
-"""Faults to inject into a run, as the command line and scenario files spell them."""
+"""Faults to inject into a run, as the command line and scenario files spell them.
+
+Faults are saved with the run and replayed, and a finding that follows one names it. A *signal* is a store or an atomic
+to the named buffer that is not all zeros.
+
+- `slow:rank=1,rounds=20`: the rank and its stores sit out 20 rounds at a time, unless nothing else can move. With
+  `core=3`, only that core does.
+- `exit:rank=1,launch=2`: the rank exits in place of its second launch.
+- `delay:flag=ready,nth=2,rounds=1000`: the signal arrives after 1,000 rounds, or once all waits with a time-out have
+  given up. Its rank's later stores wait behind it.
+- `drop:flag=ready,nth=2`: the signal changes nothing.
+- `double:flag=ready,nth=2`: the signal takes effect twice, which only an atomic add shows.
+
+`nth` counts signals from 1 in the order of the log; `rank=` counts only one sender's, and `to=` only one owner's. `nth`
+and `launch` default to 1, and `rounds` to the values above. If `slow` or `exit` has no rank, the seed picks one. A
+fault that never takes effect in a job that runs to its end is refused, since it would pass for one that the job
+survived.
+"""
 
 import re
 from collections.abc import Iterable, Mapping

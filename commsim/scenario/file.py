@@ -20,14 +20,21 @@ _SETTABLE = ("ranks", "chip", "schedule", "window_bytes")  # not `seed`, which i
 
 
 class Scenario(Struct, frozen=True):
+    """A TOML file in UTF-8, of at most 16 MiB. An unknown key is refused. Paths are relative to the file, or for a
+    shipped scenario to the working folder. The keys from `ranks` to `window_bytes` are as the options of those names.
+    """
+
     program: str
+    """A `.py` file, a shipped program such as `moe`, or a module that can be imported."""
     ranks: int = _DEFAULTS.ranks
     chip: str | int = _DEFAULTS.chip
     schedule: str | None = None
     seed: int = _DEFAULTS.seed
     window_bytes: int | str = _DEFAULTS.window_bytes
     params: dict[str, Any] = {}
+    """The program's own parameters."""
     faults: list[str | dict[str, Any]] = []
+    """Faults to inject: each as `--fault` spells it, or a table with `kind` and the same keys."""
 
     def settings(self) -> Settings:
         window_bytes = byte_count("window_bytes", self.window_bytes)
@@ -36,7 +43,13 @@ class Scenario(Struct, frozen=True):
         return settings.under(self.schedule).checked()
 
     def overridden(self, assignments: Iterable[str]) -> "Scenario":
-        """With `--set` applied: to a parameter, unless the key is one of the scenario's own. `KEY=` unsets."""
+        """With `--set` applied.
+
+        - `tokens=8` and `dtype=fp16` give a TOML value, or else text. `tokens=3,0,7,1` is a list.
+        - `tokens=` takes the parameter out, so that its default holds.
+        - `ranks`, `chip`, `schedule` and `window_bytes` are the scenario's own, unless `[params]` has them.
+          `params.ranks=8` is always a parameter.
+        """
         fields, params = asdict(self), dict(self.params)
         for key, value in map(assignment, assignments):
             is_setting = key in _SETTABLE and key not in params

@@ -1,4 +1,15 @@
-"""From a module and its parameters to the program that ranks run."""
+"""From a module and its parameters to the program that ranks run.
+
+The simplest program is a job whose `main` takes its parameters as keywords, as in `def main(rank, rows=8)`. For checked
+parameters, work that is done once, and a summary, a module defines these:
+
+- `Params`: a `msgspec.Struct`, into which `[params]` is converted.
+- `prepare(params, setup)`, optional: it runs once, with the import, and returns the plan. It raises
+  `commsim.InputError` for bad input.
+- `main(rank, plan)`: it runs on every rank. Without `prepare`, the plan is the parameters.
+- `summarize(plan, outputs)`, optional: it returns a dict for the terminal and for `summary` in JSON, if every rank
+  returned.
+"""
 
 import inspect
 import pickle

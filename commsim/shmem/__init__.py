@@ -1,6 +1,15 @@
 """One-sided communication for kernels, by upstream's names: pypto's `shmem_*` and the `aclshmem_*` device calls.
 
-All of it is built on `commsim.cce`, and checked like the caller's own code. See docs/shmem.md.
+All of it is built on `commsim.cce`, and checked like the caller's own code. A missing `pred`, `quiet` or `fence` is a
+race at the caller's line. Each call runs in a `cce.subroutine()`, so it takes none of the kernel's event ids, and
+neither uses nor changes its mask and atomic mode.
+
+The calls of one core share its pipes. So some are ordered here that upstream does not promise to order, and a race
+between them can be missed:
+
+- Completing a copy, by `pred` or by a blocking call, completes every copy that the core has started.
+- A put, or a `SET` of `shmem_signal`, follows the loads of earlier gets and puts, though not their stores.
+- A wait holds its core, so later calls follow it even if their `pred` leaves it out.
 """
 
 from ._atomics import (

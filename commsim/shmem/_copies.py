@@ -1,4 +1,8 @@
-"""aclshmem's puts and gets. Counts are in elements of the pointers' type, and in bytes for the `mem` forms."""
+"""aclshmem's puts and gets. Counts are in elements of the pointers' type, and in bytes for the `mem` forms.
+
+C's spellings, such as `aclshmem_float_put` and `aclshmem_get32_nbi`, work too. All puts and gets of a core pass through
+16 KiB of its UB, which the first of them allocates.
+"""
 
 from typing import Any
 

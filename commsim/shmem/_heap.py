@@ -1,4 +1,7 @@
-"""aclshmem's symmetric heap, which is the world's windows, and the order of one core's operations on it."""
+"""aclshmem's symmetric heap, which is the world's windows, and the order of one core's operations on it.
+
+The heap is what `rank.world.alloc` returns, and a PE is a rank's id.
+"""
 
 from contextvars import ContextVar
 

@@ -1,4 +1,7 @@
-"""aclshmem's signals and waits. All but ADD run on the scalar unit, so they do not follow a copy in flight."""
+"""aclshmem's signals and waits. All but ADD run on the scalar unit, so they do not follow a copy in flight.
+
+Words that different cores or PEs `SET` belong in different cache lines, or they race. `ADD` has no such limit.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""aclshmem's teams and their barriers. A team is a handle, as upstream, and needs no window of its own."""
+"""aclshmem's teams and their barriers. A team is a handle, as upstream, and needs no window of its own.
+
+A PE can be in 2048 teams. Barriers use the cross-core flags 11 to 14. As in upstream's source, a barrier flushes no
+scalar store, though upstream's header promises that.
+"""
 
 from dataclasses import dataclass
 

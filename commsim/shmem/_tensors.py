@@ -1,4 +1,12 @@
-"""pypto's symmetric tensors: a block of data on every rank, and a signal slot for each of its tiles."""
+"""pypto's symmetric tensors: a block of data on every rank, and a signal slot for each of its tiles.
+
+Tensors have two dimensions, and are of int32, float32, float16 or bfloat16. Ranks are counted within the tensor's
+group. A tile's slot has 32 bytes, at `32 * (src_pe * tiles + tile)`, and a signal or a wait must cover whole tiles.
+
+Unlike upstream's, tensors are made once on the host and kept across launches, and a get writes to `out`. Five defects
+of upstream are left out: `clear_signal` zeroing the data window, `clear_data` overrunning a view, signals outside their
+allocation, neighbouring views sharing a slot, and a full window wrapping round.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,9 @@
-"""AllGather, ReduceScatter, one-shot and two-shot AllReduce, and pypto's two composite cases. See docs/shmem.md."""
+"""AllGather, ReduceScatter, one-shot and two-shot AllReduce, and pypto's two composite cases, on `commsim.shmem`.
+
+Upstream's collectives need fresh windows. These can be repeated: each call starts with a barrier that follows the
+clearing of the block, and two-shot ends with one that follows the fetches. A core signals once for all its tiles, where
+upstream signals each.
+"""
 
 from dataclasses import dataclass
 from math import prod
@@ -26,17 +31,24 @@ DTYPES: dict[str, np.dtype] = {
 
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):
-    """`rows`, `columns` and `tile` are those of a rank's input. The attention case has sizes of its own."""
+    """The tensors of all ranks and repeats may take 4 GiB. Too small a window is refused, with the size needed."""
 
     operation: Kind | Literal["all-reduce-add-all-reduce", "attention"] = "all-reduce"
+    """Or `all-gather`, `reduce-scatter`, `all-reduce-two-shot`, `all-reduce-add-all-reduce` or `attention`."""
     rows: int = 64
+    """With `columns`, each rank's input. For `reduce-scatter` they must divide evenly among the ranks."""
     columns: int = 256
     tile: tuple[int, int] | None = None
+    """`[rows, columns]` of one put; by default a band for each core. It grows if it would give more than 1024 tiles."""
     dtype: str = "bf16"
+    """`int32`, `fp32`, `fp16` or `bf16`. 16-bit floats are summed in fp32, and narrowed once, to nearest even."""
     repeats: int = 1
+    """Calls on the same windows, with new data and no host barrier between them; up to 1000."""
     blocks: int = 2
+    """The cores that share the tiles."""
     data_seed: int = 0
     batch: int = 8
+    """This and the next five are the sizes of `attention`."""
     seq: int = 1
     heads: int = 4
     lora: int = 64

@@ -1,4 +1,10 @@
-"""y = erf(x) on the vector cores, after the Erf operator of CANN's ops-math."""
+"""y = erf(x) on the vector cores, after the Erf operator of CANN's ops-math. Each rank works alone.
+
+Up to 262,144 elements, each block loads, computes and stores one tile. Above that, each passes its share through two
+input and two output buffers. Results are judged against `math.erf`, to an absolute error of 2.2e-5 in `fp32`, 2.7e-4 in
+`fp16` and 2.0e-3 in `bf16`. That holds for commsim's correctly rounded `vexp`; the chip's may differ in the last bits.
+The relative error is poor near zero.
+"""
 
 import math
 from dataclasses import dataclass
@@ -26,13 +32,15 @@ _EDGE_CASES = (0.0, -0.0, math.inf, -math.inf, math.nan, 1e-6, -1e-3, 6e4)
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):
     count: int = 300001
-    """The elements on each rank."""
+    """The elements on each rank, from 1 to 2^24."""
     dtype: str = "fp32"
+    """Or `fp16` or `bf16`, which are widened first, and rounded to nearest even."""
     upstream: bool = False
     """Run the vendor's tiling and its choice of shares, which overrun the tensors at most sizes."""
     padded: bool = False
     """Allocate the tensors up to a multiple of 256 bytes, as the vendor's tiling takes for granted."""
     data_seed: int = 0
+    """Selects the inputs: uniform in [-4, 4], with zeros, infinities and a NaN among them from 16 elements on."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.count <= MOST_ELEMENTS:

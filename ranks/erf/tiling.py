@@ -68,7 +68,17 @@ def safe_tiling(count: int, itemsize: int, cores: int) -> Tiling:
 
 
 def upstream_tiling(input_num: int, dtype_bytes: int, core_num: int) -> UpstreamTiling:
-    """What the vendor's host code computes, wrap-arounds included, given 16 MiB of system workspace."""
+    """What the vendor's host code computes, wrap-arounds included, given 16 MiB of system workspace.
+
+    It has these defects, which commsim's own tiling lacks. The first hides the next two.
+
+    - The double-buffered kernel never recognises its last block, which takes the big share too, as with 262145
+      elements.
+    - The last share underflows from 50 cores on for 16-bit types, and from 98 for float32, as in `(614401, 2, 50)`.
+    - A last share of 0 gives 2^32 - 1 tiles, as in `(614529, 2, 50)`.
+    - The single-tile kernel can get more blocks than there are cores, as in `(262144, 4, 8)`.
+    - Lengths are rounded up to 256 bytes, past the end of an unpadded tensor.
+    """
     count, size, cores = index(input_num), index(dtype_bytes), index(core_num)
     if not 0 <= count < 1 << 63:
         raise commsim.InputError(f"`input_num` is {count}, but a tensor has 0 to {(1 << 63) - 1} elements")

@@ -1,4 +1,13 @@
-"""A mixed-radix FFT of complex64, with the cube cores multiplying and the vector cores doing the rest."""
+"""A mixed-radix FFT of complex64, after CANN's ops-fft. The cube cores multiply, and the vector cores do the rest.
+
+The length is factored into radices of at most 128, and each radix is a step. Rank 0 scatters the batch through the
+windows and gathers the results, so a window must hold one rank's share, at 8 bytes a point. An output that differs from
+`numpy.fft` by more than 1e-5 of its transform's largest is a `mismatch`.
+
+Radices, kernels and most tiles are upstream's. The lengths 24167, 28561 and 31603, for which its planner leaves a radix
+above 128, take its rule for long lengths. Its special layouts for powers of 3, 5 and 7, for small last steps and for
+four or more steps are left out.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,8 +36,9 @@ Signals = NDArray[np.complex64]
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):
     length: int = 1000
+    """From 257 to 2^22, with no prime factor above 47."""
     batch: int = 4
-    """The transforms of the whole job."""
+    """The transforms of the whole job. `length * batch` is at most 2^24."""
     inverse: bool = False
     """The inverse is not divided by the length."""
     blocks: int = 0

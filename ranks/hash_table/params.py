@@ -25,14 +25,17 @@ class Params(Struct, frozen=True, forbid_unknown_fields=True):
     """The buckets of each rank's shard; by default about twice `keys`."""
     embedding_dim: int = 16
     initializer_mode: Literal["random", "constant"] = "random"
+    """Or `constant`, with `constant_value`."""
     constant_value: float = 0.0
     filter_key_flag: bool = False
+    """Upstream's filter: `filter_key` gives `default_value`, or with `default_key_or_value` stands for `default_key`.
+    """
     filter_key: int = -1
     default_key_or_value: bool = False
     default_key: int = 0
     default_value: float = 0.0
     threads: int = 2048
-    """In a block of the lookup."""
+    """In a block of the lookup. Upstream has 512."""
     export_mode: Literal["all", "new"] = "new"
     """That of the export in each step. The last export is always of all keys."""
     dtype: Literal["fp32", "fp16", "float32", "float16"] = "fp32"

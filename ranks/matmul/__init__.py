@@ -1,4 +1,9 @@
-"""`C[t] = A @ B[t]` on the cube cores, by the split-N or the split-K kernel."""
+"""`C[t] = A @ B[t]` in float32 on the cube cores, after the two kernels of CANN's ops-fft. Each rank works alone.
+
+A, padded to multiples of 16, has at most 65,536 elements, and B and C at most 2^24 each. A combination that a kernel
+cannot do is refused, with the reason. Split-N with `trans_c` is right for any m here, whereas upstream's is wrong above
+16.
+"""
 
 from dataclasses import dataclass
 from math import prod
@@ -29,19 +34,26 @@ class Params(Struct, frozen=True, forbid_unknown_fields=True):
     """A pitch of 0 packs the rows, and a tile of 0 is chosen to fit."""
 
     kernel: Kernel = "split-k"
+    """`split-k` cuts a tile by depth and accumulates. `split-n` keeps A in L0, and cuts a tile by columns."""
     batch: int = 3
     m: int = 100
+    """A is m by k, and each B is k by n."""
     n: int = 300
     k: int = 120
     lda: int = 0
+    """This and the next two are row pitches, in elements."""
     ldb: int = 0
     ldc: int = 0
     tile_m: int = 0
+    """Tiles are multiples of 16. `tile_m` and `tile_k` are at most 128."""
     tile_n: int = 0
     tile_k: int = 0
     trans_b: bool = False
+    """Whether B is stored transposed."""
     trans_c: bool = False
+    """Whether C is. It needs `trans_b`, and no `handshake`."""
     panel: bool = False
+    """Whether B is stored as strips of k by `tile_n`."""
     handshake: bool = False
     """Whether C goes through the workspace and the vector cores."""
     blocks: int = 2

@@ -1,4 +1,8 @@
-"""A row-parallel linear layer: every rank gets the sum over all ranks of `A @ B`, from one fused kernel."""
+"""A row-parallel linear layer: every rank gets the sum over all ranks of `A @ B`, from one fused kernel.
+
+For each tile, a vector core waits for its cube core, meets its counterparts on the other ranks, and sums their slots in
+rank order. After a second meeting it frees the slot. The cube core fills the other slot meanwhile.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +26,7 @@ _LARGEST_VALUE = 3  # in A and B; small enough that float32 holds every sum exac
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):
     m: int = 200
+    """A is m by k, and B is k by n. Each size is from 1 to 4096."""
     n: int = 1000
     k: int = 160
     """The part of the inner dimension that each rank holds."""

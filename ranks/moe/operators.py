@@ -28,7 +28,9 @@ class Dispatched(NamedTuple):
     expert_token_nums: Array
     ep_recv_counts: Array
     tp_recv_counts: Array
+    """One zero."""
     expand_scales: Array
+    """Each row's entry of `expert_scales`, if that is given to dispatch."""
 
 
 def npu_moe_distribute_dispatch_v2(
@@ -58,9 +60,14 @@ def npu_moe_distribute_dispatch_v2(
     copy_expert_num: int = 0,
     const_expert_num: int = 0,
 ) -> Dispatched:
-    """Send each token to its experts' ranks. Every member of `group_ep` calls it; see docs/moe.md.
+    """Send each token to its experts' ranks. Every member of `group_ep` calls it, even one with no tokens.
 
-    The group may carry nothing else. With uneven batches, `global_bs` is the group's size times the largest.
+    - `group_ep` is a `Group`, and not a name. The operators take its windows whole, so allocate nothing else in it.
+    - With uneven batches, `global_bs` is the group's size times the largest.
+    - `expert_ids` are distinct within a token, and -1 drops a route. Masked ids are not looked at.
+    - `x_active_mask` is `[B]`, with the trues first, or `[B, K]`.
+    - With `quant_mode=2`, `scales` is `[shared + routed experts, H]`. A row of zeros becomes zeros with scale 0.
+    - Tensor parallelism, `elastic_info`, `performance_info` and any `comm_alg` but the full mesh are refused.
     """
     arguments = Arguments(dict(locals()))
     tokens = tensor("x", x, _TOKEN_TYPES, (None, None))
@@ -118,6 +125,8 @@ def npu_moe_distribute_combine_v2(
     """Return the experts' outputs to their tokens, and give each token's weighted sum.
 
     Rows of inactive tokens are not written, and read as NaN. `tp_send_counts` and `expand_scales` are unused.
+
+    `const_expert_alpha_1`, `_alpha_2` and `_v` are in the tokens' type: one number for each constant expert, or a row.
     """
     arguments = Arguments(dict(locals()))
     rows = tensor("expand_x", expand_x, _TOKEN_TYPES, (None, None))

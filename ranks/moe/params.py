@@ -20,26 +20,49 @@ _V2_ONLY = ("quant_mode", "comm_quant_mode", "active_mask", "zero_experts", "cop
 
 
 class Params(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A job may have 16,777,216 routes over all ranks and layers. The rows of one layer may take 4 GiB, and a run takes
+    about six times their size in memory.
+    """
+
     tokens: int | list[int] | None = None
-    """For each rank. If absent, a routing file decides; a generator makes 8."""
+    """For each rank: a number or a list, from 0 to 65,536. If absent, a routing file decides, and a generator makes 8.
+    Under `shmem`, about 32,000 over all ranks fill the status window.
+    """
     hidden: int = 256
+    """The elements of a token, up to 1,048,576. It may be odd, or larger than UB."""
     experts: int = 16
+    """The routed experts, up to 4,096. They are a multiple of the ranks that hold them."""
     top_k: int = 2
+    """The experts that a token chooses."""
     dtype: str = "bf16"
+    """Or `fp16`."""
     layers: int | None = None
-    """If absent, a routing file decides; a generator makes one."""
+    """Dispatches and combines on the same windows, up to 4,096. If absent, a routing file decides, and a generator
+    makes one.
+    """
     blocks: int = DEFAULT_BLOCKS
+    """The cores of a launch. They wait for each other, so no more are used than the chip has, or under `v2` than 50."""
     protocol: str = "fused"
+    """Or `shmem` or `v2`."""
     routing: str = "uniform"
+    """A generator or a file. An id of -1 drops a route."""
     data_seed: int = 0
+    """Selects tokens, weights, masks and generated routing."""
     shared_experts: int = 0
+    """Experts that every token visits, up to 16. Their output is added last, unscaled."""
     shared_ranks: int = 0
-    """The first ranks, which hold the shared experts and no others. With none, every rank runs them itself."""
+    """The first ranks, which hold the shared experts and no others. With none, every rank runs them itself. Under `v2`
+    they hold equally many copies of each, which sources take in rotation. Otherwise they hold copies of one, and each
+    serves itself and an equal run of the other ranks.
+    """
     quant_mode: int = 0
+    """For `v2`: 2 dispatches int8, with one scale a row."""
     comm_quant_mode: int = 0
+    """For `v2`: 2 returns int8, with one scale for eight elements."""
     active_mask: str = ""
-    """`tokens` or `routes`: switch a seeded quarter of them off."""
+    """For `v2`: `tokens` or `routes` switches a seeded quarter of them off."""
     zero_experts: int = 0
+    """For `v2`, like the next two: special ids, which follow the routed ones in this order and are never sent."""
     copy_experts: int = 0
     const_experts: int = 0
 

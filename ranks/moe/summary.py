@@ -15,7 +15,19 @@ from .shape import Array, Shape
 
 
 def summarize(plan: Plan, tallies: Sequence[Tally]) -> dict[str, Any]:
-    """Rows and bytes are summed over the layers."""
+    """Rows and bytes are summed over the layers, and come from what the kernels delivered.
+
+    - `routing`, `routing_file`: whether the routing was recorded or generated, and what was used of a file.
+    - `received_rows`, by rank, and `expert_load`, by routed expert; also `hottest_expert`, and the number of
+      `idle_experts`.
+    - `rank_imbalance`, `expert_imbalance`: the largest load over the mean.
+    - `bytes_between_ranks`: of the rows that leave their rank, in both directions, without labels and flags.
+      `bytes_sent` gives them by sender, and `bytes_on_busiest_link` for the busiest pair.
+    - `window_bytes`, `HCCL_BUFFSIZE`: the data window that this protocol needs for this workload, in bytes and in MiB.
+      A smaller one is refused before any rank starts.
+    - `outside_A3_limits`: under `v2`, the parameters outside the production operator's documented range. They still
+      run.
+    """
     params, shape = plan.params, plan.shape
     traffic = np.stack([tally.by_source for tally in tallies])  # [receiver, source]
     received = traffic.sum(axis=1)

@@ -1,11 +1,15 @@
 """Protocol `v2`: the production MoeDistributeDispatchV2 and CombineV2, as they run on Atlas A3.
 
-The steps are those of `fused`, but combine raises a flag for each row, and everything exists twice. Each core
-keeps a word that says which half its next call uses. Ranks never compare these words, so a rank that skips a
-call is in the wrong half from then on, and the group hangs.
+The steps are those of `fused`, but combine raises a flag for each row, and everything exists twice. Each core keeps a
+word that says which half its next call uses. Ranks never compare these words, so a rank that skips a call is in the
+wrong half from then on, and the group hangs.
 
-Two halves are enough: no rank can finish a dispatch before every peer has begun it, and by then the peer has
-finished with the other half.
+Two halves are enough: no rank can finish a dispatch before every peer has begun it, and by then the peer has finished
+with the other half.
+
+With W ranks, L experts a rank, at most B tokens a rank, hidden size H and F rows a token (top-k, plus the experts on
+shared ranks), the data window needs upstream's `2*B*(W*L*A512(A32(2H) + 44) + F*A512(2H))` bytes. An rounds up to a
+multiple of n.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""What `commsim check` runs: several layers on CANN operators, judged against NumPy. See docs/operators.md.
+"""What `commsim check` runs: several layers on CANN operators, judged against NumPy.
 
 Start reading at `layers.py`. The workload is that of the `moe` program.
 """

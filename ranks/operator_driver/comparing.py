@@ -1,4 +1,8 @@
-"""Comparing an operator's results with the reference. Rows that only travel must be equal; sums may round otherwise."""
+"""Comparing an operator's results with the reference. Rows that only travel must be equal; sums may round otherwise.
+
+int8 rows may differ by 1. Combine's sums may differ by the rounding of their type, and by one int8 step for each
+quantisation.
+"""
 
 from collections.abc import Sequence
 

@@ -17,18 +17,22 @@ class Params(Struct, frozen=True, forbid_unknown_fields=True):
     """y[m, p] = A[m, n] @ X[n, p], where A is sparse."""
 
     m: int = 192
+    """Any of the three sizes may be 0."""
     n: int = 160
     p: int = 48
     nnz: int | None = None
     """How many entries A has, drawn with repeats; by default a twentieth of its size."""
     indices: list[tuple[int, int]] | None = None
-    """A's entries as they are stored, in place of drawn ones."""
+    """A's entries as `[row, column]` pairs, in place of drawn ones. One outside the shape is refused."""
     dtype: Literal["fp32", "fp16", "int32", "float32", "float16"] = "fp32"
+    """Or `int32`, or `fp16`, which is summed in float32."""
     index_dtype: Literal["int32", "int64"] = "int32"
+    """Or `int64`."""
     adjoint_a: bool = False
     """Whether A is stored transposed."""
     adjoint_b: bool = False
     threads: int = 2048
+    """In a block."""
     data_seed: int = 0
 
     def __post_init__(self) -> None:

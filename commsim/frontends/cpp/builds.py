@@ -1,4 +1,9 @@
-"""The cache of builds. Whoever comes first compiles, and the other ranks wait for that."""
+"""The cache of builds. Whoever comes first compiles, and the other ranks wait for that.
+
+A build is known by the contents of the source and its headers, the options and the compiler. The cache is in
+`$COMMSIM_CACHE`, or else in `$XDG_CACHE_HOME/commsim` or `~/.cache/commsim`. It keeps the 256 builds that were used
+last, and can be deleted at any time.
+"""
 
 import fcntl
 import hashlib

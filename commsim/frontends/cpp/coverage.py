@@ -2,6 +2,11 @@
 
 The lines are found in the text, so those that a macro or a template argument leaves out of a build count too. The
 runtime keeps every call stack that it has met, and a line has run if a stack shows it calling what it names.
+
+Copies are `DataCopy`, `DataCopyPad`, `LoadData`, `Fixpipe`, `BatchWrite` and the `copy_..._to_...` intrinsics.
+Synchronising lines are flags, barriers, `SyncAll`, `EnQue`, `DeQue`, cache maintenance, and any function whose first
+template argument is a `HardEvent`. The files are those that the kernel includes from its own folder, and any other that
+gave it code. Calls in a macro's body do not count.
 """
 
 import re

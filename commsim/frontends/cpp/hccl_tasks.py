@@ -2,6 +2,15 @@
 
 A collective goes through the output windows: each member writes into its own slot on every other, all meet, each copies
 its slots out, and all meet again. Reductions add in the order of the ranks.
+
+The server is a core of its own, which takes one task at a time, in the order of their commits. So a kernel that touches
+a task's buffers between `Commit` and `Wait` races with it.
+
+- `AllReduce`, `AllGather`, `ReduceScatter`, `AlltoAll` and `AlltoAllV` have room, for each pair of ranks, for a
+  window's size over the group's size. Reductions are sum, maximum and minimum.
+- `BatchWrite` writes its items in order. It is assumed that an item's last 32-byte block arrives after the rest, since
+  kernels put a flag there. On A2, an item for the own rank is left out.
+- `Query`, `Iterate`, `InterHcclGroupSync` and `AlltoAllvWrite` compile, and are `invalid` if they are reached.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,11 @@
-"""A kernel's signature, and the conversion of Python arguments to it."""
+"""A kernel's signature, and the conversion of Python arguments to it.
+
+- `__gm__ T*` takes a pointer to that type, or None. Bytes pass for any type, and any type for bytes. Integers of the
+  same size pass for integers, `half` and `bfloat16_t`. A pointer from `group.alloc` arrives as its virtual address.
+- An integer, a `bool` or an enum takes an integer within its range.
+- `float`, `double`, `half` and `bfloat16_t` take a real number that does not overflow them.
+- A struct of such members, and of arrays of them, takes a dict by member name, with lists for arrays.
+"""
 
 import numbers
 from collections.abc import Mapping, Sequence

@@ -1,11 +1,15 @@
 """Replacing the run in a folder, so that a kill at any moment leaves one whole run: the old or the new.
 
-The folder itself is never moved, since it may be a mount point or somebody's working folder. All happens within it:
+The folder itself is never moved, since it may be a mount point or somebody's working folder. All happens within it,
+under the lock `.commsim-saving`:
 
-1. The new run is written to `UNFINISHED`. The old run is not touched.
-2. One rename makes that `FINISHED`. From now on readers take the run from there (see `places.present_place`).
+1. The new run is written to `unfinished`. The old run is not touched.
+2. One rename makes that `.commsim-finished`. From now on readers take the run from there.
 3. The old files are removed, and the new ones are linked into their places. After a kill, this step is done again.
-4. One rename makes `FINISHED` into `DISCARDED`, which is then removed.
+4. One rename makes it `.commsim-discarded`, which is then removed.
+
+A file that the job has written into the folder is never deleted. If it has the name of a run's file, `kept-` is put
+before that name. The next `--out` is refused until such files are moved away.
 """
 
 import fcntl

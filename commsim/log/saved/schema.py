@@ -38,7 +38,9 @@ class Stamp(Struct, frozen=True):
     """What the manifest of every format, present or future, begins with."""
 
     kind: str
+    """`commsim saved run`."""
     format: int
+    """1."""
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True):
@@ -71,13 +73,16 @@ class RunSettings(Struct, frozen=True):
     window_bytes: Annotated[int, Meta(ge=1)]
     limits: dict[str, int]
     faults: tuple[str, ...] = ()
+    """As `--fault` spells them."""
     orders: int = 0
+    """The most other orders that may follow."""
 
 
 class Manifest(Stamp, frozen=True):
     """Written before the first round."""
 
     commsim: str
+    """The version that wrote it."""
     settings: RunSettings
     recipe: Recipe
 
@@ -95,15 +100,17 @@ class Source(Struct, frozen=True):
     lines: dict[int, str]
     """The cited lines, and a few around each."""
     marks: list[int]
-    """A checksum of every line, by which a line is found again after an edit."""
+    """The CRC-32 of every stripped line, by which a line is found again after an edit."""
 
 
 class Conclusion(Struct, frozen=True):
     """Written last, so a run that has none did not finish."""
 
     findings: list[Finding] = []
+    """As in `commsim run --json`, like the next two."""
     statistics: dict[str, int] = {}
     summary: dict[str, Any] = {}
     log_bytes: int = 0
+    """The length of `log.bin`, by which a shortened one is known."""
     inputs: list[InputFile] = []
     sources: dict[str, Source] = {}

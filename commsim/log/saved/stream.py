@@ -1,4 +1,9 @@
-"""The log's file: a signature, then one frame for each entry. Any prefix of it can be read."""
+"""The log's file: a signature, then one frame for each entry. Any prefix of it can be read.
+
+The signature is the line `commsim log 1`. A frame is the length of its body (8 bytes), the body's CRC-32 (4 bytes), and
+the body: one MessagePack map, whose `type` is `Chunk`, `Deliveries` or `Probed`. Numbers outside MessagePack are
+little-endian. A reader stops, with a warning, at the first frame that is cut short or fails its checksum.
+"""
 
 import fcntl
 import struct

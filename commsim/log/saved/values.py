@@ -1,7 +1,13 @@
 """Python values as JSON and plain arrays: what `main` returned, and the arguments that it was given.
 
-A JSON object with the key `$` stands for something that JSON lacks. Reading one back builds only built-in
-containers and arrays, never an object of the job's own classes.
+A JSON object with the key `$` stands for something that JSON lacks. Reading one back builds only built-in containers
+and arrays, never an object of the job's own classes.
+
+- `array`, `scalar` and `bytes` have a `name` in the `.npz` file, a `dtype` and a `shape`. bfloat16 and its kin are
+  stored as unsigned integers of their size.
+- `tuple`, `set`, `frozenset` and `dict` have `items`; those of a dict are pairs.
+- `float`, `complex`, `path`, `dtype` and `number type` have a `text`, such as `nan` or `float16`.
+- `object` has a `type` and `contents`: its fields, its items or its `repr`. It is read back as those contents.
 """
 
 import dataclasses

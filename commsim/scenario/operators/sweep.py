@@ -1,4 +1,14 @@
-"""The runs of a check: for each team of operators, the shapes at which such operators break."""
+"""The runs of a check: for each team of operators, the shapes at which such operators break.
+
+The `plain` shape has 4 tokens a rank, `top_k` 2, two experts a rank, bf16 and 3 layers. A shape is left out if `--set`
+or `--preset` fixes one of its parameters. It is skipped if the tiling refuses it, or the signature has no place for it.
+
+Unless they are fixed, the sizes are the first that the tiling accepts: 4, 8 or 16 ranks, a `hidden` of 1024 or 7168,
+and windows of 200 MiB or 4 GiB. The chip is A3 if the definitions list it.
+
+`--set` takes a parameter of the `moe` program other than `protocol` and `blocks`, or the attribute `comm_alg` or
+`tp_world_size`. `comm_alg=hierarchy`, the path between hosts, is refused.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""Upstream's comparison of an output with its golden, made stricter about NaN."""
+"""Upstream's comparison of an output with its golden, made stricter about NaN.
+
+Integers, and the outputs of MoeDispatch and AllGather, must be equal in every bit. In any other, at most a fraction eps
+of the elements may be off by more than eps, both absolutely and relatively, and at most 1,000 may be wrongly zero. eps
+is 0.001, or 0.1 in the attention case. A NaN on one side only always fails.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,8 @@
-"""A folder of upstream's golden data: raw little-endian arrays, one file for each tensor and rank."""
+"""A folder of upstream's golden data: raw little-endian arrays, one file for each tensor and rank.
+
+The files are `NAME_rank_R.bin`; `params.bin` and intermediates are not read. `--golden` names the row's own folder, or
+any level of upstream's `OPERATION/FILE/INDEX_CASE`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""pypto's MoeDispatch and MoeDistributedCombine rows, on the kernels of `commsim.ranks.moe`."""
+"""pypto's MoeDispatch and MoeDistributedCombine rows, on the kernels of `commsim.ranks.moe`.
+
+They run under `fused`, or `shmem` if `use_v2` is 1. With `shared_expert_num` above 0, each rank holds one expert, as
+upstream's generator assumes. That generator rounds ties to even and `fused` away from zero, so a rare element of a
+golden can be one step off.
+"""
 
 from typing import TYPE_CHECKING
 

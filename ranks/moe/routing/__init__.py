@@ -1,4 +1,8 @@
-"""Where a MoE workload's routing comes from: a generator, or a file that a serving engine saved."""
+"""Where a MoE workload's routing comes from: a generator, or a file that a serving engine saved.
+
+Options follow a colon, as in `skewed:alpha=1.5,drop=0.1`. Of a file, only the ids are replayed; the tokens' values and
+weights come from `data_seed`. An id of -1 is a dropped route.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

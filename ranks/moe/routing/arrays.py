@@ -1,4 +1,9 @@
-"""Routing saved as arrays: vLLM's `.npy`, also in base64 or as lists, and pypto's headerless `.bin`."""
+"""Routing saved as arrays: vLLM's `.npy`, also in base64 or as lists, and pypto's headerless `.bin`.
+
+- `.npy` holds integers, `[tokens, layers, K]` or `[tokens, K]`. In uint8, 255 is an expert.
+- `.b64` holds one `routed_experts` value of a response.
+- `.bin` holds int32 `[tokens, K]`.
+"""
 
 import base64
 import io

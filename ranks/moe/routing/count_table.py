@@ -1,6 +1,9 @@
 """Counts in a table, as older releases of SGLang write them for each rank: `layer_id,expert_id,count`.
 
 An expert that was never chosen has no row, and the layers have the model's numbers.
+
+The columns may be in any order, `_id` may be left out, and so may the layer. Rows for the same expert add up. A layer's
+list ends at the highest expert that the table names.
 """
 
 import re

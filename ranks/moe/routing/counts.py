@@ -1,4 +1,12 @@
-"""Measured counts of tokens per expert. They tell no token's choices, so they only seed synthetic routing."""
+"""Measured counts of tokens per expert. They tell no token's choices, so they only seed synthetic routing.
+
+One layer runs unless `layers` asks for more, and a layer whose counts are all 0 is skipped. In JSON they are an object,
+nested in any way, that ends in lists with one count an expert. Each list is a layer.
+
+- `select=KEY/KEY` uses only the lists below these keys. In a table, the key is the layer's number.
+- `stretch=true` repeats or cuts a list to the number of experts. Otherwise only lists of that length are used.
+- `drop` is as for the generators.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,12 @@
-"""From a file's layers to each rank's batches. The whole file is checked, whatever part of it is used."""
+"""From a file's layers to each rank's batches. The whole file is checked, whatever part of it is used.
+
+- A file without ranks is dealt to them in order: `tokens` each, or all of it evenly if `tokens` is absent.
+- A file with ranks gives each rank its own tokens: the first `tokens` of them, or all.
+- Its layers are replayed in order: all of them, or `layers` of them, starting over if it has fewer.
+
+An id that is no expert, an id repeated in one token, a ragged row, a wrong K or too few tokens is refused. Rows are
+counted from 1 in text files, and from 0 in arrays.
+"""
 
 from itertools import cycle, islice
 from pathlib import Path

@@ -1,4 +1,11 @@
-"""Which files a name stands for, and which reader takes them."""
+"""Which files a name stands for, and which reader takes them.
+
+A `*` in the name stands for any text, and the files that match must be of one kind. Counts are summed. Tokens are
+joined in the order of the names, layer by layer.
+
+Only `.bin` and `.pt` files are tied to ranks by their names. For `.bin`, write `ids_rank_{rank}.bin`, or name
+`..._rank_0.bin` with the others beside it, or name the folder of a pypto golden.
+"""
 
 import glob
 import os

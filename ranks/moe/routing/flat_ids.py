@@ -2,6 +2,10 @@
 
 The response's token counts give the ids of one token, and `top_k` cuts these into layers. A wrong `top_k` may cut them
 evenly too, so it is checked against the ids: an expert is never twice in one layer, but often in two.
+
+The tokens are `prompt_tokens + completion_tokens - 1`. Add `:model_layers=N` where that does not hold or is not given:
+in a `.b64` file, with several choices and one `sglext`, or after `routed_experts_start_len`. The response does not show
+that last case, so check the layers in the summary.
 """
 
 from typing import Any

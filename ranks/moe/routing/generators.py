@@ -1,6 +1,7 @@
-"""Synthetic routing. A generator scores every expert for every token, and a token takes its best `top_k`.
+"""Synthetic routing, which follows `data_seed` and is drawn anew for each layer.
 
-Scores start as Gumbel noise. Adding the logarithm of a weight to it draws without replacement by that weight.
+A generator scores every expert for every token, and a token takes its best `top_k`. Scores start as Gumbel noise.
+Adding the logarithm of a weight to it draws without replacement by that weight.
 """
 
 from typing import Annotated
@@ -51,7 +52,9 @@ class GroupLimited(Uniform, frozen=True):
     """DeepSeek-V3's rule: a token keeps the `chosen` groups whose two best experts score highest together."""
 
     groups: _Positive | None = None
+    """By default the most, up to 8, that divide the experts."""
     chosen: _Positive | None = None
+    """By default half of them, or as many as `top_k` needs."""
 
     def check(self, shape: Shape) -> None:
         groups, chosen = self._fitted(shape)
@@ -94,6 +97,7 @@ class EmptyRanks(Uniform, frozen=True):
 
     silent: _Count = 1
     idle: _Count = 1
+    """It assumes that every rank holds routed experts. With `shared_ranks`, it idles that share of the experts."""
 
     def check(self, shape: Shape) -> None:
         _require_experts(self._busy_experts(shape), shape, "lower `idle`, as in empty-ranks:idle=0")

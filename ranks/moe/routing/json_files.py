@@ -1,4 +1,8 @@
-"""Which kind of routing a JSON file holds: an array, responses, a log of tokens, or counts."""
+"""Which kind of routing a JSON file holds: an array, responses, a log of tokens, or counts.
+
+A placement map is refused, since it holds no load and no tokens. It is known by the key `device_expert`,
+`physical_to_logical_map` or `logical_to_physical_map`.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,9 @@
-"""The JSON Lines that a logging patch writes: a token a line."""
+"""The JSON Lines that a logging patch writes: a token a line.
+
+A line has `topk_ids`, and optionally `topk_weights`, `layer` (or `layer_id`, `layer_idx`), `token_idx` and `rank`.
+Lines with `"type": "meta"` are ignored. `token_idx` gives the order if no number repeats. Otherwise the lines do, and a
+new forward pass begins wherever `token_idx` starts again. The passes of a layer are joined.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,12 @@
-"""The `routed_experts` in the responses of vLLM's and SGLang's servers."""
+"""The `routed_experts` in the responses of vLLM's and SGLang's servers.
+
+A file holds one response, a list of them, or one a line. The tokens of all prompts and choices are replayed one after
+the other.
+
+- vLLM has `prompt_routed_experts` and `choices[i].routed_experts`: base64 of a `.npy` file, or lists.
+- SGLang has `routed_experts` in `meta_info`, `sglext` or `sgl_ext`, at the top or in `choices[i]`. Each choice holds
+  the prompt again.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

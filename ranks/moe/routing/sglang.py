@@ -1,4 +1,10 @@
-"""The `.pt` files of SGLang's expert distribution recorder."""
+"""The `.pt` files of SGLang's expert distribution recorder.
+
+They hold `per_token` records or `stat` counts. It writes a file for each rank, so name them all with a `*`. Each
+forward pass is replayed layer by layer, and a replica counts as the expert that it copies. One rank's recording is
+dealt to all ranks if `tokens` is given. Reading them needs the `torch` extra, and uses only torch's weights-only
+loader.
+"""
 
 import io
 from collections.abc import Iterator, Sequence

@@ -3,6 +3,15 @@
 vLLM measures memory and warms up on batches of one dummy token, and a logging patch records these too. They may be
 anywhere in a log that several runs appended to. Their rows are equal in ids and in weights. Real tokens that crowd on
 the same experts still differ in their weights.
+
+These are skipped:
+
+- A pass of 4 or more equal rows, unless the rest of the log chooses that row so often that chance explains the pass.
+- A shorter pass of the same row, if it is next to such a pass, or if the log's weights vary.
+- 8 or more such rows within a pass, if the log's weights vary and the row occurs in no shorter run.
+
+Identical requests in one batch look the same; keep them with `:keep_startup=true`. A log of only such passes is
+refused. If it has no weights, it cannot be told from a hot expert, and is replayed with a note.
 """
 
 from collections import Counter

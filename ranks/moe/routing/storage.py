@@ -1,4 +1,4 @@
-"""Reading a routing file's bytes or text, within the limits on its size."""
+"""Reading a routing file's bytes or text. A text file may have 256 MiB, and any other 1 GiB."""
 
 from pathlib import Path
 

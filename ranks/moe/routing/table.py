@@ -1,4 +1,12 @@
-"""Routing in a table, as people type it or spreadsheets save it: a token a row, with or without a header."""
+"""Routing in a table, as people type it or spreadsheets save it: a token a row, with or without a header.
+
+Commas, semicolons, tabs, bars or spaces separate the cells. Titles above the table, empty rows and lines that start
+with `# ` are passed over.
+
+In a header, `rank` and `layer` name those columns, in any case. `token`, `token_idx`, `index`, `weight_0`, `score_0`
+and the like are ignored, and so is an unnamed first column. Any other column holds expert ids. A header of numbers
+alone is read as a token.
+"""
 
 import re
 from dataclasses import dataclass

@@ -8,11 +8,14 @@ _MOST_LISTED = 6
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens are summed over the layers, and are None for a file of counts."""
+    """What ran of a routing file. In JSON it is `summary.routing_file`, which is null for a generator."""
 
     used: str
+    """The tokens and layers that ran, in words. Layers have the file's numbers."""
     skipped: str
+    """Everything else, each with its reason and the option that would use it, or `nothing`."""
     tokens_used: int | None
+    """This and the next are summed over the layers, and are None for a file of counts."""
     tokens_skipped: int | None
     layers_used: int
     layers_skipped: int

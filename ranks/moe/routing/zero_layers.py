@@ -1,7 +1,10 @@
 """Layers in which every id is 0.
 
-vLLM and SGLang capture into a buffer of zeros that has a place for every layer of the model. A dense layer never
-writes its place, and a capture that failed writes none. With K = 1, such a layer may also be real routing to expert 0.
+vLLM and SGLang capture into a buffer of zeros that has a place for every layer of the model. A dense layer never writes
+its place, and a capture that failed writes none. With K = 1, such a layer may also be real routing to expert 0.
+
+So these layers are skipped, and a file of only zeros is refused. With K = 1 they are replayed with a note, unless you
+add `:skip_zero_layers=true`.
 """
 
 from dataclasses import replace

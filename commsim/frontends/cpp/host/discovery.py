@@ -1,4 +1,9 @@
-"""Finding the operators under a path, and the files of each."""
+"""Finding the operators under a path, and the files of each.
+
+Build files are not run. The host sources are those in `op_host/` with an `OP_ADD`, `IMPL_OP...` or `REGISTER_...` of
+the operator, and those in `op_graph/` that infer for it. The kernel is the `__global__` function in `op_kernel/` with
+the operator's name, or the one that `opInterface.value` names.
+"""
 
 import os
 import re

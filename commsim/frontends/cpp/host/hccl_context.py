@@ -2,6 +2,16 @@
 
 Each repository has its own copy of these structs, and the copies differ. So members are filled by their names. A2 and
 the 950 list all windows in arrays. A3 has the rank's own windows, and a pointer to a small struct for each peer.
+
+- `rankId` and `localUsrRankId` are the rank in the group; `rankNum`, `rankDim` and `rankSize` its size.
+- `windowsIn`, `localWindowsIn` and `winSize` are the data window, whose size the tiling sees as `HCCL_BUFFSIZE`.
+- `windowsExp`, `localWindowsExp` and `winExpSize` are the status window, of 1 MiB.
+- `windowsOut` and `localWindowsOut` are the window that findings call `debug_window`.
+- `aiRMAInfo` offers no RDMA, so a hierarchical kernel that asks goes through `BatchWrite`. Reading its queues is
+  `invalid`.
+- All other members are zero.
+
+An access past a window is `out-of-bounds`. The rank runs on if it stays in the window's last 2 MiB page.
 """
 
 from collections.abc import Callable, Mapping, Sequence

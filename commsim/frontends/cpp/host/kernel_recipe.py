@@ -1,4 +1,12 @@
-"""An operator's kernel, built for one choice of types and one tiling key, as the vendor's build would."""
+"""An operator's kernel, built for one choice of types and one tiling key, as the vendor's build would.
+
+It gets `DTYPE_X`, `ORIG_DTYPE_X` and `FORMAT_X` for each tensor `x`, and `TILING_KEY_VAR`. Every format is ND. Its
+tiling data is a plain struct, or is declared with `BEGIN_TILING_DATA_DEF`. `GET_TPL_TILING_KEY` chooses the arguments
+of a template kernel.
+
+`KERNEL_TASK_TYPE` or a template key chooses the kind of launch. Without either, it is `mix` if the kernel has an
+`Mmad`, and else `vector`.
+"""
 
 import os
 import re

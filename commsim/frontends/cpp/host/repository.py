@@ -1,4 +1,9 @@
-"""The repository around an operator, which has the headers and the common sources that its build files would name."""
+"""The repository around an operator, which has the headers and the common sources that its build files would name.
+
+It is the git checkout, or else the outermost folder above with a `CMakeLists.txt`, without its `tests`, `stub` and
+`build` folders. A header is looked for beside the source, then in `include`, then among commsim's for the vendor's
+names, and then nearest in the repository.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
