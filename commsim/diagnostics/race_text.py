@@ -139,6 +139,15 @@ def short_wait(
     return Advice("", f"{wait} can end without {who(signal, poll.site)}'s signal ({sent}): {why}", fix)
 
 
+def flag_before_data(poll: Access, signal: Site, access: Access, other: Site) -> Advice:
+    sent, made = place(told_apart(signal, access.site, poll.site)), place(told_apart(access.site, signal, poll.site))
+    why = (
+        f"the wait for `{poll.elements}` ({place(told_apart(poll.site, access.site, other))}) ended on a signal "
+        f"({sent}) that {who(signal, poll.site)} sends before its {access.role} ({made}), in every turn of its loop"
+    )
+    return Advice("", why, f"send the signal after the {access.role}, once that is complete")
+
+
 def early_reset(wait: Site, reset: Site) -> Advice:
     waiter, resetter = who(wait, reset), who(reset, wait)
     why = f"nothing tells {resetter} that {waiter}'s wait has ended, and a wait that misses the signal never ends"

@@ -145,3 +145,19 @@ def test_a_float_flag_in_plain_bytes_is_shown_as_one_in_a_race():
         rank.launch(kernel, World(rank), rank.world.alloc(32, np.uint8).view(np.float32))
 
     assert "it saw 1.0 as a float32" in only(commsim.run(main), "race").why
+
+
+def test_a_flag_that_a_loop_stores_before_its_data():
+    def kernel(w):
+        flag, rows = on(w.flags, 1), on(w.data, 1)
+        for turn in range(3):
+            if w.me == 0:
+                put(flag, turn + 1)  # the early flag
+                put(rows + 8 * turn, 5)
+            else:
+                wait(flag, turn + 1)
+                copy(w.out + 8 * turn, rows + 8 * turn)
+
+    race = only(run(kernel), "race")
+    assert f"a signal (test_words.py:{line_of('the early flag')}) that rank 0 sends before its write" in race.why
+    assert race.fix.startswith("send the signal after the write")

@@ -55,6 +55,10 @@ def short_wait(order: HappensBefore, race: Race) -> Cause | None:
     wait = None if is_between_signals(order, race) else short_waits.find_short_wait(order, race)
     if wait is None:
         return None
+    if (early := short_waits.flag_before_data(order, wait, race.first)) is not None:
+        poll = order.log.access(wait.poll, *order.flags.cell(wait.cell))
+        accesses = order.log.access(race.first), order.log.site(race.second)
+        return Cause(race_text.flag_before_data(poll, order.log.site(early), *accesses))
     is_load = order.log.records["op"][race.second] == RecordKind.LOAD
     if is_load and short_waits.heard_from_sender(order, wait) and _was_delivered(order, race.second, race):
         return None  # the load has what it waited for, and the write is the next round's

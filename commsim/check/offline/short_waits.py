@@ -60,6 +60,18 @@ def heard_from_sender(order: HappensBefore, wait: ShortWait) -> bool:
     return bool(sent) and wait.signal not in sent and not _seen_by_earlier_waits(order, sent[-1], wait.poll)
 
 
+def flag_before_data(order: HappensBefore, wait: ShortWait, access: int) -> int | None:
+    """The signal that ended the wait, if its loop sends each signal before its access and none after the last."""
+    records, actor = order.log.records, order.timelines.actor
+    is_own = (actor == actor[access]) & (records["launch"] == records["launch"][access])
+    signals, accesses = (
+        np.flatnonzero(is_own & (records["site"] == records["site"][n])) for n in (wait.signal, access)
+    )
+    seen = [store for store in _history(order, wait) if store in signals and store < access][-1:]
+    is_reversed = seen and signals[0] < accesses[0] and signals[-1] < accesses[-1]
+    return seen[0] if is_reversed else None
+
+
 def left_over_store(order: HappensBefore, wait: ShortWait) -> int | None:
     """The store whose value ended the wait, if an earlier launch had seen it already."""
     launch = order.log.records["launch"]
