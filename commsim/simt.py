@@ -24,7 +24,7 @@ from .frontends.simt.fences import (
     asc_threadfence_block,
     volatile,
 )
-from .frontends.simt.vf_call import asc_vf_call, blockDim, blockIdx, gridDim, simt_vf, threadIdx
+from .frontends.simt.vf_call import asc_vf_call, blockDim, blockIdx, clock, gridDim, simt_vf, threadIdx
 from .frontends.simt.warps import (
     asc_activemask,
     asc_all,
@@ -74,6 +74,7 @@ __all__ = [
     "asc_vf_call",
     "blockDim",
     "blockIdx",
+    "clock",
     "dim3",
     "gridDim",
     "simt_vf",

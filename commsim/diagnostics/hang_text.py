@@ -157,9 +157,10 @@ def collective(site: Site, task: str) -> Blocked:
     return waiting(site, f"the {task}")._replace(fix=f"let every member {verb} in the same order")
 
 
-def polling_thread(site: Site, word: str, saw: str, iterations: int) -> Blocked:
+def polling_thread(site: Site, word: str, saw: str, awaited: float | None, iterations: int) -> Blocked:
     fix = "wait only for flags that are set on every path, also by a block with no work"
-    return polling(site, word, saw)._replace(why=f"it last saw {saw}{given_up(iterations)}", fix=fix)
+    wait = polling(site, word, saw, "" if awaited is None else str(awaited))
+    return wait._replace(why=f"it last saw {saw}{given_up(iterations)}", fix=fix, awaited=awaited)
 
 
 def masked_writer(wait: Blocked, thread: int, writes_at: str) -> Blocked:

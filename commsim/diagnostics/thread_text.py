@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from .accesses import Access, unit
 from .advice import DSB, Advice, insertion, with_barrier
 from .findings import Finding, Kind, Site, place
+from .hang_text import OWN_WARP_FIX, OWN_WARP_WHY
 
 _VERBS = {"read": "reads", "write": "writes", "atomic": "updates"}
 _DCCI = "cce.dcci(pointer, cce.SINGLE_CACHE_LINE)"
@@ -70,6 +71,11 @@ def missing_fence(pair: Pair, flag: Site) -> Finding:
     advice = insertion("", why, (fence,), pair.first.site, flag)
     message = f"{other} can read `{pair.buffer}` before the write of {one} has arrived"
     return race(pair, advice, message if pair.second.kind == "read" else "")
+
+
+def own_warp(waits: Site, sets: Site) -> Finding:
+    message = f"{waits.actor} can wait for ever for thread {sets.thread}, a masked lane of its own warp"
+    return Finding(Kind.DEADLOCK, message, (waits, sets), why=OWN_WARP_WHY, fix=OWN_WARP_FIX)
 
 
 def within_block(first: Site, second: Site) -> Advice:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ..diagnostics.findings import Finding
 from ..pipes import TIMELINES
-from .thread_steps import ThreadStall, ThreadStep
+from .thread_steps import Act, Purpose, ThreadStall, ThreadStep
 
 
 class RecordKind(IntEnum):
@@ -303,6 +303,13 @@ class Probed(Struct, tag=True):
     """More poll sites."""
     plain: list[int] = []
     """Spin sites that are no polls."""
+    purposes: list[tuple[int, Act, Purpose]] = []
+    """Of SIMT threads' reads, by site and kind."""
+    leeway: dict[int, bytes] = {}
+    """By the step's place in the log."""
+
+    def __bool__(self) -> bool:
+        return bool(self.sites or self.plain or self.purposes or self.leeway)
 
 
 Entry = Chunk | Deliveries | Probed

@@ -29,13 +29,14 @@ from .records import (
     Injected,
     LaunchEntry,
     Origin,
+    Probed,
     RecordKind,
     StackEntry,
     UninitUse,
 )
 from .relocation import Relocation
 from .stacks import make_site
-from .thread_steps import Region, ThreadStep
+from .thread_steps import Purpose, Region, ThreadStep
 
 _RANK = np.int16  # NumPy sorts 16-bit keys in linear time
 _KINDS: tuple[AccessKind, ...] = ("read", "write", "atomic", "write-back")  # by RecordKind
@@ -73,7 +74,7 @@ class Log:
         self._origins: list[list[Origin]] = [[] for _ in range(ranks)]
         self._site_of: list[list[int]] = [[] for _ in range(ranks)]
         self._numbers: dict[StackEntry | BufferEntry, int] = {}
-        chunks = []
+        chunks, probes = [], []
         for entry in entries:
             if isinstance(entry, Chunk):
                 chunks.append(entry)
@@ -81,11 +82,22 @@ class Log:
             elif isinstance(entry, Deliveries):
                 self.deliveries += entry.landings
             else:
-                self.poll_sites = self.poll_sites.union(entry.sites).difference(entry.plain)
+                probes.append(entry)
         self._join_records(chunks)
         self._join_thread_steps(chunks)
         self.relocation = self._relocate()
         self._renumber_records()
+        for probed in probes:
+            self.learn(probed)
+
+    def learn(self, probed: Probed) -> None:
+        self.poll_sites = self.poll_sites.union(probed.sites).difference(probed.plain)
+        purposes = {(site, act): purpose for site, act, purpose in probed.purposes}
+        for _, step in self.thread_steps if purposes else ():
+            if step.purpose is not Purpose.DISCARDED:
+                step.purpose = purposes.get((step.site, step.act), step.purpose)
+        for place, leeway in probed.leeway.items():
+            self.thread_steps[place][1].leeway = leeway
 
     @cached_property
     def delivery_number(self) -> Array:

@@ -1,11 +1,13 @@
 """What SIMT threads add to the window log: one entry for each instruction of a block, whatever its threads."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
 WARP_SIZE = 32
 MOST_THREADS = 2048
+DROPPED = 255
 
 
 class Act(IntEnum):
@@ -18,17 +20,28 @@ class Act(IntEnum):
 
 
 class Purpose(IntEnum):
-    """What a vector function's source does with a value that it reads."""
+    """What a thread does with a value that it reads. A front end logs `DISCARDED` or `UNKNOWN`; trials say more."""
 
     DISCARDED = 0
     USED = 1
-    PASSED = 2
-    """It goes where the source does not show whether it is tested, such as to another function."""
+    UNKNOWN = 2
+    """It counts as a poll, if it is volatile or atomic."""
     TESTED = 3
+    """Another value leads it along another path."""
     POLLED = 4
-    """It decides whether a loop goes on, and every iteration of that loop reads the same addresses."""
+    """Another value makes it try again."""
     AWAITED = 5
-    """It is polled, by a loop that only another thread's write can end."""
+    """It tries again for ever."""
+
+
+class MaskedWriter(NamedTuple):
+    """A read has seen the write of a thread in its own warp, on the other side of a branch."""
+
+    accesses_ago: int
+    writer: int
+    reader: int
+    offset: int
+    """Of the word, in its allocation."""
 
 
 class Region(IntEnum):
@@ -69,7 +82,7 @@ class ThreadStep(Struct, array_like=True, gc=False):
     size: int = 0
     stride: int = 0
     target: Target = Target()
-    purpose: Purpose = Purpose.USED
+    purpose: Purpose = Purpose.UNKNOWN
     publishes: bool = False
     """Whether it is the first write after a fence."""
     cache: int = 0
@@ -83,7 +96,13 @@ class ThreadStep(Struct, array_like=True, gc=False):
     changed: bytes | None = None
     """For a write that takes effect at once, a bit for each thread that changed memory; None if all did."""
     leeway: bytes = b""
-    """For a read, a byte for each thread: it would have done the same without so many of its word's last changes."""
+    """For a read, a byte for each thread: it would have done the same without so many of its word's last changes.
+
+    `DROPPED` says that the job does the same whatever it reads. Trials find both.
+    """
+    checksum: int = 0
+    """Of what it writes."""
+    masked_writer: MaskedWriter | None = None
 
 
 class ThreadStall(Struct, frozen=True):
@@ -96,3 +115,6 @@ class ThreadStall(Struct, frozen=True):
     masked_writer: int = -1
     """A masked thread of the same warp that would write the awaited word, if it could run."""
     writes_at: str = ""
+    seen: int | float | None = None
+    awaited: int | float | None = None
+    """The nearest value with which it leaves its loop."""

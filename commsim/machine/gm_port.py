@@ -92,7 +92,7 @@ class GmPort:
         if waits.is_changed:
             waits.before_access(step, footprint)
         data, tags = self._show(buffer, footprint, fetch)
-        if waits.before_load(site, footprint, data):
+        if waits.before_load(site, footprint, data, delivered is not None):
             data, tags = self._show(buffer, footprint, fetch)
         load = waits.loaded(data, is_cached=delivered is not None)
         if load is None or not recorder.repeat(load.record, step[1]):

@@ -22,7 +22,7 @@ class WaitPolicy(Protocol):
     def shown(self, step: Step, footprint: Bursts, data: Array) -> Array:
         """What a load from GM returns in place of `data`."""
 
-    def before_load(self, site: int, footprint: Bursts, data: Array) -> bool:
+    def before_load(self, site: int, footprint: Bursts, data: Array, is_cached: bool) -> bool:
         """A load would return `data`. The policy may block the core, and then returns True to have it load again."""
 
     def loaded(self, data: Array, is_cached: bool) -> Loaded | None:

@@ -45,11 +45,18 @@ class Arena:
         self._size = self.end + Shadow.size_for(self.end, ranks)
         self._file = SparseFile(self._size)
         self.descriptor = self._file.descriptor
+        self.is_detached = False
         self.forget()
 
     def clear(self) -> None:
         """Make all memory as it was at first. Any other process that goes on using it must `forget`."""
         self._file.discard(0, self._size)
+        self.forget()
+
+    def detach(self) -> None:
+        """For a copy of a process: what it writes from now on stays its own."""
+        self.is_detached = self._file.is_private = True
+        self._file.unmap_unused()
         self.forget()
 
     def forget(self) -> None:

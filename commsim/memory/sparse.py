@@ -18,6 +18,7 @@ _MARGIN = 1 << 18  # mapped beyond a part's end, so that an access across that e
 _MOST_MAPPED = 64 << 30  # bounds the page tables, and keeps the number of mappings far below the kernel's limit
 _SHARE_OF_LIMIT = 4  # most of `ulimit -v` is left to the job's own arrays
 _PUNCH_HOLE = 3  # FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE
+_NO_RESERVE = 0x4000  # MAP_NORESERVE
 _MAP_FAILED = ctypes.c_size_t(-1).value
 _libc = ctypes.CDLL(None, use_errno=True)  # `mmap.mmap` would hold a descriptor for each mapping
 _libc.mmap.restype = ctypes.c_size_t
@@ -57,6 +58,8 @@ class SparseFile:
             ) from None
         self._parts: dict[int, tuple[memoryview, int, int]] = {}  # a mapping that holds each, with its start and end
         self._mapped = 0
+        self.is_private = False
+        """Whether what is mapped from now on is copied when it is written."""
 
     def span(self, start: int, end: int) -> memoryview:
         """The live bytes [start, end). They stay mapped while the result, or an array made from it, exists."""
@@ -73,12 +76,12 @@ class SparseFile:
 
     def write(self, start: int, data: bytes | memoryview) -> None:
         """By a system call, which maps nothing."""
-        if os.pwrite(self.descriptor, data, start) < len(data):
+        if self.is_private or os.pwrite(self.descriptor, data, start) < len(data):
             self.span(start, start + len(data))[:] = data
 
     def discard(self, start: int, end: int) -> None:
         """Make the bytes zeros again, and give their whole pages back to the system."""
-        if start < end and _libc.fallocate(self.descriptor, _PUNCH_HOLE, start, end - start):
+        if start < end and not self.is_private and _libc.fallocate(self.descriptor, _PUNCH_HOLE, start, end - start):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
     def touched(self, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -100,25 +103,30 @@ class SparseFile:
         base, size = parts.start << _PART_BITS, (len(parts) << _PART_BITS) + _MARGIN
         limit = address_limit()
         if self._mapped + size > (_MOST_MAPPED if limit is None else min(_MOST_MAPPED, limit // _SHARE_OF_LIMIT)):
-            self._unmap_unused()
+            self.unmap_unused()
         try:
-            memory = _mapping(self.descriptor, base, size)
+            memory = _mapping(self.descriptor, base, size, self.is_private)
         except MemoryError:
-            self._unmap_unused()
-            memory = _mapping(self.descriptor, base, size)
+            self.unmap_unused()
+            memory = _mapping(self.descriptor, base, size, self.is_private)
         self._mapped += size
         part = memory, base, base + size
         self._parts.update(dict.fromkeys(parts, part))
         return part
 
-    def _unmap_unused(self) -> None:
+    def unmap_unused(self) -> None:
         self._parts.clear()
         self._mapped = 0
 
 
-def _mapping(descriptor: int, offset: int, size: int) -> memoryview:
+def _mapping(descriptor: int, offset: int, size: int, is_private: bool) -> memoryview:
     """It is unmapped when its last view is gone."""
-    address = _libc.mmap(0, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, descriptor, offset)
+    flags, (soft, hard) = mmap.MAP_SHARED, resource.getrlimit(resource.RLIMIT_DATA)
+    if is_private:
+        flags = mmap.MAP_PRIVATE | _NO_RESERVE
+        if soft != resource.RLIM_INFINITY == hard:  # that limit counts such a mapping whole
+            resource.setrlimit(resource.RLIMIT_DATA, (soft + size, hard))
+    address = _libc.mmap(0, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset)
     if address == _MAP_FAILED:
         raise MemoryError(f"cannot map {size >> 20} MiB of GM: {os.strerror(ctypes.get_errno())}")
     owner = (ctypes.c_char * size).from_address(address)

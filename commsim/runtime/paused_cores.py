@@ -14,7 +14,7 @@ class PausedCores:
         self._pauses = pauses
         self._ranks = ranks
         self._sleepers = sleepers
-        self._paused: dict[int, Bursts] = {}  # the accesses, by their places in `pauses`
+        self._paused: dict[int, Bursts] = {}  # what each would store, by their places in `pauses`
         self._pushed: dict[Sleeper, Bursts] = {}
 
     def note(self, paused: dict[int, Bursts]) -> None:
@@ -33,7 +33,9 @@ class PausedCores:
             return False
         number = min(self._paused)
         pause, footprint = self._pauses[number], self._paused[number]
-        waiters = sorted(set(self._sleepers.watching(footprint)))[:_MOST_PUSHED] if pause.is_store and may_push else []
+        waiters = (
+            sorted(set(self._sleepers.watching(footprint)))[:_MOST_PUSHED] if footprint.length and may_push else []
+        )
         self._pushed = {(rank, core): footprint for rank, core in waiters if core in self._ranks[rank].can_be_pushed}
         for rank, core in self._pushed:
             self._ranks[rank].resume.push += (core,)

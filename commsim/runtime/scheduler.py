@@ -17,7 +17,6 @@ from ..machine.device import Device
 from ..machine.monitor import Monitor
 from ..machine.pipeline import CorePlacement
 from ..pipes import core_identity
-from ..waits.awaited import Questioner, in_asking_order
 from ..waits.idle_loops import IdleWatch
 from ..waits.spin import RankWaits, spin_of
 from .injections import Injection, InjectionKind
@@ -88,19 +87,18 @@ class Scheduler:
 
     def stalls(self, copies: int) -> list[Stall]:
         """What each core waits for. Polls are asked for their values, in at most about so many copies of the rank."""
-        found = [
-            (core, replace(stall, launch=self._launch_of[core]))
+        sleepers = [core for core in self.cores if spin_of(core).is_asleep and core is not self.host]  # it runs once
+        sites, most = [core.stalls()[-1].site for core in sleepers], self.waits.copies + copies
+        for index in sorted(range(len(sleepers)), key=lambda n: sites[:n].count(sites[n])):  # first one of each line
+            if self.waits.copies < most:
+                spin_of(sleepers[index]).is_asked = True
+                self._resume(sleepers[index])
+        return [
+            replace(stall, launch=self._launch_of[core])
             for core in self.cores
             for stall in core.stalls()
             if stall.wait is not Wait.DELIVERY
         ]
-        stalls, questioner = [stall for _, stall in found], Questioner(copies)
-        for index in in_asking_order(stalls):
-            core, stall = found[index]
-            if stall.wait is Wait.POLL and core is not self.host:  # the host's code runs only once
-                self.running, self.device.recorder.launch = core, stall.launch
-                stalls[index] = questioner.ask(core, stall, self.cores[core].switch)
-        return stalls
 
     def unwind_host(self) -> None:
         """Leave `main` as an exception would, so that its `with` and `finally` blocks run. They cannot wait."""

@@ -199,7 +199,7 @@ class _Run:
         if program.summarize is not None and len(returned) == len(outputs):
             summary = dict(program.summarize(returned))
         size = run.rounds, sum(map(len, log.launches)), run.instructions, len(log.records)
-        statistics = Statistics(*size, search.verdicts.trials, search.orders)
+        statistics = Statistics(*size, search.verdicts.replayer.count, search.orders)
         if self._saver is not None:
             self._saver.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
@@ -213,7 +213,7 @@ class _Run:
     def _findings(self, search: Search, replay: Replays) -> list[Finding]:
         """Those of the first run; and if it has no error, those of the first other order that has one."""
         first = search.first
-        if first.probed.sites or first.probed.plain:
+        if first.probed:
             self._write(first.probed)
         findings = self._worded(first, replay, first.run.order)
         if not self._settings.orders or self._has_error(findings):

@@ -29,6 +29,7 @@ from ..memory.sparse import address_limit, out_of_memory
 from ..pipes import Timeline
 from ..waits.changes import Change
 from ..waits.isolation import Forbidden, forbid_writing
+from ..waits.loops import Outlooks
 from ..waits.pauses import split_order
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
@@ -109,6 +110,7 @@ class Worker:
         self._trials = scheduler.waits.trials = Trials(device.rank, change)
         traces = Traces()
         scheduler.monitors += [partial(SyncTrace, traces)] * change.traces_syncs
+        scheduler.waits.outlooks = Outlooks(first.waits.outlooks)
         assert self._rank is not None
         self._rank._steps.attach(scheduler, self._request_group)
         scheduler.start_host(lambda: self._recording.play(scheduler.host))
@@ -207,7 +209,7 @@ class Worker:
         for core in scheduler.cores:
             report.can_run |= core.can_run()
             if spin_of(core).is_asleep:
-                report.sleepers[core.number] = spin_of(core).watched()
+                report.sleepers[core.number] = spin_of(core).watched
                 report.can_be_pushed += (core.number,) * spin_of(core).can_be_pushed
         return report
 

@@ -17,6 +17,16 @@ class EditedFile(NamedTuple):
     """For each line, its number before the edits. A new line has that of its neighbour."""
 
 
+class Garbled(NamedTuple):
+    """The loads at one site, from a point to a later number in its timeline."""
+
+    first: Point
+    last: int
+    site: int
+    threads: tuple[int, ...] = ()
+    """Which of a SIMT instruction's."""
+
+
 class Change(Struct, frozen=True):
     """With the first run's order and nothing else, a replay has the first run's log."""
 
@@ -25,8 +35,8 @@ class Change(Struct, frozen=True):
     """Trials change nothing, since they are made in copies of the rank. The replay ends with the last answer."""
     is_fed_in_place: bool = False
     """The one question's core is fed the old bytes in the replay itself, so that other cores take part."""
-    garbled: tuple[tuple[Point, int, int], ...] = ()
-    """Loads that return `garbage` in every byte: each from a point to a later number in its timeline, at one site."""
+    garbled: tuple[Garbled, ...] = ()
+    """Loads that return `garbage` in every byte."""
     garbage: int = 0
     edited: tuple[EditedFile, ...] = ()
     """The kernels run from these texts."""

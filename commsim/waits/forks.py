@@ -1,25 +1,35 @@
 """Letting one core go on in a copy of its process, to see what it would do. The real run does not notice."""
 
+import gc
 import os
 import resource
 import signal
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
+
+import msgspec
 
 from ..machine.core import Core
+from ..memory.arena import Arena
 from ..memory.stores import Outbox, Store
 from .isolation import close_outside, forbid_writing
 
+T = TypeVar("T")
 _MORE_BYTES = 256 << 20
-_IDLE_SECONDS = 0.25  # of CPU time
+_IDLE_SECONDS = 1  # of CPU time
 _MOST_SECONDS = 60
 
 
 class _Nowhere(Outbox):
     """Its stores count as delivered at once, and never leave the process."""
+
+    def __init__(self, real: Outbox, arena: Arena, rank: int) -> None:
+        super().__init__(arena, rank)
+        self.issued = self.delivered = real.issued
 
     def post(self, *_: object) -> int:
         return 0
@@ -31,8 +41,11 @@ class _Nowhere(Outbox):
 class Fork:
     """It returns twice: in the copy, which must `reply`, and then in the real process, with that reply.
 
-    The copy may be fed nonsense, such as a count of billions. If it dies of that, the reply is empty.
+    The copy may be fed nonsense, such as a count of billions. If it dies of that, there is no reply.
     """
+
+    is_awaited = False
+    """Whether this process is only waiting for a copy."""
 
     def __init__(self, core: Core, instructions: int = 10_000) -> None:
         reader, self._writer = os.pipe()
@@ -41,19 +54,30 @@ class Fork:
         if self.is_copy:
             close_outside((self._writer, core.device.arena.descriptor))
             forbid_writing()
+            vars(time)["sleep"] = lambda _: None  # a loop's pauses would only make the real process wait
+            core.device.arena.detach()
             limit_memory()
             limit_time(lambda: core.instructions)
-            core.device.outbox = _Nowhere(core.device.arena, core.device.rank)
+            core.device.outbox = _Nowhere(core.device.outbox, core.device.arena, core.device.rank)
             core.slice_ends = core.instructions + instructions
             return
         os.close(self._writer)
+        Fork.is_awaited = True
         with open(reader, "rb") as pipe:
-            self.replied = pipe.read()
+            self._reply = pipe.read()
         os.waitpid(child, 0)
+        Fork.is_awaited = False
 
-    def reply(self, data: bytes) -> NoReturn:
-        os.write(self._writer, data)
+    def reply(self, answer: object) -> NoReturn:
+        os.write(self._writer, msgspec.msgpack.encode(answer))
         os._exit(0)
+
+    @staticmethod
+    def give_up() -> NoReturn:
+        os._exit(0)
+
+    def replied(self, kind: type[T]) -> T | None:
+        return msgspec.msgpack.decode(self._reply, type=kind) if self._reply else None
 
 
 def fork() -> int:
@@ -62,18 +86,26 @@ def fork() -> int:
 
 
 def limit_time(instructions: Callable[[], int]) -> None:
-    """End this process if it computes for long without issuing an instruction."""
+    """End this process if it computes for long without issuing an instruction. Only its own CPU time counts."""
     last = instructions()
+
+    def allow_more() -> None:
+        """Python cannot interrupt compiled code, but the kernel can."""
+        with suppress(ValueError):  # there is a lower limit already
+            soft = int(time.process_time()) + _MOST_SECONDS
+            resource.setrlimit(resource.RLIMIT_CPU, (soft, resource.getrlimit(resource.RLIMIT_CPU)[1]))
 
     def tick(*_: object) -> None:
         nonlocal last
         if last == (last := instructions()):
             os._exit(1)
+        allow_more()
 
+    gc.freeze()  # a collection would copy every page of the parent's objects, which can take as long
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.signal(signal.SIGPROF, tick)
     signal.setitimer(signal.ITIMER_PROF, _IDLE_SECONDS, _IDLE_SECONDS)
-    with suppress(ValueError):  # there is a lower limit already
-        resource.setrlimit(resource.RLIMIT_CPU, (_MOST_SECONDS, _MOST_SECONDS))
+    allow_more()
 
 
 def limit_memory() -> None:

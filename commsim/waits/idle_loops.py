@@ -9,6 +9,7 @@ loop runs on, however slow it is.
 import ast
 import linecache
 import sys
+import sysconfig
 import threading
 from collections.abc import Callable, Hashable
 from functools import cache
@@ -17,13 +18,17 @@ from types import FrameType
 from typing import Any, NamedTuple, TypeGuard
 
 from ..log.stacks import is_engine
-from .repetition import kernel_frames, state_of
+from .forks import Fork
+from .iterators import IteratorWatch
+from .repetition import state_of
+from .variables import kernel_frames
 
 _HARMLESS = {"sleep", "print", "sched_yield", "time", "monotonic", "perf_counter", "min", "max", "abs", "int"}
 _PURE_MODULES = {"builtins", "math", "_operator", "_struct", "numpy", "numpy._core._multiarray_umath"}
 _PURE_TYPES = {"list", "dict", "set", "tuple", "str", "bytes", "int", "float", "ndarray", "ufunc"}
 _READS_OUTSIDE = {"open", "input", "fromfile", "id", "empty"}
 _ITERATIONS = 8
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")  # the engine is often inside it, and its sources are slow to parse
 
 
 class EndlessLoop(BaseException):
@@ -50,10 +55,11 @@ class IdleWatch:
         self._looks = self._next_look = 0
         self._stop_tracing: Callable[[], None] | None = None
         self._is_busy = False
+        IteratorWatch.stop_other_tracing = self.stop
 
     def look(self, progress: Callable[[], object]) -> None:
         """`progress` changes with each instruction, and with the running core."""
-        if not self._is_busy:
+        if not self._is_busy and not Fork.is_awaited:
             self._undisturbed(lambda: self._look(progress))
 
     def stop(self) -> None:
@@ -83,9 +89,10 @@ class IdleWatch:
         watched = {
             frame: {loop: list[Hashable]() for loop in _loops(frame.f_code.co_filename) if frame.f_lineno in loop.lines}
             for frame in kernel_frames()
+            if not frame.f_code.co_filename.startswith(_STANDARD_LIBRARY) or "-packages" in frame.f_code.co_filename
         }
         watched = {frame: loops for frame, loops in watched.items() if loops}
-        if not watched or sys.gettrace() or sys.getprofile():  # a debugger or a profiler has the hooks
+        if not watched or IteratorWatch.is_active() or sys.gettrace() or sys.getprofile():  # the hooks are taken
             return
 
         def on_line(frame: FrameType, event: str, _: object) -> Any:

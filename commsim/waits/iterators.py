@@ -2,6 +2,7 @@
 
 import dis
 import sys
+from collections.abc import Callable
 from functools import cache
 from types import CodeType, FrameType
 from typing import Any, ClassVar
@@ -12,22 +13,30 @@ class IteratorWatch:
 
     _active: ClassVar[set["IteratorWatch"]] = set()
     _tracer_before: ClassVar[Any] = None
+    stop_other_tracing: ClassVar[Callable[[], None] | None] = None
+    """`idle_loops` traces at times that depend on the machine's load. So it must give way, or proofs would too."""
 
     def __init__(self, frames: list[FrameType]) -> None:
         self._executed: dict[FrameType, set[int]] = {frame: set() for frame in frames}
+        self._active.add(self)
+        if IteratorWatch.stop_other_tracing is not None:
+            IteratorWatch.stop_other_tracing()
         for frame in frames:
             frame.f_trace_opcodes, frame.f_trace = True, self._note
-        if not self._active:
+        if len(self._active) == 1:
             IteratorWatch._tracer_before = sys.gettrace()
-        self._active.add(self)
         sys.settrace(_ignore_new_frames)
+
+    @classmethod
+    def is_active(cls) -> bool:
+        return bool(cls._active)
 
     def stop(self) -> None:
         for frame in self._executed:
             frame.f_trace_opcodes, frame.f_trace = False, None
-        self._active.remove(self)
-        if not self._active:
+        if self._active == {self}:
             sys.settrace(IteratorWatch._tracer_before)
+        self._active.discard(self)
 
     def only_restarted(self, frames: list[FrameType]) -> bool:
         """Whether every `for` loop that took a step, in those of `frames` that were traced, also began anew."""

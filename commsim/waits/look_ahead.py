@@ -1,121 +1,201 @@
-"""What a loop that repeats its loads would do next, found in a copy of the process during the run itself.
+"""What a loop that repeats its loads would do next, as it is or with other values. A copy of the process finds out."""
 
-How many tries it has left says whether it may be woken for each signal. Whether other bytes would end it sooner says
-whether a trap at its end is a watchdog's.
-"""
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn, SupportsIndex
 
-import math
-import re
-import struct
-from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-
-import msgspec
 import numpy as np
 from msgspec import Struct
 
-from ..diagnostics.findings import Site
-from ..diagnostics.sources import is_cpp, source_lines
+from ..machine.local_memory import LocalBuffer
+from ..machine.pointer import Pointer
+from ..machine.scalar import ScalarUnit
+from ..machine.taint import Loaded
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
+from .core_waits import CoreWaits, InCopy
+from .cycle_counter import MOST_CYCLES
 from .forks import Fork
-from .repetition import Repetition
-from .rule import MOST_TRIES
+from .repetition import PROOF_TRIES, Repetition
+from .rule import MOST_IDLE_LOADS, MOST_TRIES
 
-_MOST_OTHER_LOADS = 300
-_PROOF_TRIES = 12
-_CPP_NUMBER = re.compile(r"\b(0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{0,18})[uUlL]*\b")
-_USUAL_VALUES = (b"\1\0\0\0", b"\x7f", b"\0", b"\xff", struct.pack("<f", 1), struct.pack("<q", 1))
-_MOST_VALUES = 150
-_TRIES_PER_SIGNAL = 3  # at most: a loop of several loads needs some turns before it sleeps again
+STATE_TRY = 3  # by then, what the first try has loaded has been replaced
+_MOST_INSTRUCTIONS = 200_000
+
+
+class Load:
+    """The last load from one call stack and footprint."""
+
+    __slots__ = ("dtype", "footprint", "loaded", "seen", "site")
+
+    def __init__(self, site: int, footprint: Bursts, seen: bytes | None = None, dtype: str = "") -> None:
+        self.site, self.footprint, self.seen = site, footprint, seen
+        self.dtype = dtype
+        """That of its allocation, or of a thread's pointer."""
+        self.loaded: Loaded | None = None
+
+
+class Body(NamedTuple):
+    """What a loop does in its turns. The core is about to make `anchor`, at which they are counted."""
+
+    anchor: Load
+    loads: list[Load]
+    stores: set[int]
+    """Their sites."""
+    thread: int = -1
+
+
+class Offer(NamedTuple):
+    """Each of the words, which are loads and offsets in them, is shown to hold `data`."""
+
+    words: tuple[tuple[Load, int], ...]
+    data: bytes
+    turns: int = 2
+    """For how long. A loop may test what it loaded a turn ago."""
 
 
 class Outlook(Struct, array_like=True):
     tries: int = 0
-    """The one that is due counts too. It is `MOST_TRIES` if the loop was not seen to end."""
+    """The one that is due counts too. It is at least `MOST_TRIES` if the loop was not seen to end."""
+    loads: int = 0
     is_endless: bool = False
-    has_moved_on: bool = False
-    """To an access that it had not made before."""
+    has_left: bool = False
+    """It has ended, blocked, or made an access that is not the loop's."""
     has_failed: bool = False
+    offer: int = 0
+    """The place of the last one that it was shown."""
+    state: int | None = None
+    """A checksum of its numbers at `STATE_TRY`."""
+    types: list[str] = []
+    """For each of the body's loads: as the scalar unit reads it, or else as allocated."""
+    compared: list[int | float] = []
+    """What a Python kernel has compared its values with."""
+
+
+def look_ahead(waits: CoreWaits, body: Body, offers: Sequence[Offer] | None = None, hurries: bool = False) -> Outlook:
+    """With `offers`, even an empty list of them, any load outside the body counts as leaving. Otherwise only a new one.
+
+    If it `hurries`, time passes ever faster, and the loop may do anything as long as it goes on trying.
+    """
+    fork = waits.fork(_MOST_INSTRUCTIONS if offers else 10_000)
+    if fork.is_copy:
+        waits.observe(LookAhead(waits, fork, body, offers, hurries))
+        raise InCopy
+    return fork.replied(Outlook) or Outlook(MOST_TRIES)
 
 
 class LookAhead:
-    """From inside the copy. In each try, all loads of the loop return the next of `values`."""
+    """The `Observer` in the copy."""
 
-    def __init__(self, fork: Fork, site: int, footprint: Bursts, novelties: int, values: Sequence[bytes]) -> None:
-        self._fork, self._load, self._novelties, self._values = fork, (site, footprint), novelties, values
+    def __init__(self, waits: CoreWaits, fork: Fork, body: Body, offers: Sequence[Offer] | None, hurries: bool) -> None:
+        self.thread = body.thread
+        self._waits, self._fork, self._body, self._offers, self._hurries = waits, fork, body, offers, hurries
+        self._loads = {(load.site, load.footprint): load for load in body.loads}
+        self._repetition = Repetition(waits)
         self._outlook = Outlook()
-        self._other_loads = 0
+        self._other_loads = self._shown = 0
+        self._latest: Load | None = None
+        self._types: dict[Load, str] = {}
+        if offers is not None and not offers:
+            waits.core.scalar = _WatchedScalars(waits, self)
 
-    def show(self, site: int, footprint: Bursts, data: Array, novelties: int, repetition: Repetition) -> Array:
-        outlook, is_try = self._outlook, (site, footprint) == self._load
-        outlook.has_moved_on = novelties != self._novelties
-        outlook.tries += is_try
-        self._other_loads = 0 if is_try else self._other_loads + 1
-        if is_try and not self._values and outlook.tries <= _PROOF_TRIES:
-            outlook.is_endless = repetition.is_proven(novelties)
-        if outlook.is_endless or outlook.tries >= MOST_TRIES or self._other_loads > _MOST_OTHER_LOADS:
-            self.end(is_cut_short=outlook.is_endless or not outlook.has_moved_on)
-        if outlook.has_moved_on or outlook.tries > len(self._values):
+    def loaded(self, site: int, footprint: Bursts, data: Array, is_new: bool) -> Array:
+        outlook, load = self._outlook, self._loads.get((site, footprint))
+        if not self._hurries and (outlook.has_left or (load is None and (is_new or self._offers is not None))):
+            self._end(has_left=True)
+        outlook.loads += 1
+        self._other_loads += 1
+        if load is self._body.anchor:
+            self._try()
+        if self._other_loads > MOST_IDLE_LOADS:
+            self._end(has_left=self._hurries)
+        self._latest = load
+        if load is None or not self._offers:
             return data
-        return np.resize(np.frombuffer(self._values[outlook.tries - 1], np.uint8), data.shape)
+        return self._offered(load, data, self._offers)
 
-    def stored(self, footprint: Bursts, data: Array) -> None:
-        pass
+    def stored(self, site: int, footprint: Bursts, data: Array | bytes, is_new: bool) -> None:
+        self._outlook.has_left |= site not in self._body.stores and not self._hurries
 
-    def end(self, is_cut_short: bool, has_failed: bool = False) -> None:
-        self._outlook.has_failed = has_failed
-        if is_cut_short and not self._outlook.has_moved_on:
-            self._outlook.tries = MOST_TRIES
-        self._fork.reply(msgspec.msgpack.encode(self._outlook))
+    def threads_accessed(self, site: int, threads: Array, operands: bytes) -> None:
+        self._other_loads += self.thread not in threads
+        if self._other_loads > MOST_IDLE_LOADS:
+            self._end(has_left=True)
+
+    def stopped(self, has_failed: bool) -> NoReturn:
+        core, self._outlook.has_failed = self._waits.core, has_failed
+        self._end(has_left=not has_failed and (self._hurries or core.instructions < core.slice_ends))
+
+    def read_as(self, source: object, dtype: np.dtype) -> None:
+        """`source` is the `Loaded` that the scalar unit has read from local memory, or None if it has read GM."""
+        for load in self._body.loads:
+            if load is self._latest if source is None else load.loaded is source:
+                self._types.setdefault(load, dtype.name)
+
+    def compared(self, operand: object) -> None:
+        if isinstance(operand, int | np.integer) and abs(int(operand)) < 1 << 63:
+            self._outlook.compared = [*dict.fromkeys((*self._outlook.compared, int(operand)))][:MOST_TRIES]
+
+    def _try(self) -> None:
+        outlook, waits, self._other_loads = self._outlook, self._waits, 0
+        outlook.tries += 1
+        if self._hurries:
+            waits.clock.offset += (leap := 1000 * 3**outlook.tries)
+            if leap > MOST_CYCLES:
+                self._end()
+        elif self._offers is None:
+            outlook.is_endless = outlook.tries <= PROOF_TRIES and self._repetition.is_proven()
+        elif outlook.tries == STATE_TRY:
+            numbers = (each.value for each in waits.variables.numbers().values())
+            outlook.state = hash((*numbers, *waits.variables.memories().values()))
+        if outlook.is_endless or (outlook.tries >= MOST_TRIES and not self._offers):
+            self._end()
+
+    def _offered(self, load: Load, data: Array, offers: Sequence[Offer]) -> Array:
+        """The next offer follows when the last one's first word has been loaded often enough."""
+        outlook, offer = self._outlook, offers[self._outlook.offer]
+        self._shown += load is offer.words[0][0]
+        if self._shown > offer.turns and outlook.offer + 1 < len(offers):
+            outlook.offer, self._shown = outlook.offer + 1, 0
+            return self._offered(load, data, offers)
+        if self._shown > offer.turns:
+            return data if outlook.tries < STATE_TRY else self._end()
+        shown = data.copy()
+        for offset in (offset for holder, offset in offer.words if holder is load):
+            shown.flat[offset : offset + len(offer.data)] = np.frombuffer(offer.data, np.uint8)
+        return shown
+
+    def _end(self, has_left: bool = False) -> NoReturn:
+        outlook = self._outlook
+        outlook.has_left |= has_left
+        if not outlook.has_left and not outlook.has_failed:
+            outlook.tries = max(outlook.tries, MOST_TRIES)
+        outlook.types = [self._types.get(load, load.dtype) for load in self._body.loads]
+        self._fork.reply(outlook)
 
 
-class Patience:
-    """A wait uses up a try for each signal that wakes it. Its last tries are kept for when nothing else can move."""
+class _WatchedScalars(ScalarUnit):
+    """Tells of each typed scalar load, and of its comparisons. Compiled code makes none: its loads have only a size."""
 
-    def __init__(self, signals_to_spare: dict[int, float]) -> None:
-        """`signals_to_spare` is shared by a rank's cores: by site, how often a loop can be woken without a look."""
-        self.sleeps_on = False
-        """Whether no signal is to wake the core now."""
-        self._signals_to_spare = signals_to_spare
-        self._novelties = self._progress_epoch = -1
-        self._signals = 0
-        self._next_look = 0.0
+    def __init__(self, waits: CoreWaits, look: LookAhead) -> None:
+        core = waits.core
+        super().__init__(core, core.port, core.cache, core.uninit)
+        self._look = look
 
-    def before_sleep(self, site: int, novelties: int, progress_epoch: int, look: Callable[[], Outlook]) -> None:
-        if novelties != self._novelties:
-            self._signals, self._next_look = 0, self._signals_to_spare.get(site, 1)
-        elif progress_epoch != self._progress_epoch:
-            self._signals += 1
-            if self._signals >= self._next_look:
-                outlook = look()
-                spare = math.inf if outlook.is_endless else max(outlook.tries // _TRIES_PER_SIGNAL, 1)
-                self._signals_to_spare.setdefault(site, spare)
-                self._next_look, self.sleeps_on = self._signals + spare, outlook.tries < _TRIES_PER_SIGNAL
-        self._novelties, self._progress_epoch = novelties, progress_epoch
+        def noting(name: str) -> Any:
+            def compare(own: int, other: object) -> Any:
+                look.compared(other)
+                return getattr(int, name)(own, other)
 
+            return compare
 
-def outlook_of(fork: Fork) -> Outlook:
-    return msgspec.msgpack.decode(fork.replied, type=Outlook) if fork.replied else Outlook(MOST_TRIES)
+        methods = {f"__{name}__": noting(f"__{name}__") for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+        self._integer = type("int", (int,), {**methods, "__hash__": int.__hash__})
 
-
-def cpp_constants(site: Site) -> list[int]:
-    """Those in the files that lead to a load. Compiled code holds them in no variable."""
-    files = filter(is_cpp, dict.fromkeys((site.file, *(caller.file for caller in site.callers))))
-    return [int(each, 0) for file in files for each in _CPP_NUMBER.findall("".join(source_lines(file)))]
-
-
-def awaits_a_value(look: Callable[[Sequence[bytes]], Outlook], numbers: Iterable[int]) -> bool:
-    """Whether some value ends the loop sooner. `numbers` are the kernel's own, among which that value is likely."""
-    unfed = look(())
-    likely = dict.fromkeys(
-        each + more for each in (*islice(dict.fromkeys(numbers), _MOST_VALUES), *range(2, 65)) for more in (0, 1)
-    )
-    made = ((each % 256**size).to_bytes(size, "little") for size in (4, 8) for each in likely)
-    values = [*_USUAL_VALUES, *(made if unfed.has_failed or unfed.tries >= MOST_TRIES else ())]
-    while values and unfed.tries > 2:
-        fed = look(values[: unfed.tries - 2])
-        if fed.tries < unfed.tries and (fed.has_moved_on or not fed.has_failed):
-            return True
-        del values[: max(min(fed.tries, unfed.tries - 2), 1)]
-    return False
+    def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
+        value, buffer, address = super().load(pointer, element), pointer._buffer, int(pointer + element)
+        if type(buffer) is not LocalBuffer:
+            self._look.read_as(None, pointer.dtype)
+        else:
+            for source, _, _ in buffer.memory.taint.parts(address, address + 1):
+                self._look.read_as(source, pointer.dtype)
+        return self._integer(value) if type(value) is int else value

@@ -14,7 +14,7 @@ from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..pipes import HOST
 from .pauses import STORE_TIMELINES, Point
-from .rule import Feed, Question
+from .rule import Feed, Loads, Question, Topic
 
 _STORES_AHEAD = 4  # of a word's history, that are tested against a poll
 _MOST_VALUES = 4
@@ -106,7 +106,7 @@ def loads_of(log: Log, pair: Pair) -> Array:
     return spans.distinct(touched.record[(touched.low < pair.high) & (pair.low < touched.high)])
 
 
-def questions(log: Log, pair: Pair) -> list[Question]:
+def questions(log: Log, pair: Pair) -> Loads:
     """About the first and the last load of the pair's bytes from its call stack."""
     records, rank, loads = log.records, int(log.rank[pair.load]), loads_of(log, pair)
     site = records["site"][pair.load]
@@ -127,10 +127,10 @@ def questions(log: Log, pair: Pair) -> list[Question]:
     others = tuple(feed for each in values for feed in each if feed != loaded)
     store = int(log.rank[pair.store]), int(records["ref"][pair.store])
     about = log.own_site(rank, site), Bursts(pair.low + shift, pair.high - pair.low), store
-    return [
-        Question(point(log, load, is_last), is_last, *about, stored, loaded, others, later)
-        for load, is_last in ((first, False), (last, True))
-    ]
+    return Loads(
+        Question(point(log, first), Topic.FIRST_LOAD, *about, stored, loaded, others, later),
+        Question(point(log, last, True), Topic.LAST_LOAD, *about, stored, loaded, others, later),
+    )
 
 
 def _value(log: Log, record: int, pair: Pair, shift: int) -> Feed:

@@ -12,27 +12,29 @@ from ..errors import InputError
 from ..pipes import Timeline, core_identity, number_of, stream_of
 
 _MARK = "+pause:"
-_POINT = re.compile(r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(S|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII)
+_POINT = re.compile(
+    r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(S|SIMT|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII
+)
 _LETTERS = {"vector": "c", "cube": "cube", "stream": "q"}
 STORE_TIMELINES = (Timeline.MTE3, Timeline.FIX, Timeline.WRITE_BACK)
 
 
 class Point(NamedTuple):
-    """One access to GM, or a stream's start of a launch, by its number among the operations of its timeline."""
+    """One access to GM, or a stream's start of a launch, by its number among the operations of its timeline.
+
+    On V, the number counts the accesses of the core's SIMT threads.
+    """
 
     rank: int
     core: int
     timeline: int
     seq: int
 
-    @property
-    def is_store(self) -> bool:
-        return self.timeline in STORE_TIMELINES
-
     def __str__(self) -> str:
         index, kind = core_identity(self.core)
         stream = f"s{stream_of(self.core)}" if stream_of(self.core) else ""
-        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{Timeline(self.timeline).name}.{self.seq}"
+        timeline = "SIMT" if self.timeline == Timeline.V else Timeline(self.timeline).name
+        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{timeline}.{self.seq}"
 
 
 def with_pauses(order: str, pauses: Iterable[Point]) -> str:
@@ -51,4 +53,4 @@ def _point(text: str) -> Point:
         raise InputError(f"`{text}` in the schedule names no access; copy the schedule from a finding's `again`")
     rank, stream, letters, index, timeline, seq = match.groups("0")
     kind = next(kind for kind, each in _LETTERS.items() if each == letters)
-    return Point(int(rank), number_of(int(index), kind, int(stream)), Timeline[timeline], int(seq))
+    return Point(int(rank), number_of(int(index), kind, int(stream)), Timeline[timeline.replace("SIMT", "V")], int(seq))

@@ -4,9 +4,7 @@ The proof only saves time. Whenever some of the state is out of sight there is n
 to its limit.
 """
 
-import contextlib
-import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from enum import Enum
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
@@ -15,10 +13,13 @@ from typing import Any
 import numpy as np
 
 from ..log.stacks import is_engine
-from ..machine.core import Core
 from ..machine.pointer import Pointer
+from .core_waits import CoreWaits
 from .iterators import IteratorWatch
+from .variables import kernel_frames
 
+PROOF_TRIES = 12
+"""For so long, a copy of the process looks for a proof."""
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
 _STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
@@ -30,34 +31,27 @@ class _OutOfSight(Exception):
 
 
 class Repetition:
-    def __init__(self, core: Core, clock_reads: Callable[[], int]) -> None:
-        self._core = core
-        self._clock_reads = clock_reads
+    def __init__(self, waits: CoreWaits) -> None:
+        self._waits = waits
         self._context: Hashable = None
         self._states: set[Hashable] = set()
         self._watch: IteratorWatch | None = None
         self._watched_state: Hashable = None
-        self.is_possible = True
-        """False for a kernel that keeps state out of sight."""
-        self.compiled_state: Callable[[], bytes | None] = bytes
-        """The state of the compiled code that is running, if any; None if that cannot be told now."""
-        self.compiled_stack: Callable[[], tuple[int, int]] = lambda: (0, 0)
-        """Where that code's variables are."""
 
     @property
     def is_watching(self) -> bool:
         """Whether a state has come twice, so that all from then on is one period of the loop."""
         return self._watch is not None
 
-    def is_proven(self, context: Hashable) -> bool:
+    def is_proven(self, context: Hashable = None) -> bool:
         """Called on the core's own greenlet. Only states seen with an equal `context` are compared.
 
-        When a state comes a second time, the iterators are watched until it comes a third.
+        When a state comes a second time, Python's iterators are watched until it comes a third.
         """
-        if (context := (context, self._clock_reads())) != self._context:
+        if (context := (context, self._waits.clock.reads)) != self._context:
             self.forget()
             self._context = context
-        frames = kernel_frames()
+        frames = kernel_frames() if self._waits.variables.threads is None else []
         if (state := self._state(frames)) is None:
             return False
         if self._watch is not None and state == self._watched_state:
@@ -65,7 +59,7 @@ class Repetition:
             self.forget()
             return is_proven
         if self._watch is None and state in self._states:
-            if not frames:  # compiled code has no iterators
+            if not frames:
                 return True
             self._watch, self._watched_state = IteratorWatch(frames), state
         self._states.add(state)
@@ -77,15 +71,16 @@ class Repetition:
         self._watch, self._states = None, set()
 
     def _state(self, frames: list[FrameType]) -> Hashable:
-        if not self.is_possible or (compiled := self.compiled_state()) is None:
+        variables = self._waits.variables
+        if variables.threads is not None:
+            own = variables.threads.state()
+        elif not variables.is_visible or (own := variables.compiled_state()) is None:
             return None
         snapshot = _Snapshot()
         try:
-            variables = tuple(snapshot.of_frame(frame) for frame in frames)
+            return own, tuple(map(snapshot.of_frame, frames)), tuple(map(hash, variables.memories().values()))
         except (_OutOfSight, RecursionError):
             return None
-        memories = tuple(hash(memory.data[: memory.poisoned]) for memory in self._core.memories.values())
-        return variables, compiled, memories
 
 
 def state_of(frame: FrameType, names: frozenset[str]) -> Hashable:
@@ -176,13 +171,3 @@ class _Snapshot:
             raise _OutOfSight  # such as an iterator
         state = [getattr(value, "__dict__", None), *(getattr(value, name, None) for name in slots)]
         return self._of(kind), self._of_all(state)
-
-
-def kernel_frames() -> list[FrameType]:
-    frames = []
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if not is_engine[frame.f_code.co_filename] and frame.f_code.co_filename != contextlib.__file__:
-            frames.append(frame)
-        frame = frame.f_back
-    return frames

@@ -57,12 +57,12 @@ class Rereads:
             seen.states[frame] = None
             return True
         spin = spin_of(self._core)
-        is_fed = spin.feeding is not None
+        is_fed = spin.observer is not None
         if not seen.quiet_repeats or (is_volatile and not is_fed):
             return False
         if is_fed and seen.returned != seen.held:
             self._core.instructions += _FED_REREAD_COST
-        state = (spin.repetition.compiled_state(), self.stores) if spin.repetition.is_possible else None
+        state = (spin.variables.compiled_state(), self.stores) if spin.variables.is_visible else None
         seen.quiet_repeats = 0 if state and state == seen.states[frame] else seen.quiet_repeats - (not is_fed)
         seen.states[frame] = state
         return True

@@ -8,24 +8,33 @@ load, and see what it does.
     it goes on, and drops what it has read           harmless, as in a seqlock's retry
     it goes on in any other way                      a racy read
 
-The first row that fits decides. "Tries again" means that the bytes decide how often the core loads them. So a loop
-that runs its count either way is no wait, and nor is data that is read inside a wait. Model checkers such as loom and
-GenMC also decide by running the other order; asking one core at a time is commsim's own way to keep that cheap.
+The first row that fits decides. "Tries again" means that some bytes hold the core in its loop, and others let it go.
+So a loop that runs its count either way is no wait, even if the bytes are that count. Nor is data that is read inside a
+wait, or until two loads agree. A SIMT thread is asked as if it were a core. Model checkers such as loom and GenMC also
+decide by running the other order; asking one core at a time is commsim's own way to keep that cheap.
 
 `pairs` finds the stores and loads, `trials` shows a core the bytes, this file reads the answer, `verdicts` applies it
 to a log, and `search` tries the other orders. `spin` only saves time, by letting a core sleep while it repeats itself.
 """
 
+import math
 from collections.abc import Callable
 from enum import Enum, auto
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..memory.footprint import Bursts
 from .pauses import Point
 
 MOST_TRIES = 64
 """A trial ends there."""
+MOST_IDLE_LOADS = 300
+"""Of other bytes, in a row. Then the core waits for something else."""
+MOST_SPARE = 254
+_MOST_SINGLE_STEPS = 8
+_CONFIRMING_LOADS = 4
 _MADE_UP = (b"\0", b"\x80", b"\xff", b"\x7f")  # between them they fail any test for equal, at least or at most
 
 
@@ -37,20 +46,40 @@ class Zeros(Enum):
     IN_ALL_LOADS = auto()
 
 
+class Topic(Enum):
+    LAST_LOAD = auto()
+    FIRST_LOAD = auto()
+    LATE_FIRST_LOAD = auto()
+    """The core has been paused there until nothing else could move."""
+    SPARE = auto()
+    """How many of the last changes of the bytes a thread could do without."""
+    END = auto()
+    """Whether a thread ever gives up."""
+
+
 class Feed(Struct, frozen=True):
     """What a core is shown from some load on. `data` is repeated to fill `place`; if it is empty, nothing changes."""
 
     place: Bursts
     data: bytes = b""
     zeros: Zeros = Zeros.NOWHERE
+    plus: int = 0
+    """It is added to the first word."""
+    is_drifting: bool = False
+    """`plus` is added once more at each load."""
+    is_everywhere: bool = False
+    """Also at the question's `later_sites`."""
+    loads: float = math.inf
+    """After so many, the core sees the real bytes again."""
+    to_the_end: bool = False
+    """A loop that counts is moved on, to see whether it ever gives up."""
 
 
 class Question(Struct, frozen=True):
     """About one core's loads of `place` from one call stack, in one launch."""
 
     at: Point
-    is_last: bool
-    """Whether `at` is the last of those loads, or the first."""
+    topic: Topic
     site: int
     place: Bursts
     """The racing bytes of one delivery block that reach the scalar unit."""
@@ -63,6 +92,19 @@ class Question(Struct, frozen=True):
     """More values that the bytes had at some time."""
     later_sites: frozenset[int]
     """Those that loaded the bytes afterwards in the real run."""
+    thread: int = -1
+    """The SIMT thread that stands for the core."""
+    spare: int = 0
+    """The most changes that it might do without."""
+    reads: int = 1
+    """In so many loads in a row."""
+
+
+class Loads(NamedTuple):
+    """The questions about the first and the last of a core's loads."""
+
+    first: Question
+    last: Question
 
 
 class Trial(Struct, array_like=True):
@@ -76,8 +118,14 @@ class Trial(Struct, array_like=True):
     """Those at the question's `later_sites`, which are not counted in `tries`."""
     is_endless: bool = False
     did_other_work: bool = False
+    loads_others: bool = False
+    """Other bytes, before its last try."""
     stores: int = 0
-    """A checksum."""
+    """A checksum, as are the next two."""
+    path: int = 0
+    """The sites of its accesses."""
+    state: int = 0
+    """The variables of threads that have not ended."""
     has_failed: bool = False
     is_at_barrier: bool = False
 
@@ -92,22 +140,57 @@ class Answer(Struct, array_like=True):
     """Other bytes change what the core stores."""
     needs_others: bool = False
     """The core came to a barrier, so only a replay of the whole job can tell."""
+    is_racy: bool = False
+    """It loads them again only to confirm them, or as the bound of a count."""
+    tests_value: bool = False
+    """Other bytes lead it along another path."""
+    decides_path: bool = False
+    """They do that, or make it fail."""
+    repeats: bool = False
+    """It loads the bytes again if no signal comes, but this store alone does not stop that."""
+    never_gives_up: bool = False
+    spare: int = 0
 
 
-def ask(question: Question, before_store: bytes, attempt: Callable[[Feed], Trial]) -> Answer:
-    """`before_store` is empty if the store has not arrived yet."""
-    return (_ask_last if question.is_last else _ask_first)(question, Feed(question.place, before_store), attempt)
+Attempt = Callable[[Feed], Trial]
 
 
-def _ask_last(question: Question, old: Feed, attempt: Callable[[Feed], Trial]) -> Answer:
+def ask(question: Question, earlier: list[bytes], attempt: Attempt) -> Answer:
+    """`earlier` has what the bytes held before each of their last changes, the latest first; or one empty entry."""
+    old = Feed(question.place, earlier[0])
+    match question.topic:
+        case Topic.LAST_LOAD:
+            return _ask_last(question, old, attempt)
+        case Topic.FIRST_LOAD:
+            return _ask_first(question, old, attempt)
+        case Topic.LATE_FIRST_LOAD:
+            without, unfed = attempt(replace(old, data=old.data or b"\0")), attempt(Feed(question.place))
+            return Answer(*[without.tries > unfed.tries and (without.idle_tries > 0 or without.tries == 1)] * 3)
+        case Topic.SPARE:
+            return Answer(spare=_spare(question, earlier[: question.spare], attempt))
+        case Topic.END:
+            return Answer(never_gives_up=attempt(replace(old, is_everywhere=True, to_the_end=True)).is_endless)
+
+
+def _ask_last(question: Question, old: Feed, attempt: Attempt) -> Answer:
     """After the last load, any further one is a try that the bytes have caused."""
     real = [feed for feed in dict.fromkeys((old, *question.others, question.stored)) if feed.data]
-    trials = []
-    for feed in (*real, *(Feed(question.place, fill) for fill in _MADE_UP)):
+    made_up = [Feed(question.place, fill) for fill in _MADE_UP]
+    made_up += [Feed(question.place, plus=plus) for plus in (-1, 1) if question.thread >= 0]  # the log has few values
+    trials, only_confirms = [], False
+    for feed in (*real, *made_up):
         trials.append(trial := attempt(feed))
         # A loop may work until it is told to stop. But a made-up count also prolongs the work that it bounds.
         if trial.idle_tries or (feed in real and trial.tries >= MOST_TRIES):
-            return Answer(True, trial.did_other_work or not trial.is_endless, True)
+            if trial.loads_others and attempt(Feed(question.place)).idle_tries:
+                return Answer(decides_path=True)  # what ends the loop in the real run has not arrived yet
+            if not trial.is_endless and _is_bound(question, attempt):
+                return Answer(uses_value=True, is_racy=True)
+            if not (confirms := _confirms(question, feed, trial, attempt)):
+                return Answer(True, trial.did_other_work or not trial.is_endless, True)
+            only_confirms |= confirms
+    if only_confirms:
+        return Answer(uses_value=True, is_racy=True)
     unfed = attempt(Feed(question.place))
     sparing = [feed for feed, each in zip(real, trials, strict=False) if not each.later_tries and not each.has_failed]
     if unfed.later_tries and sparing and (old not in sparing or unfed.later_tries >= MOST_TRIES):
@@ -116,16 +199,54 @@ def _ask_last(question: Question, old: Feed, attempt: Callable[[Feed], Trial]) -
         load_is_wait=attempt(Feed(question.place, b"\0", Zeros.IN_THIS_LOAD)).idle_tries > 0,
         uses_value=any((each.stores, each.has_failed) != (unfed.stores, unfed.has_failed) for each in trials),
         needs_others=any(each.is_at_barrier for each in trials),
+        tests_value=any(each.path != unfed.path and not each.has_failed for each in trials),
+        decides_path=any((each.path, each.has_failed) != (unfed.path, unfed.has_failed) for each in trials),
     )
 
 
-def _ask_first(question: Question, old: Feed, attempt: Callable[[Feed], Trial]) -> Answer:
+def _is_bound(question: Question, attempt: Attempt) -> bool:
+    """As in `while n < get(x)`: a little more gives a few more tries, and much more gives many."""
+    for plus in (1, -1, 32):
+        if (near := attempt(Feed(question.place, plus=plus))).tries:
+            if near.is_endless or near.tries >= MOST_TRIES:
+                return False
+            far = attempt(Feed(question.place, plus=plus * 1000))
+            return far.tries > near.tries and not far.is_endless
+    return False
+
+
+def _confirms(question: Question, feed: Feed, trial: Trial, attempt: Attempt) -> bool:
+    """Whether the core takes those bytes too, once they stand still. With other loads between, they are a version."""
+    steady = attempt(replace(feed, is_everywhere=True)) if question.later_sites else trial
+    if steady.is_endless or steady.tries + steady.later_tries > _CONFIRMING_LOADS or trial.loads_others:
+        return False
+    return attempt(Feed(question.place, plus=1, is_drifting=True, is_everywhere=True)).tries > steady.tries
+
+
+def _ask_first(question: Question, old: Feed, attempt: Attempt) -> Answer:
     """For a loop that something else ended: another flag, or its count. Would this store have ended it sooner?"""
     without = attempt(Feed(old.place, old.data, Zeros.IN_ALL_LOADS))
     if not without.idle_tries:
-        return Answer()
+        return Answer(repeats=without.tries == 1)  # at a second try, the rest of the first was still new
     for feed in dict.fromkeys((question.stored, question.loaded)):  # the store may be one add of many
         seen = attempt(Feed(feed.place, feed.data, Zeros.IN_ALL_LOADS))
         if seen.tries < without.tries and not seen.is_endless and (not seen.has_failed or without.is_endless):
             return Answer(True, True, True)
-    return Answer()
+    return Answer(repeats=True)
+
+
+def _spare(question: Question, earlier: list[bytes], attempt: Attempt) -> int:
+    """Threads write UB and private GM at once, so a wait for 2 often sees 5. The hardware may show it the 2.
+
+    A count that only rises or only falls is bisected.
+    """
+    unfed, numbers = attempt(Feed(question.place)), [int.from_bytes(each, "little") for each in earlier]
+    is_monotonic = numbers in (sorted(numbers), sorted(numbers, reverse=True))
+    enough, too_early = 0, len(earlier) + 1 if is_monotonic else min(len(earlier), _MOST_SINGLE_STEPS) + 1
+    while enough + 1 < too_early:
+        back = (enough + too_early) // 2 if enough and is_monotonic else enough + 1
+        if earlier[back - 1] and attempt(Feed(question.place, earlier[back - 1], loads=question.reads)) == unfed:
+            enough = back
+        else:
+            too_early = back
+    return enough

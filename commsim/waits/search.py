@@ -15,6 +15,7 @@ import numpy as np
 from ..check.offline.analysis import Analysis
 from ..check.offline.race_groups import race_findings
 from ..check.offline.races import Race
+from ..check.offline.simt.thread_races import ThreadRace
 from ..diagnostics.findings import Finding, Kind
 from ..diagnostics.search_text import Shortfall
 from ..log.records import Probed, RecordKind
@@ -24,7 +25,9 @@ from .changes import Change, Replay, Run
 from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
-from .verdicts import Verdicts, is_same
+from .replaying import is_same
+from .simt.thread_verdicts import accepts_either
+from .verdicts import Verdicts
 
 _LEAST_ORDERS = 2
 _WORK_PER_ORDER = 6000
@@ -43,6 +46,8 @@ class _Order(NamedTuple):
     is_needed: bool
     """Whether it is the only one for some kind of pair."""
     pair: Pair | None = None
+    look: ThreadRace | None = None
+    """In place of a pair, where a SIMT thread reads."""
 
 
 class Search:
@@ -54,7 +59,7 @@ class Search:
         self._replay = replay
         self._analysis, probed = self.verdicts.settle(first)
         self.first = Checked(first, self._findings(first, self._analysis), probed)
-        if not self.verdicts.is_complete:
+        if not self.verdicts.replayer.is_complete:
             self.shortfall = Shortfall.NO_REPLAY
 
     def try_orders(self, most: int, has_error: Callable[[list[Finding]], bool]) -> Checked | None:
@@ -85,6 +90,8 @@ class Search:
             findings = [each for each in findings if each.kind is not Kind.CRASH]
         if not findings and order.pair and run.other_data and not run.has_timed_out:
             return self.first._replace(findings=self._accepts_either(run, order.pair))
+        if not findings and order.look and run.other_data and not run.has_timed_out:
+            return self.first._replace(findings=accepts_either(self._analysis, run.log, order.look))
         return Checked(run, findings, probed)
 
     def _findings(self, run: Run, analysis: Analysis) -> list[Finding]:
@@ -122,6 +129,8 @@ class Search:
         needed += [kind[0]._replace(is_needed=True) for kind in alone]
         needed += [_Order(together[1], True, known.get(together[1]))]
         needed += [_Order((start,), True) for start in crowded_starts(order)]
+        of_threads = self.verdicts.threads.orders(self._analysis).items()
+        needed += [_Order((pause,), True, look=look) for pause, look in of_threads]
         for each in chain(needed, filter(None, singles)):
             if each.pauses not in tried:
                 tried.add(each.pauses)

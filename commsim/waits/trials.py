@@ -1,71 +1,107 @@
 """A rank's part in a changed replay: it shows a core other bytes at a load, and counts what the core then does."""
 
 import zlib
+from collections import deque
 from collections.abc import Callable
-from typing import NoReturn
+from contextlib import suppress
 
-import msgspec
 import numpy as np
 
 from ..log.recorder import Step
 from ..log.records import Wait
-from ..machine.core import Core
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
-from .changes import Change
-from .forks import Fork, limit_memory, limit_time
-from .repetition import Repetition
-from .rule import MOST_TRIES, Answer, Feed, Question, Trial, Zeros, ask
+from .changes import Change, Garbled
+from .core_waits import CoreWaits, InCopy
+from .forks import limit_memory, limit_time
+from .repetition import PROOF_TRIES, Repetition
+from .rule import MOST_IDLE_LOADS, MOST_SPARE, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
+from .time_outs import Course, FastForward
 
-_MOST_IDLE_LOADS = 300  # of other bytes, in a row; then the core waits for something else
-_PROOF_TRIES = 12
-
-
-class InCopy(Exception):
-    """Leaves the questioning, so that the copy goes on with the kernel."""
+_INSTRUCTIONS = 10_000  # of one trial
+_THREAD_INSTRUCTIONS, _PER_THREAD_READ = 1500, 30
+_SPARE_INSTRUCTIONS = 200  # what threads then still hold is compared too
 
 
 class Feeding:
-    """One trial, from inside."""
+    """One trial, from inside. It is the core's `Observer`."""
 
-    def __init__(self, core: Core, question: Question, feed: Feed, end: Callable[[Trial], None]) -> None:
-        self.core = core
+    def __init__(self, waits: CoreWaits, question: Question, feed: Feed, end: Callable[[Trial], None]) -> None:
+        self.thread = question.thread
         self.trial = Trial(tries=-1)
-        self._question = question
-        self._feed = feed
-        self._end = end
+        self._waits, self._question, self._feed, self._end = waits, question, feed, end
+        self._repetition = Repetition(waits)
+        self._course: Course | None = None
         self._novelties = self._at_try = self._idle_loads = 0
+        self._others: dict[tuple[int, Bursts], bytes] = {}
+        self._has_news = False  # in those; SIMT threads see their own writes
 
-    def show(self, site: int, footprint: Bursts, data: Array, novelties: int, repetition: Repetition) -> Array:
-        """`novelties` counts the core's new accesses, this one among them."""
+    def loaded(self, site: int, footprint: Bursts, data: Array, is_new: bool) -> Array:
         question, feed, trial = self._question, self._feed, self.trial
         is_again = footprint.overlaps(question.place)
         is_try = is_again and site not in question.later_sites
         trial.later_tries += is_again and not is_try
-        self._idle_loads = 0 if is_try or novelties != self._novelties else self._idle_loads + 1
-        self._novelties = novelties
+        trial.path = hash((trial.path, site))
+        self._novelties += is_new
+        self._idle_loads = 0 if is_try or is_new else self._idle_loads + 1
+        if not is_again:
+            before, self._others[site, footprint] = self._others.get((site, footprint)), data.tobytes()
+            self._has_news |= before not in (None, data.tobytes())
         if is_try:
-            is_idle, self._at_try = novelties == self._at_try, novelties
-            trial.tries += 1
-            trial.idle_tries += is_idle and trial.tries > 0
-            trial.did_other_work |= not is_idle and trial.tries > 0
-            trial.is_endless = 0 < trial.idle_tries <= _PROOF_TRIES and repetition.is_proven(novelties)
-        if trial.is_endless or trial.tries >= MOST_TRIES or self._idle_loads > _MOST_IDLE_LOADS:
+            self._try()
+        if trial.is_endless or self._idle_loads > MOST_IDLE_LOADS:
             self._end(trial)
         is_zeroed = feed.zeros is Zeros.IN_ALL_LOADS or (is_try and feed.zeros is Zeros.IN_THIS_LOAD)
         shown = np.zeros_like(data) if is_zeroed else data.copy()
-        if is_try:
-            addresses = _addresses(footprint)
-            own, fed = _within(addresses, question.place), _within(addresses, feed.place)
-            shown.flat[own] = data.flat[own]
-            if feed.data:
-                shown.flat[fed] = np.frombuffer(feed.data, np.uint8).take(
-                    addresses[fed] - feed.place.start, mode="wrap"
-                )
+        if (is_try or (is_again and feed.is_everywhere)) and trial.tries < feed.loads:
+            self._show(_addresses(footprint), data, shown)
         return shown
 
-    def stored(self, footprint: Bursts, data: Array) -> None:
-        self.trial.stores = zlib.crc32(repr(footprint).encode() + data.tobytes(), self.trial.stores)
+    def stored(self, site: int, footprint: Bursts, data: Array | bytes, is_new: bool) -> None:
+        self._novelties += is_new
+        self.trial.path = hash((self.trial.path, site))
+        self.trial.stores = zlib.crc32(repr(footprint).encode() + bytes(data), self.trial.stores)
+
+    def threads_accessed(self, site: int, threads: Array, operands: bytes) -> None:
+        self.trial.path = hash((self.trial.path, site, np.sort(threads).tobytes()))
+        self.trial.stores = zlib.crc32(operands, self.trial.stores)
+
+    def stopped(self, has_failed: bool) -> None:
+        if self._waits.is_copy:
+            trial, condition, threads = self.trial, self._waits.core.condition, self._waits.variables.threads
+            trial.has_failed = has_failed
+            if threads is not None:  # they may yet use what they hold
+                trial.state = hash(threads.state())
+            elif condition is not None:
+                trial.is_at_barrier = condition.describe().wait in (Wait.SYNC_ALL, Wait.CROSS_CORE_FLAG)
+            self._end(trial)
+
+    def _try(self) -> None:
+        trial, is_idle, self._at_try = self.trial, self._novelties == self._at_try, self._novelties
+        trial.tries += 1
+        trial.idle_tries += is_idle and trial.tries > 0
+        trial.did_other_work |= not is_idle and trial.tries > 0
+        trial.loads_others = bool(self._others)
+        stands_still = trial.idle_tries > 0 and not self._has_news
+        trial.is_endless = (
+            stands_still and trial.idle_tries <= PROOF_TRIES and self._repetition.is_proven(self._novelties)
+        )
+        if stands_still and trial.idle_tries > PROOF_TRIES and self._feed.to_the_end and not self._waits.clock.reads:
+            self._course = self._course or FastForward(self._waits).course()
+            trial.is_endless = not any(skipped == 0 for skipped in self._course)
+        elif trial.tries >= MOST_TRIES + self._question.reads - 1:
+            self._end(trial)
+
+    def _show(self, addresses: Array, data: Array, shown: Array) -> None:
+        feed = self._feed
+        own, fed = _within(addresses, self._question.place), _within(addresses, feed.place)
+        shown.flat[own] = data.flat[own]
+        if feed.data:
+            shown.flat[fed] = np.frombuffer(feed.data, np.uint8).take(addresses[fed] - feed.place.start, mode="wrap")
+        if feed.plus:
+            loads = self.trial.tries + self.trial.later_tries + 1 if feed.is_drifting else 1
+            number = int.from_bytes(shown.flat[word := fed[:8]].tobytes(), "little") + feed.plus * loads
+            shown.flat[word] = [*(number % 256 ** len(word)).to_bytes(len(word), "little")]
 
 
 class Trials:
@@ -73,71 +109,78 @@ class Trials:
         self.answers: dict[int, Answer] = {}
         """Those that the hub has yet to hear."""
         self.before_stores: dict[int, bytes] = {}
-        """For each question whose store has arrived, the bytes that it replaced."""
-        self.feeding: Feeding | None = None
+        """For each question whose store the hub has delivered, the bytes that it replaced."""
         self._change = change
         self._is_limited = False
-        self._fork: Fork | None = None
-        self._garbled = [each for each in change.garbled if each[0].rank == rank]
+        self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
         self._due: dict[tuple[int, ...], list[int]] = {}
+        self._replaced: dict[int, deque[bytes]] = {}  # by question: what threads' writes have, the latest first
+        for each in change.garbled:
+            if each.first.rank == rank:
+                self._garbled.setdefault((*each.first[1:3], each.site), []).append(each)
         for number, question in enumerate(change.questions):
             if question.at.rank == rank:
                 self._due.setdefault(question.at[1:], []).append(number)
+                self._replaced.update({number: deque(maxlen=MOST_SPARE)} if question.thread >= 0 else {})
 
-    def at_load(self, core: Core, step: Step, footprint: Bursts, data: Array) -> Array:
-        """Makes the trials that are due. In each one's copy of the process, it returns with `feeding` set."""
+    def at_load(self, waits: CoreWaits, step: Step, footprint: Bursts, data: Array) -> Array:
+        """Makes the trials that are due. In each one's copy of the process, it returns with an `observer` set."""
+        self.ask_due(waits, step, footprint)
+        return data if self.garbles(waits, step) is None else np.full_like(data, self._change.garbage)
+
+    def ask_due(self, waits: CoreWaits, step: Step, footprint: Bursts) -> None:
+        with suppress(InCopy):
+            for number in self._due.pop((waits.core.number, *step[:2]), ()) if waits.observer is None else ():
+                question = self._change.questions[number]
+                if step[3] == question.site and footprint.overlaps(
+                    question.place
+                ):  # or else the replay has gone astray
+                    self._answer(waits, number, question)
+
+    def garbles(self, waits: CoreWaits, step: Step) -> tuple[tuple[int, ...], int] | None:
+        """If a load is to return garbage: for which SIMT threads, and the byte."""
         timeline, seq, _, site = step
-        for number in self._due.pop((core.number, timeline, seq), ()) if self.feeding is None else ():
+        for each in self._garbled.get((waits.core.number, timeline, site), ()):
+            if each.first.seq <= seq <= each.last:
+                self._limit(waits)
+                return each.threads, self._change.garbage
+        return None
+
+    def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
+        """Their writes take effect without the hub. These have changed memory, in this order."""
+        for number, replaced in self._replaced.items():
             question = self._change.questions[number]
-            if site == question.site and footprint.overlaps(question.place):  # or else the replay has gone astray
-                try:
-                    self._answer(core, number, question)
-                except InCopy:
-                    return data
-        if any(
-            (*at[1:3], of) == (core.number, timeline, site) and at.seq <= seq <= last for at, last, of in self._garbled
-        ):
-            self._limit(core)
-            return np.full_like(data, self._change.garbage)
-        return data
+            if not is_in_ub or core == question.at.core:
+                replaced.extendleft(each.tobytes() for each in old[addresses == question.place.start])
 
-    def core_stopped(self, has_failed: bool) -> None:
-        """The running core has ended or blocked. A copy of the process goes no further."""
-        if self._fork is not None and self.feeding is not None:
-            trial, condition = self.feeding.trial, self.feeding.core.condition
-            trial.has_failed = has_failed
-            if condition is not None:
-                trial.is_at_barrier = condition.describe().wait in (Wait.SYNC_ALL, Wait.CROSS_CORE_FLAG)
-            self._reply(trial)
-
-    def _answer(self, core: Core, number: int, question: Question) -> None:
-        before_store = self.before_stores.get(number, b"")
+    def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:
+        earlier = [*self._replaced.pop(number, ())] or [self.before_stores.get(number, b"")]
+        most = _INSTRUCTIONS if question.thread < 0 else _THREAD_INSTRUCTIONS
+        most = _SPARE_INSTRUCTIONS + _PER_THREAD_READ * question.reads if question.topic is Topic.SPARE else most
 
         def attempt(feed: Feed) -> Trial:
-            fork = Fork(core)
+            fork = waits.fork(10**6 if feed.to_the_end else most)
             if fork.is_copy:
-                self._fork, self.feeding = fork, Feeding(core, question, feed, self._reply)
+                waits.observe(Feeding(waits, question, feed, fork.reply))
                 raise InCopy
-            return msgspec.msgpack.decode(fork.replied, type=Trial) if fork.replied else Trial(has_failed=True)
+            return fork.replied(Trial) or Trial(has_failed=True)
 
         def conclude(trial: Trial) -> None:
             self.answers[number] = Answer(is_wait=trial.tries >= MOST_TRIES or trial.is_endless)
 
         if self._change.is_fed_in_place:
-            self._limit(core)
-            self.feeding = Feeding(core, question, Feed(question.place, before_store or b"\0"), conclude)
+            self._limit(waits)
+            waits.observe(Feeding(waits, question, Feed(question.place, earlier[0] or b"\0"), conclude))
         else:
-            self.answers[number] = ask(question, before_store, attempt)
+            self.answers[number] = ask(question, earlier, attempt)
 
-    def _limit(self, core: Core) -> None:
+    def _limit(self, waits: CoreWaits) -> None:
         if not self._is_limited:
-            self._is_limited = True
+            self._is_limited, device = True, waits.core.device
             limit_memory()
-            limit_time(lambda: core.recorder.count + core.device.delivered + core.instructions)
-
-    def _reply(self, trial: Trial) -> NoReturn:
-        assert self._fork is not None
-        self._fork.reply(msgspec.msgpack.encode(trial))
+            limit_time(
+                lambda: device.delivered + sum(map(sum, device.timeline_counts.values())) + waits.neighbours.progress
+            )
 
 
 def _addresses(footprint: Bursts) -> Array:

@@ -11,28 +11,27 @@ from ..log.records import Probed, RecordKind, Sync
 from ..log.tables import Log
 from ..memory.pattern import Array
 from . import pairs
-from .changes import Change, Replay, Run
+from .changes import Change, Garbled, Replay, Run
 from .pairs import Pair, point
 from .pauses import STORE_TIMELINES, with_pauses
-from .rule import Answer, Question
+from .replaying import Replayer
+from .rule import Answer
+from .simt.thread_verdicts import ThreadVerdicts
 from .source_loops import host_polls, looks_like_wait
 
 _MOST_BLOCKS = 64  # of one call stack that are asked about
 _MOST_GARBLED = 1000
 _LOOP_LOADS = 8
-_GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
 
 
 class Verdicts:
     """What is learnt of a call stack in one order holds in the others."""
 
     def __init__(self, replay: Replay) -> None:
-        self.trials = 0
-        """The replays that it has made."""
-        self.is_complete = True
+        self.replayer = Replayer(replay)
         self.other_paths: set[Hashable] = set()
         """The stacks of waits that may give up, or do other work meanwhile."""
-        self._replay = replay
+        self.threads = ThreadVerdicts(self.replayer, self.other_paths)
         self._waits: set[Hashable] = set()
         self._used: set[Hashable] = set()  # the stacks whose loads were put to some use
 
@@ -44,46 +43,37 @@ class Verdicts:
         stuck = [each.record for end in log.endings.values() for stall in end.stalls for each in stall.watched]
         sure = log.declared_polls | set(log.records["site"][stuck].tolist())
         sure |= {site for site in log.poll_sites if log.stack(site) in self._waits}
+        log.learn(probed := self.threads.known(log))
         analysis, answers = Analysis(log), dict[int, list[tuple[Pair, Answer]]]()
         if hosts := host_polls(log, analysis.races):
             log.poll_sites |= hosts
             analysis = Analysis(log)
-        while suspects := _suspects(analysis, sure | answers.keys()):
-            before = set(log.poll_sites)
+        while True:
+            before, is_stale = set(log.poll_sites), self.threads.ask(run, analysis, probed)
+            suspects = _suspects(analysis, sure | answers.keys())
             for site, answered in self._ask(run, suspects).items():
                 answers[site] = answered
                 self._note(log, site, [answer for _, answer in answered])
-            analysis = analysis if log.poll_sites == before else Analysis(log)
+            if is_stale or log.poll_sites != before or self.threads.drop_harmless(run, analysis, probed):
+                analysis = Analysis(log)
+            elif not suspects:
+                break
         harmless = self._harmless(run, analysis, answers) | self._dropped(analysis)
         analysis.races = [race for race in analysis.races if harmless.isdisjoint(race[:2])]
         analysis.races += _data_beside_flags(log, answers)
-        return analysis, Probed(sorted(log.poll_sites - logged), sorted(logged - log.poll_sites))
-
-    def _again(self, change: Change) -> Run | None:
-        self.trials += 1
-        return self._replay(change)
+        probed.sites, probed.plain = sorted(log.poll_sites - logged), sorted(logged - log.poll_sites)
+        return analysis, probed
 
     def _ask(self, run: Run, suspects: dict[int, list[Pair]]) -> dict[int, list[tuple[Pair, Answer]]]:
-        """One replay asks about all last loads. Only those that are no waits then need more."""
         listed = {pair: pairs.questions(run.log, pair) for of_site in suspects.values() for pair in of_site}
-        heard = self._hear(run, [last for _, last in listed.values()])
-        heard |= self._hear(
-            run, [first for first, last in listed.values() if last in heard and not heard[last].is_wait]
-        )
+        heard = self.replayer.hear(run, [*listed.values()])
         found = {}
         for site, of_site in suspects.items():
-            found[site] = [(pair, _best(listed[pair], heard)) for pair in of_site if listed[pair][-1] in heard]
+            found[site] = [(pair, heard[listed[pair].last]) for pair in of_site if listed[pair].last in heard]
             for pair, answer in found[site][:1] if not any(each.load_is_wait for _, each in found[site]) else ():
-                if answer.needs_others and (again := self._again(Change(run.order, (listed[pair][-1],), True))):
+                if answer.needs_others and (again := self.replayer(Change(run.order, (listed[pair].last,), True))):
                     answer.is_wait = answer.load_is_wait = again.answers.get(0, answer).is_wait
         return found
-
-    def _hear(self, run: Run, asked: list[Question]) -> dict[Question, Answer]:
-        questions = tuple(dict.fromkeys(asked))
-        again = self._again(Change(run.order, questions)) if questions else None
-        heard = {questions[number]: answer for number, answer in again.answers.items()} if again else {}
-        self.is_complete &= len(heard) == len(questions)
-        return heard
 
     def _note(self, log: Log, site: int, answers: list[Answer]) -> None:
         """With no answer, a stack stays a poll if a core has spun there, and otherwise the source decides."""
@@ -128,7 +118,7 @@ class Verdicts:
         harmless: set[int] = set()
         for site, racy in by_site.items():
             is_used = any(answer.uses_value for _, answer in answers.get(site, ()))
-            if len(racy) > _MOST_GARBLED or not answers.get(site):
+            if len(racy) > _MOST_GARBLED or not answers.get(site) or any(each.is_racy for _, each in answers[site]):
                 continue
             loads = {pair.load for pair in racy}
             last_loads = [pair for pair in racy if not _is_followed(log, pair, loads, by_wait=not is_used)]
@@ -142,33 +132,24 @@ class Verdicts:
         return harmless
 
     def _changes_nothing(self, run: Run, loads: set[int]) -> bool:
-        """Whether the job does and stores the same if those loads return other bytes."""
         log, sites = run.log, run.log.records["site"]
         garbled = tuple(
-            (point(log, load), point(log, load, True).seq, log.own_site(log.rank[load], sites[load]))
+            Garbled(point(log, load), point(log, load, True).seq, log.own_site(log.rank[load], sites[load]))
             for load in sorted(loads)
         )
-        replays = (self._again(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
-        return all(again is not None and is_same(run, again) for again in replays)
+        return self.replayer.changes_nothing(run, garbled)
 
     def _is_retried(self, run: Run, pair: Pair) -> bool:
         """As in a seqlock: whether the core drops the bytes and loads them again, if just the store comes first."""
         log, records = run.log, run.log.records
         if pairs.saw_store(log, pair) or records["lane"][pair.store] not in STORE_TIMELINES:
             return False
-        again = self._again(Change(with_pauses(run.order, pairs.just_one_store(log, pair))))
+        again = self.replayer(Change(with_pauses(run.order, pairs.just_one_store(log, pair))))
         if again is None or again.log.endings[log.rank[pair.load]].stalls:
             return False
         tries = _loads_since(again.log, log, pair)
         is_more = again.log.records["repeats"][tries].sum() > records["repeats"][_loads_since(log, log, pair)].sum()
         return bool(is_more) and self._changes_nothing(again, {int(tries[0])})
-
-
-def is_same(run: Run, again: Run) -> bool:
-    one, other = run.log, again.log
-    columns = ("op", "core", "start", "length", "number", "ref", "seq", "last")
-    is_alike = all(np.array_equal(one.records[name], other.records[name]) for name in columns)
-    return is_alike and one.values == other.values and again.other_data == run.other_data
 
 
 def _suspects(analysis: Analysis, settled: set[int]) -> dict[int, list[Pair]]:
@@ -194,11 +175,6 @@ def _suspects(analysis: Analysis, settled: set[int]) -> dict[int, list[Pair]]:
 
 def _ends(listed: list[Pair], count: int = 1) -> list[Pair]:
     return [*dict.fromkeys(listed[:count] + listed[-count:])]
-
-
-def _best(questions: list[Question], heard: dict[Question, Answer]) -> Answer:
-    first, last = heard.get(questions[0], Answer()), heard[questions[-1]]
-    return first if first.is_wait and not last.is_wait else last
 
 
 def _data_beside_flags(log: Log, answers: dict[int, list[tuple[Pair, Answer]]]) -> list[Race]:

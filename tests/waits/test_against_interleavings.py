@@ -1,111 +1,28 @@
 """Random protocols, judged by trying every interleaving of their steps. Plain `run` must agree.
 
-The handshakes are made here, and the other kinds of wait in `ways_to_wait`. Each step is complete before the next, so
-a handshake races exactly if two conflicting steps can be due at once.
+They are `handshakes` and `ways_to_wait`, each in Python, in C++ and in SIMT threads.
 """
 
-import itertools
-from functools import partial
+from collections import Counter
+from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 from steps import World, block, copy, get, on, put
+from waits.handshakes import can_go_wrong, is_due, protocol
 from waits.ways_to_wait import WAYS, is_faulty, way
 
-from commsim import cce
+from commsim import cce, native, simt
+from commsim.frontends.cpp.calls import calls
 from commsim.runtime.job import Job, Program
 from commsim.runtime.launcher import execute, pack
 from commsim.runtime.settings import Settings
+from commsim.simt import blockIdx, threadIdx, volatile
 
-SLOTS, FLAGS, ACKS = range(3)
-
-
-class Step(NamedTuple):
-    kind: str
-    owner: int
-    area: int
-    cell: int
-    value: int = 0
-
-    @property
-    def place(self):
-        return self[1:4]
-
-
-def handshake(random, area, targets, sources):
-    """Returns the makers of its signals and of its waits; each takes a rank and a turn."""
-    style, test = random.choice(["count", "epoch", "clear", "subtract"]), random.choice(["at least", "exactly"])
-    depth, short = random.choice([1, 2]), random.random() < 0.1 and test == "at least"
-    is_shared = style in ("count", "subtract") and random.random() < 0.5
-
-    def cell(sender, turn):
-        return (0 if is_shared else sender) * 2 + turn % depth
-
-    def signal(me, turn):
-        kind, value = {"epoch": ("set", turn + 1), "clear": ("set", 1)}.get(style, ("add", 1))
-        return [Step(kind, peer, area, cell(me, turn), value) for peer in targets(me)]
-
-    def wait(me, turn):
-        cells, each = dict.fromkeys(cell(peer, turn) for peer in sources(me)), len(sources(me)) if is_shared else 1
-        due = {"count": each * (turn // depth + 1), "epoch": turn + 1}.get(style, each)
-        resets = {"clear": [("set", 0)], "subtract": [("add", -due)]}.get(style, [])
-        return [Step(kind, me, area, at, value) for kind, value in [(test, due - short), *resets] for at in cells]
-
-    return signal, wait
-
-
-def protocol(random):
-    """Each rank's steps."""
-    ranks, depth, turns = random.choice([2, 3]), random.choice([1, 2]), random.choice([2, 3, 5])
-    offsets = random.choice([[1], range(1, ranks)])
-
-    def targets(me):
-        return [(me + offset) % ranks for offset in offsets]
-
-    def sources(me):
-        return [(me - offset) % ranks for offset in offsets]
-
-    phases = [
-        lambda me, turn: [Step("write", peer, SLOTS, me * 2 + turn % depth, 5) for peer in targets(me)],
-        *handshake(random, FLAGS, targets, sources),
-        lambda me, turn: [Step("read", me, SLOTS, peer * 2 + turn % depth) for peer in sources(me)],
-        *(handshake(random, ACKS, sources, targets) if random.random() < 0.7 else ()),
-    ]
-    if random.random() < 0.25:
-        at = random.randrange(len(phases) - 1)
-        phases[at : at + 2] = phases[at + 1], phases[at]
-    return [[step for turn in range(turns) for phase in phases for step in phase(me, turn)] for me in range(ranks)]
-
-
-def is_due(step, memory):
-    held = memory.get(step.place, 0)
-    return {"at least": held >= step.value, "exactly": held == step.value}.get(step.kind, True)
-
-
-def conflict(one, other):
-    kinds = {one.kind, other.kind}
-    flags_clash = kinds == {"set", "add"} or (kinds == {"set"} and one.value != other.value)
-    return one.place == other.place and ("write" in kinds or flags_clash)
-
-
-def can_go_wrong(programs):
-    seen, pending = set(), [((0,) * len(programs), {})]
-    while pending:
-        counters, memory = pending.pop()
-        nexts = {me: programs[me][at] for me, at in enumerate(counters) if at < len(programs[me])}
-        due = {me: step for me, step in nexts.items() if is_due(step, memory)}
-        if (nexts and not due) or any(conflict(*pair) for pair in itertools.combinations(due.values(), 2)):
-            return True
-        for me, step in due.items():
-            effects = {"set": step.value, "add": memory.get(step.place, 0) + step.value}
-            after = memory | {step.place: effects[step.kind]} if step.kind in effects else memory
-            moved = tuple(at + (rank == me) for rank, at in enumerate(counters))
-            if (state := (moved, frozenset(after.items()))) not in seen:
-                seen.add(state)
-                pending.append((moved, after))
-    return False
+STEP_KINDS = ["write", "set", "add", "read", "at least", "exactly"]
+CPP_STYLES = 3, 4, 3  # of loads, waits and reads
 
 
 def load_by_scalar(pointer, ub):
@@ -116,7 +33,7 @@ def load_by_scalar(pointer, ub):
 def kernel(w, steps, load, is_primed, moves_data):
     ub = block()
     for step in steps:
-        pointer = on((w.flags if step.area else w.data) + 16 * (step.cell + 6 * step.area), step.owner)
+        pointer = on((w.flags if step.area else w.data) + step.word, step.owner)
         if step.kind in ("write", "set", "add"):
             put(pointer, step.value, add=step.kind == "add", ub=ub)
         elif step.kind == "read":
@@ -131,7 +48,7 @@ class Io:
 
     def __init__(self, w, load):
         self.is_writer, self._window, self._out, self._load = w.me == 0, on(w.data, 1), w.out, load
-        self._block, self._row = block(), cce.alloc_ub(24, np.int32)
+        self._block, self._row, self._time = block(), cce.alloc_ub(24, np.int32), 0
 
     def get(self, word):
         return self._load(self._window + 16 * word, self._block)
@@ -159,55 +76,184 @@ class Io:
     def trap(self):
         raise TimeoutError
 
+    def now(self):
+        """Python kernels have no clock."""
+        self._time += 1
+        return self._time
 
-def wait_in_a_way(w, way):
-    io = Io(w, [get, load_by_scalar][way.load])
-    for step in range(way.delays[w.me]):
+
+def wait_in_a_way(io, way):
+    for step in range(way.delays[not io.is_writer]):
         io.put(16 + io.is_writer, step + 1)
         io.get(16 + io.is_writer)
     WAYS[way.kind](io, way.a, way.b, way.many)
 
 
-def python_job(seed):
-    """Its `main`, its ranks, and whether it is faulty."""
-    random = Random(seed)
-    if seed % 3:
-        chosen = way(random)
-        return (
-            lambda rank: (rank.launch(wait_in_a_way, w := World(rank), chosen), rank.to_host(w.out)),
-            2,
-            is_faulty(chosen),
+def in_python(random, chosen, programs):
+    """Returns a `main`, and its number of ranks."""
+    load, is_primed, moves_data = random.choice([get, load_by_scalar]), random.random() < 0.5, random.random() < 0.3
+
+    def main(rank):
+        w = World(rank)
+        if chosen:
+            rank.launch(lambda: wait_in_a_way(Io(w, [get, load_by_scalar][chosen.load]), chosen))
+        else:
+            rank.launch(kernel, w, programs[rank.id], load, is_primed, moves_data)
+        rank.to_host(w.out)
+
+    return main, 2 if chosen else len(programs)
+
+
+def in_cpp(random, chosen, programs):
+    kernels = native.load(Path(__file__).with_name("ways_to_wait.cpp" if chosen else "handshakes.cpp"))
+    style = [random.randrange(choices) for choices in CPP_STYLES]
+
+    def main(rank):
+        window, out = rank.world.alloc(512, np.int32), rank.zeros(64, np.int32)
+        if chosen:
+            arguments = *chosen[:4], chosen.delays[rank.id], chosen.load
+        else:
+            rows = [(STEP_KINDS.index(each.kind), each.owner, each.word, each.value) for each in programs[rank.id]]
+            arguments = rank.to_device(np.int32(rows)), len(rows), *style
+        rank.launch(kernels.run, rank.hccl_context, window, out, *arguments)
+        rank.to_host(out)
+
+    return main, 2 if chosen else len(programs)
+
+
+class ThreadIo(NamedTuple):
+    """`Io` for one thread. A row's blocks are 64-bit words."""
+
+    is_writer: bool
+    words: object
+    out: object
+    own: list
+    """The row, and how many results it has left."""
+
+    def get(self, word):
+        return volatile(self.words)[32 * word]
+
+    def put(self, word, value):
+        simt.asc_threadfence()
+        self.words[32 * word] = value
+
+    def put_row(self, word, value):
+        for n in range(3):
+            self.words.view(np.int64)[16 * (word + n)] = value << 32 | value
+
+    def get_row(self, word):
+        row = volatile(self.words.view(np.int64) + 16 * word)
+        self.own[0] = row[0]
+        self.own[1] = row[16]
+        self.own[2] = row[32]
+
+    def in_row(self, block, word):
+        return np.int32(self.own[block] >> 32 * word)
+
+    def result(self, value):
+        self.own[3] += 1
+        self.out[self.own[3]] = value
+
+    def trap(self):
+        raise TimeoutError
+
+    def now(self):
+        return np.int64(simt.clock()) // 1000
+
+
+def shake_hands(steps, memories, out):
+    for step in steps:
+        word = memories[step.owner] + 2 * step.word
+        if step.kind == "read":
+            out[0] = volatile(word)[0]
+        elif step.kind in ("at least", "exactly"):
+            while (held := volatile(word)[0]) < step.value or (held > step.value and step.kind == "exactly"):
+                pass
+        else:
+            simt.asc_threadfence()
+            if step.kind == "add":
+                simt.asc_atomic_add(word, step.value)
+            else:
+                word[0] = step.value
+
+
+def in_threads(random, chosen, programs):
+    """The sides are ranks, cores or warps."""
+    sides, placement = 2 if chosen else len(programs), random.choice(["ranks", "cores", "warps"])
+
+    def function(rank, memories, out):
+        me = {"ranks": rank, "cores": blockIdx.x, "warps": threadIdx.x // 32}[placement]
+        for side in range(sides):
+            if me == side and threadIdx.x % 32 == 0 and not chosen:
+                shake_hands(programs[side], memories, out + 32 * side)
+            elif me == side and threadIdx.x % 32 == 0 and side == 0:
+                wait_in_a_way(ThreadIo(True, memories[1], out, [np.int64(0)] * 4), chosen)
+            elif me == side and threadIdx.x % 32 == 0:
+                wait_in_a_way(ThreadIo(False, memories[1], out, [np.int64(0)] * 4), chosen)
+
+    def main(rank):
+        window, out = rank.world.alloc(1024, np.int32), rank.zeros(128, np.int32)
+        memories = [on(window, n) if placement == "ranks" else rank.zeros(1024, np.int32) for n in range(sides)]
+        threads, blocks = 32 * sides if placement == "warps" else 1, sides if placement == "cores" else 1
+        rank.launch(simt.asc_vf_call, function, threads, rank.id, memories, out, blocks=blocks)
+        rank.to_host(out)
+
+    return main, sides if placement == "ranks" else 1
+
+
+LANGUAGES = {"python": in_python, "cpp": in_cpp, "simt": in_threads}
+SLOW = {"python": 900, "cpp": 900, "simt": 300}
+
+
+def judged(language, seeds):
+    """For each seed: whether its protocol is faulty, and what was found.
+
+    Each job is run as by plain `run`, but all in one hub. The size of its windows tells a rank which it is in.
+    """
+    mains, runs, faulty = [], [], []
+    for number, seed in enumerate(seeds):
+        random = Random(f"{language} {seed}")
+        chosen, programs = (way(random, seed - seed // 4 - 1), None) if seed % 4 else (None, protocol(random))
+        main, ranks = LANGUAGES[language](random, chosen, programs)
+        chip = {"chip": "950"} if language == "simt" else {}
+        mains.append(main)
+        runs.append(Settings(ranks, window_bytes=(1 << 20) + number, **chip).under(None))
+        faulty.append(is_faulty(chosen) if chosen else can_go_wrong(programs))
+
+    def load():
+        calls()  # once, and not in every rank
+        return Program(lambda rank: mains[rank.world.window_bytes - (1 << 20)](rank))
+
+    return dict(
+        zip(
+            seeds,
+            zip(faulty, execute(pack(Job(load, tuple(runs), tries_fixes=False), __name__)), strict=True),
+            strict=True,
         )
-    programs = protocol(random)
-    style = random.choice([get, load_by_scalar]), random.random() < 0.5, random.random() < 0.3
-    return (
-        lambda rank: rank.launch(kernel, World(rank), programs[rank.id], *style),
-        len(programs),
-        can_go_wrong(programs),
     )
 
 
-def wrong_verdicts(make_job, seeds):
-    """Each job is run as by plain `run`, but all in one hub. The size of its windows tells a rank which it is in."""
-    jobs = [make_job(seed) for seed in seeds]
-    mains = [main for main, _, _ in jobs]
-    runs = [Settings(ranks, window_bytes=(1 << 20) + n).under(None) for n, (_, ranks, _) in enumerate(jobs)]
-    load = partial(Program, lambda rank: mains[rank.world.window_bytes - (1 << 20)](rank))
-    outcomes = execute(pack(Job(load, tuple(runs), tries_fixes=False), __name__))
-    return {
-        seed: [str(each) for each in outcome.findings] or "missed"
-        for seed, (_, _, is_wrong), outcome in zip(seeds, jobs, outcomes, strict=True)
-        if bool(outcome.findings) != is_wrong or outcome.shortfall == "no replay"
-    }
+def verdict(is_faulty, outcome):
+    if outcome.shortfall == "no replay":
+        return "not repeated"
+    return [["quiet", "false alarm"], ["missed", "found"]][is_faulty][bool(outcome.findings)]
 
 
-def batches(quick, total):
-    return [
-        range(quick),
-        *(pytest.param(range(n, n + 50), marks=pytest.mark.slow) for n in range(100, 100 + total, 50)),
-    ]
-
-
-@pytest.mark.parametrize("seeds", batches(24, 1000), ids=lambda seeds: f"from {seeds[0]}")
-def test_a_protocol_is_reported_exactly_if_it_can_go_wrong(seeds):
-    assert wrong_verdicts(python_job, seeds) == {}
+@pytest.mark.parametrize(
+    ("language", "seeds"),
+    [
+        *((language, range(n, 18, 3)) for n, language in enumerate(LANGUAGES)),
+        *(
+            pytest.param(each, range(n, n + 50), marks=pytest.mark.slow)
+            for each in SLOW
+            for n in range(0, SLOW[each], 50)
+        ),
+    ],
+    ids=str,
+)
+def test_a_protocol_is_reported_exactly_if_it_can_go_wrong(language, seeds, record_property):
+    results = judged(language, seeds)
+    verdicts = {seed: verdict(*result) for seed, result in results.items()}
+    record_property("verdicts", dict(Counter(verdicts.values())))
+    wrong = {seed: each for seed, each in verdicts.items() if each not in ("quiet", "found")}
+    assert wrong == {}, [str(finding) for seed in wrong for finding in results[seed][1].findings]

@@ -36,10 +36,10 @@ def test_the_nearest_value_that_ends_a_loop():
 def test_a_loop_that_fails_on_a_value_does_not_wait_for_it():
     def kernel(w):
         ub = block()
-        while not (value := get(on(w.flags, 0), ub)) or value == 1:
+        while (value := get(on(w.flags, 0), ub)) < 2:
             assert value != 1
 
-    assert only(run(kernel, 1, spin_turns=30), "deadlock").waits[0].awaited is None
+    assert only(run(kernel, 1, spin_turns=30), "deadlock").waits[0].awaited == 2
 
 
 def test_asking_leaves_no_trace(tmp_path, capfd):

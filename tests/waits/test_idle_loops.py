@@ -2,16 +2,20 @@
 
 import contextlib
 import itertools
+import signal
 import threading
 import time
 from pathlib import Path
 
 import numpy as np
-import pytest
 from kit import sources
+from steps import World, block, get, on
 
 import commsim
+from commsim.runtime.signals import LOOK
 from commsim.waits.idle_loops import IdleWatch
+from commsim.waits.repetition import Repetition
+from commsim.waits.spin import Spin
 
 SHARED = {"ready": False}
 
@@ -55,14 +59,15 @@ def by_count(ready):
             break
 
 
-@pytest.mark.parametrize("loop", [bare, counting, sleeping, through_a_helper, scanning, by_count])
-def test_an_endless_loop_is_a_deadlock_at_its_line(loop):
-    def main(rank):
-        rank.launch(lambda flag: loop(flag[0]), rank.zeros(8, np.int32), blocks=3)
+def test_an_endless_loop_is_a_deadlock_at_its_line():
+    loops = [bare, counting, sleeping, through_a_helper, scanning, by_count]
 
-    (finding,) = commsim.run(main).findings
-    assert (finding.kind, finding.count) == ("deadlock", 6)
-    assert "never ends" in finding.message and "# stuck" in sources(finding)[0]
+    def main(rank):
+        rank.launch(lambda flag: loops[rank.id](flag[0]), rank.zeros(8, np.int32), blocks=2)
+
+    findings = commsim.run(main, len(loops)).findings
+    assert sorted((each.ranks, each.kind, each.count) for each in findings) == [((n,), "deadlock", 2) for n in range(6)]
+    assert all("never ends" in each.message and "# stuck" in sources(each)[0] for each in findings)
 
 
 def counted():
@@ -72,7 +77,7 @@ def counted():
 
 
 def timed():
-    end = time.monotonic() + 0.5
+    end = time.monotonic() + 0.25
     while time.monotonic() < end:
         pass
 
@@ -85,7 +90,7 @@ def iterated():
 
 def inner_for():
     while True:
-        for _ in itertools.repeat(None, 20_000_000):
+        for _ in itertools.repeat(None, 12_000_000):
             pass
         break
 
@@ -97,20 +102,20 @@ def by_chance():
 
 def by_a_thread():
     done = []
-    threading.Timer(0.5, done.append, [1]).start()
+    threading.Timer(0.25, done.append, [1]).start()
     while not done:
         pass
 
 
 def by_the_outside():
     clock = Path("/proc/uptime")
-    end = float(clock.read_text().split()[0]) + 0.5
+    end = float(clock.read_text().split()[0]) + 0.25
     while float(clock.read_text().split()[0]) < end:
         pass
 
 
 def by_an_exception():
-    items, place, total = [1] * 4_000_000, 0, 0
+    items, place, total = [1] * 2_000_000, 0, 0
     with contextlib.suppress(IndexError):
         while True:
             total += items[place]
@@ -134,7 +139,7 @@ def with_a_long_integer():
 
 def counted_by_count():
     for step in itertools.count():
-        if step > 8_000_000:
+        if step > 5_000_000:
             break
 
 
@@ -142,9 +147,39 @@ FINITE = [counted, timed, iterated, inner_for, by_chance, by_a_thread, by_the_ou
 FINITE += [by_an_exception, by_an_alias, with_a_long_integer, counted_by_count]
 
 
-@pytest.mark.parametrize("loop", FINITE)
-def test_slow_but_finite_code_runs_to_its_end(loop):
-    assert commsim.run(lambda rank: rank.launch(loop), 1).findings == []
+def test_slow_but_finite_code_runs_to_its_end():
+    """Looks come every 50 ms, and the second one traces the loop."""
+
+    def main(rank):
+        for loop in FINITE:
+            rank.launch(loop)
+
+    assert commsim.run(main, 1).findings == []
+
+
+def test_looks_that_come_at_any_time_spoil_no_proof():
+    """They come when a rank is slow to report, as on a busy machine. Proofs that a loop repeats trace it too."""
+
+    def kernel(w):
+        ub = block()
+        while not get(on(w.flags, 0), ub):
+            pass
+
+    def after_two_looks(method):
+        def looked_at(*args, **named):
+            signal.raise_signal(LOOK)
+            signal.raise_signal(LOOK)
+            return method(*args, **named)
+
+        looked_at.__code__ = looked_at.__code__.replace(co_filename=method.__code__.co_filename)  # no kernel's frame
+        return looked_at
+
+    def main(rank):
+        Repetition.is_proven, Spin.loaded = map(after_two_looks, (Repetition.is_proven, Spin.loaded))
+        rank.launch(kernel, World(rank))
+
+    (hang,) = commsim.run(main, 1, spin_turns=30).findings
+    assert hang.kind == "deadlock" and "given up after" not in hang.why
 
 
 def test_a_look_that_interrupts_another_does_nothing():

@@ -1,11 +1,25 @@
 """Correct waits, with no annotation: each must give its result and no finding, under every schedule."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
-from steps import block, copy, fill, get, gives, on, put, run, sync, wait, wait_equal
+from steps import World, block, copy, explore, fill, get, on, put, run, sync, wait, wait_equal
 
+import commsim
 from commsim import cce
 from commsim.cce import PIPE_MTE2, PIPE_MTE3, PIPE_S, PIPE_V
+
+CASES = defaultdict(dict)
+"""By ranks and chip: each kernel, with its blocks and the words that it leaves in `out[0]` of the ranks."""
+
+
+def gives(*words, blocks=1, chip="910B2"):
+    def register(kernel):
+        CASES[len(words), chip][kernel] = blocks, words
+        return kernel
+
+    return register
 
 
 def send(w, to, value=7):
@@ -14,7 +28,7 @@ def send(w, to, value=7):
 
 
 @gives(7, 7)
-def test_two_flags_awaited_in_reverse_order(w):
+def two_flags_awaited_in_reverse_order(w):
     send(w, w.right)
     put(on(w.data + 8, w.right), 8)
     put(on(w.flags + 8, w.right), 1)
@@ -24,7 +38,7 @@ def test_two_flags_awaited_in_reverse_order(w):
 
 
 @gives(7, 7)
-def test_a_wait_that_never_has_to_spin(w):
+def a_wait_that_never_has_to_spin(w):
     """Flag 1 lands after flag 0, but is not ordered after the data; only the second wait orders that."""
     one, seven = block(), block()
     for i in range(8):
@@ -40,7 +54,7 @@ def test_a_wait_that_never_has_to_spin(w):
 
 
 @gives(7, 7)
-def test_a_priming_read_before_the_loop(w):
+def a_priming_read_before_the_loop(w):
     send(w, w.right)
     ub = block()
     seen = get(on(w.flags, w.me), ub)
@@ -50,7 +64,7 @@ def test_a_priming_read_before_the_loop(w):
 
 
 @gives(5, 5)
-def test_a_priming_read_that_waits_while_it_sees_minus_one(w):
+def a_priming_read_that_waits_while_it_sees_minus_one(w):
     put(on(w.data, w.me), -1)
     put(on(w.flags, w.right), 1)
     wait(on(w.flags, w.me))
@@ -63,7 +77,7 @@ def test_a_priming_read_that_waits_while_it_sees_minus_one(w):
 
 
 @gives(1, 0, blocks=2)
-def test_one_core_looks_and_all_leave_together(w):
+def one_core_looks_and_all_leave_together(w):
     ub, is_first, seen = block(), cce.get_block_idx() == 0, w.me
     if w.me and is_first:
         put(on(w.flags, 0), 1)
@@ -76,7 +90,7 @@ def test_one_core_looks_and_all_leave_together(w):
 
 
 @gives(11, 12, 10)
-def test_polling_a_peers_window(w):
+def polling_a_peers_window(w):
     put(on(w.data, w.me), 10 + w.me)
     put(on(w.flags, w.me), 1)
     wait(on(w.flags, w.right))
@@ -84,7 +98,7 @@ def test_polling_a_peers_window(w):
 
 
 @gives(10, 10, 10, 10)
-def test_polling_by_a_vector_sum(w):
+def polling_by_a_vector_sum(w):
     for peer in range(w.size):
         put(on(w.data + 8 * w.me, peer), 10 + w.me)
         put(on(w.flags + 8 * w.me, peer), 1, 0)
@@ -101,7 +115,7 @@ def test_polling_by_a_vector_sum(w):
 
 
 @gives(7, 0, 0)
-def test_waiting_for_either_of_two_flags(w):
+def waiting_for_either_of_two_flags(w):
     if w.me:
         put(on(w.data + 8 * w.me, 0), 7)
         put(on(w.flags + 8 * w.me, 0), 1)
@@ -113,7 +127,7 @@ def test_waiting_for_either_of_two_flags(w):
 
 
 @gives(7, 0)
-def test_either_of_two_flags_that_are_both_up_already(w):
+def either_of_two_flags_that_are_both_up_already(w):
     if w.me:
         ub = block()
         for i in range(8):
@@ -135,7 +149,7 @@ def test_either_of_two_flags_that_are_both_up_already(w):
 
 
 @gives(-1, -1)
-def test_a_poll_that_gives_up_by_itself(w):
+def a_poll_that_gives_up_by_itself(w):
     ub, tries = block(), 0
     while tries < 300 and not get(on(w.flags, w.me), ub):
         tries += 1
@@ -143,7 +157,7 @@ def test_a_poll_that_gives_up_by_itself(w):
 
 
 @gives(0, 7)
-def test_a_time_out_that_frees_another_rank(w):
+def a_time_out_that_frees_another_rank(w):
     if w.me:
         wait(on(w.flags, 1))
         copy(w.out, on(w.data, 1))
@@ -156,7 +170,7 @@ def test_a_time_out_that_frees_another_rank(w):
 
 
 @gives(7, 7)
-def test_a_poll_that_stores_a_heartbeat(w):
+def a_poll_that_stores_a_heartbeat(w):
     send(w, w.right)
     ub, beat, beats = block(), block(), 0
     while not get(on(w.flags, w.me), ub):
@@ -166,7 +180,7 @@ def test_a_poll_that_stores_a_heartbeat(w):
 
 
 @gives(1500)
-def test_a_counted_loop_that_reads_one_block_again(w):
+def a_counted_loop_that_reads_one_block_again(w):
     put(w.out + 8, 3)
     ub, total = block(), 0
     for _ in range(500):
@@ -175,7 +189,7 @@ def test_a_counted_loop_that_reads_one_block_again(w):
 
 
 @gives(7, 7)
-def test_a_row_that_is_its_own_flag(w):
+def a_row_that_is_its_own_flag(w):
     fill(on(w.data, w.right), 7, 8)
     row = cce.alloc_ub(64, np.int32)
     while True:
@@ -187,14 +201,14 @@ def test_a_row_that_is_its_own_flag(w):
 
 
 @gives(7, 7, chip="A3")
-def test_one_word_vouches_for_512_bytes_on_a3(w):
+def one_word_vouches_for_512_bytes_on_a3(w):
     fill(on(w.data, w.right), 7, 16)
     wait(on(w.data, w.me))
     copy(w.out, on(w.data, w.me), 16)
 
 
 @gives(2)
-def test_loops_whose_progress_no_variable_shows(w):
+def loops_whose_progress_no_variable_shows(w):
     ub, retries = block(), 0
     put(on(w.flags + 8, 0), 1)
     while retries < 2:
@@ -208,7 +222,7 @@ def test_loops_whose_progress_no_variable_shows(w):
 
 
 @gives(33, 33, 33)
-def test_one_word_a_sender_in_one_block(w):
+def one_word_a_sender_in_one_block(w):
     word = block()
     word[0] = 1
     sync(PIPE_S, PIPE_MTE3)
@@ -224,7 +238,7 @@ def test_one_word_a_sender_in_one_block(w):
 
 
 @gives(7, 7)
-def test_scalar_flags_with_cache_maintenance(w):
+def scalar_flags_with_cache_maintenance(w):
     for buffer, value in ((w.data, 7), (w.flags, 1)):
         on(buffer, w.right)[0] = value
         cce.dcci(on(buffer, w.right), cce.SINGLE_CACHE_LINE)
@@ -253,7 +267,7 @@ def test_a_wait_with_a_time_out_that_passes_at_once_in_every_step(tries):
 
 
 @gives(7, 7)
-def test_a_wait_within_a_wait(w):
+def a_wait_within_a_wait(w):
     put(on(w.data + 8, w.right), 7)
     put(on(w.flags + 8, w.right), 1)
     send(w, w.right)
@@ -322,3 +336,27 @@ def test_a_loop_that_works_until_it_is_told_to_stop():
 
     result = run(kernel, schedule="late")
     assert result.findings == [], str(result)
+
+
+@pytest.mark.parametrize(("ranks", "chip"), CASES)
+def test_they_are_quiet_one_after_the_other(ranks, chip):
+    def main(rank):
+        words = {}
+        for kernel, (blocks, _) in CASES[ranks, chip].items():
+            rank.launch(kernel, w := World(rank), blocks=blocks)
+            words[kernel.__name__] = rank.to_host(w.out)[0]
+            rank.barrier()
+        return words
+
+    result = commsim.explore(main, ranks, schedules=4, chip=chip)
+    assert result.findings == [], str(result)
+    for kernel, (_, words) in CASES[ranks, chip].items():
+        assert tuple(each[kernel.__name__] for each in result.outputs) == words, kernel.__name__
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("ranks", "chip", "kernel"), [(*key, each) for key in CASES for each in CASES[key]])
+def test_each_is_quiet_with_all_further_orders_to_itself(ranks, chip, kernel):
+    blocks, words = CASES[ranks, chip][kernel]
+    result = explore(kernel, ranks, blocks, chip=chip)
+    assert (result.findings, tuple(out[0] for out in result.outputs)) == ([], words), str(result)

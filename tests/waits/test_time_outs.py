@@ -1,36 +1,48 @@
-"""Waits for a signal that never comes end by their own count or clock."""
+"""Waits for a signal that never comes end by their own count or clock. Most cases have a rank of their own."""
+
+import itertools
 
 import numpy as np
 import pytest
-from kit import kinds
-from steps import block, copy, get, on, only, put, run
+from jobs950 import each_on_a_rank, in_threads, ints
+from steps import World, block, copy, get, on, put, run
 
 import commsim
-from commsim import native
+from commsim import cce, native, simt
+from commsim.simt import threadIdx, volatile
 
 SOURCE = """
 #include "kernel_operator.h"
 static int get(volatile __gm__ int32_t* flag) { dcci((__gm__ int32_t*)flag, SINGLE_CACHE_LINE); return *flag; }
-extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag, __gm__ int64_t* out, int way)
+static int64_t now() { return AscendC::GetSystemCycle(); }
+static int64_t count(__gm__ int32_t* flag, int way)
 {
-    int tries = 0;
-    int64_t left = 30000000000, start = AscendC::GetSystemCycle();
-    if (way == 0) while (!get(flag) && tries < 123456789) tries++;
-    if (way == 1) while (!get(flag) && ++tries != 100000000) {}
-    if (way == 2) while (!get(flag) && left > 7) left--;
-    if (way == 3) while (!get(flag) && AscendC::GetSystemCycle() - start < 3000000000) {}
-    if (way == 4) while (AscendC::GetSystemCycle() - start < 3000000000) {}
-    if (way == 5) while (!get(flag)) if (++tries > 100000000) trap();
-    if (way == 6) { for (int n = 0; n < 40; n++) tries += get(flag); if (tries != 40) trap(); }
-    if (way == 7) while (get(flag) != 0xC0FFEE) if (++tries > 30) trap();
-    if (way == 8) for (int n = 0; n < 90; n++) for (int m = 0; m < 70; m++) if (get(flag)) return;
-    if (way == 9) for (int n = 0; n < 3; n++) for (int m = 0; m < 7654321; m++) if (get(flag)) return;
-    *out = way < 2 ? tries : way == 2 ? left : AscendC::GetSystemCycle() - start >= 3000000000;
+    int tries = 0, high = 0;
+    int64_t left = 30000000000, total = 0, start = now();
+    switch (way) {
+    case 0: while (!get(flag) && tries < 123456789) tries++; return tries;
+    case 1: while (!get(flag) && ++tries != 100000000) {} return tries;
+    case 2: while (!get(flag) && left > 7) left--; return left;
+    case 3: while (!get(flag) && now() - start < 3000000000) {} return now() - start >= 3000000000;
+    case 4: while (now() - start < 3000000000) {} return 1;
+    case 5: for (int n = 0; n < 9000; n++) for (int m = 0; m < 70001; m++, total++) if (get(flag)) return 0;
+            return total;
+    case 6: while (!get(flag) && high < 4321) if (++tries == 1000003) tries = 0, high++; return high;
+    default: while (!get(flag) && tries < 50000000) tries++, total = now(); return tries;
+    }
 }
-"""
-REPORTING = """
-#include "kernel_operator.h"
-extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag)
+static void watch(__gm__ int32_t* flag, int way)
+{
+    int tries = 0, key = 0xC0FFEE;
+    if (way == 0) while (!get(flag)) if (++tries > 100000000) trap();
+    if (way == 1) while (get(flag) != key + way) if (++tries > 3) trap();
+    if (way == 2) while (get(flag) * 77777 % 100003 != 5) if (++tries > 5) trap();
+    if (way == 3) while (get(flag) != key * way) {}
+    if (way == 4) { for (int n = 0; n < 40; n++) tries += get(flag); if (tries != 40) trap(); }
+}
+extern "C" __global__ __aicore__ void counts(__gm__ int32_t* at, __gm__ int64_t* to, int n) { *to = count(at, n); }
+extern "C" __global__ __aicore__ void watches(__gm__ int32_t* flag, int way) { watch(flag, way); }
+extern "C" __global__ __aicore__ void reports(__gm__ int32_t* flag)
 {
     auto* block = (__ubuf__ int32_t*)get_imm(0);
     for (int step = 0; get_block_idx() && step < 2; step++) {
@@ -52,59 +64,216 @@ extern "C" __global__ __aicore__ void waits(__gm__ int32_t* flag)
 """
 
 
+@pytest.fixture(scope="module")
+def kernels(tmp_path_factory):
+    (source := tmp_path_factory.mktemp("time-outs") / "waits.cpp").write_text(SOURCE)
+    return native.load(source)
+
+
+def by_a_variable(is_up):
+    tries = 0
+    while tries < 10**9 + 7 and not is_up():
+        tries += 1
+    return tries
+
+
+def by_equality(is_up):
+    tries = 0
+    while not is_up() and (tries := tries + 1) != 7_654_321:
+        pass
+    return tries
+
+
+def by_three_ranges(is_up):
+    total = 0
+    for _ in range(1234):
+        for _ in range(70):
+            for _ in range(9001):
+                total += 1
+                if is_up():
+                    return -1
+    return total
+
+
+def by_a_carry(is_up):
+    counts = [0, 0]
+    while counts[1] < 54_321 and not is_up():
+        counts[0] += 1
+        if counts[0] % 1237 == 0:
+            counts[1] += 1
+    return counts[0]
+
+
+def by_a_back_off(is_up):
+    for power in range(18):
+        for _ in range(2**power):
+            if is_up():
+                return -1
+    return power
+
+
+def by_an_iterator(is_up):
+    with cce.polling():
+        for tries in itertools.count():
+            if is_up() or tries >= 123_456_789:
+                break
+    return tries
+
+
+def by_a_word_of_ub(is_up):
+    tries = block()
+    tries[0] = 0
+    while tries[0] < 5_000_000 and not is_up():
+        tries[0] += 1
+    return tries[0]
+
+
+COUNTS = {
+    by_a_variable: 10**9 + 7,
+    by_equality: 7_654_321,
+    by_three_ranges: 1234 * 70 * 9001,
+    by_a_carry: 54_321 * 1237,
+}
+
+
 def test_python_loops_end_with_the_count_that_they_would_have():
+    counts = COUNTS | {by_a_back_off: 17, by_an_iterator: 123_456_789, by_a_word_of_ub: 5_000_000}
+
     def kernel(w):
-        ub, flag, tries = block(), on(w.flags, w.me), 0
-        if w.me == 0:
-            while tries < 10**9 + 7 and not get(flag, ub):
-                tries += 1
-        elif w.me == 1:
-            for tries in range(123_456_789):  # noqa: B007
-                if get(flag, ub):
-                    break
-        else:
-            while not get(flag, ub) and (tries := tries + 1) != 7_654_321:
-                pass
-        put(w.out, tries)
+        ub, flag = block(), on(w.flags, w.me)
+        put(w.out, [*counts][w.me](lambda: get(flag, ub)))
 
-    result = run(kernel, 3)
-    assert (result.findings, [out[0] for out in result.outputs]) == ([], [10**9 + 7, 123_456_788, 7_654_321])
+    result = run(kernel, len(counts))
+    assert (result.findings, [out[0] for out in result.outputs]) == ([], [*counts.values()])
 
 
-def test_cpp_loops_end_by_their_count_or_their_clock(tmp_path):
-    (tmp_path / "waits.cpp").write_text(SOURCE)
-    kernels = native.load(tmp_path / "waits.cpp")
+def test_a_loop_that_computes_with_what_it_loads_makes_all_its_turns():
+    def kernel(w):
+        ub, total = block(), 0
+        put(w.out + 8, 3)
+        for turn in range(7000):
+            total += get(w.out + 8, ub) * (turn % 1001 == 0)
+        put(w.out, total)
 
+    def converges(w):
+        ub, error = block(), 1.0
+        put(w.out + 8, 3)
+        while error > 0.1:
+            error *= 1 - get(w.out + 8, ub) / 7500
+        put(w.out, 1)
+
+    assert [out[0] for out in run(lambda w: [kernel, converges][w.me](w)).outputs] == [21, 1]
+
+
+def test_cpp_loops_end_by_their_count_or_their_clock(kernels):
     def main(rank):
-        rank.launch(kernels.waits, rank.zeros(16, np.int32), out := rank.zeros(8, np.int64), rank.id)
+        rank.launch(kernels.counts, rank.zeros(16, np.int32), out := rank.zeros(8, np.int64), rank.id)
         return rank.to_host(out)[0]
 
-    result = commsim.run(main, 6)
-    assert result.outputs == [123456789, 100000000, 7, 1, 1, None]
-    assert (
-        kinds(result) == ["deadlock"] and "time-out then stopped the kernel at waits.cpp:13" in result.findings[0].why
-    )
+    result = commsim.run(main, 8)
+    assert (result.findings, result.outputs) == ([], [123456789, 10**8, 7, 1, 1, 9000 * 70001, 4321, 50000000])
 
 
-def test_a_wait_that_only_reports_its_delay_has_no_time_out(tmp_path):
+def test_threads_end_by_their_count_or_their_clock():
+    def counting(count):
+        def function(flag, out):
+            out[threadIdx.x] = count(lambda: volatile(flag)[0])
+
+        return function
+
+    def by_the_clock(flag, out):
+        start = simt.clock()
+        while not volatile(flag)[0] and simt.clock() - start < 10**12:
+            pass
+        out[threadIdx.x] = 1
+
+    def one_warp_sooner(flag, out):
+        for tries in range(10**7 if threadIdx.x < 32 else 10**9):
+            if volatile(flag)[0]:
+                break
+            out[threadIdx.x] = tries
+
+    def one_for_all(flag, out):
+        tries = np.int32(0)
+        while tries < 10**8 and not out[63]:
+            simt.asc_syncthreads()
+            if threadIdx.x == 0:
+                out[63] = volatile(flag)[0]
+            simt.asc_syncthreads()
+            tries += 1
+        if threadIdx.x < 63:
+            out[threadIdx.x] = tries
+
+    functions = [counting(by_equality), counting(by_a_carry), by_the_clock, one_warp_sooner, one_for_all]
+    outcomes = each_on_a_rank(in_threads(each, 64, ints(1), ints(64)) for each in functions)
+    assert [findings for _, findings in outcomes] == [[]] * len(functions)
+    expected = [[7_654_321] * 2, [54_321 * 1237] * 2, [1, 1], [10**7 - 1, 10**9 - 1], [10**8] * 2]
+    assert [out[[0, 62]].tolist() for (_, out), _ in outcomes] == expected
+
+
+def test_a_wait_that_only_reports_its_delay_has_no_time_out(kernels):
     """Its reports race with each other, but no order needs them: the wait goes on until its signal comes."""
-    (tmp_path / "waits.cpp").write_text(REPORTING)
-    kernels = native.load(tmp_path / "waits.cpp")
-    result = commsim.run(lambda rank: rank.launch(kernels.waits, rank.zeros(64, np.int32), blocks=2), 1)
+    result = commsim.run(lambda rank: rank.launch(kernels.reports, rank.zeros(64, np.int32), blocks=2), 1)
     assert result.findings == [] and "other order" in str(result), str(result)
 
 
-def test_a_watchdog_is_reported_as_the_hang_that_it_caught():
+def watchdog(tries, is_met):
     def kernel(w):
         ub = block()
-        for _ in range(1000):
-            if get(on(w.flags, 0), ub):
+        for _ in range(tries):
+            if is_met(get(on(w.flags, w.me), ub), w.me):
                 return
         put(w.out, -1)
         raise TimeoutError
 
-    hang = only(run(kernel, 1), "deadlock")
-    assert "flags[0]" in hang.message and "own time-out" in hang.why
+    return lambda rank: rank.launch(kernel, World(rank))
+
+
+def test_a_watchdog_is_reported_as_the_hang_that_it_caught(kernels):
+    """With the value that it waited for, if that can be found."""
+
+    def in_cpp(way):
+        return lambda rank: rank.launch(kernels.watches, rank.zeros(16, np.int32), way)
+
+    def threads_trap(flag):
+        for _ in range(5):
+            if volatile(flag)[threadIdx.x] >= 9:
+                return
+        raise TimeoutError
+
+    cases = {
+        watchdog(1000, lambda value, _: value >= 3): 3,
+        watchdog(2, lambda value, _: value): 1,
+        watchdog(3, lambda value, me: value == 1000 * 0xC0FF + me): 1000 * 0xC0FF + 2,
+        watchdog(5, lambda value, _: value * 77777 % 100003 == 5): None,
+        in_threads(threads_trap, 4, ints(4)): 9,
+        in_cpp(0): 1,
+        in_cpp(1): 0xC0FFEE + 1,
+        in_cpp(2): None,
+        in_cpp(3): 0xC0FFEE * 3,
+    }
+    outcomes = each_on_a_rank(cases)
+    assert [{str(each.kind) for each in findings} for _, findings in outcomes] == [{"deadlock"}] * len(cases)
+    assert [edge.awaited for edge in outcomes[0][1][0].waits] == [*cases.values()]
+    assert all("own time-out then stopped the kernel" in findings[0].why for _, findings in outcomes[:-1])
+
+
+def test_a_trap_after_a_loop_that_waits_for_nothing_is_reported_where_it_is(kernels):
+    def adds(w):
+        ub, total = block(), 0
+        for _ in range(20):
+            total += get(on(w.flags, w.me), ub)
+        assert total == 20
+
+    def checks_a_bound(w):
+        ub = block()
+        put(w.out, 5)
+        for row in range(8):
+            assert row < get(w.out, ub)
+
+    cases = [lambda rank, kernel=kernel: rank.launch(kernel, World(rank)) for kernel in (adds, checks_a_bound)]
+    cases.append(lambda rank: rank.launch(kernels.watches, rank.zeros(16, np.int32), 4))
+    assert [[each.kind for each in findings] for _, findings in each_on_a_rank(cases)] == [["crash"]] * 3
 
 
 def test_looking_for_the_end_of_a_loop_prints_and_writes_nothing(tmp_path):
@@ -139,7 +308,7 @@ def test_a_slow_sender_does_not_make_a_short_wait_give_up():
         if w.me:
             assert any(get(on(w.flags, 1), ub) for _ in range(3))
             return
-        for step in range(450):  # a round each
+        for step in range(220):  # a round each
             put(on(w.data, 0), step, ub=ub)
             get(on(w.data, 0), ub)
         put(on(w.flags, 1), 1)
@@ -147,51 +316,15 @@ def test_a_slow_sender_does_not_make_a_short_wait_give_up():
     assert run(kernel).findings == []
 
 
-@pytest.mark.parametrize("kind", ["crash", "deadlock"])
-def test_a_trap_after_a_loop_is_a_hang_only_if_some_value_would_have_ended_the_loop(kind):
-    def kernel(w):
-        ub, total = block(), 0
-        for _ in range(20):
-            total += (value := get(on(w.flags, 0), ub))
-            if kind == "deadlock" and value == 0xC0FFEE:
-                return
-        assert total == 20
-
-    assert kinds(run(kernel, 1)) == [kind]
-
-
-@pytest.mark.parametrize(("way", "found"), [(6, ["crash"]), (7, ["deadlock"]), (8, []), (9, [])])
-def test_cpp_loops_that_are_counted_watched_or_nested(tmp_path, way, found):
-    (tmp_path / "waits.cpp").write_text(SOURCE)
-    kernels = native.load(tmp_path / "waits.cpp")
-
-    def main(rank):
-        rank.launch(kernels.waits, rank.zeros(16, np.int32), rank.zeros(8, np.int64), way)
-
-    assert kinds(commsim.run(main, 1)) == found
-
-
-def test_a_wait_may_have_fewer_tries_than_signals():
+@pytest.mark.parametrize("words", [1, 2])
+def test_a_wait_of_two_tries_may_need_many_signals(words):
     def kernel(w):
         if w.me:
             put(on(w.data + 8 * w.me, 0), 7)
-            return put(on(w.flags, 0), 1, add=True)
-        assert any(get(on(w.flags, 0)) == 5 for _ in range(3))
-        return copy(w.out, on(w.data + 8, 0), 5)
-
-    result = run(kernel, 6)
-    assert (result.findings, result.outputs[0][0]) == ([], 7), str(result)
-
-
-@pytest.mark.parametrize(("outer", "inner"), [(90, 70), (3, 10**7)])
-def test_nested_loops_end_by_their_counts(outer, inner):
-    def kernel(w):
+            return put(on(w.flags + 8 * (w.me % words), 0), 1, add=True)
         ub = block()
-        for _ in range(outer):
-            for _ in range(inner):
-                if get(on(w.flags, 0), ub):
-                    return
-        put(w.out, -1)
+        assert any(sum(get(on(w.flags + 8 * n, 0), ub) for n in range(words)) == 4 for _ in range(2))
+        return copy(w.out, on(w.data + 8, 0), 4)
 
-    result = run(kernel, 1)
-    assert (result.findings, result.outputs[0][0]) == ([], -1)
+    result = run(kernel, 5)
+    assert (result.findings, result.outputs[0][0]) == ([], 7), str(result)

@@ -1,10 +1,11 @@
 """Small protocols between a writer and a reader, each with choices that make it right or faulty.
 
-`frontends/cpp/ways_to_wait.cpp` has the same in C++. A protocol is faulty if some interleaving of its steps hangs, or
+`ways_to_wait.cpp` has the same in C++. A protocol is faulty if some interleaving of its steps hangs, or
 leaves the reader with results that its function does not allow. Words are blocks in the reader's window.
 """
 
 import sys
+from functools import cache
 from itertools import permutations
 from typing import NamedTuple
 
@@ -164,29 +165,95 @@ def repeated_wait(io, a, b, many):
     return [[5]]
 
 
+def after_tries(io, a, is_up):
+    """After a time-out, the reader goes on regardless, leaves a code, or traps."""
+    if not is_up and a % 3 == 2:
+        io.trap()
+    io.result(-1 if not is_up and a % 3 == 1 else io.get(DATA))
+    return [[5], [-1]]
+
+
 def time_out(io, a, b, many):
-    """After it, the reader goes on regardless, leaves a code, or traps."""
+    """By its count, or by the clock."""
     if io.is_writer:
         return publish(io)
-    tries = 0
-    while tries < many and not io.get(FLAG):
+    tries, start = 0, io.now() if b == 2 else 0
+    while not (is_up := io.get(FLAG)):
         tries += 1
-    if tries == many and a % 3 == 2:
-        io.trap()
-    io.result(-1 if tries == many and a % 3 == 1 else io.get(DATA))
-    return [[5], [-1]]
+        if (io.now() - start if b == 2 else tries) >= many:
+            break
+    return after_tries(io, a, is_up)
+
+
+def nested_time_out(io, a, b, many):
+    """With two loops, or with one whose count carries from one variable into another."""
+    if io.is_writer:
+        return publish(io)
+    is_up = low = high = 0
+    while not is_up and high < many:
+        if b:
+            for _ in range(many):
+                if is_up := io.get(FLAG):
+                    break
+        else:
+            is_up, low = io.get(FLAG), (low + 1) % many
+        high += low == 0
+    return after_tries(io, a, is_up)
+
+
+def few_tries(io, a, b, many):
+    """Two or three tries, for three signals to one word or to two. The data goes before the last or after it."""
+    if io.is_writer:
+        for signal in range(3):
+            if signal == 2 and a != 1:
+                io.put(DATA, 5)
+            io.put(FLAG + (signal % 2 if b else 0), signal + 1)
+        return io.put(DATA, 5) if a == 1 else None
+    for _ in range(2 + a // 3):
+        other = io.get(FLAG + 1) if b else 2
+        if io.get(FLAG) == 3 and other == 2:
+            return after_tries(io, 2, True)
+    return after_tries(io, 2, False)
+
+
+def confirmed_read(io, a, b, many):
+    """It reads until two loads agree, after a wait or in place of one."""
+    if io.is_writer:
+        return publish(io)
+    if a % 2:
+        wait(io, FLAG, 1)
+    value, again = -1, io.get(DATA) if b == 0 else -2
+    while value != again:
+        value = io.get(DATA) if b == 1 else again
+        again = io.get(DATA)
+    io.result(value)
+    return [[5]]
+
+
+def bound_of_a_count(io, a, b, many):
+    if io.is_writer:
+        return publish(io)
+    if a % 2:
+        wait(io, FLAG, 1)
+    count = 0
+    while count < io.get(DATA):
+        count += 1 + 2 * b
+    io.result(min(count, 5))
+    return [[5]]
 
 
 WAYS = [
     counted_read, read_inside_wait, own_flag, flag_in_row, fast_path, sweep, seqlock, ring, repeated_wait, time_out,
+    nested_time_out, few_tries, confirmed_read, bound_of_a_count,
 ]  # fmt: skip
+_SIZES = {repeated_wait: [2, 3, 3, 40, 40, 1000], time_out: [2, 40, 300, 10**8], nested_time_out: [2, 7, 300, 10**6]}
 
 
-def way(random):
-    kind = random.randrange(len(WAYS))
-    sizes = {repeated_wait: [2, 3, 40, 2000], time_out: [3, 40, 300, 10**8]}.get(WAYS[kind], [0])
-    delays = random.choice([0, 0, 1, 4]), random.choice([0, 0, 1, 4])
-    return Way(kind, random.randrange(6), random.randrange(3), random.choice(sizes), delays, random.randrange(2))
+def way(random, number):
+    """The kinds take turns."""
+    kind, delays = number % len(WAYS), (random.choice([0, 0, 1, 4]), random.choice([0, 0, 1, 4]))
+    many = random.choice(_SIZES.get(WAYS[kind], [0]))
+    return Way(kind, random.randrange(6), random.randrange(3), many, delays, random.randrange(2))
 
 
 class _Stopped(Exception):
@@ -199,9 +266,9 @@ class _Model:
     def __init__(self, way, is_writer, answers):
         self.is_writer, self._answers = is_writer, iter(answers)
         self.results, self.row, self.step, self.place = [], (), None, None
-        self.allowed = None
+        self.allowed, self._time = None, 0
         try:
-            self.allowed = WAYS[way.kind](self, way.a, way.b, min(way.many, 2))
+            self.allowed = WAYS[way.kind](self, way.a, way.b, way.many)
         except _Stopped:
             self.allowed = [self.results]
 
@@ -237,8 +304,17 @@ class _Model:
     def trap(self):
         raise _Stopped
 
+    def now(self):
+        self._time += 1
+        return self._time
+
 
 def is_faulty(way):
+    return _is_faulty(way._replace(many=2, delays=(), load=0))
+
+
+@cache
+def _is_faulty(way):
     """A state from which no end can be reached is a hang."""
     before, ends, pending = {}, set(), [(None, ((), ()), (0,) * 12)]
     while pending:

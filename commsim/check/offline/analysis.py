@@ -29,16 +29,16 @@ class Analysis:
     """A pure function of a log and its poll sites."""
 
     def __init__(self, log: Log) -> None:
-        self._threads = Threads(log)
-        self.order, conflicts = _settle(log, self._threads, Conflicts)
+        self.threads = Threads(log)
+        self.order, conflicts = _settle(log, self.threads, Conflicts)
         self.races = conflicts.races + overtaken_clears(self.order) + missable_signals(self.order)
-        self.all_races = self.races + self._threads.check(self.order)
+        self.all_races = self.races + self.threads.check(self.order)
         """Also those between a record and a SIMT thread."""
 
     def findings(self) -> list[Finding]:
         order = self.order
         others = (finding for check in CHECKS for finding in check(order))
-        return merge([*order.log.findings, *race_findings(order, self.races), *self._threads.findings(), *others])
+        return merge([*order.log.findings, *race_findings(order, self.races), *self.threads.findings(), *others])
 
 
 def happens_before(log: Log) -> HappensBefore:

@@ -71,7 +71,8 @@ def diagnose(log: Log, stall: Stall, site: Site) -> Waiter:
             return Waiter(stall, hang_text.collective(site, stall.subject), set(stall.missing) - arrived)
         case Wait.THREADS if threads := stall.threads:
             site = replace(site, thread=threads.thread)
-            text = hang_text.polling_thread(site, stall.subject, threads.saw, stall.turns)
+            text = hang_text.polling_thread(site, stall.subject, threads.saw, threads.awaited, stall.turns)
+            text = text._replace(seen=threads.seen)
             if threads.masked_writer >= 0:
                 text = hang_text.masked_writer(text, threads.masked_writer, threads.writes_at)
             return Waiter(stall, text, {threads.owner} - {site.rank})

@@ -10,8 +10,8 @@ from ...diagnostics.findings import Finding
 from ...diagnostics.needless import Call, Option, Savings
 from ...diagnostics.search_text import Shortfall
 from ...waits.changes import Change, Replay
+from ...waits.replaying import is_same
 from ...waits.search import Checked
-from ...waits.verdicts import is_same
 from ..experiment import NoReplay, with_edits
 from .candidates import Candidate, Candidates, edits
 from .census import Census

@@ -40,7 +40,7 @@ _COMMON = (
 _INSTRUMENTED = (
     "-O0", "-gdwarf-4", "-fno-builtin", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-Wno-narrowing",
     "-fstack-clash-protection", "-fsanitize=thread,integer-divide-by-zero,bounds,return,unreachable",
-    "-fno-sanitize-recover=all", "-fsanitize-coverage=trace-pc", "--param=tsan-distinguish-volatile=1",
+    "-fno-sanitize-recover=all", "-fsanitize-coverage=trace-pc,trace-cmp", "--param=tsan-distinguish-volatile=1",
     "-fno-elide-constructors", "-fno-threadsafe-statics",
 )  # fmt: skip
 _FOR_PROGRAMS = ("-ffunction-sections", "-fdata-sections")

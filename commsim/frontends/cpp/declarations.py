@@ -42,7 +42,7 @@ def _shared_with_runtime() -> list[str]:
         "namespace commsim {",
         *(
             f"constexpr int {name} = {getattr(wire, name)};"
-            for name in ("MOST_OPERANDS", "MOST_DEPTH", "STEPS_PER_REPORT")
+            for name in ("MOST_OPERANDS", "MOST_DEPTH", "MOST_COMPARED", "STEPS_PER_REPORT")
         ),
         f"constexpr uint64_t ELEMENT_MARK = {ELEMENT_MARK};",
         _enumeration("class Call", {"load": wire.LOAD, "store": wire.STORE, **services}),

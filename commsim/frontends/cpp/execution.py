@@ -33,11 +33,12 @@ class Execution:
     @scratch.in_use()
     def run(self, kernel: int, arguments: bytes) -> None:
         core, scalars, local_base = self._core, self._scalars, self._services.addresses.local_base
-        repetition = spin_of(core).repetition
-        repetition.is_possible &= not self._library.has_hidden_state
-        outer = core.locate, repetition.compiled_state, repetition.compiled_stack
-        repetition.compiled_stack = lambda: self._frames
-        core.locate, repetition.compiled_state = self._position.locate, self._stack_bytes
+        variables = spin_of(core).variables
+        variables.is_visible &= not self._library.has_hidden_state
+        variables.compared = self._library.compared
+        outer = core.locate, variables.compiled_state, variables.compiled_stack
+        variables.compiled_stack = lambda: self._frames
+        core.locate, variables.compiled_state = self._position.locate, self._stack_bytes
         try:
             is_cube = core.placement.kind == "cube"
             self._variables.start(core.units[Signals])
@@ -55,7 +56,7 @@ class Execution:
             fault.site = core.locate() if fault.site is None else fault.site
             raise
         finally:
-            core.locate, repetition.compiled_state, repetition.compiled_stack = outer
+            core.locate, variables.compiled_state, variables.compiled_stack = outer
 
     def _stack_bytes(self) -> bytes | None:
         """Only once for each call from C++: during a long one, such as a `memcpy`, the stack stands still."""

@@ -41,6 +41,21 @@ void __sanitizer_cov_trace_pc()
     if (++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
 }
 
+// A wait hides the value that it waits for, but must compare something with it.
+#define COMPARISON(size, type)                                                                                \
+    void __sanitizer_cov_trace_cmp##size(type a, type b) { compare(a, b); }                                   \
+    void __sanitizer_cov_trace_const_cmp##size(type a, type b) { compare(a, b); }
+COMPARISON(1, int8_t)
+COMPARISON(2, int16_t)
+COMPARISON(4, int32_t)
+COMPARISON(8, int64_t)
+void __sanitizer_cov_trace_cmpf(float a, float b) { compare(whole(a), whole(b)); }
+void __sanitizer_cov_trace_cmpd(double a, double b) { compare(whole(a), whole(b)); }
+void __sanitizer_cov_trace_switch(uint64_t value, uint64_t* cases)
+{
+    for (uint64_t i = 0; i < cases[0]; i++) compare(value, cases[2 + i]);
+}
+
 #define HOOKS(size, kind)                                                                                     \
     void __tsan_read##size(void* address) { access(Call::load, CALLER, address, size, kind); }                \
     void __tsan_write##size(void* address) { access(Call::store, CALLER, address, size, kind); }              \

@@ -13,7 +13,7 @@ from ...errors import InputError
 from ...log.stacks import Stacks
 from .builds import Build
 from .lines import Place, look_up
-from .wire import MAILBOX_WORDS
+from .wire import MAILBOX_WORDS, MOST_COMPARED
 
 Engine = ctypes.PYFUNCTYPE(ctypes.c_int)
 
@@ -35,6 +35,7 @@ class Library:
                 f"cannot load the compiled kernels: {error}; COMMSIM_CACHE chooses another folder"
             ) from None
         handle.commsim_mailbox.restype = ctypes.POINTER(ctypes.c_int64 * MAILBOX_WORDS)
+        handle.commsim_compared.restype = ctypes.POINTER(ctypes.c_int64)
         handle.commsim_frames.restype = ctypes.POINTER(_Frame)
         self.mailbox = memoryview(handle.commsim_mailbox().contents).cast("B").cast("q")
         self.frames = handle.commsim_frames()
@@ -48,6 +49,11 @@ class Library:
         if (stacks, root) not in self._sites:
             self._sites[stacks, root] = Sites(self, stacks, root)
         return self._sites[stacks, root]
+
+    def compared(self) -> list[int]:
+        """The operands of the last comparisons that its code has made, the latest first."""
+        count, *ring = self._handle.commsim_compared()[: 1 + MOST_COMPARED]
+        return [ring[(count - back) % MOST_COMPARED] for back in range(1, MOST_COMPARED + 1)]
 
     def frames_met(self) -> list[_Frame]:
         """The innermost frame of every call stack that has occurred in this process, by its number."""

@@ -67,6 +67,15 @@ Mailbox mailbox;
 Frame frames[MOST_FRAMES];
 uint32_t buckets[BUCKETS], frame_count = 1;
 volatile uint64_t progress;
+int64_t compared[1 + commsim::MOST_COMPARED]; // how many operands there have been, and a ring of the last
+
+void compare(int64_t a, int64_t b)
+{
+    compared[1 + compared[0]++ % commsim::MOST_COMPARED] = a;
+    compared[1 + compared[0]++ % commsim::MOST_COMPARED] = b;
+}
+
+int64_t whole(double number) { return number > -1e18 && number < 1e18 ? static_cast<int64_t>(number) : 0; }
 
 uint32_t frame_at(uint32_t caller, const void* return_address)
 {
@@ -231,6 +240,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
 
 EXPORTED Mailbox* commsim_mailbox() { return &mailbox; }
 EXPORTED void commsim_watch_signals(bool is_on) { watch_signals(is_on); }
+EXPORTED int64_t* commsim_compared() { return compared; }
 EXPORTED Frame* commsim_frames() { return frames; }
 EXPORTED uint32_t commsim_frame_count() { return frame_count; }
 

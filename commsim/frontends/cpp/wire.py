@@ -18,6 +18,7 @@ LOAD, STORE = -1, -2
 """In place of a call's number: the scalar accesses, whose operands are an address, a size and an `Access`."""
 
 MOST_DEPTH = 200
+MOST_COMPARED = 512
 STEPS_PER_REPORT = 1 << 16
 STEPS_PER_INSTRUCTION = 128
 """A step is a run of C++ without a branch. Steps count towards a core's limit of instructions at this rate."""

@@ -13,19 +13,23 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ...diagnostics.findings import place as place_of
 from ...diagnostics.text import ranges
 from ...errors import Fault, InputError
-from ...log.thread_steps import WARP_SIZE, Purpose
+from ...log.thread_steps import WARP_SIZE
 from ...machine.core import Core
 from ...machine.simt import thread_values
 from ...machine.simt.operations import Kind, Names, Operation
 from ...machine.simt.thread_context import RUNNING, Context, dim3, whole_warps
 from ...memory.pattern import Array
-from ...waits.simt.warp_waits import Waits
+from ...pipes import Timeline
+from ...waits.simt.warp_waits import Held, WarpWaits
+from ...waits.spin import spin_of
 from .foreign_calls import call_directly
 from .operators import HELPERS
 from .routines import routine_of
 from .thread_memory import ThreadMemory
+from .thread_variables import Place, Scope, ThreadVariables
 
 _MOST_DEPTH = 64
 _ITERATION_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
@@ -52,15 +56,13 @@ class _Frame:
     path: tuple[int, ...]
     site: int
     """That of the call."""
-    purpose: Purpose
-    """What the caller does with the result."""
     callees: dict[tuple[int, FunctionType], "_Frame"] = field(default_factory=dict)
 
-    def live_values(self, at: int) -> Iterator[Any]:
-        """What a thread at that operation may still read, here or after it has returned."""
-        yield from map(self.variables.get, self.operations[at].live)
+    def scopes(self, at: int) -> Iterator[Scope]:
+        """With what a thread at that operation may still read, here or after it has returned."""
+        yield self.path, self.variables, self.operations[at].live, self.operations
         if self.caller is not None:
-            yield from self.caller.live_values(self.called_at + 1)
+            yield from self.caller.scopes(self.called_at + 1)
 
 
 class _Group(NamedTuple):
@@ -86,10 +88,11 @@ def asc_syncthreads() -> None:
 class Block:
     def __init__(self, core: Core, shape: dim3, function: FunctionType, arguments: dict[str, Any], site: int) -> None:
         self.context = context = Context(core, shape, self._site)
-        self._waits = Waits(context, self._run_masked_threads)
+        self._waits = WarpWaits(context)
+        self.variables = ThreadVariables(context, self._waits, self._places)
         self.memory = ThreadMemory(context, self._waits)
         self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
-        self._helpers |= {".call": self._call, ".test": self.memory.leeway.test, ".raise": _raise}
+        self._helpers |= {".call": self._call, ".raise": self._trap}
         self._groups: dict[tuple[int, ...], _Group] = {}  # by place; the running threads are in none
         self._at_barrier = np.zeros_like(context.mask)
         self._barrier_site = site
@@ -130,7 +133,10 @@ class Block:
                 self._groups[place] = _Group(frame, at, staying)
             else:
                 continue
-            self._run(frame, at, mask)
+            try:
+                self._run(frame, at, mask)
+            except Held:
+                self._wait_at(self._frame, self._at, mask)
             return True
         return False
 
@@ -138,27 +144,24 @@ class Block:
         """Until the threads part, or come to where others may be waiting."""
         context, operations, variables = self.context, frame.operations, frame.variables
         context.activate(mask)
-        self._frame, needed, leeway = frame, self._needed_by_others(frame), self.memory.leeway
+        self._frame, needed, memory = frame, self._needed_by_others(frame), self.memory
         while True:
             self._at, operation = at, operations[at]
-            context.purpose = operation.purpose
-            if operation.is_returned and frame.purpose > operation.purpose:
-                context.purpose = frame.purpose
+            memory.begin_operation(is_discarded=operation.kind is Kind.EVALUATE and operation.target is None)
             value = eval(operation.code, variables)
-            is_looked_at = leeway.look is not None and leeway.follows(operation, variables, value)
             if operation.kind is Kind.EVALUATE:
                 if type(value) is _Call:
                     return self._enter(frame, at, value)
                 if value is _BARRIER:
                     return self._arrive(frame, at)
-                self._assign(frame, operation.target, value, needed, is_looked_at)
+                self._assign(frame, operation.target, value, needed)
                 at += 1
             elif operation.kind is Kind.RETURN:
-                return self._leave(frame, value, is_looked_at)
+                return self._leave(frame, value)
             elif operation.kind is Kind.JUMP:
                 if operation.to <= at:
                     context.count(_ITERATION_COST, are_together=not self._groups)
-                    self._waits.turned(operation, self.memory.journal.barriers)
+                    self._waits.turned()
                 return self._wait_at(frame, operation.to, mask)
             else:
                 taken = thread_values.truth(value)
@@ -174,7 +177,7 @@ class Block:
         place = (*frame.path, at)
         if place in self._groups:
             mask = mask | self._groups[place].mask
-            self._waits.rejoined(mask)
+            self.memory.masked_lanes.rejoined(mask)
         self._groups[place] = _Group(frame, at, mask)
 
     def _needed_by_others(self, frame: _Frame) -> Names:
@@ -191,13 +194,11 @@ class Block:
                 needed |= frame.operations[inner.called_at + 1].live - {frame.operations[inner.called_at].target}
         return needed
 
-    def _assign(self, frame: _Frame, name: str | None, value: Any, needed: Names, is_looked_at: bool = False) -> None:
+    def _assign(self, frame: _Frame, name: str | None, value: Any, needed: Names) -> None:
         if name in needed and name in frame.variables:
             value = thread_values.merge(self.context.mask, value, frame.variables[name], name)
         if name is not None:
             frame.variables[name] = value
-        if is_looked_at:
-            self.memory.leeway.moved(value)
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if function is asc_syncthreads and not args:
@@ -216,7 +217,9 @@ class Block:
     def _require_unshared(self, method: BuiltinMethodType) -> None:
         """A list has one length, so threads that sit out a change of it must have no use for that list."""
         for frame, at, _ in self._groups.values():
-            if _holds(list(frame.live_values(at)), method.__self__):
+            if _holds(
+                [variables.get(name) for _, variables, live, _ in frame.scopes(at) for name in live], method.__self__
+            ):
                 raise Fault("shared-list-call", method=method.__name__)
 
     def _enter(self, caller: _Frame, at: int, call: _Call) -> None:
@@ -230,11 +233,10 @@ class Block:
             self._assign(frame, name, value, needed)
         self._wait_at(frame, 0, self.context.mask)
 
-    def _leave(self, frame: _Frame, value: Any, is_looked_at: bool) -> None:
+    def _leave(self, frame: _Frame, value: Any) -> None:
         if (caller := frame.caller) is not None:
             call = caller.operations[frame.called_at]
-            is_looked_at = is_looked_at and self.memory.leeway.follows(call, {}, value)
-            self._assign(caller, call.target, value, self._needed_by_others(caller), is_looked_at)
+            self._assign(caller, call.target, value, self._needed_by_others(caller))
             self._wait_at(caller, frame.called_at + 1, self.context.mask)
 
     def _new_frame(self, function: FunctionType, caller: _Frame | None, at: int, site: int) -> _Frame:
@@ -248,7 +250,7 @@ class Block:
             variables.pop(name, None)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             variables[name] = cell.cell_contents
-        return _Frame(function, routine.operations, variables, caller, at, path, site, self.context.purpose)
+        return _Frame(function, routine.operations, variables, caller, at, path, site)
 
     def _site(self) -> int:
         frame, code = self._frame, self._frame.function.__code__
@@ -266,7 +268,7 @@ class Block:
     def _pass_barrier(self) -> None:
         self._require_all(self.context.exists & ~self._at_barrier)
         self._at_barrier = np.zeros_like(self._at_barrier)
-        self._waits.rejoined(self.context.exists)
+        self.memory.masked_lanes.rejoined(self.context.exists)
         self.memory.passed_barrier()
 
     def _require_all(self, missing: Array) -> None:
@@ -277,10 +279,17 @@ class Block:
             fault.site = self._barrier_site
             raise fault
 
-    def _run_masked_threads(self, held: Array) -> bool:
-        """For the diagnosis of a hang: one more step, if it needs no barrier."""
-        with self._running():
-            return self._run_earliest(held | self._at_barrier)
+    def _places(self) -> Iterator[Place]:
+        """The running threads come first."""
+        waiting = (self._groups[place] for place in sorted(self._groups))
+        for frame, at, mask in (_Group(self._frame, self._at, self.context.mask), *waiting):
+            yield (frame.path, at), mask, [*frame.scopes(at)]
+
+    def _trap(self, error: Any) -> NoReturn:
+        core = self.context.core
+        self._waits.end_loops()
+        spin_of(core).trapped(place_of(core.site(self._site(), Timeline.V)))
+        _raise(error)
 
 
 def _holds(value: Any, wanted: object) -> bool:

@@ -11,8 +11,7 @@ from types import CodeType
 from typing import Any
 
 from ...errors import Fault
-from ...machine.simt.operations import Kind, Names, Operation, describe, names_in
-from ...waits.simt.conditions import as_condition, without_reads
+from ...machine.simt.operations import Kind, Names, Operation, names_in
 
 _HOISTED = (ast.Call, ast.NamedExpr)
 
@@ -53,7 +52,6 @@ class Lowering(ast.NodeTransformer):
         """The variables that its lambdas read."""
         self._code = code
         self._line = code.co_firstlineno
-        self._guards: Names = frozenset()
         self._loops: list[_Loop] = []
         self._temporaries = 0
         self._is_nested = False  # in a lambda or a set's or dict's comprehension, from which nothing can be hoisted
@@ -87,7 +85,7 @@ class Lowering(ast.NodeTransformer):
                 self._if(self._condition(test), body, orelse)
             case ast.While(test):
                 start = len(self.operations)
-                self._loop(node, start, self._emit(Kind.BRANCH, self.visit(as_condition(test))))
+                self._loop(node, start, self._emit(Kind.BRANCH, self.visit(test)))
             case ast.For():
                 self._for(node)
             case ast.Break():
@@ -118,16 +116,15 @@ class Lowering(ast.NodeTransformer):
                 raise self._unsupported(target)
 
     def _condition(self, test: ast.expr) -> str:
-        return self._hold(self.visit(as_condition(test)))
+        return self._hold(self.visit(test))
 
     def _if(self, condition: str, body: list[ast.stmt], orelse: list[ast.stmt]) -> None:
-        outer, skip = self._guards, self._emit(Kind.BRANCH, _name(condition))
-        self._guards, line = outer | {condition}, self._line
+        skip, line = self._emit(Kind.BRANCH, _name(condition)), self._line
         self._block(body)
         if orelse:
             skip.to, skip = len(self.operations) + 1, self._emit(Kind.JUMP)
             self._block(orelse)
-        skip.to, self._guards, self._line = len(self.operations), outer, line
+        skip.to, self._line = len(self.operations), line
 
     def _for(self, node: ast.For) -> None:
         match node.iter:
@@ -168,8 +165,6 @@ class Lowering(ast.NodeTransformer):
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.operand, ast.Constant):
             return node
-        if isinstance(node.op, ast.Not):
-            return self._test("Not", node.operand)
         return _helper(type(node.op).__name__, self.visit(node.operand))
 
     def visit_Tuple(self, node: ast.Tuple | ast.List) -> ast.AST:
@@ -211,16 +206,9 @@ class Lowering(ast.NodeTransformer):
             return self.visit(ast.BoolOp(ast.And(), [first, rest]))
         if len(node.ops) > 1:
             return self.generic_visit(node)
-        test = self._test(type(node.ops[0]).__name__.replace("NotIn", "In"), node.left, *node.comparators)
+        operator = type(node.ops[0]).__name__.replace("NotIn", "In")
+        test = _helper(operator, *self._in_order([node.left, *node.comparators]))
         return _helper("Not", test) if isinstance(node.ops[0], ast.NotIn) else test
-
-    def _test(self, operator: str, *operands: ast.expr) -> ast.expr:
-        reads: dict[str, ast.expr] = {}
-        test = _helper(operator, *(self.visit(without_reads(each, reads, self._temporary)) for each in operands))
-        if not reads:
-            return test
-        names = ast.arguments([], [ast.arg(name) for name in reads], None, [], [], None, [])
-        return _helper("test", ast.Lambda(names, test), *self._in_order(list(reads.values())))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         if self._is_nested:
@@ -312,9 +300,7 @@ class Lowering(ast.NodeTransformer):
             node.lineno = node.end_lineno = self._line  # type: ignore[attr-defined]
             node.col_offset = node.end_col_offset = 0  # type: ignore[attr-defined]
         code = compile(tree, self._code.co_filename, "eval").replace(co_name=self._code.co_name)
-        operation = Operation(kind, self._line, code, target, self._guards)
-        describe(operation, tree.body)
-        self.operations.append(operation)
+        self.operations.append(operation := Operation(kind, self._line, code, target, names_in([tree])))
         return operation
 
     def _unsupported(self, node: ast.stmt | ast.expr) -> Fault:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ...log.stacks import is_engine
 from ...machine.simt.operations import Operation
-from ...waits.simt.purposes import annotate
+from .liveness import annotate
 from .lowering import Lowering
 
 _LIBRARIES = frozenset((*sys.stdlib_module_names, "numpy", "ml_dtypes", "msgspec"))

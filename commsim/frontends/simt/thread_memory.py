@@ -4,12 +4,13 @@ UB and private GM are the rank's alone, so an access takes effect at once. A wri
 like any store, and an atomic there waits for its result.
 """
 
+import zlib
 from typing import Any
 
 import numpy as np
 
 from ...errors import Fault
-from ...log.thread_steps import Act
+from ...log.thread_steps import Act, Purpose
 from ...machine.local_memory import LocalBuffer
 from ...machine.operand import Operand
 from ...machine.pointer import Pointer
@@ -23,21 +24,28 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array, indexed
 from ...memory.poison import FRESH, POISON_BYTE
 from ...memory.scatter import Update
-from ...waits.simt.leeway import Leeway
-from ...waits.simt.warp_waits import Waits
+from ...waits.simt.thread_accesses import ThreadAccesses
+from ...waits.simt.warp_waits import WarpWaits
 from ...waits.spin import spin_of
 
 
 class ThreadMemory:
-    def __init__(self, context: Context, waits: Waits) -> None:
+    def __init__(self, context: Context, waits: WarpWaits) -> None:
         self.journal = Journal(context)
-        self.leeway = Leeway(context)
+        self._accesses = ThreadAccesses(context, waits)
+        self.masked_lanes = self._accesses.masked_lanes
         self._context = context
         self._core = context.core
         self._waits = waits
+        self._is_discarded = False
         self._has_fenced = np.zeros(context.size, np.bool_)  # and not written since
         self._last_sent = self._last_fenced = 0
         self._publishing: set[int] = set()  # the sites that have written first after a fence
+
+    def begin_operation(self, is_discarded: bool) -> None:
+        """If it is held, it is begun anew. `is_discarded` says that nothing takes its value."""
+        self._is_discarded = is_discarded
+        self._accesses.begin_operation()
 
     def load(self, container: Any, index: Any) -> Any:
         """What `container[index]` means in a thread."""
@@ -46,13 +54,12 @@ class ThreadMemory:
             return _item(context, container, index)
         pointer = thread_values.spread(container)
         result = np.zeros(context.size, pointer.dtype)
-        for reach in (parts := reaches(context, "load", pointer, index)):
+        for reach in reaches(context, "load", pointer, index):
             result[reach.threads] = self._read(reach, Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD)
         is_uniform = type(index) is not np.ndarray and type(pointer.address) is not np.ndarray
-        loaded = result[context.threads[0]] if is_uniform else result
-        if pointer.is_volatile:
-            self._looked(loaded, parts)
-        return loaded
+        if is_uniform and self._core.waits.is_changed:  # a trial may show only some threads garbage
+            is_uniform = len(set(scatter.bits(result[context.threads]).tolist())) == 1
+        return result[context.threads[0]] if is_uniform else result
 
     def store(self, container: Any, index: Any, value: Any) -> None:
         """What `container[index] = value` means in a thread. A list is each thread's own array."""
@@ -65,62 +72,53 @@ class ThreadMemory:
 
     def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
         result = np.zeros(self._context.size, pointer.dtype)
-        for reach in (parts := reaches(self._context, name, pointer, 0)):
+        for reach in reaches(self._context, name, pointer, 0):
             if type(reach.buffer) is LocalBuffer and reach.dtype.itemsize == 8:
                 raise Fault("thread-type-only-in-gm", instruction=name, dtype=reach.dtype.name)
             reach = self._in_order_of_arrival(reach)
             compared = None if expected is None else _own(expected, reach)
             result[reach.threads] = self._write(reach, update, _own(value, reach), compared)
-        if update in (Update.ADD, Update.OR) and type(value) is int and value == 0:
-            self._looked(result, [reach, *parts[1:]])
         return result
 
     def fence(self, act: Act) -> None:
-        if not self._context.is_rehearsal:
-            if act is Act.FENCE:
-                self._last_fenced = self._last_sent
-            self._has_fenced |= self._context.mask
-            self.journal.fence(act)
+        if act is Act.FENCE:
+            self._last_fenced = self._last_sent
+        self._has_fenced |= self._context.mask
+        self.journal.fence(act)
 
     def passed_barrier(self) -> None:
-        self.journal.barriers += 1
+        self._waits.barriers = self.journal.barriers = self.journal.barriers + 1
         self._has_fenced[:] = self._has_fenced.any()
 
-    def _looked(self, result: Any, parts: list[Reach]) -> None:
-        if len(parts) == 1 and not parts[0].buffer.in_window and not self._context.is_rehearsal:
-            self.leeway.looked(result, parts[0], self.journal.last)
-
     def _read(self, reach: Reach, act: Act) -> Array:
-        context = self._context
-        if context.is_rehearsal:
-            return reach.held(context)
         site = self._prepare(reach)
-        values = reach.held(context)
-        self._waits.read(reach, site, values)
-        if (is_fresh := self._note_uninitialised(reach, site)) is not None:
-            values = values.copy()
-            values.view(np.uint8).reshape(len(values), -1)[is_fresh] = POISON_BYTE
-        self.journal.access(act, reach, site)
-        return values
+        self._accesses.before(reach, site, act)
+        values = reach.held(self._context)
+        is_fresh = self._note_uninitialised(reach, site)
+        shown = self._accesses.made(self.journal.access(act, reach, site), reach, values)
+        if is_fresh is not None:
+            shown = shown.copy()
+            shown.view(np.uint8).reshape(len(shown), -1)[is_fresh] = POISON_BYTE
+        return shown
 
     def _write(self, reach: Reach, update: Update, values: Array, expected: Array | None) -> Array:
         """Returns the old values, which mean nothing after a plain store."""
         context, core, is_atomic = self._context, self._core, update is not Update.STORE
-        if context.is_rehearsal:
-            self._waits.would_write(reach)
-            return reach.held(context)
         if self._last_fenced and not reach.buffer.in_window and type(reach.buffer) is not LocalBuffer:
             core.port.await_delivery(self._last_fenced)  # this takes effect at once, and must not overtake those
             self._last_fenced = 0
-        site = self._prepare(reach, is_atomic)
+        site, act = self._prepare(reach, is_atomic), Act.ATOMIC if is_atomic else Act.STORE
+        self._accesses.before(reach, site, act)
         if is_atomic:
             self._note_uninitialised(reach, site)
-        step = self.journal.access(Act.ATOMIC if is_atomic else Act.STORE, reach, site, None if is_atomic else values)
+        step = self.journal.access(act, reach, site, None if is_atomic else values)
         if site not in self._publishing and np.count_nonzero(self._has_fenced[reach.threads]):
             self._publishing.add(site)
         step.publishes, self._has_fenced[reach.threads] = site in self._publishing, False
+        step.checksum = zlib.crc32(values.tobytes())
+        step.purpose = Purpose.DISCARDED if self._is_discarded else step.purpose
         old, changed = values, None
-        if reach.buffer.in_window:
+        if reach.buffer.in_window and not core.device.arena.is_detached:
             step.store = self._last_sent = core.port.scatter(update, reach.addresses, values, expected)
             if is_atomic:
                 core.port.await_delivery(step.store, for_window=True)
@@ -130,12 +128,7 @@ class ThreadMemory:
             if np.count_nonzero(changed) < len(changed):
                 step.changed = np.packbits(changed, bitorder="little").tobytes()
             self._mark_written(reach)
-            if is_atomic or step.publishes or len(old) == 1:
-                self.leeway.wrote(reach, old, changed)
-        if is_atomic:
-            self._waits.read(reach, site, old)
-        self._waits.wrote(reach, site, changed, old if is_atomic or changed is not None else None)
-        return old
+        return self._accesses.made(step, reach, old, changed)
 
     def _prepare(self, reach: Reach, reads: bool = True) -> int:
         """Both steps may let other cores run, so they come before the access."""

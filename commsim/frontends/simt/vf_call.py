@@ -84,14 +84,12 @@ def _check_cache(core: Core) -> None:
 
 
 def _run(core: Core, call: tuple[dim3, FunctionType, dict[str, Any]], issued: int, site: int) -> None:
-    spin_of(core).stopped()  # a trial ends here, since threads write GM directly
-    block = Block(core, *call, site)
-    repetition, outbox = spin_of(core).repetition, core.device.outbox
+    block, spin, outbox = Block(core, *call, site), spin_of(core), core.device.outbox
     if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
         core.port.await_delivery(outbox.issued)
     core.waits.progressed()
-    before = core.locate, repetition.is_possible
-    core.locate, repetition.is_possible, core.units[Block] = block.context.site, False, block
+    before = core.locate
+    core.locate, spin.variables.threads, core.units[Block] = block.context.site, block.variables, block
     block.memory.journal.begin(issued, site)
     try:
         block.run()
@@ -99,9 +97,15 @@ def _run(core: Core, call: tuple[dim3, FunctionType, dict[str, Any]], issued: in
         fault.pipe, fault.site = Timeline.V, block.context.site() if fault.site is None else fault.site
         raise
     finally:
-        core.locate, repetition.is_possible = before
+        core.locate, spin.variables.threads = before, None
         del core.units[Block]
+    spin.threads_ended()
     block.memory.journal.end(issued)
+
+
+def clock() -> np.uint64:
+    """The core's cycle counter. It counts instructions, and jumps ahead so that a wait with a time-out ends."""
+    return np.uint64(spin_of(running_block("clock").context.core).cycles())
 
 
 class _Indices:

@@ -29,8 +29,6 @@ class ThreadCache:
 
 
 class Journal:
-    last: ThreadStep
-
     def __init__(self, context: Context) -> None:
         self.barriers = 0
         self._context = context
@@ -68,7 +66,7 @@ class Journal:
         starts = _run_starts((threads[1:] - threads[:-1] != 1) | (addresses[1:] - addresses[:-1] != stride))
         step = self._append(act, site, threads, starts)
         step.addresses, step.size, step.stride = addresses[starts].tobytes(), size, stride
-        step.target, step.purpose = self._targets.get(buffer) or self._describe(buffer), self._context.purpose
+        step.target = self._targets.get(buffer) or self._describe(buffer)
         if stored is not None:
             step.values = _flag_values(bits(stored), len(starts) * FLAG_BYTES // size if stride else len(stored))
         if type(buffer) is LocalBuffer:
@@ -87,7 +85,6 @@ class Journal:
         step = ThreadStep(self._key, recorder.count, site, act, self.barriers, firsts, counts.tobytes())
         step.landed = self._core.device.delivered
         recorder.chunk.threads.append(step)
-        self.last = step
         return step
 
     def _describe(self, buffer: Buffer) -> Target:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...log.thread_steps import WARP_SIZE, Purpose
+from ...log.thread_steps import WARP_SIZE
 from ...memory.arena import align
 from ...memory.pattern import Array
 from ..core import Core
@@ -32,16 +32,12 @@ class Context:
         self.shape = shape
         self.site = site
         """Gives that of the running operation."""
-        self.purpose = Purpose.USED
-        """That of the running operation."""
         self.active = shape.x * shape.y * shape.z
         self.size = align(self.active, WARP_SIZE)
         linear = np.arange(self.size, dtype=np.int32)
         self.index = (linear % shape.x, linear // shape.x % shape.y, linear // (shape.x * shape.y))
         self.exists: Array = linear < self.active
         self.mask = self.exists
-        self.is_rehearsal = False
-        """Whether the threads run only to show what they would write. Nothing then takes effect."""
         self._threads: Array | None = None
 
     def activate(self, mask: Array) -> None:
@@ -62,7 +58,7 @@ class Context:
         """
         core = self.core
         core.instructions += instructions
-        if core.instructions >= core.slice_ends + (0 if are_together else _GRACE) and not self.is_rehearsal:
+        if core.instructions >= core.slice_ends + (0 if are_together or core.device.arena.is_detached else _GRACE):
             core.waits.end_slice()
 
 

@@ -1,255 +1,215 @@
-"""Warps that wait: telling one that spins, holding it, and finding those that wait for their own threads.
+"""Telling that warps repeat themselves, and holding them. Whether they wait is for `rule` to say.
 
-A warp spins when two turns of a polling loop in a row access the same addresses and read the same values.
+Warps spin when they are about to read the same values from the same addresses and call stack again, and have done
+nothing new since the last time. This knows only their accesses, so it serves any front end.
 """
 
-from collections import deque
-from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
-from msgspec.structs import replace
 
-from ...diagnostics.findings import Finding, Kind, place
-from ...diagnostics.hang_text import OWN_WARP_FIX, OWN_WARP_WHY
-from ...errors import Fault
+from ...diagnostics.findings import place
 from ...log.records import Stall, Wait
-from ...log.thread_steps import WARP_SIZE, Purpose, ThreadStall
-from ...machine.simt.operations import Operation
+from ...log.thread_steps import WARP_SIZE, Act
 from ...machine.simt.reach import Reach
 from ...machine.simt.thread_context import Context, whole_warps
 from ...memory.buffer import GM
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
-from ...memory.scatter import bits
 from ...pipes import Timeline
+from ..core_waits import InCopy
+from ..forks import Fork
+from ..loops import Loop
 from ..spin import spin_of
+from ..variables import Numbers, word
+from .spinning import Access, Key, Rescue, Spinning
 
-_REMEMBERED = 1024  # accesses; a turn with more of them is work, not a wait
-_RECENT_WRITES = 64
-_SURE_TURNS = 8  # after which a loop that counts nothing will not end by itself
+_MOST_LANES = 1 << 18  # of the accesses that are remembered; a turn with more is work, not a wait
+_MOST_SWEPT = 64
+_PLAIN_REPEATS = 256  # a plain load is no way to wait, so it gets so many before it counts as one
 _FAIR_TURNS = 1024  # after which other warps get to run, whatever the loop
-_REHEARSED_STEPS = 1000
+_REHEARSED = 5000  # instructions
 _V = int(Timeline.V)
 
 
-class _Sight(NamedTuple):
-    number: int
-    reach: Reach
-    site: int
-    polled: Array | None
-    """The values, if it is a poll."""
-
-    def of(self, warp: int) -> "_Sight | None":
-        reach = self.reach
-        own = reach.threads // WARP_SIZE == warp
-        if not own.any():
-            return None
-        part = reach._replace(threads=reach.threads[own], addresses=reach.addresses[own])
-        return _Sight(self.number, part, self.site, None if self.polled is None else self.polled[own])
+class Held(Exception):
+    """The running threads must not make their access yet. They come to it again once they are no longer `held`."""
 
 
-class _Write(NamedTuple):
-    """One that some threads sat out."""
-
-    reach: Reach
-    site: int
-    changed: Array | None
-    old: Array | None
-    together: list[Array]
-    """The sets of threads that have run as one since, its own first."""
-
-
-@dataclass
-class _Warp:
-    since: int
-    """The number of the first access of its present turn."""
-    signature: Hashable = None
-    polls: list[_Sight] = field(default_factory=list)
-    turns: int = 0
-    allowed: int = 0
-    is_counted: bool = False
-    barriers: int = 0
-    """How many the block had passed when its present turn began."""
-    meets_others: bool = False
-    """Whether its last turn had a barrier, so that no other warp gets far without it."""
-
-
-class Waits:
-    def __init__(self, context: Context, run_masked_threads: Callable[[Array], bool]) -> None:
+class WarpWaits:
+    def __init__(self, context: Context) -> None:
         self.held = np.zeros(context.size, np.bool_)
-        self._context = context
-        self._core = context.core
-        self._run_masked_threads = run_masked_threads
-        self._sights: deque[_Sight] = deque(maxlen=_REMEMBERED)
-        self._count = self._turns = 0
-        self._writes: deque[_Write] = deque(maxlen=_RECENT_WRITES)
-        self._warps: dict[tuple[int, Operation], _Warp] = {}
-        self._spinning: dict[int, _Warp] = {}
-        self._spinners = np.zeros(context.size, np.bool_)
+        self.barriers = 0
+        self.looping: Array | None = None
+        """The threads of the loop that is being moved on, if not just the running ones."""
+        self._context, self._spin = context, spin_of(context.core)
+        self._known: dict[Key, Access] = {}  # the latest last
+        self._written: dict[Key, int] = {}  # times
+        self._lanes = self._turns = self._latest = self._own_change = 0
+        self._progress = np.zeros(context.size // WARP_SIZE, np.int64)  # the time of each warp's last new access
+        self._spinning: list[Spinning] = []
+        self._paused: dict[int, Array] = {}
         self._loopers = np.zeros(context.size, np.bool_)  # those that have gone round a loop lately
-        self._rescuer: tuple[_Sight, int, int] | None = None
+        self._heartbeats: dict[Key, Reach] = {}
+        self._rehearsal: tuple[Fork, list[Spinning]] | None = None
 
-    def read(self, reach: Reach, site: int, values: Array) -> None:
-        purpose = self._context.purpose
-        self._note(reach, site, values if purpose >= Purpose.POLLED else None)
-        if purpose is Purpose.AWAITED:
-            unaffected: set[int] = set()
-            for write in self._writes:
-                if write.reach.buffer is reach.buffer:
-                    self._check_own_warp(write, _Sight(0, reach, site, values), unaffected)
+    def pause_if_due(self, number: int, reach: Reach, is_write: bool) -> None:
+        """`number` counts the core's accesses by threads."""
+        stored = Bursts(reach.low, reach.high - reach.low) if is_write else None
+        if (pause := self._spin.pause_at(_V, number, stored)) is not None:
+            self._paused[pause] = whole_warps(self._context.mask)
+            self.held = self.held | self._paused[pause]
+            raise Held
 
-    def wrote(self, reach: Reach, site: int, changed: Array | None, old: Array | None) -> None:
-        context = self._context
-        self._note(reach, site, None)
-        if context.active < context.size:
-            self._writes.append(_Write(reach, site, changed, old, [context.mask]))
-
-    def rejoined(self, mask: Array) -> None:
-        for write in list(self._writes):
-            if np.count_nonzero(self._context.exists > mask) and len(write.together) < _RECENT_WRITES:
-                write.together.append(mask)
-            else:
-                self._writes.popleft()
-
-    def turned(self, jump: Operation, barriers: int) -> None:
-        """The running threads go round a loop once more."""
-        context = self._context
-        self._turns += 1
-        if context.is_rehearsal:
+    def before_read(self, reach: Reach, site: int, act: Act) -> None:
+        last, observer = self._known.get(_key(reach, site, act)), self._spin.observer
+        if last is None or last.values is None or (observer is not None and observer.thread in reach.threads):
             return
-        if jump.closes_wait:
-            for number in sorted(set((context.threads // WARP_SIZE).tolist())):
-                self._turned(number, jump, barriers)
-        self._loopers |= context.mask
-        if not self._turns % _FAIR_TURNS:  # all of them, since warps that part here would cost a run each
-            self.held = self.held | whole_warps(self._loopers)
+        if act is Act.LOAD and (last.repeats < _PLAIN_REPEATS or self._own_change > last.time):
+            return
+        with suppress(InCopy):
+            if (spinning := self._spins(reach, last)) is not None and not self._has_news(spinning):
+                self.looping = spinning.members if spinning.members is self._context.exists else None
+                if not spinning.loop.take_turn():
+                    spinning.is_held, self.held = True, self.held | spinning.warps
+                    raise Held
+
+    def accessed(self, reach: Reach, site: int, act: Act, values: Array | None, writes: bool) -> None:
+        """`values` are those that it has read, if the kernel may use them."""
+        spin, key = self._spin, _key(reach, site, act)
+        last = self._known.pop(key, None)
+        spin.time += 1
+        is_new = last is None or not _is_same(last.reach.addresses, reach.addresses)
+        if last is not None and act is Act.LOAD and self._written.get(key[2:], 0) > last.time:
+            values, self._own_change = None, spin.time
+            if reach.buffer.space == GM and not reach.buffer.in_window and reach.dtype.itemsize >= 4:
+                self._heartbeats[key] = reach
+        elif last is not None and values is not None and not is_new:
+            is_new = last.values is not None and not _is_same(last.values, values)
+        repeats = 0 if is_new or last is None else last.repeats + 1
+        self._known[key] = Access(key, reach, site, values, spin.time, self.barriers, repeats)
+        self._lanes += len(reach.threads) * (last is None)
+        while self._lanes > _MOST_LANES:
+            self._written.pop((oldest := next(iter(self._known)))[2:], None)
+            self._lanes -= len(self._known.pop(oldest).reach.threads)
+        if writes:
+            spin.effects += 1
+            self._written[key[2:]] = spin.time
+            if self._rehearsal is not None:
+                self._note_rescue(*self._rehearsal, reach, site)
+        if is_new:
+            self._latest = self._progress[reach.threads // WARP_SIZE] = spin.time
+            self._heartbeats.clear()
+            self.end_loops()
+            spin.progressed()
+            spin.given_up = spin.given_up if values is None else None
+        elif not self._spinning and (values is None or act is Act.LOAD):
+            spin.progressed()  # it is work, although on the same words
+
+    def end_loops(self) -> None:
+        """Those of the running threads, which have done something new."""
+        for each in [each for each in self._spinning if each.members[self._context.threads].any() and not each.is_held]:
+            each.loop.end()
+            self._spinning.remove(each)
+
+    def turned(self) -> None:
+        """The running threads go round a loop once more."""
+        self._turns += 1
+        self._loopers |= self._context.mask
+        if not self._turns % _FAIR_TURNS and self._spin.on_loop_end is None:
+            self.held = self.held | whole_warps(self._loopers)  # all, since warps that part would cost a run each
             self._loopers[:] = False
 
     def resolve(self) -> bool:
         """No warp can run. Wait until a held one can; returns False if none is held."""
         if not np.count_nonzero(self.held):
             return False
+        spin = self._spin
         while True:
-            free = {n for n, warp in self._spinning.items() if self._may_go_on(warp)}
-            if any(self._spinning[n].meets_others for n in free):
-                free |= {n for n, warp in self._spinning.items() if warp.meets_others}
-            self._spinning = {n: warp for n, warp in self._spinning.items() if n not in free}
-            held = np.isin(np.arange(self._context.size) // WARP_SIZE, list(self._spinning))
+            for each in self._spinning:
+                is_followed = spin.observer is not None and each.warps[spin.observer.thread]
+                has_news = each.is_held and not each.loop.sleeps_on and self._has_news(each)
+                each.is_held &= not (each.loop.can_take_turn or has_news or is_followed)
+            self._paused = {n: warps for n, warps in self._paused.items() if n not in spin.rank.unpaused}
+            asleep = [each for each in self._spinning if each.is_held]
+            held = np.any([self.held & False, *(each.warps for each in asleep), *self._paused.values()], axis=0)
             if (held != self.held).any():
                 self.held = held
                 return True
-            self._sleep()
+            with suppress(InCopy):
+                spin.sleep(
+                    [each.loop for each in asleep],
+                    sorted(set[Bursts]().union(*(each.watched() for each in asleep))),
+                    partial(self._describe, asleep),
+                    partial(self._ask, asleep),
+                    lambda: not spin.rank.unpaused.isdisjoint(self._paused),
+                )
 
-    def would_write(self, reach: Reach) -> None:
-        """In a rehearsal: note a masked thread that would write what its own warp is waiting for."""
-        for number, warp in self._spinning.items():
-            own = reach.threads // WARP_SIZE == number
-            for poll in warp.polls:
-                writers = reach.threads[own & np.isin(reach.addresses, poll.reach.addresses)]
-                if writers.size and self._rescuer is None:
-                    self._rescuer = (poll, int(writers[0]), self._context.site())
+    def heartbeats(self) -> Numbers:
+        """The words of private GM that the running loop keeps changing itself."""
+        return {key: word(reach.bytes(self._context).ctypes.data) for key, reach in self._heartbeats.items()}
 
-    def _note(self, reach: Reach, site: int, polled: Array | None) -> None:
-        self._sights.append(_Sight(self._count, reach, site, polled))
-        self._count += 1
-        if not self._spinning and polled is None:
-            self._core.waits.progressed()
+    def _spins(self, reach: Reach, last: Access) -> Spinning | None:
+        context, spin, has_barrier = self._context, self._spin, self.barriers > last.barriers
+        is_idle = last.time >= (self._latest if has_barrier else self._progress[reach.threads // WARP_SIZE].max())
+        may_be_short = not last.repeats and spin.time - last.time <= _MOST_SWEPT and not spin.is_copy
+        if not (is_idle or may_be_short) or not _is_same(last.reach.addresses, reach.addresses):
+            return None
+        known = next((each for each in self._spinning if each.members[reach.threads[0]]), None)
+        if known is not None:
+            if known.is_held or last.time < self._known.get(known.anchor.key, last).time:
+                return None  # it is made once in each of the anchor's turns, and so is in no inner loop
+            since = last.time if known.loop.has_turns_left else min(last.time, (known.began + spin.time) // 2)
+            known.anchor, known.accesses = last, self._since(since, known.members)
+            return known
+        warps = whole_warps(context.mask)
+        new = Spinning(last, warps, context.exists if has_barrier else warps, last.time)
+        new.accesses = self._since(last.time, new.members)
+        if self._has_news(new) or not (is_idle or spin.rank.outlooks.is_short(spin, new.body())):
+            return None
+        new.loop = Loop(spin, spin.rank.outlooks, new.body, partial(new.stall, context.core))
+        self._spinning.append(new)
+        return new
 
-    def _turned(self, number: int, jump: Operation, barriers: int) -> None:
-        warp = self._warps.setdefault((number, jump), _Warp(-_REMEMBERED, is_counted=jump.is_counted))
-        length, warp.since = self._count - warp.since, self._count
-        warp.meets_others, warp.barriers = barriers > warp.barriers, barriers
-        if length >= _REMEMBERED:
-            warp.signature, warp.turns, warp.allowed = None, 0, 0
+    def _since(self, time: int, members: Array) -> list[Access]:
+        recent = takewhile(lambda each: each.time >= time, reversed(self._known.values()))
+        return [each for each in recent if members[each.reach.threads].any()][::-1]
+
+    def _has_news(self, spinning: Spinning) -> bool:
+        now = ((each.reach.held(self._context), each.values) for each in spinning.accesses)
+        return any(seen is not None and not _is_same(held, seen) for held, seen in now)
+
+    def _ask(self, asleep: list[Spinning]) -> None:
+        """The job has stopped. In a copy, the masked threads are let run, to see whether they would have helped."""
+        if not asleep:
             return
-        turn = [part for back in range(length, 0, -1) if (part := self._sights[-back].of(number))]
-        warp.polls = [each for each in turn if each.polled is not None]
-        signature = frozenset(
-            (each.site, *pair)
-            for each in turn
-            for pair in zip(each.reach.addresses.tolist(), _listed(each), strict=True)
-        )
-        if signature != warp.signature or not warp.polls:
-            warp.signature, warp.turns, warp.allowed = signature, 0, 0
-            return
-        warp.turns += 1
-        if warp.turns > warp.allowed:
-            own = np.arange(self._context.size) // WARP_SIZE == number
-            self._spinning[number], self.held = warp, self.held | own
-            self._spinners[own] = self._context.mask[own]
+        fork = self._spin.fork(instructions=_REHEARSED)
+        if fork.is_copy:
+            self._rehearsal = fork, asleep
+            for each in asleep:
+                each.warps = each.members = np.isin(np.arange(self._context.size), each.anchor.reach.threads)
+            raise InCopy
+        if (rescued := fork.replied(tuple[int, Rescue])) is not None:
+            asleep.insert(0, asleep.pop(rescued[0]))
+            asleep[0].rescue = rescued[1]
+        self.looping = asleep[0].warps
+        asleep[0].loop.ask()
 
-    def _may_go_on(self, warp: _Warp) -> bool:
-        return warp.turns <= warp.allowed or any(
-            bits(poll.reach.held(self._context)).tolist() != _listed(poll) for poll in warp.polls
-        )
+    def _note_rescue(self, fork: Fork, asleep: list[Spinning], reach: Reach, site: int) -> None:
+        for number, each in enumerate(asleep):
+            if (rescue := each.rescued_by(reach, place(self._context.core.site(site, _V)))) is not None:
+                fork.reply((number, rescue))
 
-    def _sleep(self) -> None:
-        warps = self._spinning.values()
-        words = {
-            Bursts(address, poll.reach.dtype.itemsize)
-            for warp in warps
-            for poll in warp.polls
-            if poll.reach.buffer.space == GM
-            for address in poll.reach.addresses.tolist()
-        }
-        turns = [warp.turns - 1 for warp in warps if warp.is_counted or warp.turns <= _SURE_TURNS]
-        allowed = spin_of(self._core).sleep_on(sorted(words), min(turns, default=0), not turns, self._describe)
-        for warp in warps:
-            warp.allowed = max(warp.allowed, allowed)
-
-    def _describe(self) -> Stall:
-        """The job has stopped, so the masked threads can be let run, to see whether they would have helped."""
-        self._context.is_rehearsal = True
-        with suppress(Fault, Exception):  # they run past their point of rejoining, and may do anything there
-            for _ in range(_REHEARSED_STEPS):
-                if self._rescuer or not self._run_masked_threads(~self.held | self._spinners & self.held):
-                    break
-        warp = next(iter(self._spinning.values()))
-        poll, writer, site = self._rescuer or (warp.polls[0], -1, -1)
-        assert poll.polled is not None
-        reach, core = poll.reach, self._core
-        owner = reach.buffer.owner if reach.buffer.in_window else core.device.rank
-        writes_at = place(core.site(site, _V)) if self._rescuer else ""
-        threads = ThreadStall(int(reach.threads[0]), str(poll.polled[0]), owner, writer, writes_at)
-        turns = warp.turns if warp.is_counted else 0
-        return Stall(Wait.THREADS, poll.site, core.number, _V, reach.label(0), turns=turns, threads=threads)
-
-    def _check_own_warp(self, write: _Write, sight: _Sight, unaffected: set[int]) -> None:
-        """The wait has ended only because the writer's side of the branch happened to run first.
-
-        That is not so for `unaffected` threads, whose word is again what it was before, as after a lock's release.
-        """
-        poll = sight.reach
-        if set(write.reach.addresses.tolist()).isdisjoint(poll.addresses.tolist()):
-            return
-        keys = [(reach.addresses * 64 + reach.threads // WARP_SIZE).tolist() for reach in (write.reach, poll)]
-        changers = range(len(keys[0])) if write.changed is None else np.flatnonzero(write.changed).tolist()
-        lane_of, seen = {keys[0][lane]: lane for lane in reversed(changers)}, _listed(sight)
-        for lane, (key, thread) in enumerate(zip(keys[1], poll.threads.tolist(), strict=True)):
-            if key not in lane_of or thread in unaffected:
-                continue
-            writer = int(write.reach.threads[lane_of[key]])
-            if any(mask[writer] and mask[thread] for mask in write.together):
-                continue
-            if write.old is None or bits(write.old)[lane_of[key]] != seen[lane]:
-                self._report_own_warp(poll.label(lane), (sight.site, thread), (write.site, writer))
-                return
-            unaffected.add(thread)
-
-    def _report_own_warp(self, subject: str, waiter: tuple[int, int], writer: tuple[int, int]) -> None:
-        def describe() -> Finding:
-            sites = tuple(
-                replace(self._core.site(site, _V, role, subject), thread=thread)
-                for role, (site, thread) in (("waits", waiter), ("sets", writer))
-            )
-            message = f"{sites[0].actor} can wait for ever for thread {writer[1]}, a masked lane of its own warp"
-            return Finding(Kind.DEADLOCK, message, sites, why=OWN_WARP_WHY, fix=OWN_WARP_FIX)
-
-        self._core.recorder.report(("own warp", waiter[0], writer[0]), describe)
+    def _describe(self, asleep: list[Spinning]) -> Stall:
+        core = self._context.core
+        return asleep[0].stall(core) if asleep else Stall(Wait.DELIVERY, -1, core.number)
 
 
-def _listed(sight: _Sight) -> list[int]:
-    return [0] * len(sight.reach.threads) if sight.polled is None else bits(sight.polled).tolist()
+def _key(reach: Reach, site: int, act: Act) -> Key:
+    return site, act, reach.low, reach.high, len(reach.threads), int(reach.threads.min())
+
+
+def _is_same(one: Array, other: Array) -> bool:
+    return one.tobytes() == other.tobytes()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jobs950 import clean, each_on_a_rank, in_threads, ints
-from kit import kinds
+from kit import cli_here
 
 import commsim
 from commsim import cce, simt
@@ -148,10 +148,12 @@ def on_two_cores(function, good):
 
 @pytest.mark.parametrize("schedule", ["early", *(pytest.param(s, marks=pytest.mark.slow) for s in ("late", "random"))])
 def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
-    cases = [(function, good) for function in PAIRS for good in (True, False)]
-    outcomes = each_on_a_rank((on_two_cores(*case) for case in cases), schedule=schedule)
-    for (function, good), (_, findings) in zip(cases, outcomes, strict=True):
-        assert {str(each.kind) for each in findings} == (set() if good else {"race"}), (function.__name__, findings)
+    def all_good(rank):
+        for function in PAIRS:
+            on_two_cores(function, True)(rank)
+
+    outcomes = each_on_a_rank([all_good, *(on_two_cores(each, False) for each in PAIRS)], schedule=schedule)
+    assert [{str(each.kind) for each in findings} for _, findings in outcomes] == [set()] + [{"race"}] * len(PAIRS)
 
 
 def load(flag):
@@ -352,7 +354,17 @@ def test_hangs_are_diagnosed():
         half_a_warp_skips: "skipped by threads 48-63",
         a_warp_returns: "skipped by threads 32-63",
     }
-    for function, words in expected.items():
-        result = commsim.run(in_threads(function, 64, ints(2)), 1, chip="950")
-        assert kinds(result) == ["deadlock"]
-        assert words in result.findings[0].message
+    hung = [waits_for_its_neighbour, naive_lock, waits_for_nobody]  # apart, since a failed rank hides hangs
+    parts = [each for each in expected if each not in hung], hung
+    outcomes = [each for part in parts for each in each_on_a_rank(in_threads(f, 64, ints(2)) for f in part)]
+    for function, (_, (finding,)) in zip(parts[0] + hung, outcomes, strict=True):
+        assert finding.kind == "deadlock" and expected[function] in finding.message
+    assert [(edge.seen, edge.awaited) for edge in finding.waits] == [(0, 1), (1, 0), (0, 1)]
+    assert finding.sites[0].subject == "polls array0[1], last saw 0, waits for 1"
+
+
+def test_a_saved_run_keeps_what_trials_found(tmp_path):
+    main = on_two_cores(a_ring_between_cores, True)
+    assert commsim.run(main, 1, chip="950", schedule="early", out=tmp_path / "run").findings == []
+    listed = cli_here("log", tmp_path / "run", "--kind", "poll", "--json").stdout
+    assert "while volatile(flag)[0] < value" in listed or f'"line": {wait.__code__.co_firstlineno + 1}' in listed

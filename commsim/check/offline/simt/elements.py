@@ -4,7 +4,7 @@ from copy import copy
 
 import numpy as np
 
-from ....log.thread_steps import MOST_THREADS, Act, Purpose
+from ....log.thread_steps import DROPPED, MOST_THREADS, Act, Purpose
 from ....memory.pattern import Array
 from .. import spans
 from ..spans import Spans
@@ -37,9 +37,12 @@ class Elements:
         self.chain: Array = np.full(len(self.key), -1)
         """For each of `writes`, a number that it shares with its source if it is an atomic."""
         self.chain[self.writes] = np.cumsum(((self.source < 0) | (self.act != Act.ATOMIC))[self.writes])
-        self._use_leeway(leeway)
+        self.is_dropped: Array = leeway == DROPPED
+        self.is_used: Array = (self.act != Act.STORE) & (steps.purpose[self.step] != Purpose.DISCARDED)
+        """Whether it reads a value that its thread may use."""
+        self._use_leeway(np.where(self.is_dropped, 0, leeway))
         is_strong = (self.act == Act.VOLATILE_LOAD) | (self.act == Act.ATOMIC)
-        reads = np.flatnonzero(is_strong & (self.source >= 0) & (steps.purpose[self.step] != Purpose.DISCARDED))
+        reads = np.flatnonzero(is_strong & (self.source >= 0) & self.is_used & ~self.is_dropped)
         source = self.source[reads]
         self.acquires: Array = reads[(self.actor[source] != self.actor[reads]) | (self.act[source] == Act.ATOMIC)]
         """Each sees its source and, if that is an atomic, the atomics before it up to a plain store."""

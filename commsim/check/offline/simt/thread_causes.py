@@ -13,6 +13,7 @@ from ....memory.buffer import label
 from ....pipes import Timeline
 from ..races import Race
 from .elements import Elements
+from .steps import Steps
 from .thread_races import ThreadRace
 
 _KINDS: tuple[AccessKind, ...] = ("read", "read", "write", "atomic")  # by Act
@@ -23,9 +24,9 @@ def describe(elements: Elements, race: ThreadRace) -> Finding:
     first, second = (_access(elements, each, own) for each in race[:2])
     pair = thread_text.Pair(first, second, elements.steps.entries[own].target.name, race.times, WARP_SIZE)
     if race.cached_at is not None:
-        return thread_text.stale_read(pair, _step_site(elements, race.cached_at))
+        return thread_text.stale_read(pair, step_site(elements.steps, race.cached_at))
     if race.flag is not None:
-        return thread_text.missing_fence(pair, _step_site(elements, int(elements.step[race.flag])))
+        return thread_text.missing_fence(pair, step_site(elements.steps, int(elements.step[race.flag])))
     return thread_text.race(pair, _cause(elements, race, first.site, second.site))
 
 
@@ -46,7 +47,7 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
     if is_in_gm and any(elements.act[each] == Act.LOAD for each in polls):
         return thread_text.PLAIN_POLL
     for read, write in (pair, pair[::-1]):
-        is_untested = elements.act[read] == Act.VOLATILE_LOAD and steps.purpose[elements.step[read]] < Purpose.TESTED
+        is_untested = elements.act[read] == Act.VOLATILE_LOAD and steps.purpose[elements.step[read]] == Purpose.USED
         if is_untested and steps.publishes[elements.step[write]] and len(set(elements.function[pair])) > 1:
             return thread_text.UNTESTED_FLAG
     if elements.step[race.first] == elements.step[race.second]:
@@ -71,13 +72,16 @@ def _access(elements: Elements, element: int, thread_step: int) -> Access:
     high = low + int(elements.width[element])
     if steps.is_record(step):
         return steps.log.access(int(steps.begin[steps.function[step]]), low, high)
-    site, target = replace(_step_site(elements, step), thread=int(elements.thread[element])), steps.entries[step].target
+    site, target = (
+        replace(step_site(elements.steps, step), thread=int(elements.thread[element])),
+        steps.entries[step].target,
+    )
     part = label(target.name, target.itemsize, low - target.start, high - target.start)
     return Access(site, kind, target.name, part, None if target.region is Region.UB else target.owner)
 
 
-def _step_site(elements: Elements, step: int) -> Site:
-    steps, log = elements.steps, elements.steps.log
+def step_site(steps: Steps, step: int) -> Site:
+    log = steps.log
     record = steps.begin[steps.function[step]]
     return make_site(
         log.sites, int(steps.site[step]), int(log.rank[record]), int(log.records["core"][record]), Timeline.V

@@ -48,10 +48,26 @@ def find_races(elements: Elements, publication: Publication) -> list[ThreadRace]
     return races + list(_answer(publication, _cache_questions(elements, first, second)))
 
 
+def find_looks(elements: Elements, publication: Publication) -> list[ThreadRace]:
+    """Only a trial can tell whether they are polls or races. Each kind has its first and last."""
+    is_store, is_change = elements.act == Act.STORE, (elements.act == Act.ATOMIC) & elements.changed
+    is_read = elements.is_used & (elements.act != Act.LOAD) & (elements.step < len(elements.steps.entries))
+    if not is_read.any():
+        return []
+    pairs = [
+        each
+        for writes, reads in ((is_store, is_read), (is_change, is_read & ~is_change))
+        for each in (_pairs(elements.previous(writes), reads), _pairs(elements.following(writes), reads)[::-1])
+    ]
+    first, second = map(np.concatenate, zip(*pairs, strict=True))
+    return list(_answer(publication, _Questions(first, second, elements.step[second], elements.actor[second]), 1))
+
+
 def _conflicts(elements: Elements) -> tuple[Array, Array]:
     is_store, is_atomic, is_load = (elements.act == act for act in (Act.STORE, Act.ATOMIC, Act.LOAD))
     # A volatile load that decides nothing is a load of data, and depends on how many atomics came before it.
-    is_load |= (elements.act == Act.VOLATILE_LOAD) & (elements.steps.purpose[elements.step] <= Purpose.USED)
+    is_data = (elements.steps.purpose[elements.step] <= Purpose.USED) & ~elements.is_dropped
+    is_load |= (elements.act == Act.VOLATILE_LOAD) & is_data
     before = elements.previous(is_store)
     is_new = is_store & ((before < 0) | ~_store_the_same(elements, before, np.arange(len(before))))
     # Stores of one value need no order among themselves, so each must follow the store before them all.
@@ -65,7 +81,7 @@ def _conflicts(elements: Elements) -> tuple[Array, Array]:
     both = spans.distinct(np.concatenate([first * len(before) + second for first, second in pairs]))
     first, second = np.divmod(both, max(len(before), 1))
     is_legal = _store_the_same(elements, first, second) | _is_flag(elements, first, second)
-    is_legal |= _is_flag(elements, second, first)
+    is_legal |= _is_flag(elements, second, first) | elements.is_dropped[first] | elements.is_dropped[second]
     keep = ~is_legal & (np.minimum(elements.step[first], elements.step[second]) < len(elements.steps.entries))
     return first[keep], second[keep]
 
@@ -85,7 +101,8 @@ def _is_flag(elements: Elements, store: Array, read: Array) -> Array:
     steps, act = elements.steps, elements.act[read]
     purpose, only_reads = steps.purpose[elements.step[read]], (act != Act.ATOMIC) | ~elements.changed[read]
     is_published = (steps.publishes[elements.step[store]] == 1) & (only_reads | (store < read))
-    is_awaited = ((purpose >= Purpose.POLLED) & only_reads) | ((purpose >= Purpose.TESTED) & is_published)
+    is_poll = (purpose >= Purpose.POLLED) | (purpose == Purpose.UNKNOWN)
+    is_awaited = (is_poll & only_reads) | ((purpose > Purpose.USED) & is_published)
     return np.asarray(((act == Act.VOLATILE_LOAD) | (act == Act.ATOMIC)) & is_awaited)
 
 
@@ -120,7 +137,7 @@ def _fetchers(elements: Elements, loads: Array) -> tuple[Array, Array]:
     return step[found], runs.thread[candidates[rows[found]]] + into_run[found]
 
 
-def _answer(publication: Publication, questions: _Questions) -> Iterator[ThreadRace]:
+def _answer(publication: Publication, questions: _Questions, most: int = _MOST_COUNTED) -> Iterator[ThreadRace]:
     elements, steps = publication.elements, publication.steps
     is_open = ~publication.plainly_ordered(questions.first, questions.step, questions.actor)
     questions = _Questions(*(column[is_open] for column in questions))
@@ -132,11 +149,15 @@ def _answer(publication: Publication, questions: _Questions) -> Iterator[ThreadR
     rank = steps.log.rank[steps.begin[steps.function[questions.step]]]
     order = np.lexsort((past, questions.step, rank, sites))
     for rows in np.split(order, np.flatnonzero(np.diff(sites[order]) | np.diff(rank[order])) + 1):
-        if race := _first_race(publication, questions, rows, past):
+        for each in (rows, rows[::-1]) if most == 1 else (rows,):
+            if (race := _first_race(publication, questions, each, past, most)) is None:
+                break
             yield race
 
 
-def _first_race(publication: Publication, questions: _Questions, rows: Array, past: Array) -> ThreadRace | None:
+def _first_race(
+    publication: Publication, questions: _Questions, rows: Array, past: Array, most: int
+) -> ThreadRace | None:
     elements, steps = publication.elements, publication.steps
     race, times, most_work = None, 0, 0
     for (step, _), group in groupby(rows.tolist(), lambda row: (int(questions.step[row]), past[row])):
@@ -153,6 +174,6 @@ def _first_race(publication: Publication, questions: _Questions, rows: Array, pa
             )
             most_work = publication.work + _MOST_WORK
         times += len(racing)
-        if race and (times >= _MOST_COUNTED or publication.work > most_work):
+        if race and (times >= most or publication.work > most_work):
             break
     return race and race._replace(times=times)

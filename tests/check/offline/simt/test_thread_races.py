@@ -307,8 +307,11 @@ CASES = {
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_the_ordered_programs_are_quiet(schedule):
-    cases = [case(True) for case in CASES.values()]
-    assert [str(f) for _, findings in each_on_a_rank(cases, schedule=schedule) for f in findings] == []
+    def main(rank):
+        for case in CASES.values():
+            case(True)(rank)
+
+    assert [str(each) for each in commsim.run(main, 1, chip="950", schedule=schedule).findings] == []
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)

@@ -1,5 +1,6 @@
-// The protocols of tests/waits/ways_to_wait.py, in the same order.
+// The protocols of ways_to_wait.py, in the same order.
 #include "comm_context.h"
+#include "kernel_operator.h"
 
 constexpr int FLAG = 0, ACK = 4, DATA = 8, SPARE = 16, WORDS = 16;
 
@@ -12,7 +13,7 @@ struct Io {
 
     void send(__gm__ int32_t* to, int value, int blocks)
     {
-        for (int i = 0; i < 8 * blocks; i++) block[i] = value;
+        for (int i = 0; i < blocks; i++) ((__ubuf__ int64_t*)block)[4 * i] = int64_t(value) << 32 | uint32_t(value);
         pipe_barrier(PIPE_ALL);
         copy_ubuf_to_gm(to, block, 0, blocks, 1, 0, 1);
         pipe_barrier(PIPE_ALL);
@@ -158,13 +159,67 @@ static void repeated_wait(Io& io, int a, int, int many)
     io.result(io.get(DATA));
 }
 
-static void time_out(Io& io, int a, int, int many)
+static void after_tries(Io& io, int a, bool is_up)
+{
+    if (!is_up && a % 3 == 2) __builtin_abort();
+    io.result(!is_up && a % 3 == 1 ? -1 : io.get(DATA));
+}
+
+static void time_out(Io& io, int a, int b, int many)
 {
     if (io.is_writer) return io.publish();
-    int tries = 0;
-    while (tries < many && !io.get(FLAG)) tries++;
-    if (tries == many && a % 3 == 2) __builtin_abort();
-    io.result(tries == many && a % 3 == 1 ? -1 : io.get(DATA));
+    int tries = 0, is_up;
+    const int64_t start = b == 2 ? AscendC::GetSystemCycle() : 0;
+    while (!(is_up = io.get(FLAG))) {
+        if ((b == 2 ? (AscendC::GetSystemCycle() - start) / 1000 : ++tries) >= many) break;
+    }
+    after_tries(io, a, is_up);
+}
+
+static void nested_time_out(Io& io, int a, int b, int many)
+{
+    if (io.is_writer) return io.publish();
+    int is_up = 0;
+    for (int low = 0, high = 0; !is_up && high < many; high += low == 0) {
+        for (int n = 0; b && n < many && !is_up; n++) is_up = io.get(FLAG);
+        if (!b) is_up = io.get(FLAG), low = (low + 1) % many;
+    }
+    after_tries(io, a, is_up);
+}
+
+static void few_tries(Io& io, int a, int b, int)
+{
+    for (int signal = 0; io.is_writer && signal < 3; signal++) {
+        if (signal == 2 && a != 1) io.put(DATA, 5);
+        io.put(FLAG + (b ? signal % 2 : 0), signal + 1);
+    }
+    if (io.is_writer) return a == 1 ? io.put(DATA, 5) : void();
+    for (int tries = 0; tries < 2 + a / 3; tries++) {
+        const int other = b ? io.get(FLAG + 1) : 2;
+        if (io.get(FLAG) == 3 && other == 2) return after_tries(io, 2, true);
+    }
+    after_tries(io, 2, false);
+}
+
+static void confirmed_read(Io& io, int a, int b, int)
+{
+    if (io.is_writer) return io.publish();
+    if (a % 2) io.wait(FLAG, 1);
+    int value = -1, again = b == 0 ? io.get(DATA) : -2;
+    while (value != again) {
+        value = b == 1 ? io.get(DATA) : again;
+        again = io.get(DATA);
+    }
+    io.result(value);
+}
+
+static void bound_of_a_count(Io& io, int a, int b, int)
+{
+    if (io.is_writer) return io.publish();
+    if (a % 2) io.wait(FLAG, 1);
+    int count = 0;
+    while (count < io.get(DATA)) count += 1 + 2 * b;
+    io.result(count < 5 ? count : 5);
 }
 
 extern "C" __global__ __aicore__ void run(__gm__ int64_t* contexts, __gm__ int32_t* window, __gm__ int32_t* out,
@@ -173,11 +228,14 @@ extern "C" __global__ __aicore__ void run(__gm__ int64_t* contexts, __gm__ int32
     auto* context = (__gm__ TileOp::CommContext*)contexts[0];
     const uint64_t offset = TileOp::Distributed::DecodeShmemAddrOffset((uint64_t)window);
     Io io{(__gm__ int32_t*)(context->winAddr[1] + offset), out, context->rankId == 0, load == 1};
+    copy_gm_to_ubuf(io.block, out, 0, 1, 3, 0, 0);
+    pipe_barrier(PIPE_ALL);
     for (int step = 0; step < delay; step++) {
         io.put(SPARE + io.is_writer, step + 1);
         io.get(SPARE + io.is_writer);
     }
     void (*const ways[])(Io&, int, int, int) = {counted_read, read_inside_wait, own_flag, flag_in_row, fast_path,
-                                                sweep, seqlock, ring, repeated_wait, time_out};
+                                                sweep, seqlock, ring, repeated_wait, time_out, nested_time_out,
+                                                few_tries, confirmed_read, bound_of_a_count};
     ways[kind](io, a, b, many);
 }

@@ -1,0 +1,220 @@
+"""A loop in which a core only repeats its loads: when it gets more turns, and when it is given up.
+
+It gets none while anything else can move. Then the turns double with each push, so that of two loops with time-outs
+the shorter ends first. The first are made one by one. If the loop then still runs, its counters or the cycle counter
+are moved on instead.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from itertools import repeat
+
+from ..log.records import Stall
+from ..machine.limits import Limits
+from ..pipes import HOST
+from .awaited import Questioner, Wish
+from .core_waits import CoreWaits
+from .cycle_counter import MOST_CYCLES
+from .look_ahead import Body, Offer, Outlook, look_ahead
+from .repetition import Repetition
+from .rule import MOST_TRIES
+from .time_outs import REAL_TURNS, Course, FastForward
+
+_FEW_TRIES = 12
+_PROOF_TURNS = (1, 2, 3, 16, 20, 24)  # at which to look for proof that the loop repeats
+_WATCHDOG_TURNS = 16  # after so many, a loop that nobody has asked is taken for a wait
+_FIRST_TURNS = 256  # after which it looks for the end of a loop
+_TRIES_PER_SIGNAL = 3  # at most: a loop of several loads needs some turns before it sleeps again
+_MOST_SHORT_LOOKS = 8
+
+
+class Outlooks:
+    """What a rank has learnt of its loops, by the sites of their loads."""
+
+    def __init__(self, of_first_run: "Outlooks | None" = None) -> None:
+        known = of_first_run._first if of_first_run else {}
+        self.is_wait: dict[int, bool] = {}
+        self.computes: dict[int, bool] = {}
+        """For those that show no end: whether what they load leaves a trace."""
+        self._first: dict[int, Outlook] = {site: each for site, each in known.items() if each.is_endless}
+        self._spare: dict[tuple[int, int], float] = {}
+        self._short_looks = Counter[int]()
+
+    def knows(self, site: int) -> Outlook | None:
+        return self._first.get(site)
+
+    def first(self, waits: CoreWaits, body: Body) -> Outlook:
+        if body.anchor.site not in self._first:
+            self._first[body.anchor.site] = _tries_left(waits, body)
+        return self._first[body.anchor.site]
+
+    def is_short(self, waits: CoreWaits, body: Body) -> bool:
+        """Whether a loop is about to repeat all of its first turn, and has too few tries to prove that it spins."""
+        outlook = self.first(waits, body) if waits.core.number != HOST else Outlook()
+        return outlook.tries < _FEW_TRIES and outlook.loads >= len(body.loads)
+
+    def is_at_last_tries(self, waits: CoreWaits, body: Body) -> bool:
+        """Called before each sleep. A wait uses up a try for each signal that wakes it."""
+        site = body.anchor.site
+        spare = self._spare.get((waits.core.number, site))
+        if spare is None and waits.core.number == HOST:  # whose code is looked into only if there is a need
+            spare = 1
+        elif spare is None:
+            spare = _signals_to_spare(self.first(waits, body))
+        elif spare < 1 and self._short_looks[site] < _MOST_SHORT_LOOKS:
+            spare = _signals_to_spare(_tries_left(waits, body))
+            self._short_looks[site] = 0 if spare else self._short_looks[site] + 1
+        self._spare[waits.core.number, site] = spare - 1
+        return spare < 1
+
+
+def _tries_left(waits: CoreWaits, body: Body) -> Outlook:
+    """A few waits in a row that pass at once look like one short wait, until other bytes hold the core in the first."""
+    outlook, seen = look_ahead(waits, body), body.anchor.seen or b""
+    for other in (b"\0" * len(seen), b"\x80" * len(seen)) if outlook.tries < _FEW_TRIES else ():
+        offer = Offer(((body.anchor, 0),), other, MOST_TRIES)
+        if other != seen and (fed := look_ahead(waits, body, [offer])).tries > outlook.tries:
+            return fed
+    return outlook
+
+
+def _signals_to_spare(outlook: Outlook) -> float:
+    return math.inf if outlook.is_endless else outlook.tries // _TRIES_PER_SIGNAL
+
+
+class Loop:
+    """It lasts until the core does something new, or sees another value."""
+
+    def __init__(
+        self, waits: CoreWaits, outlooks: Outlooks, body: Callable[[], Body], describe: Callable[[], Stall]
+    ) -> None:
+        self.turns = self.pushes = 0
+        self.is_endless = False
+        self.has_turns_left = True
+        self.may_see_signals = True
+        """False if all its loads are answered by the data cache."""
+        self.wish: Wish | None = None
+        self.repetition = Repetition(waits)
+        self._waits, self._outlooks, self._body, self._describe = waits, outlooks, body, describe
+        self._allowed: float = 0
+        self._skip = 0  # the turns that its course is about to skip
+        self._course: Course | None = None
+        self._keeps_last_tries = not waits.is_copy and outlooks.is_at_last_tries(waits, body())
+
+    @property
+    def sleeps_on(self) -> bool:
+        """Its last tries are kept for when nothing else can move."""
+        return self._keeps_last_tries and self.has_turns_left and not self.can_take_turn
+
+    @property
+    def can_take_turn(self) -> bool:
+        """A copy of the process moves no loop but the one whose end it looks for."""
+        is_allowed = self.has_turns_left and self.turns + max(self._skip, 1) <= self._allowed
+        return is_allowed and (not self._waits.is_copy or self._allowed == math.inf)
+
+    @property
+    def iterations(self) -> int:
+        """How long it was left to run, unless it provably repeats."""
+        return 0 if self.is_endless else self.turns
+
+    def push(self, is_held_back: bool) -> None:
+        """A loop whose signal is only held back is moved on with less care, since none of its results is kept."""
+        self._course = self._course or self._whole_course(is_held_back)
+        self.pushes += 1
+        self._allowed = 2 * self._allowed + 1
+
+    def take_turn(self) -> bool:
+        """Called just before the load at which turns are counted. If it returns False, the core must sleep."""
+        while self.can_take_turn:
+            assert self._course is not None
+            self.turns += self._skip
+            skip = next(self._course, None)
+            if self._waits.is_copy:
+                self._allowed = math.inf
+            self.has_turns_left, self._skip = skip is not None, skip or 0
+            if skip == 0:
+                self.turns += 1
+                return True
+        return False
+
+    def ask(self) -> None:
+        self.wish = Questioner(self._waits, self._body()).wish()
+
+    def end(self) -> None:
+        waits = self._waits
+        self.repetition.forget()
+        if self._course is None:
+            return
+        if waits.on_loop_end is not None and self._allowed == math.inf:
+            waits.on_loop_end()
+        waits.clock.stands_at = None
+        is_wait = self._outlooks.is_wait.get(self._body().anchor.site)
+        is_long = self.turns >= waits.core.device.limits.spin_turns
+        is_watchdog = is_long or (is_wait is not False if self.turns >= _WATCHDOG_TURNS else is_wait)
+        waits.given_up = self._describe() if is_watchdog else None
+
+    def _whole_course(self, is_held_back: bool) -> Course:
+        waits, most, site = self._waits, self._waits.core.device.limits.spin_turns, self._body().anchor.site
+        is_capped = most < Limits().spin_turns  # by the user
+        first, clock = self._outlooks.knows(site) or Outlook(), waits.clock
+        if first.has_failed and not is_held_back and (self.may_see_signals or first.tries >= _WATCHDOG_TURNS):
+            self._ask_whether_it_waits(site)
+        began, reads, effects = clock.now, clock.reads, waits.effects
+        for turn in range(1, min(most, _PROOF_TURNS[-1]) + 1):
+            if turn in _PROOF_TURNS and self.repetition.is_proven(waits.effects):
+                self.is_endless = True
+                return
+            yield 0
+        self.repetition.forget()
+        if first.tries >= MOST_TRIES and not is_held_back and site not in self._outlooks.is_wait:
+            self._ask_whether_it_waits(site)
+        forward = FastForward(waits)
+        yield from repeat(0, (most if is_capped else _FIRST_TURNS) - self.turns)
+        if is_capped:
+            return
+        if clock.reads > reads:
+            if (hurried := look_ahead(waits, self._body(), hurries=True)).has_left or hurried.has_failed:
+                yield from self._pass_time(max((clock.now - began) // self.turns, 1))
+                return
+            clock.stands_at = clock.now  # it only measures its wait, or tells others of it and waits on
+        if is_held_back:
+            yield from forward.course()
+            return
+        yield from self._count_out(forward, site, waits.effects != effects)
+        if self.turns < most:  # a count that moves only now and then shows later
+            yield from repeat(0, most - self.turns)
+            yield from self._count_out(forward, site, waits.effects != effects)
+        if site not in self._outlooks.computes:
+            self._outlooks.computes[site] = not Questioner(waits, self._body()).only_tests()
+        if self._outlooks.computes[site]:  # perhaps until its result is good enough
+            yield from repeat(0, REAL_TURNS)
+
+    def _ask_whether_it_waits(self, site: int) -> None:
+        questioner = Questioner(self._waits, self._body())
+        self.wish = questioner.wish()
+        self._outlooks.is_wait[site] = bool(self.wish.ways) or questioner.only_tests()
+
+    def _pass_time(self, cycles_per_turn: int) -> Course:
+        clock = self._waits.clock
+        while clock.now < MOST_CYCLES:
+            yield (skipped := self.turns // 4 + 1)
+            clock.offset += skipped * cycles_per_turn
+            yield from repeat(0, 2)
+
+    def _count_out(self, forward: FastForward, site: int, has_stored: bool) -> Course:
+        """A copy goes first. Only a wait's tries may be skipped, since they compute nothing but their count."""
+        fork = self._waits.fork(instructions=10**7)
+        if fork.is_copy:
+            self._waits.on_loop_end = lambda: fork.reply((forward.turns, forward.is_exact))
+            yield from forward.course()
+            fork.give_up()
+        if (ending := fork.replied(tuple[int, bool])) is None:
+            return
+        turns, is_exact = ending
+        if self._outlooks.is_wait.get(site, True) and turns > (
+            _FIRST_TURNS * 8 if is_exact and not has_stored else REAL_TURNS
+        ):
+            yield from forward.course()
+        else:
+            yield from repeat(0, 2 * turns + MOST_TRIES)

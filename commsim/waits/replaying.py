@@ -1,0 +1,69 @@
+"""The replays that are made to judge a run: to hear the answers to questions, and to see whether values matter."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..log.tables import Log
+from .changes import Change, Garbled, Replay, Run
+from .pauses import with_pauses
+from .rule import Answer, Loads, Question, Topic
+
+_GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
+
+
+class Replayer:
+    def __init__(self, replay: Replay) -> None:
+        self.count = 0
+        self.is_complete = True
+        """Whether every question has had an answer."""
+        self._replay = replay
+
+    def __call__(self, change: Change) -> Run | None:
+        self.count += 1
+        return self._replay(change)
+
+    def hear(self, run: Run, loops: list[Loads], others: Iterable[Question] = ()) -> dict[Question, Answer]:
+        """One replay asks about all last loads. Only those that are no waits need more, and then have that answer."""
+        heard = self._hear(run.order, asked := [*(each.last for each in loops), *others])
+        self.is_complete &= heard.keys() == set(asked)
+        loops = [
+            each for each in loops if each.last in heard and not (heard[each.last].is_wait or heard[each.last].is_racy)
+        ]
+        first = self._hear(run.order, [each.first for each in loops])
+        late = {
+            each.first: replace(each.first, topic=Topic.LATE_FIRST_LOAD)
+            for each in loops
+            if first.get(each.first, Answer()).repeats and heard[each.last].decides_path
+        }
+        pauses = {each.at[:2]: each.at for each in sorted(late, key=lambda each: -each.at.seq)}
+        first |= self._hear(with_pauses(run.order, pauses.values()), [*late.values()])
+        for each in loops:
+            if (answer := first.get(late.get(each.first, each.first), Answer())).is_wait:
+                heard[each.last] = answer
+        return heard
+
+    def _hear(self, order: str, asked: list[Question]) -> dict[Question, Answer]:
+        questions = tuple(dict.fromkeys(asked))
+        again = self(Change(order, questions)) if questions else None
+        return {questions[number]: answer for number, answer in again.answers.items()} if again else {}
+
+    def changes_nothing(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
+        """Whether the job does and stores the same if those loads return other bytes."""
+        replays = (self(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
+        return all(again is not None and is_same(run, again) for again in replays)
+
+
+def is_same(run: Run, again: Run) -> bool:
+    one, other = run.log, again.log
+    columns = ("op", "core", "start", "length", "number", "ref", "seq", "last")
+    is_alike = all(np.array_equal(one.records[name], other.records[name]) for name in columns)
+    is_alike = is_alike and one.values == other.values and _thread_steps(one) == _thread_steps(other)
+    return is_alike and again.other_data == run.other_data
+
+
+def _thread_steps(log: Log) -> list[tuple[object, ...]]:
+    return [
+        (rank, each.act, each.threads, each.counts, each.addresses, each.checksum) for rank, each in log.thread_steps
+    ]
