@@ -50,6 +50,17 @@ def pipe_race(first: LocalAccess, second: LocalAccess, event_ids: list[int], lib
     return Finding(Kind.RACE, message, (a, b), **in_library_terms(advice, library_fix, a, b)._asdict())
 
 
+def neighbour_race(first: LocalAccess, second: LocalAccess) -> Finding:
+    one, other = ("write" if each.is_write else "read" for each in (first, second))
+    return Finding(
+        Kind.RACE,
+        f"one core can {other} `{second.buffer}` in {second.space.upper()} during another core's {one} of it",
+        (first.site, second.site),
+        why="only a cross-core flag or a barrier of all cores orders the accesses of two cores to local memory",
+        fix="set a cross-core flag on the pipe of the access that must come first, and wait for it before the other",
+    )
+
+
 def register_race(first: LocalAccess, second: LocalAccess) -> Finding:
     one, other = ("store" if each.is_write else "load" for each in (first, second))
     code = f"reg.LocalMemBar(reg.MemType.VEC_{one.upper()}, reg.MemType.VEC_{other.upper()})"

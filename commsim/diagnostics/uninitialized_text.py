@@ -28,3 +28,8 @@ def uninitialized_use(
         message = f"uninitialised bytes of {what} are copied into the result `{subject}`"
         severity, fix = Severity.WARNING, f"if they are not mere padding, initialise {what} or copy less of it"
     return Finding(Kind.UNINITIALIZED, message, sites, severity, ranks=(use.rank,), fix=fix)
+
+
+def relies_on_zeros(finding: Finding) -> Finding:
+    why = "new device memory holds zeros here, as programs often assume, but `aclrtMalloc` does not promise that"
+    return replace(finding, severity=Severity.WARNING, why=why)

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from ..errors import Fault, suggest
 from ..machine.core import Core, issuing_core
-from ..machine.local_memory import ALIGNMENTS, BLOCK, SPACES, LocalBuffer
+from ..machine.local_memory import ALIGNMENTS, BLOCK, NEIGHBOURS_SPACE, SPACES, LocalBuffer
 from ..machine.operand_errors import field, not_a_pointer
 from ..machine.pointer import Pointer, as_dtype
 from ..memory.address import VirtualAddress, Window, is_virtual
@@ -47,13 +47,20 @@ def is_cube(core: Core) -> bool:
 
 
 @convenience
+def is_950(core: Core) -> bool:
+    """Whether the chip is a 950. C++ has `__NPU_ARCH__` for this."""
+    return core.device.chip.family == "950"
+
+
+@convenience
 def alloc(
     core: Core, space: str, count: int, dtype: DTypeLike, *, at: int | None = None, name: str | None = None
 ) -> Pointer:
     """Core-local memory for the rest of the launch, aligned and uninitialised.
 
     `space` is `ub` on a vector core, and `l1`, `l0a`, `l0b`, `l0c`, `bt` or `fb` on a cube core. `at` is a
-    byte address, or a pointer into that space; a buffer placed over another shares its bytes.
+    byte address, or a pointer into that space; a buffer placed over another shares its bytes. In a `mix` launch on
+    the 950, a cube core may also name `ub` and a vector core `l1`, as the destination of a copy to its neighbour.
     """
     return _alloc(space, count, dtype, at, name)
 
@@ -67,7 +74,8 @@ def alloc_ub(core: Core, count: int, dtype: DTypeLike, *, at: int | None = None,
 def _alloc(space: str, count: int, dtype: DTypeLike, at: int | None, name: str | None) -> Pointer:
     core = issuing_core()
     space, own = str(space).lower(), SPACES[core.placement.kind]
-    if space not in own:
+    is_shared = core.placement.is_mixed and core.device.chip.family == "950"
+    if space not in own and not (is_shared and space == NEIGHBOURS_SPACE[core.placement.kind]):
         raise Fault("no-such-memory", kind=core.placement.kind, space=space, suggestion=suggest(space, own))
     if at is not None:
         at = field("at", int(at) if isinstance(at, Pointer) else at, _ANY)

@@ -10,16 +10,28 @@ from types import ModuleType
 from typing import Any
 
 from ..machine.pipeline import Issuing
-from . import addressing, atomics, control, dma, mutexes, small_types, subroutine, sync, uncached
-from .cube import fixpipe, l0_loads, l1_copies, mmad, quantize
+from . import addressing, atomics, control, dma, looped_copies, mutexes, small_types, subroutine, sync, uncached
+from .cube import between_cores, fixpipe, img2col, l0_loads, l1_copies, matrix_loads, mmad, quantize
 from .definition import Definition
-from .vector import arithmetic, comparisons, conversions, gathers, reductions, sorting, state
+from .vector import (
+    arithmetic,
+    calls_of_950,
+    comparisons,
+    conversions,
+    gathers,
+    narrowing,
+    reductions,
+    sorting,
+    state,
+    transposes,
+)
 
 SECTIONS = {
     "Cores, memory and addresses": addressing,
     "Flags and barriers": sync,
     "Mutexes": mutexes,
     "Copies": dma,
+    "The 950's copies in loops": looped_copies,
     "Atomics": atomics,
     "Scalar accesses that bypass the cache": uncached,
     "The control register": control,
@@ -27,12 +39,18 @@ SECTIONS = {
     "Vector settings": state,
     "Vector arithmetic": arithmetic,
     "Conversions": conversions,
+    "Arithmetic that narrows": narrowing,
     "Reductions": reductions,
     "Comparison and selection": comparisons,
     "Gathers": gathers,
+    "Transposes": transposes,
     "Sorting": sorting,
+    "The 950's calls on tensors": calls_of_950,
     "Cube: copies": l1_copies,
     "Cube: loads into L0": l0_loads,
+    "Cube: loads of rectangles, scales and constants": matrix_loads,
+    "Cube: loads of feature maps": img2col,
+    "Cube: copies to and from vector cores": between_cores,
     "Cube: multiplication": mmad,
     "Cube: Fixpipe": fixpipe,
     "Cube: quantisation": quantize,

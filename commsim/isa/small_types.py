@@ -71,3 +71,38 @@ def _hifloat8(code: int) -> float:
     stored, top = code >> digits & (1 << width) - 1, 1 << width >> 1
     exponent = -stored if stored & top else stored | top
     return 2.0**exponent * (1 + (code & (1 << digits) - 1) / (1 << digits))
+
+
+def encoded(numbers: Array, dtype: np.dtype, mode: str, saturates: bool, keeps_nan: bool) -> Array:
+    """Numbers as a small float type. `mode` is the suffix of a conversion: r, a, f, c or z."""
+    codes, sizes, has_sign = _ladder(dtype)
+    exact = np.abs(numbers.astype(np.float64)) if has_sign else np.maximum(numbers.astype(np.float64), 0)
+    is_negative, last = np.signbit(numbers) & has_sign, len(sizes) - 1
+    below = np.clip(sizes.searchsorted(exact, "right") - 1, 0, last - 1)
+    down, up = exact - sizes[below], sizes[below + 1] - exact
+    if mode in ("r", "a"):
+        goes_up = (up < down) | ((up == down) & ((codes[below] & 1 == 1) | (mode == "a")))
+    else:
+        goes_up = (up <= 0) | ((down > 0) & (mode != "z") & (is_negative == (mode == "f")))
+    is_bounded = saturates or dtype not in _BEYOND
+    result = codes[np.minimum(below + goes_up, last - is_bounded)]
+    if dtype == hifloat8_t:  # its code for -0 is NaN
+        is_negative &= result != 0
+    result = result | (is_negative << bits_of(dtype) - 1).astype(_BYTE)
+    has_nan = dtype not in PAIRS and (keeps_nan or not saturates or dtype == fp8_e8m0_t)
+    result[np.isnan(numbers)] = np.isnan(values_by_code(dtype)).argmax() * has_nan
+    return (packed(result) if dtype in PAIRS else result).view(dtype)
+
+
+_BEYOND = {fp8_e4m3fn_t: 0x7F, fp8_e5m2_t: 0x7C, hifloat8_t: 0x6F}
+"""The code of a result that is too large, where there is one."""
+
+
+@cache
+def _ladder(dtype: np.dtype) -> tuple[Array, Array, bool]:
+    """The codes without a sign and their values, in order. The last stands one step beyond the largest number."""
+    values = values_by_code(dtype).astype(np.float64)
+    codes = np.flatnonzero(np.isfinite(values) & ~np.signbit(values))
+    codes = codes[values[codes].argsort()]
+    beyond = 1.5 * 2**15 if dtype == hifloat8_t else 2 * values[codes[-1]] - values[codes[-2]]
+    return np.append(codes, _BEYOND.get(dtype, 0)).astype(_BYTE), np.append(values[codes], beyond), dtype != fp8_e8m0_t

@@ -150,6 +150,7 @@ class Origin(Struct, frozen=True, array_like=True):
     site: int
     core: int
     lane: int
+    is_zeros: bool = False
 
 
 class UninitUse(Struct, array_like=True):

@@ -33,6 +33,7 @@ class Core(Pipeline):
     ) -> None:
         super().__init__(device, placement)
         self.memories: dict[str, LocalMemory] = {}
+        self.has_ended = False
         self.events = Events(self)
         self.uninit = UninitShadow(self)
         self.port = GmPort(self, self.uninit)
@@ -104,6 +105,7 @@ class Core(Pipeline):
         self.drain()
         self.cache.flush_all(at_kernel_end=True)
         self.order.barrier_all()
+        self.has_ended = True
         self.end_scope()
 
     def end_scope(self) -> None:

@@ -14,6 +14,7 @@ from ..pipes import Timeline
 from .core import Core
 from .device import Device
 from .monitor import Signal
+from .neighbours import Clocks, Neighbours, join_into
 from .pipeline import CorePlacement
 from .queues import WaitCondition
 
@@ -39,6 +40,7 @@ class _Firing(NamedTuple):
     last_sender: Core
     time: int
     """How many sets the launch had seen."""
+    clocks: Clocks
 
 
 class Signals:
@@ -90,6 +92,8 @@ class Signals:
             step = core.order.begin(pipe, issued, site)
             core.order.pipe_barrier(pipe)
         core.recorder.sync(RecordKind.ACQUIRE, _what(flag_id), core.number, step, firing.key, flag_id)
+        if firing.clocks:
+            core.unit(Neighbours).tell(core, step, firing.clocks)
         core.port.horizon = max(core.port.horizon, firing.horizon)
         core.waits.passed_barrier()
 
@@ -114,8 +118,11 @@ class Signals:
         key, sets = (device.new_number(), 1) if before is None else (before.key, before.signal.sets + 1)
         signal = Signal(route.flag_id, sets, len(route.senders), site, core.number, pipe)
         self._time += 1
-        firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core, self._time)
+        clocks = {} if before is None else before.clocks
+        firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core, self._time, clocks)
         step = (pipe, core.order.counts[pipe], core.order.release(pipe, issued), site)
+        if (neighbours := core.unit(Neighbours)).share_memory:
+            join_into(clocks, neighbours.known(core, step[2]))
         core.recorder.sync(RecordKind.RELEASE, _what(route.flag_id), core.number, step, firing.key, route.flag_id)
         is_complete = sets == len(route.senders)
         if is_complete:

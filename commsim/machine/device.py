@@ -14,10 +14,10 @@ from ..memory.space import AddressSpace
 from ..memory.stores import Outbox
 from ..pipes import TIMELINES
 from .limits import Limits
-from .local_memory import LocalMemory
+from .local_memory import BESIDE_L0, LocalMemory
 from .modes import Modes
 
-_REGISTER_BYTES = 64
+_REGISTER_BYTES = 128
 
 
 class Arrival(Struct, array_like=True, gc=False):
@@ -66,7 +66,7 @@ class Device:
     def take_memory(self, space: str) -> LocalMemory:
         if self._idle[space]:
             return self._idle[space].pop()
-        return LocalMemory(space, _REGISTER_BYTES if space == "registers" else getattr(self.chip, space))
+        return LocalMemory(space, {"registers": _REGISTER_BYTES, **BESIDE_L0}.get(space) or getattr(self.chip, space))
 
     def return_memory(self, memory: LocalMemory) -> None:
         for buffer in memory.buffers:

@@ -114,7 +114,7 @@ class GmPort:
                 tags = uninit.computed(tags, step)
             fresh_tag = COMPUTED if buffer.in_window else uninit.computed_tag(uninit.unwritten(buffer), step)
             op, detail = RecordKind.ATOMIC, 4 * to.atomic_type + to.atomic_op
-            atomic = Atomic(to.atomic_type, to.atomic_op, fresh_tag)
+            atomic = Atomic(to.atomic_type, to.atomic_op, fresh_tag, buffer.starts_as_zeros)
         self.log_store(op, detail, buffer, footprint, step, data, self.post(footprint, data, tags, atomic))
 
     def post(self, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
@@ -159,12 +159,14 @@ class GmPort:
     def shown(self, footprint: Bursts) -> Array:
         """What a load that bypasses the cache would return now."""
         data, tags = self.fetch(footprint)
-        return data if tags is None else poisoned(data, tags)
+        if tags is None or self._device.space.find(footprint.start).starts_as_zeros:
+            return data
+        return poisoned(data, tags)
 
     def _show(self, buffer: Buffer, footprint: Bursts, fetch: Callable[[Bursts], Fetched]) -> Fetched:
         data, tags = fetch(footprint)
         if tags is not None:
-            data = poisoned(data, tags)
+            data = data if buffer.starts_as_zeros else poisoned(data, tags)
             tags = self._uninit.named(tags, buffer)
         return data, tags
 

@@ -56,6 +56,9 @@ class Monitor:
     def scalar_write(self, operand: Operand, step: Step) -> None:
         """The scalar unit stores to local memory."""
 
+    def written_by(self, sender: int, step: Step, operand: Operand, changes: bool) -> None:
+        """Another core of the block writes this one's memory. `changes` is false if the bytes were there already."""
+
     def uninit_used(self, tags: Array, site: int, subject: str) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
 

@@ -60,6 +60,8 @@ def one_element(value: Any, dtype: np.dtype) -> Array:
 class ScalarUnit:
     def __init__(self, core: Pipeline, port: GmPort, cache: DataCache, uninit: UninitShadow) -> None:
         self._core, self._port, self._cache, self._uninit = core, port, cache, uninit
+        self.in_function: Callable[[Operand, bytes | None], bytes] | None = None
+        """Inside a vector function, the vector pipe makes the scalar accesses to UB: a store of bytes, or a load."""
 
     def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
         decode, _, pattern = codec(pointer.dtype)
@@ -79,6 +81,8 @@ class ScalarUnit:
         core.issuing = SCALAR_LOAD
         size = pattern.span
         if type(buffer) is LocalBuffer:
+            if self.in_function:
+                return self.in_function(self._local(buffer, address, pattern), None)
             memory, end = buffer.memory, address + size
             if (
                 (core.quiet_buffer is buffer and buffer.owner == core.serial and not core.queues.stalled)
@@ -106,6 +110,9 @@ class ScalarUnit:
             self._cache.store(buffer, address, data, core.locate())
             return
         operand = self._local(buffer, address, pattern)
+        if self.in_function:
+            self.in_function(operand, data)
+            return
         step = core.order.scalar_store(core.locate())
         for scalar_write in core.monitors.scalar_write:
             scalar_write(operand, step)

@@ -45,7 +45,8 @@ class UninitShadow:
     def unwritten(self, buffer: Buffer) -> int:
         """Local memory as a whole has no line of its own, so it is named at the instruction that reads it."""
         site = self._core.locate() if buffer.site == NO_SITE and buffer.space != GM else buffer.site
-        return self.source(f"`{buffer.name}`", (Timeline.S, 0, 0, site))
+        origin = Origin(f"`{buffer.name}`", 0, site, self._core.number, int(Timeline.S), buffer.starts_as_zeros)
+        return self._core.recorder.tag(origin)
 
     def source(self, what: str, step: Step) -> int:
         """The tag of data that the instruction at `step` leaves uninitialised, such as a copy's padding."""

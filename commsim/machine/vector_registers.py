@@ -45,6 +45,14 @@ class Bundle:
     size: int = 1
     """Whoever uses a byte of a lane of this size uses the whole lane."""
     used: int = 0
+    origins: Array | None = None
+    """If the bytes have changed places: for each, the byte that it came from, or -1."""
+
+    def needs(self, some_bytes: int) -> int:
+        if self.origins is None:
+            return _whole_lanes(some_bytes, self.size)
+        sources = self.origins[enabled(some_bytes, 1).lanes]
+        return as_bits(np.bincount(sources[sources >= 0], minlength=VECTOR_REG_WIDTH) > 0)
 
 
 Loads = tuple[tuple[Access | Bundle, int], ...]
@@ -65,11 +73,17 @@ class Lineage(NamedTuple):
             loads, wanted = pending.pop()
             for load, kept in loads:
                 if (more := kept & wanted & ~load.used) and isinstance(load, Bundle):
-                    pending.append((load.loads, _whole_lanes(more, load.size)))
+                    pending.append((load.loads, load.needs(more)))
                 load.used |= more
 
     def bundled(self, size: int = 1) -> "Lineage":
         return self._replace(loads=((Bundle(self.loads, size), ALL_BYTES),))
+
+    def moved(self, origins: Array) -> "Lineage":
+        """That of a value whose byte i is byte `origins[i]` of this one, or a constant where that is -1."""
+        tags = None if self.tags is None else np.where(origins < 0, np.uint32(0), self.tags[origins])
+        loads = ((Bundle(self.loads, origins=origins), ALL_BYTES),) if self.loads else ()
+        return self._replace(tags=tags if tags is not None and tags.any() else None, loads=loads)
 
 
 class Enabled(NamedTuple):
@@ -156,7 +170,7 @@ class RegTensor:
 
 
 class MaskReg:
-    """A mask register of 256 bits. It is uninitialised until `Compare` or `Compares` writes it."""
+    """A mask register of 256 bits. It is uninitialised until an instruction writes it."""
 
     __slots__ = ("_bits", "_is_written", "_lineage")
 

@@ -26,6 +26,8 @@ class Buffer:
     """Its number in the window log; global memory only."""
     in_window: bool = False
     is_named: bool = False
+    starts_as_zeros: bool = False
+    """Whether its unwritten bytes, which are uninitialised all the same, read as 0 and not as poison."""
     freed_at: int | None = None
     """The site of the `rank.free` that ended it."""
     padding: int = 0

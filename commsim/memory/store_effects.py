@@ -28,6 +28,7 @@ def apply_store(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
     new = arena.span(payload, payload + len(old)) if isinstance(payload, int) else payload
     tags = None if store.tags is None else np.frombuffer(store.tags, np.uint32).reshape(footprint.number, -1)
     if store.atomic is not None:
+        old = arena.read(footprint) if store.atomic.starts_as_zeros else old
         new, tags = _combine(store.atomic, old, arena.shadow.read(footprint), new, tags)
     arena.write(footprint, new)
     arena.shadow.write(footprint, tags)

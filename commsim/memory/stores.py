@@ -37,6 +37,7 @@ class Atomic(NamedTuple):
     op: int
     fresh_tag: int = 0
     """The tag of the result where the destination had never been written."""
+    starts_as_zeros: bool = False
 
 
 class Store(NamedTuple):

@@ -70,16 +70,16 @@ def read(host: Core, buffer: Buffer, start: int, size: int, is_alone: bool) -> A
     if size and (buffer.in_window or not is_alone):  # others may be writing it, so this is a load like a core's
         _load(host, buffer, Bursts(start, size)).tell(host.recorder, True, 0, size)
         host.scalar_reads += 1
-    result = np.empty(size, np.uint8)
+    result, unwritten = np.empty(size, np.uint8), 0 if buffer.starts_as_zeros else POISON_BYTE
     for low in range(start, start + size, _PIECE):
         high = min(low + _PIECE, start + size)
         piece = result[low - start : high - start]
         if arena.shadow.is_fresh(low, high):
-            piece[:] = POISON_BYTE
+            piece[:] = unwritten
             continue
         piece[:] = arena.view(Bursts(low, high - low))[0]
         if (tags := arena.shadow.read(Bursts(low, high - low))) is not None:
-            piece[tags[0] == FRESH] = POISON_BYTE
+            piece[tags[0] == FRESH] = unwritten
             _note_uninitialised(host, buffer, low, tags, site)
     return result
 

@@ -15,6 +15,7 @@ from ..log.stacks import is_engine
 from ..machine.core import Core
 from ..machine.crosscore import Signals
 from ..machine.device import Device
+from ..machine.neighbours import Neighbours
 from ..machine.pipeline import CorePlacement
 from ..machine.queues import WaitCondition
 from ..machine.servers import Servers
@@ -23,7 +24,7 @@ from ..pipes import CORES_OF_BLOCK, Timeline
 from ..waits.idle_loops import EndlessLoop
 from ..waits.spin import spin_of
 
-Spawn = Callable[[CorePlacement, int, Callable[[Core], None]], None]
+Spawn = Callable[[CorePlacement, int, Callable[[Core], None]], Core]
 """Starts a core, for the launch of that number."""
 
 
@@ -98,15 +99,16 @@ class _Running:
         block = self.unstarted.popleft()
 
         def run(core: Core) -> None:
-            core.units.update({Signals: self.signals, Servers: self._servers})
             self._run(core, self.launch.kernel)
             block.remove(core.placement)
             if not block:
                 self._block_ended(self.launch.kind)
 
-        for placement in block:
-            self.cores += 1
-            self._spawn(placement, self.launch.number, run)
+        self.cores += len(block)
+        cores = [self._spawn(placement, self.launch.number, run) for placement in block]
+        shared = {Signals: self.signals, Servers: self._servers, Neighbours: Neighbours(cores)}
+        for core in cores:
+            core.units.update(shared)
 
     def _start_server(self, placement: CorePlacement, body: Callable[[], None]) -> None:
         self.cores += 1

@@ -141,9 +141,10 @@ class Scheduler:
     def _new_core(self, placement: CorePlacement) -> Core:
         return Core(self.device, placement, self.monitors, self.waits.for_core)
 
-    def _start(self, placement: CorePlacement, launch: int, body: Callable[[Core], None]) -> None:
+    def _start(self, placement: CorePlacement, launch: int, body: Callable[[Core], None]) -> Core:
         core = self._new_core(placement)
         self._spawn(core, launch, lambda: body(core))
+        return core
 
     def _spawn(self, core: Core, launch: int, body: Callable[[], None]) -> None:
         thread = self.cores[core] = CoreGreenlet(body, self._greenlet)

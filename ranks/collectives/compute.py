@@ -72,7 +72,13 @@ def _accumulate(buffers: Buffers, a: Tensor, b: Tensor, is_first: bool) -> None:
     _load_bands(buffers.l1_a, a)
     _load_bands(buffers.l1_b, b)
     _follow(PIPE_MTE2, PIPE_MTE1)
-    cce.load_cbuf_to_ca(buffers.l0a, buffers.l1_a, 0, _up(m) * _up(k) * size // 512, 1, 0, 0, False, cce.inc)
+    bands, depth = _up(m) // SIDE, _up(k) * size // 32
+    if cce.is_950():  # its L0A has the fractals column by column
+        for band in range(bands):
+            to = buffers.l0a + band * 512 // size
+            cce.load_cbuf_to_ca(to, buffers.l1_a, band * depth, depth, 1, bands - 1, 0, False, cce.inc)
+    else:
+        cce.load_cbuf_to_ca(buffers.l0a, buffers.l1_a, 0, bands * depth, 1, 0, 0, False, cce.inc)
     squares = _up(n) // SIDE
     for band in range(0, _up(k) * _up(n), SIDE * _up(n)):
         cce.load_cbuf_to_cb_transpose(buffers.l0b + band, buffers.l1_b + band, 0, squares, 1, 0, cce.inc, squares - 1)

@@ -92,15 +92,16 @@ def feed_b(problem: Matmul, dst: Pointer, tile: Pointer, columns: range, depths:
 
 
 def _feed_zn(dst: Pointer, matrix: Pointer, padded_rows: int, rows: range, depths: range, is_left: bool) -> None:
-    """L0B wants the fractals in the order that they have, and L0A wants them band by band."""
+    """L0B wants the fractals in their own order, as does the 950's L0A. Other chips' wants them by band."""
     src = matrix + depths.start * padded_rows + rows.start * LINE
     bands, lines, pitch = up(len(rows)) // SIDE, up(len(depths)) // LINE, padded_rows // SIDE
     for band in range(bands):
         start = src + band * FRACTAL
-        if is_left:
+        if is_left and not cce.is_950():
             cce.load_cbuf_to_ca(dst + band * lines * FRACTAL, start, 0, lines, pitch, 0, 0, False, cce.inc)
         else:
-            cce.load_cbuf_to_cb(dst + band * FRACTAL, start, 0, lines, pitch, bands - 1, 0, False, cce.inc)
+            load = cce.load_cbuf_to_ca if is_left else cce.load_cbuf_to_cb
+            load(dst + band * FRACTAL, start, 0, lines, pitch, bands - 1, 0, False, cce.inc)
 
 
 def multiply(problem: Matmul, c: Pointer, a: Pointer, b: Pointer, m: int, k: int, n: int, is_first: bool) -> None:

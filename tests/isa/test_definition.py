@@ -6,6 +6,7 @@ import re
 import string
 
 import numpy as np
+import pytest
 from kit import ROOT
 
 import commsim
@@ -13,6 +14,7 @@ from commsim import cce, native
 from commsim.diagnostics.faults import entries
 from commsim.isa.catalog import definition_of
 from commsim.isa.definition import S
+from commsim.isa.small_types import name_of
 
 # Those that take pipes or a setting's bits have tests of their own.
 WORK = {name: each for name in cce.__all__ if (each := definition_of(getattr(cce, name))) and each.pipe != S}
@@ -20,8 +22,15 @@ NUMBERS = {"m": 16, "k": 16, "n": 16, "m_size": 16, "n_size": 16, "dst_stride": 
 NUMBERS |= dict.fromkeys(["repeat", "n_burst", "nd_num", "n_value", "shift", "cmatrix_init_val", "pattern_mode"], 1)
 NUMBERS |= {"len_burst": 4, "d_value": 32, "src_d_value": 32, "dst_nz_c0_stride": 1, "dst_nz_n_stride": 4}
 NUMBERS |= {"base": 1 << 15}
+NUMBERS |= dict.fromkeys(["m_step", "k_step", "x_step", "y_step", "size0", "size1", "size2", "size3", "size4"], 1)
+NUMBERS |= dict.fromkeys(["stride_w", "stride_h", "filter_w", "filter_h", "dilation_w", "dilation_h"], 1)
+NUMBERS |= {"k_extension": 16, "m_extension": 16, "channels": 16, "count": 64}
+# Those that need more settings than these have tests of their own too.
+WORK = {
+    name: each for name, each in WORK.items() if not re.match("scatter_vnchwconv|mad_mx|vscatter|vcvt$|vmulscvt", name)
+}
 BYTES = {"bt": 512, "fb": 1024}
-CPP_TYPES = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float"}
+CPP_TYPES = {"float16": "half", "bfloat16": "bfloat16_t", "float32": "float", "int4x2": "int4x2_t"}
 
 
 def operands(name):
@@ -29,14 +38,19 @@ def operands(name):
     definition = WORK[name]
     for each in inspect.signature(getattr(cce, name)).parameters.values():
         if each.annotation is commsim.Pointer:
-            usual = np.dtype(np.float32 if name == "copy_matrix_cc_to_gm" else np.float16)
+            usual = np.dtype(np.float32 if name.startswith("copy_matrix_cc") else np.float16)
             yield definition.spaces.get(each.name, "ub"), definition.types.get(each.name, [usual])[0]
         elif each.default is each.empty:
             yield NUMBERS.get(each.name, 1 if each.name.endswith("_blk") else 8 if each.name.endswith("_rep") else 0)
 
 
 def kind_of(name):
-    return "cube" if set(WORK[name].spaces.values()) - {"gm"} else "vector"
+    is_cube = set(WORK[name].spaces.values()) - {"gm"} and name != "copy_ubuf_to_cbuf"
+    return "cube" if is_cube else "vector"
+
+
+def of_chip(chip):
+    return [name for name, each in WORK.items() if (each.chips == "950") == (chip == "950")]
 
 
 def python_kernel(name):
@@ -44,7 +58,12 @@ def python_kernel(name):
         def make(space, dtype):
             return (gm if space == "gm" else cce.alloc(space, BYTES.get(space, 4096), np.uint8)).view(dtype)
 
+        if cce.is_cube() != (kind_of(name) == "cube"):
+            return
         cce.set_nd_para(1)
+        cce.set_fmatrix(16 << 16 | 1)
+        if "deq" in name:
+            cce.set_deqscale(0)
         if "gather" in name:
             cce.alloc_ub(4096, np.uint8, at=NUMBERS["base"])
         getattr(cce, name)(*(make(*each) if isinstance(each, tuple) else each for each in operands(name)))
@@ -55,39 +74,43 @@ def python_kernel(name):
 def cpp_kernel(name):
     def spell(place, space, dtype):
         address = "gm" if space == "gm" else f"get_imm({0 if space in BYTES else 4096 * place})"
-        return f"({CPP_TYPES.get(dtype.name, dtype.name + '_t')}*){address}"
+        return f"({CPP_TYPES.get(name_of(dtype), name_of(dtype) + '_t')}*){address}"
 
     words = [spell(n, *each) if isinstance(each, tuple) else str(each) for n, each in enumerate(operands(name))]
-    return f'extern "C" __global__ __aicore__ void run_{name}(GM_ADDR gm) {{ {name}({", ".join(words)}); }}\n'
+    settings = "set_fmatrix(16 << 16 | 1); " + "set_deqscale(0); " * ("deq" in name)
+    body = f"if (is_cube() == {int(kind_of(name) == 'cube')}) {{ {settings}{name}({', '.join(words)}); }}"
+    return f'extern "C" __global__ __aicore__ void run_{name}(GM_ADDR gm) {{ {body} }}\n'
 
 
-def errors(kernels):
+def errors(kernels, chip):
     """The operands are uninitialised, which does not matter to an instruction that is given valid ones."""
 
     def main(rank):
         for name, kernel in kernels.items():
-            rank.launch(kernel, rank.zeros(4096, np.uint8), kind=kind_of(name))
+            rank.launch(kernel, rank.zeros(4096, np.uint8), kind="mix" if chip == "950" else kind_of(name))
 
-    return [str(each) for each in commsim.run(main, 1).findings if each.kind != "uninitialized"]
+    return [str(each) for each in commsim.run(main, 1, chip=chip).findings if each.kind != "uninitialized"]
 
 
-def test_every_instruction_of_a_pipe_runs_in_python():
+@pytest.mark.parametrize("chip", ["A2", "950"])
+def test_every_instruction_of_a_pipe_runs_in_python(chip):
     assert len(WORK) > 150
-    assert errors({name: python_kernel(name) for name in WORK}) == []
+    assert errors({name: python_kernel(name) for name in of_chip(chip)}, chip) == []
 
 
 def test_every_instruction_of_a_pipe_runs_in_cpp(tmp_path, monkeypatch):
     monkeypatch.setenv("COMMSIM_CACHE", str(tmp_path))
     (tmp_path / "all.cpp").write_text("".join(map(cpp_kernel, WORK)))
     module = native.load(tmp_path / "all.cpp")
-    assert errors({name: getattr(module, f"run_{name}") for name in WORK}) == []
+    for chip in ("A2", "950"):
+        assert errors({name: getattr(module, f"run_{name}") for name in of_chip(chip)}, chip) == []
 
 
 def test_an_instruction_that_a_chip_lacks_is_refused_by_its_name():
     names = [name for name in WORK if WORK[name].chips == "before 950"]
 
     def main(rank):
-        rank.launch(python_kernel(names[rank.id]), rank.zeros(4096, np.uint8), kind="cube")
+        rank.launch(python_kernel(names[rank.id]), rank.zeros(4096, np.uint8), kind=kind_of(names[rank.id]))
 
     (finding,) = commsim.run(main, len(names), chip="950").findings
     assert finding.count == len(names) > 1 and finding.message.startswith(f"{names[0]} exists only before")

@@ -110,3 +110,7 @@ def test_the_examples_of_the_manual_run(tmp_path):
     for example in examples:
         (tmp_path / "example.py").write_text(example)
         subprocess.run([sys.executable, tmp_path / "example.py"], check=True, timeout=120)
+
+
+def test_the_cube_scenarios_load_l0a_as_the_950_reads_it():
+    summary("matmul", "--chip=950", "--schedule=early", "-n1", batch=1, m=40, n=32, k=48)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ...diagnostics.findings import Finding
-from ...diagnostics.uninitialized_text import uninitialized_use
+from ...diagnostics.uninitialized_text import relies_on_zeros, uninitialized_use
 from ...log.stacks import make_site
 from ...memory.poison import COMPUTED
 from ...pipes import Timeline
@@ -25,4 +25,4 @@ def check(order: HappensBefore) -> Iterator[Finding]:
             tag = origin.parent
         read, step = make_site(log.sites, use.site, rank, use.core, Timeline.S), sites[0] if sites[1:] else None
         found = uninitialized_use(read, use.subject, sites[-1], origin.source, step, is_computed=use.tag & COMPUTED > 0)
-        yield replace(found, count=use.count)
+        yield replace(relies_on_zeros(found) if origin.is_zeros else found, count=use.count)

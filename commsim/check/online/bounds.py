@@ -7,6 +7,7 @@ So does one of GM that stays in the padding which an NPU gives to every allocati
 
 from collections.abc import Sequence
 
+from ...errors import Fault
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.monitor import Monitor
@@ -29,7 +30,15 @@ class Bounds(Monitor):
         if start % alignment:
             raise misaligned(name, buffer, start, alignment)
         if (start < buffer.start or end > limit) and start >= 0 and end <= operand.memory.size:
-            self._core.report(out_of_bounds(name, buffer, start, end))
+            others = (each for each in operand.memory.buffers if each.start != buffer.start)
+            is_free = start >= buffer.start and not any(each.start < end and limit < each.end for each in others)
+            if buffer.is_size_nominal and is_free:
+                label, needed = operand.label, end - buffer.start
+                self._core.report(
+                    Fault("past-static-tensor", name=name, label=label, buffer=buffer.name, needed=needed)
+                )
+            else:
+                self._core.report(out_of_bounds(name, buffer, start, end))
 
     def gm_operand(self, name: str, buffer: Buffer, start: int, end: int, alignment: int) -> None:
         if start < buffer.start or end > buffer.end or buffer.freed_at is not None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ...diagnostics.core_findings import LocalAccess, pipe_race
+from ...diagnostics.core_findings import LocalAccess, neighbour_race, pipe_race
 from ...diagnostics.findings import Finding
 from ...log.recorder import Step
 from ...log.stacks import into_library, library_fix
@@ -17,13 +17,16 @@ from ...machine.clock import covers, entry, with_entry
 from ...machine.core import Core
 from ...machine.events import EVENT_IDS
 from ...machine.monitor import UNKNOWN_SITE, Monitor
+from ...machine.neighbours import Neighbours
 from ...machine.operand import Operand
 from ...memory.buffer import Buffer
 from ...memory.pattern import dense
+from ...pipes import Timeline
 
 Access = tuple[int, int, int, Operand, Step]
 """Its number in its timeline, its first and last byte plus one, and what they come from."""
 _MOST_UNFILED = 256
+_MTE1 = int(Timeline.MTE1)
 _Operands = tuple[Operand, ...]
 
 
@@ -61,9 +64,15 @@ class Hazards(Monitor):
         self._core = core
         self._written = self._touched = 0  # clocks of each timeline's last write, and of its last access
         self._unfiled: dict[tuple[int, int, _Operands, _Operands], Step] = {}
+        self._loaded: dict[object, _Operands] = {}
+        self._from_neighbours: dict[object, tuple[int, Operand, Step]] = {}
 
     def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
         timeline, seq, clock, site = step
+        if self._from_neighbours:
+            self._compare_with_neighbours(self._core, step, reads, writes)
+        if timeline == _MTE1 and reads and writes and self._repeats_load(reads, writes):
+            step = (timeline, seq, with_entry(clock, timeline, seq), site)
         if not covers(clock, self._touched if writes else self._written):
             for operand in reads:
                 self._compare(operand, step, False)
@@ -76,21 +85,33 @@ class Hazards(Monitor):
         if len(self._unfiled) > _MOST_UNFILED:
             self._file()
 
+    def _repeats_load(self, reads: Sequence[Operand], writes: Sequence[Operand]) -> bool:
+        """The same fractals go to the same place as last time, so the order of the two does not matter."""
+        if len(self._loaded) > _MOST_UNFILED:
+            self._loaded.clear()
+        place, load = (writes[0].memory, writes[0].start), (*reads, *writes)
+        last, self._loaded[place] = self._loaded.get(place), load
+        return last == load
+
     def scalar_read(self, operand: Operand, step: Step) -> bool:
         """It is complete at once, so only a write that was issued earlier, and is still queued, can follow it."""
         clock, buffer, in_flight = step[2], operand.buffer, _of(operand)
+        if self._from_neighbours:
+            self._compare_with_neighbours(self._core, step, (operand,), ())
         if step[1]:
             self._touched = with_entry(self._touched, step[0], step[1])
             _record(in_flight.reads, operand, step)
         is_inside = buffer.start <= operand.start and operand.end <= buffer.end
         if covers(clock, self._written) or (is_inside and not self._in_flight((in_flight.writes,), clock, buffer)):
-            return True
+            return not self._from_neighbours
         self._compare(operand, step, False)
         return False
 
     def scalar_write(self, operand: Operand, step: Step) -> None:
         """A loop that fills an array is one access, as long as no flag has published a part of it."""
         timeline, seq, clock, site = step
+        if self._from_neighbours:
+            self._compare_with_neighbours(self._core, step, (), (operand,))
         if not covers(clock, self._touched):
             self._compare(operand, step, True)
         self._touched = with_entry(self._touched, timeline, seq)
@@ -103,6 +124,31 @@ class Hazards(Monitor):
                 del on_timeline[key]
                 operand = Operand(operand.buffer, start, dense(1, operand.end - start))
         _record(writes, operand, step)
+
+    def written_by(self, sender: int, step: Step, operand: Operand, changes: bool) -> None:
+        """Two vector cores may send the same bytes, in either order."""
+        core, neighbours = self._core, self._core.unit(Neighbours)
+        writer = neighbours.numbered(sender)
+        complete = neighbours.known(writer, step[2]).get(core.number, 0)
+        for other, earlier, kind in self._in_flight(_of(operand).against(True), complete, operand):
+            if other.overlaps(operand):
+                _report_across((core, other, earlier, kind is _of(operand).writes), (writer, operand, step, True))
+        if changes:
+            self._compare_with_neighbours(writer, step, (), (operand,))
+        self._from_neighbours[sender, operand.start, operand.pattern, step[3]] = sender, operand, step
+
+    def _compare_with_neighbours(
+        self, core: Core, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]
+    ) -> None:
+        neighbours = self._core.unit(Neighbours)
+        known = neighbours.known(core, step[2])
+        for sender, written, sent in self._from_neighbours.values():
+            if entry(known.get(sender, 0), sent[0]) < sent[1]:
+                for operand in filter(written.overlaps, (*reads, *writes)):
+                    step = (*step[:3], core.locate()) if step[3] == UNKNOWN_SITE else step
+                    _report_across(
+                        (neighbours.numbered(sender), written, sent, True), (core, operand, step, operand in writes)
+                    )
 
     def timelines_at(self, operand: Operand, clock: int, is_write: bool) -> set[int]:
         """Those with which an access with this clock would race."""
@@ -181,12 +227,22 @@ def _report(core: Core, *pair: tuple[Operand, Step, bool]) -> None:
         return  # a pipe updates its registers in order
 
     def describe() -> Finding:
-        a, b = (
-            LocalAccess(core.site(step[3], step[0]), step[0], writes, each.buffer.name, each.label, each.memory.space)
-            for each, step, writes in pair
-        )
+        a, b = (_described(core, *each) for each in pair)
         entries = core.recorder.stacks.entries
         race = pipe_race(a, b, _event_ids(core), library_fix(entries, first[3]))
         return replace(race, edits=into_library(race.edits, entries, first[3], second[3]))
 
     core.recorder.report(("race", first[3], second[3]), describe)
+
+
+def _report_across(first: tuple[Core, Operand, Step, bool], second: tuple[Core, Operand, Step, bool]) -> None:
+    if first[0] is second[0]:
+        _report(first[0], first[1:], second[1:])
+    else:
+        key = ("race", *sorted((first[2][3], second[2][3])))
+        first[0].recorder.report(key, lambda: neighbour_race(_described(*first), _described(*second)))
+
+
+def _described(core: Core, operand: Operand, step: Step, is_write: bool) -> LocalAccess:
+    site = core.site(step[3], step[0])
+    return LocalAccess(site, step[0], is_write, operand.buffer.name, operand.label, operand.memory.space)

@@ -14,7 +14,8 @@ from ...errors import Fault
 from ...isa.addressing import allocate
 from ...log.stacks import NO_SITE
 from ...machine.core import Core
-from ...machine.local_memory import SPACES
+from ...machine.local_memory import BLOCK, NEIGHBOURS_SPACE, SPACES, LocalBuffer
+from ...machine.neighbours import Neighbours
 from ...machine.pointer import Pointer
 from ...memory.arena import FIRST_ADDRESS, align
 from ...memory.buffer import Buffer
@@ -29,6 +30,7 @@ _BARE, _PLACED = 0, 1
 """In place of an allocation's number: a kernel's own pointer, and a tensor that it has placed by `address_`."""
 ELEMENT_MARK = _MOST_ALLOCATIONS << _OFFSET_BITS
 """Added to the address of a tensor's element, if the access is to be synchronised automatically."""
+_SCALAR_BLOCK = 96
 _NULL_PAGE = 4096
 _BYTE = np.dtype(np.uint8)
 _NAMING = (
@@ -101,18 +103,29 @@ class Addresses:
         is_offset = address < FIRST_ADDRESS >> 1 and space != "gm"
         return self.pointer(address + self.local_base if is_offset else address, dtype, space)
 
-    def allocate(self, space: str, start: int, size: int) -> int:
+    def allocate(self, space: str, start: int, size: int, is_static: bool = False) -> int:
         """The address of a buffer. A negative `start` counts from the end, and a negative `size` takes the rest."""
         core = self._core
         start += core.memory(space).size if start < 0 else 0
         size = max(core.memory(space).size - start, 0) if size < 0 else size
         key = (space, start, size, self._name(space))
         if key not in self._numbers:
-            if len(self._allocations) == _MOST_ALLOCATIONS:
+            if len(self._allocations) >= _MOST_ALLOCATIONS:
                 raise Fault("too-many-local-buffers", most=_MOST_ALLOCATIONS - 2)
             self._numbers[key] = len(self._allocations)
             self._allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
+            core.memory(space).buffers[-1].is_size_nominal = is_static and space not in ("ub", "l1")
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start
+
+    def scalar_block(self) -> int:
+        """The address of a block that passes for UB, but lies among the core's registers."""
+        core, key = self._core, ("registers", _SCALAR_BLOCK, BLOCK, "")
+        if key not in self._numbers:
+            self._numbers[key], end = len(self._allocations), _SCALAR_BLOCK + BLOCK
+            place = "scalar", "ub", _SCALAR_BLOCK, end, _BYTE, (BLOCK,), NO_SITE, core.serial
+            self._allocations.append(LocalBuffer(*place, memory=core.memory("registers"), limit=end))
+            core.memory("registers").poison_up_to(end)
+        return self.local_base + (self._numbers[key] << _OFFSET_BITS) + _SCALAR_BLOCK
 
     def _unmarked(self, address: int) -> int:
         return address + (self._to_buffer if address in self._aliased else -ELEMENT_MARK * self.is_element(address))
@@ -126,7 +139,8 @@ class Addresses:
 
     def _all_of(self, space: str) -> Buffer:
         core = self._core
-        space = space if space in SPACES[core.placement.kind] else SPACES[core.placement.kind][0]
+        own, is_shared = SPACES[core.placement.kind], core.unit(Neighbours).share_memory
+        space = space if space in own or (is_shared and space == NEIGHBOURS_SPACE[core.placement.kind]) else own[0]
         if space not in self._whole:
             self._whole[space] = allocate(core, space, core.memory(space).size, _BYTE, 0, space.upper())._buffer
             self._whole[space].site = NO_SITE

@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ... import cce, reg
 from ...isa.catalog import definition_of
@@ -57,7 +58,7 @@ class Call:
 def calls() -> tuple[Call, ...]:
     """A call's number is its place here."""
     services = {**_methods(Registers), **_methods(HcclCalls), **_methods(Services)}
-    del services["vector"], services["mask"]
+    del services["vector"], services["mask"], services["state"]
     found = [call for name, method in services.items() for call in _calls(name, "commsim::engine", method, None)]
     for namespace, module in (("", cce), ("commsim::reg", reg)):
         for name, function in sorted(vars(module).items()):
@@ -89,8 +90,12 @@ def _element_bits(function: Callable[..., Any], address: Pointer, *operands: obj
 
 def _operand(parameter: inspect.Parameter, space: str, has_default: bool) -> Operand:
     name, default = parameter.name, parameter.default
-    kind = next(
-        (each for each in typing.get_args(parameter.annotation) if each is not type(None)), parameter.annotation
+    kind = (
+        np.dtype
+        if parameter.annotation is DTypeLike
+        else next(
+            (each for each in typing.get_args(parameter.annotation) if each is not type(None)), parameter.annotation
+        )
     )
     cpp_type, decode = _crossing(name, kind, space)
     return Operand(
@@ -129,5 +134,6 @@ _PLAIN: dict[type, tuple[str, Decoder | None]] = {
     str: ("Address", lambda _, bits, __: ctypes.string_at(bits).decode()),
     np.dtype: ("Integer", lambda _, bits, __: wire.ELEMENTS[bits]),
     reg.RegTensor: ("Word", lambda at, bits, code: at.vector(bits, wire.ELEMENTS[code])),
+    reg.UnalignReg: ("Word", lambda at, bits, _: at.state(bits)),
     reg.MaskReg: ("Word", lambda at, bits, _: at.mask(bits)),
 }

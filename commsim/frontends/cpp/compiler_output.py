@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from ...errors import InputError
+from .absent_names import absent_header, absent_name
 from .build_recipe import HOME
 from .lines import normalize_path
 from .tools import Output
@@ -43,7 +44,10 @@ def compile_error(source: str, output: Output, option: str = "`include`") -> Inp
     callers = _REQUIRED_FROM.findall(output.stderr, 0, first.start())
     if first[1] and not _is_users(first[1]) and (caller := next((c for c in callers if _is_users(c[0])), None)):
         message += f" (for the call at {caller[0]}:{caller[1]})"
-    if missing := undeclared_name(output):
+    missing, header = undeclared_name(output), first[3].partition(": No such file")[0]
+    if part := absent_name(missing) if missing else absent_header(header):
+        message += f"; `{missing or header}` belongs to {part}, which commsim does not model"
+    elif missing:
         message += f"; if `{missing}` is the vendor's, then commsim lacks it"
     elif "No such file" in first[3]:
         message += f"; list its folder in {option}"

@@ -6,18 +6,20 @@ from contextlib import contextmanager
 import numpy as np
 
 from ...diagnostics import origins
+from ...errors import Fault
 from ...isa.definition import V
-from ...isa.vector.element_types import store
+from ...isa.vector.element_types import scalar_of, store
 from ...isa.vector.lanes import REPEAT_BYTES
 from ...isa.vector.reductions import MAX, MIN, SUM, Groups, Reduction
 from ...isa.vector.state import Register, register
 from ...log.recorder import Step
 from ...machine.core import Core
+from ...machine.local_memory import BLOCK
 from ...machine.op import Op
 from ...machine.operand import Operand
 from ...machine.pipeline import NO_INSTRUCTION, Issuing
 from ...machine.pointer import Pointer
-from ...memory.pattern import Array, dense
+from ...memory.pattern import Array, dense, strided
 
 _CALLS = (("ReduceSum", SUM), ("ReduceMax", MAX), ("ReduceMin", MIN))
 """In the order of `AscendC::ReduceType`."""
@@ -44,14 +46,18 @@ def reduce_all(
         groups.source = core.operand("src", src, groups.read.pattern)
         writes = [core.operand("sharedTmpBuffer", work, dense(size, work_count))] if work_count else []
         writes.append(core.operand("dst", dst, dense(size, 1 + with_index), alignment=size))
-        core.issue(Op(V, (groups.source,), tuple(writes), _reduce_all, (groups, with_index, *reversed(writes))))
+        overall = register(core, Register.MAX_MIN_CNT, 4) if work_count and fold is not SUM else None
+        core.issue(Op(V, (groups.source,), tuple(writes), _reduce_all, (groups, with_index, overall, *writes[::-1])))
 
 
 def _reduce_all(
-    core: Core, step: Step, groups: Groups, with_index: bool, target: Operand, work: Operand | None = None
-) -> None:
+    core: Core, step: Step, groups: Groups, with_index: bool, overall: Operand | None,
+    target: Operand, work: Operand | None = None,
+) -> None:  # fmt: skip
+    if overall is not None:
+        groups.note_extreme(core, step, overall)
     partial, tags, size = groups.folded(), groups.tags(core, step), groups.dtype.itemsize
-    leaves = np.full((1, 1 << (len(partial) - 1).bit_length()), groups.fold.neutral, groups.dtype)
+    leaves = np.full((1, 1 << (len(partial) - 1).bit_length()), groups.fold.neutral(groups.dtype), groups.dtype)
     leaves[0, : len(partial)] = partial
     result = groups.fold.tree(leaves, groups.saturates).view(f"u{size}")
     if with_index:
@@ -77,9 +83,41 @@ def _spoil(core: Core, step: Step, target: Operand, what: str) -> None:
 
 def fill_cmpmask(core: Core, word: int) -> None:
     """On the 950, `Select` has its scalar, or the address of its bits, in a register."""
-    target = register(core, Register.CMPMASK, 4)
-    core.issue(Op(V, (), (target,), _fill, (target, np.full(4, word, np.uint32))))
+    target = register(core, Register.CMPMASK, 8)
+    core.issue(Op(V, (), (target,), _fill, (target, np.full(2, word, np.uint64))))
 
 
 def _fill(core: Core, step: Step, target: Operand, words: Array) -> None:
     store(target, words, None)
+
+
+def fill_block(core: Core, dst: Pointer, value: float | Pointer) -> None:
+    """The 950's calls take a scalar, or one element of UB, on either side. Here it becomes a block of copies."""
+    size = dst.dtype.itemsize
+    target = core.operand("scalar", dst, dense(size, BLOCK // size))
+    if isinstance(value, Pointer):
+        with _issuing(core, "a vector call"):
+            source = core.operand("scalar", value, strided(size, (BLOCK // size, 0)), alignment=size)
+            core.issue(Op(V, (source,), (target,), _move, (target, source, dst.dtype)))
+    else:
+        core.issue(Op(V, (), (target,), _fill, (target, np.full(BLOCK // size, scalar_of(value, dst.dtype)))))
+
+
+def _move(core: Core, step: Step, target: Operand, source: Operand, dtype: np.dtype) -> None:
+    target.put(source.get(dtype), core.uninit.of(source))
+
+
+def transpose_images(
+    core: Core, dst: Pointer, src: Pointer, images: int, rows: int, columns: int, work: Pointer, work_bytes: int
+) -> None:
+    """Transposes so many dense matrices, and leaves the work buffer uninitialised."""
+    size = dst.dtype.itemsize
+    each = (images, rows * columns * size)
+    with _issuing(core, "Transpose"):
+        target = core.operand("dst", dst, strided(size, each, (rows, size), (columns, rows * size)))
+        source = core.operand("src", src, strided(size, each, (rows, columns * size), (columns, size)))
+        if target.overlaps(source):
+            core.report(Fault("in-place", source="src", label=target.label))
+        core.issue(Op(V, (source,), (target,), _move, (target, source, dst.dtype)))
+        spoilt = core.operand("sharedTmpBuffer", work, dense(1, work_bytes))
+        core.issue(Op(V, (), (spoilt,), _spoil, (spoilt, origins.TRANSPOSE_WORK)))

@@ -11,7 +11,7 @@ from . import wire
 from .addresses import ELEMENT_MARK, LOCAL_SPACES
 from .calls import ELEMENT, Call, Operand, calls, numbered
 
-_CPP_TYPES = {"f16": "half", "bf16": "bfloat16_t", "f32": "float"}
+_CPP_TYPES = {"f16": "half", "bf16": "bfloat16_t", "f32": "float", "s4": "AscendC::int4b_t"}
 _CPP_TYPES |= {f"{sign[0]}{bits}": f"{sign[1:]}int{bits}_t" for sign in ("s", "uu") for bits in (8, 16, 32, 64)}
 _ROUND_MODES = {"": "NONE", "r": "RINT", "f": "FLOOR", "c": "CEIL", "a": "ROUND", "z": "TRUNC", "o": "ODD"}
 _ON_DEMAND = "addr_cal_mode_t"  # its members' names are too common to be global unasked

@@ -15,12 +15,16 @@ class Registers:
     def __init__(self) -> None:
         self._function = ExitStack()
         self._vectors: dict[int, reg.RegTensor] = {}
+        self._states: dict[int, reg.UnalignReg] = {}
         self._masks = [reg.MaskReg()]
         self._first_mask = 0
 
     def vector(self, number: int, dtype: np.dtype) -> reg.RegTensor:
         found = self._vectors.get(number) or self._vectors.setdefault(number, reg.RegTensor(dtype))
         return found if found.dtype == dtype else found.view(dtype)
+
+    def state(self, number: int) -> reg.UnalignReg:
+        return self._states.setdefault(number, reg.UnalignReg())
 
     def mask(self, number: int) -> reg.MaskReg:
         """A mask never changes, so a copy in C++ is a copy of its number. Number 0 enables nothing."""
@@ -34,6 +38,7 @@ class Registers:
     def end_vector_function(self) -> None:
         self._function.close()
         self._vectors.clear()
+        self._states.clear()
         self._first_mask += len(self._masks) - 1
         del self._masks[1:]
 
@@ -63,8 +68,13 @@ class Registers:
     def fill(self, dst: reg.RegTensor, value: float, mask: reg.MaskReg, mode: reg.MaskMergeMode) -> None:
         reg.Duplicate(dst, value, mask, mode)
 
-    def spread(self, dst: reg.RegTensor, src: reg.RegTensor, mask: reg.MaskReg, mode: reg.MaskMergeMode) -> None:
-        reg.Duplicate(dst, src, mask, mode)
+    def spread(
+        self, dst: reg.RegTensor, src: reg.RegTensor, mask: reg.MaskReg, mode: reg.MaskMergeMode, part: reg.HighLowPart
+    ) -> None:
+        reg.Duplicate(dst, src, mask, mode, part)
+
+    def copy_register(self, dst: reg.RegTensor, src: reg.RegTensor) -> None:
+        reg.Move(dst, src)
 
     def _number(self, mask: reg.MaskReg) -> int:
         self._masks.append(mask)

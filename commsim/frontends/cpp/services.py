@@ -8,6 +8,7 @@ from ...diagnostics.faults import fault_finding
 from ...diagnostics.findings import actor_name
 from ...errors import Fault
 from ...isa.small_types import decoded
+from ...isa.vector.state import State
 from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.modes import Mask, Modes
@@ -46,6 +47,9 @@ class Services(Registers, HcclCalls):
     def allocate(self, space: int, start: int, size: int) -> int:
         return self.addresses.allocate(LOCAL_SPACES[space], start, size)
 
+    def place(self, space: int, start: int, size: int) -> int:
+        return self.addresses.allocate(LOCAL_SPACES[space], start, size, is_static=True)
+
     def allocate_next(self, space: int, top: int, size: int) -> int:
         return self.allocate(space, align(top, ALIGNMENTS[LOCAL_SPACES[space]]), size)
 
@@ -77,6 +81,23 @@ class Services(Registers, HcclCalls):
 
     def fill_cmpmask(self, word: int) -> None:
         composites.fill_cmpmask(self._core, word)
+
+    def scalar_block(self) -> int:
+        return self.addresses.scalar_block()
+
+    def fill_block(self, dst: Pointer, value: float) -> None:
+        composites.fill_block(self._core, dst, value)
+
+    def fill_block_from(self, dst: Pointer, element: Pointer) -> None:
+        composites.fill_block(self._core, dst, element)
+
+    def keep_subnormals(self, is_on: bool) -> None:
+        self._core.unit(State).keeps_subnormals = bool(is_on)
+
+    def transpose_images(
+        self, dst: Pointer, src: Pointer, images: int, rows: int, columns: int, work: Pointer, work_bytes: int
+    ) -> None:
+        composites.transpose_images(issuing_core(), dst, src, images, rows, columns, work, work_bytes)
 
     def construct(self, address: int, size: int) -> None:
         pointer = self.addresses.pointer(address, np.dtype(np.uint8))

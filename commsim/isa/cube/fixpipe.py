@@ -1,4 +1,4 @@
-"""Fixpipe, which moves a result from L0C to GM, and the registers that it reads."""
+"""Fixpipe, which moves a result out of L0C, and the registers that it reads."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,8 @@ import numpy as np
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
-from ...machine.local_memory import ALIGNMENTS, BLOCK
+from ...machine.local_memory import ALIGNMENTS
+from ...machine.neighbours import Neighbours
 from ...machine.op import Op
 from ...machine.operand import Operand
 from ...machine.operand_errors import field
@@ -15,15 +16,20 @@ from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense, strided
 from ...memory.poison import merged
 from ..addressing import pointer_at
-from ..control import Control
-from ..definition import FIX, instruction
+from ..control import Control, Ctrl, has
+from ..definition import FIX, instruction, require_chip, variant
+from ..region import Axis
+from ..scaling import scaled
+from ..settings import Settings, fields, setter
+from ..small_types import SMALL_TYPES, encoded, hifloat8_t
 from ..vector.element_types import saturated, type_of
-from .quantize import Mode, find_mode, scaled
-from .region import ONCE, Axis, Region
+from .fixpipe_targets import LocalTarget, Piece, Target, in_groups, target_of
+from .quantize import Mode, find_mode
 from .unit_flags import C_FRACTAL, issue_with_unit_flag
 
 _LINE = 64  # the bytes of one row of a fractal in L0C
 _WORD = np.dtype(np.uint64)
+_WHOLE, _HALF_THE_ROWS, _HALF_THE_COLUMNS = range(3)
 
 
 class _Conversion(NamedTuple):
@@ -33,94 +39,155 @@ class _Conversion(NamedTuple):
     is_scaled: bool
     word: Array
     saturates: bool
+    keeps_nan: bool
 
 
-class _Part(NamedTuple):
-    """Where some of the result goes: all of it, or these groups of columns."""
+class _Share(NamedTuple):
+    """The rows and the columns that go to one core, or to GM."""
 
-    region: Region
-    columns: Array | None = None
-
-    def of(self, cells: Array) -> Array:
-        """From the shape (matrices, rows, columns)."""
-        return cells if self.columns is None else cells[0][:, self.columns].swapaxes(0, 1)
-
-
-class _Registers:
-    """They keep their values for the launch, and a Fixpipe takes those that they have when it is issued."""
-
-    def __init__(self) -> None:
-        self.values: dict[str, int] = {}
-
-    def read(self, setter: str) -> int:
-        if setter not in self.values:
-            raise Fault("fixpipe-register-unset", setter=setter, argument="1" if setter == "set_nd_para" else "...")
-        return self.values[setter]
+    rows: slice = slice(None)
+    columns: slice = slice(None)
+    owner: Core | None = None
 
 
 class _Stack(NamedTuple):
     """The matrices of one Fixpipe."""
 
     number: int = 1
-    src_stride: int = 0
+    src_pitch: int = 0
     dst_stride: int = 0
 
 
-def _set(core: Core, config: int) -> None:
-    core.unit(_Registers).values[core.issuing.name] = field("config", config, (1 << 64) - 1)
+class _Request(NamedTuple):
+    """The operands that all destinations have."""
+
+    n_size: int
+    m_size: int
+    dst_stride: int
+    src_stride: int
+    unit_flag: int
+    quant_pre: int
+    relu_pre: int
+    channel_split: bool
+    nz2nd: bool
+    nz2dn: bool
 
 
 @instruction()
 def set_nd_para(core: Core, config: int) -> None:
     """For NZ2ND: `matrices | their pitch in L0C, in 1024 bytes << 16 | their pitch in GM, in elements << 32`."""
-    _set(core, config)
+    core.unit(Settings).pop("set_loop3_para", None)
+    core.unit(Settings)["set_nd_para"] = field("config", config, (1 << 64) - 1)
 
 
-@instruction()
-def set_quant_pre(core: Core, config: int) -> None:
-    """The quantisation word of DEQF16, QF322B8_PRE and REQ8: `float32 scale | offset << 37 | is_signed << 46`."""
-    _set(core, config)
+set_loop3_para = setter("set_loop3_para", "As `set_nd_para`, with the pitch in L0C in 64 bytes.", chips="950")
+set_channel_para = setter("set_channel_para", "For NZ2DN: the pitch of rows in L0C, in 64 bytes, `<< 48`.", chips="950")
+set_quant_pre = setter(
+    "set_quant_pre", "The quantisation word of the modes without V: `float32 scale | offset << 37 | is_signed << 46`."
+)
+set_fpc = setter(
+    "set_fpc", "Bits 8-15 say where in the Fixpipe buffer the V modes find each column's word, in units of 128 bytes."
+)
 
 
-@instruction()
-def set_fpc(core: Core, config: int) -> None:
-    """Bits 8-15 say where in the Fixpipe buffer the V modes find each column's word, in units of 128 bytes."""
-    _set(core, config)
+def _setting(core: Core, name: str) -> int:
+    if name not in core.unit(Settings):
+        raise Fault("fixpipe-register-unset", setter=name, argument="1" if name == "set_nd_para" else "...")
+    return core.unit(Settings)[name]
 
 
-@instruction(FIX, spaces={"dst": "gm", "src": "l0c"})
-def copy_matrix_cc_to_gm(
-    core: Core, dst: Pointer, src: Pointer, sid: int, n_size: int, m_size: int, dst_stride: int, src_stride: int,
-    unit_flag: int, quant_pre: int, relu_pre: int, channel_split: bool, nz2nd: bool,
+def _to_own_memory(
+    space: str, core: Core, dst: Pointer, src: Pointer, sid: int, n_size: int, m_size: int, dst_stride: int,
+    src_stride: int, unit_flag: int, quant_pre: int, relu_pre: int, channel_split: bool, nz2nd: bool,
+    nz2dn: bool = False,
 ) -> None:  # fmt: skip
-    """Fixpipe, in the current atomic mode: `m_size` rows of `n_size` columns, converted by `quant_pre`.
+    """Fixpipe: `m_size` rows of `n_size` columns, converted by `quant_pre`.
 
     Groups of 16 columns lie `src_stride` rows apart in L0C. With `nz2nd` the result is row-major, `dst_stride`
-    elements a row, and `set_nd_para` says how many matrices there are. Without it the groups stay, `dst_stride`
-    blocks apart; they are 8 columns wide with `channel_split`, and 32 for an 8-bit result.
+    elements a row, and `set_nd_para` says how many matrices there are. The 950's `nz2dn` makes it column-major. With
+    neither the groups stay, `dst_stride` blocks apart; they are 8 columns wide with `channel_split`, and 32 for an
+    8-bit result.
     """
-    mode = find_mode(quant_pre, target=type_of("dst", dst), source=type_of("src", src))
-    relu = field("relu_pre", relu_pre, 1)
-    n, m = field("n_size", n_size, 4095), field("m_size", m_size, 8192 if nz2nd else 65535)
-    if channel_split and (nz2nd or dst.dtype != np.float32):
+    if nz2dn or (nz2nd and space == "l1"):
+        require_chip(core.device.chip, "950")
+    sizes = n_size, m_size, dst_stride, src_stride
+    request = _Request(*sizes, unit_flag, quant_pre, relu_pre, channel_split, nz2nd, nz2dn)
+    _fixpipe(core, dst, src, space, request, [_Share()])
+
+
+copy_matrix_cc_to_gm = variant(
+    _to_own_memory, "gm", FIX, "To GM, in the current atomic mode.", spaces={"dst": "gm", "src": "l0c"}
+)
+copy_matrix_cc_to_cbuf = variant(_to_own_memory, "l1", FIX, "To L1.", spaces={"dst": "l1", "src": "l0c"})
+
+
+@instruction(FIX, spaces={"src": "l0c"}, chips="950")
+def copy_matrix_cc_to_ub(
+    core: Core, dst: Pointer, src: Pointer, sid: int, n_size: int, m_size: int, dst_stride: int, src_stride: int,
+    unit_flag: int, quant_pre: int, relu_pre: int, channel_split: bool, nz2nd: bool, nz2dn: bool,
+    dual_dst: int, sub_block: int,
+) -> None:  # fmt: skip
+    """As `copy_matrix_cc_to_gm`, to the UB of the block's vector core `sub_block`.
+
+    With `dual_dst` 1, each of the two vector cores gets half of the rows, and with 2 half of the columns.
+    """
+    neighbours = core.unit(Neighbours)
+    if field("dual_dst", dual_dst, _HALF_THE_COLUMNS) == _WHOLE:
+        shares = [_Share(owner=neighbours.other(core, field("sub_block", sub_block, 1)))]
+    else:
+        axis, size = ("rows", m_size) if dual_dst == _HALF_THE_ROWS else ("columns", n_size)
+        if quant_pre or relu_pre or nz2dn or size % 2:
+            raise Fault("fixpipe-halves", axis=axis)
+        halves = [slice(i * size // 2, (i + 1) * size // 2) for i in range(2)]
+        shares = [_Share(owner=neighbours.other(core, i), **{axis: half}) for i, half in enumerate(halves)]
+    sizes = n_size, m_size, dst_stride, src_stride
+    request = _Request(*sizes, unit_flag, quant_pre, relu_pre, channel_split, nz2nd, nz2dn)
+    _fixpipe(core, dst, src, "ub", request, shares)
+
+
+def _fixpipe(core: Core, dst: Pointer, src: Pointer, space: str, request: _Request, shares: list[_Share]) -> None:
+    is_950, is_plain = core.device.chip.family == "950", request.nz2nd or request.nz2dn
+    mode = find_mode(request.quant_pre, type_of("src", src), type_of("dst", dst), is_950)
+    relu = field("relu_pre", request.relu_pre, 1)
+    n, m = field("n_size", request.n_size, 4095), field("m_size", request.m_size, 8192 if request.nz2nd else 65535)
+    if request.channel_split and (is_plain or dst.dtype != np.float32):
         raise Fault("channel-split")
-    stack = _stack(core) if nz2nd and m and n else _Stack()
+    stack = _stack(core) if is_plain and m and n else _Stack()
     if not (m and n and stack.number):
         return
-    group_pitch = _LINE * field("src_stride", src_stride, 65535)
-    lines = strided(4, (stack.number, C_FRACTAL * stack.src_stride), (-(-n // 16), group_pitch), (m, _LINE), (16, 4))
+    groups = (-(-n // 16), _LINE * field("src_stride", request.src_stride, 65535))
+    row_pitch = _LINE * (_setting(core, "set_channel_para") >> 48 if request.nz2dn else 1)
+    lines = strided(4, (stack.number, stack.src_pitch), groups, (m, row_pitch), (16, 4))
     source = core.operand("src", src, lines, "l0c", _LINE)
-    stride = field("dst_stride", dst_stride, (1 << 32) - 1, 1)
-    parts = _to_nd(core, dst, m, n, stride, stack) if nz2nd else _to_nz(core, dst, m, n, stride, channel_split)
+    parts = [
+        (share, piece, target_of(core, dst, piece, space, share.owner))
+        for share in shares
+        for piece in _pieces(
+            request, dst.dtype.itemsize, len(range(m)[share.rows]), len(range(n)[share.columns]), stack
+        )
+    ]
     table, word = _words(core, mode, n)
-    conversion = _Conversion(src.dtype, dst.dtype, bool(relu), mode.is_scaled, word, core.unit(Control).saturates)
-    op = Op(FIX, (source,) if table is None else (source, table), (), _copy_out, (parts, source, n, table, conversion))
-    issue_with_unit_flag(core, op, unit_flag, source)
+    limits = core.unit(Control).saturates, has(core, Ctrl.KEEPS_FP8_NAN)
+    conversion = _Conversion(src.dtype, dst.dtype, bool(relu), mode.is_scaled, word, *limits)
+    reads = (source,) if table is None else (source, table)
+    writes = tuple(each.operand for _, _, each in parts if isinstance(each, LocalTarget) and each.owner is None)
+    op = Op(FIX, reads, writes, _copy_out, (parts, source, n, table, conversion))
+    issue_with_unit_flag(core, op, request.unit_flag, source)
+
+
+def _pieces(request: _Request, size: int, m: int, n: int, stack: _Stack) -> list[Piece]:
+    stride = field("dst_stride", request.dst_stride, (1 << 32) - 1, 1)
+    if not request.nz2nd and not request.nz2dn:
+        return in_groups(size, m, n, stride, request.channel_split)
+    rows, length = (n, m) if request.nz2dn else (m, n)
+    matrices = Axis(stack.number, size * stack.dst_stride)
+    return [Piece(0, size * length, Axis(rows, size * stride), matrices, is_transposed=request.nz2dn)]
 
 
 def _copy_out(
-    core: Core, step: Step, parts: list[_Part], source: Operand, n: int, table: Operand | None, how: _Conversion
-) -> None:
+    core: Core, step: Step, parts: list[tuple[_Share, Piece, Target]], source: Operand, n: int, table: Operand | None,
+    how: _Conversion,
+) -> None:  # fmt: skip
     values, tags = _rows(source.get(how.source), n), core.uninit.of(source)
     tags = None if tags is None else _rows(tags, n)
     if how.has_relu:
@@ -128,30 +195,37 @@ def _copy_out(
     if table is not None:
         tags = merged(tags, core.uninit.computed(core.uninit.of(table), step))
     if how.is_scaled:
-        values = scaled(values, how.word if table is None else table.get(_WORD), how.target)
-    values = saturated(values.astype(how.target)) if how.saturates else values.astype(how.target)
+        can_shift = core.device.chip.family != "950"
+        values = scaled(values, how.word if table is None else table.get(_WORD), how.target, can_shift)
+    if how.target in SMALL_TYPES:
+        values = encoded(values, how.target, "a" if how.target == hifloat8_t else "r", how.saturates, how.keeps_nan)
+    else:
+        values = saturated(values.astype(how.target)) if how.saturates else values.astype(how.target)
     tags = np.broadcast_to(tags, values.shape) if tags is not None and tags.any() else None
-    for part in parts:
-        part.region.store(core, step, part.of(values), None if tags is None else part.of(tags))
+    for share, piece, target in parts:
+        window = (slice(None), share.rows, share.columns)
+        target.store(core, step, piece.of(values[window]), None if tags is None else piece.of(tags[window]))
 
 
 def _stack(core: Core) -> _Stack:
-    config = core.unit(_Registers).read("set_nd_para")
-    if config & 0xFFFF <= 1:
-        return _Stack(config & 0xFFFF)
+    if (config := core.unit(Settings).get("set_loop3_para")) is not None:
+        number, src_stride, dst_stride = fields(config, 16, 16, 32)
+        return _Stack(number, _LINE * src_stride, dst_stride)
+    number, src_stride, dst_stride = fields(_setting(core, "set_nd_para"), 16, 16, 32)
+    if number <= 1:
+        return _Stack(number)
     return _Stack(
-        config & 0xFFFF,
-        field("src_nd_stride", config >> 16 & 0xFFFF, 512, 1, instruction="set_nd_para"),
-        field("dst_nd_stride", config >> 32, 65535, 1, instruction="set_nd_para"),
+        number,
+        C_FRACTAL * field("src_nd_stride", src_stride, 512, 1, instruction="set_nd_para"),
+        field("dst_nd_stride", dst_stride, 65535, 1, instruction="set_nd_para"),
     )
 
 
 def _words(core: Core, mode: Mode, n: int) -> tuple[Operand | None, Array]:
     """The table with a quantisation word for each column, if the mode has one; and the word for all columns."""
-    registers = core.unit(_Registers)
     if not mode.is_by_column:
-        return None, np.array([registers.read("set_quant_pre") if mode.is_scaled else 0], _WORD)
-    address = ALIGNMENTS["fb"] * (registers.read("set_fpc") >> 8 & 0xFF)
+        return None, np.array([_setting(core, "set_quant_pre") if mode.is_scaled else 0], _WORD)
+    address = ALIGNMENTS["fb"] * (_setting(core, "set_fpc") >> 8 & 0xFF)
     table = pointer_at(core, address, _WORD, "fb")
     if table._buffer.space != "fb":
         raise Fault("fixpipe-table-missing", mode=mode.name, address=address)
@@ -161,28 +235,3 @@ def _words(core: Core, mode: Mode, n: int) -> tuple[Operand | None, Array]:
 def _rows(lines: Array, n: int) -> Array:
     number, _, m, _ = lines.shape
     return lines.swapaxes(1, 2).reshape(number, m, -1)[..., :n]
-
-
-def _to_nd(core: Core, dst: Pointer, m: int, n: int, stride: int, stack: _Stack) -> list[_Part]:
-    size = dst.dtype.itemsize
-    matrices = Axis(stack.number, size * stack.dst_stride)
-    return [_Part(Region(core, "dst", dst, size * n, Axis(m, size * stride), matrices).as_destination(core))]
-
-
-def _to_nz(core: Core, dst: Pointer, m: int, n: int, stride: int, is_split: bool) -> list[_Part]:
-    """Pairs of groups merge in an 8-bit result, and an odd one at the end stays 16 columns wide."""
-    size, multiple = dst.dtype.itemsize, 8 if is_split else 16
-    if n % multiple:
-        raise Fault("fixpipe-n-size", n=n, multiple=multiple)
-    width = BLOCK if size == 1 else multiple
-    whole, rest = divmod(n, width)
-    parts = [(0, width, Axis(whole, BLOCK * stride))] * (whole > 0) + [(whole, rest, ONCE)] * (rest > 0)
-    return [
-        _Part(
-            Region(
-                core, "dst", dst + first * stride * BLOCK // size, size * m * wide, groups, ONCE, BLOCK
-            ).as_destination(core),
-            first * width + np.arange(groups.number * wide).reshape(-1, wide),
-        )
-        for first, wide, groups in parts
-    ]

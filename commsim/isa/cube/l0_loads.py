@@ -2,28 +2,22 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ...errors import Fault
-from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import ALIGNMENTS
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, strided
-from ..definition import MTE1, MTE2, Issued, variant
+from ..definition import MTE1, MTE2, Issued, instruction, variant
 from ..dma import BYTE, local_copy
-from ..vector.element_types import type_of
+from ..region import Axis, Region
+from .fractals import FRACTAL, element_bits, rearrange
 from .l1_copies import load_rows
-from .region import Axis, Region
 
 CONSTANTS = {"addr_cal_mode_t": "inc|dec"}
 inc, dec = 0, 1
-FRACTAL = 512
-"""The bytes of an input fractal, which are 16 lines of 32."""
-_FRACTALS_IN_SQUARE = {1: 2, 2: 1, 4: 2}  # by the size of an element
+_FRACTALS_IN_SQUARE = {4: 4, 8: 2, 16: 1, 32: 2}  # by the bits of an element
 
 
 class _Repeats(NamedTuple):
@@ -44,46 +38,38 @@ def _repeats(start_index: int, repeat: int, src_stride: int, dst_gap: int, unit:
     )
 
 
-def _element_size(src: Pointer) -> int:
-    if type_of("src", src).itemsize not in _FRACTALS_IN_SQUARE:
-        raise Fault("cube-element-size", dtype=src.dtype.name)
-    return src.dtype.itemsize
-
-
 def _ascending(addr_mode: int) -> None:
     if field("addr_mode", addr_mode, dec) == dec:
         raise Fault("descending-load")
 
 
-def _transpose(core: Core, space: str, dst: Pointer, src: Pointer, repeats: _Repeats, fractal_pitch: int) -> Op:
+def _transpose(
+    core: Core,
+    space: str,
+    dst: Pointer,
+    src: Pointer,
+    repeats: _Repeats,
+    dst_fractals: int,
+    src_fractals: int = FRACTAL,
+) -> Op:
+    """The last two operands are the pitches of one square's fractals."""
     number, start, src_pitch, dst_pitch = repeats
-    size = src.dtype.itemsize
-    fractals, count, element = _FRACTALS_IN_SQUARE[size], FRACTAL // size, np.dtype(f"u{size}")
-    if fractals > 1 and not fractal_pitch % dst_pitch and fractal_pitch // dst_pitch < number:
-        raise Fault("fractals-collide", repeat=fractal_pitch // dst_pitch)
-    written = strided(size, (number, dst_pitch), (fractals, fractal_pitch), (count, size))
+    bits, size = element_bits(src), src.dtype.itemsize
+    fractals, count = _FRACTALS_IN_SQUARE[bits], FRACTAL // size
+    if fractals > 1 and not dst_fractals % dst_pitch and dst_fractals // dst_pitch < number:
+        raise Fault("fractals-collide", repeat=dst_fractals // dst_pitch)
+    written = strided(size, (number, dst_pitch), (fractals, dst_fractals), (count, size))
     target = core.operand("dst", dst, written, space, FRACTAL)
-    read = strided(size, (number, src_pitch), (fractals * count, size))
+    read = strided(size, (number, src_pitch), (fractals, src_fractals), (count, size))
     source = core.operand("src", src.view(BYTE) + start, read, "l1")
-    return Op(MTE1, (source,), (target,), _transpose_squares, (target, source, element))
+    return Op(MTE1, (source,), (target,), rearrange, (target, source, bits, _transposed, bits))
 
 
-def _transpose_squares(core: Core, step: Step, target: Operand, source: Operand, element: np.dtype) -> None:
-    tags, size = core.uninit.of(source), element.itemsize
-    target.put(_transposed(source.get(element), size), None if tags is None else _transposed(tags, size))
-
-
-def _transposed(squares: Array, size: int) -> Array:
-    """From one row a square to (squares, fractals, elements).
-
-    The two fractals of a 32-bit square lie side by side, before and after; those of an 8-bit square are stacked.
-    """
-    if size == 4:
-        transposed = squares.reshape(-1, 2, 2, 8, 8).transpose(0, 2, 1, 4, 3)
-    else:
-        side = 32 // size
-        transposed = squares.reshape(-1, side, side).transpose(0, 2, 1)
-    return transposed.reshape(len(squares), -1, FRACTAL // size)
+def _transposed(squares: Array, bits: int) -> Array:
+    """The two fractals of a 32-bit square lie side by side, before and after; those of other squares are stacked."""
+    if bits == 32:
+        return squares.reshape(-1, 2, 2, 8, 8).transpose(0, 2, 1, 4, 3)
+    return squares.reshape(-1, 256 // bits, 256 // bits).transpose(0, 2, 1)
 
 
 def _from_l1(
@@ -94,10 +80,10 @@ def _from_l1(
 
     `transpose` transposes each fractal, and is for 16-bit types only.
     """
-    repeats, size = _repeats(start_index, repeat, src_stride, dst_gap), _element_size(src)
+    repeats, bits = _repeats(start_index, repeat, src_stride, dst_gap), element_bits(src)
     number, start, src_pitch, dst_pitch = repeats
     _ascending(addr_mode)
-    if transpose and size != 2:
+    if transpose and bits != 16:
         raise Fault("transpose-type", dtype=src.dtype.name)
     if not number:
         return None
@@ -114,13 +100,26 @@ def _from_l1_transposed(
 ) -> Issued:  # fmt: skip
     """LoadDataWithTranspose. Repeat `i` transposes square `start_index + i * src_stride` of L1.
 
-    A square is 16 by 16 elements, or 32 by 32 of 8 bits: one fractal for 16-bit types, and otherwise two.
-    The first goes to fractal `i * (1 + dst_gap)`, and the second `1 + dst_frac_gap` further on.
+    A square is 16 by 16 elements, 32 by 32 of 8 bits, or 64 by 64 of 4: one, two or four fractals.
+    The first goes to fractal `i * (1 + dst_gap)`, and each next one `1 + dst_frac_gap` further on.
     """
-    repeats = _repeats(start_index, repeat, src_stride, dst_gap, FRACTAL * _FRACTALS_IN_SQUARE[_element_size(src)])
+    repeats = _repeats(start_index, repeat, src_stride, dst_gap, FRACTAL * _FRACTALS_IN_SQUARE[element_bits(src)])
     _ascending(addr_mode)
     fractal_pitch = FRACTAL * (1 + field("dst_frac_gap", dst_frac_gap, 65535))
     return _transpose(core, space, dst, src, repeats, fractal_pitch) if repeats.number else None
+
+
+@instruction(MTE1, spaces={"dst": "l0b", "src": "l1"}, chips="950")
+def load_cbuf_to_cb_transpose_v2(
+    core: Core, dst: Pointer, src: Pointer,
+    start_index: int, repeat: int, src_stride: int, dst_gap: int, dst_frac_gap: int, src_frac_gap: int,
+) -> Issued:  # fmt: skip
+    """As `load_cbuf_to_cb_transpose`, but L1 is counted in fractals, and a square's lie `1 + src_frac_gap` apart."""
+    repeats = _repeats(start_index, repeat, src_stride, dst_gap)
+    gaps = field("dst_frac_gap", dst_frac_gap, 65535), field("src_frac_gap", src_frac_gap, 65535)
+    return (
+        _transpose(core, "l0b", dst, src, repeats, *(FRACTAL * (1 + gap) for gap in gaps)) if repeats.number else None
+    )
 
 
 def _from_gm(
@@ -132,7 +131,7 @@ def _from_gm(
     On the way to L1, `addr_mode` may be `dec`, which reads fractal `start_index - i * src_stride` instead.
     """
     number, start, src_pitch, dst_pitch = _repeats(start_index, repeat, src_stride, dst_gap)
-    _element_size(src)
+    element_bits(src)
     if space != "l1":
         _ascending(addr_mode)
     direction = -1 if field("addr_mode", addr_mode, dec) == dec else 1

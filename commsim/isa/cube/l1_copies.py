@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from ml_dtypes import bfloat16
 
 from ...diagnostics import origins
 from ...errors import Fault
@@ -18,7 +19,8 @@ from ...memory.pattern import Array, Pattern, strided
 from ...memory.poison import merged
 from ..definition import FIX, MTE1, MTE2, MTE3, Issued, instruction, variant
 from ..dma import BYTE, block_bursts
-from .region import Axis, Region
+from ..looped_copies import load_bursts
+from ..region import Axis, Region
 
 CONSTANTS = {"pad_t": "PAD_NONE"}
 PAD_NONE = 0
@@ -38,6 +40,17 @@ def copy_gm_to_cbuf(
         return None
     target = core.operand("dst", dst, strided(1, (number, dst_pitch), (length, 1)), "l1")
     return Op(MTE2, (), (target,), load_rows, (target, Region(core, "src", src, length, Axis(number, src_pitch)), 1))
+
+
+@instruction(MTE2, spaces=_FROM_GM, chips="950")
+def copy_gm_to_cbuf_align_v2(
+    core: Core, dst: Pointer, src: Pointer, sid: int, n_burst: int, len_burst: int, left_pad: int, right_pad: int,
+    is_pad: bool, l2_mode: int, src_pitch: int, dst_pitch: int,
+) -> None:  # fmt: skip
+    """As `copy_gm_to_ubuf_align_v2`, to L1 and in no loops."""
+    load_bursts(
+        core, "l1", [(src.view(BYTE), dst)], (n_burst, len_burst, src_pitch, dst_pitch), (left_pad, right_pad), is_pad
+    )
 
 
 def load_rows(core: Core, step: Step, target: Operand, source: Region, direction: int) -> taint.Source:
@@ -64,7 +77,7 @@ def _store_rows(core: Core, step: Step, target: Region, source: Operand) -> None
 
 
 def _nd2nz(
-    size: int, core: Core, dst: Pointer, src: Pointer, sid: int, nd_num: int, n_value: int, d_value: int,
+    form: tuple[int, bool], core: Core, dst: Pointer, src: Pointer, sid: int, nd_num: int, n_value: int, d_value: int,
     src_nd_matrix_stride: int, src_d_value: int, dst_nz_c0_stride: int, dst_nz_n_stride: int, dst_nz_matrix_stride: int,
 ) -> Issued:  # fmt: skip
     """ND2NZ: cut `nd_num` row-major matrices of `n_value` by `d_value` into 32-byte lines in L1.
@@ -72,14 +85,16 @@ def _nd2nz(
     A row's lines lie `dst_nz_c0_stride` blocks apart, and rows `dst_nz_n_stride` blocks. The other strides
     count elements. Zeros fill a row's last line. A line that is written twice is left uninitialised.
     """
+    size, is_transposed = form
     number, rows = field("nd_num", nd_num, 4095), field("n_value", n_value, 16384)
-    length = size * field("d_value", d_value, 65535)
+    most = (1 << 40) - 1 if core.device.chip.family == "950" else 65535
+    length = size * field("d_value", d_value, most)
     if not (number and rows and length):
         return None
     src_pitch = dst_pitch = 0
     if number > 1:
-        src_pitch = size * field("src_nd_matrix_stride", src_nd_matrix_stride, 65535)
-        dst_pitch = size * field("dst_nz_matrix_stride", dst_nz_matrix_stride, 65535)
+        src_pitch = size * field("src_nd_matrix_stride", src_nd_matrix_stride, most)
+        dst_pitch = size * field("dst_nz_matrix_stride", dst_nz_matrix_stride, most)
     if dst_pitch % BLOCK:
         raise Fault("nz-matrix-stride", stride=dst_nz_matrix_stride, unit=BLOCK // size)
     lines = strided(
@@ -90,18 +105,31 @@ def _nd2nz(
         (BLOCK, 1),
     )
     target = core.operand("dst", dst, lines, "l1")
-    row_pitch = size * field("src_d_value", src_d_value, 65535, 1)
-    source = Region(core, "src", src, length, Axis(rows, row_pitch), Axis(number, src_pitch))
-    return Op(MTE2, (), (target,), _load_lines, (target, source, core.issuing.name))
+    pitch = size * field("src_d_value", src_d_value, most, 1)
+    stored = (size * rows, Axis(length // size, pitch)) if is_transposed else (length, Axis(rows, pitch))
+    source = Region(core, "src", src, *stored, Axis(number, src_pitch))
+    return Op(MTE2, (), (target,), _load_lines, (target, source, core.issuing.name, size * is_transposed))
 
 
-copy_gm_to_cbuf_multi_nd2nz_b8 = variant(_nd2nz, 1, MTE2, "8-bit elements.", spaces=_FROM_GM)
-copy_gm_to_cbuf_multi_nd2nz_b16 = variant(_nd2nz, 2, MTE2, "16-bit elements.", spaces=_FROM_GM)
-copy_gm_to_cbuf_multi_nd2nz_b32s = variant(_nd2nz, 4, MTE2, "32-bit elements.", spaces=_FROM_GM)
+copy_gm_to_cbuf_multi_nd2nz_b8 = variant(_nd2nz, (1, False), MTE2, "8-bit elements.", spaces=_FROM_GM)
+copy_gm_to_cbuf_multi_nd2nz_b16 = variant(_nd2nz, (2, False), MTE2, "16-bit elements.", spaces=_FROM_GM)
+copy_gm_to_cbuf_multi_nd2nz_b32s = variant(_nd2nz, (4, False), MTE2, "32-bit elements.", spaces=_FROM_GM)
+_BY_COLUMNS = "{}-bit elements. GM has each matrix column by column, `src_d_value` elements apart."
+copy_gm_to_cbuf_multi_dn2nz_b8 = variant(_nd2nz, (1, True), MTE2, _BY_COLUMNS.format(8), spaces=_FROM_GM, chips="950")
+copy_gm_to_cbuf_multi_dn2nz_b16 = variant(_nd2nz, (2, True), MTE2, _BY_COLUMNS.format(16), spaces=_FROM_GM, chips="950")
+copy_gm_to_cbuf_multi_dn2nz_b32 = variant(_nd2nz, (4, True), MTE2, _BY_COLUMNS.format(32), spaces=_FROM_GM, chips="950")
 
 
-def _load_lines(core: Core, step: Step, target: Operand, source: Region, name: str) -> taint.Source:
+def _transposed(cells: Array, size: int) -> Array:
+    number, columns, length = cells.shape
+    return cells.reshape(number, columns, -1, size).swapaxes(1, 2).reshape(number, length // size, -1)
+
+
+def _load_lines(core: Core, step: Step, target: Operand, source: Region, name: str, transposes: int) -> taint.Source:
+    """`transposes` is 0, or the size of an element."""
     data, tags, loaded = source.load(core, step)
+    if transposes:
+        data, tags = _transposed(data, transposes), None if tags is None else _transposed(tags, transposes)
     tags = None if tags is None else _in_lines(tags)
     if (contested := _contested(target.pattern)) is not None:
         tags = merged(tags, contested * np.uint32(core.uninit.source(origins.CONTESTED_LINE.format(name), step)))
@@ -128,12 +156,17 @@ def _contested(lines: Pattern) -> Array | None:
 def copy_cbuf_to_bt(
     core: Core, dst: Pointer, src: Pointer, conv_control: int, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
 ) -> Issued:
-    """L1 to the bias table. With `conv_control`, float16 is widened to float32 on the way.
+    """L1 to the bias table. With `conv_control`, float16 or the 950's bfloat16 is widened to float32 on the way.
 
-    `len_burst` counts 64 bytes of the source, `src_gap` 32 bytes, and `dst_gap` 64.
+    `src_gap` counts 32 bytes. `len_burst` and `dst_gap` count 64, and on the 950 they count 32.
     """
-    widens = bool(field("conv_control", conv_control, 1))
-    return _copy_to_table(core, MTE1, "bt", dst, src, (n_burst, len_burst, src_gap, dst_gap), widens)
+    narrow = (
+        (src.dtype if src.dtype == bfloat16 else np.dtype(np.float16))
+        if field("conv_control", conv_control, 1)
+        else BYTE
+    )
+    unit = BLOCK if core.device.chip.family == "950" else ALIGNMENTS["bt"]
+    return _copy_to_table(core, MTE1, "bt", dst, src, (n_burst, len_burst, src_gap, dst_gap), unit, narrow)
 
 
 @instruction(FIX, spaces={"dst": "fb", "src": "l1"})
@@ -141,22 +174,21 @@ def copy_cbuf_to_fbuf(
     core: Core, dst: Pointer, src: Pointer, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
 ) -> Issued:
     """L1 to the Fixpipe buffer. `len_burst` and `dst_gap` count 128 bytes, and `src_gap` 32."""
-    return _copy_to_table(core, FIX, "fb", dst, src, (n_burst, len_burst, src_gap, dst_gap), False)
+    return _copy_to_table(core, FIX, "fb", dst, src, (n_burst, len_burst, src_gap, dst_gap), ALIGNMENTS["fb"], BYTE)
 
 
 def _copy_to_table(
-    core: Core, pipe: int, space: str, dst: Pointer, src: Pointer, fields: tuple[int, int, int, int], widens: bool
+    core: Core, pipe: int, space: str, dst: Pointer, src: Pointer, fields: tuple[int, ...], unit: int, narrow: np.dtype
 ) -> Issued:
-    unit = ALIGNMENTS[space]
     number, blocks, src_pitch, dst_pitch = block_bursts(*fields)
     length, dst_gap = blocks // BLOCK * unit, (dst_pitch - blocks) // BLOCK * unit
     if not number or not length:
         return None
-    narrow, wide = (np.dtype(np.float16), np.dtype(np.float32)) if widens else (BYTE, BYTE)
+    wide = BYTE if narrow == BYTE else np.dtype(np.float32)
     count = length // narrow.itemsize
     read = strided(narrow.itemsize, (number, length + src_pitch - blocks), (count, narrow.itemsize))
     written = strided(wide.itemsize, (number, count * wide.itemsize + dst_gap), (count, wide.itemsize))
-    target = core.operand("dst", dst, written, space, unit)
+    target = core.operand("dst", dst, written, space, ALIGNMENTS[space])
     source = core.operand("src", src, read, "l1")
     return Op(pipe, (source,), (target,), _widen, (target, source, narrow, wide))
 

@@ -6,10 +6,12 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from ...errors import Fault
-from ...memory.pattern import Array
+from ..small_types import fp8_e4m3fn_t, hifloat8_t
 
-CONSTANTS = {"QuantMode_t": r"NoQuant|F322\w+|V?(REQ8|DEQF16|QF322B8_PRE)"}
+CONSTANTS = {"QuantMode_t": r"NoQuant|F322\w+|V?(REQ8|DEQF16|Q[FS]322\w+_PRE)"}
 NoQuant, F322F16, VREQ8, REQ8, VDEQF16, DEQF16, F322BF16, VQF322B8_PRE, QF322B8_PRE = 0, 1, 8, 9, 10, 11, 16, 23, 24
+VQF322HIF8_PRE, QF322HIF8_PRE, VQF322FP8_PRE, QF322FP8_PRE, VQF322F32_PRE, QF322F32_PRE = 2, 3, 12, 13, 14, 15
+VQF322F16_PRE, QF322F16_PRE, VQF322BF16_PRE, QF322BF16_PRE, VQS322BF16_PRE, QS322BF16_PRE = 31, 32, 33, 34, 35, 36
 
 _F32, _S32, _F16, _BF16, _S8, _U8 = map(np.dtype, (np.float32, np.int32, np.float16, bfloat16, np.int8, np.uint8))
 
@@ -33,12 +35,24 @@ _MODES = {
     REQ8: Mode("REQ8", ((_S32, _S8), (_S32, _U8)), True),
     VREQ8: Mode("VREQ8", ((_S32, _S8), (_S32, _U8)), True, True),
 }
+_MODES_OF_950 = _MODES | {
+    number - is_by_column: Mode("V" * is_by_column + name, (types,), True, is_by_column)
+    for number, name, types in (
+        (QF322HIF8_PRE, "QF322HIF8_PRE", (_F32, hifloat8_t)),
+        (QF322FP8_PRE, "QF322FP8_PRE", (_F32, fp8_e4m3fn_t)),
+        (QF322F32_PRE, "QF322F32_PRE", (_F32, _F32)),
+        (QF322F16_PRE, "QF322F16_PRE", (_F32, _F16)),
+        (QF322BF16_PRE, "QF322BF16_PRE", (_F32, _BF16)),
+        (QS322BF16_PRE, "QS322BF16_PRE", (_S32, _BF16)),
+    )
+    for is_by_column in (False, True)
+}
 
 
-def find_mode(quant_pre: int, source: np.dtype, target: np.dtype) -> Mode:
-    mode = _MODES.get(quant_pre)
-    if mode is None or (source, target) not in mode.types:
-        able = [each.name for each in _MODES.values() if (source, target) in each.types]
+def find_mode(quant_pre: int, source: np.dtype, target: np.dtype, is_950: bool) -> Mode:
+    modes, mode = _MODES_OF_950 if is_950 else _MODES, _MODES_OF_950.get(quant_pre)
+    if mode is None or quant_pre not in modes or (source, target) not in mode.types:
+        able = [each.name for each in modes.values() if (source, target) in each.types]
         raise Fault(
             "quantization-mode" if able else "quantization-mode.none",
             mode=quant_pre if mode is None else mode.name,
@@ -47,24 +61,3 @@ def find_mode(quant_pre: int, source: np.dtype, target: np.dtype) -> Mode:
             able=" or ".join(able),
         )
     return mode
-
-
-def scaled(values: Array, words: Array, target: np.dtype) -> Array:
-    """Apply 64-bit quantisation words: one in all, or one a column. The result is still to be cast to `target`.
-
-    Bits 13-31 are the top of a float32 scale, 37-45 a signed offset, and 46 asks for a signed 8-bit result.
-    Bit 36 first shifts an int32 right and narrows it to int16. The amount is bits 32-35 plus one, as the vendor's
-    manual has it; the vendor's sample adds nothing.
-    """
-
-    def bits(low: int, count: int) -> Array:
-        return (words >> np.uint64(low) & np.uint64((1 << count) - 1)).astype(np.int32)
-
-    if values.dtype == _S32:
-        values = np.where(bits(36, 1), np.clip(values >> bits(32, 4) + 1, -32768, 32767), values)
-    product: Array = values.astype(_F32) * (bits(13, 19) << 13).view(_F32)
-    if target.itemsize > 1:
-        return product
-    offset, lowest = (bits(37, 9) ^ 256) - 256, -128 * bits(46, 1)
-    rounded = np.rint(np.clip(np.nan_to_num(product), -256, 255)).astype(_S32)
-    return np.asarray(np.clip(rounded + offset, lowest, lowest + 255))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 from typing import Concatenate, NamedTuple
 
 import numpy as np
@@ -18,11 +19,14 @@ from ...machine.vector_registers import (
     blend,
     constant_mask,
     enabled,
-    settled,
 )
 from ...memory.pattern import Array
 from ..definition import P, V, instruction, variant
-from .register_checks import FLOATS, INTEGERS, NUMBERS, SIGNED, Types, common_type, require, require_mask
+from ..small_types import SMALL_TYPES
+from ..vector.arithmetic import divided
+from ..vector.element_types import BYTE, flushed
+from .rearranging import HighLowPart, rearrange
+from .register_checks import FLOATS, INTEGERS, NUMBERS, SIGNED, WORDS, Types, common_type, require, require_mask
 from .vector_function import Function, running
 
 Formula = Callable[..., Array]
@@ -58,7 +62,7 @@ def _lanewise(
     require("mode", mode, MaskMergeMode)
     if mode is MERGING and not row.merges:
         raise Fault("no-merging-mode")
-    constants = [one_element(scalar, dtype) for scalar in scalars]
+    constants = [one_element(scalar, BYTE if dtype in SMALL_TYPES else dtype).view(dtype) for scalar in scalars]
     function.run(_compute, core.locate(), row, dst, list(sources.values()), constants, mask, mode)
 
 
@@ -77,7 +81,7 @@ def _compute(
     lineage = blend(parts, size)
     if lineage.tags is not None and not row.moves:
         lineage = lineage._replace(tags=function.core.uninit.computed(lineage.tags, function.step(site)))
-    function.write(dst, np.where(on.lanes, result, old), lineage)
+    function.write(dst, np.where(on.lanes, result.view(f"u{size}"), old.view(f"u{size}")), lineage)
 
 
 def _unary(row: _Row, core: Core, dst: RegTensor, src: RegTensor, mask: MaskReg, mode: MaskMergeMode = ZEROING) -> None:
@@ -111,24 +115,36 @@ def _row(
     return variant(form, _Row(types, formula, merges), V, meaning, chips="950", types={"dst": types})
 
 
-def _flushing(formula: Formula) -> Formula:
-    """The 950 takes the subnormal operands and results of these instructions as zero."""
-
-    def flush(values: Array) -> Array:
-        return np.where(np.abs(values) < np.finfo(values.dtype).smallest_normal, values * 0, values)
-
-    def apply(*operands: Array) -> Array:
-        exact = formula(*(flush(each).astype(np.float64) for each in operands))
-        return flush(exact.astype(operands[0].dtype))
-
-    return apply
+def _approximated(formula: Formula, keeps_subnormals: bool, *operands: Array) -> Array:
+    dtype, kept = operands[0].dtype, np.asarray if keeps_subnormals else flushed
+    if dtype in INTEGERS:
+        return formula(*operands)
+    return kept(formula(*(kept(each).astype(np.float64) for each in operands)).astype(dtype))
 
 
-def _divide(a: Array, b: Array) -> Array:
-    if a.dtype in FLOATS:
-        return _flushing(np.divide)(a, b)
-    quotient: Array = (a - np.fmod(a, b)) // b
-    return quotient
+def _inexact_unary(
+    row: _Row, core: Core, dst: RegTensor, src: RegTensor, mask: MaskReg,
+    mode: MaskMergeMode = ZEROING, keeps_subnormals: bool = False,
+) -> None:  # fmt: skip
+    """Subnormal operands and results count as zero, unless it `keeps_subnormals`."""
+    _unary(row._replace(formula=partial(_approximated, row.formula, keeps_subnormals)), core, dst, src, mask, mode)
+
+
+def _inexact_binary(
+    row: _Row, core: Core, dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg,
+    mode: MaskMergeMode = ZEROING, keeps_subnormals: bool = False,
+) -> None:  # fmt: skip
+    """Subnormal operands and results count as zero, unless it `keeps_subnormals`."""
+    row = row._replace(formula=partial(_approximated, row.formula, keeps_subnormals))
+    _binary(row, core, dst, src0, src1, mask, mode)
+
+
+def _on_bits(function: np.ufunc) -> Formula:
+    return lambda *values: function(*(each.view(f"u{each.itemsize}") for each in values)).view(values[0].dtype)
+
+
+def _sloped(x: Array, slope: Array) -> Array:
+    return np.where(x < 0, x * slope, x)
 
 
 def _multiply_add(a: Array, addend: Array, b: Array) -> Array:
@@ -139,12 +155,12 @@ def _multiply_add(a: Array, addend: Array, b: Array) -> Array:
 Add = _row(_binary, NUMBERS, np.add, "src0 + src1", merges=True)
 Sub = _row(_binary, NUMBERS, np.subtract, "src0 - src1")
 Mul = _row(_binary, _WIDE, np.multiply, "src0 * src1")
-Div = _row(_binary, FLOATS + tuple(t for t in INTEGERS if t in _WIDE), _divide, "src0 / src1, as in C")
+Div = _row(_inexact_binary, FLOATS + tuple(t for t in INTEGERS if t in _WIDE), divided, "src0 / src1, as in C")
 Max = _row(_binary, NUMBERS, np.maximum, "max(src0, src1)", merges=True)
 Min = _row(_binary, NUMBERS, np.minimum, "min(src0, src1)", merges=True)
-And = _row(_binary, INTEGERS, np.bitwise_and, "src0 & src1")
-Or = _row(_binary, INTEGERS, np.bitwise_or, "src0 | src1")
-Xor = _row(_binary, INTEGERS, np.bitwise_xor, "src0 ^ src1")
+And = _row(_binary, NUMBERS, _on_bits(np.bitwise_and), "src0 & src1")
+Or = _row(_binary, NUMBERS, _on_bits(np.bitwise_or), "src0 | src1")
+Xor = _row(_binary, NUMBERS, _on_bits(np.bitwise_xor), "src0 ^ src1")
 ShiftLeft = _row(_binary, INTEGERS, np.left_shift, "src0 << src1")
 ShiftRight = _row(_binary, INTEGERS, np.right_shift, "src0 >> src1, which keeps the sign")
 Adds = _row(_with_scalar, NUMBERS, np.add, "src + scalar")
@@ -156,10 +172,15 @@ ShiftRights = _row(_with_scalar, INTEGERS, np.right_shift, "src >> scalar, which
 Abs = _row(_unary, FLOATS + SIGNED, np.abs, "|src|")
 Neg = _row(_unary, FLOATS + SIGNED, np.negative, "-src")
 Relu = _row(_unary, FLOATS + SIGNED[2:], lambda values: np.maximum(values, 0), "max(src, 0)")
-Exp = _row(_unary, FLOATS, _flushing(np.exp), "e ** src")
-Ln = _row(_unary, FLOATS, _flushing(np.log), "ln(src)")
-Sqrt = _row(_unary, FLOATS, _flushing(np.sqrt), "sqrt(src)")
-Not = _row(_unary, INTEGERS, np.invert, "~src")
+Exp = _row(_inexact_unary, FLOATS, np.exp, "e ** src")
+Ln = _row(_inexact_unary, FLOATS, np.log, "ln(src)")
+Sqrt = _row(_inexact_unary, FLOATS, np.sqrt, "sqrt(src)")
+Log2 = _row(_inexact_unary, FLOATS, np.log2, "log2(src)")
+Log10 = _row(_inexact_unary, FLOATS, np.log10, "log10(src)")
+Not = _row(_unary, NUMBERS, _on_bits(np.invert), "~src")
+AbsSub = _row(_binary, (*FLOATS, SIGNED[3]), lambda a, b: np.abs(a - b), "|src0 - src1|")
+Prelu = _row(_binary, FLOATS, _sloped, "src0, times src1 if it is negative")
+LeakyRelu = _row(_with_scalar, FLOATS, _sloped, "src, times scalar if it is negative")
 
 
 @instruction(V, chips="950")
@@ -179,6 +200,27 @@ def MulAddDst(
 
 
 @instruction(V, chips="950")
+def MulDstAdd(
+    core: Core, dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg, mode: MaskMergeMode = ZEROING
+) -> None:
+    """dst = dst * src0 + src1, in the enabled lanes."""
+    _lanewise(_Row(_WIDE, _multiply_add), core, dst, {"factor": dst, "src1": src1, "src0": src0}, mask, mode)
+
+
+@instruction(V, chips="950")
+def Mull(core: Core, low: RegTensor, high: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg) -> None:
+    """The two halves of the 64-bit products of int32 or uint32, in the enabled lanes."""
+    lower = RegTensor(common_type(WORDS, low=low, high=high))
+    _lanewise(_Row(WORDS, np.multiply), core, lower, {"src0": src0, "src1": src1}, mask)
+    _lanewise(_Row(WORDS, _upper_half), core, high, {"src0": src0, "src1": src1}, mask)
+    Move(low, lower)
+
+
+def _upper_half(a: Array, b: Array) -> Array:
+    return np.asarray(a.astype(f"{a.dtype.kind}8") * b >> 32)
+
+
+@instruction(V, chips="950")
 def Move(
     core: Core, dst: RegTensor, src: RegTensor, mask: MaskReg | None = None, mode: MaskMergeMode = MERGING
 ) -> None:
@@ -189,21 +231,30 @@ def Move(
 
 @instruction(V, chips="950")
 def Duplicate(
-    core: Core, dst: RegTensor, value: float | RegTensor, mask: MaskReg | None = None, mode: MaskMergeMode = ZEROING
-) -> None:
-    """Fill the enabled lanes, or with no mask all, with a scalar or with lane 0 of a register."""
+    core: Core, dst: RegTensor, value: float | RegTensor, mask: MaskReg | None = None,
+    mode: MaskMergeMode = ZEROING, part: HighLowPart = HighLowPart.LOWEST,
+) -> None:  # fmt: skip
+    """Fill the enabled lanes, or with no mask all, with a scalar or with the first or the last lane of a register."""
     if not isinstance(value, RegTensor):
         _lanewise(_Row((), np.asarray, merges=True), core, dst, {}, _or_all(mask), mode, value)
         return
-    spread = RegTensor(value.dtype)
-    running(core).run(_spread_first, core.locate(), spread, value)
+    spread, lanes = RegTensor(value.dtype), VECTOR_REG_WIDTH // value.dtype.itemsize
+    rearrange(core, [spread], [value], np.full(lanes, (lanes - 1) * (part is HighLowPart.HIGHEST)))
     _lanewise(_Row((), np.asarray, merges=True), core, dst, {"value": spread}, _or_all(mask), mode)
 
 
 @instruction(V, chips="950")
-def Arange(core: Core, dst: RegTensor, start: float) -> None:
-    """Lane k becomes start + k."""
-    _lanewise(_Row(FLOATS + SIGNED, _count), core, dst, {}, _or_all(None), ZEROING, start)
+def Arange(core: Core, dst: RegTensor, start: float, descends: bool = False) -> None:
+    """Lane k becomes start + k. If it `descends`, the same numbers stand in the opposite order."""
+    _lanewise(
+        _Row(FLOATS + SIGNED, lambda first: _count(first)[:: -1 if descends else 1]),
+        core,
+        dst,
+        {},
+        _or_all(None),
+        ZEROING,
+        start,
+    )
 
 
 @instruction(V, chips="950")
@@ -215,13 +266,6 @@ def Select(core: Core, dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: M
     Move(chosen, src1)
     Move(chosen, src0, mask)
     Move(dst, chosen)
-
-
-def _spread_first(function: Function, site: int, dst: RegTensor, src: RegTensor) -> None:
-    (values, lineage), size = function.read(src, site), src.dtype.itemsize
-    lineage = settled(blend([(lineage, enabled(1, size))], size))
-    tags = None if lineage.tags is None else np.full(VECTOR_REG_WIDTH, lineage.tags[0])
-    function.write(dst, values[:1].repeat(values.size), lineage._replace(tags=tags))
 
 
 def _count(first: Array) -> Array:

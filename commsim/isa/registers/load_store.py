@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...diagnostics.core_findings import LocalAccess, scatter_race
 from ...errors import Fault
 from ...machine import taint
 from ...machine.core import Core
@@ -29,12 +28,12 @@ from ...machine.vector_registers import (
 )
 from ...memory.pattern import Array, Pattern, dense, indexed
 from ..definition import V, instruction
-from .register_checks import INTEGERS, common_type, require, require_mask
+from .register_checks import require, require_mask
 from .vector_function import Function, running
 
 EXPORTS = ["LoadDist", "StoreDist"]
 _BYTE = np.dtype(np.uint8)
-_EACH_BYTE = np.arange(VECTOR_REG_WIDTH)
+EACH_BYTE = np.arange(VECTOR_REG_WIDTH)
 
 
 class LoadDist(Enum):
@@ -94,13 +93,13 @@ class _Layout:
         name = dist.name.removeprefix("DIST_")
         kind, _, bits = name.rpartition("_B") if name[-1].isdigit() else (name, "", "")
         self.size = size = int(bits) // 8 if bits else default_size
-        lane, byte = np.divmod(_EACH_BYTE, size)
+        lane, byte = np.divmod(EACH_BYTE, size)
         wide = 4 if kind.endswith("4") else 2
         tables: dict[str, Callable[[], list[Array]]] = {
-            "NORM": lambda: [_EACH_BYTE],
+            "NORM": lambda: [EACH_BYTE],
             "BRC": lambda: [byte],
-            "BLK": lambda: [_EACH_BYTE % BLOCK],
-            "E2B": lambda: [_EACH_BYTE // BLOCK * size + byte],
+            "BLK": lambda: [EACH_BYTE % BLOCK],
+            "E2B": lambda: [EACH_BYTE // BLOCK * size + byte],
             "US": lambda: [lane // 2 * size + byte],
             "DS": lambda: [2 * lane * size + byte],
             "UNPACK": lambda: [np.where(lane % wide, -1, lane // wide * size + byte)],
@@ -116,7 +115,7 @@ class _Layout:
 _layout = cache(_Layout)
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     """Where in UB an instruction's offsets start."""
 
     instruction: str
@@ -136,12 +135,12 @@ def LoadAlign(core: Core, *operands: RegTensor | Pointer, dist: LoadDist = LoadD
     require("dist", dist, LoadDist)
     layout = _layout(dist, 1)
     registers = _registers(dist, layout, operands[:-1])
-    function.run(_load_all, _place(core, "src", operands[-1], layout.alignment), layout, registers)
+    function.run(_load_all, place_of(core, "src", operands[-1], layout.alignment), layout, registers)
 
 
-def _load_all(function: Function, at: _Place, layout: _Layout, registers: list[RegTensor]) -> None:
+def _load_all(function: Function, at: Place, layout: _Layout, registers: list[RegTensor]) -> None:
     for register, places in zip(registers, layout.places, strict=True):
-        _load(function, at, places, register, Lineage(), registers)
+        load_bytes(function, at, places, register, Lineage(), registers)
 
 
 @instruction(V, chips="950")
@@ -157,67 +156,16 @@ def StoreAlign(
     require("mask", mask, MaskReg)
     registers = _registers(dist, _layout(dist, 1), operands[:-1])
     layout = _layout(dist, registers[0].dtype.itemsize)
-    function.run(_store_all, _place(core, "dst", dst, layout.alignment), layout, registers, mask)
+    function.run(_store_all, place_of(core, "dst", dst, layout.alignment), layout, registers, mask)
 
 
-def _store_all(function: Function, at: _Place, layout: _Layout, registers: list[RegTensor], mask: MaskReg) -> None:
+def _store_all(function: Function, at: Place, layout: _Layout, registers: list[RegTensor], mask: MaskReg) -> None:
     bits, decided_by = (mask._bits, mask._lineage) if layout.obeys_mask else (ALL_BYTES, Lineage())
     decided_by.use(ALL_BYTES)  # it takes a value to disable a lane, too
     if decided_by.tags is not None:  # other uninitialised data would have enabled them
         bits |= as_bits(decided_by.tags != 0)
     for register, places in zip(registers, layout.places, strict=True):
-        _store(function, at, places, register, enabled(bits, layout.size), decided_by, registers)
-
-
-@instruction(V, chips="950")
-def Gather(core: Core, dst: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> None:
-    """Each enabled lane loads `base[index]`, and the others become 0. `index` has lanes of the same size."""
-    _by_index(core, False, dst, base, index, mask)
-
-
-@instruction(V, chips="950")
-def Scatter(core: Core, base: Pointer, src: RegTensor, index: RegTensor, mask: MaskReg) -> None:
-    """Each enabled lane stores to `base[index]`. Lanes with one index and different values race."""
-    _by_index(core, True, src, base, index, mask)
-
-
-def _by_index(core: Core, is_store: bool, register: RegTensor, base: Pointer, index: RegTensor, mask: MaskReg) -> None:
-    function, size = running(core), common_type((), register=register).itemsize
-    common_type(tuple(each for each in INTEGERS if each.itemsize == size), index=index)
-    require_mask(mask)
-    function.run(_move_by_index, _place(core, "base", base, size), is_store, register, index, mask)
-
-
-def _move_by_index(
-    function: Function, at: _Place, is_store: bool, register: RegTensor, index: RegTensor, mask: MaskReg
-) -> None:
-    size = register.dtype.itemsize
-    on, (indices, lineage) = enabled(mask._bits, size), function.read(index.view(f"u{size}"), at.site)
-    lineage = blend([(lineage, on), (mask._lineage, EVERYWHERE)], size)
-    lineage.use(ALL_BYTES)
-    if lineage.tags is not None:
-        function.core.uninit.used(lineage.tags, at.site, f"the index of {at.instruction}")
-    elements = np.minimum(indices.astype(np.uint64), 1 << 40).astype(np.int64)
-    places = np.where(on.by_byte, (elements * size).repeat(size) + _EACH_BYTE % size, -1)
-    if is_store:
-        _refuse_collisions(function, at, elements, register, on)
-        _store(function, at, places, register, on, lineage, [register])
-    else:
-        _load(function, at, places, register, lineage, [register])
-
-
-def _refuse_collisions(function: Function, at: _Place, elements: Array, register: RegTensor, on: Enabled) -> None:
-    """The vendor leaves open which of the lanes with one index is stored."""
-    core, size, lanes = function.core, register.dtype.itemsize, np.flatnonzero(on.lanes)
-    lanes, values = lanes[elements[lanes].argsort(kind="stable")], function.read(register.view(f"u{size}"), at.site)[0]
-    clashes = np.flatnonzero((np.diff(elements[lanes]) == 0) & (np.diff(values[lanes]) != 0))
-    if clashes.size:
-        first, second = lanes[clashes[0] : clashes[0] + 2]
-        address = at.start + size * int(elements[first])
-        store = LocalAccess(
-            core.site(at.site, V), V, True, at.buffer.name, at.buffer.label(address, address + size), "ub"
-        )
-        core.recorder.report(("scatter", at.site), lambda: scatter_race(store, first, second))
+        store_bytes(function, at, places, register, enabled(bits, layout.size), decided_by, registers)
 
 
 def _registers(dist: Enum, layout: _Layout, given: tuple[object, ...]) -> list[RegTensor]:
@@ -228,7 +176,7 @@ def _registers(dist: Enum, layout: _Layout, given: tuple[object, ...]) -> list[R
     return registers
 
 
-def _place(core: Core, name: str, pointer: object, alignment: int) -> _Place:
+def place_of(core: Core, name: str, pointer: object, alignment: int) -> Place:
     if not isinstance(pointer, Pointer):
         raise not_a_pointer(name, pointer)
     if type(pointer._buffer) is not LocalBuffer or pointer._buffer.owner != core.serial:
@@ -236,10 +184,10 @@ def _place(core: Core, name: str, pointer: object, alignment: int) -> _Place:
     assert isinstance(pointer._buffer, LocalBuffer)
     if pointer._address % alignment:
         raise misaligned(name, pointer._buffer, pointer._address, alignment)
-    return _Place(core.issuing.name, core.locate(), pointer._buffer, pointer._address)
+    return Place(core.issuing.name, core.locate(), pointer._buffer, pointer._address)
 
 
-def _within_ub(name: str, at: _Place, offset: int, pattern: Pattern) -> Operand:
+def _within_ub(name: str, at: Place, offset: int, pattern: Pattern) -> Operand:
     """The allocation's own bounds are checked when the function ends."""
     operand = Operand(at.buffer, at.start + offset, pattern)
     if operand.start < 0 or operand.end > operand.memory.size:
@@ -250,13 +198,13 @@ def _within_ub(name: str, at: _Place, offset: int, pattern: Pattern) -> Operand:
     return operand
 
 
-def _load(
-    function: Function, at: _Place, places: Array, register: RegTensor, decided_by: Lineage, through: list[RegTensor]
+def load_bytes(
+    function: Function, at: Place, places: Array, register: RegTensor, decided_by: Lineage, through: list[RegTensor]
 ) -> None:
-    span = VECTOR_REG_WIDTH if places is _EACH_BYTE else max(int(places.max()) + 1, 1)
+    span = VECTOR_REG_WIDTH if places is EACH_BYTE else max(int(places.max()) + 1, 1)
     operand = _within_ub("src", at, 0, dense(1, span))
     data, tags = operand.get(_BYTE)[places], function.core.uninit.of(operand)
-    if places is not _EACH_BYTE:
+    if places is not EACH_BYTE:
         data[places < 0] = 0
         tags = None if tags is None else np.where(places < 0, np.uint32(0), tags[places])
     access = function.access(at.instruction, at.site, operand, False, through, decided_by.after)
@@ -266,8 +214,8 @@ def _load(
     function.write(register, data, Lineage(tags, ((access, ALL_BYTES),), after, source))
 
 
-def _store(
-    function: Function, at: _Place, places: Array, register: RegTensor,
+def store_bytes(
+    function: Function, at: Place, places: Array, register: RegTensor,
     on: Enabled, decided_by: Lineage, through: list[RegTensor],
 ) -> None:  # fmt: skip
     values, lineage = function.read(register, at.site)
@@ -276,9 +224,9 @@ def _store(
     offsets = places[sent]
     if not offsets.size:
         return
-    lineage.use(ALL_BYTES if places is _EACH_BYTE else as_bits(sent))
+    lineage.use(ALL_BYTES if places is EACH_BYTE else as_bits(sent))
     low = int(offsets.min())
-    is_dense = (on.bits == ALL_BYTES and places is _EACH_BYTE) or bool((np.diff(offsets) == 1).all())
+    is_dense = (on.bits == ALL_BYTES and places is EACH_BYTE) or bool((np.diff(offsets) == 1).all())
     operand = _within_ub("dst", at, low, dense(1, offsets.size) if is_dense else indexed(1, offsets - low))
     operand.put(values.view(_BYTE)[sent], None if lineage.tags is None else lineage.tags[sent])
     taint.write(operand, lineage.source)

@@ -1,4 +1,4 @@
-"""The instructions that make masks."""
+"""The instructions that make masks from patterns, counts, comparisons and carries."""
 
 import operator
 from enum import Enum, IntEnum, auto
@@ -12,6 +12,7 @@ from ...machine.operand_errors import field
 from ...machine.pointer import as_dtype
 from ...machine.scalar import one_element
 from ...machine.vector_registers import (
+    ALL_BYTES,
     EVERYWHERE,
     VECTOR_REG_WIDTH,
     MaskReg,
@@ -22,8 +23,8 @@ from ...machine.vector_registers import (
     enabled,
 )
 from ...memory.pattern import Array
-from ..definition import V, instruction, query
-from .register_checks import NUMBERS, common_type, require, require_mask
+from ..definition import V, instruction, query, variant
+from .register_checks import NUMBERS, WORDS, common_type, require, require_mask
 from .vector_function import Function, running
 
 EXPORTS = ["CMPMODE", "MaskPattern", "MaskReg", "RegTensor", "VECTOR_REG_WIDTH"]
@@ -127,6 +128,37 @@ def _compare_lanes(
     flags[::size] = getattr(operator, mode.name.lower())(*values, *scalars) & on.lanes
     dst._lineage = blend([*((each, on) for each in lineages), (mask._lineage, EVERYWHERE)], size)
     dst._bits = as_bits(flags)
+
+
+def _with_carry(
+    subtracts: bool, core: Core, carry: MaskReg, dst: RegTensor, src0: RegTensor, src1: RegTensor, mask: MaskReg,
+    carry_in: MaskReg | None = None,
+) -> None:  # fmt: skip
+    """Takes int32 and uint32. `carry` enables the lanes in which the sum has a 33rd bit."""
+    function = running(core)
+    common_type(WORDS, dst=dst, src0=src0, src1=src1)
+    carry_in = constant_mask(ALL_BYTES * subtracts) if carry_in is None else carry_in
+    require_mask(mask)
+    require_mask(carry_in)
+    require("carry", carry, MaskReg)
+    carry._is_written = True
+    function.run(_add_words, core.locate(), subtracts, carry, dst, (src0, src1), carry_in, mask)
+
+
+def _add_words(
+    function: Function, site: int, subtracts: bool, carry: MaskReg, dst: RegTensor, sources: tuple[RegTensor, ...],
+    carry_in: MaskReg, mask: MaskReg,
+) -> None:  # fmt: skip
+    on, ((a, first), (b, second)) = enabled(mask._bits, 4), (function.read(each.view("u4"), site) for each in sources)
+    total = (a.astype(np.uint64) + (~b if subtracts else b) + enabled(carry_in._bits, 4).lanes) * on.lanes
+    lineage = blend([(first, on), (second, on), (carry_in._lineage, on), (mask._lineage, EVERYWHERE)], 4)
+    lineage = lineage._replace(tags=function.core.uninit.computed(lineage.tags, function.step(site)))
+    carry._bits, carry._lineage = as_bits((total >> 32 != 0).repeat(4)) & _bits(4, len(a), 1), lineage
+    function.write(dst, total.astype(np.uint32), lineage)
+
+
+AddC = variant(_with_carry, False, V, "dst = src0 + src1 + carry_in, which is otherwise 0.", chips="950")
+SubC = variant(_with_carry, True, V, "dst = src0 + ~src1 + carry_in, which is otherwise 1.", chips="950")
 
 
 def _mask(size: int, lanes: int, step: int = 1) -> MaskReg:

@@ -11,6 +11,7 @@ from ..vector.element_types import dtypes
 Types = tuple[np.dtype, ...]
 
 FLOATS = dtypes("f16 f32")
+WORDS = dtypes("s32 u32")
 SIGNED = dtypes("s8 s16 s32 s64")
 INTEGERS = SIGNED + dtypes("u8 u16 u32 u64")
 NUMBERS = FLOATS + dtypes("bf16") + INTEGERS

@@ -14,10 +14,12 @@ import numpy as np
 from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
+from ...machine import taint
 from ...machine.clock import with_entry
 from ...machine.core import Core, issuing_core
 from ...machine.operand import Operand
 from ...machine.pipeline import Issuing
+from ...machine.queues import WaitCondition
 from ...machine.vector_registers import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled
 from ...memory.pattern import Array, dense, indexed
 from ..definition import P, V, instruction, require_chip
@@ -31,7 +33,10 @@ class MemType(IntEnum):
 
     VEC_STORE = 0
     VEC_LOAD = 1
+    SCALAR_STORE = 2
+    SCALAR_LOAD = 3
     VEC_ALL = 4
+    SCALAR_ALL = 5
 
 
 class Function:
@@ -40,8 +45,11 @@ class Function:
     def __init__(self, core: Core) -> None:
         self.core = core
         self._accesses: list[Access] = []
-        self._issued = [0, 0]  # loads and stores so far, each with all that precedes them
-        self._fenced = [0, 0]  # what barriers have put before every later load, and every later store
+        self._issued = [0] * 4  # by MemType: the accesses so far, each with all that precedes them
+        self._fenced = [0] * 4  # by MemType: what barriers have put before every later access
+        self._scalars = RegTensor(np.uint8)  # scalar accesses keep their order, as those through one register do
+        self.unfinished: dict[object, Fault] = {}
+        """What is reported if the function ends now."""
         self._step: Step = (V, 0, 0, -1)
         site, issued = core.locate(), core.order.at_issue
         self.run(Function._begin, issued, site)
@@ -68,8 +76,10 @@ class Function:
         self, name: str, site: int, operand: Operand, is_write: bool, through: list[RegTensor], after: int
     ) -> Access:
         """An access follows those that its operands depend on (`after`), and those through the same register."""
-        after |= self._fenced[is_write]
-        cells = [self._own(register) if not is_write else register._cell for register in through]
+        is_scalar = through == [self._scalars]
+        kind = 2 * is_scalar + (not is_write)
+        after |= self._fenced[kind]
+        cells = [self._own(register) if is_scalar or not is_write else register._cell for register in through]
         for cell in cells:
             after |= cell.accesses if cell.function is self else 0
         access = Access(name, site, operand, is_write, len(self._accesses), after)
@@ -77,10 +87,26 @@ class Function:
         if is_write:
             self.core.touch(self.step(site), (), (operand,))
         after |= 1 << access.number
-        self._issued[is_write] |= after
+        self._issued[kind] |= after
         for cell in cells:
             cell.accesses = after
         return access
+
+    def scalar_access(self, operand: Operand, data: bytes | None) -> bytes:
+        """A load's value may decide any later instruction, so all of them are taken to follow it."""
+        core, site, memory = self.core, self.core.locate(), operand.memory
+        core.block(WaitCondition(lambda: V not in core.queues.stalled, lambda: core.queues.stalls()[0]))
+        access = self.access(core.issuing.name, site, operand, data is not None, [self._scalars], 0)
+        if data is not None:
+            operand.put(np.frombuffer(data, f"u{len(data)}"))
+            taint.write(operand, None)
+            return data
+        access.used, core.scalar_reads = ALL_BYTES, core.scalar_reads + 1
+        self._fenced = [each | access.after | 1 << access.number for each in self._fenced]
+        memory.taint.checked(core.recorder, operand.start, operand.end)
+        if (tags := core.uninit.of(operand)) is not None:
+            core.uninit.used(tags, site, operand.label)
+        return memory.data[operand.start : operand.end]
 
     def barrier(self, first: MemType, second: MemType) -> None:
         for earlier in _kinds(first):
@@ -88,6 +114,8 @@ class Function:
                 self._fenced[later] |= self._issued[earlier]
 
     def end(self) -> None:
+        for fault in self.unfinished.values():
+            self.core.report(fault)
         counted = [(each, each.operand if each.is_write else _used_part(each)) for each in self._accesses]
         accesses = [(access, operand) for access, operand in counted if operand is not None]
         for access, operand in accesses:
@@ -107,8 +135,8 @@ class Function:
         return cell
 
 
-def _kinds(kind: MemType) -> tuple[bool, ...]:
-    return (False, True) if kind is MemType.VEC_ALL else (kind is MemType.VEC_STORE,)
+def _kinds(kind: MemType) -> tuple[int, ...]:
+    return {MemType.VEC_ALL: (0, 1), MemType.SCALAR_ALL: (2, 3)}.get(kind, (kind,))
 
 
 def _used_part(load: Access) -> Operand | None:
@@ -150,9 +178,11 @@ def vector_function() -> Iterator[None]:
         yield
         return
     function = core.units[Function] = Function(core)
+    core.scalar.in_function = function.scalar_access
     try:
         yield
     finally:
+        core.scalar.in_function = None
         del core.units[Function]
     function.run(Function.end)
 

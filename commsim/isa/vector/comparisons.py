@@ -19,7 +19,21 @@ from ..addressing import pointer_at
 from ..definition import Issued, P, V, instruction, variant
 from ..dma import local_copy
 from . import bits
-from .element_types import BYTE, FLOATS, check_repeats, dtypes, scalar_of, store, strides, tags_of, type_of, values_of
+from .element_types import (
+    ALL_TYPES,
+    BYTE,
+    FLOATS,
+    TYPES,
+    check_repeats,
+    dtypes,
+    scalar_of,
+    store,
+    strides,
+    tags_of,
+    type_of,
+    types_on,
+    values_of,
+)
 from .elementwise import BINARY_STRIDES, UNARY_STRIDES, Elementwise
 from .lanes import Lanes, enabled, layout
 from .state import Register, mask_in_use, register
@@ -44,7 +58,7 @@ class _Comparison(NamedTuple):
         self, core: Core, dst: Pointer | None, repeat: int, sources: Sequence[tuple[Pointer, int, int]], *scalars: Any
     ) -> Issued:
         """Each source comes with its two strides. With no `dst`, the last repeat's bits go to CMPMASK."""
-        dtype = type_of("src0", sources[0][0], self.types)
+        dtype = type_of("src0", sources[0][0], types_on(core, self.types, tuple(TYPES.values())))
         has_lanes = dst is None or core.device.chip.family == "950"
         mask = mask_in_use(core, has_lanes)
         lanes = enabled(mask if has_lanes or mask.counts else Mask(), repeat, dtype.itemsize)
@@ -113,7 +127,7 @@ def _each_relation(
 ) -> Iterator[Callable[P, None]]:
     for sign, function in _RELATIONS.items():
         names = equal_types if sign == "==" else FLOATS
-        meaning = f"One bit a lane: `src0 {sign} {right}`. Types: {', '.join(names.split())}."
+        meaning = f"One bit a lane: `src0 {sign} {right}`. Types: {', '.join(names.split())}; on the 950 all."
         row = _Comparison(function, dtypes(names))
         yield variant(body, row, V, meaning, types={"src0": row.types, "src1": row.types})
 
@@ -135,8 +149,8 @@ def get_cmpmask(core: Core, dst: Pointer) -> Issued:
     return local_copy(V, core.operand("dst", dst, dense(1, _CMPMASK_BYTES)), register(core, Register.CMPMASK))
 
 
-_SELECT_OF_TWO = Elementwise(np.where, ("dst", "src0", "src1"), dtypes(FLOATS))
-_SELECT_OF_ONE = Elementwise(np.where, ("dst", "src0"), dtypes(FLOATS), has_binary_strides=True)
+_SELECT_OF_TWO = Elementwise(np.where, ("dst", "src0", "src1"), dtypes(FLOATS), ALL_TYPES)
+_SELECT_OF_ONE = Elementwise(np.where, ("dst", "src0"), dtypes(FLOATS), ALL_TYPES, has_binary_strides=True)
 
 
 @instruction(V, types=dict.fromkeys(_SELECT_OF_TWO.operands, _SELECT_OF_TWO.types))
@@ -144,7 +158,7 @@ def vsel(
     core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
     dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int, mode: int = 0,
 ) -> Issued:  # fmt: skip
-    """`src0` where a lane's bit is 1, and otherwise `src1`. Types: f16, f32.
+    """`src0` where a lane's bit is 1, and otherwise `src1`. Types: f16, f32; on the 950 all.
 
     Mode 0 takes the bits from CMPMASK, the same in every repeat. In mode 1, `src1` points to the bits, and
     the first element of CMPMASK takes its place. In mode 2, the first 32 bits of CMPMASK are the UB address

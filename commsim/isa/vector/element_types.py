@@ -14,6 +14,7 @@ from ...machine.operand_errors import field, not_a_pointer
 from ...machine.pointer import Pointer
 from ...machine.scalar import codec
 from ...memory.pattern import Array, distinct
+from ..small_types import SMALL_TYPES, name_of
 from .lanes import Lanes, Layout, layout
 from .overlap import Overlap, illegal, overlap
 from .state import State
@@ -25,6 +26,7 @@ TYPES: dict[str, np.dtype] = {
     **{f"s{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
 }
+ALL_TYPES = (*TYPES.values(), *SMALL_TYPES)
 FLOATS = "f16 f32"
 WORDS = "f16 bf16 f32 s16 u16 s32 u32"
 BYTE = TYPES["u8"]
@@ -38,7 +40,11 @@ def dtypes(names: str) -> tuple[np.dtype, ...]:
 
 def same_size(dtype: np.dtype) -> list[np.dtype]:
     """`dtype`, and then the other types of its size."""
-    return [dtype, *(each for each in TYPES.values() if each.itemsize == dtype.itemsize and each != dtype)]
+    return [dtype, *(each for each in ALL_TYPES if each.itemsize == dtype.itemsize and each != dtype)]
+
+
+def types_on(core: Core, everywhere: tuple[np.dtype, ...], on_950: tuple[np.dtype, ...]) -> tuple[np.dtype, ...]:
+    return on_950 if core.device.chip.family == "950" else everywhere
 
 
 def type_of(name: str, pointer: Pointer, allowed: Sequence[np.dtype] | None = None) -> np.dtype:
@@ -50,13 +56,15 @@ def type_of(name: str, pointer: Pointer, allowed: Sequence[np.dtype] | None = No
 
 
 def wrong_type(name: str, dtype: np.dtype, allowed: Iterable[np.dtype]) -> Fault:
-    choices = " or ".join(dict.fromkeys(each.name for each in allowed))
-    return Fault("wrong-pointer-type", name=name, dtype=dtype.name, choices=choices)
+    choices = " or ".join(dict.fromkeys(map(name_of, allowed)))
+    return Fault("wrong-pointer-type", name=name, dtype=name_of(dtype), choices=choices)
 
 
 def scalar_of(value: Any, dtype: np.dtype) -> Any:
     """Converted as an argument is in C. Subtracting 0 refuses text, and keeps the sign of -0.0."""
     try:
+        if dtype in SMALL_TYPES:  # it is given as its bits
+            return np.array([value - 0], BYTE).view(dtype)[0]
         if dtype.kind in "iu":
             return np.frombuffer(codec(dtype).encode(value - 0), dtype)[0]
         return dtype.type(float(value - 0))
@@ -80,7 +88,11 @@ def warn_of_zero_stride(core: Core, target: Layout) -> None:
 def check_repeats(core: Core, name: str, target: Operand, written: Layout, source: Operand, read: Layout) -> None:
     """For instructions whose lanes do not correspond, so that only the rule across repeats applies."""
     may_meet = written.lanes.repeats > 1 and source.start < target.end and target.start < source.end
-    if may_meet and Overlap.ACROSS_REPEATS in overlap(written, read, source.start - target.start):
+    if (
+        may_meet
+        and source.memory is target.memory
+        and Overlap.ACROSS_REPEATS in overlap(written, read, source.start - target.start)
+    ):
         core.report(illegal(name, target.label, Overlap.ACROSS_REPEATS))
 
 
@@ -112,3 +124,10 @@ def saturated(values: Array) -> Array:
         return values
     largest = LARGEST[values.dtype]
     return np.nan_to_num(values.astype(np.float32), posinf=largest, neginf=-largest).astype(values.dtype)
+
+
+def flushed(values: Array) -> Array:
+    """With subnormal numbers as zeros."""
+    if values.dtype.kind != "f":
+        return values
+    return np.where(np.abs(values) < np.finfo(values.dtype).smallest_normal, values * 0, values)

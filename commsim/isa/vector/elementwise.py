@@ -23,6 +23,7 @@ from . import bits
 from .element_types import (
     BYTE,
     TYPES,
+    flushed,
     same_size,
     saturated,
     store,
@@ -52,11 +53,16 @@ class Elementwise:
     function: Callable[..., Any]
     operands: tuple[str, ...]
     types: tuple[np.dtype, ...]
+    more_on_950: tuple[np.dtype, ...] = ()
+    sources: tuple[np.dtype, ...] = ()
+    """Their types, if those are not the destination's."""
     moves: bool = False
     """It does no arithmetic on its data. To such instructions and to logic, only the size of a type matters."""
     is_logic: bool = False
     shifts: bool = False
     accumulates: bool = False
+    flushes: bool = False
+    """The 950 takes its subnormal operands and results as zero, unless the call asks to keep them."""
     reads_dst: bool = False
     widens: bool = False
     """It also takes f16 sources with an f32 destination."""
@@ -67,6 +73,8 @@ class Elementwise:
 
     def source_types(self, dtype: np.dtype) -> list[np.dtype]:
         """For a destination of that type."""
+        if self.sources:
+            return list(self.sources)
         if self.moves or self.is_logic:
             return same_size(dtype)
         return [dtype, TYPES["f16"]] if self.widens and dtype == TYPES["f32"] else [dtype]
@@ -94,9 +102,25 @@ class Elementwise:
                 return None
             if core.recorder.reports == reports and len(state.calls) < _MOST_CALLS:
                 state.calls[key] = call
-        return Op(
-            V, call.reads, call.writes, _compute, (self, call, scalars, core.unit(Control).saturates and not self.moves)
-        )
+        control, function = core.unit(Control), self.function
+        if control.saturates or control.saturates_integers or self.flushes:
+            function = self._under(core, pointers[0].dtype)
+        return Op(V, call.reads, call.writes, _compute, (self, function, call, scalars))
+
+    def _under(self, core: Core, dtype: np.dtype) -> Callable[..., Any]:
+        """`function`, as the core's settings change it."""
+        control, function = core.unit(Control), self.function
+        if self.moves or self.is_logic or self.shifts:
+            return function
+        if dtype.kind in "iu":
+            return (
+                partial(_clipped, function, dtype)
+                if control.saturates_integers and not (self.sources or self.flushes)
+                else function
+            )
+        if self.flushes and core.device.chip.family == "950" and not core.unit(State).keeps_subnormals:
+            function = partial(_flushed, function)
+        return partial(_saturated, function) if control.saturates else function
 
     def _checked(self, core: Core, pointers: Sequence[Pointer], repeat: int, steps: tuple[int, ...]) -> "Call | None":
         first = 0 if self.reads_dst else 1
@@ -114,7 +138,7 @@ class Elementwise:
     ) -> tuple[list[Operand], tuple[Layout, ...], bool]:
         """Check a call. Gives its operands and their layouts, and whether its repeats depend on one another."""
         types = list(map(type_of, self.operands, pointers))
-        layouts = _plan(self, mask_in_use(core), repeat, *steps, *types)
+        layouts = _plan(self, core.device.chip.family == "950", mask_in_use(core), repeat, *steps, *types)
         if not layouts:
             return [], (), False
         if not steps[0]:
@@ -138,23 +162,40 @@ class Call:
         """For a dense call: its memory's `spoilt` when it last found no uninitialised data in its sources."""
 
 
-def _compute(core: Core, step: Step, row: Elementwise, call: Call, scalars: Sequence[Any], saturates: bool) -> None:
+def _clipped(function: Callable[..., Array], dtype: np.dtype, *operands: Array) -> Array:
+    limits, exact = np.iinfo(dtype), function(*(np.asarray(each).astype(object) for each in operands))
+    return np.asarray(np.clip(exact, limits.min, limits.max), dtype)
+
+
+def _flushed(function: Callable[..., Array], *operands: Array) -> Array:
+    return flushed(function(*map(flushed, operands)))
+
+
+def _saturated(function: Callable[..., Array], *operands: Any) -> Array:
+    return saturated(function(*operands))
+
+
+def _compute(
+    core: Core, step: Step, row: Elementwise, function: Callable[..., Any], call: Call, scalars: Sequence[Any]
+) -> None:
     target = call.writes[0]
-    if call.clean_at == target.memory.spoilt and not saturates:
-        target.put(row.function(*call.views, *scalars))
+    if call.clean_at == target.memory.spoilt:
+        target.put(function(*call.views, *scalars))
         return
     for target, sources in call.parts:
-        result, tags = row.function(*[values_of(*source) for source in sources], *scalars), None
+        result, tags = function(*[values_of(*source) for source in sources], *scalars), None
         for operand, _ in sources:
             if (found := tags_of(core, operand)) is not None:
                 tags = merged(tags, _resized(found, len(result)))
-        if tags is not None and (row.is_logic or (row.shifts and not scalars[1])):  # a shift that rounds carries
+        if tags is not None and (
+            row.is_logic or (row.shifts and scalars and not scalars[1])
+        ):  # a shift that rounds carries
             compute = partial(_on_bytes, row, sources[0][1], scalars)
             bits.store_logic(core, target, [operand for operand, _ in sources], compute, tags, step)
             continue
         if tags is not None and not row.moves:
             tags = core.uninit.computed(tags, step)
-        store(target, saturated(result) if saturates else result, tags)
+        store(target, result, tags)
         if tags is None and call.is_dense:
             call.clean_at = target.memory.spoilt
 
@@ -171,12 +212,12 @@ def _resized(tags: Array, count: int) -> Array:
 
 
 @lru_cache(maxsize=4096, typed=True)
-def _plan(row: Elementwise, mask: Mask, repeat: int, *rest: Any) -> tuple[Layout, ...]:
+def _plan(row: Elementwise, is_950: bool, mask: Mask, repeat: int, *rest: Any) -> tuple[Layout, ...]:
     """Check the strides and types in `rest`, and lay out the operands; not at all if no lane is enabled."""
     names, number = row.operands, len(row.operands)
     types = rest[2 * number :]
-    if types[0] not in row.types:
-        raise wrong_type("dst", types[0], row.types)
+    if types[0] not in (taken := row.types + row.more_on_950 * is_950):
+        raise wrong_type("dst", types[0], taken)
     for i in range(1, number):
         allowed = [each for each in row.source_types(types[0]) if i == 1 or each.itemsize == types[1].itemsize]
         if types[i] not in allowed:
@@ -200,7 +241,7 @@ def _check_overlaps(
     target, written, is_serial = operands[0], layouts[0], False
     for i in range(0 if row.reads_dst else 1, len(operands)):
         source, read, distance = operands[i], layouts[i], operands[i].start - target.start
-        if source.start >= target.end or target.start >= source.end:
+        if source.start >= target.end or target.start >= source.end or source.memory is not target.memory:
             continue
         if read is written and not distance and written.pattern.index is None:
             continue

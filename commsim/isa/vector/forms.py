@@ -8,7 +8,7 @@ from ...machine.core import Core
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ..definition import AscendC, Issued, P, V, variant
-from .element_types import dtypes, scalar_of, type_of
+from .element_types import ALL_TYPES, dtypes, scalar_of, type_of
 from .elementwise import Elementwise
 
 
@@ -20,19 +20,37 @@ class Form(Generic[P]):
     """Of its Ascend C calls."""
 
     def __call__(
-        self, function: Callable[..., Any], types: str, meaning: str, ascend_c: str = "", **traits: bool
-    ) -> Callable[P, None]:
-        """`function` and `traits` are as `Elementwise` takes them. `ascend_c` names the call that issues it."""
-        row = Elementwise(function, self.operands, dtypes(types), **traits)
-        meaning += " An f32 `dst` also takes f16 sources." * row.widens + f" Types: {', '.join(types.split())}."
+        self, function: Callable[..., Any], types: str, meaning: str, ascend_c: str = "",
+        on_950: str = "", sources: str = "", **traits: bool,
+    ) -> Callable[P, None]:  # fmt: skip
+        """`function` and `traits` are as `Elementwise` takes them. `ascend_c` names the call that issues it.
+
+        The 950 also takes the types `on_950`. With no other types, the instruction is the 950's alone.
+        """
+        more = ALL_TYPES if on_950 == "all" else dtypes(on_950)
+        row = Elementwise(function, self.operands, dtypes(types), more, dtypes(sources), **traits)
+        meaning += " An f32 `dst` also takes f16 sources." * row.widens
+        meaning += f" Types: {', '.join((types or on_950).split())}"
+        meaning += f", from {' or '.join(sources.split())}" * bool(sources)
+        meaning += f"; on the 950 also {', '.join(on_950.split())}" * bool(types and on_950) + "."
+        taken = {name: row.sources if name != "dst" and sources else row.types or more for name in self.operands}
         call = AscendC(self.family, (ascend_c,)) if ascend_c else None
-        return variant(self.body, row, V, meaning, types=dict.fromkeys(self.operands, row.types), ascend_c=call)
+        return variant(self.body, row, V, meaning, types=taken, ascend_c=call, chips="all" if types else "950")
 
 
 def _binary(
     row: Elementwise, core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
     dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int,
 ) -> Issued:  # fmt: skip
+    return row.op(core, (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
+
+
+def _narrowing(
+    row: Elementwise, core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
+    dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int, high: bool = False,
+) -> Issued:  # fmt: skip
+    """Lanes and the mask follow the sources, and the results are packed. `high` must be false."""
+    field("high", high, 0)
     return row.op(core, (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
 
 
@@ -69,6 +87,7 @@ def _fill(
 
 
 binary = Form(_binary, ("dst", "src0", "src1"), "BINARY")
+narrowing = Form(_narrowing, ("dst", "src0", "src1"), "")
 unary = Form(_unary, ("dst", "src"), "UNARY")
 with_scalar = Form(_with_scalar, ("dst", "src"), "WITH_SCALAR")
 shift = Form(_shift, ("dst", "src"), "WITH_SCALAR")

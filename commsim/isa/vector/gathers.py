@@ -18,12 +18,26 @@ from ...memory.poison import merged
 from ..addressing import pointer_at
 from ..definition import Issued, V, instruction, query
 from . import bits
-from .element_types import WORDS, dtypes, same_size, store, strides, tags_of, type_of, values_of, warn_of_zero_stride
+from .element_types import (
+    ALL_TYPES,
+    WORDS,
+    dtypes,
+    same_size,
+    scalar_of,
+    store,
+    strides,
+    tags_of,
+    type_of,
+    types_on,
+    values_of,
+    warn_of_zero_stride,
+)
 from .lanes import MOST_REPEATS, REPEAT_BYTES, Lanes, Layout, enabled, layout, whole
 from .overlap import Overlap, overlap
 from .state import Register, mask_in_use, read_interlocked, register
 
 _WORDS, _OFFSETS = dtypes(WORDS), dtypes("u32 s32")
+_COUNTED = dtypes("f16 f32 s16 s32")
 _MOST_STRIDES = (65535, 4095)
 _BLOCKS = REPEAT_BYTES // BLOCK
 _FIXED_PATTERNS = {1: (2, 0), 2: (2, 1), 3: (4, 0), 4: (4, 1), 5: (4, 2), 6: (4, 3), 7: (1, 0)}
@@ -32,11 +46,11 @@ _FIXED_PATTERNS = {1: (2, 0), 2: (2, 1), 3: (4, 0), 4: (4, 1), 5: (4, 2), 6: (4,
 
 @instruction(V, types={"dst": _WORDS, "src": _WORDS})
 def vbrcb(core: Core, dst: Pointer, src: Pointer, dst_blk: int, dst_rep: int, repeat: int) -> Issued:
-    """Each repeat takes the next 8 elements of `src`, and fills one block with each. 16- and 32-bit types.
+    """Each repeat takes the next 8 elements of `src`, and fills one block with each. Before the 950: 16 or 32 bits.
 
     The mask is ignored. The operands may not overlap.
     """
-    dtype = type_of("src", src, same_size(type_of("dst", dst, _WORDS)))
+    dtype = type_of("src", src, same_size(_type_moved(core, dst)))
     written = _whole_blocks(core, dtype, dst_blk, dst_rep, repeat)
     if not written.lanes.count:
         return None
@@ -49,6 +63,10 @@ def vbrcb(core: Core, dst: Pointer, src: Pointer, dst_blk: int, dst_rep: int, re
     return Op(V, (source,), (target,), _broadcast, (target, source, dtype))
 
 
+def _type_moved(core: Core, dst: Pointer) -> np.dtype:
+    return type_of("dst", dst, types_on(core, _WORDS, ALL_TYPES))
+
+
 def _broadcast(core: Core, step: Step, target: Operand, source: Operand, dtype: np.dtype) -> None:
     tags, copies = tags_of(core, source), BLOCK // dtype.itemsize
     store(target, source.get(dtype).repeat(copies), None if tags is None else tags.repeat(copies))
@@ -56,22 +74,22 @@ def _broadcast(core: Core, step: Step, target: Operand, source: Operand, dtype: 
 
 @instruction(V, types={"dst": _WORDS, "offsets": _OFFSETS})
 def vgather(core: Core, dst: Pointer, offsets: Pointer, base: int, dst_rep: int, repeat: int) -> Issued:
-    """Lane k takes the element at UB address `base + offsets[k]`, under the mask. 16- and 32-bit types.
+    """Lane k takes the element at UB address `base + offsets[k]`, under the mask. 16- and 32-bit types; on the 950 all.
 
     `offsets` are u32, count bytes, and are consecutive across repeats. `base` is `int(pointer)`, or the pointer.
     """
-    size = type_of("dst", dst, _WORDS).itemsize
+    size = _type_moved(core, dst).itemsize
     lanes = enabled(mask_in_use(core), repeat, size)
     return _gather(core, dst, strides("dst", lanes, size, 1, dst_rep, _MOST_STRIDES), offsets, lanes, base)
 
 
 @instruction(V, types={"dst": _WORDS, "offsets": _OFFSETS})
 def vgatherb(core: Core, dst: Pointer, offsets: Pointer, base: int, dst_rep: int, dst_blk: int, repeat: int) -> Issued:
-    """Block k takes the block at UB address `base + offsets[k]`. 16- and 32-bit types.
+    """Block k takes the block at UB address `base + offsets[k]`. 16- and 32-bit types; on the 950 all.
 
     Each repeat uses 8 offsets, which are multiples of 32. The mask is ignored.
     """
-    written = _whole_blocks(core, type_of("dst", dst, _WORDS), dst_blk, dst_rep, repeat)
+    written = _whole_blocks(core, _type_moved(core, dst), dst_blk, dst_rep, repeat)
     return _gather(core, dst, written, offsets, whole(_BLOCKS, written.lanes.repeats), base)
 
 
@@ -104,7 +122,7 @@ def _plan_gather(
     if doubts is not None:
         core.uninit.used(doubts, core.locate(), table.label)
         starts, doubts = np.where(doubts, 0, starts), doubts.repeat(run)
-    lowest, pattern, excess = _gathered(starts.tobytes(), dtype.itemsize, run)
+    lowest, pattern, excess = placed(starts.tobytes(), dtype.itemsize, run)
     # An address alone names no allocation, and 0 is the base of offsets that are whole addresses.
     origin = base if isinstance(base, Pointer) else pointer_at(core, address or lowest, dtype)
     if excess is not None:
@@ -147,7 +165,7 @@ def _pick(core: Core, step: Step, target: Operand, source: Operand, dtype: np.dt
 
 
 @lru_cache(maxsize=128)
-def _gathered(offsets: bytes, itemsize: int, run: int) -> tuple[int, Pattern, int | None]:
+def placed(offsets: bytes, itemsize: int, run: int) -> tuple[int, Pattern, int | None]:
     """The lowest offset, the elements from there, and the first misaligned offset. Kernels reuse their tables."""
     starts = np.frombuffer(offsets, np.uint32).astype(np.intp)
     lowest, misaligned = int(starts.min()), starts[starts % (run * itemsize) != 0]
@@ -160,13 +178,13 @@ def vreducev2(
     core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
     src0_blk: int, pattern_mode: int, src0_rep: int, src1_rep: int,
 ) -> Issued:  # fmt: skip
-    """Pack the selected lanes of `src0` at `dst`, across repeats. 16- and 32-bit types.
+    """Pack the selected lanes of `src0` at `dst`, across repeats. 16- and 32-bit types; on the 950 all.
 
     `pattern_mode` 0 keeps the lanes whose bit at `src1` is set. 1 and 2 keep the even and the odd lanes,
     3 to 6 one lane in four, and 7 all; those do not read `src1`. In normal mode the mask is ignored. In
     count mode it is the number of lanes in each repeat, and `repeat` applies.
     """
-    dtype, mask = type_of("src0", src0, same_size(type_of("dst", dst, _WORDS))), mask_in_use(core, False)
+    dtype, mask = type_of("src0", src0, same_size(_type_moved(core, dst))), mask_in_use(core, False)
     repeats = field("repeat", repeat, 65535)
     width = mask.elements(repeats) if mask.counts else REPEAT_BYTES // dtype.itemsize
     lanes = whole(width, repeats)
@@ -219,3 +237,18 @@ def _kept(core: Core, lanes: Lanes, mode: int, string: Operand) -> tuple[Array, 
 def get_rsvd_cnt(core: Core) -> int:
     """How many elements the last `vreducev2` kept. It needs no flag, and it orders no access to UB."""
     return read_interlocked(core, Register.RSVD_CNT)
+
+
+@instruction(V, types={"dst": _COUNTED})
+def vci(core: Core, dst: Pointer, first: float, repeat: int, dst_blk: int, dst_rep: int) -> Issued:
+    """Each enabled lane becomes `first` plus its place among all lanes of all repeats. Types: f16, f32, s16, s32."""
+    dtype = type_of("dst", dst, _COUNTED)
+    lanes = enabled(mask_in_use(core), repeat, dtype.itemsize)
+    if not lanes.count:
+        return None
+    target = core.operand("dst", dst, strides("dst", lanes, dtype.itemsize, dst_blk, dst_rep, _MOST_STRIDES).pattern)
+    return Op(V, (), (target,), _count, (target, (scalar_of(first, dtype) + lanes.positions).astype(dtype)))
+
+
+def _count(core: Core, step: Step, target: Operand, values: Array) -> None:
+    store(target, values, None)

@@ -1,6 +1,6 @@
 """Sums, maxima and minima over the lanes of a repeat, of a block or of a pair."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,20 +14,38 @@ from ...machine.pointer import Pointer
 from ...memory.pattern import Array
 from ..control import Control
 from ..definition import Issued, V, instruction, query, variant
-from .element_types import FLOATS, check_repeats, dtypes, saturated, store, strides, tags_of, type_of, values_of
+from .element_types import (
+    FLOATS,
+    check_repeats,
+    dtypes,
+    saturated,
+    store,
+    strides,
+    tags_of,
+    type_of,
+    types_on,
+    values_of,
+)
 from .lanes import REPEAT_BYTES, Lanes, enabled, layout
 from .state import Register, mask_in_use, register
 
 CONSTANTS = {"Order_t": r"\w+_(VALUE|INDEX)"}
 VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX = range(4)
 _TYPES = dtypes(FLOATS)
+_ON_950 = dtypes(f"{FLOATS} s16 u16 s32 u32 s64 u64")
 _OPERANDS = {"dst": _TYPES, "src": _TYPES}
 _MOST_STRIDE = 65535
 
 
 class Fold(NamedTuple):
     combine: np.ufunc
-    neutral: float
+    sign: int
+    """Of the value that changes no result."""
+
+    def neutral(self, dtype: np.dtype) -> Any:
+        if dtype.kind not in "iu":
+            return dtype.type(self.sign and self.sign * np.inf)
+        return dtype.type((0, np.iinfo(dtype).max, np.iinfo(dtype).min)[self.sign])
 
     def tree(self, rows: Array, saturates: bool) -> Array:
         """Each row's result, by a balanced tree over adjacent lanes that rounds at every node."""
@@ -37,7 +55,7 @@ class Fold(NamedTuple):
         return rows[:, 0]
 
 
-SUM, MAX, MIN = Fold(np.add, 0), Fold(np.maximum, -np.inf), Fold(np.minimum, np.inf)
+SUM, MAX, MIN = Fold(np.add, 0), Fold(np.maximum, -1), Fold(np.minimum, 1)
 
 
 class Reduction(NamedTuple):
@@ -62,7 +80,7 @@ class Groups:
         has_any_repeats: bool = False,
     ) -> None:
         self.fold, self.src, self.saturates = of.fold, src, core.unit(Control).saturates
-        self.dtype = type_of("src", src, _TYPES)
+        self.dtype = type_of("src", src, types_on(core, _TYPES, _ON_950) if of.group_bytes == REPEAT_BYTES else _TYPES)
         size = self.dtype.itemsize
         mask = mask_in_use(core)
         if has_any_repeats and not mask.counts:
@@ -78,7 +96,7 @@ class Groups:
         return self.lanes.spread(values, filler).reshape(-1, self.size)
 
     def folded(self) -> Array:
-        rows = self.rows(values_of(self.source, self.dtype), self.fold.neutral)
+        rows = self.rows(values_of(self.source, self.dtype), self.fold.neutral(self.dtype))
         return self.results.pick(self.fold.tree(rows, self.saturates))
 
     def tags(self, core: Core, step: Step) -> Array | None:
@@ -96,7 +114,17 @@ class Groups:
         target = core.operand("dst", dst, written.pattern, alignment=min(self.results.width * itemsize, BLOCK))
         self.source = core.operand("src", self.src, self.read.pattern)
         check_repeats(core, "src", target, written, self.source, self.read)
-        return Op(V, (self.source,), (target,), _reduce, (target, self, order))
+        if self.fold is SUM or self.size != self.lanes.width or self.dtype not in _TYPES:
+            return Op(V, (self.source,), (target,), _reduce, (target, self, order))
+        overall = register(core, Register.MAX_MIN_CNT, 4)
+        return Op(V, (self.source,), (target, overall), _reduce_and_note, (target, self, order, overall))
+
+    def note_extreme(self, core: Core, step: Step, overall: Operand) -> None:
+        """The value of all repeats' extreme, and its place among all their lanes."""
+        values, tags = values_of(self.source, self.dtype), self.tags(core, step)
+        first = values.argmax() if self.fold is MAX else values.argmin()
+        words = np.array([values.view(f"u{values.itemsize}")[first], self.lanes.positions[first]], np.uint32)
+        store(overall, words, None if tags is None else np.full(2, tags.max()))
 
 
 def _reduce(core: Core, step: Step, target: Operand, groups: Groups, order: int) -> None:
@@ -112,6 +140,11 @@ def _reduce(core: Core, step: Step, target: Operand, groups: Groups, order: int)
     store(target, results, groups.tags(core, step))
 
 
+def _reduce_and_note(core: Core, step: Step, target: Operand, groups: Groups, order: int, overall: Operand) -> None:
+    groups.note_extreme(core, step, overall)
+    _reduce(core, step, target, groups, order)
+
+
 def _accumulate(core: Core, step: Step, total: Operand, groups: Groups) -> None:
     value, tags = np.add.accumulate(groups.folded())[-1:], groups.tags(core, step)
     bits = (saturated(value) if groups.saturates else value).view(f"u{value.itemsize}")
@@ -122,7 +155,7 @@ def _accumulate(core: Core, step: Step, total: Operand, groups: Groups) -> None:
 def vcadd(
     core: Core, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int, mode: bool = False
 ) -> Issued:
-    """The sum of each repeat. Types: f16, f32.
+    """The sum of each repeat. Types: f16, f32; on the 950 also integers of 16 bits or more.
 
     Adjacent lanes are added in a balanced tree, with disabled ones as 0.
 
@@ -142,7 +175,7 @@ def _extreme(
     fold: Fold, core: Core, dst: Pointer, src: Pointer, repeat: int, dst_rep: int, src_blk: int, src_rep: int,
     order: int = VALUE_INDEX,
 ) -> Issued:  # fmt: skip
-    """Types: f16, f32. `order` is VALUE_INDEX, INDEX_VALUE, ONLY_VALUE or ONLY_INDEX; `dst_rep` counts such results.
+    """Types as `vcadd`. `order` is VALUE_INDEX, INDEX_VALUE, ONLY_VALUE or ONLY_INDEX; `dst_rep` counts results.
 
     The index is the first lane that holds the value, as an unsigned integer of the value's width;
     alone, it has 32 bits.
@@ -173,3 +206,12 @@ vcpadd = variant(_of_parts, Reduction(SUM, 0), V, "The sum of each pair of adjac
 def get_acc_val(core: Core) -> int:
     """The bits of the total that `vcadd` left in mode 1. Reading them takes a flag from PIPE_V to PIPE_S."""
     return int.from_bytes(core.scalar.read(register(core, Register.ACC_VAL)), "little", signed=True)
+
+
+@query()
+def get_max_min_cnt(core: Core) -> int:
+    """The bits of the extreme of all repeats of the last `vcmax` or `vcmin`, and from bit 32 its first index.
+
+    Reading them takes a flag from PIPE_V to PIPE_S.
+    """
+    return int.from_bytes(core.scalar.read(register(core, Register.MAX_MIN_CNT)), "little", signed=True)

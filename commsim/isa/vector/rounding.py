@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +10,10 @@ from ...errors import Fault
 from ...machine.core import Core
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
+from ..control import Control, Ctrl, has
 from ..definition import AscendC, V, variant
-from .element_types import BYTE, TYPES, same_size
+from ..small_types import PAIRS, SMALL_TYPES, bits_of, decoded, encoded, int4x2_t, packed
+from .element_types import BYTE, TYPES, same_size, saturated
 from .elementwise import Elementwise
 from .forms import unary
 from .lanes import Lanes
@@ -46,11 +47,6 @@ def _float_to_integer(x: Array, mode: str, bits: int, dtype: np.dtype) -> Array:
     return np.asarray(np.where(whole == float(past), past - 1, whole.astype(dtype)), dtype)
 
 
-def _integer_to_integer(x: Array, dtype: np.dtype) -> Array:
-    narrower = np.iinfo(min(x.dtype, dtype, key=lambda each: each.itemsize))
-    return np.asarray(x.clip(narrower.min, narrower.max), dtype)
-
-
 def _to_float(x: Array, mode: str, dtype: np.dtype) -> Array:
     """Floats of one sign are ordered as their bits are, so the two candidates differ by 1 in those."""
     nearest = x.astype(dtype)
@@ -82,50 +78,62 @@ def _to_bf16_away(x: Array) -> Array:
     return (x.view(np.uint32) + np.uint32(0x8000) >> np.uint32(16)).astype(np.uint16).view(_BF16)
 
 
-def _pack_s4(x: Array, mode: str) -> Array:
-    nibbles = _float_to_integer(x, mode, 4, TYPES["s8"]).view(BYTE) & 15
-    return np.asarray(nibbles[::2] | nibbles[1::2] << 4)
+class Overflow(NamedTuple):
+    """What a conversion does with a result that is too large."""
+
+    floats_saturate: bool = False
+    integers_wrap: bool = False
+    keeps_nan: bool = False
+
+    @staticmethod
+    def of(core: Core) -> "Overflow":
+        return Overflow(core.unit(Control).saturates, has(core, Ctrl.CASTS_WRAP), has(core, Ctrl.KEEPS_FP8_NAN))
 
 
-def _unpack_s4(x: Array) -> Array:
-    signed = x.view(np.int8)
-    return np.stack([signed << 4 >> 4, signed >> 4], axis=1, dtype=np.float16).reshape(-1)
+def converted(values: Array, target: np.dtype, mode: str, overflow: Overflow) -> Array:
+    """Between any two types, small ones too. Between equal float types, it rounds to whole numbers."""
+    numbers = decoded(values)
+    if target.kind in "iu" or target == int4x2_t:
+        whole = _as_integers(numbers, TYPES["s8"] if target == int4x2_t else target, bits_of(target), mode, overflow)
+        return packed(whole.view(BYTE)).view(target) if target == int4x2_t else whole
+    if target in SMALL_TYPES:
+        return encoded(numbers, target, mode or "r", overflow.floats_saturate, overflow.keeps_nan)
+    if values.dtype == target:
+        return np.asarray(_TO_INTEGRAL[mode](numbers.astype(np.float64)).astype(target))
+    is_common = (values.dtype, target, mode) == (_F32, _BF16, "a")
+    result = _to_bf16_away(values) if is_common else _to_float(numbers, mode, target)
+    return saturated(result) if overflow.floats_saturate else result
 
 
-def converter(source: str, target: str, mode: str) -> Callable[[Array], Array]:
-    if "s4" in (source, target):
-        return _unpack_s4 if source == "s4" else partial(_pack_s4, mode=mode)
-    dtype = TYPES[target]
-    if dtype.kind in "iu" and TYPES[source].kind in "iu":
-        return partial(_integer_to_integer, dtype=dtype)
-    if dtype.kind in "iu":
-        return partial(_float_to_integer, mode=mode, bits=8 * dtype.itemsize, dtype=dtype)
-    if source == target:
-        return lambda x: _TO_INTEGRAL[mode](x.astype(np.float64)).astype(dtype)
-    return _to_bf16_away if (target, mode) == ("bf16", "a") else partial(_to_float, mode=mode, dtype=dtype)
+def _as_integers(x: Array, dtype: np.dtype, bits: int, mode: str, overflow: Overflow) -> Array:
+    """An infinity, and an integer that gets wider, always saturate."""
+    if x.dtype.kind not in "iu":
+        bounded = _float_to_integer(x, mode, bits, dtype)
+        if not overflow.integers_wrap:
+            return bounded
+        return np.where(np.isinf(x), bounded, _float_to_integer(x, mode, 64, TYPES["s64"]).astype(dtype))
+    if overflow.integers_wrap and bits <= 8 * x.itemsize:
+        return x.astype(dtype)
+    low, limits = 0 if dtype.kind == "u" else -(1 << bits - 1), np.iinfo(x.dtype)
+    return np.asarray(x.clip(max(low, limits.min), min(low + (1 << bits) - 1, limits.max)), dtype)
 
 
-def _holders(dtype: np.dtype) -> list[np.dtype]:
-    return [each for each in same_size(dtype) if {each, dtype} != {TYPES["f16"], _BF16}]
+def _holders(dtype: np.dtype) -> tuple[np.dtype, ...]:
+    return tuple(each for each in same_size(dtype) if {each, dtype} != {TYPES["f16"], _BF16})
 
 
 @dataclass(eq=False, kw_only=True)
-class _Conversion(Elementwise):
-    """The name gives the types, so a pointer may be of any type of their size, except another float."""
+class Conversion(Elementwise):
+    """Its `function` takes the source, the factor of `set_deqscale`, and an `Overflow`."""
 
-    stored: np.dtype
-    packed: str
-    """The operand that holds s4, if any."""
-    scales: bool
-
-    def source_types(self, dtype: np.dtype) -> list[np.dtype]:
-        return _holders(self.stored)
+    in_pairs: str = ""
+    """The operand that holds two numbers in a byte, if any."""
 
     def settings(self, core: Core) -> Sequence[Any]:
-        return (core.unit(State).deq_scale,) if self.scales else ()
+        return core.unit(State).deq_scale, Overflow.of(core)
 
     def lanes_of(self, lanes: Lanes, name: str) -> Lanes:
-        if name != self.packed:
+        if name != self.in_pairs:
             return lanes
         pairs = lanes.grouped(2)
         if 2 * pairs.count != lanes.count:
@@ -133,26 +141,28 @@ class _Conversion(Elementwise):
         return pairs
 
 
-def _conversion(function: Callable[..., Array], source: str, target: str, meaning: str, mode: str | None) -> Convert:
-    """With no `mode`, it scales."""
-    stored, result = (BYTE if each == "s4" else TYPES[each] for each in (source, target))
-    packed = "src" if source == "s4" else "dst" if target == "s4" else ""
-    row = _Conversion(
-        lambda x, *settings: function(x.view(stored), *settings),
-        unary.operands,
-        tuple(_holders(result)),
-        stored=stored,
-        packed=packed,
-        scales=mode is None,
-    )
-    meaning += " An s4 operand is a pointer to bytes, low half first." * bool(packed)
-    cast = None if packed else AscendC("CONVERSION", (source, target, mode or ""))
-    return variant(unary.body, row, V, meaning, types={"dst": (result,), "src": (stored,)}, ascend_c=cast)
+def conversion(source: np.dtype, target: np.dtype, mode: str | None) -> Conversion:
+    """With no `mode`, it scales. A pointer may be of any type of the right size, except another float."""
+
+    def convert(x: Array, scale: float, overflow: Overflow) -> Array:
+        x = x.view(source)
+        return np.asarray(x * scale).astype(target) if mode is None else converted(x, target, mode, overflow)
+
+    in_pairs = "src" if source in PAIRS else "dst" if target in PAIRS else ""
+    return Conversion(convert, unary.operands, _holders(target), sources=_holders(source), in_pairs=in_pairs)
+
+
+def _instruction(source: str, target: str, meaning: str, mode: str | None) -> Convert:
+    stored, result = (int4x2_t if each == "s4" else TYPES[each] for each in (source, target))
+    meaning += " An s4 operand is a pointer to bytes, low half first." * ("s4" in (source, target))
+    types = {name: (BYTE if each == int4x2_t else each,) for name, each in (("dst", result), ("src", stored))}
+    cast = AscendC("CONVERSION", (source, target, mode or ""))
+    return variant(unary.body, conversion(stored, result, mode), V, meaning, types=types, ascend_c=cast)
 
 
 def dequantization() -> Convert:
     meaning = "s32 to f16, times the factor of `set_deqscale`, to nearest with ties to even."
-    return _conversion(lambda x, scale: (x * scale).astype(np.float16), "s32", "f16", meaning, None)
+    return _instruction("s32", "f16", meaning, None)
 
 
 def conversions(source: str, target: str, suffixes: str = "") -> list[Convert]:
@@ -161,4 +171,4 @@ def conversions(source: str, target: str, suffixes: str = "") -> list[Convert]:
     saturation = " It saturates, and NaN gives 0." if target[0] in "su" and "f" in source else ""
     saturation = saturation or " It saturates." * ((source, target) in (("s32", "s16"), ("s64", "s32")))
     meanings = {mode: f"{source} to {result}{MODES[mode or 'r' * bool(suffixes)]}." for mode in ("", *suffixes)}
-    return [_conversion(converter(source, target, m), source, target, meanings[m] + saturation, m) for m in meanings]
+    return [_instruction(source, target, meaning + saturation, mode) for mode, meaning in meanings.items()]

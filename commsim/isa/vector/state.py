@@ -25,6 +25,8 @@ class Register(Enum):
     RSVD_CNT = (8, 8)
     CMPMASK = (16, 16)
     VMS4_SR = (32, 8)
+    MAX_MIN_CNT = (40, 8)
+    AR = (48, 8)
 
 
 class PartlyUninit(NamedTuple):
@@ -38,6 +40,8 @@ class PartlyUninit(NamedTuple):
 @dataclasses.dataclass(slots=True)
 class State:
     deq_scale: float = 1.0
+    deq_word: int | None = None
+    keeps_subnormals: bool = False
     registers: dict[Register, LocalBuffer] = dataclasses.field(default_factory=dict)
     partly_uninit: dict[int, PartlyUninit] = dataclasses.field(default_factory=dict)
     """By the tag of such a byte."""
@@ -106,5 +110,9 @@ def _set_mask_mode(core: Core, counts: bool) -> None:
 
 @instruction()
 def set_deqscale(core: Core, scale: float) -> None:
-    """The f16 factor of `vconv_deq`, which starts as 1."""
-    core.unit(State).deq_scale = float(np.float16(scale))
+    """The f16 factor of `vconv_deq`, which starts as 1. An integer is also the word of `vconv_deqs162b8l`."""
+    state = core.unit(State)
+    if isinstance(scale, int):
+        state.deq_word = field("scale", scale, _WORD)
+    if not isinstance(scale, int) or scale <= np.finfo(np.float16).max.item():
+        state.deq_scale = float(np.float16(scale))

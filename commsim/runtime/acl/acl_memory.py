@@ -33,7 +33,7 @@ class AclMemory:
 
     def allocate(self, size: int) -> int:
         pointer = self._rank.empty(align(size, _PADDING), _BYTE, name=self.name_here("gm"))
-        self._asked[pointer._buffer] = size
+        self._asked[pointer._buffer], pointer._buffer.starts_as_zeros = size, True
         return int(pointer)
 
     def free(self, address: int) -> None:

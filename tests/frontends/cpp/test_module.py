@@ -130,7 +130,7 @@ def test_each_kind_of_core_gets_its_own_branch(tmp_path):
 
 def test_cpp_has_every_instruction_and_constant_of_python(tmp_path):
     python_only = {"alloc", "alloc_ub", "get_rank_id", "get_rank_num", "map_virtual_addr", "pointer", "polling"}
-    names = {name for name in dir(cce) if name[0].isalpha()} - python_only - {"Pipe", "subroutine", "window"}
+    names = {name for name in dir(cce) if name[0].isalpha()} - python_only - {"Pipe", "is_950", "subroutine", "window"}
     checks = [
         f"static_assert({name} == {value:d});" if isinstance(value := getattr(cce, name), int) else f"using ::{name};"
         for name in sorted(names)
@@ -143,13 +143,16 @@ def test_cpp_has_every_instruction_and_constant_of_python(tmp_path):
     ("text", "message"),
     [
         (storing("1 1; nor this"), r"kernel.cpp:2:\d+: error: expected ';'"),
+        (storing("SoftMax(out)"), "`SoftMax` belongs to the high-level library of activations"),
+        ('#include "tensor_api/tensor.h"', "belongs to the Tensor API, which commsim does not model"),
         (storing("vfrobnicate(out)"), "`vfrobnicate` is the vendor's, then commsim lacks it"),
         (storing(1, '#include "absent.h"'), "absent.h: No such file or directory; list its folder in `include`"),
         (storing("__sync_fetch_and_add(out, 1)"), "an atomic of C[+][+] is used at .*kernel.cpp:2"),
         (storing("elsewhere()", "int elsewhere();"), r"`elsewhere\(\)` is used at .*kernel.cpp:2"),
         (
-            '#include "kernel_operator.h"\nvoid f() { AscendC::SetAtomicAdd<double>(); }',
-            r"an atomic copy takes float.* \(for the call at .*kernel.cpp:2\)",
+            '#include "kernel_operator.h"\nusing namespace AscendC;'
+            "void f() { LocalMemAllocator<>().Alloc<TPosition::A1, int>(8); }",
+            r"this position lies in another memory.* \(for the call at .*kernel.cpp:2\)",
         ),
     ],
 )

@@ -316,14 +316,14 @@ def test_bad_operands_are_named():
         (lambda p: loaded(cce.alloc_ub(8, F32, at=253952 - 32)), "out-of-bounds", "out of UB"),
         (lambda p: reg.Sub(loaded(p), loaded(p), loaded(p), mask(), MaskMergeMode.MERGING), "invalid", "MERGING"),
         (lambda p: reg.Add(loaded(p), loaded(p), loaded(p.view(np.int32)), mask()), "invalid", "int32"),
-        (lambda p: reg.Not(loaded(p), loaded(p), mask()), "invalid", "float32"),
+        (lambda p: reg.ShiftLefts(loaded(p), loaded(p), 1, mask()), "invalid", "float32"),
         (lambda p: reg.StoreAlign(p, loaded(p), 64), "invalid", "mask"),
         (lambda p: reg.UpdateMask(F32, -1), "invalid", "-1"),
         (lambda p: reg.StoreAlign(p), "invalid", "mask"),
         (lambda p: reg.Abs(loaded(p), loaded(p), reg.UpdateMask(F32, 1)), "invalid", "tuple"),
         (lambda p: reg.StoreAlign(p, loaded(p), reg.MaskReg()), "uninitialized", "mask register"),
         (lambda p: reg.Scatter(p, loaded(p), zeros(), mask()), "race", "lanes 0 and 1 of a Scatter"),
-        (lambda p: (store_all(p, zeros()), p[0]), "race", "the scalar unit can read"),
+        (lambda p: (store_all(p, zeros()), p[0]), "race", "can overtake an earlier store"),
     ]
     cases = [*(in_ub(reg.simd_vf(row[0]), X) for row in table), in_ub(lambda p: reg.LocalMemBar(0, 0), X)]
     for (_, (finding,)), (_, kind, word) in zip(

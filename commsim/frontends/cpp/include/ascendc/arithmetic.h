@@ -57,7 +57,10 @@ inline int64_t CountLeadingZero(uint64_t word) { return ScalarCountLeadingZero(w
 template <int bit>
 int64_t GetBitCount(uint64_t word) { return ScalarGetCountOfValue<bit>(word); }
 
-inline int64_t CountBitsCntSameAsSignBit(int64_t word) { return word == 0 || word == -1 ? -1 : __builtin_clrsbll(word); }
+inline int64_t CountBitsCntSameAsSignBit(int64_t word)
+{
+    return word == 0 || word == -1 ? -1 : __builtin_clrsbll(word);
+}
 
 // For a division by a constant as a multiplication, after Granlund and Montgomery.
 template <typename T>
@@ -92,7 +95,10 @@ struct NumericLimits {
 #undef COMMSIM_FILL
 
 private:
-    static constexpr T Of(uint64_t bits) { return __builtin_bit_cast(T, static_cast<commsim::Unsigned<sizeof(T)>>(bits)); }
+    static constexpr T Of(uint64_t bits)
+    {
+        return __builtin_bit_cast(T, static_cast<commsim::Unsigned<sizeof(T)>>(bits));
+    }
 };
 
 template <typename From, typename To>

@@ -77,8 +77,10 @@ void IBWait(const GlobalTensor<int32_t>& flags, const LocalTensor<int32_t>& bloc
     commsim::toggle(flags, block, core, event, isAIVOnly, 1);
 }
 
-// Blocks take turns in the order of their numbers. Each has a block of `turns` in GM, which holds the number of the last
-// turn that it has ended, until the last block clears them all. `local` holds a copy, and after it the next turn's number.
+// Blocks take turns in the order of their numbers. Each has a block of `turns` in GM, which holds the number of the
+// last
+// turn that it has ended, until the last block clears them all. `local` holds a copy, and after it the next turn's
+// number.
 inline void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& turns, const LocalTensor<int32_t>& local)
 {
     if (commsim::this_core().is_cube) return;
@@ -117,7 +119,8 @@ inline void NotifyNextBlock(const GlobalTensor<int32_t>& turns, const LocalTenso
 
 enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE };
 
-// Some vector cores arrive, and others wait for them. Every 512 bytes of the workspace hold a copy of two counts: of the
+// Some vector cores arrive, and others wait for them. Every 512 bytes of the workspace hold a copy of two counts: of
+// the
 // arrivals, and 64 bytes on, of the waits that have ended. The ones that raise them lie at the end of UB.
 template <PipeMode mode>
 class GroupBarrier {
@@ -127,7 +130,8 @@ public:
     {
         static_assert(mode == PipeMode::MTE3_MODE, "a GroupBarrier has only MTE3_MODE");
         if (commsim::this_core().is_cube) return;
-        ones = LocalTensor<int32_t>(TPosition::VECCALC, GetRuntimeUBSize() - MOST_CORES * ONE_BLK_SIZE, MOST_CORES * WORDS);
+        ones = LocalTensor<int32_t>(TPosition::VECCALC, GetRuntimeUBSize() - MOST_CORES * ONE_BLK_SIZE,
+            MOST_CORES * WORDS);
         for (uint32_t word = 0; word < WORDS * Copies(); word++) *ones.Pointer(word) = word % WORDS == 0;
     }
 
@@ -135,6 +139,7 @@ public:
     {
         if (commsim::this_core().is_cube) return;
         while (round > 1 && Count(departures, index) != (round - 1) * waiting) {}
+        pipe_barrier(PIPE_MTE3); // the vendor's code has none, but its own sample counts on this order
         Raise(arrivals);
         round++;
         hasArrived = true;

@@ -1,7 +1,16 @@
 // DataCopy and DataCopyPad.
 #pragma once
 
+#include "std_library.h"
 #include "tensors.h"
+
+namespace commsim {
+#if __NPU_ARCH__ == 3510
+constexpr bool HAS_WIDE_FIELDS = true;
+#else
+constexpr bool HAS_WIDE_FIELDS = false;
+#endif
+} // namespace commsim
 
 namespace AscendC {
 
@@ -17,12 +26,16 @@ struct DataCopyParams {
 };
 
 struct DataCopyExtParams {
+    using Gap = Std::conditional_t<commsim::HAS_WIDE_FIELDS, int64_t, uint32_t>;
+
     DataCopyExtParams() = default;
-    DataCopyExtParams(uint16_t count, uint32_t length, uint32_t srcGap, uint32_t dstGap, uint32_t reserved)
+    DataCopyExtParams(uint16_t count, uint32_t length, Gap srcGap, Gap dstGap, uint32_t reserved)
         : blockCount(count), blockLen(length), srcStride(srcGap), dstStride(dstGap), rsv(reserved) {}
 
     uint16_t blockCount = 1;
-    uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+    uint32_t blockLen = 0;
+    Gap srcStride = 0, dstStride = 0;
+    uint32_t rsv = 0;
 };
 
 template <typename T>
@@ -33,20 +46,56 @@ struct DataCopyPadExtParams {
 
     bool isPad = false;
     uint8_t leftPadding = 0, rightPadding = 0;
-    T paddingValue = 0;
+    T paddingValue{};
 };
 struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> { using DataCopyPadExtParams::DataCopyPadExtParams; };
 
-struct Nd2NzParams {
-    Nd2NzParams() = default;
-    Nd2NzParams(uint16_t matrices, uint16_t rows, uint16_t columns, uint16_t srcMatrixPitch, uint16_t srcRowPitch,
-                uint16_t dstGroupPitch, uint16_t dstRowPitch, uint16_t dstMatrixPitch)
-        : ndNum(matrices), nValue(rows), dValue(columns), srcNdMatrixStride(srcMatrixPitch), srcDValue(srcRowPitch),
-          dstNzC0Stride(dstGroupPitch), dstNzNStride(dstRowPitch), dstNzMatrixStride(dstMatrixPitch) {}
+enum class PaddingMode : uint8_t { Normal, Compact };
 
-    uint16_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
-    uint16_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
+// They mean something only to copies between L0C and UB, which the chips of commsim do not have.
+enum class BlockMode : uint8_t {
+    BLOCK_MODE_NORMAL, BLOCK_MODE_MATRIX, BLOCK_MODE_VECTOR, BLOCK_MODE_SMALL_CHANNEL, BLOCK_MODE_DEPTHWISE
 };
+enum class DeqScale : uint8_t { DEQ_NONE, DEQ, VDEQ, DEQ8, VDEQ8, DEQ16, VDEQ16 };
+struct DataCopyEnhancedParams {
+    BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
+    DeqScale deqScale = DeqScale::DEQ_NONE;
+    uint64_t deqValue = 0;
+    uint8_t sidStoreMode = 0;
+    bool isRelu = false;
+    pad_t padMode = PAD_NONE;
+    uint64_t padValue = 0, deqTensorAddr = 0;
+};
+
+// Strides count bytes.
+struct LoopModeParams {
+    LoopModeParams() = default;
+    LoopModeParams(uint32_t inner, uint32_t outer, uint64_t innerSrc, uint64_t innerDst, uint64_t outerSrc,
+                   uint64_t outerDst)
+        : loop1Size(inner), loop2Size(outer), loop1SrcStride(innerSrc), loop1DstStride(innerDst),
+          loop2SrcStride(outerSrc), loop2DstStride(outerDst) {}
+
+    uint32_t loop1Size = 0, loop2Size = 0;
+    uint64_t loop1SrcStride = 0, loop1DstStride = 0, loop2SrcStride = 0, loop2DstStride = 0;
+};
+enum class DataCopyMVType : uint8_t { UB_TO_OUT, OUT_TO_UB };
+
+inline void SetLoopModePara(const LoopModeParams& p, DataCopyMVType type)
+{
+    if (commsim::skips_vector_work()) return;
+    commsim::this_core().has_copy_loops = true;
+    if (type == DataCopyMVType::OUT_TO_UB) {
+        set_loop_size_outtoub(p.loop1Size | uint64_t{p.loop2Size} << 21);
+        set_loop1_stride_outtoub(p.loop1SrcStride | p.loop1DstStride << 40);
+        set_loop2_stride_outtoub(p.loop2SrcStride | p.loop2DstStride << 40);
+    } else {
+        set_loop_size_ubtoout(p.loop1Size | uint64_t{p.loop2Size} << 21);
+        set_loop1_stride_ubtoout(p.loop1DstStride | p.loop1SrcStride << 40);
+        set_loop2_stride_ubtoout(p.loop2DstStride | p.loop2SrcStride << 40);
+    }
+}
+
+inline void ResetLoopModePara(DataCopyMVType type) { SetLoopModePara({1, 1, 0, 0, 0, 0}, type); }
 
 } // namespace AscendC
 
@@ -58,21 +107,27 @@ bool skips(const AscendC::LocalTensor<T>& tensor)
     return tensor.GetSpace() == Space::UB ? skips_vector_work() : skips_cube_work();
 }
 
+template <typename T>
+uint32_t offset_of(const AscendC::LocalTensor<T>& tensor) { return reinterpret_cast<uint64_t>(tensor.Pointer()); }
+
+// Whether a copy between GM and UB needs the 950's instruction, which is slower to simulate.
+inline bool may_loop() { return this_core().has_copy_loops; }
+
 // Of the three forms of an instruction, the one for T. A 64-bit element counts as two of 32 bits.
 template <typename T, typename Instruction>
 Instruction by_width(Instruction b8, Instruction b16, Instruction b32)
 {
-    return sizeof(T) == 1 ? b8 : sizeof(T) == 2 ? b16 : b32;
+    return SIZE<T> == 1 ? b8 : SIZE<T> == 2 ? b16 : b32;
 }
 
 // As on an NPU, a last block that is not whole is left out.
 template <typename T>
 AscendC::DataCopyParams one_burst(uint32_t count)
 {
-    const uint64_t blocks = count * sizeof(T) / AscendC::ONE_BLK_SIZE;
+    const uint64_t bytes = bytes_of<T>(count), blocks = bytes / AscendC::ONE_BLK_SIZE;
     require(blocks <= UINT16_MAX, "copy-too-long");
-    if (const uint64_t rest = count * sizeof(T) % AscendC::ONE_BLK_SIZE) {
-        engine::report("copy-drops-tail bytes elements", count * sizeof(T), rest / sizeof(T));
+    if (const uint64_t rest = bytes % AscendC::ONE_BLK_SIZE) {
+        engine::report("copy-drops-tail bytes elements", bytes, count_in<T>(rest));
     }
     return {1, static_cast<uint16_t>(blocks), 0, 0};
 }
@@ -85,7 +140,10 @@ template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& p)
 {
     if (commsim::skips(dst)) return;
-    if (dst.GetSpace() == commsim::Space::UB) {
+    if (dst.GetSpace() == commsim::Space::UB && commsim::may_loop()) {
+        copy_gm_to_ubuf_align_v2(dst.Pointer(), src.Pointer(), 0, p.blockCount, 32 * p.blockLen, 0, 0, false, 0,
+                                 32 * (p.blockLen + p.srcStride), 32 * (p.blockLen + p.dstStride));
+    } else if (dst.GetSpace() == commsim::Space::UB) {
         copy_gm_to_ubuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     } else {
         copy_gm_to_cbuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
@@ -96,16 +154,37 @@ template <typename T>
 void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& p)
 {
     if (commsim::skips(src)) return;
+    if (commsim::may_loop()) {
+        return copy_ubuf_to_gm_align_v2(dst.Pointer(), src.Pointer(), 0, p.blockCount, 32 * p.blockLen, 0,
+                                        32 * (p.blockLen + p.dstStride), 32 * (p.blockLen + p.srcStride));
+    }
     const auto copy = src.GetSpace() == commsim::Space::UB ? copy_ubuf_to_gm : copy_cbuf_to_gm;
     copy(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+}
+
+template <typename T, uint8_t subBlockId = 0>
+void DataCopyL1ToUB(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& p)
+{
+    if (commsim::skips_cube_work()) return;
+    copy_cbuf_to_ubuf(dst.Pointer(), src.Pointer(), subBlockId, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+}
+
+template <typename T, uint8_t subBlockId = 0>
+void DataCopyL1ToUB(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count)
+{
+    DataCopyL1ToUB<T, subBlockId>(dst, src, commsim::one_burst<T>(count));
 }
 
 template <typename T, typename U>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& p)
 {
-    if (commsim::skips(dst)) return;
-    if (dst.GetSpace() == commsim::Space::BT) {
-        const bool widens = sizeof(T) > sizeof(U);
+    if (commsim::skips(src)) return;
+    if (dst.GetSpace() == commsim::Space::L1) {
+        copy_ubuf_to_cbuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+    } else if (dst.GetSpace() == commsim::Space::UB && src.GetSpace() == commsim::Space::L1) {
+        copy_cbuf_to_ubuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+    } else if (dst.GetSpace() == commsim::Space::BT) {
+        const bool widens = commsim::SIZE<T> > commsim::SIZE<U>;
         copy_cbuf_to_bt(dst.Pointer(), src.Pointer(), widens, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     } else if (dst.GetSpace() == commsim::Space::FB) {
         copy_cbuf_to_fbuf(dst.Pointer(), src.Pointer(), p.blockCount, p.blockLen, p.srcStride, p.dstStride);
@@ -131,19 +210,17 @@ template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count)
 {
     DataCopyParams burst = commsim::one_burst<T>(count);
-    if (dst.GetSpace() == commsim::Space::BT) burst.blockLen = DivCeil(burst.blockLen, 2);
+    if (dst.GetSpace() == commsim::Space::BT && !commsim::engine::is_950()) burst.blockLen = DivCeil(burst.blockLen, 2);
     if (dst.GetSpace() == commsim::Space::FB) burst.blockLen = DivCeil(burst.blockLen, 4);
     DataCopy(dst, src, burst);
 }
 
-template <typename T>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Nd2NzParams& p)
+template <typename Dst, typename Src>
+void DataCopy(const Dst& dst, const Src& src, const DataCopyParams& p, const DataCopyEnhancedParams& more)
 {
-    if (commsim::skips(dst)) return;
-    const auto copy = commsim::by_width<T>(copy_gm_to_cbuf_multi_nd2nz_b8, copy_gm_to_cbuf_multi_nd2nz_b16,
-                                           copy_gm_to_cbuf_multi_nd2nz_b32s);
-    copy(dst.Pointer(), src.Pointer(), 0, p.ndNum, p.nValue, p.dValue, p.srcNdMatrixStride, p.srcDValue,
-         p.dstNzC0Stride, p.dstNzNStride, p.dstNzMatrixStride);
+    const bool isPlain = more.blockMode == BlockMode::BLOCK_MODE_NORMAL && more.deqScale == DeqScale::DEQ_NONE;
+    if (!isPlain || more.padMode != PAD_NONE) commsim::engine::refuse("DataCopy with DataCopyEnhancedParams");
+    DataCopy(dst, src, p);
 }
 
 template <typename T, TPosition = TPosition::MAX>
@@ -154,28 +231,62 @@ void SetPadValue(T value)
     set_mov_pad_val(bits);
 }
 
+} // namespace AscendC
+
+namespace commsim {
+
+template <AscendC::PaddingMode mode, typename T, typename Params, typename Padding>
+void padded_load(const AscendC::LocalTensor<T>& dst, const AscendC::GlobalTensor<T>& src, const Params& p,
+                 const Padding& pad)
+{
+    constexpr bool isPacked = mode == AscendC::PaddingMode::Compact;
+    if (skips(dst)) return;
+    if constexpr (SIZE<T> == 8) require(!pad.isPad || !pad.paddingValue, "wide-padding");
+    if (pad.isPad) AscendC::SetPadValue(pad.paddingValue);
+    const int parts = SIZE<T> == 8 ? 2 : 1, left = parts * pad.leftPadding, right = parts * pad.rightPadding;
+    if (isPacked || may_loop() || p.srcStride < 0 || dst.GetSpace() != Space::UB) {
+        const int64_t filled = AscendC::AlignUp(p.blockLen + (left + right) * SIZE<T> / parts, 32);
+        const auto copy = dst.GetSpace() == Space::UB ? copy_gm_to_ubuf_align_v2 : copy_gm_to_cbuf_align_v2;
+        return copy(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, isPacked ? 0 : pad.leftPadding,
+                    isPacked ? 0 : pad.rightPadding, pad.isPad, 0, int64_t{p.blockLen} + p.srcStride,
+                    isPacked ? p.blockLen : filled + 32 * p.dstStride);
+    }
+    by_width<T>(copy_gm_to_ubuf_align_b8, copy_gm_to_ubuf_align_b16, copy_gm_to_ubuf_align_b32)(
+        dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, left, right, p.srcStride, p.dstStride);
+}
+
+template <AscendC::PaddingMode mode, typename T, typename Params>
+void padded_store(const AscendC::GlobalTensor<T>& dst, const AscendC::LocalTensor<T>& src, const Params& p)
+{
+    constexpr bool isPacked = mode == AscendC::PaddingMode::Compact;
+    if (skips(src)) return;
+    if (isPacked || may_loop() || p.dstStride < 0) {
+        const int64_t pitch = isPacked ? p.blockLen : AscendC::AlignUp(p.blockLen, 32) + 32 * p.srcStride;
+        return copy_ubuf_to_gm_align_v2(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, 0,
+                                        int64_t{p.blockLen} + p.dstStride, pitch);
+    }
+    by_width<T>(copy_ubuf_to_gm_align_b8, copy_ubuf_to_gm_align_b16, copy_ubuf_to_gm_align_b32)(
+        dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, 0, 0, p.srcStride, p.dstStride);
+}
+
+} // namespace commsim
+
+namespace AscendC {
+
 #define COMMSIM_PADDED_COPIES(Params, Padding)                                                                         \
-    template <typename T>                                                                                              \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                      \
     void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p, const Padding& pad)       \
     {                                                                                                                  \
-        if (commsim::skips(dst)) return;                                                                               \
-        if constexpr (sizeof(T) == 8) commsim::require(!pad.isPad || !pad.paddingValue, "wide-padding");               \
-        if (pad.isPad) SetPadValue(pad.paddingValue);                                                                  \
-        const int parts = sizeof(T) == 8 ? 2 : 1;                                                                      \
-        commsim::by_width<T>(copy_gm_to_ubuf_align_b8, copy_gm_to_ubuf_align_b16, copy_gm_to_ubuf_align_b32)(          \
-            dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, parts * pad.leftPadding,                  \
-            parts * pad.rightPadding, p.srcStride, p.dstStride);                                                       \
+        commsim::padded_load<mode>(dst, src, p, pad);                                                                  \
     }                                                                                                                  \
-    template <typename T>                                                                                              \
+    template <typename T, PaddingMode mode = PaddingMode::Normal>                                                      \
     void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Params& p)                           \
     {                                                                                                                  \
-        if (commsim::skips(src)) return;                                                                               \
-        commsim::by_width<T>(copy_ubuf_to_gm_align_b8, copy_ubuf_to_gm_align_b16, copy_ubuf_to_gm_align_b32)(          \
-            dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, 0, 0, p.srcStride, p.dstStride);          \
+        commsim::padded_store<mode>(dst, src, p);                                                                      \
     }
 // A braced list of four fields makes a DataCopyParams, and one of five a DataCopyExtParams.
 COMMSIM_PADDED_COPIES(DataCopyParams, DataCopyPadParams)
-COMMSIM_PADDED_COPIES(DataCopyExtParams, DataCopyPadExtParams<T>)
+COMMSIM_PADDED_COPIES(DataCopyExtParams, DataCopyPadExtParams<PrimT<T>>)
 #undef COMMSIM_PADDED_COPIES
 
 } // namespace AscendC

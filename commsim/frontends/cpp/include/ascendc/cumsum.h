@@ -61,8 +61,9 @@ void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const Loca
 {
     if (commsim::this_core().is_cube) return;
     const uint32_t width = info.inner;
-    commsim::require(width && width * sizeof(T) % ONE_BLK_SIZE == 0, "cumsum-rows");
-    commsim::require(!config.isLastAxis || work.GetSize() >= 16 * width * (sizeof(T) == 2 ? 6 : 8), "cumsum-work");
+    commsim::require(width && width * commsim::SIZE<T> % ONE_BLK_SIZE == 0, "cumsum-rows");
+    commsim::require(!config.isLastAxis || work.GetSize() >= 16 * width * (commsim::SIZE<T> == 2 ? 6 : 8),
+        "cumsum-work");
     const LocalTensor<float> wide = work.ReinterpretCast<float>();
     for (uint32_t at = 0; at < info.outter * width; at += width) {
         if constexpr (config.isLastAxis) {

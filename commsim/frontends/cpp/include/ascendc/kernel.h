@@ -65,6 +65,7 @@ constexpr uint32_t RESERVED_WORKSPACE = 16 << 20;
 inline GM_ADDR GetSysWorkSpacePtr() { return commsim::this_core().workspace; }
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { commsim::this_core().workspace = workspace; }
 inline void SetSysWorkspace(GM_ADDR workspace) { SetSysWorkspaceForce(GetSysWorkSpacePtr() ?: workspace); }
+inline void SetSysWorkSpace(GM_ADDR workspace) { SetSysWorkspace(workspace); }
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return (GetSysWorkSpacePtr() ?: workspace) + RESERVED_WORKSPACE; }
 
 inline void ICachePreLoad(int64_t) {}

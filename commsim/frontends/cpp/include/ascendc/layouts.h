@@ -19,7 +19,8 @@ struct ShapeInfo {
     ShapeInfo() = default;
     ShapeInfo(uint8_t dims, const uint32_t* sizes, DataFormat format = DataFormat::ND)
         : ShapeInfo(dims, sizes, dims, sizes, format) {}
-    ShapeInfo(uint8_t dims, const uint32_t* sizes, uint8_t originalDims, const uint32_t* originalSizes, DataFormat format)
+    ShapeInfo(uint8_t dims, const uint32_t* sizes, uint8_t originalDims, const uint32_t* originalSizes,
+        DataFormat format)
         : shapeDim(dims), originalShapeDim(originalDims), dataFormat(format)
     {
         for (int dim = 0; dim < dims; dim++) shape[dim] = sizes[dim];

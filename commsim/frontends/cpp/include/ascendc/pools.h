@@ -30,10 +30,16 @@ public:
     }
 
     template <typename Pool>
-    bool InitBufPool(Pool& pool, uint32_t bytes) { return pool.Cover(pipe, Take(TPipe::WholeBlocks(bytes)), bytes); }
+    bool InitBufPool(Pool& pool, uint32_t bytes)
+    {
+        return pool.__as_pool().Cover(pipe, Take(TPipe::WholeBlocks(bytes)), bytes);
+    }
 
     template <typename Pool, typename Other>
-    bool InitBufPool(Pool& pool, uint32_t bytes, Other& shared) { return pool.Share(shared, bytes); }
+    bool InitBufPool(Pool& pool, uint32_t bytes, Other& shared)
+    {
+        return pool.__as_pool().Share(shared.__as_pool(), bytes);
+    }
 
     // Waits for the buffers that were freed, and orders nothing else. The pool's memory can then be handed out again.
     void Reset()
@@ -41,6 +47,16 @@ public:
         while (slotCount) pipe->Lower(slots[--slotCount].freed);
         top = start;
     }
+
+    // What EXTERN_IMPL_BUFPOOL gives to a pool of the kernel's own.
+    TBufPool& __as_pool() { return *this; }
+    TBufHandle __handle(uint8_t index)
+    {
+        commsim::require(index < mostBuffers, "too-many-pool-buffers most", mostBuffers);
+        return reinterpret_cast<TBufHandle>(slots + index);
+    }
+    uint32_t& __top() { return top; }
+    uint32_t& __count() { return slotCount; }
 
 private:
     friend class TPipe;
@@ -82,3 +98,18 @@ private:
 };
 
 } // namespace AscendC
+
+#define EXTERN_IMPL_BUFPOOL(__Name, __position, __most)                                                                \
+public:                                                                                                                \
+    static constexpr ::AscendC::TPosition poolPos = __position;                                                        \
+    void Init() {}                                                                                                     \
+    void Reset() { __pool.Reset(); }                                                                                   \
+    ::AscendC::TBufHandle GetBufHandle(uint8_t __index) { return __pool.__handle(__index); }                           \
+    uint32_t GetCurAddr() { return __pool.__top(); }                                                                   \
+    void SetCurAddr(uint32_t __address) { __pool.__top() = __address; }                                                \
+    uint8_t GetCurBufSize() { return __pool.__count(); }                                                               \
+    void SetCurBufSize(uint8_t __number) { __pool.__count() = __number; }                                              \
+    auto& __as_pool() { return __pool; }                                                                               \
+                                                                                                                       \
+private:                                                                                                               \
+    ::AscendC::TBufPool<__position, __most> __pool

@@ -39,7 +39,8 @@ printf(const char* format, Values... values)
     char* changed = static_cast<char*>(__builtin_alloca(length + 2 * sizeof...(values)));
     const bool is_long[] = {commsim::IS_LONG_INTEGER<Values>...};
     commsim::lengthen(changed, format, is_long, sizeof...(values));
-    return std::printf(changed, static_cast<std::conditional_t<commsim::IS_SHORT_FLOAT<Values>, float, Values>>(values)...);
+    return std::printf(changed, static_cast<std::conditional_t<commsim::IS_SHORT_FLOAT<Values>, float,
+        Values>>(values)...);
 }
 
 // The message of a failed assertion, if it has one.

@@ -106,6 +106,14 @@ public:
     template <typename T>
     LocalTensor<T> DeQue() const { return Get<T>(); }
 
+    void InitStartBufHandle(TBufHandle, uint8_t, uint32_t size) { bytes = size; }
+
+    template <typename Pool>
+    void InitBufHandle(Pool*, uint32_t, TBufHandle, uint32_t start, uint32_t size)
+    {
+        address = commsim::allocate(commsim::space_of(position), start, size);
+    }
+
 private:
     friend class TPipe;
     template <TPosition, uint32_t>
@@ -165,7 +173,8 @@ public:
         constexpr int number = 1 + sizeof...(more);
         commsim::require(slotCount + number <= MOST_SLOTS, "too-many-pipe-buffers number", slotCount + number);
         const auto place = [this](const auto& at) {
-            slots[slotCount++] = {commsim::allocate(commsim::space_of(Queue::POSITION), Std::get<0>(at), Std::get<1>(at))};
+            slots[slotCount++] = {commsim::allocate(commsim::space_of(Queue::POSITION), Std::get<0>(at),
+                Std::get<1>(at))};
         };
         place(first), (place(more), ...);
         queue.Attach(this, slots + slotCount - number, number, Std::get<1>(first));
@@ -175,11 +184,14 @@ public:
     template <typename Pool>
     bool InitBufPool(Pool& pool, uint32_t bytes)
     {
-        return pool.Cover(this, Take(Pool::poolPos, WholeBlocks(bytes)), bytes);
+        return pool.__as_pool().Cover(this, Take(Pool::poolPos, WholeBlocks(bytes)), bytes);
     }
 
     template <typename Pool, typename Other>
-    bool InitBufPool(Pool& pool, uint32_t bytes, Other& shared) { return pool.Share(shared, bytes); }
+    bool InitBufPool(Pool& pool, uint32_t bytes, Other& shared)
+    {
+        return pool.__as_pool().Share(shared.__as_pool(), bytes);
+    }
 
     // The first id that nothing holds. Unlike AllocEventID, it leaves the id free.
     TEventID FetchEventID(HardEvent event)
@@ -296,6 +308,8 @@ private:
     uint8_t heldIds[commsim::PIPES * commsim::PIPES] = {};
 };
 
+using TBufType = commsim::Slot;
+
 template <TPosition from, TPosition to, int32_t depth, auto config = 0>
 class TQueBind {
 public:
@@ -320,7 +334,8 @@ public:
     {
         commsim::Slot& slot = SlotOf(tensor);
         commsim::require(VacantInQue(), "queue-full");
-        slot.filled = pipe->Raise(commsim::producer(userFrom, userTo), commsim::consumer(userFrom, userTo), slot.fill_id);
+        slot.filled = pipe->Raise(commsim::producer(userFrom, userTo), commsim::consumer(userFrom, userTo),
+            slot.fill_id);
         waiting[(head + waitingCount++) % CAPACITY] = &slot;
         return true;
     }
@@ -369,6 +384,19 @@ public:
     bool VacantInQue() const { return waitingCount < CAPACITY; }
     bool HasTensorInQue() const { return waitingCount; }
     int32_t GetTensorCountInQue() const { return waitingCount; }
+
+    void InitStartBufHandle(TBufHandle first, uint8_t number, uint32_t size)
+    {
+        const auto slot = reinterpret_cast<commsim::Slot*>(first);
+        for (int i = 0; i < number; i++) slot[i] = {};
+        Attach(static_cast<TPipe*>(commsim::this_core().pipe), slot, number, size);
+    }
+
+    template <typename Pool>
+    void InitBufHandle(Pool*, uint32_t, TBufHandle handle, uint32_t start, uint32_t size)
+    {
+        reinterpret_cast<commsim::Slot*>(handle)->address = commsim::allocate(commsim::space_of(POSITION), start, size);
+    }
 
 private:
     friend class TPipe;

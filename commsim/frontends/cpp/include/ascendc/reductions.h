@@ -29,8 +29,8 @@ int32_t work_count(AscendC::ReduceType kind, int32_t repeat, bool with_index)
     if (kind == AscendC::ReduceType::SUM) return repeat;
     if (!with_index) return 2 * repeat;
     int32_t start = 0;
-    for (; repeat > 1; repeat = AscendC::DivCeil(2 * repeat, 256 / sizeof(T))) {
-        start = AscendC::AlignUp(start + 2 * repeat, 32 / sizeof(T));
+    for (; repeat > 1; repeat = AscendC::DivCeil(2 * repeat, 256 / SIZE<T>)) {
+        start = AscendC::AlignUp(start + 2 * repeat, 32 / SIZE<T>);
     }
     return start ? start + 2 : 0;
 }
@@ -42,7 +42,7 @@ void reduce_repeats(AscendC::ReduceType kind, T* dst, T* src, T* work, Lanes mas
     mask.apply(is_mask_set, [&] {
         const int32_t used = engine::is_950() ? 0 : work_count<T>(kind, repeat, with_index);
         engine::reduce_all(static_cast<int>(kind), dst, src, repeat, stride, with_index, work, used);
-        const bool ends_on_vector_unit = kind == AscendC::ReduceType::SUM && repeat > 256 / sizeof(T);
+        const bool ends_on_vector_unit = kind == AscendC::ReduceType::SUM && repeat > 256 / SIZE<T>;
         if (used && !ends_on_vector_unit) on_scalar_unit([] {});
     });
 }
@@ -51,7 +51,7 @@ void reduce_repeats(AscendC::ReduceType kind, T* dst, T* src, T* work, Lanes mas
 template <typename T>
 void find_extreme(AscendC::ReduceType kind, T* dst, T* src, T* work, int32_t count, bool with_index)
 {
-    constexpr int32_t LANES = 256 / sizeof(T);
+    constexpr int32_t LANES = 256 / SIZE<T>;
     if (!count) return;
     Lanes::counted(count).apply(true, [&] {
         int32_t used = work_count<T>(kind, count < LANES ? 1 : count / LANES, with_index);
@@ -92,7 +92,7 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
         vcadd(dst.Pointer(), src.Pointer(), 1, 1, 1, 8, 1);
         commsim::on_scalar_unit([&] {
             const int64_t total = get_acc_val();
-            *dst.Pointer() = *reinterpret_cast<const T*>(&total);
+            *dst.Pointer() = GetScalarBitcodeValue<int64_t, PrimT<T>>(total);
         });
     });
 }
@@ -156,6 +156,23 @@ COMMSIM_PARTS(BlockReduceMin, vcgmin)
 COMMSIM_PARTS(PairReduceSum, vcpadd)
 #undef COMMSIM_EXTREME
 #undef COMMSIM_PARTS
+
+// These read registers that the vector pipe writes, so they need a flag from V to S.
+template <typename T>
+T GetAccVal() { return GetScalarBitcodeValue<int64_t, T>(get_acc_val()); }
+template <typename T>
+T GetReduceRepeatSumSpr() { return GetAccVal<T>(); }
+
+template <typename T>
+void GetReduceMaxMinCount(T& value) { value = GetScalarBitcodeValue<int64_t, T>(get_max_min_cnt()); }
+template <typename T>
+void GetReduceMaxMinCount(T& value, T& index)
+{
+    GetReduceMaxMinCount(value);
+    index = GetScalarBitcodeValue<int64_t, T>(get_max_min_cnt() >> 32);
+}
+template <typename T, typename... Index>
+void GetReduceRepeatMaxMinSpr(T& value, Index&... index) { GetReduceMaxMinCount(value, index...); }
 
 // The newer spellings. In all of them the mask comes first.
 template <ReduceType kind, typename T, typename U, bool isSetMask = true>

@@ -12,12 +12,12 @@ template <typename T>
 void InitOutput(GlobalTensor<T> dst, uint32_t count, commsim::Exactly<T> value = 0)
 {
     if (commsim::this_core().is_cube || !count) return;
-    const uint32_t tile = Std::min<uint32_t>(count, MAX_REPEAT_TIMES * ONE_BLK_SIZE / sizeof(T));
+    const uint32_t tile = Std::min<uint32_t>(count, MAX_REPEAT_TIMES * ONE_BLK_SIZE / commsim::SIZE<T>);
     const LocalTensor<T> filled = GetTPipePtr()->Spare<T>(tile);
     Duplicate(filled, value, tile);
     commsim::join(PIPE_V, PIPE_MTE3);
     for (uint32_t done = 0; done < count; done += tile) {
-        DataCopyPad(dst[done], filled, DataCopyExtParams(1, Std::min(tile, count - done) * sizeof(T), 0, 0, 0));
+        DataCopyPad(dst[done], filled, DataCopyExtParams(1, Std::min(tile, count - done) * commsim::SIZE<T>, 0, 0, 0));
     }
 }
 
@@ -39,8 +39,8 @@ struct SumParams {
 template <typename T, int32_t = -1, bool = false, bool = false>
 void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& work, const SumParams& p)
 {
-    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
-    const bool are_rows_aligned = p.outter == 1 || p.inner * sizeof(T) % ONE_BLK_SIZE == 0;
+    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / commsim::SIZE<T>;
+    const bool are_rows_aligned = p.outter == 1 || p.inner * commsim::SIZE<T> % ONE_BLK_SIZE == 0;
     commsim::require(p.n && p.n <= p.inner && are_rows_aligned, "sum-rows");
     const auto add_up = [](const LocalTensor<T>& sums, const LocalTensor<T>& terms, uint32_t count) {
         WholeReduceSum(sums, terms, commsim::Lanes::counted(count), 1, 1, 1, DEFAULT_REPEAT_STRIDE);
@@ -62,8 +62,8 @@ template <typename T, int32_t = -1, bool = false, bool = false>
 void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& p)
 {
     if (commsim::skips_vector_work()) return;
-    const uint32_t repeats = DivCeil(p.n * sizeof(T), ONE_REPEAT_BYTE_SIZE);
-    Sum(dst, src, repeats > 1 ? GetTPipePtr()->Spare<uint8_t>(repeats * sizeof(T)) : LocalTensor<uint8_t>(), p);
+    const uint32_t repeats = DivCeil(p.n * commsim::SIZE<T>, ONE_REPEAT_BYTE_SIZE);
+    Sum(dst, src, repeats > 1 ? GetTPipePtr()->Spare<uint8_t>(repeats * commsim::SIZE<T>) : LocalTensor<uint8_t>(), p);
 }
 
 } // namespace AscendC

@@ -13,7 +13,8 @@ template <typename T>
 float ToFloat(const T& value)
 {
     if constexpr (commsim::SMALL_KIND<T> < 0) return value;
-    else return GetScalarBitcodeValue<uint32_t, float>(commsim::engine::small_number(commsim::TYPE<T>, commsim::bits_of(value)));
+    else return GetScalarBitcodeValue<uint32_t, float>(commsim::engine::small_number(commsim::TYPE<T>,
+        commsim::bits_of(value)));
 }
 
 inline bfloat16_t ToBfloat16(float value) { return value; }

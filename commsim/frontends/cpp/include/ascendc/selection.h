@@ -18,6 +18,16 @@ struct GatherMaskParams {
     uint8_t src1RepeatStride = 8;
 };
 
+enum class GatherMaskMode : uint8_t { VERSION_V1, VERSION_V2 };
+
+struct GatherRepeatParams {
+    GatherRepeatParams() = default;
+    GatherRepeatParams(uint8_t dstBlk, uint8_t dstRep) : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
+
+    uint8_t dstBlkStride = 1;
+    uint16_t dstRepStride = 8;
+};
+
 struct BrcbRepeatParams {
     BrcbRepeatParams() = default;
     BrcbRepeatParams(uint16_t dstBlk, uint16_t dstRep) : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
@@ -39,11 +49,7 @@ void load_cmpmask(T value)
 {
     constexpr int32_t KEPT_FROM = 184 << 10, ELEMENTS = 32;
     if (skips_vector_work()) return;
-    if (engine::is_950()) {
-        uint32_t word = 0;
-        __builtin_memcpy(&word, &value, sizeof value);
-        return engine::fill_cmpmask(word);
-    }
+    if (engine::is_950()) return engine::fill_cmpmask(bits_of(value));
     T* scratch = reinterpret_cast<T*>(this_core().local_base + PLACED + KEPT_FROM);
     engine::save_mask();
     Lanes::counted(ELEMENTS).apply(true, [&] { vector_dup(scratch, value, 1, 1, 1, 8, 0); });
@@ -51,7 +57,7 @@ void load_cmpmask(T value)
     pipe_barrier(PIPE_V);
     set_cmpmask(scratch);
     pipe_barrier(PIPE_V);
-    engine::use_select_scratch(scratch, ELEMENTS * sizeof(T));
+    engine::use_select_scratch(scratch, ELEMENTS * SIZE<T>);
     pipe_barrier(PIPE_V);
 }
 
@@ -59,7 +65,7 @@ void load_cmpmask(T value)
 template <typename T, typename Work>
 void compare_by_count(uint32_t count, Work compare)
 {
-    constexpr uint32_t LANES = 256 / sizeof(T), MOST = 252 * LANES; // whose bits fill whole blocks
+    constexpr uint32_t LANES = 256 / SIZE<T>, MOST = 252 * LANES; // whose bits fill whole blocks
     if (skips_vector_work()) return;
     if (engine::is_950()) return compare(0, Lanes::counted(count), 1);
     if (count % LANES) engine::report("comparison-drops-tail count elements", count, count % LANES);
@@ -78,7 +84,7 @@ inline void select(Address dst, Address src0, Address src1, uint8_t repeat, cons
 inline void compress(Address dst, Address src, Address bits, uint8_t pattern, bool is_counted, uint32_t count,
                      const AscendC::GatherMaskParams& p, uint64_t& kept)
 {
-    Lanes(0).apply(false, [&] {
+    unmasked([&] {
         is_counted ? set_mask_count() : set_mask_norm();
         set_vector_mask(0, count); // and it stays
         vreducev2(dst, src, bits, p.repeatTimes, p.src0BlockStride, pattern, p.src0RepeatStride, p.src1RepeatStride);
@@ -107,7 +113,7 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0, const LocalT
              uint32_t count)
 {
     commsim::compare_by_count<T>(count, [&](uint32_t done, commsim::Lanes mask, uint8_t repeat) {
-        Compare(dst[done / 8 / sizeof(U)], src0[done], src1[done], mode, mask, repeat, {});
+        Compare(dst[done / 8 / commsim::SIZE<U>], src0[done], src1[done], mode, mask, repeat, {});
     });
 }
 
@@ -123,10 +129,10 @@ void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mod
 }
 
 template <typename T>
-void GetCmpMask(const LocalTensor<T>& dst) { commsim::Lanes(0).apply(false, [&] { get_cmpmask(dst.Pointer()); }); }
+void GetCmpMask(const LocalTensor<T>& dst) { commsim::unmasked([&] { get_cmpmask(dst.Pointer()); }); }
 
 template <typename T>
-void SetCmpMask(const LocalTensor<T>& src) { commsim::Lanes(0).apply(false, [&] { set_cmpmask(src.Pointer()); }); }
+void SetCmpMask(const LocalTensor<T>& src) { commsim::unmasked([&] { set_cmpmask(src.Pointer()); }); }
 
 #define COMMSIM_WITH_SCALAR(Name)                                                                                      \
     template <typename T, typename U, bool isSetMask = true>                                                           \
@@ -134,7 +140,7 @@ void SetCmpMask(const LocalTensor<T>& src) { commsim::Lanes(0).apply(false, [&] 
               commsim::Lanes mask, uint8_t repeat, const UnaryRepeatParams& p)                                         \
     {                                                                                                                  \
         mask.apply(isSetMask && commsim::engine::is_950(), [&] {                                                       \
-            COMMSIM_BY_RELATION(vcmpvs, mode)(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride,      \
+            COMMSIM_BY_RELATION(vcmpvs, mode)(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride,            \
                                               p.srcBlkStride, p.dstRepStride, p.srcRepStride);                         \
         });                                                                                                            \
     }                                                                                                                  \
@@ -143,7 +149,7 @@ void SetCmpMask(const LocalTensor<T>& src) { commsim::Lanes(0).apply(false, [&] 
               uint32_t count)                                                                                          \
     {                                                                                                                  \
         commsim::compare_by_count<T>(count, [&](uint32_t done, commsim::Lanes mask, uint8_t repeat) {                  \
-            Name(dst[done / 8 / sizeof(U)], src[done], scalar, mode, mask, repeat, {});                                \
+            Name(dst[done / 8 / commsim::SIZE<U>], src[done], scalar, mode, mask, repeat, {});                         \
         });                                                                                                            \
     }
 COMMSIM_WITH_SCALAR(CompareScalar)
@@ -189,28 +195,28 @@ template <typename T, SELMODE mode>
 void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, uint8_t repeat,
             const BinaryRepeatParams& p)
 {
-    commsim::Lanes(0).apply(false,
-                            [&] { commsim::select(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p, mode); });
+    commsim::unmasked([&] { commsim::select(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p, mode); });
 }
 
 template <typename T, typename U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0, uint8_t repeat,
             const BinaryRepeatParams& p)
 {
-    commsim::Lanes(0).apply(false, [&] {
+    commsim::unmasked([&] {
         commsim::select(dst.Pointer(), src0.Pointer(), bits.Pointer(), repeat, p, SELMODE::VSEL_TENSOR_SCALAR_MODE);
     });
 }
 
-template <typename T, typename U>
+template <typename T, typename U, GatherMaskMode = GatherMaskMode::VERSION_V2>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& bits, bool reduceMode,
                 uint32_t mask, const GatherMaskParams& p, uint64_t& kept)
 {
-    commsim::require(sizeof(T) == sizeof(U), "pattern-width data pattern", 8 * sizeof(T), 8 * sizeof(U));
+    commsim::require(commsim::SIZE<T> == commsim::SIZE<U>, "pattern-width data pattern", 8 * commsim::SIZE<T>,
+        8 * commsim::SIZE<U>);
     commsim::compress(dst.Pointer(), src.Pointer(), bits.Pointer(), 0, reduceMode, mask, p, kept);
 }
 
-template <typename T>
+template <typename T, GatherMaskMode = GatherMaskMode::VERSION_V2>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t pattern, bool reduceMode, uint32_t mask,
                 const GatherMaskParams& p, uint64_t& kept)
 {
@@ -229,15 +235,24 @@ template <typename T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets, uint32_t base,
             uint32_t count)
 {
-    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / commsim::SIZE<T>;
     Gather(dst, src, offsets, base, commsim::Lanes::counted(count), 1, 8);
     if (count && !commsim::skips_vector_work()) commsim::Lanes((count - 1) % LANES + 1).load(); // its last repeat's
 }
 
 template <typename T>
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets, uint8_t repeat,
+             const GatherRepeatParams& p)
+{
+    const uint64_t start = reinterpret_cast<uint64_t>(src.Pointer());
+    commsim::unmasked([&] { vgatherb(dst.Pointer(), offsets.Pointer(), start, p.dstRepStride, p.dstBlkStride,
+        repeat); });
+}
+
+template <typename T>
 void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeat, const BrcbRepeatParams& p)
 {
-    commsim::Lanes(0).apply(false, [&] {
+    commsim::unmasked([&] {
         ResetMask();
         vbrcb(dst.Pointer(), src.Pointer(), p.dstBlkStride, p.dstRepStride, repeat);
     });

@@ -41,7 +41,7 @@ struct MrgSortSrcList {
 
 // How many elements of T hold that many records.
 template <typename T>
-uint32_t GetSortLen(uint32_t records) { return records * 8 / sizeof(T); }
+uint32_t GetSortLen(uint32_t records) { return records * 8 / commsim::SIZE<T>; }
 template <typename T>
 uint32_t GetSortOffset(uint32_t records) { return GetSortLen<T>(records); }
 
@@ -49,8 +49,7 @@ template <typename T>
 void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
             int32_t repeat)
 {
-    commsim::Lanes(0).apply(false,
-                            [&] { vbitsort(dst.Pointer(), scores.Pointer(), indices.Pointer(), repeat); });
+    commsim::unmasked([&] { vbitsort(dst.Pointer(), scores.Pointer(), indices.Pointer(), repeat); });
 }
 
 template <typename T>
@@ -59,7 +58,7 @@ void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const MrgS
     commsim::require(p.validBit == 3 || p.validBit == 7 || p.validBit == 15, "merge-lists");
     uint64_t lengths = 0;
     for (int i = 0; i < MRG_SORT_ELEMENT_LEN; i++) lengths |= uint64_t{p.elementLengths[i]} << 16 * i;
-    commsim::Lanes(0).apply(false, [&] {
+    commsim::unmasked([&] {
         vmrgsort4(dst.Pointer(), src.src1.Pointer(), src.src2.Pointer(), src.src3.Pointer(),
                   src.src4.Pointer(), lengths, p.repeatTimes | p.validBit << 8 | p.ifExhaustedSuspension << 12);
     });
@@ -121,7 +120,7 @@ void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
     constexpr uint8_t EVEN = 1, ODD = 2, FIRST_OF_FOUR = 3;
     const GatherMaskParams all{1, static_cast<uint16_t>(repeat), DEFAULT_REPEAT_STRIDE, 0};
     uint64_t count;
-    GatherMask(scores, sorted, sizeof(T) == 2 ? FIRST_OF_FOUR : EVEN, false, 0, all, count);
+    GatherMask(scores, sorted, commsim::SIZE<T> == 2 ? FIRST_OF_FOUR : EVEN, false, 0, all, count);
     pipe_barrier(PIPE_V);
     GatherMask(indices, sorted.template ReinterpretCast<uint32_t>(), ODD, false, 0, all, count);
 }

@@ -9,14 +9,16 @@ namespace AscendC::Std {
 
 using std::add_const, std::add_const_t, std::add_cv, std::add_cv_t, std::add_volatile, std::add_volatile_t;
 using std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_rvalue_reference, std::add_rvalue_reference_t;
-using std::add_pointer, std::add_pointer_t, std::decay, std::decay_t, std::declval, std::forward, std::move, std::void_t;
+using std::add_pointer, std::add_pointer_t, std::decay, std::decay_t, std::declval, std::forward, std::move,
+    std::void_t;
 using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, std::is_same, std::is_same_v;
 using std::index_sequence, std::integer_sequence, std::make_index_sequence, std::make_integer_sequence;
 using std::is_array, std::is_array_v, std::is_base_of, std::is_base_of_v, std::is_const, std::is_const_v;
 using std::is_convertible, std::is_convertible_v, std::is_integral, std::is_integral_v, std::is_void, std::is_void_v;
 using std::is_pointer, std::is_pointer_v, std::is_reference, std::is_reference_v;
-using std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t, std::remove_pointer, std::remove_pointer_t;
+using std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t, std::remove_pointer,
+    std::remove_pointer_t;
 using std::remove_reference, std::remove_reference_t, std::remove_volatile, std::remove_volatile_t;
 
 template <typename T, typename U>

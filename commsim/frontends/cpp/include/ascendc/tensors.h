@@ -102,7 +102,8 @@ public:
     LocalTensor(TPosition position, uint32_t address, uint32_t count)
     {
         const uint32_t bytes = commsim::bytes_of<T>(count);
-        *this = At(position, commsim::allocate(commsim::space_of(position), address, bytes), bytes);
+        *this = At(position, commsim::engine::place(static_cast<int>(commsim::space_of(position)), address, bytes),
+            bytes);
     }
 
     template <typename Trait = T, typename = typename Trait::LiteLayoutType>

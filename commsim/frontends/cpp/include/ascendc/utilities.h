@@ -19,7 +19,7 @@ struct AscendCUtils {
         const auto ones = [](int32_t number) {
             return number <= 0 ? 0 : number < 64 ? (1ULL << number) - 1 : FULL_MASK;
         };
-        count = count != 64 && count * sizeof(T) == ONE_REPEAT_BYTE_SIZE ? 128 : count;
+        count = count != 64 && count * commsim::SIZE<T> == ONE_REPEAT_BYTE_SIZE ? 128 : count;
         SetMask<T, isSetMask>(ones(count - 64), ones(count));
     }
 
@@ -50,13 +50,17 @@ private:
 };
 
 // Reads a table of 64-bit words: the byte at which the addresses start; for each tensor its number of dimensions, with
-// the list's length above it, and its sizes; and then the addresses.
+// its index above it, and its sizes; and then the addresses. The list's length may take the place of the first index.
 class ListTensorDesc {
 public:
     ListTensorDesc() = default;
     ListTensorDesc(void* list, uint32_t = ~0U, uint32_t = ~0U) { Init(list); }
     void Init(void* list, uint32_t = ~0U, uint32_t = ~0U) { words = static_cast<const uint64_t*>(list); }
-    uint32_t GetSize() const { return words[1] >> 32; }
+    uint32_t GetSize() const
+    {
+        const uint32_t dims = words[1], length = words[1] >> 32;
+        return length ? length : (words[words[0] / sizeof *words - (dims ? 1 + dims : 2)] >> 32) + 1;
+    }
 
     template <typename T>
     T* GetDataPtr(uint32_t index) const

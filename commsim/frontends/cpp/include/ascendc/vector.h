@@ -9,11 +9,12 @@ namespace AscendC {
 
 struct UnaryRepeatParams {
     UnaryRepeatParams() = default;
-    UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep)
-        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
+    UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep, bool isHalf = false)
+        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep), halfBlock(isHalf) {}
 
     uint16_t dstBlkStride = 1, srcBlkStride = 1;
-    uint8_t dstRepStride = 8, srcRepStride = 8;
+    uint8_t dstRepStride = 8, srcRepStride = 8, blockNumber = DEFAULT_BLK_NUM;
+    bool halfBlock = false, repeatStrideMode = false, strideSizeMode = false; // no call reads the last four
 };
 
 struct BinaryRepeatParams {
@@ -30,7 +31,8 @@ struct BinaryRepeatParams {
     }
 
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
-    uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+    uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8, blockNumber = DEFAULT_BLK_NUM;
+    bool repeatStrideMode = false, strideSizeMode = false; // no call reads the last three
 };
 
 struct CopyRepeatParams {
@@ -93,9 +95,13 @@ private:
     bool is_counted = false;
 };
 
+// For a call that sets no mask.
+template <typename Work>
+void unmasked(Work work) { Lanes(0).apply(false, work); }
+
 // The repeat stride of a dense operand of type T, in an instruction that also has one of type U.
 template <typename T, typename U>
-constexpr uint8_t dense_stride() { return sizeof(T) < sizeof(U) ? 8 * sizeof(T) / sizeof(U) : 8; }
+constexpr uint8_t dense_stride() { return BITS<T> < BITS<U> ? 8 * BITS<T> / BITS<U> : 8; }
 
 using Conversion = decltype(&vconv_f162f32);
 
@@ -154,7 +160,7 @@ void SetVectorMask(int32_t length)
               uint8_t repeat, const BinaryRepeatParams& p)                                                             \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p.dstBlkStride,                \
+            instruction(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p.dstBlkStride,                         \
                         p.src0BlkStride, p.src1BlkStride, p.dstRepStride, p.src0RepStride, p.src1RepStride);           \
         });                                                                                                            \
     }                                                                                                                  \
@@ -170,7 +176,7 @@ void SetVectorMask(int32_t length)
               const UnaryRepeatParams& p)                                                                              \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,    \
+            instruction(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,          \
                         p.srcRepStride);                                                                               \
         });                                                                                                            \
     }                                                                                                                  \
@@ -186,7 +192,7 @@ void SetVectorMask(int32_t length)
               uint8_t repeat, const UnaryRepeatParams& p)                                                              \
     {                                                                                                                  \
         mask.apply(isSetMask, [&] {                                                                                    \
-            instruction(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride, p.srcBlkStride,            \
+            instruction(dst.Pointer(), src.Pointer(), scalar, repeat, p.dstBlkStride, p.srcBlkStride,                  \
                         p.dstRepStride, p.srcRepStride);                                                               \
         });                                                                                                            \
     }                                                                                                                  \
@@ -213,21 +219,24 @@ void SetVectorMask(int32_t length)
 #define COMMSIM_CONVERSION(From, To, MODE, instruction) \
     }                                                   \
     template <>                                         \
-    inline constexpr commsim::Conversion commsim::converter<To, From, AscendC::RoundMode::MODE> = instruction; \
+    inline constexpr commsim::Conversion commsim::converter<To, From, AscendC::RoundMode::MODE> = instruction;         \
     namespace AscendC {
 
 // One line for each instruction whose definition names an Ascend C call.
 #include "commsim_vector_calls.h"
+COMMSIM_BINARY(FusedMulAddRelu, vmaddrelu)
+COMMSIM_BINARY(FusedAbsSub, vabsdif)
 #undef COMMSIM_CONVERSION
 #undef COMMSIM_BINARY
 #undef COMMSIM_UNARY
 #undef COMMSIM_WITH_SCALAR
 
-// By count they also take 32-bit integers, but the count is still one of 16-bit lanes.
+// By count they also take 32-bit integers. Before the 950, the count is still one of 16-bit lanes.
 #define COMMSIM_ON_HALVES(Name, T)                                                                                     \
     template <>                                                                                                        \
     inline void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, int32_t count) \
     {                                                                                                                  \
+        if (commsim::engine::is_950()) count *= 2;                                                                     \
         Name(dst.ReinterpretCast<int16_t>(), src0.ReinterpretCast<int16_t>(), src1.ReinterpretCast<int16_t>(), count); \
     }
 COMMSIM_ON_HALVES(And, int32_t)
@@ -246,7 +255,20 @@ void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::E
     });
 }
 
-// These two also add products of halves to floats.
+// The 950 also shifts each lane by an amount of its own.
+#define COMMSIM_BY_LANE(Name, instruction)                                                                             \
+    template <typename T, typename U>                                                                                  \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& shifts, int32_t count)       \
+    {                                                                                                                  \
+        const auto amounts = reinterpret_cast<PrimT<T>*>(shifts.Pointer());                                            \
+        commsim::Lanes::counted(count).apply(true, [&] { instruction(dst.Pointer(), src.Pointer(), amounts, 1, 1,      \
+            1, 1, 8, 8, 8); });                                                                                        \
+    }
+COMMSIM_BY_LANE(ShiftLeft, vshl_lanes)
+COMMSIM_BY_LANE(ShiftRight, vshr_lanes)
+#undef COMMSIM_BY_LANE
+
+// It also adds products of halves to floats.
 template <typename T, typename U, bool isSetMask = true>
 std::enable_if_t<!std::is_same_v<T, U>> Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src,
                                              commsim::Exactly<U> scalar, commsim::Lanes mask, uint8_t repeat,
@@ -265,23 +287,6 @@ std::enable_if_t<!std::is_same_v<T, U>> Axpy(const LocalTensor<T>& dst, const Lo
     Axpy(dst, src, scalar, commsim::Lanes::counted(count), 1, {1, 1, 8, commsim::dense_stride<U, T>()});
 }
 
-template <typename T, typename U, bool isSetMask = true>
-void MulAddDst(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, commsim::Lanes mask,
-               uint8_t repeat, const BinaryRepeatParams& p)
-{
-    mask.apply(isSetMask, [&] {
-        vmla(dst.Pointer(), src0.Pointer(), src1.Pointer(), repeat, p.dstBlkStride, p.src0BlkStride, p.src1BlkStride,
-             p.dstRepStride, p.src0RepStride, p.src1RepStride);
-    });
-}
-
-template <typename T, typename U>
-void MulAddDst(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1, int32_t count)
-{
-    constexpr uint8_t STRIDE = commsim::dense_stride<U, T>();
-    MulAddDst(dst, src0, src1, commsim::Lanes::counted(count), 1, {1, 1, 1, 8, STRIDE, STRIDE});
-}
-
 template <typename T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, commsim::Lanes mask, uint8_t repeat,
                uint16_t dstBlockStride, uint8_t dstRepeatStride)
@@ -292,7 +297,7 @@ void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, commsim::L
 template <typename T>
 void Duplicate(const LocalTensor<T>& dst, commsim::Exactly<T> scalar, int32_t count)
 {
-    Duplicate(dst, scalar, commsim::Lanes::counted(count), 1, 1, 8);
+    Duplicate(dst, scalar, commsim::Lanes::counted(commsim::BITS<T> == 4 ? count / 2 : count), 1, 1, 8);
 }
 
 template <typename T, bool isSetMask = true>
@@ -304,16 +309,25 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, commsim::Lanes m
     });
 }
 
+template <typename T, bool isSetMask = true>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count)
+{
+    Copy<T, isSetMask>(dst, src, commsim::Lanes::counted(commsim::BITS<T> == 4 ? count / 2 : count), 1, {1, 1, 8, 8});
+}
+
 template <typename T, typename U, bool isSetMask = true>
 void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, commsim::Lanes mask, uint8_t repeat,
           const UnaryRepeatParams& p)
 {
     if (commsim::skips_vector_work()) return;
-    const commsim::Conversion convert = commsim::conversion<T, U>(mode);
-    commsim::require(convert, "no-such-cast");
+    if (mode == RoundMode::CAST_HYBRID) commsim::engine::refuse("CAST_HYBRID");
+    const commsim::Conversion convert = commsim::conversion<PrimT<T>, PrimT<U>>(mode);
+    commsim::require(convert || commsim::engine::is_950(), "no-such-cast");
     mask.apply(isSetMask, [&] {
-        convert(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
-                p.srcRepStride);
+        if (convert) convert(dst.Pointer(), src.Pointer(), repeat, p.dstBlkStride, p.srcBlkStride, p.dstRepStride,
+            p.srcRepStride);
+        else vcvt(dst.Pointer(), src.Pointer(), static_cast<int>(mode), repeat, p.dstBlkStride, p.srcBlkStride,
+            p.dstRepStride, p.srcRepStride);
     });
 }
 
@@ -329,16 +343,24 @@ template <typename T>
 void CreateVecIndex(const LocalTensor<T>& dst, commsim::Exactly<T> first, uint32_t count)
 {
     if (commsim::skips_vector_work()) return;
-    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / sizeof(T);
+    constexpr uint32_t LANES = ONE_REPEAT_BYTE_SIZE / commsim::SIZE<T>;
     const uint32_t tail = count > LANES ? count % LANES : 0, body = count - tail;
     uint32_t done = 0;
-    for (; done < count && done < ONE_BLK_SIZE / sizeof(T); done++) dst(done) = first + T(done);
+    for (; done < count && done < ONE_BLK_SIZE / commsim::SIZE<T>; done++) dst(done) = first + PrimT<T>(done);
     commsim::join(PIPE_S, PIPE_V);
     for (; done < body; done *= 2) {
-        Adds(dst[done], dst, T(done), body - done < done ? body - done : done);
+        Adds(dst[done], dst, PrimT<T>(done), body - done < done ? body - done : done);
         pipe_barrier(PIPE_V);
     }
-    if (tail) Adds(dst[body], dst, T(body), tail); // no barrier follows this one
+    if (tail) Adds(dst[body], dst, PrimT<T>(body), tail); // no barrier follows this one
+}
+
+// With a mask, each lane gets its own place among all lanes of all repeats. Lane 0 of the result is the seed.
+template <typename T>
+void CreateVecIndex(const LocalTensor<T>& dst, commsim::Exactly<T> first, commsim::Lanes mask, uint8_t repeat,
+                    uint16_t dstBlkStride, uint8_t dstRepStride)
+{
+    mask.apply(true, [&] { vci(dst.Pointer(), first, repeat, dstBlkStride, dstRepStride); });
 }
 
 } // namespace AscendC

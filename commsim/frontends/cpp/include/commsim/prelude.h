@@ -75,3 +75,9 @@ inline uint64_t get_imm(uint64_t offset)
     core.has_used_offsets = true;
     return offset;
 }
+
+inline void set_va_reg_sb(int number, const uint64_t* addresses)
+{
+    const auto at = [=](int i) { return reinterpret_cast<uint8_t*>(addresses[i]); };
+    set_va_reg_sb(number, at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7));
+}

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ...errors import Fault
-from ...log.recorder import Step
-from ...machine import taint
-from ...machine.core import Core
-from ...machine.pointer import Pointer
-from ...memory.footprint import Bursts, bursts
-from ...memory.pattern import Array
+from ..errors import Fault
+from ..log.recorder import Step
+from ..machine import taint
+from ..machine.core import Core
+from ..machine.pointer import Pointer
+from ..memory.footprint import Bursts, bursts
+from ..memory.pattern import Array
 
 
 class Axis(NamedTuple):
@@ -27,6 +27,11 @@ class Fetched(NamedTuple):
     data: Array
     tags: Array | None
     source: taint.Source
+
+    @property
+    def loads(self) -> list[taint.Part]:
+        source = self.source
+        return list(source.parts) if isinstance(source, taint.Derived) else [(source, 0, source.size)]
 
 
 class Region:
