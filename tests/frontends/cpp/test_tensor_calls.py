@@ -102,6 +102,14 @@ def scalars():
     }  # fmt: skip
     code = "".join(f"n.SetValue({place}, {call});" for place, call in enumerate(calls))
     yield Case(code, n=Gives(np.array(list(calls.values()), I32)))
+    yield Case(
+        "uint64_t magic, shift; GetUintDivMagicAndShift<uint64_t>(magic, shift, 7);"
+        "n.SetValue(0, (uint64_t((unsigned __int128)1000 * magic >> 64) + 1000) >> shift);"
+        "n.SetValue(1, NumericLimits<int16_t>::Lowest());"
+        "n.SetValue(2, MakeTensorTrait<float, P::VECIN>(MakeLayout(MakeShape(3, 5), MakeStride(5, 1)))"
+        ".GetLayout().GetSize()); SetSyncBaseAddr(0); DumpAccChkPoint(n, 1, 0, 3)",
+        n=Gives(np.array([1000 // 7, -32768, 15], I32)),
+    )
     yield Case('assert(GetBlockIdx() == 1, "block %d", 0)', finds=["crash"])
 
 
@@ -134,6 +142,12 @@ def vector_calls():
         "Transpose(z, x, LocalTensor<uint8_t>(P::VECCALC, 16384, 9216), TransposeParamsExt(1, 16, 3, 16, "
         "TransposeType::TRANSPOSE_NCHW2NHWC))",
         x=GRID, z=Gives(GRID.T.copy()),
+    )  # fmt: skip
+    blocks, weights = RANDOM.integers(0, 8, 16).astype(U32), np.arange(16, dtype=F16)
+    picked = H.reshape(8, 16)[blocks].reshape(2, 128)
+    yield Case(
+        "BilinearInterpolation(z, x, i, w[0], 128, 2, false, 1, 128, 1, At<uint8_t>(P::VECCALC, 16384))",
+        x=H, i=32 * blocks, w=weights + 2, z=Gives(2 * picked[0] + 3 * picked[1]),
     )  # fmt: skip
     order = RANDOM.permutation(8).astype(U32)
     yield Case("Gatherb(z, x, i, 1, {1, 8})", x=N.view(U32), i=32 * order, z=Gives(N.view(U32).reshape(-1, 8)[order]))
@@ -205,6 +219,12 @@ def test_calls_of_the_950(tmp_path):
         Case("ShiftLeft(z, x, y, 128);"
         "ShiftRight(w, x, y, 128)", x=M.view(U32), y=bits, z=Gives((M << bits).view(U32)),
         w=Gives(M.view(U32) >> bits.view(U32))),
+        Case(
+            "static constexpr DivConfig exact{DivAlgo::PRECISION_0ULP_FTZ_FALSE};"
+            "Div<float, exact>(z, x, y, 8); Div(w, x, y, 8)",
+            x=np.full(8, 2.0**-120, F32), y=np.full(8, 2.0**10, F32),
+            z=Gives(np.full(8, 2.0**-130, F32)), w=Gives(np.zeros(8, F32), X[:8]),
+        ),
         Case("Add(z, x, x, 128)", x=wide, z=Gives(2 * wide)),
         Case("Mull(z, w, x, y, 128)", x=N << 20, y=M << 20,
              z=Gives(products.astype(I32)), w=Gives((products >> 32).astype(I32))),

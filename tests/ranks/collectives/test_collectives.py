@@ -37,13 +37,14 @@ def test_odd_shapes_tiles_and_types(ranks):
     assert commsim.run(run_each, ranks, args=[plans(ranks, *cases)]).findings == []
 
 
-def test_attention_at_odd_sizes():
+@pytest.mark.parametrize("chip", ["A2", "950"])
+def test_attention_at_odd_sizes(chip):
     cases = [
         Params("attention", dtype="bf16", batch=2, seq=3, heads=2, lora=130, value=7, hidden=131),
         Params("attention", dtype="fp32", batch=132, seq=2, heads=1, lora=5, value=19, hidden=3),
         Params("attention", dtype="fp16", batch=2, seq=1, heads=3, lora=1, value=1, hidden=1),
     ]
-    assert commsim.run(run_each, 2, args=[plans(2, *cases)]).findings == []
+    assert commsim.run(run_each, 2, args=[plans(2, *cases)], chip=chip).findings == []
 
 
 @pytest.mark.slow

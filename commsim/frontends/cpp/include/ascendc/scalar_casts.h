@@ -37,7 +37,8 @@ U Cast(T value)
     } else {
         static_assert(std::is_same_v<U, int32_t>, "the scalar Cast gives half or int32_t");
         commsim::require(mode >= Mode::CAST_RINT && mode <= Mode::CAST_ROUND, "no-such-scalar-cast");
-        const double whole = mode == Mode::CAST_RINT ? __builtin_rint(value) : mode == Mode::CAST_FLOOR ? __builtin_floor(value)
+        const double whole = mode == Mode::CAST_RINT ? __builtin_rint(value)
+            : mode == Mode::CAST_FLOOR ? __builtin_floor(value)
             : mode == Mode::CAST_CEIL ? __builtin_ceil(value) : __builtin_round(value);
         return value != value ? 0 : Std::max<double>(INT32_MIN, Std::min<double>(whole, INT32_MAX));
     }

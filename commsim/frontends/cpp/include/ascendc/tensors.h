@@ -138,7 +138,8 @@ public:
     PrimType* Pointer(uint32_t offset = 0) const
     {
         const bool is_known = known && static_cast<uint32_t>(known) == address_.bufferAddr;
-        const uint64_t start = is_known ? known : commsim::this_core().local_base + commsim::PLACED + address_.bufferAddr;
+        const uint64_t start =
+            is_known ? known : commsim::this_core().local_base + commsim::PLACED + address_.bufferAddr;
         return reinterpret_cast<PrimType*>(start + static_cast<int32_t>(commsim::bytes_of<T>(offset)));
     }
 
