@@ -4,7 +4,7 @@ PYTHON ?= python3
 TARGET ?= moe-small
 BIN := .venv/bin
 
-.PHONY: run install test test-slow lint format clean
+.PHONY: run install test test-slow lint format reference docs clean
 
 run: .venv/with-commsim
 	$(BIN)/commsim run $(TARGET) $(ARGS)
@@ -27,6 +27,12 @@ format: .venv/with-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+reference: .venv/with-test
+	$(BIN)/python -m tools.reference
+
+docs: .venv/with-docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+
 clean:
 	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis
 
@@ -38,6 +44,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/with-test .venv/with-lint: .venv/with-%: pyproject.toml | $(BIN)/pip
+.venv/with-test .venv/with-lint .venv/with-docs: .venv/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@

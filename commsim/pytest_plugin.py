@@ -45,7 +45,16 @@ def _commsim_warm_start() -> Iterator[None]:
 def commsim_check(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, _commsim_warm_start: None
 ) -> Check:
-    """`commsim_check(main, ranks)` runs a job under several schedules, and fails the test if it finds an error."""
+    """`commsim_check(main, ranks)` runs a job under several schedules, and fails the test if it finds an error.
+
+    It takes the arguments of `commsim.explore` and `accept=`, and returns the `Result`. The run that had the first
+    error is saved in pytest's temporary folder.
+
+    `--commsim-schedules N` and `--commsim-seed N` win over the arguments, and those over the keys `commsim_schedules`
+    (4) and `commsim_seed` (0) of pytest's configuration. In `[tool.pytest]`, put the numbers in quotes.
+    `--commsim-accept`, `accept=` and `commsim_accept` add up. pytest's summary lists accepted findings, warnings, and
+    each `accept=` that matched nothing.
+    """
     return Check(request, tmp_path_factory)
 
 

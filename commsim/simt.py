@@ -1,7 +1,23 @@
 """The 950's SIMT programming model, by the vendor's names.
 
-A SIMT function is written for one thread, in plain Python, and `asc_vf_call` runs it on a block of them. See
-docs/ascend-950.md.
+A SIMT function is written for one thread, in plain Python, and `asc_vf_call` runs it on a block of them. Its arguments
+are pointers and plain values. Threads reach UB, private GM and windows through `p[i]`.
+
+commsim reads the source of the function and of all that it calls, and runs a block's threads together as NumPy lanes.
+So it must be in a file or a notebook, and keep to these rules:
+
+- It may have assignments, `if`, `while`, `for`, `break`, `continue`, `return`, `assert` and `raise`. There is no `try`,
+  `with`, `match`, inner `def` or `*rest` target. As in C++, `p[i] += f()` calls before it loads.
+- Numbers, pointers of one type, and tuples and lists of those may differ between threads.
+- A list is each thread's own array: write `[np.float32(0)] * 4`, not `np.zeros(4)`. `append` and the like need all
+  threads that have the list. `+=` makes a new list, and a slice has the same bounds in all threads.
+- Types convert as in C. A Python number takes the type of the other operand if it fits, and is otherwise int32, int64
+  or float32. Convert with `np.int64(x)`.
+- `//` and `%` round down as in Python, and `/` on integers gives float32. An integer division by zero is a `crash`.
+- `min`, `max`, `abs`, `sum`, `any`, `all`, NumPy's element-wise functions and the common ones of `math` run on all
+  threads at once. Others, `print` among them, are called for each thread, which is slow.
+- List comprehensions and generator expressions are loops that run to their end. Comprehensions of sets and dicts,
+  properties and generator functions run once for all threads, and cannot branch on a value that differs.
 """
 
 from .frontends.simt.block import asc_syncthreads

@@ -106,7 +106,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     remove: bool = False
     """They take its place."""
     gap: Gap | None = None
-    """Only until the edit has been tried."""
+    """For commsim's own use, until the edit has been tried. It is not in JSON."""
 
 
 class WaitEdge(Struct, frozen=True):
@@ -138,7 +138,7 @@ class Finding(Struct, frozen=True):
     sites: tuple[Site, ...] = ()
     """A race has exactly two."""
     severity: Severity = Severity.ERROR
-    """Or `warning`."""
+    """`error` or `warning`."""
     count: int = 1
     """How often it occurred in that run."""
     ranks: tuple[int, ...] = ()

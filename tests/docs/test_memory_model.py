@@ -5,7 +5,7 @@ import pytest
 from kit import ROOT, kinds
 from steps import block, get, on, put, run
 
-KERNELS = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/memory-model.md").read_text())
+KERNELS = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/concepts/memory-model.md").read_text())
 
 
 @pytest.mark.parametrize("source", KERNELS, ids=range(len(KERNELS)))

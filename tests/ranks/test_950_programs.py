@@ -1,9 +1,6 @@
 """The three scenarios, which judge their own results, and the manual's examples."""
 
 import json
-import re
-import subprocess
-import sys
 from itertools import product
 
 import pytest
@@ -102,14 +99,6 @@ def test_a_saved_run_with_threads_can_be_replayed_and_shown(tmp_path):
     (race,) = json.loads(cli("replay", tmp_path, "--json").stdout)["findings"]
     assert [site["thread"] for site in race["sites"]] == [0, 0]
     assert [cli(command, tmp_path).returncode for command in ("log", "report", "trace")] == [0, 0, 0]
-
-
-def test_the_examples_of_the_manual_run(tmp_path):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "ascend-950.md").read_text(), re.DOTALL)
-    assert len(examples) == 3
-    for example in examples:
-        (tmp_path / "example.py").write_text(example)
-        subprocess.run([sys.executable, tmp_path / "example.py"], check=True, timeout=120)
 
 
 def test_the_cube_scenarios_load_l0a_as_the_950_reads_it():

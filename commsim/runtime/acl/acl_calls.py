@@ -1,6 +1,14 @@
-"""The calls of include/acl/acl.h and commsim/launches.h, under the vendor's names. A pointer is a number here.
+"""ACL's calls and `<<<...>>>`, under the vendor's names.
 
 A call that would return an error on an NPU is a finding, since programs seldom look at the error.
+
+- As on an NPU, `aclrtMemcpy`, `aclrtMemset` and `aclrtFree` wait for no stream, and the default stream waits for no
+  other. `aclrtDestroyStream` and `aclrtResetDevice` do wait.
+- An `Async` copy is asynchronous if its host memory is from `aclrtMallocHost`. Host code that touches those bytes
+  before it has waited has a `race`.
+- `aclrtMalloc` rounds up to 32 bytes, and kernels may use that padding. Copies may not.
+- A rank has one device, whatever number the program gives it. There is no clock: nothing times out, and elapsed time is
+  a millisecond for each task.
 """
 
 import ctypes
@@ -43,6 +51,8 @@ class LaunchShape(NamedTuple):
 
 
 class AclCalls(AclshmemCalls):
+    """A method for each call of include/acl/acl.h and commsim/launches.h. A pointer is a number here."""
+
     def __init__(self, rank: Rank, program: BuiltProgram) -> None:
         super().__init__(rank)
         self.memory = AclMemory(rank)

@@ -1,4 +1,13 @@
-"""What aclshmem_host.cpp asks for. The symmetric heap is the world's data window, and a PE is a rank."""
+"""aclshmem's host side, in the place of `libshmem.so`. The heap is the world's data window, and a PE is a rank.
+
+- As upstream, the host's copies go to a stream of the library's and return at once. `aclshmem_barrier` waits for that
+  stream, and not for the program's.
+- `aclshmem_malloc` and `aclshmem_free` are barriers. Allocations are 16 bytes apart, and freed memory is used again
+  with its old contents. An access past one is `out-of-bounds`, and runs on if it stays in the heap.
+- The heap has 8 GiB, unless `--window-bytes` says otherwise.
+- Only the MTE transport is modelled. SDMA, RDMA, UDMA, a heap in the host's memory and a second instance are refused by
+  name. Calls for logging, TLS and profiling have no effect.
+"""
 
 import ctypes
 import operator

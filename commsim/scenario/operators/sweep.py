@@ -38,7 +38,7 @@ _LARGE_WINDOW = 4 << 30
 _DTYPES = {"bfloat16": "bf16", "float16": "fp16"}
 
 
-def _shapes(ranks: int) -> dict[str, dict[str, Any]]:
+def shape_changes(ranks: int) -> dict[str, dict[str, Any]]:
     """What each changes of the plain one."""
     return {
         PLAIN: {},
@@ -66,10 +66,10 @@ class CheckRequest(Request, frozen=True, kw_only=True, tag_field="command", tag=
     def chosen(self) -> tuple[str, str]:
         """The operators and the shape of `case`; each may be empty."""
         operators, slash, shape = (self.case or "").partition("/")
-        if not slash and operators in _shapes(1):
+        if not slash and operators in shape_changes(1):
             return "", operators
-        if shape and shape not in _shapes(1):
-            raise InputError(f"--case {self.case}: there is no shape `{shape}`; {suggest(shape, _shapes(1))}")
+        if shape and shape not in shape_changes(1):
+            raise InputError(f"--case {self.case}: there is no shape `{shape}`; {suggest(shape, shape_changes(1))}")
         return operators, shape
 
     def scenario(self) -> Scenario:
@@ -102,7 +102,7 @@ def line_up(request: CheckRequest, tell: Callable[[str], None] = lambda _: None)
     names = chosen.partition("@")[0].split("+")
     if chosen and not any(each.name in names for each in operators):
         choices = sorted({each.name for each in operators})
-        kinds, choices = ("operator", choices) if shape else ("shape or operator", [*choices, *_shapes(1)])
+        kinds, choices = ("operator", choices) if shape else ("shape or operator", [*choices, *shape_changes(1)])
         raise InputError(f"--case: there is no {kinds} `{chosen}` under {request.target}; {suggest(chosen, choices)}")
     lineup.add([each for each in operators if not chosen or each.name in names])
     if lineup.teams and ("+" in chosen or "@" in chosen):
@@ -131,7 +131,9 @@ class Sweep:
         """Those that change nothing which the user has fixed."""
         fixed = {*self.request.scenario().params, *(["tokens"] * self._is_recorded())}
         fixed |= {"dtype"} if self._dtypes() != list(_DTYPES.values()) else set()
-        names = [PLAIN] if self._is_barrier else [name for name, each in _shapes(1).items() if fixed.isdisjoint(each)]
+        names = (
+            [PLAIN] if self._is_barrier else [name for name, each in shape_changes(1).items() if fixed.isdisjoint(each)]
+        )
         shape = self.request.chosen()[1]
         return [name for name in names if shape in ("", name)]
 
@@ -164,7 +166,7 @@ class Sweep:
         tp = 2 if scenario.params.get("tp_world_size") == 2 else 1
         ranks = settings.ranks // tp  # of an EP group
         params |= {"experts": 2 // tp * max(ranks - shared_ranks, 1), "dtype": (*self._dtypes(), "bf16")[0]}
-        params |= _shapes(ranks)[shape] | scenario.params
+        params |= shape_changes(ranks)[shape] | scenario.params
         params |= {
             "family": self.team.family.driver,
             "operators": [(str(each.files.folder), each.files.name) for each in self.team.members],

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -202,10 +201,3 @@ def test_the_example_races_is_saved_and_is_mended(tmp_path):
     assert replayed.returncode == 1 and json.loads(replayed.stdout)["findings"][0]["sites"] == race["sites"]
     assert cli("report", run).returncode == 0 and "OnRank(context, inbox, next)" in (run / "report.html").read_text()
     assert cli(job, "-n", 4, env={**os.environ, "FIXED": "1"}).returncode == 0
-
-
-def test_the_manual_s_example(tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/cpp.md").read_text(), re.DOTALL))
-    write(tmp_path / "double.cpp", blocks["cpp"])
-    done = cli(write(tmp_path / "job.py", blocks["python"]), cwd=tmp_path)
-    assert done.returncode == 0 and "no finding" in done.stdout

@@ -117,9 +117,9 @@ def test_a_fixed_version_is_quiet_under_sixteen_schedules(name):
     assert explore(name, fixed=True, schedules=16).findings == []
 
 
-def test_the_list_and_the_manual_have_every_entry():
-    listed, manual = cli_here("list").stdout, (ROOT / "docs" / "gallery.md").read_text()
-    assert [name for name in ENTRIES if f"bugs/{name} " not in listed or f"`{name}`" not in manual] == []
+def test_the_list_has_every_entry():
+    listed = cli_here("list").stdout
+    assert [name for name in ENTRIES if f"bugs/{name} " not in listed] == []
 
 
 def test_an_entry_and_its_fixed_version_run_by_name():

@@ -59,7 +59,7 @@ def test_every_removal_is_reported(module):
 
 def test_the_manual_counts_every_removal():
     count = len(mutation.removals(JOBS, CALLS))
-    assert f"| All | {count} | {count} |" in (kit.ROOT / "docs" / "moe.md").read_text()
+    assert f"| MoE | {count} | {count} |" in (kit.ROOT / "docs/concepts/evidence.md").read_text()
 
 
 @pytest.mark.parametrize("protocol", [fused, symmetric, v2], ids=name)

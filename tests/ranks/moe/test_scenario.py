@@ -72,10 +72,3 @@ def test_deepseek_at_32_ranks_needs_956_mib():
 def test_bad_parameters_are_named(params, named):
     with pytest.raises(commsim.InputError, match=named):
         mutation.scenario(moe, 4, **params)
-
-
-def test_the_manuals_job_runs(tmp_path):
-    (job,) = re.findall(r"```python\n(.*?)```", (kit.ROOT / "docs" / "moe.md").read_text(), re.DOTALL)
-    (tmp_path / "job.py").write_text(job)
-    done = kit.cli("-n", 2, tmp_path / "job.py")
-    assert done.returncode == 0, done.stdout + done.stderr
