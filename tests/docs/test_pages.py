@@ -43,7 +43,7 @@ def check_console(text):
         expected = TYPED.sub(r"\1", shown).replace("\n...\n", "\n...").removeprefix("...\n")
         start = "..." * shown.startswith("...")
         assert doctest.OutputChecker().check_output(f"{start}{expected}...", done.stdout, doctest.ELLIPSIS), done
-        assert done.returncode == ("error[" in done.stdout), done
+        assert done.returncode == bool(re.search(r"(?m)(^|\) )error\[", done.stdout)), done
 
 
 @pytest.mark.parametrize("page", [name for name in WRITTEN if name != TRANSLATION and BLOCK.search(PAGES[name])])
