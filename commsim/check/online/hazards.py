@@ -21,12 +21,10 @@ from ...machine.neighbours import Neighbours
 from ...machine.operand import Operand
 from ...memory.buffer import Buffer
 from ...memory.pattern import dense
-from ...pipes import Timeline
 
 Access = tuple[int, int, int, Operand, Step]
 """Its number in its timeline, its first and last byte plus one, and what they come from."""
 _MOST_UNFILED = 256
-_MTE1 = int(Timeline.MTE1)
 _Operands = tuple[Operand, ...]
 
 
@@ -64,15 +62,12 @@ class Hazards(Monitor):
         self._core = core
         self._written = self._touched = 0  # clocks of each timeline's last write, and of its last access
         self._unfiled: dict[tuple[int, int, _Operands, _Operands], Step] = {}
-        self._loaded: dict[object, _Operands] = {}
         self._from_neighbours: dict[object, tuple[int, Operand, Step]] = {}
 
     def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
         timeline, seq, clock, site = step
         if self._from_neighbours:
             self._compare_with_neighbours(self._core, step, reads, writes)
-        if timeline == _MTE1 and reads and writes and self._repeats_load(reads, writes):
-            step = (timeline, seq, with_entry(clock, timeline, seq), site)
         if not covers(clock, self._touched if writes else self._written):
             for operand in reads:
                 self._compare(operand, step, False)
@@ -84,14 +79,6 @@ class Hazards(Monitor):
         self._unfiled[timeline, site, tuple(reads), tuple(writes)] = step
         if len(self._unfiled) > _MOST_UNFILED:
             self._file()
-
-    def _repeats_load(self, reads: Sequence[Operand], writes: Sequence[Operand]) -> bool:
-        """The same fractals go to the same place as last time, so the order of the two does not matter."""
-        if len(self._loaded) > _MOST_UNFILED:
-            self._loaded.clear()
-        place, load = (writes[0].memory, writes[0].start), (*reads, *writes)
-        last, self._loaded[place] = self._loaded.get(place), load
-        return last == load
 
     def scalar_read(self, operand: Operand, step: Step) -> bool:
         """It is complete at once, so only a write that was issued earlier, and is still queued, can follow it."""
