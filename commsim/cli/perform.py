@@ -15,10 +15,10 @@ from ..diagnostics.findings import Finding, Identity, Severity
 from ..diagnostics.needless import Option
 from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
-from ..runtime.debugging.prompts import BreakAt
 from ..runtime.hub_process import warm_start
 from ..runtime.job import Job, Outcome, Progress
 from ..runtime.launcher import execute, pack, spread
+from ..runtime.prompts import BreakAt
 from ..runtime.result import gather, shortfall
 from ..runtime.saving import out_folder, save_again, saving, sibling, witnesses
 from ..runtime.settings import Settings, exploration

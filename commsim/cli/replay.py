@@ -19,7 +19,7 @@ from ..log.saved.places import final_place
 from ..log.saved.schema import FILES
 from ..report.terminal import report_text
 from ..report.terminal_figures import counted
-from ..runtime.debugging.prompts import BreakAt
+from ..runtime.prompts import BreakAt
 from ..runtime.saving import out_folder, saving
 from ..runtime.termination import unwinding_on_termination
 from ..scenario.file import shipped_scenarios

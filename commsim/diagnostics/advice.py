@@ -14,7 +14,7 @@ from .sources import is_ascend_c, is_cpp, uses_tpipe
 COUNTER_LIMIT = 15
 SYNC_ALL = "cce.sync_all()"
 DSB = "cce.dsb(cce.DSB_DDR)"
-_PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg)\.(?=\w+\(|[A-Z])")
+_PYTHON_MODULE = re.compile(r"(?<![\w./-])(cce|reg|simt)\.(?=\w+\(|[A-Z])")
 _LIBRARY_CALL = re.compile(r"call ([\w.]+\(\))")
 _PIPE = r"(?:cce\.)?PIPE_(\w+)"
 _RESERVED_IDS = (6, 7)  # by Ascend C
@@ -136,6 +136,7 @@ def in_cpp(text: str, in_ascend_c: bool) -> str:
     for call, spelling in _ASCEND_C if in_ascend_c else ():
         text = re.sub(rf"\bcce\.{call}", spelling, text)
     text = re.sub(rf"(<(HardEvent::\w+)>\(){_FETCHED}", r"\1GetTPipePtr()->FetchEventID(\2)", text)
+    text = text.replace("simt.volatile", "a volatile pointer")
     return _PYTHON_MODULE.sub("", text).replace("(None,", "(nullptr,").replace("map_virtual_addr", "MapVirtualAddr")
 
 

@@ -19,7 +19,7 @@ from ..waits.search import Checked
 from .experiment import NoReplay, with_edits
 from .placements import Placement, placements, shared_lines
 
-_LEAST_TRIALS, _MOST_TRIALS = 6, 24
+_LEAST_TRIALS, _MOST_TRIALS = 5, 24
 _WORK, _RANK_WORK = 400_000, 1000  # in instructions: of all trials, and of starting a rank
 _MOST_PLACES = 5
 _MOST_FURTHER = 3
@@ -69,7 +69,8 @@ class _Trials:
         self._working: list[_Repair] = []
         self._failed: list[_Repair] = []
         work = checked.run.instructions + _RANK_WORK * checked.run.log.ranks
-        self._trials_left = min(max(_WORK // work, _LEAST_TRIALS), _MOST_TRIALS)
+        least = _LEAST_TRIALS + len({each.kind for each in self._open})
+        self._trials_left = min(max(_WORK // work, least), _MOST_TRIALS)
 
     def run(self) -> None:
         for turn in count():

@@ -9,7 +9,7 @@ from ..chips import Chip
 from ..diagnostics.findings import Finding, Identity
 from ..diagnostics.needless import Option, Savings
 from ..log.saved.destination import Destination
-from .debugging.prompts import BreakAt
+from .prompts import BreakAt
 from .settings import Settings
 
 Stream = Literal["stdout", "stderr", "nowhere"]

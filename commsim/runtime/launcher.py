@@ -9,9 +9,9 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 from ..errors import InternalError
-from .debugging.prompts import Printed, Prompt
 from .hub_process import search_path, suspending_hubs, take_hub, working_folder
 from .job import Job, Outcome, Progress, Stream
+from .prompts import Printed, Prompt
 
 
 @dataclass(frozen=True)

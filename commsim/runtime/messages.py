@@ -26,7 +26,7 @@ from ..memory.footprint import Bursts
 from ..memory.scatter import Scatter, Update
 from ..memory.stores import Atomic, Fetched, Store
 from ..waits.rule import Answer
-from .debugging.prompts import Prompt, Wish
+from .prompts import Prompt, Wish
 
 _ERRORS = (ShortageError, Refused, InputError, InternalError)
 _pack = partial(msgpack.packb, unicode_errors="surrogatepass")

@@ -19,8 +19,8 @@ import zmq
 from ..errors import InputError
 from ..waits.changes import Change
 from .debugging.console import Console
-from .debugging.prompts import Prompt
 from .messages import Connection, Report, Resume
+from .prompts import Prompt
 from .signals import GRACE_SECONDS, LOOK, REPLAY, STOP, STOP_HOST
 
 _DESCRIPTORS_PER_RANK, _SPARE_DESCRIPTORS = 3, 64

@@ -34,13 +34,13 @@ from ..waits.pauses import split_order
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
 from .debugging.breakpoints import Breakpoints
-from .debugging.prompts import BreakAt, Prompt
 from .host import Rank
 from .host_steps import HostSteps
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .job import Program
 from .messages import Connection, GroupGrant, GroupRequest, Report, Resume
+from .prompts import BreakAt, Prompt
 from .rank_exit import RankExit, users_traceback
 from .rank_pool import Line
 from .recording import RecordEnds, Recording

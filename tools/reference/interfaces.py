@@ -1,6 +1,7 @@
 """The pages on what users call, and on what commsim writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import click
 import numpy as np
@@ -92,7 +93,7 @@ def saved_run_format() -> Iterator[str]:
     for record in ("Chunk", "Deliveries", "DeliveredStore", "Probed"):
         yield from (f"### {record}", *fields(f"commsim.log.records:{record}"))
     yield from ("### Records", about_variable("commsim.log.records", "RECORD"))
-    layout = np.dtype(RECORD).fields or {}
+    layout: Mapping[str, Any] = np.dtype(RECORD).fields or {}
     yield table(["Field", "Offset", "Type"], [(f"`{name}`", each[1], each[0]) for name, each in layout.items()])
 
 

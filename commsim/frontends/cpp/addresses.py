@@ -37,6 +37,7 @@ _NAMING = (
     re.compile(r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)"),
     re.compile(r"(\w+)\s*=[^;=]*\b(?:GetBuffer|Alloc)\b"),
     re.compile(r"(\w+)\s*[({]\s*(?:AscendC::)?TPosition::"),
+    re.compile(r"__ubuf__[^;=*(\[]*?(\w+)\s*[\[;]"),
 )
 
 

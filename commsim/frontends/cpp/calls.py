@@ -22,6 +22,7 @@ from . import wire
 from .hccl_calls import HcclCalls
 from .register_calls import Registers
 from .services import Services
+from .thread_calls import ThreadCalls
 
 Decoder = Callable[[Services, int, int], Any]
 """From the two halves of a word to the Python operand."""
@@ -57,7 +58,7 @@ class Call:
 @cache
 def calls() -> tuple[Call, ...]:
     """A call's number is its place here."""
-    services = {**_methods(Registers), **_methods(HcclCalls), **_methods(Services)}
+    services = {**_methods(Registers), **_methods(HcclCalls), **_methods(ThreadCalls), **_methods(Services)}
     del services["vector"], services["mask"], services["state"]
     found = [call for name, method in services.items() for call in _calls(name, "commsim::engine", method, None)]
     for namespace, module in (("", cce), ("commsim::reg", reg)):

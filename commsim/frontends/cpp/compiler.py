@@ -21,6 +21,7 @@ from .parameters import OperatorFacts, Signature
 from .program_kernels import LINKING, DeviceObject, GlobalFunction
 from .sides import for_device, for_host, kept_marks
 from .signatures import read_signatures
+from .thread_marks import MARKS, USES_THREADS, with_marks_as_calls
 from .tools import Output, read_tool, run_tool
 
 _HEADERS = HOME / "include"
@@ -44,7 +45,7 @@ _INSTRUMENTED = (
     "-fno-elide-constructors", "-fno-threadsafe-statics",
 )  # fmt: skip
 _FOR_PROGRAMS = ("-ffunction-sections", "-fdata-sections")
-_WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "__assert_fail")
+_WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "clock", "__assert_fail")
 _STATELESS = re.compile(
     r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|__gxx_personality|_Unwind_Resume"
     r"|commsim_|_ZN7commsim|_ZN7AscendC"
@@ -122,7 +123,10 @@ def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) ->
     passages, early = _passages(preprocessed.text), list[str]()
     (folder / "commsim_start.h").write_text(_start_header(recipe, passages))
     rewrites: list[Callable[[str], str]] = [partial(_one_side, recipe)] if recipe.is_program else []
-    if needs_rewriting(each.text for each in passages if each.is_users):
+    users = [each.text for each in passages if each.is_users]
+    if has_marks := recipe.core_kind != "host" and any(map(MARKS.search, users)):
+        rewrites.append(lambda text: with_marks_as_calls(_passages(text)))
+    if has_marks or needs_rewriting(users):
         options, rewrites = (*options, KEEP_SPACES), [*rewrites, rewritten]
     while not (output := _compile(options, source, folder, rewrites)).is_ok:
         header = _late_header(output, passages) if recipe.wrapper else None
@@ -230,6 +234,7 @@ def _start_header(recipe: Recipe, source: Sequence[Passage]) -> str:
     headers = ["commsim/prelude.h", *["commsim/launches.h"] * recipe.is_program]
     headers += [each for each in included if each != "kernel_operator.h"]
     headers += [header for header, declared in HEADERS.items() if names.intersection(declared)]
+    headers += ["simt_api/asc_simt.h"] * any(each.is_users and bool(USES_THREADS.search(each.text)) for each in source)
     lines = [f'#include "{header}"' for header in dict.fromkeys(headers)]
     lines += kept_marks(recipe.core_kind == "host") if recipe.is_program else []
     return "\n".join([*lines, *(f"using commsim::on_demand::{name};" for name in sorted(names))])

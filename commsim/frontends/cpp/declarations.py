@@ -36,7 +36,7 @@ def _header(lines: Iterable[str]) -> str:
 
 def _shared_with_runtime() -> list[str]:
     services = {call.name: number for number, call in enumerate(calls()) if call.is_service}
-    kinds: list[type[Enum]] = [wire.Access, wire.Trap]
+    kinds: list[type[Enum]] = [wire.Access, wire.Request, wire.Trap]
     kinds += [each for each in vars(reg).values() if isinstance(each, type) and issubclass(each, Enum)]
     return [
         "namespace commsim {",

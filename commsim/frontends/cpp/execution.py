@@ -2,30 +2,37 @@
 
 import ctypes
 from array import array
+from functools import partial
 
 from ...errors import Fault
+from ...isa.registers.vector_function import on_950_vector_core
 from ...machine.core import Core
 from ...machine.crosscore import Signals
+from ...machine.simt.thread_context import dim3
 from ...waits.spin import spin_of
+from ..simt.vf_call import checked_shape, submit
 from . import scratch
 from .calls import Call, calls
 from .global_variables import variables_of
 from .library import Engine, Library, signal_watch
 from .position import Position
 from .services import Services
+from .thread_calls import NO_LAUNCH, Body, Launch
+from .threads.compiled_block import CompiledBlock, Kernel
 from .wire import BITS, CALL, FRAME, LOAD, STACK_HIGH, STACK_LOW, STORE, TYPES, UNSIGNED, as_word, integer
 
 
 class Execution:
-    def __init__(self, core: Core, library: Library, has_null_argument: bool) -> None:
+    def __init__(self, core: Core, library: Library, has_null_argument: bool, launch: Launch = NO_LAUNCH) -> None:
         self._core = core
         self._library = library
+        self._launch = launch
         self._mailbox = library.mailbox
         self._calls = calls()
         self._position = Position(library.sites(core.recorder.stacks, core.locate()))
         self._variables = variables_of(library)
-        self._services = Services(core, self._position, self._variables)
-        self._services.addresses.may_be_null = has_null_argument
+        self._services = Services(core, self._position, self._variables, launch, self._start_threads)
+        self._services.addresses.may_be_null = has_null_argument or bool(launch.threads)
         self._scalars = self._services.scalars
         self._stack = self._frames = (0, 0)
         self._error: BaseException | None = None
@@ -43,6 +50,9 @@ class Execution:
             is_cube = core.placement.kind == "cube"
             self._variables.start(core.units[Signals])
             self._variables.show(self._services.global_stores)
+            if self._launch.threads:
+                self._start_threads(Body(kernel, arguments), dim3(*self._launch.threads))
+                return
             with signal_watch.in_kernel(self._library):
                 self._library.run(kernel, arguments, Engine(self._answer), local_base, is_cube, core.placement.is_mixed)
             self._stack = (0, 0)
@@ -57,6 +67,11 @@ class Execution:
             raise
         finally:
             core.locate, variables.compiled_state, variables.compiled_stack = outer
+
+    def _start_threads(self, body: Body, shape: dim3) -> None:
+        core = on_950_vector_core("a SIMT function")
+        kernel = Kernel(self._library, self._services, self._position.sites, self._position.frame, self._launch.grid)
+        submit(core, partial(CompiledBlock, core, checked_shape(shape), kernel, body))
 
     def _stack_bytes(self) -> bytes | None:
         """Only once for each call from C++: during a long one, such as a `memcpy`, the stack stands still."""

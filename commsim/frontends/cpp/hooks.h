@@ -1,7 +1,7 @@
 // The hooks that -fsanitize and -fsanitize-coverage compile into a kernel. Each comes before what it announces.
 #pragma once
 
-#include "runtime.h"
+#include "threads/threads.h"
 
 #define CALLER __builtin_return_address(0)
 
@@ -23,6 +23,7 @@ void __tsan_func_entry(const void* from)
     const char* here = static_cast<const char*>(__builtin_frame_address(0));
     if (here < running->deepest) running->deepest = here;
     if (running->depth++) running->frame = frame_at(running->frame, from);
+    if (running->thread) running->last_step = nullptr;
     if (running->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
 }
 
@@ -30,6 +31,7 @@ void __tsan_func_exit()
 {
     if (!running) return;
     if (running->depth == running->vector_function_depth) commsim_end_vector_function(CALLER);
+    if (running->thread) running->last_step = __ehdr_start + frames[running->frame].return_offset;
     if (--running->depth) running->frame = frames[running->frame].caller;
 }
 
@@ -37,8 +39,9 @@ void __sanitizer_cov_trace_pc()
 {
     if (!running) return;
     progress = progress + 1;
+    if (running->thread && CALLER <= running->last_step) turn();
     running->last_step = CALLER;
-    if (++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
+    if (!running->thread && ++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
 }
 
 // A wait hides the value that it waits for, but must compare something with it.
@@ -110,11 +113,14 @@ void* commsim_placement_new(size_t size, void* place) asm("_ZnwmPv");
 void* commsim_placement_new(size_t size, void* place)
 {
     void* start = reachable(place);
-    if (!is_own(start, size)) tell(Call::construct, CALLER, reinterpret_cast<uint64_t>(start), size);
+    if (running && !running->thread && !is_own(start, size)) tell(Call::construct, CALLER, reinterpret_cast<uint64_t>(start), size);
     return place;
 }
 
 void* commsim_placement_new_array(size_t, void*) asm("_ZnamPv") __attribute__((alias("_ZnwmPv")));
+
+// In a kernel, `clock` counts the core's cycles.
+long __wrap_clock() { return commsim_issue(static_cast<int>(Call::instructions), CALLER, nullptr, 0).bits; }
 
 void __wrap_abort() { trap(commsim::Trap::ABORT, CALLER); }
 void __wrap_exit() __attribute__((alias("__wrap_abort")));

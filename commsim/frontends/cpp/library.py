@@ -42,6 +42,9 @@ class Library:
         self.run = handle.commsim_run
         self.run.argtypes = (ctypes.c_int, ctypes.c_char_p, Engine, ctypes.c_uint64, ctypes.c_bool, ctypes.c_bool)
         self.run.restype = None
+        self.resume_threads = handle.commsim_resume_threads
+        self.resume_threads.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+        self.resume_threads.restype = ctypes.c_bool
         self._sites: dict[tuple[Stacks, int], Sites] = {}
 
     def sites(self, stacks: Stacks, root: int) -> "Sites":

@@ -11,6 +11,7 @@ from .build_recipe import Recipe, StrPath, make_recipe
 from .builds import Build, load_or_build
 from .execution import Execution
 from .library import edited_builds, open_library
+from .thread_calls import Launch
 from .tools import read_tool
 
 
@@ -88,12 +89,12 @@ class ProgramKernel:
             )
         self.__name__, self.kind = found.name, found.kind
 
-    def __call__(self, packed: bytes, has_null: bool) -> None:
+    def __call__(self, packed: bytes, has_null: bool, launch: Launch) -> None:
         core = issuing_core()
         build = self._module._build_for(core.placement.kind)
         for number, each in enumerate(build.kernels):
             if each.encoding == self._encoding:
-                Execution(core, open_library(build), has_null).run(number, packed)
+                Execution(core, open_library(build), has_null, launch).run(number, packed)
 
 
 def load(

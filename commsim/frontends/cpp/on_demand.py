@@ -19,6 +19,7 @@ HEADERS = {
         "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "abs", "block_idx", "block_num", "dec", "float16_t",
         "get_sys_cnt", "inc", "likely", "max", "min", "sqrt", "trap", "unlikely",
     ),
+    "commsim/indices.h": ("blockDim", "blockIdx", "gridDim", "threadIdx", "warpSize"),
     "commsim/fft_library.h": (
         "ArchType", "AsdopsBuffer", "BufferType", "FftsCrossCoreSync", "WaitFlagDev", "load_matrix_zN",
         "load_matrix_zZ",

@@ -10,6 +10,7 @@
 #include <sys/time.h>
 #include <ucontext.h>
 
+#include "commsim/indices.h"
 #include "commsim/wire.h"
 #include "commsim_calls.h"
 #include "offsets.h"
@@ -41,6 +42,9 @@ struct Mailbox {
     int64_t call, frame, stack_low, stack_high, bits[commsim::MOST_OPERANDS], types[commsim::MOST_OPERANDS];
 };
 
+struct Thread;
+__attribute__((visibility("hidden"))) commsim::Indices commsim_indices;
+
 // A call stack is a path in a tree of these. Frame 0 is the root, and stands for the launch.
 struct Frame {
     uint32_t caller, return_offset, next_in_bucket;
@@ -60,6 +64,7 @@ struct Core {
     int depth = 0, vector_function_depth = 0;
     const void* last_step = nullptr;
     const char* deepest = reinterpret_cast<const char*>(this); // of the stack that the kernel has used
+    Thread* thread = nullptr;                                  // the SIMT thread that runs; see threads.h
 };
 
 Core* volatile running; // null while the engine, or anything else that is no kernel, has the thread
@@ -137,9 +142,15 @@ T* reachable(T* pointer)
     return running && is_offset(address) ? reinterpret_cast<T*>(running->placement.local_base + address) : pointer;
 }
 
+// What takes the place of `access` and `commsim_issue` while a thread runs.
+void thread_access(Call call, const void* from, const void* address, size_t size, Access kind);
+Word thread_call(int call, const void* from, const Word* operands, int count);
+
 void access(Call call, const void* from, const void* address, size_t size, Access kind = Access::BYTES)
 {
     address = reachable(address);
+    if (running && running->thread) return thread_access(call, from, address, size, kind);
+    if (running && is_within(address, size, &commsim_indices, &commsim_indices + 1)) trap(commsim::Trap::NO_THREAD, from);
     if (running && is_within(address, size, &__dso_handle, _end)) {
         running->global_accesses++;
         if (call == Call::store) tell(Call::store_global, from, reinterpret_cast<uint64_t>(address), size);
@@ -218,6 +229,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
 {
     Core* core = running;
     if (!core) return {};
+    if (core->thread) return thread_call(call, from, operands, count);
     __builtin_unwind_init(); // puts the registers on the stack too
     // A global variable may change unseen, so the stack of a loop that uses one must never repeat.
     const volatile uint64_t bottom = core->global_accesses;

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...errors import InputError
+from ...memory.pattern import Array
 from ...memory.sparse import address_limit
 
 _PAGE = mmap.PAGESIZE
@@ -56,6 +57,14 @@ def view(address: int, size: int) -> memoryview:
         if start not in _pages:
             _pages[start] = _map(start)
     return _at(address, size)
+
+
+def cover(addresses: Array) -> None:
+    """Make sure of the pages that hold these addresses."""
+    starts = addresses & -_PAGE
+    for start in (int(starts[0]), *starts[1:][starts[1:] != starts[:-1]].tolist()):
+        if start not in _pages:
+            _pages[start] = _map(start)
 
 
 def is_mapped(address: int) -> bool:

@@ -26,16 +26,18 @@ from .hccl_calls import HcclCalls
 from .position import Position
 from .register_calls import Registers
 from .scalars import Scalars
+from .thread_calls import Launch, StartThreads, ThreadCalls
 from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
 
 
-class Services(Registers, HcclCalls):
+class Services(Registers, HcclCalls, ThreadCalls):
     """Each public method that `calls.py` lists is a function of `commsim::engine` in C++."""
 
-    def __init__(self, core: Core, position: Position, variables: GlobalVariables) -> None:
-        super().__init__()
-        self._core = core
-        self.addresses = Addresses(core)
+    def __init__(
+        self, core: Core, position: Position, variables: GlobalVariables, launch: Launch, start: StartThreads
+    ) -> None:
+        Registers.__init__(self)
+        ThreadCalls.__init__(self, core, Addresses(core), launch, start)
         self.scalars = Scalars(core, self.addresses, position)
         self.constructions = Constructions(core, position)
         self.global_stores = core.unit(OwnStores).setdefault(variables, {})

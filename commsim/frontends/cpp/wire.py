@@ -40,6 +40,28 @@ class Access(IntEnum):
     """A struct, or the range of a `memcpy`: it needs no alignment."""
 
 
+class Request(IntEnum):
+    """What a SIMT thread has stopped for."""
+
+    GO = 0
+    """Nothing: it is yet to start, or has passed a barrier."""
+    END = auto()
+    TURN = auto()
+    """It goes round a loop."""
+    PREPARE = auto()
+    """It is about to store, and needs the scratch at that address to hold the old bytes."""
+    LOAD = auto()
+    VOLATILE_LOAD = auto()
+    STORE = auto()
+    BARRIER = auto()
+    ATOMIC = auto()
+    """This and the next two name a function of `commsim.simt`."""
+    OF_WARP = auto()
+    PLAIN = auto()
+    CALL = auto()
+    """It names a call of the engine, by its number."""
+
+
 class Where(IntEnum):
     """What an address tells of its space."""
 
@@ -57,6 +79,8 @@ class Trap(IntEnum):
     ARRAY_INDEX = auto()
     DIVISION = auto()
     EMPTY_LOOP = auto()
+    GLOBAL_STORE = auto()
+    NO_THREAD = auto()
     NO_RETURN = auto()
     RECURSION = auto()
     UNSEEN_ACCESS = auto()

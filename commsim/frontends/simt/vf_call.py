@@ -1,6 +1,7 @@
 """Starting a block of threads from a kernel, and where each thread finds itself in it."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from types import FunctionType
 from typing import Any, TypeVar, overload
@@ -17,11 +18,12 @@ from ...machine.simt.thread_context import Context, dim3
 from ...pipes import Timeline
 from ...waits.spin import spin_of
 from .block import Block, running_block
+from .python_block import PythonBlock
 from .routines import routine_of
 
 F = TypeVar("F", bound=Callable[..., object])
 DEFAULT_LAUNCH_BOUND = 1024
-_LEAST_CACHE = 32 << 10
+LEAST_CACHE = 32 << 10
 
 
 @overload
@@ -46,11 +48,17 @@ def asc_vf_call(function: Callable[..., object], block: dim3 | int, /, *args: An
         raise Fault("not-a-simt-function", function=getattr(function, "__name__", type(function).__name__))
     if Block in core.units:
         raise Fault("nested-vf-call")
-    shape = _checked_shape(function, block)
+    shape = checked_shape(block)
+    check_bound(shape, function.__name__, getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND))
     arguments = {name: _by_value(name, value) for name, value in routine.bind(*args, **kwargs).items()}
+    submit(core, partial(PythonBlock, core, shape, function, arguments))
+
+
+def submit(core: Core, make_block: Callable[[int], Block]) -> None:
+    """Give the vector pipe a block, which is made from its site when the pipe comes to it."""
     _check_cache(core)
     site, issued = core.locate(), core.order.at_issue
-    core.queues.submit(Timeline.V, _run, core, (shape, function, arguments), issued, site)
+    core.queues.submit(Timeline.V, _run, core, make_block, issued, site)
     core.issuing = NO_INSTRUCTION
 
 
@@ -61,30 +69,30 @@ def _by_value(name: str, value: Any) -> Any:
     return [_by_value(name, each) for each in value] if type(value) is list else value
 
 
-def _checked_shape(function: FunctionType, block: dim3 | int) -> dim3:
+def checked_shape(block: dim3 | int) -> dim3:
     sizes = block if isinstance(block, tuple) else (block,)
     if not 1 <= len(sizes) <= 3:
         raise Fault("block-dimensions", count=len(sizes))
     shape = dim3(*(field(f"dim3.{a}", n, 1 << 31, -(1 << 31)) for a, n in zip("xyz", sizes, strict=False)))
-    declared = getattr(function, "launch_bound", DEFAULT_LAUNCH_BOUND)
-    bound = field("launch_bound", declared, MOST_THREADS, 1, instruction=function.__name__)
     for axis, size in zip("xyz", shape, strict=True):
         if size < 1:
             raise Fault("empty-block", axis=axis, size=size)
-    if prod(shape) > bound:
-        name = function.__name__
-        raise Fault("above-launch-bound", threads=prod(shape), block=shape, name=name, bound=bound, most=MOST_THREADS)
     return shape
 
 
+def check_bound(shape: dim3, name: str, declared: int) -> None:
+    if prod(shape) > (bound := field("launch_bound", declared, MOST_THREADS, 1, instruction=name)):
+        raise Fault("above-launch-bound", threads=prod(shape), block=shape, name=name, bound=bound, most=MOST_THREADS)
+
+
 def _check_cache(core: Core) -> None:
-    used, most = core.memory("ub").top, core.memory("ub").size - _LEAST_CACHE
+    used, most = core.memory("ub").top, core.memory("ub").size - LEAST_CACHE
     if used > most:
-        raise Fault("no-simt-cache", used=used, least_cache=_LEAST_CACHE, most=most)
+        raise Fault("no-simt-cache", used=used, least_cache=LEAST_CACHE, most=most)
 
 
-def _run(core: Core, call: tuple[dim3, FunctionType, dict[str, Any]], issued: int, site: int) -> None:
-    block, spin, outbox = Block(core, *call, site), spin_of(core), core.device.outbox
+def _run(core: Core, make_block: Callable[[int], Block], issued: int, site: int) -> None:
+    block, spin, outbox = make_block(site), spin_of(core), core.device.outbox
     if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
         core.port.await_delivery(outbox.issued)
     core.waits.progressed()

@@ -24,6 +24,7 @@ from ...frontends.cpp.host.requests import chip_figures
 from ...frontends.cpp.module import ProgramKernel
 from ...frontends.cpp.program.built_program import BuiltProgram
 from ...frontends.cpp.program.host_thread import HostCall
+from ...frontends.cpp.thread_calls import Launch
 from ...frontends.cpp.wire import UNSIGNED
 from ...machine.operand_errors import field
 from ...pipes import CORES_OF_BLOCK
@@ -44,10 +45,7 @@ class LaunchShape(NamedTuple):
 
     site: int
     stream: int
-    ub_bytes: int
-    grid: tuple[int, ...]
-    threads: tuple[int, ...]
-    """Empty unless the kernel is SIMT."""
+    launch: Launch
 
 
 class AclCalls(AclshmemCalls):
@@ -75,7 +73,7 @@ class AclCalls(AclshmemCalls):
     # Launches
 
     def configure(self, stream: int, ub_bytes: int, *sizes: int) -> None:
-        self._shapes.append(LaunchShape(self._rank._host.locate(), stream, ub_bytes, sizes[:3], sizes[3:]))
+        self._shapes.append(LaunchShape(self._rank._host.locate(), stream, Launch(ub_bytes, sizes[:3], sizes[3:])))
 
     def launch(self, source: int, class_name: int, packed: int, size: int, has_null: int) -> None:
         """The call comes from the kernel's stub, which is no part of the launch's site."""
@@ -91,12 +89,10 @@ class AclCalls(AclshmemCalls):
         self._start(kernel, self._shapes.pop(), ctypes.string_at(packed, size), bool(has_null))
 
     def _start(self, kernel: ProgramKernel, shape: LaunchShape, packed: bytes, has_null: bool) -> None:
-        if shape.threads:
-            raise InputError(f"`{kernel.__name__}` is launched with threads, but commsim lacks SIMT kernels in C++")
         if kernel.kind not in CORES_OF_BLOCK:
             raise InputError(f"commsim lacks launches of the kind of `{kernel.__name__}`, which is {kernel.kind}")
-        stream, blocks = self._stream(shape.stream), field("blocks", prod(shape.grid), MOST_BLOCKS, 1)
-        self._rank.launch(kernel, packed, has_null, blocks=blocks, kind=kernel.kind, stream=stream)  # type: ignore[arg-type]
+        stream, blocks = self._stream(shape.stream), field("blocks", prod(shape.launch.grid), MOST_BLOCKS, 1)
+        self._rank.launch(kernel, packed, has_null, shape.launch, blocks=blocks, kind=kernel.kind, stream=stream)  # type: ignore[arg-type]
 
     # Devices and contexts. A rank has one device, whatever number the program gives it.
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..hostcode.imports import after_import
-from .prompts import Ask
+from ..prompts import Ask
 
 if TYPE_CHECKING:
     from .debugger import Debugger

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from threading import Lock
 from typing import BinaryIO
 
+from ..prompts import Printed, Prompt
 from .prints import Prints
-from .prompts import Printed, Prompt
 
 
 class Console:

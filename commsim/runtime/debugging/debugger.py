@@ -16,9 +16,9 @@ from ...machine.core import Core
 from ...pipes import core_identity
 from ..hostcode.files import flush_prints
 from ..hostcode.imports import is_jobs_code
+from ..prompts import Ask, Prompt, Wish
 from ..signals import LOOK
 from .looking import looking
-from .prompts import Ask, Prompt, Wish
 
 
 class Debugger(pdb.Pdb):

@@ -20,8 +20,8 @@ from ...machine.monitor import Flag, Monitor
 from ...memory.buffer import Buffer
 from ...memory.footprint import Bursts
 from ...pipes import core_identity
+from ..prompts import BreakAt, Prompt, Wish
 from .breakpoints import Breakpoints
-from .prompts import BreakAt, Prompt, Wish
 
 _SET_PTRACER = 0x59616D61
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..job import Stream
-from .prompts import Prompt, Wish
+from ..prompts import Prompt, Wish
 
 _SELECT_FRAME = """
 def select():

@@ -3,15 +3,13 @@
 
 #include <typeinfo>
 
+#include "indices.h"
 #include "prelude.h"
 
 // host_runtime.cpp passes the call to runtime/acl, and returns its answer.
 extern "C" int64_t commsim_ask(const char* name, const int64_t* words, int count);
 
-struct dim3 {
-    constexpr dim3(uint32_t x = 1, uint32_t y = 1, uint32_t z = 1) : x(x), y(y), z(z) {}
-    uint32_t x, y, z;
-};
+using commsim::dim3;
 
 namespace commsim {
 

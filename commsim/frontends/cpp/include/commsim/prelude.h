@@ -55,6 +55,11 @@ COMMSIM_UNWATCHED inline bool lies_in(const volatile void* address, int where)
 #define __mix__(...)
 #define __simd_vf__ __attribute__((__noinline__))
 #define __simd_callee__
+#define __simt_vf__
+#define __simt_callee__
+#ifdef __COMMSIM_HOST__ // for the device, thread_marks.py rewrites it
+#define __launch_bounds__(...)
+#endif
 #define TILEOP __attribute__((__always_inline__)) // not static: addr2line cannot name such a function inlined
 #define GM_ADDR __gm__ unsigned char*
 
@@ -66,6 +71,15 @@ void* __commsim_set(void* to, int value, size_t size) asm("memset");
 #define __builtin_memcpy(...) __commsim_move(__VA_ARGS__)
 #define __builtin_memmove(...) __commsim_move(__VA_ARGS__)
 #define __builtin_memset(...) __commsim_set(__VA_ARGS__)
+
+// What a variable that is declared `__ubuf__` refers to. All threads of a block have the same.
+template <typename T, typename Unique>
+T& __commsim_in_ub(Unique)
+{
+    static const char key = 0;
+    if constexpr (std::is_array_v<T> && !std::extent_v<T>) return *reinterpret_cast<T*>(commsim::engine::dynamic_ub());
+    else return *reinterpret_cast<T*>(commsim::engine::static_ub(reinterpret_cast<uint64_t>(&key), sizeof(T)));
+}
 
 // A pointer to local memory is its offset. The engine learns that a low address is not a null pointer.
 inline uint64_t get_imm(uint64_t offset)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from ...diagnostics.findings import Finding
+from ..diagnostics.findings import Finding
 
 
 class Wish(IntEnum):

@@ -1,0 +1,66 @@
+"""What C++ asks of the engine around SIMT functions: to start one, and to place `__ubuf__` variables."""
+
+import ctypes
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...errors import Fault
+from ...machine.core import Core
+from ...machine.local_memory import BLOCK
+from ...machine.simt.thread_context import dim3
+from ..simt.vf_call import LEAST_CACHE
+from .addresses import Addresses
+
+
+class Launch(NamedTuple):
+    """The sizes between `<<<` and `>>>`."""
+
+    ub_bytes: int
+    grid: tuple[int, ...]
+    threads: tuple[int, ...]
+    """Empty unless the whole kernel is SIMT."""
+
+
+class Body(NamedTuple):
+    """What each thread of a block runs."""
+
+    kernel: int
+    arguments: bytes
+    function: int = 0
+    """The address of one that takes the kernel's place."""
+
+
+NO_LAUNCH = Launch(0, (), ())
+StartThreads = Callable[[Body, dim3], None]
+
+
+class ThreadCalls:
+    def __init__(self, core: Core, addresses: Addresses, launch: Launch, start: StartThreads) -> None:
+        self._core, self.addresses, self._launch, self._start = core, addresses, launch, start
+        self._variables_in_ub: dict[int, int] = {}
+        self._room = self._free = core.device.chip.ub - LEAST_CACHE * (core.device.chip.family == "950")
+
+    def start_threads(self, function: int, closure: int, size: int, x: int, y: int, z: int) -> None:
+        self._start(Body(0, ctypes.string_at(closure, size), function), dim3(x, y, z))
+
+    def launch_bound(self, threads: int) -> None:
+        """A block checks it, and it means nothing to scalar code."""
+
+    def static_ub(self, key: int, size: int) -> int:
+        """They lie at the end of the free part of UB, since a TPipe's buffers start at 0."""
+        if key not in self._variables_in_ub:
+            self._free = (self._free - size) // BLOCK * BLOCK
+            self._check_room()
+            self._variables_in_ub[key] = self.addresses.allocate("ub", self._free, size)
+        return self._variables_in_ub[key]
+
+    def dynamic_ub(self) -> int:
+        """A kernel that is not SIMT, and was given no size, gets all that is free."""
+        self._check_room()
+        launch = self._launch
+        return self.addresses.allocate("ub", 0, launch.ub_bytes if launch.ub_bytes or launch.threads else self._free)
+
+    def _check_room(self) -> None:
+        if self._free < self._launch.ub_bytes:
+            needed = self._room - self._free + self._launch.ub_bytes
+            raise Fault("ub-variables-too-large", needed=needed, most=self._room)
