@@ -11,7 +11,11 @@ from ...diagnostics.findings import Edit
 from ...diagnostics.sources import is_ascend_c
 from .statements import Source, Statement
 
-_NOT_CPP = re.compile(rb"\b__(?!attribute__)[a-z][a-z0-9_]*__\b|\[aicore\]|<<<[^;]*?>>>|^[ \t]*#[ \t]*pragma.*", re.M)
+_NOT_CPP = re.compile(
+    rb"\b__(?:launch_bounds|mix)__\s*\((?:[^()]|\([^()]*\))*\)"
+    rb"|\b__(?!attribute__)[a-z][a-z0-9_]*__\b|\[aicore\]|<<<[^;]*?>>>|^[ \t]*#[ \t]*pragma.*",
+    re.M,
+)
 _BARE_CONDITION = re.compile(rb"\b(if\s+)ASCEND_IS_\w+")
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
