@@ -225,6 +225,7 @@ def test_calls_of_the_950(tmp_path):
             x=np.full(8, 2.0**-120, F32), y=np.full(8, 2.0**10, F32),
             z=Gives(np.full(8, 2.0**-130, F32)), w=Gives(np.zeros(8, F32), X[:8]),
         ),
+        Case("ReduceSum(t, x, t, 128); z.SetValue(0, GetAccVal<float>())", x=X, t=Y, z=Gives(X.sum(keepdims=True))),
         Case("Add(z, x, x, 128)", x=wide, z=Gives(2 * wide)),
         Case("Mull(z, w, x, y, 128)", x=N << 20, y=M << 20,
              z=Gives(products.astype(I32)), w=Gives((products >> 32).astype(I32))),

@@ -87,7 +87,12 @@ void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
     commsim::Lanes::counted(count).apply(isSetMask, [&] {
         if (commsim::engine::is_950()) {
             commsim::engine::reduce_all(0, dst.Pointer(), src.Pointer(), 1, 8, false, work.Pointer(), 0);
-            return commsim::join(PIPE_V, PIPE_S);
+            commsim::join(PIPE_V, PIPE_S);
+            if constexpr (std::is_same_v<PrimT<T>, float> || std::is_same_v<PrimT<T>, half>) {
+                const PrimT<T> total = *dst.Pointer();
+                commsim::this_core().last_sums[commsim::SIZE<T> == 2] = commsim::bits_of(total);
+            }
+            return;
         }
         vcadd(dst.Pointer(), src.Pointer(), 1, 1, 1, 8, 1);
         commsim::on_scalar_unit([&] {
@@ -159,7 +164,12 @@ COMMSIM_PARTS(PairReduceSum, vcpadd)
 
 // These read registers that the vector pipe writes, so they need a flag from V to S.
 template <typename T>
-T GetAccVal() { return GetScalarBitcodeValue<int64_t, T>(get_acc_val()); }
+T GetAccVal()
+{
+    const bool is950 = commsim::engine::is_950();
+    const int64_t bits = is950 ? commsim::this_core().last_sums[sizeof(T) == 2] : get_acc_val();
+    return GetScalarBitcodeValue<int64_t, T>(bits);
+}
 template <typename T>
 T GetReduceRepeatSumSpr() { return GetAccVal<T>(); }
 

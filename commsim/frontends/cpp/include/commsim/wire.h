@@ -69,6 +69,7 @@ struct CorePlacement {
     void* pipe; // its TPipe, once it has one
     bool has_used_offsets;
     uint32_t mutex_ids; // those that AllocMutexID has handed out
+    uint32_t last_sums[2]; // the 950's ReduceSum keeps its float and its half here, in place of ACC_VAL
     bool has_copy_loops; // whether SetLoopModePara has been called
     uint32_t load_repeats; // as SetLoadDataRepeat left them, with bit 31 set
     unsigned char* workspace; // with the vendor's part at its start
