@@ -86,7 +86,7 @@ def copy_ubuf_to_ubuf(
 
 
 def byte_copy_in(
-    form: tuple[int, str], core: Core, dst: Pointer, src: Pointer, sid: int,
+    form: tuple[int, str, bool], core: Core, dst: Pointer, src: Pointer, sid: int,
     n_burst: int, len_burst: int, left_pad: int, right_pad: int, src_gap: int, dst_gap: int,
 ) -> Issued:  # fmt: skip
     """`len_burst` and `src_gap` count bytes, `dst_gap` blocks, and the pads elements.
@@ -94,15 +94,16 @@ def byte_copy_in(
     Each burst is filled up to a whole block. With no pads the filler repeats the burst's first element;
     otherwise pads and filler take the value of `set_mov_pad_val`, or are uninitialised if there is none.
     """
-    size, space = form
+    size, space, always_pads = form
     if (shape := _byte_geometry_in(size, n_burst, len_burst, left_pad, right_pad, src_gap, dst_gap)) is None:
         return None
     target = core.operand("dst", dst, shape.touched, space)
     source = core.port.footprint("src", src, shape.length, shape.number, shape.gm_pitch)
     if shape.touched is shape.payload:
         return Op(MTE2, (), (target,), _load, (target, src._buffer, source, shape))
-    pad = pad_bytes(core, dst.dtype, size) if left_pad or right_pad else None
-    filling = _Filling(core.issuing.name, size, size * int(left_pad), bool(left_pad or right_pad), pad)
+    has_pads = bool(left_pad or right_pad or always_pads)
+    pad = pad_bytes(core, dst.dtype, size) if has_pads else None
+    filling = _Filling(core.issuing.name, size, size * int(left_pad), has_pads, pad)
     return Op(MTE2, (), (target,), _load_padded, (target, src._buffer, source, shape, filling))
 
 
@@ -122,9 +123,9 @@ def _byte_copy_out(
     return Op(MTE3, (read,), (), _store, (core.port.destination(dst._buffer, target), sent))
 
 
-copy_gm_to_ubuf_align_b8 = variant(byte_copy_in, (1, "ub"), MTE2, "8-bit elements.", spaces={"src": "gm"})
-copy_gm_to_ubuf_align_b16 = variant(byte_copy_in, (2, "ub"), MTE2, "16-bit elements.", spaces={"src": "gm"})
-copy_gm_to_ubuf_align_b32 = variant(byte_copy_in, (4, "ub"), MTE2, "32-bit elements.", spaces={"src": "gm"})
+copy_gm_to_ubuf_align_b8 = variant(byte_copy_in, (1, "ub", False), MTE2, "8-bit elements.", spaces={"src": "gm"})
+copy_gm_to_ubuf_align_b16 = variant(byte_copy_in, (2, "ub", False), MTE2, "16-bit elements.", spaces={"src": "gm"})
+copy_gm_to_ubuf_align_b32 = variant(byte_copy_in, (4, "ub", False), MTE2, "32-bit elements.", spaces={"src": "gm"})
 copy_ubuf_to_gm_align_b8 = variant(_byte_copy_out, 1, MTE3, "8-bit elements.", spaces={"dst": "gm"})
 copy_ubuf_to_gm_align_b16 = variant(_byte_copy_out, 2, MTE3, "16-bit elements.", spaces={"dst": "gm"})
 copy_ubuf_to_gm_align_b32 = variant(_byte_copy_out, 4, MTE3, "32-bit elements.", spaces={"dst": "gm"})

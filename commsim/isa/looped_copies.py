@@ -62,8 +62,8 @@ def copy_gm_to_ubuf_align_v2(
 ) -> None:  # fmt: skip
     """As `copy_gm_to_ubuf_align_b8`, in the loops of `set_loop_size_outtoub`. Pitches run from start to start.
 
-    If `dst_pitch` is `len_burst`, the bursts are packed and have no pads. Only the last is then filled up to a block,
-    with the value of `set_mov_pad_val` if `is_pad`.
+    With `is_pad`, the filler has the value of `set_mov_pad_val` even where there are no pads. If `dst_pitch` is
+    `len_burst`, the bursts are packed and have no pads, and only the last is filled up to a block.
     """
     bursts = n_burst, len_burst, src_pitch, dst_pitch
     load_bursts(core, "ub", _turns(core, "in", src, dst), bursts, (left_pad, right_pad), is_pad)
@@ -78,6 +78,7 @@ def load_bursts(
     field("src_pitch", src_pitch, _MOST_PITCH, -_MOST_PITCH)
     for gm, ub in turns if number and length else ():
         size = type_of("dst", ub).itemsize
+        form = size, space, bool(is_pad)
         if is_packed:
             target = core.operand("dst", ub, dense(1, align(number * length, BLOCK)), space)
             lowest = gm + min(0, (number - 1) * src_pitch)
@@ -86,10 +87,10 @@ def load_bursts(
             ops: list[Issued] = [Op(MTE2, (), (target,), _load_packed, (target, source, src_pitch < 0, pad))]
         elif number > 1 and src_pitch >= length:
             gap = (dst_pitch - align(length + size * sum(pads), BLOCK)) // BLOCK
-            ops = [byte_copy_in((size, space), core, ub, gm, 0, number, length, *pads, src_pitch - length, gap)]
+            ops = [byte_copy_in(form, core, ub, gm, 0, number, length, *pads, src_pitch - length, gap)]
         else:
             rows = (((ub.view(BYTE) + i * dst_pitch).view(ub.dtype), gm + i * src_pitch) for i in range(number))
-            ops = [byte_copy_in((size, space), core, *row, 0, 1, length, *pads, 0, 0) for row in rows]
+            ops = [byte_copy_in(form, core, *row, 0, 1, length, *pads, 0, 0) for row in rows]
         for op in filter(None, ops):
             core.issue(op)
 

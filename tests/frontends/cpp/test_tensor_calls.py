@@ -179,6 +179,8 @@ def looped_copies():
     yield Case(
         "DataCopyPad(z, g[96], DataCopyExtParams(3, 32, -128, 0, 0), {})", g=GRID, z=Gives(GRID[2::-1, :16].copy())
     )
+    filled = np.pad(GRID[:2, :5], ((0, 0), (0, 11)), constant_values=9)
+    yield Case("DataCopyPad(z, g, DataCopyExtParams(2, 10, 86, 0, 0), {true, 0, 0, 9})", g=GRID, z=Gives(filled))
     loops = "SetLoopModePara({%s}, DataCopyMVType::%s); %s; ResetLoopModePara(DataCopyMVType::%s); Sync(); %s"
     yield Case(
         loops % ("16, 3, 96, 32, 32, 512", "OUT_TO_UB", "DataCopy(z, g, 16)", "OUT_TO_UB", "DataCopy(w, g, 16)"),

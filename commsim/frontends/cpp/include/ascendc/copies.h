@@ -244,7 +244,8 @@ void padded_load(const AscendC::LocalTensor<T>& dst, const AscendC::GlobalTensor
     if constexpr (SIZE<T> == 8) require(!pad.isPad || !pad.paddingValue, "wide-padding");
     if (pad.isPad) AscendC::SetPadValue(pad.paddingValue);
     const int parts = SIZE<T> == 8 ? 2 : 1, left = parts * pad.leftPadding, right = parts * pad.rightPadding;
-    if (isPacked || may_loop() || p.srcStride < 0 || dst.GetSpace() != Space::UB) {
+    const bool padsFiller = pad.isPad && !left && !right && p.blockLen % 32 && engine::is_950();
+    if (isPacked || padsFiller || may_loop() || p.srcStride < 0 || dst.GetSpace() != Space::UB) {
         const int64_t filled = AscendC::AlignUp(p.blockLen + (left + right) * SIZE<T> / parts, 32);
         const auto copy = dst.GetSpace() == Space::UB ? copy_gm_to_ubuf_align_v2 : copy_gm_to_cbuf_align_v2;
         return copy(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, isPacked ? 0 : pad.leftPadding,
