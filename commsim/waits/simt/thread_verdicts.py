@@ -111,7 +111,7 @@ class ThreadVerdicts:
             is_flag = elements.act[read] == Act.VOLATILE_LOAD and reads.is_rewritten(read)
             if reads.is_of_thread(paused := write if saw_write else read) and (has_other_path or is_flag):
                 kinds[reads.site[read], reads.site[write], saw_write].append((reads.point(elements.step[paused]), look))
-        return dict(each[end] for end in (0, -1) for each in kinds.values())
+        return dict(each[end] for end in (0, -1) for each in kinds.values()) | _first_tickets(reads)
 
     def _is_new(self, *question: Hashable) -> bool:
         is_new = question not in self._asked
@@ -173,6 +173,18 @@ def _path(log: Log, core: Point) -> list[tuple[Act, bytes, int]]:
     functions = set(begins["ref"][is_own].tolist())
     own = (each for rank, each in log.thread_steps if rank == core.rank and each.function in functions)
     return [(each.act, each.addresses, each.checksum) for each in own if each.purpose < Purpose.POLLED or each.checksum]
+
+
+def _first_tickets(reads: ThreadReads) -> dict[Point, ThreadRace]:
+    """A ticket that is drawn after another core's fenced one follows that core's work, but only in this order."""
+    elements = reads.elements
+    later = elements.acquires[(elements.act[elements.acquires] == Act.ATOMIC) & elements.changed[elements.acquires]]
+    earlier = elements.source[later]
+    is_ticket = (elements.act[earlier] == Act.ATOMIC) & (reads.steps.publishes[elements.step[earlier]] == 1)
+    is_ticket &= elements.function[earlier] != elements.function[later]
+    earlier, later = earlier[is_ticket], later[is_ticket]
+    firsts = np.unique(reads.site[earlier], return_index=True)[1]
+    return {reads.point(elements.step[earlier[n]]): ThreadRace(int(earlier[n]), int(later[n]), 1) for n in firsts}
 
 
 def _suspects(reads: ThreadReads, analysis: Analysis) -> Iterator[tuple[int, int]]:

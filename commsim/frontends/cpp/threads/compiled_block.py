@@ -3,7 +3,6 @@
 import ctypes
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +34,7 @@ _FOR_THREADS = frozenset((
     "static_ub", "where",
 ))  # fmt: skip
 """The calls of the engine that a thread may make. They take and give plain numbers."""
+_INSTRUCTIONS: dict[str, Callable[..., Any]] = vars(fences) | vars(warps)
 
 
 class Kernel(NamedTuple):
@@ -210,14 +210,8 @@ class CompiledBlock(Block):
         self._kernel.services.trap(cause, detail)
 
 
-@cache
-def _by_name(name: bytes) -> Callable[..., Any]:
-    function: Callable[..., Any] = (vars(fences) | vars(warps))[name.decode()]
-    return function
-
-
 def _instruction(name: int) -> Callable[..., Any]:
-    return _by_name(ctypes.string_at(name))
+    return _INSTRUCTIONS[ctypes.string_at(name).decode()]
 
 
 def _typed(bits: Array, dtype: np.dtype) -> Array:

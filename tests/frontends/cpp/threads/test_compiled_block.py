@@ -32,7 +32,7 @@ def by_case(names, result):
 
 
 def test_the_fixed_cases_are_clean_and_right():
-    result = run(names := [*RACY, "a_time_out"], True)
+    result = run(names := [*RACY, "a_time_out", "a_ticket"], True)
     assert not result.findings, str(result)
     out = dict(zip(names, result.outputs, strict=True))
     assert out["a_barrier"][:128].tolist() == [*range(63, -1, -1)] * 2
@@ -49,8 +49,9 @@ def test_each_faulty_case_is_a_race():
     assert {site.thread for site in race.sites} == {0, 63}
 
 
-def test_the_path_after_a_time_out_is_checked():
-    assert [each.kind for each in run(["a_time_out"], False).findings] == ["race"]
+@pytest.mark.parametrize("name", ["a_time_out", "a_ticket"])
+def test_another_order_shows_the_race(name):
+    assert [each.kind for each in run([name], False).findings] == ["race"]
 
 
 def test_values():
@@ -86,6 +87,11 @@ def test_a_fault_is_named_at_its_line(faults, name):
     finding = faults[name][0]
     assert finding.kind == kind and words in str(finding), str(finding)
     assert finding.sites[0].file.endswith("thread_cases.cpp")
+
+
+def test_a_thread_must_not_wait_for_its_own_warp():
+    (hang,) = run(["a_loser_in_the_winners_warp"], True).findings
+    assert hang.kind == "deadlock" and "own warp" in str(hang)
 
 
 def test_a_hang_gives_the_awaited_value():

@@ -100,6 +100,15 @@ CASE(a_time_out)
     if (!good || tries < 1000000000) out[0] = fresh(data);
 }
 
+CASE(a_ticket)
+{
+    if (threadIdx.x) return;
+    data[32 * blockIdx.x] = 7;
+    asc_threadfence();
+    const bool is_last = asc_atomic_add(flag, 1) == 1;
+    if (good ? is_last : blockIdx.x == 1) out[0] = fresh(data) + fresh(data + 32);
+}
+
 CASE(a_sum_by_atomics)
 {
     if (good) asc_atomic_add(out, 1);
@@ -140,6 +149,13 @@ CASE(values)
 }
 
 // Faults.
+
+CASE(a_loser_in_the_winners_warp)
+{
+    if (blockIdx.x || threadIdx.x > 1) return;
+    if (asc_atomic_cas(flag, 0, 1) != 0) wait(flag + 1, 1);
+    else asc_atomic_exch(flag + 1, 1);
+}
 
 CASE(a_missing_signal) { wait(flag, 3); }
 
