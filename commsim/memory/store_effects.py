@@ -74,5 +74,9 @@ def _combine(
     if old_tags is not None:
         old_tags[old_tags == FRESH] = atomic.fresh_tag
         tags = old_tags if tags is None else np.maximum(old_tags, tags)
+    return combined(atomic, old, new), tags
+
+
+def combined(atomic: Atomic, old: bytes, new: bytes | memoryview) -> bytes:
     dtype = ATOMIC_TYPES[atomic.type]
-    return _COMBINE[atomic.op](np.frombuffer(old, dtype), np.frombuffer(new, dtype)).tobytes(), tags
+    return _COMBINE[atomic.op](np.frombuffer(old, dtype), np.frombuffer(new, dtype)).tobytes()

@@ -75,6 +75,7 @@ class Outbox:
         """What is left of the staging area."""
         self._staging_end = arena.staging_base(rank) + STAGING_BYTES
         self._unsent: list[Store] = []
+        self._sent: list[Store] = []
         self._rank = rank
         self._backlog = Backlog()
 
@@ -103,11 +104,16 @@ class Outbox:
 
     def take_unsent(self) -> list[Store]:
         unsent, self._unsent = self._unsent, []
+        self._sent += unsent
         return unsent
+
+    def undelivered(self) -> list[Store]:
+        return self._sent + self._unsent
 
     def confirm(self, delivered: int) -> None:
         if delivered == self.issued:
             self._backlog, self.room = Backlog(), STAGING_BYTES
         else:
             self._backlog.forget(self._rank, delivered)
+        del self._sent[: delivered - self.delivered]
         self.delivered = delivered
