@@ -94,6 +94,7 @@ def test_a_dispatch_alone_finds_its_combine_and_the_sweep_says_what_it_missed(fo
     back = operators["Back"]
     assert shapes(back, "passed") == ["plain", "one-token", "uneven", "empty-rank", "idle-rank", "hot-expert"]
     assert shapes(back, "skipped") == ["shared-expert", "tp-group"]
+    assert "has no `group_tp`" in back["shapes"][-1]["detail"]
     missed = [line for line in back["coverage"]["not_run"] if line["file"].endswith("back.cpp")]
     assert [(line["kind"], line["source"][:23], line["is_compiled"]) for line in missed] == [
         ("copy", "if (windows.Rows(0) == ", True),

@@ -167,6 +167,8 @@ class Sweep:
         ranks = settings.ranks // tp  # of an EP group
         params |= {"experts": 2 // tp * max(ranks - shared_ranks, 1), "dtype": (*self._dtypes(), "bf16")[0]}
         params |= shape_changes(ranks)[shape] | scenario.params
+        if params["experts"] == 1:  # as in a TP group of two ranks
+            params.setdefault("top_k", 1)
         params |= {
             "family": self.team.family.driver,
             "operators": [(str(each.files.folder), each.files.name) for each in self.team.members],
