@@ -44,7 +44,7 @@ _TAKES = {
 @option("--buffer", metavar="NAME", help="Filter: in this buffer, or inbox[8:16].")
 @option("--bytes", metavar="LOW[:HIGH]", help="Filter: these bytes of it.")
 @option("--owner", type=int, metavar="R", help="Filter: in this rank's memory.")
-@option("--line", metavar="[FILE:]N", help="Filter: at or below this source line.")
+@option("--line", metavar="[FILE:]N", help="Filter: on this line, or in what it calls.")
 @option("--kind", metavar="K", help="Filter: load, poll, store, clear, atomic, write-back, release, acquire.")
 @option("--history", metavar="WORD", help="The life of a flag word, such as ready[0].")
 @option("--last-writer", metavar="NAME", help="Who last wrote inbox[3], or --bytes N.")

@@ -70,7 +70,7 @@ _REQUEST = [
     argument("target"),
     argument("sources", nargs=-1),
     option("-n", "--ranks", type=int, metavar="RANKS", help="How many ranks; 2 by default, and 1 for a C++ program."),
-    option("-I", "--include", multiple=True, metavar="DIR", help="Has headers of a C++ program. Repeatable."),
+    option("-I", "--include", multiple=True, metavar="DIR", help="A folder of headers for a C++ program. Repeatable."),
     option("-D", "--define", multiple=True, metavar="NAME[=VALUE]", help="A macro for a C++ program. Repeatable."),
     option(
         "--schedule",

@@ -44,6 +44,7 @@ class Frame(Struct, frozen=True):
     line: int
     function: str = ""
     source: str = ""
+    """The text of the line."""
 
 
 class Site(Struct, frozen=True):
@@ -53,11 +54,14 @@ class Site(Struct, frozen=True):
     line: int
     rank: int
     core: int
+    """Its number among the rank's cores of that kind."""
     core_kind: str
     """`vector`, `cube`, `host`, `server`, or `stream` for a stream's own copies."""
     pipe: str
+    """Such as `MTE3`."""
     function: str = ""
     source: str = ""
+    """The text of the line."""
     callers: tuple[Frame, ...] = ()
     """Innermost first."""
     role: str = ""
@@ -101,6 +105,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     file: str
     line: int
     insert: tuple[str, ...]
+    """The new statements."""
     after: bool = False
     """They go after that statement."""
     remove: bool = False
@@ -134,7 +139,9 @@ class Finding(Struct, frozen=True):
     """Something wrong with a job. Occurrences of one kind at the same lines are one finding, told by the first."""
 
     kind: Kind
+    """Such as `race` or `deadlock`."""
     message: str
+    """The headline."""
     sites: tuple[Site, ...] = ()
     """A race has exactly two."""
     severity: Severity = Severity.ERROR
@@ -146,6 +153,7 @@ class Finding(Struct, frozen=True):
     why: str = ""
     """The cause."""
     fix: str = ""
+    """What to change, in words. It is empty if no fix is known."""
     edits: tuple[Edit, ...] = ()
     """The fix in a form that a tool can apply, where inserting instructions is all it takes."""
     rule: str = ""

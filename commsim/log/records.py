@@ -260,22 +260,32 @@ class Chunk(Struct, tag=True, omit_defaults=True):
     rank: int
     round: int = 0
     records: bytes = b""
+    """Packed rows, one for each access or synchronisation."""
     uses: bytes = b""
+    """Packed rows: which bytes of a load reached the scalar unit, or were copied on."""
     values: dict[int, bytes] = {}
     """The payloads of flag-sized accesses, and of stores to a debug window, by record."""
     threads: list[ThreadStep] = []
+    """The steps of SIMT threads."""
     sites: list[StackEntry] = []
+    """Call stacks. A record's `site` is a place in this list."""
     poll_sites: list[int] = []
+    """The sites whose loads are waits."""
     spin_sites: list[int] = []
     """Where a core repeated a load until its value changed. They count as polls, unless `Probed` says otherwise."""
     buffers: list[BufferEntry] = []
     groups: list[GroupEntry] = []
     launches: list[LaunchEntry] = []
     origins: list[Origin] = []
+    """Where uninitialised data came from."""
     junk_uses: list[UninitUse] = []
+    """Where uninitialised data was used."""
     findings: list[Finding] = []
+    """Those that the rank found by itself."""
     injected: list[Injected] = []
+    """The injected faults that took effect."""
     ending: Ending | None = None
+    """How the rank stopped, in its last chunk."""
 
 
 class DeliveredStore(Struct, array_like=True, gc=False):

@@ -29,12 +29,15 @@ class Record(Struct, frozen=True):
     """One access to global memory, or one end of a launch, barrier or cross-core flag."""
 
     number: int
+    """As `commsim log` shows it, and as `SavedRun.why` takes it."""
     round: int
     rank: int
+    """The rank that made the access."""
     core: int
     core_kind: str
     pipe: str
     kind: Access
+    """As `commsim log --kind` names it."""
     subject: str
     """Such as `inbox[0:64]`, or `sync_all`."""
     file: str
@@ -54,6 +57,7 @@ class Record(Struct, frozen=True):
     result: tuple[Number, ...] | None = None
     """What an atomic left in memory."""
     repeats: int = 1
+    """How often a loop made the same load."""
     saw: int | None = None
     """In a history, for a load: the record that had last changed those bytes."""
     note: str = ""

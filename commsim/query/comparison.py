@@ -29,8 +29,11 @@ class Comparison(Struct, frozen=True):
     other_changes: list[str]
     """To the settings, and to commsim's version."""
     went: list[Finding]
+    """The findings that are gone."""
     came: list[Finding]
+    """The new findings."""
     stayed: int
+    """How many findings are still there."""
     differing_ranks: list[int]
     """Those whose outputs differ."""
     first_difference: int | None

@@ -66,7 +66,9 @@ class OperatorVerdict(CaseVerdict, frozen=True):
 
     folder: str
     signature: str = ""
+    """Its inputs, attributes and outputs, as they are printed."""
     shapes: Sequence[CaseVerdict] = ()
+    """A case for each shape."""
     coverage: Reach | None = None
     """Over all shapes, if none had an error."""
     job: str = ""
@@ -76,7 +78,7 @@ class OperatorVerdict(CaseVerdict, frozen=True):
     kernel: str = ""
     """The source with its entry, if a shape ran."""
     findings: Sequence[int] = ()
-    """The places of those that count against it, among the verdict's."""
+    """The indices of the findings that count against it."""
 
     def details(self, told: set[CaseVerdict], paint: Paint) -> Iterator[str]:
         """The lines below its own. `told` collects the skipped shapes, which partners have in common."""

@@ -30,19 +30,23 @@ class CaseVerdict(msgspec.Struct, frozen=True):
 
 
 class Verdict(msgspec.Struct, frozen=True):
-    """What `--json` prints, with `format`, which is 1, and `ok`. `ok` is false if a finding is an error, or if nothing
-    ran.
+    """What `--json` prints.
+
+    Beside these fields it has `format`, which is 1, and `ok`. That is false if a finding is an error, if no case could
+    run, or if an operator is `broken`. `commsim replay` adds `replay`, the comparison with the saved run.
 
     It holds no wall-clock time, so the same command gives the same bytes. Later releases may add fields within a
     format.
     """
 
     findings: Sequence[Finding]
+    """Errors first, and causes before their effects."""
     schedules: Sequence[tuple[str, int]]
-    """Those that were run, each with its `schedule` and `seed`."""
+    """Those that were run. In JSON, each is an object with `schedule` and `seed`."""
     summary: Mapping[str, Any] = {}
     """The program's own figures. For a job file, a line on what each of the first 8 ranks returned."""
     target: str = ""
+    """What ran, as the command line named it."""
     ranks: int | None = None
     """None for a case file, whose rows each have their own."""
     chip: str = ""

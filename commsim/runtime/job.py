@@ -68,9 +68,12 @@ class Statistics:
     """The size of a run. Like everything else about it, it does not depend on the machine's speed."""
 
     rounds: int = 0
+    """In each, the ranks run for a while, and then stores become visible."""
     launches: int = 0
+    """Of all ranks. It is 0 if nothing was checked."""
     instructions: int = 0
     records: int = 0
+    """Those of the log."""
     probes: int = 0
     """The replays that asked which loads are waits."""
     orders: int = 0

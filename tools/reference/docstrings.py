@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -15,11 +15,17 @@ import msgspec
 from commsim.isa.definition import Issued
 
 _EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "python"
+_INTERNAL_FIELDS = ("gap",)
 
 
 def about(*names: str) -> str:
     """The docstrings of modules, or of their members as in `module:name`."""
     return "\n\n".join(inspect.getdoc(resolve_name(name)) or "" for name in names)
+
+
+def details(*names: str) -> str:
+    """As `about`, without each docstring's first sentence, which only says what the module is for."""
+    return "\n\n".join(re.split(r"\.\s+", about(name), maxsplit=1)[1] for name in names)
 
 
 def example(name: str) -> str:
@@ -45,7 +51,8 @@ def signature(function: Callable[..., object]) -> str:
     if whole.return_annotation in (None, "None", Issued):
         return str(inspect.Signature(bare))
     returned = inspect.formatannotation(whole.return_annotation).strip("'")
-    return f"{inspect.Signature(bare)} -> " + re.sub(r"\b[a-z_.]+\.", "", returned)
+    returned = re.sub(r"\b[a-z_.]+\.", "", returned).replace("[tuple[Any, ...], dtype[Any]]", "")
+    return f"{inspect.Signature(bare)} -> {returned.replace('Iterator[None]', 'ContextManager')}"
 
 
 @cache
@@ -75,7 +82,7 @@ def fields(name: str, *, with_defaults: bool = False) -> Iterator[str]:
             about_variable(owner.__module__, f"{owner.__name__}.{field}"),
         )
         for field, owner in owners.items()
-        if not field.startswith("_") and not field.isupper()
+        if not field.startswith("_") and not field.isupper() and field not in _INTERNAL_FIELDS
     ]
     yield _own_docstring(record)
     yield table(["Field", "Default" if with_defaults else "Type", "Meaning"], rows)
@@ -83,7 +90,7 @@ def fields(name: str, *, with_defaults: bool = False) -> Iterator[str]:
 
 def _type(owner: type, field: str) -> str:
     attribute = _source(owner.__module__)[f"{owner.__name__}.{field}"]
-    return f"`{attribute.annotation}`".replace(" | ", " or ")
+    return re.sub(r"Annotated\[(\w+), .*\]", r"\1", f"`{attribute.annotation}`").replace(" | ", " or ")
 
 
 def _toml(value: Any) -> str:
@@ -130,5 +137,5 @@ def _class(kind: type) -> Iterator[str]:
                     f"`{name}{signature(member)}`",
                     inspect.getdoc(member) or "",
                 )
-            elif isinstance(member, property):
+            elif isinstance(member, property | cached_property):
                 yield from (f"#### `{kind.__name__}.{name}`", inspect.getdoc(member) or "")

@@ -12,7 +12,7 @@ from commsim.diagnostics.findings import Kind
 from commsim.log.records import RECORD
 from commsim.scenario.operators.sweep import shape_changes
 
-from .docstrings import about, about_variable, assignments, example, fields, members, table
+from .docstrings import about, about_variable, assignments, details, example, fields, members, table
 
 
 def command_line() -> Iterator[str]:
@@ -24,7 +24,7 @@ def command_line() -> Iterator[str]:
     for name in group.list_commands(root):
         command = group.commands[name]
         yield from (f"## {name}", f"```text\n{command.get_help(click.Context(command, root, name))}\n```")
-    yield from ("## Injected faults", about("commsim.runtime.injections"))
+    yield from ("## Injected faults", details("commsim.runtime.injections"))
 
 
 def finding_kinds() -> Iterator[str]:
@@ -40,6 +40,7 @@ def json_output() -> Iterator[str]:
     for title, record in {
         "A finding": "diagnostics.findings:Finding",
         "A site": "diagnostics.findings:Site",
+        "A caller": "diagnostics.findings:Frame",
         "An edit": "diagnostics.findings:Edit",
         "An entry of `waits`": "diagnostics.findings:WaitEdge",
         "Statistics": "runtime.job:Statistics",
@@ -47,6 +48,7 @@ def json_output() -> Iterator[str]:
         "An operator": "report.operator_verdict:OperatorVerdict",
         "An operator's coverage": "report.operator_verdict:Reach",
         "What can go": "diagnostics.needless:Needless",
+        "A replay": "query.comparison:Comparison",
     }.items():
         yield from (f"## {title}", *fields(f"commsim.{record}"))
 
@@ -54,9 +56,10 @@ def json_output() -> Iterator[str]:
 def python_api() -> Iterator[str]:
     """The Python interface"""
     yield from ("## commsim", *members("commsim"))
+    yield from members("commsim.query.answers", ["Record"])
     yield from ("## commsim.native", about("commsim.native"), *members("commsim.native"))
-    yield from ("### Arguments", about("commsim.frontends.cpp.parameters"))
-    yield from ("### The cache", about("commsim.frontends.cpp.builds"))
+    yield from ("### Arguments", details("commsim.frontends.cpp.parameters"))
+    yield from ("### The cache", details("commsim.frontends.cpp.builds"))
     yield from ("## The pytest fixture", about("commsim.pytest_plugin:commsim_check"))
 
 
@@ -64,14 +67,15 @@ def operators() -> Iterator[str]:
     """CANN operators"""
     host = "commsim.frontends.cpp.host"
     yield from ("## What `check` drives", about("commsim.scenario.operators.families"))
-    yield about("commsim.ranks.operator_driver.comparing")
-    yield from ("## The shapes of `check`", about("commsim.scenario.operators.sweep"))
+    yield details("commsim.ranks.operator_driver.comparing")
+    yield from ("## The shapes of `check`", details("commsim.scenario.operators.sweep"))
     rows = [(f"`{name}`", assignments(each)) for name, each in shape_changes(4).items()]
     yield table(["Shape", "What it changes, on 4 ranks"], rows)
-    yield from ("## Coverage", about("commsim.frontends.cpp.coverage"))
+    yield from ("## Coverage", details("commsim.frontends.cpp.coverage"))
     yield from (
         "## How an operator is built",
-        about(f"{host}.discovery", f"{host}.repository", f"{host}.kernel_recipe"),
+        details(f"{host}.discovery"),
+        about(f"{host}.repository", f"{host}.kernel_recipe"),
     )
     yield from ("## HCCL", about(f"{host}.hccl_context", "commsim.frontends.cpp.hccl_tasks"))
     yield from ("## commsim.cann", *members("commsim.cann"))
@@ -94,7 +98,13 @@ def saved_run_format() -> Iterator[str]:
         yield from (f"### {record}", *fields(f"commsim.log.records:{record}"))
     yield from ("### Records", about_variable("commsim.log.records", "RECORD"))
     layout: Mapping[str, Any] = np.dtype(RECORD).fields or {}
-    yield table(["Field", "Offset", "Type"], [(f"`{name}`", each[1], each[0]) for name, each in layout.items()])
+    yield table(
+        ["Field", "Offset", "Type"], [(f"`{name}`", each[1], _array_type(each[0])) for name, each in layout.items()]
+    )
+
+
+def _array_type(dtype: np.dtype) -> str:
+    return " x ".join(map(str, (*dtype.shape, dtype.base)))
 
 
 def chips() -> Iterator[str]:

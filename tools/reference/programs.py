@@ -8,9 +8,10 @@ from typing import Any
 
 from commsim.scenario.file import description, shipped_scenarios
 
-from .docstrings import about, assignments, example, fields, members, table
+from .docstrings import about, assignments, details, example, fields, members, table
 
 _ROUTING = "commsim.ranks.moe.routing"
+_STEPS = ("dealing", "files", "storage", "json_files", "startup")  # of reading a file, and no formats
 
 
 def _content(path: Path) -> dict[str, Any]:
@@ -24,8 +25,8 @@ def _module(program: str) -> str:
 def scenario_files() -> Iterator[str]:
     """Scenario files"""
     yield from fields("commsim.scenario.file:Scenario", with_defaults=True)
-    yield from ("## Overriding parameters", about("commsim.scenario.file:Scenario.overridden"))
-    yield from ("## Your own program", about("commsim.scenario.program"), *fields("commsim:Setup"))
+    yield from ("## Overriding parameters", "`--set` takes:", details("commsim.scenario.file:Scenario.overridden"))
+    yield from ("## Your own program", details("commsim.scenario.program"), *fields("commsim:Setup"))
     yield "## pypto's test cases"
     yield about(*(f"commsim.scenario.pypto{part}" for part in ("", ".moe", ".golden", ".compare")))
 
@@ -76,7 +77,8 @@ def routing() -> Iterator[str]:
         "SGLang's recorder": ("sglang",),
         "Measured counts": ("counts", "count_table"),
     }.items():
-        yield from (f"## {title}", about(*(f"{_ROUTING}.{module}" for module in modules)))
+        yield f"## {title}"
+        yield from ((details if module in _STEPS else about)(f"{_ROUTING}.{module}") for module in modules)
     yield from ("## What was used", *fields(f"{_ROUTING}.usage:Usage"))
 
 

@@ -72,6 +72,7 @@ class RunSettings(Struct, frozen=True):
     chip: str
     window_bytes: Annotated[int, Meta(ge=1)]
     limits: dict[str, int]
+    """The values of `--spin-turns` and `--instruction-limit`."""
     faults: tuple[str, ...] = ()
     """As `--fault` spells them."""
     orders: int = 0

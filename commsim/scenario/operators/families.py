@@ -1,11 +1,12 @@
-"""The signatures that the driver in ranks/operator_driver can call. An operator's own name never counts.
+"""The signatures that `commsim check` can call. An operator's own name never counts.
 
 - Dispatch takes `x` and `expert_ids`, and gives `expand_x`, `expert_token_nums`, `ep_recv_count`, and
   `assist_info_for_combine` or `expand_idx`. Its combine takes these. It may also take `residual_x` and `gamma`, and
   normalise.
 - DeepEP's normal mode has a layout (`topkIdx`), a notify (`tokenPerExpertData`), a dispatch (`send_tokenIdx`) and a
   combine (`token_src_info`). They run with one round.
-- A barrier takes `x_ref`, `group` and `world_size`.
+- A barrier takes `x_ref`, `group` and `world_size`. Each rank writes before it, and reads from all ranks after it. So
+  a barrier that lets a rank through has a race on `written_before_barrier`.
 
 An operator may have further optional inputs and attributes. Its partners may be under the path, in its own folder, or
 in a folder beside it. The nearest is taken, and then the one with the most similar signature.
