@@ -24,6 +24,7 @@ from ..prompts import BreakAt, Prompt, Wish
 from .breakpoints import Breakpoints
 
 _SET_PTRACER = 0x59616D61
+_CPP_ENDINGS = (".asc", ".cce", ".cc", ".cpp", ".cxx", ".h", ".hpp")  # a saved run's sources may have moved
 
 
 class _Hung(BaseException):
@@ -38,6 +39,7 @@ class StoppingRecorder(Recorder):
         self.running = running
         self._wanted, self._breakpoints, self._site = wanted, breakpoints, wanted.finding.sites[wanted.site]
         self._lines = [(os.path.basename(each.file), each.line) for each in stack_of(self._site)]
+        self._is_in_cpp = self._site.file.endswith(_CPP_ENDINGS) or is_cpp(self._site.file)
         self._has_stopped = False
         self._process = os.getpid()
 
@@ -78,7 +80,7 @@ class StoppingRecorder(Recorder):
         """Nothing can move any more."""
         for core, thread in cores.items():
             if self._is_hang and not self._has_stopped and self._is_of(core.number):
-                if not is_cpp(self._site.file) or core.placement.kind == "host":
+                if not self._is_in_cpp or core.placement.kind == "host":
                     self._stop(thread.gr_frame, core=core)
                     continue
                 with suppress(_Hung):
@@ -105,7 +107,7 @@ class StoppingRecorder(Recorder):
             return
         self._has_stopped, site = True, self._site
         text = f"{finding_text(self._wanted.finding)}\n\nstopped: {site.actor}"
-        if is_cpp(site.file):
+        if self._is_in_cpp:
             ctypes.CDLL(None).prctl(_SET_PTRACER, ctypes.c_ulong(self._wanted.caller), 0, 0, 0)
             self._breakpoints.ask(Prompt(Wish.GDB, text, self._process, site.file, site.line))
         else:

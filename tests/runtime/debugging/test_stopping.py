@@ -92,11 +92,13 @@ def main(rank, hangs):
 
 @pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is absent")
 @pytest.mark.parametrize(("hangs", "line"), [(0, 7), (1, 6)])
-def test_gdb_stops_in_cpp(tmp_path, hangs, line):
-    (tmp_path / "kernel.cpp").write_text(KERNEL)
-    (tmp_path / "job.py").write_text(CPP_JOB)
-    cli_here("job.py", "-n", 1, "--set", f"hangs={hangs}", "--out", "run", "--no-fixes", cwd=tmp_path)
-    done = cli("replay", "run", "--break-at", 1, cwd=tmp_path, typed="print turn\ndetach\nquit\n")
+def test_gdb_stops_in_cpp_after_the_run_has_moved(tmp_path, hangs, line):
+    (saved := tmp_path / "saved").mkdir()
+    (saved / "kernel.cpp").write_text(KERNEL)
+    (saved / "job.py").write_text(CPP_JOB)
+    cli_here("job.py", "-n", 1, "--set", f"hangs={hangs}", "--out", "run", "--no-fixes", cwd=saved)
+    moved = saved.rename(tmp_path / "moved")
+    done = cli("replay", "run", "--break-at", 1, cwd=moved, typed="print turn\ndetach\nquit\n")
     if "ptrace: Operation not permitted" in done.stderr:
         pytest.skip("this machine lets no debugger attach")
     assert f"kernel.cpp:{line}\n" in done.stderr, done.stderr
