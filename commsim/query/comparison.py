@@ -1,5 +1,6 @@
 """What a replay has in common with the run that it repeats."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -47,7 +48,7 @@ def compare(old: RunFiles, new: RunFiles) -> Comparison:
     is_alike = all(_extent(old.findings[a]) == _extent(new.findings[b]) for a, b in pairs.items())
     same_findings = (is_alike and not went and not came) if old.is_finished else None
     outputs = list(zip(old.packed_outputs, new.packed_outputs, strict=False)) if old.has_outputs else []
-    differing = [rank for rank, (before, after) in enumerate(outputs) if before != after]
+    differing = [rank for rank, (before, after) in enumerate(outputs) if not _is_same(old, before, new, after)]
     same_outputs = (not differing and old.log.ranks == new.log.ranks) if old.has_outputs else None
     difference = _first_difference(old.log, new.log, old.is_whole)
     return Comparison(
@@ -63,6 +64,15 @@ def compare(old: RunFiles, new: RunFiles) -> Comparison:
         differing_ranks=differing,
         first_difference=difference,
     )
+
+
+def _is_same(old: RunFiles, before: object, new: RunFiles, after: object) -> bool:
+    """An output may hold paths in the working folder, as that of `check` does, and the folder may have moved."""
+
+    def portable(run: RunFiles, output: object) -> str:
+        return json.dumps(output).replace(json.dumps(os.path.join(run.manifest.recipe.cwd, ""))[:-1], '"./')
+
+    return before == after or portable(old, before) == portable(new, after)
 
 
 def _name(run: RunFiles, path: str) -> str:

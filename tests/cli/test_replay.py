@@ -35,6 +35,13 @@ def test_a_project_that_moved_is_replayed_from_its_own_files(copy, jobs):
     assert (comparison["same_outputs"], comparison["same_log"]) == (True, False)
 
 
+def test_a_path_in_an_output_moves_with_the_project(tmp_path):
+    (first := tmp_path / "first").mkdir()
+    (first / "job.py").write_text("import os\ndef main(rank):\n    return [os.path.abspath('kernel.cpp')]\n")
+    cli("job.py", "-n", 1, "--out", "run", cwd=first)
+    assert replay("run", cwd=first.rename(tmp_path / "moved"), status=0)["replay"]["same_outputs"] is True
+
+
 @pytest.mark.slow
 def test_findings_are_matched_across_an_edit(copy, jobs):
     """Lines move, a cited line is reworded, and a new race comes."""
