@@ -102,7 +102,7 @@ def _word(index: Index, place: _Place, accesses: Array, lines: dict[str, str], r
         record = index.describe(int(accesses[members[0]]), (place.low, place.high))
         cores, times = len(set(rows["core"][members].tolist())), int(rows["repeats"][members].sum())
         actor = record.actor if cores == 1 else f"rank {record.rank}, {cores} cores"
-        line = lines.setdefault(record.where, f"L{len(lines) + 1}")
+        line = lines.setdefault(record.where, f"[{len(lines) + 1}]")
         notes = [f"{times} times"] * (times > 1) + [record.note] * bool(record.note)
         text.append("  ".join([f"#{record.number}", record.kind, record.shown_value, actor, line, *notes]))
         room -= len(text[-1])
