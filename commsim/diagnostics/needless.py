@@ -1,6 +1,8 @@
 """The answer of `commsim needless`, as data whose fields are those of the JSON output."""
 
+import os
 from enum import StrEnum
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -33,7 +35,7 @@ class Needless(Struct, frozen=True):
 
     @property
     def options(self) -> set["Option"]:
-        return {Option(each.file, each.line, self.narrow_to.removeprefix("PIPE_")) for each in self.lines}
+        return {Option.at(each.file, each.line, self.narrow_to.removeprefix("PIPE_")) for each in self.lines}
 
 
 class Option(NamedTuple):
@@ -42,6 +44,12 @@ class Option(NamedTuple):
     file: str
     line: int
     pipe: str
+
+    @staticmethod
+    @cache
+    def at(file: str, line: int, pipe: str) -> "Option":
+        """Two operators may reach one header through different links."""
+        return Option(os.path.realpath(file), line, pipe)
 
 
 class Savings(Struct, frozen=True):

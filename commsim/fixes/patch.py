@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..diagnostics.findings import Edit
 from ..diagnostics.fix_text import PATCH_TITLE
 from .rewriting import edited_files
@@ -27,7 +29,8 @@ class Patch(NamedTuple):
 def make_patch(edits: Iterable[Edit], folder: Path) -> Patch:
     """The root is the files' git checkout. If they have none, it is `folder`, or the folder that holds them all."""
     source_of.cache_clear()
-    files = {Path(each.file).resolve(): each for each in edited_files(e for e in edits if os.path.isfile(e.file))}
+    on_disk = (replace(each, file=os.path.realpath(each.file)) for each in edits if os.path.isfile(each.file))
+    files = {Path(each.file): each for each in edited_files(on_disk)}  # links may give one file several names
     if not files:
         return Patch(b"", folder)
     common = Path(os.path.commonpath([each.parent for each in files]))

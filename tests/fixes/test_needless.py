@@ -55,6 +55,8 @@ def test_a_job_with_an_error_gets_no_advice():
 ASCEND_C = """\
 #include "kernel_operator.h"
 using namespace AscendC;
+#define CHECK(ok) do { PipeBarrier<PIPE_MTE2>(); if (!(ok)) trap(); } while (0)
+__aicore__ inline void RaiseFlag(__gm__ float* at, bool is_due) { if (is_due) *at = 1; }
 
 template <HardEvent event>
 __aicore__ inline void Sync()
@@ -83,6 +85,10 @@ extern "C" __global__ __aicore__ void kernel(__gm__ float* data)
     SetFlag<HardEvent::MTE3_V>(spare); // remove 1
     WaitFlag<HardEvent::MTE3_V>(spare); // remove 1
     if (data) PipeBarrier<PIPE_MTE3>(); // remove 1
+    if (data) PipeBarrier<PIPE_MTE2>(); else SyncAll();
+    PipeBarrier<PIPE_MTE2>(); RaiseFlag(data, false);
+    CHECK(data);
+    SetFlag<HardEvent::MTE3_S>(3); WaitFlag<HardEvent::MTE3_S>(3); // remove 1
     Sync<HardEvent::V_MTE3>();
     DataCopy(gm, tile, 64);
     queue.FreeTensor(tile);
@@ -113,3 +119,15 @@ def test_a_launch_is_never_taken_for_the_barrier_in_its_lambda(tmp_path):
     job = "from commsim import cce\ndef main(rank):\n    rank.launch(lambda: cce.pipe_barrier(cce.PIPE_V))\n"
     (tmp_path / "job.py").write_text(job)
     assert advised(cli_here("needless", tmp_path / "job.py", "--json")) == {}
+
+
+def test_a_file_with_two_names_and_another_encoding_gets_all_its_edits(tmp_path):
+    line = '    name = "\u540d\u5b57"; cce.pipe_barrier(cce.PIPE_V)\n'
+    text = f"# coding: gbk\nfrom commsim import cce\ndef one():\n{line}def two():\n{line}"
+    (path := tmp_path / "kernels.py").write_text(text, "gbk")
+    (tmp_path / "linked.py").symlink_to(path)
+    job = "import kernels, linked\ndef main(rank):\n    rank.launch(kernels.one)\n    rank.launch(linked.two)\n"
+    (tmp_path / "job.py").write_text(job)
+    assert cli("needless", "job.py", "-n", 1, "--patch", "less.patch", cwd=tmp_path).returncode == 0
+    git("apply", "less.patch", cwd=tmp_path)
+    assert path.read_text("gbk") == text.replace("cce.pipe_barrier(cce.PIPE_V)", "pass")

@@ -13,15 +13,15 @@ from itertools import dropwhile, pairwise, takewhile
 from ...check.online.sync_trace import Act
 from ...diagnostics.findings import Edit, Frame
 from ...diagnostics.needless import Call, Needless, Option
+from ...diagnostics.sources import is_cpp
 from ...log.records import StackEntry
 from ...pipes import Timeline
 from ..sources import source_of
 from ..syntax.statements import Statement
-from .census import Census
+from .census import Census, is_instruction
 
 Line = tuple[str, int]
 """On which a statement starts."""
-_SYNCHRONISES = re.compile(r"barrier|flag|sync", re.IGNORECASE)
 _NARROW = (Timeline.MTE3, Timeline.MTE2, Timeline.V, Timeline.FIX, Timeline.M, Timeline.MTE1)
 
 
@@ -34,7 +34,7 @@ class Candidate:
 
     @property
     def options(self) -> set[Option]:
-        return {Option(*line, "" if self.narrowed_to is None else self.narrowed_to.name) for line in self.lines}
+        return {Option.at(*line, "" if self.narrowed_to is None else self.narrowed_to.name) for line in self.lines}
 
 
 class Candidates:
@@ -63,7 +63,7 @@ class Candidates:
         """What no other job may do to the lines that this one still runs."""
         left = {site: each.narrowed_to for each in chosen for site in each.sites}
         return {
-            Option(*line, "" if pipe is None else pipe.name)
+            Option.at(*line, "" if pipe is None else pipe.name)
             for site, lines in self._lines_of.items()
             for line in lines
             for pipe in (None, *_NARROW)
@@ -108,6 +108,7 @@ class Candidates:
         census = self._census
         excluded = {line for site in census.work_sites for line in self._lines(site)}
         excluded.update(line for site, lines in self._lines_of.items() if not census.is_own(site) for line in lines)
+        excluded.update(self._macros())
         found = {lines[0] for lines in self._lines_of.values() if lines and _calls(lines[0])} - excluded
         while more := {
             outer
@@ -118,6 +119,13 @@ class Candidates:
         }:
             found |= more
         return found
+
+    def _macros(self) -> Iterator[Line]:
+        """A macro has no frame of its own, so the log cannot show what else it may do."""
+        functions = {each.function for each in self._census.log.sites}
+        for line in (line for line in self._sites_of if is_cpp(line[0])):
+            if not all(each.callee in functions or is_instruction(each.callee) for each in _calls(line)):
+                yield line
 
     def _lines(self, site: int) -> list[Line]:
         """A comprehension's line is given as 0, since the statement there does something else."""
@@ -157,11 +165,13 @@ def _start(frame: StackEntry) -> Line:
 
 
 def _calls(line: Line) -> list[Statement]:
-    """None, if the line holds other calls too."""
-    calls = [each for each in source_of(line[0]).starting_on(line[1]) if each.callee]
-    if any(b"lambda" in source_of(line[0]).text_of(each) for each in calls):
+    """The log knows only lines. So there are none if one of them may not have run, or may do something else."""
+    source = source_of(line[0])
+    calls = [each for each in source.starting_on(line[1]) if each.callee]
+    if any(each.block is not calls[0].block or b"lambda" in source.text_of(each) for each in calls):
         return []
-    return calls if len(calls) == 1 or all(_SYNCHRONISES.search(each.callee) for each in calls) else []
+    callees = {each.callee for each in calls}
+    return calls if len(callees) == 1 or all(map(is_instruction, callees)) else []
 
 
 def _only_synchronises(line: Line, removable: set[Line]) -> bool:

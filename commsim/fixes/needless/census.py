@@ -25,6 +25,11 @@ _SPELLINGS = {
 """The functions of the C++ headers that do nothing but issue such an instruction."""
 
 
+def is_instruction(function: str) -> bool:
+    """Whether that is the name of a synchronising instruction."""
+    return any(each.fullmatch(function) for each in _SPELLINGS.values())
+
+
 class Census:
     def __init__(self, run: Run) -> None:
         self.log = run.log
@@ -60,11 +65,14 @@ class Census:
         return is_cpp(stack[depth].file) and bool(_SPELLINGS[self.calls[site]].fullmatch(stack[depth - 1].function))
 
     def _add_events(self, events: tuple[Event, ...], count: int) -> None:
+        """A set and its wait on one line have one site, and count as one run of it."""
+        runs: defaultdict[int, Counter[Act]] = defaultdict(Counter)
         for act, timeline, _, site in events:
             if act >= Act.SET:
                 barrier = Call.FULL_BARRIER if timeline == ALL_PIPES else Call.BARRIER
                 self.calls[site] = barrier if act is Act.BARRIER else Call.FLAG
-                self.counts[site] += count
+                runs[site][act] += count
+        self.counts.update({site: max(of_site.values()) for site, of_site in runs.items()})
 
     def _add_signals(self) -> None:
         records = self.log.records

@@ -1,7 +1,9 @@
 """The statements of a Python file, and the names under which it has imported commsim's instructions."""
 
 import ast
+import io
 import re
+import tokenize
 from collections.abc import Iterator, Sequence
 
 from ...diagnostics.findings import Edit
@@ -17,6 +19,7 @@ class PythonSource(Source):
     def __init__(self, file: str, text: bytes) -> None:
         super().__init__(file, text)
         self._tree = ast.parse(text, file)
+        self._encoding = tokenize.detect_encoding(io.BytesIO(text).readline)[0]
         self._add_block(self._tree.body, None)
         self._imported = dict(_imported_names(self._tree))
 
@@ -40,11 +43,17 @@ class PythonSource(Source):
         first = next(place for place, each in enumerate(body) if not isinstance(each, ast.Import | ast.ImportFrom))
         return Edit(self.file, _first_line(body[max(first - 1, 0)]), (code,), after=first > 0)
 
+    def _offset(self, line: int, column: int) -> int:
+        """`ast` counts columns in bytes of UTF-8, whatever the file's encoding."""
+        if self._encoding != "utf-8":
+            column = len(self.lines[line - 1].decode(self._encoding).encode()[:column].decode().encode(self._encoding))
+        return self.line_starts[line - 1] + column
+
     def _add_block(self, body: list[ast.stmt], parent: Statement | None) -> None:
         block: list[Statement] = []
         for node in body:
-            start = self.line_starts[_first_line(node) - 1] + node.col_offset
-            end = self.line_starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
+            start = self._offset(_first_line(node), node.col_offset)
+            end = self._offset(node.end_lineno or 0, node.end_col_offset or 0)
             inner = parent
             if not (isinstance(node, ast.If) and self.text.startswith(b"elif", start)):
                 kind = (
