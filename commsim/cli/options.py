@@ -43,14 +43,16 @@ as_json = option(
 def result_file(name: str, beginning: bytes, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """An option that names a file to write. It may replace only one of its own kind, which starts with `beginning`."""
 
-    def check(_context: object, _option: object, text: str | None) -> Path | None:
+    def check(context: Context, _option: object, text: str | None) -> Path | None:
         if text is None:
             return None
         path = Path(text).absolute()
-        if path.is_dir() or not os.access(path.parent, os.W_OK):
+        if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
             raise InputError(f"{name} {text}: no file can be written there; name a file in a folder that exists")
         if path.exists() and not (path.is_file() and _starts_like(path, beginning)):
             raise InputError(f"{name} {text} would overwrite a file of another kind; name a new file")
+        if any(isinstance(each, Path) and each.resolve() == path.resolve() for each in context.params.values()):
+            raise InputError(f"{name} {text}: another option writes that file too; give each its own")
         return path
 
     return option(name, metavar="FILE", callback=check, help=meaning)

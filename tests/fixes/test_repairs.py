@@ -147,6 +147,8 @@ def test_a_patch_replaces_no_other_file(tmp_path):
     shutil.copy(ROOT / "examples" / "ring.py", tmp_path)
     done = cli_here("ring.py", "--patch", "ring.py", cwd=tmp_path)
     assert (done.returncode, "would overwrite a file of another kind" in done.stderr) == (2, True)
+    assert "no file can be written" in cli_here("ring.py", "--patch", "ring.py/fix", cwd=tmp_path).stderr
+    assert "writes that file too" in cli_here("ring.py", "--patch", "a", "--sarif", "./a", cwd=tmp_path).stderr
 
 
 def test_an_accepted_finding_is_not_patched(tmp_path):
