@@ -12,6 +12,7 @@ from .text import ranges, times
 
 OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of a branch can run in either order"
 OWN_WARP_FIX = "let the writer finish and the warp rejoin before the wait, or let only one thread of a warp take part"
+_COMPARE = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
 
 
 class Blocked(NamedTuple):
@@ -198,15 +199,13 @@ def senders_returned(wait: Blocked, senders: set[int], *, is_guess: bool, have_l
 
 
 def no_running_writer(wait: Blocked) -> Blocked:
-    fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
     has_stores = wait.evidence and all(each.role != "queued" for each in wait.evidence)
-    return wait.because("and no core that could write it is still running", fix=fix if has_stores else "")
+    return wait.because("and no core that could write it is still running", fix=_COMPARE if has_stores else "")
 
 
 def unmet_condition(wait: Blocked) -> Blocked:
     why = f"{wait.why}; every core that could send another is waiting too, or has ended"
-    fix = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
-    return wait.because("and the signals that it has had do not end the wait", why, fix)
+    return wait.because("and the signals that it has had do not end the wait", why, _COMPARE)
 
 
 def cycle_within_rank(wait: Blocked, *, is_one_core: bool) -> Blocked:
@@ -221,6 +220,8 @@ def cycle(wait: Blocked, ranks: set[int], steps: list[tuple[tuple[int, ...], Sit
         for some, at, whom in steps
     ]
     fix = "signal before waiting, so that no wait depends on a signal that comes after another wait"
+    if wait.arrived_from and all(at == wait.site or (at and not at.has_pipes) for _, at, _ in steps):
+        fix = f"{_COMPARE}; if a signal is meant to follow the host's wait, send it before that"
     why = "; ".join(filter(None, [*whys, wait.why]))
     return wait._replace(cause=f"{ranges(ranks)} wait for each other", why=why, fix=fix)
 

@@ -282,3 +282,17 @@ def test_a_hang_in_a_loop_with_an_abort_flag_names_the_awaited_word_too():
     hang = only(run(kernel), "deadlock")
     assert hang.sites[0].subject == "polls flags[0], last saw 1, waits for 2"
     assert "also ends if `flags[8]` goes from 0 to 1" in hang.why
+
+
+def test_a_wrong_value_is_not_blamed_on_the_barrier_of_its_senders_host():
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags, 1), 2)
+        else:
+            wait_equal(on(w.flags, 1), 1)
+
+    def main(rank):
+        rank.launch(kernel, World(rank))
+        rank.barrier()
+
+    assert only(commsim.run(main, 2), "deadlock").fix.startswith("compare the loop's condition with what is sent")
