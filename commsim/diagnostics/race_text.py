@@ -112,14 +112,18 @@ def short_wait(
     last: Site,
     senders: list[int],
     accesses: tuple[Site, ...],
+    is_repeated: bool,
 ) -> Advice:
-    """`last` is the last store that the poll saw. `senders` has the rank of each store that counts."""
+    """`last` is the last store that the poll saw. `senders` has the rank of each store that counts.
+
+    The log does not say why a loop ended. If it `is_repeated` on one value, then likely not because of that value.
+    """
     saw = f"it saw {poll.value_text(value, 'a value')}"
     sent, earlier = place(told_apart(signal, last, *accesses)), place(told_apart(last, signal, *accesses))
     earlier = "an earlier pass through that line" if earlier == sent else earlier
     match ended_on:
         case EndedOn.INITIAL_VALUE:
-            why, fix = "the word's initial value satisfies it", "wait for the value that the signal brings"
+            why, fix = "it ended with the word still at its initial value", "wait for the value that the signal brings"
         case EndedOn.EQUAL_STORE:
             why = f"several unordered stores ({ranges(senders)}) write that same value"
             fix = "give each sender its own flag and wait for all of them, or count with atomic adds"
@@ -135,6 +139,9 @@ def short_wait(
         case EndedOn.PART_OF_COUNT:
             why = f"{saw}, from {len(senders)} of the signals of {ranges(senders)}"
             fix = "wait for the full count, and count apart any senders or rounds whose signals cannot be told apart"
+    if is_repeated:
+        why += "; it loaded that value several times before it went on"
+        fix = f"if the loop can give up or end on another word, skip the access on that path; otherwise {fix}"
     wait = f"the wait for `{poll.elements}` ({place(told_apart(poll.site, *accesses))})"
     return Advice("", f"{wait} can end without {who(signal, poll.site)}'s signal ({sent}): {why}", fix)
 

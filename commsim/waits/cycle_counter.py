@@ -13,7 +13,10 @@ class CycleCounter:
         self.offset = 0
         self.reads = 0
         self.stands_at: int | None = None
-        """While a loop that does not end with time is moved on by its count."""
+        """While a loop that does not end with time is moved on by its count.
+
+        A delay within the loop must still end. So idle time passes, and is taken back at the next access.
+        """
         self._core = core
         self._idle_reads = self._jump = 0
         self._accesses = -1
@@ -28,6 +31,8 @@ class CycleCounter:
         if accesses != self._accesses:
             self._accesses, self._idle_reads, self._jump = accesses, 0, 0
         self._idle_reads += 1
+        if self.stands_at is not None:
+            return self.stands_at + min(1 << 4 * min(self._idle_reads - 1, 16), MOST_CYCLES) - 1
         if self._idle_reads > _IDLE_READS and self.now < MOST_CYCLES:
             self._jump += self._jump // 8 + 1
             self.offset += self._jump

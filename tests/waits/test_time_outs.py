@@ -28,6 +28,8 @@ static int64_t count(__gm__ int32_t* flag, int way)
     case 5: for (int n = 0; n < 9000; n++) for (int m = 0; m < 70001; m++, total++) if (get(flag)) return 0;
             return total;
     case 6: while (!get(flag) && high < 4321) if (++tries == 1000003) tries = 0, high++; return high;
+    case 8: while (!get(flag) && tries < 400) { tries++; for (start = now(); now() - start < 20;) {} }
+            return tries;
     default: while (!get(flag) && tries < 50000000) tries++, total = now(); return tries;
     }
 }
@@ -170,8 +172,9 @@ def test_cpp_loops_end_by_their_count_or_their_clock(kernels):
         rank.launch(kernels.counts, rank.zeros(16, np.int32), out := rank.zeros(8, np.int64), rank.id)
         return rank.to_host(out)[0]
 
-    result = commsim.run(main, 8)
-    assert (result.findings, result.outputs) == ([], [123456789, 10**8, 7, 1, 1, 9000 * 70001, 4321, 50000000])
+    result = commsim.run(main, 9)
+    counts = [123456789, 10**8, 7, 1, 1, 9000 * 70001, 4321, 50000000, 400]
+    assert (result.findings, result.outputs) == ([], counts)
 
 
 def test_threads_end_by_their_count_or_their_clock():
@@ -328,3 +331,20 @@ def test_a_wait_of_two_tries_may_need_many_signals(words):
 
     result = run(kernel, 5)
     assert (result.findings, result.outputs[0][0]) == ([], 7), str(result)
+
+
+@pytest.mark.parametrize("gives_up", [True, False])
+def test_a_wait_that_gave_up_is_told_from_one_that_asks_for_too_little(gives_up):
+    def kernel(w):
+        if w.me == 0:
+            put(on(w.flags + 8, 1), 5)
+            put(on(w.flags, 1), 1)
+            return
+        for _ in range(1000):
+            if get(on(w.flags, 1)) >= gives_up:
+                break
+        put(on(w.flags + 16, 1), get(on(w.flags + 8, 1)))
+
+    (race,) = commsim.run(lambda rank: rank.launch(kernel, World(rank)), 2).findings
+    assert "it ended with the word still at its initial value" in race.why
+    assert ("several times" in race.why, race.fix.startswith("if the loop can give up")) == (gives_up, gives_up)

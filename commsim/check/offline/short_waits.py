@@ -97,7 +97,22 @@ def advise(order: HappensBefore, wait: ShortWait, race: Race) -> Advice:
         ended_on = EndedOn.LEFT_OVER_SIGNAL if _seen_by_earlier_waits(order, last, poll) else EndedOn.PART_OF_COUNT
     load, senders = log.access(poll, *flags.cell(cell)), log.rank[stores].tolist()
     accesses = tuple(map(log.site, race[:2]))
-    return race_text.short_wait(load, log.site(signal), ended_on, value, log.site(last), senders, accesses)
+    is_repeated = log.records["repeats"][race.second] == 1 and _equal_tries(order, wait) > 1
+    return race_text.short_wait(load, log.site(signal), ended_on, value, log.site(last), senders, accesses, is_repeated)
+
+
+def _equal_tries(order: HappensBefore, wait: ShortWait) -> int:
+    """How often the wait loaded the value on which it ended."""
+    (polls, cells, ends), records, actor = order.flags.looks, order.log.records, order.timelines.actor
+    tries = polls[(cells == wait.cell) & (ends == wait.end) & (_began(order, wait.poll) < polls) & (polls <= wait.poll)]
+    is_own = (actor[tries] == actor[wait.poll]) & (records["site"][tries] == records["site"][wait.poll])
+    return int(records["repeats"][tries[is_own]].sum())
+
+
+def _began(order: HappensBefore, poll: int) -> int:
+    """A wait begins after its core's last record that is no poll."""
+    actor = order.timelines.actor
+    return int(np.flatnonzero((actor[:poll] == actor[poll]) & ~order.flags.is_poll[:poll]).max(initial=-1))
 
 
 def _history(order: HappensBefore, wait: ShortWait) -> list[int]:
@@ -105,9 +120,8 @@ def _history(order: HappensBefore, wait: ShortWait) -> list[int]:
 
 
 def _seen_by_earlier_waits(order: HappensBefore, store: int, poll: int) -> list[int]:
-    """Polls of the same rank. A wait begins after its core's last record that is no poll."""
-    actor, seers = order.timelines.actor, order.flags.seen_by(store).poll
-    began = np.flatnonzero((actor[:poll] == actor[poll]) & ~order.flags.is_poll[:poll]).max(initial=-1)
+    """Polls of the same rank."""
+    seers, began = order.flags.seen_by(store).poll, _began(order, poll)
     return [*seers[(order.log.rank[seers] == order.log.rank[poll]) & (seers < began)].tolist()]
 
 
