@@ -21,7 +21,7 @@ from .parameters import OperatorFacts, Signature
 from .program_kernels import LINKING, DeviceObject, GlobalFunction
 from .sides import for_device, for_host, kept_marks
 from .signatures import read_signatures
-from .thread_marks import MARKS, USES_THREADS, with_marks_as_calls
+from .thread_marks import may_have_marks, uses_threads, with_marks_as_calls
 from .tools import Output, read_tool, run_tool
 
 _HEADERS = HOME / "include"
@@ -124,7 +124,7 @@ def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) ->
     (folder / "commsim_start.h").write_text(_start_header(recipe, passages))
     rewrites: list[Callable[[str], str]] = [partial(_one_side, recipe)] if recipe.is_program else []
     users = [each.text for each in passages if each.is_users]
-    if has_marks := recipe.core_kind != "host" and any(map(MARKS.search, users)):
+    if has_marks := recipe.core_kind != "host" and may_have_marks(users):
         rewrites.append(lambda text: with_marks_as_calls(_passages(text)))
     if has_marks or needs_rewriting(users):
         options, rewrites = (*options, KEEP_SPACES), [*rewrites, rewritten]
@@ -234,7 +234,7 @@ def _start_header(recipe: Recipe, source: Sequence[Passage]) -> str:
     headers = ["commsim/prelude.h", *["commsim/launches.h"] * recipe.is_program]
     headers += [each for each in included if each != "kernel_operator.h"]
     headers += [header for header, declared in HEADERS.items() if names.intersection(declared)]
-    headers += ["simt_api/asc_simt.h"] * any(each.is_users and bool(USES_THREADS.search(each.text)) for each in source)
+    headers += ["simt_api/asc_simt.h"] * uses_threads(each.text for each in source if each.is_users)
     lines = [f'#include "{header}"' for header in dict.fromkeys(headers)]
     lines += kept_marks(recipe.core_kind == "host") if recipe.is_program else []
     return "\n".join([*lines, *(f"using commsim::on_demand::{name};" for name in sorted(names))])

@@ -23,7 +23,7 @@ void __tsan_func_entry(const void* from)
     const char* here = static_cast<const char*>(__builtin_frame_address(0));
     if (here < running->deepest) running->deepest = here;
     if (running->depth++) running->frame = frame_at(running->frame, from);
-    if (running->thread) running->last_step = nullptr;
+    if (running->thread) running->last_step = left_frame = nullptr;
     if (running->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
 }
 
@@ -31,7 +31,10 @@ void __tsan_func_exit()
 {
     if (!running) return;
     if (running->depth == running->vector_function_depth) commsim_end_vector_function(CALLER);
-    if (running->thread) running->last_step = __ehdr_start + frames[running->frame].return_offset;
+    if (running->thread) {
+        running->last_step = __ehdr_start + frames[running->frame].return_offset;
+        left_frame = __builtin_frame_address(0);
+    }
     if (--running->depth) running->frame = frames[running->frame].caller;
 }
 
@@ -39,7 +42,10 @@ void __sanitizer_cov_trace_pc()
 {
     if (!running) return;
     progress = progress + 1;
-    if (running->thread && CALLER <= running->last_step) turn();
+    if (running->thread) {
+        if (__builtin_frame_address(0) <= left_frame) return;
+        if (CALLER <= running->last_step) turn();
+    }
     running->last_step = CALLER;
     if (!running->thread && ++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
 }

@@ -1,26 +1,41 @@
-"""`__launch_bounds__`, and variables that are declared `__ubuf__`, rewritten as calls. Every line keeps its number."""
+"""`__launch_bounds__`, `__ubuf__` variables and threads' endless loops, as calls. Every line keeps its number."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
 
 from .on_demand import Passage
 from .program_text import Declaration, ProgramText
 
-MARKS = re.compile(r"__launch_bounds__|\b__ubuf__\s[\w\s:]+\w\s*[\[;,]")
-"""A quick look at a text. It may say yes where nothing then changes."""
-USES_THREADS = re.compile(r"\bSimt\b|\bthreadIdx\s*\.|\basc_vf_call\s*<[^;]*\(\s*dim3\b")
-"""The vendor's compiler needs no `#include` for SIMT. Its names are many, so other sources do not get them."""
-_BEFORE_TYPE = frozenset(("extern", "static", "volatile"))
-_STATEMENT_ENDS = frozenset(";{}")
+_MARKS = re.compile(r"__launch_bounds__|\b__ubuf__\b(?![\w\s:<>]*[*&])|\b__ubuf__\b[^;(){}]*,\s*\w+\s*[\[;,]")
+_ENDLESS = re.compile(r"\bwhile\s*\(\s*(?:true|1)\s*\)|;\s*;\s*\)")
+_THREADS = re.compile(r"\bSimt\b|\bthreadIdx\s*\.|\basc_vf_call\s*<[^;]*\(\s*dim3\b")
+_ATTRIBUTES = frozenset(("alignas", "__attribute__"))
+_NOT_OF_TYPE = frozenset(("extern", "static", "__ubuf__"))
+_BEFORE_STATEMENT = frozenset(";{}:")
+_OTHER_STATEMENTS = frozenset(("using", "typedef", "return"))
+_NO_INITIALIZER = "a __ubuf__ variable cannot have an initializer; let one thread assign it, then call asc_syncthreads"
+
+
+def uses_threads(texts: Iterable[str]) -> bool:
+    """The vendor's compiler needs no `#include` for SIMT. Its names are many, so other sources do not get them."""
+    return any(map(_THREADS.search, texts))
+
+
+def may_have_marks(texts: Collection[str]) -> bool:
+    """A quick look at the user's part of the text. It may say yes where nothing then changes."""
+    return any(map(_MARKS.search, texts)) or (any(map(_ENDLESS.search, texts)) and uses_threads(texts))
 
 
 def with_marks_as_calls(passages: Collection[Passage]) -> str:
-    text = ProgramText(passages)
+    text, has_threads = ProgramText(passages), uses_threads(each.text for each in passages if each.is_users)
     for function in filter(lambda each: each.parameters, text.declarations()):
         _move_bound(text, function)
         for place in range(function.body, function.end) if function.body else ():
             if text.words[place] == "__ubuf__":
-                _place_variables(text, place)
+                _place_variables(text, place, has_threads)
+            elif has_threads:
+                _give_condition(text, place)
     return text.edited()
 
 
@@ -33,28 +48,82 @@ def _move_bound(text: ProgramText, function: Declaration) -> None:
                 text.insert_after(function.body, f" ::commsim::engine::launch_bound{text.spelled(place + 1, end)};")
 
 
-def _place_variables(text: ProgramText, qualifier: int) -> None:
+def _give_condition(text: ProgramText, place: int) -> None:
+    """Without one, each path through a loop jumps back by itself, and the earliest would run ahead of the others."""
+    match text.words[place : place + 4]:
+        case ["while", "(", "true" | "1", ")"]:
+            text.replace(place + 2, place + 2, "__commsim_go_on()")
+        case [";", ";", ")", _]:
+            text.insert_after(place, "__commsim_go_on()")
+
+
+def _place_variables(text: ProgramText, qualifier: int, has_threads: bool) -> None:
     """`__ubuf__ T a[N], b;` becomes a reference for each. A pointer into UB is an ordinary variable."""
-    start = qualifier
-    while text.word(start - 1) in _BEFORE_TYPE:
-        start -= 1
-    if text.word(start - 1) not in _STATEMENT_ENDS:
+    if (start := _statement_start(text, qualifier)) is None:
         return
-    outer = []
-    for place in text.outermost(qualifier + 1, len(text.words)):
-        outer.append(place)
-        if text.words[place] in ("*", "&", "(", "=", "{"):
-            return
-        if text.words[place] == ";":
+    ends = [start - 1]
+    for place in text.outermost(start, len(text.words)):
+        if text.words[place] in (",", ";"):
+            ends.append(place)
+            if text.words[place] == ";":
+                break
+    parts = [[*_without_attributes(text, after + 1, end)] for after, end in pairwise(ends)]
+    if not parts or not all(parts) or (name := _declarator_start(text, parts[0])) is None:
+        return
+    kind = " ".join(text.words[each] for each in parts[0] if each < name and text.words[each] not in _NOT_OF_TYPE)
+    parts[0] = [each for each in parts[0] if each >= name]
+    statements, is_changed = [], False
+    for part, end in zip(parts, ends[1:], strict=True):
+        outer = [text.words[each] for each in text.outermost(part[0], end) if each in part]
+        is_pointer, has_initializer = outer[0] in "*&(", any(each in "={(" for each in outer)
+        if is_pointer or (has_initializer and not has_threads):
+            statements.append(f"{kind} {text.spelled(part[0], end - 1)};")
+            continue
+        is_changed = True
+        if has_initializer:
+            check = f'static_assert(std::is_pointer_v<decltype({outer[0]})>, "{_NO_INITIALIZER}");'
+            statements.append(f"{kind} {text.spelled(part[0], end - 1)}; {check}")
+        else:
+            sizes = text.spelled(part[1], part[-1]) if part[1:] else ""
+            alias = f"__commsim_type_of_{outer[0]}"
+            statements.append(f"using {alias} = {kind} {sizes}; auto& {outer[0]} = __commsim_in_ub<{alias}>([] {{}});")
+    if is_changed:
+        text.replace(start, ends[-1], " ".join(statements))
+
+
+def _statement_start(text: ProgramText, qualifier: int) -> int | None:
+    """None unless all that precedes the qualifier is part of a type, or an attribute."""
+    start = qualifier
+    while (word := text.word(start - 1)) not in _BEFORE_STATEMENT:
+        opening = text.partner(start - 1)
+        if (word == ")" and text.word(opening - 1) in _ATTRIBUTES) or (word == "]" and text.word(opening + 1) == "["):
+            start = opening
+        elif (word.isidentifier() or word == "::") and word not in _OTHER_STATEMENTS:
+            start -= 1
+        else:
+            return None
+    return start
+
+
+def _without_attributes(text: ProgramText, place: int, end: int) -> Iterator[int]:
+    while place < end:
+        if text.words[place] in _ATTRIBUTES:
+            place = text.partner(place + 1)
+        elif text.words[place : place + 2] == ["[", "["]:
+            place = text.partner(place)
+        else:
+            yield place
+        place += 1
+
+
+def _declarator_start(text: ProgramText, part: list[int]) -> int | None:
+    """Where the type ends: at a `*` or a `&`, or else at the last name before any bracket or initializer."""
+    name = None
+    for place in (each for each in text.outermost(part[0], part[-1] + 1) if each in part):
+        word = text.words[place]
+        if word in "*&" or (word == "(" and text.word(place + 1) in "*&"):
+            return place
+        if word in "[={(" and text.word(place - 1) != "decltype":
             break
-    declarators = []
-    for end in (place for place in outer if text.words[place] in (",", ";")):
-        name = end - 1
-        while text.words[name] == "]":
-            name = text.partner(name) - 1
-        declarators.append((name, text.spelled(name + 1, end - 1)))
-    kind = "volatile " * ("volatile" in text.words[start:qualifier]) + text.spelled(
-        qualifier + 1, declarators[0][0] - 1
-    )
-    references = (f"auto& {text.words[name]} = __commsim_in_ub<{kind}{sizes}>([] {{}});" for name, sizes in declarators)
-    text.replace(start, outer[-1], " ".join(references))
+        name = place
+    return name

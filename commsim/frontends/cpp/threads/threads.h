@@ -45,6 +45,8 @@ char *stack_bottom, *stack_top;
 void *at_start[5], *at_engine[5];
 const Team* team;
 Store pending;
+// A function takes a last step after it has announced its exit. That step is no jump back in its caller.
+const void* left_frame;
 
 [[noreturn]] __attribute__((noinline)) void jump(void** to) { __builtin_longjmp(to, 1); }
 
@@ -189,7 +191,7 @@ __attribute__((noinline)) void make_stack()
 
 __attribute__((noinline)) void resume(Thread& thread)
 {
-    running->thread = &thread;
+    running->thread = &thread, left_frame = nullptr;
     __real_memmove(stack_top - thread.stack_bytes, thread.stack, thread.stack_bytes);
     if (!__builtin_setjmp(at_engine)) jump(thread.stack ? thread.resume : at_start);
 }

@@ -55,13 +55,24 @@ def test_another_order_shows_the_race(name):
 
 
 def test_values():
-    result = run(["values"], True)
+    result = run(["values", "paths", "spellings_of_ub"], True)
     assert not result.findings, str(result)
     out, me = result.outputs[0], np.arange(64)
     assert out[:64].tolist() == (3 * np.where(me % 32 == 31, me, me + 1) + 3).tolist()
     assert out[64:128].tolist() == [241, 16] * 16 + [240, 4] * 16
     assert out[128:256].tolist() == [*(me + 300), *(16 * me + 5)]
     assert (out[256:].view(np.float32)[0], *out[257:260]) == (32, 56, 9, -4)
+    assert result.outputs[1][:192].tolist() == [32] * 64 + [64] * 64 + [32] * 64
+    assert result.outputs[2][:64].tolist() == (6 * (63 - me)).tolist()
+
+
+def test_a_variable_in_ub_takes_no_initializer(tmp_path):
+    (source := tmp_path / "count.cpp").write_text(
+        "__simt_vf__ void add() { __ubuf__ int count = 0; asc_atomic_add(&count, threadIdx.x); }\n"
+        'extern "C" __global__ __aicore__ void count() { asc_vf_call<add>(dim3(2)); }'
+    )
+    with pytest.raises(commsim.InputError, match=r"count.cpp:1.*cannot have an initializer"):
+        commsim.run(lambda rank: rank.launch(native.load(source).count), 1, chip="950")
 
 
 FAULTS = {

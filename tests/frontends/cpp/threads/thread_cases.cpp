@@ -125,6 +125,49 @@ struct Bits {
     uint32_t low : 4, high : 28;
 };
 
+CASE(paths)
+{
+    if (blockIdx.x) return;
+    const int me = threadIdx.x;
+    int counted = 0, endless = 0, turn = 0;
+    for (int i = 0; i < 4; i++) {
+        if ((me + i) % 2) continue;
+        counted += __popc(asc_activemask());
+    }
+    while (true) {
+        if (++turn > 4) break;
+        if ((me + turn) % 2) continue;
+        endless += __popc(asc_activemask());
+    }
+    for (;;) {
+        if (--turn < 1) break;
+        if ((me + turn) % 2) continue;
+        endless += __popc(asc_activemask());
+    }
+    out[me] = counted, out[64 + me] = endless, out[128 + me] = __popc(asc_activemask());
+}
+
+template <typename A, typename B>
+struct Both {
+    A a;
+    B b;
+};
+
+CASE(spellings_of_ub)
+{
+    if (blockIdx.x) return;
+    const int me = threadIdx.x, other = 63 - me;
+    alignas(32) __ubuf__ int32_t a[64];
+    __ubuf__ int32_t b[64], *into_b = b, c[64 >> 0];
+    int32_t __ubuf__ d[64] __attribute__((aligned(32)));
+    __ubuf__ Both<int32_t, unsigned int> e[64];
+    [[maybe_unused]] static volatile __ubuf__ unsigned int f[2][32];
+    __ubuf__ int32_t(*rows)[32] = (__ubuf__ int32_t(*)[32])a;
+    rows[me / 32][me % 32] = me, into_b[me] = me, c[me] = me, d[me] = me, e[me].b = me, f[me / 32][me % 32] = me;
+    asc_syncthreads();
+    out[me] = a[other] + b[other] + c[other] + d[other] + e[other].b + f[other / 32][other % 32];
+}
+
 CASE(values)
 {
     if (blockIdx.x) return;

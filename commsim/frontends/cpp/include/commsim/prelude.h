@@ -72,6 +72,9 @@ void* __commsim_set(void* to, int value, size_t size) asm("memset");
 #define __builtin_memmove(...) __commsim_move(__VA_ARGS__)
 #define __builtin_memset(...) __commsim_set(__VA_ARGS__)
 
+// The condition of a loop that has none. It gives the loop one end, where threads meet again.
+constexpr bool __commsim_go_on() { return true; }
+
 // What a variable that is declared `__ubuf__` refers to. All threads of a block have the same.
 template <typename T, typename Unique>
 T& __commsim_in_ub(Unique)
