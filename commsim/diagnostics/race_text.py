@@ -229,13 +229,3 @@ def _message(first: Access, second: Access, shape: Shape) -> str:
     if first.kind == "read":
         return f"{other} can overwrite {name} while {one} is still reading it"
     return f"{other} can write {name} before {one}'s write has arrived, and be overwritten by it"
-
-
-def unused_load(finding: Finding) -> Finding:
-    why = "the copy can load the value from before or after the atomic, though nothing in this run uses what it loads"
-    return replace(finding, severity=Severity.WARNING, why=why)
-
-
-def equal_writes(finding: Finding) -> Finding:
-    why = "nothing orders the two writes, though in this run they write the same bytes"
-    return replace(finding, severity=Severity.WARNING, why=why)

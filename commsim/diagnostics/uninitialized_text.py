@@ -32,4 +32,4 @@ def uninitialized_use(
 
 def relies_on_zeros(finding: Finding) -> Finding:
     why = "new device memory holds zeros here, as programs often assume, but `aclrtMalloc` does not promise that"
-    return replace(finding, severity=Severity.WARNING, why=why)
+    return replace(finding, why=why)

@@ -10,7 +10,6 @@ from ..pipes import TIMELINES, Timeline
 from .clock import join, pack, with_entry
 
 _S, _V, _SCALAR_STORE, _WRITE_BACK = map(int, (Timeline.S, Timeline.V, Timeline.SCALAR_STORE, Timeline.WRITE_BACK))
-_MTE1 = int(Timeline.MTE1)
 GM_PIPES = frozenset(map(int, (Timeline.MTE2, Timeline.MTE3, Timeline.FIX)))
 
 
@@ -27,11 +26,11 @@ class Ordering:
         self._pipes = [self.at_issue] * TIMELINES
         self._handed = [self.at_issue] * TIMELINES
         self._behind_barrier = self.at_issue
-        self._in_order = (_MTE1, _V) if orders_vector_pipe else (_MTE1,)
+        self._in_order = _V if orders_vector_pipe else -1
 
     def begin(self, timeline: int, issued: int, site: int) -> Step:
-        """Start an instruction on a pipe. One of MTE1 follows the one before, as does one of V on the 950 (R7)."""
-        if timeline in self._in_order:
+        """Start an instruction on a pipe. R7: on the 950, a vector instruction follows the one before."""
+        if timeline == self._in_order:
             self.pipe_barrier(timeline)
         self.counts[timeline] = seq = self.counts[timeline] + 1
         return timeline, seq, self._at_start(timeline, issued), site

@@ -28,35 +28,10 @@ def race_findings(order: HappensBefore, races: list[Race]) -> Iterator[Finding]:
         race, cause, shape = _diagnose(order, parts[0]._replace(high=parts[-1].high))
         first, second = (log.access(record, race.low, race.high) for record in race[:2])
         finding = race_text.race(first, second, _erasure(order, race) or shape, cause.advice)
-        if all(_is_unused_beside_atomic(order, each) for each in group):
-            finding = race_text.unused_load(finding)
-        elif all(_rewrites_equal_bytes(order, each) for each in group):
-            finding = race_text.equal_writes(finding)
         yield replace(finding, count=len(pairs), ranks=tuple(sorted({ranks[each] for pair in pairs for each in pair})))
         if cause.left_over is not None:
             store, poll = map(log.access, cause.left_over)
             yield race_text.left_over_flag(store, poll, cause.advice)
-
-
-def _is_unused_beside_atomic(order: HappensBefore, race: Race) -> bool:
-    """A copy loads bytes that a scalar atomic updates, and nothing that it loads reaches GM or the scalar unit."""
-    op, is_scalar = order.log.records["op"], order.timelines.is_scalar
-    load, atomic = race[:2] if op[race.first] == RecordKind.LOAD else race[1::-1]
-    is_pair = op[load] == RecordKind.LOAD and op[atomic] == RecordKind.ATOMIC and is_scalar[atomic]
-    return bool(is_pair and not is_scalar[load] and load not in order.log.uses["record"])
-
-
-def _rewrites_equal_bytes(order: HappensBefore, race: Race) -> bool:
-    """Two cores of a rank run one line, which stores to the same private bytes, and the later store changes none."""
-    log, pair = order.log, list(race[:2])
-    records, actors = log.records[pair], order.timelines.actor[pair]
-    if (records["op"] != RecordKind.STORE).any() or actors[0] == actors[1] or log.buffer(race.first).window:
-        return False
-    is_twin = records["site"][0] == records["site"][1] and log.footprint(race.first) == log.footprint(race.second)
-    if not is_twin or log.delivery_number[pair].min() < 0:
-        return False
-    changed = log.deliveries[log.delivery_number[pair].max()].changed
-    return changed is not None and not any(changed)
 
 
 def _erasure(order: HappensBefore, race: Race) -> Shape | None:

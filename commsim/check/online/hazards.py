@@ -21,10 +21,12 @@ from ...machine.neighbours import Neighbours
 from ...machine.operand import Operand
 from ...memory.buffer import Buffer
 from ...memory.pattern import dense
+from ...pipes import Timeline
 
 Access = tuple[int, int, int, Operand, Step]
 """Its number in its timeline, its first and last byte plus one, and what they come from."""
 _MOST_UNFILED = 256
+_MTE1 = int(Timeline.MTE1)
 _Operands = tuple[Operand, ...]
 
 
@@ -62,12 +64,15 @@ class Hazards(Monitor):
         self._core = core
         self._written = self._touched = 0  # clocks of each timeline's last write, and of its last access
         self._unfiled: dict[tuple[int, int, _Operands, _Operands], Step] = {}
+        self._loaded: dict[object, _Operands] = {}
         self._from_neighbours: dict[object, tuple[int, Operand, Step]] = {}
 
     def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
         timeline, seq, clock, site = step
         if self._from_neighbours:
             self._compare_with_neighbours(self._core, step, reads, writes)
+        if timeline == _MTE1 and writes and self._repeats_load(reads, writes):
+            step = (timeline, seq, with_entry(clock, timeline, seq), site)
         if not covers(clock, self._touched if writes else self._written):
             for operand in reads:
                 self._compare(operand, step, False)
@@ -79,6 +84,13 @@ class Hazards(Monitor):
         self._unfiled[timeline, site, tuple(reads), tuple(writes)] = step
         if len(self._unfiled) > _MOST_UNFILED:
             self._file()
+
+    def _repeats_load(self, reads: Sequence[Operand], writes: Sequence[Operand]) -> bool:
+        """The last write of MTE1 to this memory brought the same fractals, so the order of the two does not matter."""
+        if reads and self._loaded.get(writes[0].memory) == (*reads, *writes):
+            return True
+        self._loaded[writes[0].memory] = (*reads, *writes)
+        return False
 
     def scalar_read(self, operand: Operand, step: Step) -> bool:
         """It is complete at once, so only a write that was issued earlier, and is still queued, can follow it."""

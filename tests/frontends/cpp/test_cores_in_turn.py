@@ -1,36 +1,36 @@
-"""Ascend C's barriers between cores, and the faults that are only warnings because they change no result."""
+"""Ascend C's barriers between cores, and faults that are errors although they change no result."""
 
 from pathlib import Path
 
 import numpy as np
-import pytest
 from kit import cli
 
 import commsim
 from commsim import cce
 
+PROGRAM = Path(__file__).with_name("cores_in_turn.asc")
+
 
 def test_a_program_whose_cores_work_together():
-    done = cli("run", Path(__file__).with_name("cores_in_turn.asc"))
+    done = cli("run", PROGRAM)
     assert done.returncode == 0, done.stdout + done.stderr
-    lines = done.stdout.splitlines()
-    assert "results 15 7 2 9" in lines and "core 2 of 3 saw 9 there" in done.stdout
-    warnings = sorted(line.partition(":")[0] for line in lines if line.startswith("warning"))
-    assert warnings == ["warning[race]", "warning[uninitialized]"]
+    assert "results 15 7 2 9" in done.stdout and "core 2 of 3 saw 9 there" in done.stdout
+    assert "warning" not in done.stdout
 
 
-@pytest.mark.parametrize(("is_used", "severity"), [(False, "warning"), (True, "error")])
-def test_a_load_beside_an_atomic_is_an_error_only_if_its_data_goes_somewhere(is_used, severity):
-    def kernel(words, out):
-        block = cce.alloc_ub(64, np.int32)
+def test_a_right_result_excuses_no_fault():
+    done = cli("run", PROGRAM, "--schedule", "early", "--no-fixes", "--", "faulty")
+    assert done.returncode == 1 and "results 15 7 2 9" in done.stdout
+    errors = sorted(line.partition(":")[0] for line in done.stdout.splitlines() if line.startswith("error"))
+    assert errors == ["error[race]", "error[race]", "error[uninitialized]"], done.stdout
+    assert "PipeBarrier<PIPE_MTE3>" in done.stdout and "`aclrtMalloc` does not promise" in done.stdout
+
+
+def test_an_unused_copy_races_with_an_atomic():
+    def kernel(words):
         if cce.get_block_idx():
             return cce.atomicAdd(words, 1)
-        cce.copy_gm_to_ubuf(block, words, 0, 1, 8, 0, 0)
-        cce.pipe_barrier(cce.PIPE_ALL)
-        return is_used and cce.copy_ubuf_to_gm(out, block, 0, 1, 8, 0, 0)
+        return cce.copy_gm_to_ubuf(cce.alloc_ub(64, np.int32), words, 0, 1, 8, 0, 0)
 
-    def main(rank):
-        rank.launch(kernel, rank.zeros(64, np.int32), rank.zeros(64, np.int32), blocks=2)
-
-    [race] = commsim.run(main, 1, chip="950").findings
-    assert (race.kind, race.severity) == ("race", severity)
+    result = commsim.run(lambda rank: rank.launch(kernel, rank.zeros(64, np.int32), blocks=2), 1, chip="950")
+    assert [(each.kind, each.severity) for each in result.findings] == [("race", "error")]

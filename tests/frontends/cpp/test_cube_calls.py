@@ -102,13 +102,6 @@ WORDS = SCALES.view(np.uint32).astype(np.uint64) | np.uint64(1 << 46)
 def on_all_chips():
     yield from convolution()
     yield cube(
-        "const auto first = L1(gb, 16384, 1024), second = L1(ga, 0, 1024);"
-        "const LoadData2DParams p(0, 2, 1, 0, 0, 0, 0);"
-        "LoadData(At<half>(P::A2), first, p); LoadData(At<half>(P::A2), second, p);"
-        "L0(P::B2, gb, 2); Product<half, half>(gc, 32, 32, 16)",
-        **SQUARE, gc=Gives(C),
-    )  # fmt: skip
-    yield cube(
         "Fill(At<half>(P::A1), InitConstValueParams<half>(1, 32, 0, 3)); Sync();"
         "LoadData(At<half>(P::A2), At<half>(P::A1), LoadData2DParams(0, 2, 1, 0, 0, 0, 0));"
         "L0(P::B2, gb, 2); Product<half, half>(gc, 32, 32, 16)",

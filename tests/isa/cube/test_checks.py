@@ -72,6 +72,17 @@ def interleaved_fractals(at, is_disjoint):
     cce.load_gm_to_ca(at.l0a + (128 if is_disjoint else 256), at.ones, 0, 3, 1, 1, 0, cce.inc)
 
 
+def two_loads_from_l1(at, is_same):
+    """A load may be repeated, but not after another has written there."""
+    cce.copy_gm_to_cbuf(at.l1, at.ones, 0, 1, 64, 0, 0)
+    settle()
+    cce.load_cbuf_to_ca(at.l0a, at.l1, 0, 2, 1, 0, 0, False, cce.inc)
+    if not is_same:
+        cce.pipe_barrier(PIPE_MTE1)
+        cce.load_cbuf_to_ca(at.l0a + 128, at.l1, 2, 1, 1, 0, 0, False, cce.inc)
+    cce.load_cbuf_to_ca(at.l0a, at.l1, 0, 2, 1, 0, 0, False, cce.inc)
+
+
 def skipped_fractal(at, is_skipped):
     """With k = 8 and `k_direction_align`, Mmad leaves out every second fractal of A."""
     filled(at)
@@ -114,6 +125,7 @@ RACES = {
     small_accumulation: {"M"},
     large_accumulation: {"M"},
     interleaved_fractals: {"MTE2"},
+    two_loads_from_l1: {"MTE1"},
     skipped_fractal: {"M", "MTE1"},
     unit_flags: {"M", "FIX"},
     two_copies_out: {"FIX"},

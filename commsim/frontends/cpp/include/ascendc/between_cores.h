@@ -139,7 +139,6 @@ public:
     {
         if (commsim::this_core().is_cube) return;
         while (round > 1 && Count(departures, index) != (round - 1) * waiting) {}
-        pipe_barrier(PIPE_MTE3); // the vendor's code has none, but its own sample counts on this order
         Raise(arrivals);
         round++;
         hasArrived = true;
