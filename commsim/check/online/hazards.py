@@ -64,7 +64,7 @@ class Hazards(Monitor):
         self._core = core
         self._written = self._touched = 0  # clocks of each timeline's last write, and of its last access
         self._unfiled: dict[tuple[int, int, _Operands, _Operands], Step] = {}
-        self._loaded: dict[object, _Operands] = {}
+        self._loaded: list[_Operands] = []
         self._from_neighbours: dict[object, tuple[int, Operand, Step]] = {}
 
     def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
@@ -86,10 +86,12 @@ class Hazards(Monitor):
             self._file()
 
     def _repeats_load(self, reads: Sequence[Operand], writes: Sequence[Operand]) -> bool:
-        """The last write of MTE1 to this memory brought the same fractals, so the order of the two does not matter."""
-        if reads and self._loaded.get(writes[0].memory) == (*reads, *writes):
+        """The last write of MTE1 to these bytes brought the same fractals, so the order of the two does not matter."""
+        load = (*writes, *reads)
+        if reads and load in self._loaded:
             return True
-        self._loaded[writes[0].memory] = (*reads, *writes)
+        self._loaded = [each for each in self._loaded[-_MOST_UNFILED:] if not each[0].overlaps(writes[0])]
+        self._loaded.append(load)
         return False
 
     def scalar_read(self, operand: Operand, step: Step) -> bool:

@@ -30,7 +30,7 @@ kernel has not set. These rules hold beside those of the memory model:
   used. A zero in the other operand makes an int8 harmless, but not a float, which may be NaN.
 - A write to another core's memory races with that core's accesses, unless a cross-core flag or `sync_all` lies between
   them. A flag in GM does not count here. Two vector cores may send the same bytes to L1.
-- Two loads into L0 that overlap need a barrier, unless the second repeats the last load into that memory.
+- Two loads into L0 that overlap need a barrier, unless the second repeats the last load into those bytes.
 
 The instructions that only the 950 has take their operands one by one, where its compiler packs some into words. These
 are refused: HF32 before the 950, Load3D of channels that do not fill whole lines, scales for a one-row `a`, the padding
