@@ -1,0 +1,3 @@
+"""The compiled extension. Its source is in `engine/`."""
+
+from .memory import *  # noqa: F403

@@ -1,0 +1,15 @@
+// commsim._engine: the parts of commsim that run for every instruction and every byte.
+// The folders here have the names of the Python packages that they serve. commsim/_engine has the types.
+#define COMMSIM_IMPORTS_NUMPY
+#include "python.h"
+
+namespace engine {
+void bind_memory(nb::module_&);
+} // namespace engine
+
+NB_MODULE(_engine, module)
+{
+    if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+    nb::set_leak_warnings(false); // cores that a hang has left blocked are never freed
+    engine::bind_memory(module);
+}

@@ -1,0 +1,2 @@
+// nanobind ships as source, which each extension compiles for itself.
+#include <nb_combined.cpp>
