@@ -1,15 +1,21 @@
-# `make run` installs commsim into .venv and runs the main job; `make test` runs the tests.
+# `make run` builds commsim into .venv and runs the main job; `make test` runs the tests.
 
 PYTHON ?= python3
 TARGET ?= moe-small
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+ENGINE := $(shell find engine -name '*.cpp' -o -name '*.h')
 
-.PHONY: run install test test-slow lint format reference docs clean
+.PHONY: run install install-all test test-slow test-sanitized lint format reference docs clean
 
 run: .venv/with-commsim
 	$(BIN)/commsim run $(TARGET) $(ARGS)
 
 install: .venv/with-commsim
+
+install-all: | .venv/with-engine
+	$(INSTALL) '.[test,lint,docs]'
+	touch .venv/with-commsim .venv/with-test .venv/with-lint .venv/with-docs
 
 test: .venv/with-test
 	$(BIN)/python -m pytest -n auto $(ARGS)
@@ -17,15 +23,22 @@ test: .venv/with-test
 test-slow: .venv/with-test
 	$(BIN)/python -m pytest -m slow $(ARGS)
 
+test-sanitized: .venv/with-test
+	tools/test_sanitized.sh $(ARGS)
+
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(ENGINE)
+	echo $(filter-out engine/nanobind.cpp %.h,$(ENGINE)) | \
+		xargs -n 1 -P "$$(nproc)" sh -c '$(BIN)/clang-tidy --quiet "$$0" -- @build/engine/flags'
 
 format: .venv/with-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(ENGINE)
 
 reference: .venv/with-test
 	$(BIN)/python -m tools.reference
@@ -34,16 +47,26 @@ docs: .venv/with-docs
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 clean:
-	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis
+	rm -rf .venv build dist *.egg-info commsim/*.so .mypy_cache .pytest_cache .ruff_cache .import_linter_cache .hypothesis
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("commsim needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/with-commsim: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+.venv/with-build-tools: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("$<", "rb"))["build-system"]["requires"], sep="\n")' > $@.txt
+	$(BIN)/pip install --quiet --requirement $@.txt
 	touch $@
 
-.venv/with-test .venv/with-lint .venv/with-docs: .venv/with-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$*]'
+# Not through pip, which would bury a compiler's message. Each install then finds the objects ready.
+.venv/with-engine: .venv/with-build-tools setup.py $(ENGINE)
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	touch $@
+
+.venv/with-commsim: pyproject.toml | .venv/with-engine
+	$(INSTALL) .
+	touch $@
+
+.venv/with-test .venv/with-lint .venv/with-docs: .venv/with-%: pyproject.toml | .venv/with-engine
+	$(INSTALL) '.[$*]'
 	touch $@

@@ -1,6 +1,7 @@
 """The `commsim` command. It imports next to nothing before the hub is on its way, so that the two start together."""
 
 import sys
+from importlib.util import find_spec
 from typing import NoReturn
 
 from ..runtime.hub_process import start_ahead
@@ -13,6 +14,9 @@ _NO_JOB = {"log", "report", "trace", "list", "explain", "replay", "doctor"}
 
 def main() -> NoReturn:
     arguments = sys.argv[1:]
+    if not getattr(find_spec("commsim._engine"), "origin", None):  # the folder of that name holds only its types
+        print("error: commsim's extension is not built; run `make install` in the checkout", file=sys.stderr)
+        sys.exit(2)
     try:
         is_job = bool(arguments) and arguments[0] not in _NO_JOB and {*arguments}.isdisjoint(OWN_OPTIONS)
         with start_ahead(is_job):
