@@ -5,6 +5,8 @@ holds each rank's staging area, each rank's private GM, room for the windows, an
 touched pages cost memory, and reading a page touches it: nothing may scan a whole window.
 """
 
+import ctypes
+
 import numpy as np
 
 from .address import MAX_GROUPS, Window
@@ -19,6 +21,7 @@ STAGING_BYTES = 64 << 20
 FIRST_ADDRESS = 1 << 32
 """Lower addresses are core-local ones."""
 _ALL_PRIVATE_BYTES = 16 << 40  # C++ kernels use these addresses in their own process, which has 47 bits
+_SANITIZER_BYTES = 17 << 40 if hasattr(ctypes.CDLL(None), "__asan_init") else 0  # the address sanitizer's own
 _WINDOW_GAP = 1 << 32  # unused addresses after each window, so that an overrun does not reach the next one
 _BYTE = np.dtype(np.uint8)
 _BULK = 8192  # from here on a system call costs less than the page faults of a first touch
@@ -36,7 +39,7 @@ class Arena:
         self.private_pitch = _ALL_PRIVATE_BYTES // ranks >> 30 << 30
         """A rank's private addresses. It mostly has far more than it may use at once, so that few are reused."""
         self.private_bytes = min(gm_bytes, self.private_pitch)
-        self._private_from = FIRST_ADDRESS + ranks * STAGING_BYTES
+        self._private_from = max(FIRST_ADDRESS + ranks * STAGING_BYTES, _SANITIZER_BYTES)
         self.windows_from = self._private_from + ranks * self.private_pitch
         data_pitch, status_pitch = (align(size, 1 << 20) + _WINDOW_GAP for size in self.window_sizes[:2])
         self._window_offsets = (0, data_pitch, data_pitch + status_pitch)
