@@ -1,1 +1,88 @@
-"""Global memory."""
+"""Global memory. `engine/memory/` says how it is laid out."""
+
+from ..memory.footprint import Bursts
+from ..memory.pattern import Array
+from ..memory.stores import Atomic
+
+FIRST_ADDRESS: int
+"""Lower addresses are core-local ones."""
+FLAG_BYTES: int
+FRESH: int
+"""The tag of a byte that nothing has written since it was allocated."""
+MAX_GROUPS: int
+POISON_BYTE: int
+"""What uninitialised memory holds: NaN as a float, -1 as an integer."""
+STATUS_BYTES: int
+
+def touches(footprint: Bursts, low: int, high: int, /) -> bool: ...
+def overlaps(one: Bursts, other: Bursts, /) -> bool: ...
+def is_flag_sized(footprint: Bursts, /) -> bool: ...
+def store_fields(
+    packed: bytes, /
+) -> list[tuple[Bursts, bytes | int, bytes | None, tuple[int, int, int, bool] | None, bool]]:
+    """Each store's footprint, payload or staged address, tags and atomic mode, and whether it is a scatter."""
+
+class Shadow:
+    """The poison tags of an arena: for each byte 0 if it is initialised, else the origin of its data."""
+
+    def is_clean(self, start: int, end: int, /) -> bool:
+        """True only if every byte in [start, end) is initialised. False decides nothing."""
+    def is_fresh(self, start: int, end: int, /) -> bool: ...
+    def mark_written(self, start: int, end: int, /) -> None:
+        """For a new private allocation, which shares no granule with another."""
+    def read(self, footprint: Bursts, /) -> Array | None:
+        """The tags, one row a burst, or None if all are 0."""
+    def write(self, footprint: Bursts, tags: Array | None) -> None: ...
+    def read_at(self, addresses: Array, low: int, high: int, size: int, /) -> Array | None:
+        """One tag for each element, or None if all are 0. They span [low, high)."""
+    def clear_at(self, addresses: Array, low: int, high: int, size: int, /) -> None:
+        """Mark elements initialised. They span [low, high)."""
+
+class Arena:
+    """All global memory of a job. It is made before the ranks are forked."""
+
+    descriptor: int
+    end: int
+    is_detached: bool
+    private_bytes: int
+    shadow: Shadow
+    window_sizes: tuple[int, int, int]
+    windows_from: int
+    def __init__(self, ranks: int, gm_bytes: int, window_bytes: int, /) -> None: ...
+    def clear(self) -> None:
+        """Make all memory as it was at first."""
+    def detach(self) -> None:
+        """For a copy of a process: what it writes from now on stays its own."""
+    def private_base(self, rank: int, /) -> int: ...
+    def window_base(self, slot: int, window: int, /) -> int:
+        """A slot holds the three windows of one member of one group."""
+    def locate_window(self, address: int, /) -> tuple[int, int, int] | None:
+        """The (slot, window, offset) of a physical address, if it lies among the windows."""
+    def is_debug(self, address: int, /) -> bool: ...
+    def span(self, start: int, end: int, /) -> memoryview:
+        """The live bytes [start, end). They stay mapped while the result, or an array made from it, exists."""
+    def view(self, footprint: Bursts, /) -> Array:
+        """The live bytes, one row a burst."""
+    def read(self, footprint: Bursts, /) -> bytes: ...
+    def write(self, footprint: Bursts, data: Array, /) -> None: ...
+    def discard(self, start: int, end: int, /) -> None:
+        """Make aligned private memory as it was at first: uninitialised zeros that cost nothing."""
+
+class Outbox:
+    """A rank's stores that are not yet delivered. They are numbered from 1, and arrive in that order."""
+
+    delivered: int
+    issued: int
+    room: int
+    """What is left of the staging area."""
+    def __init__(self, arena: Arena, rank: int, /) -> None: ...
+    def post(self, core: int, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
+        """Queue the bytes of `data`, and return the store's number."""
+    def post_scatter(self, core: int, span: Bursts, scatter: bytes, /) -> int: ...
+    def awaited_by(self, core: int, horizon: int, footprint: Bursts, /) -> int:
+        """The last pending store that a load must see: its core's own, or any up to `horizon`; else 0."""
+    def take_unsent(self) -> bytes: ...
+    def undelivered(self) -> bytes: ...
+    def confirm(self, delivered: int, /) -> None: ...
+    def detach(self) -> None:
+        """For a copy of a process: from now on stores count as delivered at once, and go nowhere."""

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-MAX_GROUPS = 4
+from .._engine import MAX_GROUPS as MAX_GROUPS
+
 RDMA_QUEUES = range(0xDEAD0000, 0xDEAE0000)
 """Where HCCL's context says that they are. No memory is there, so a kernel that uses RDMA is refused by name."""
 _TILES, _GROUP, _MEM_TYPE, _MARK = 42, 54, 56, 58  # where each field starts

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
+from .._engine import overlaps, touches
+
 T = TypeVar("T")
 _PAGE_BITS = 13
 
@@ -25,18 +27,10 @@ class Bursts(NamedTuple):
 
     def touches(self, low: int, high: int) -> bool:
         """Whether any burst has a byte in [low, high)."""
-        start, length, number, pitch = self
-        first = max(0, (low - start - length) // pitch + 1) if number > 1 else 0
-        start += first * pitch
-        return first < number and start < high and low < start + length
+        return touches(self, low, high)
 
     def overlaps(self, other: "Bursts") -> bool:
-        few, many = (self, other) if self.number <= other.number else (other, self)
-        if few.number == 1:
-            return many.touches(few.start, few.start + few.length)
-        if few.start >= many.end or many.start >= few.end:
-            return False
-        return any(many.touches(start, start + few.length) for start in few.starts())
+        return overlaps(self, other)
 
     def pages(self) -> Iterable[int]:
         start, length, number, pitch = self

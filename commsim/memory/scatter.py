@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from .pattern import Array
@@ -50,6 +51,13 @@ class Scatter(NamedTuple):
     addresses: bytes
     values: bytes
     expected: bytes = b""
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @staticmethod
+    def unpack(packed: bytes) -> "Scatter":
+        return msgspec.msgpack.decode(packed, type=Scatter)
 
 
 def bits(values: Array) -> Array:

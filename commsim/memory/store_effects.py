@@ -30,7 +30,7 @@ def apply_store(arena: Arena, store: Store) -> tuple[bytes, bytes | memoryview]:
     if store.atomic is not None:
         old = arena.read(footprint) if store.atomic.starts_as_zeros else old
         new, tags = _combine(store.atomic, old, arena.shadow.read(footprint), new, tags)
-    arena.write(footprint, new)
+    arena.write(footprint, np.frombuffer(new, np.uint8))
     arena.shadow.write(footprint, tags)
     return old, new
 

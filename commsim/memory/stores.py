@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from ml_dtypes import bfloat16
 
-from .arena import STAGING_BYTES, Arena
-from .backlog import Backlog
+from .._engine import FLAG_BYTES as FLAG_BYTES
+from .._engine import Outbox as PackedOutbox
+from .._engine import is_flag_sized as is_flag_sized
+from .._engine import store_fields
+from .arena import Arena
 from .footprint import Bursts
-from .pattern import Array
 from .scatter import Scatter
-
-FLAG_BYTES = 32
-_INLINE_BURST, _INLINE_BYTES = 64, 4096
-_BYTE = np.dtype(np.uint8)
 
 
 class AtomicOp(IntEnum):
@@ -58,62 +56,22 @@ class Fetched(NamedTuple):
     delivered: int
 
 
-def is_flag_sized(footprint: Bursts) -> bool:
-    return footprint.length <= FLAG_BYTES and footprint.length * footprint.number <= _INLINE_BYTES
-
-
-class Outbox:
-    """A rank's stores that are not yet delivered. They are numbered from 1, and arrive in that order."""
-
+class Outbox(PackedOutbox):
     def __init__(self, arena: Arena, rank: int) -> None:
-        self.issued = 0
-        self.delivered = 0
-        self._arena = arena
+        super().__init__(arena, rank)
         self.fetched: dict[int, Fetched] = {}
         """By the number of the atomic, until its core takes it."""
-        self.room = STAGING_BYTES
-        """What is left of the staging area."""
-        self._staging_end = arena.staging_base(rank) + STAGING_BYTES
-        self._unsent: list[Store] = []
-        self._sent: list[Store] = []
-        self._rank = rank
-        self._backlog = Backlog()
-
-    def post(self, core: int, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
-        """Queue the bytes of `data`, and return the store's number."""
-        payload: bytes | int
-        if footprint[1] <= _INLINE_BURST and data.size <= _INLINE_BYTES:
-            payload = data.tobytes()
-        else:
-            payload = self._staging_end - self.room
-            np.ndarray(data.shape, _BYTE, self._arena.span(payload, payload + data.size))[...] = data
-            self.room -= data.size + 63 & -64
-        return self.send(core, Store(footprint, payload, None if tags is None else tags.tobytes(), atomic))
 
     def send(self, core: int, store: Store) -> int:
-        self._unsent.append(store)
-        self.issued += 1
-        self._backlog.add((self._rank, self.issued, core), store.footprint)
-        return self.issued
+        """Queue a scatter, and return its number."""
+        assert store.scatter is not None
+        return self.post_scatter(core, store.footprint, store.scatter.pack())
 
-    def awaited_by(self, core: int, horizon: int, footprint: Bursts) -> int:
-        """The last pending store that a load must see: its core's own, or any up to `horizon`; else 0."""
-        if not (near := self._backlog.overlapping(footprint)):
-            return 0
-        return max([number for _, number, by in near if by == core or number <= horizon], default=0)
 
-    def take_unsent(self) -> list[Store]:
-        unsent, self._unsent = self._unsent, []
-        self._sent += unsent
-        return unsent
-
-    def undelivered(self) -> list[Store]:
-        return self._sent + self._unsent
-
-    def confirm(self, delivered: int) -> None:
-        if delivered == self.issued:
-            self._backlog, self.room = Backlog(), STAGING_BYTES
-        else:
-            self._backlog.forget(self._rank, delivered)
-        del self._sent[: delivered - self.delivered]
-        self.delivered = delivered
+def unpack_stores(packed: bytes) -> list[Store]:
+    return [
+        Store(footprint, b"", scatter=Scatter.unpack(payload))
+        if is_scatter and isinstance(payload, bytes)
+        else Store(footprint, payload, tags, Atomic(*atomic) if atomic else None)
+        for footprint, payload, tags, atomic, is_scatter in store_fields(packed)
+    ]

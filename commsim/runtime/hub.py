@@ -12,6 +12,7 @@ from ..log.records import Chunk, Deliveries, Ending, Entry
 from ..machine.device import Arrival
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
+from ..memory.stores import unpack_stores
 from ..waits.changes import Change
 from ..waits.pauses import split_order
 from ..waits.rule import Answer, Question
@@ -164,7 +165,7 @@ class Hub:
         self._injector.watch(report.chunk)
         self._write(report.chunk)
         self._sleepers.watch(rank.id, report.sleepers)
-        self._delivery.post(rank.id, report.stores)
+        self._delivery.post(rank.id, unpack_stores(report.stores))
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed

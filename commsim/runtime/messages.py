@@ -13,7 +13,7 @@ In each round the hub sends a rank one `Resume`, and gets one `Report` back.
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import msgpack
 from msgspec.structs import astuple
@@ -23,8 +23,7 @@ from ..log.records import Chunk
 from ..log.saved.stream import decode_entry, encode_entry
 from ..machine.device import Arrival
 from ..memory.footprint import Bursts
-from ..memory.scatter import Scatter, Update
-from ..memory.stores import Atomic, Fetched, Store
+from ..memory.stores import Fetched
 from ..waits.rule import Answer
 from .prompts import Prompt, Wish
 
@@ -77,7 +76,7 @@ class Resume:
 @dataclass
 class Report:
     chunk: Chunk  # the rank's part of the log, which travels as the bytes that a saved log holds
-    stores: list[Store] = field(default_factory=list)
+    stores: bytes = b""  # packed, as `engine/memory/store.h` says
     arrivals: list[Arrival] = field(default_factory=list)
     group: GroupRequest | None = None
     sleepers: dict[int, list[Bursts]] = field(default_factory=dict)  # what each sleeping core watches
@@ -112,7 +111,6 @@ class Report:
         fields = _unpack(data)
         fields.update(
             chunk=decode_entry(fields["chunk"]),
-            stores=[_store(*store) for store in fields["stores"]],
             arrivals=[Arrival(*arrival) for arrival in fields["arrivals"]],
             group=fields["group"] and GroupRequest(*fields["group"]),
             sleepers={core: [*map(Bursts._make, watched)] for core, watched in fields["sleepers"].items()},
@@ -130,11 +128,6 @@ class Connection(Protocol):
     def send(self, report: Report, output: bytes | None = None) -> None: ...
 
     def receive(self) -> Resume: ...
-
-
-def _store(footprint: Any, payload: bytes | int, tags: bytes | None, atomic: Any, scatter: Any) -> Store:
-    scatter = scatter and Scatter(Update(scatter[0]), *scatter[1:])
-    return Store(Bursts._make(footprint), payload, tags, atomic and Atomic._make(atomic), scatter)
 
 
 def error_in_words(error: InputError | InternalError) -> tuple[str, str]:

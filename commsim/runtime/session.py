@@ -26,7 +26,7 @@ from ..diagnostics.search_text import Shortfall
 from ..errors import InputError, InternalError
 from ..log.records import Entry
 from ..memory.arena import Arena
-from ..memory.sparse import out_of_memory
+from ..memory.shortage import out_of_memory
 from ..waits.search import Checked, Search
 from .debugging.breakpoints import Breakpoints
 from .debugging.console import Console

@@ -25,7 +25,7 @@ from ..machine.current import CoreGreenlet
 from ..machine.device import Device
 from ..machine.queues import WaitCondition
 from ..memory.arena import Arena
-from ..memory.sparse import address_limit, out_of_memory
+from ..memory.shortage import address_limit, out_of_memory
 from ..pipes import Timeline
 from ..waits.changes import Change
 from ..waits.isolation import Forbidden, forbid_writing
@@ -100,7 +100,6 @@ class Worker:
             self._use_edited(change, hub)
         forbid_writing()
         self._is_reported = not (change.questions or change.garbled or change.edited)
-        self._arena.forget()
         self._make_device(change.order, Recorder(self._line.rank))
         self._at_hang = lambda _: None
         device, scheduler, resume = self._device, self._scheduler, Resume()

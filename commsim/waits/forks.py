@@ -14,28 +14,12 @@ from typing import NoReturn, TypeVar
 import msgspec
 
 from ..machine.core import Core
-from ..memory.arena import Arena
-from ..memory.stores import Outbox, Store
 from .isolation import close_outside, forbid_writing
 
 T = TypeVar("T")
 _MORE_BYTES = 256 << 20
 _IDLE_SECONDS = 1  # of CPU time
 _MOST_SECONDS = 60
-
-
-class _Nowhere(Outbox):
-    """Its stores count as delivered at once, and never leave the process."""
-
-    def __init__(self, real: Outbox, arena: Arena, rank: int) -> None:
-        super().__init__(arena, rank)
-        self.issued = self.delivered = real.issued
-
-    def post(self, *_: object) -> int:
-        return 0
-
-    def send(self, core: int, store: Store) -> int:
-        return 0
 
 
 class Fork:
@@ -58,7 +42,7 @@ class Fork:
             core.device.arena.detach()
             limit_memory()
             limit_time(lambda: core.instructions)
-            core.device.outbox = _Nowhere(core.device.outbox, core.device.arena, core.device.rank)
+            core.device.outbox.detach()
             core.slice_ends = core.instructions + instructions
             return
         os.close(self._writer)

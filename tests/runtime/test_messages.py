@@ -7,8 +7,7 @@ from commsim.errors import InputError, InternalError, ShortageError
 from commsim.log.records import Chunk
 from commsim.machine.device import Arrival
 from commsim.memory.footprint import Bursts
-from commsim.memory.scatter import Scatter, Update
-from commsim.memory.stores import Atomic, Fetched, Store
+from commsim.memory.stores import Fetched
 from commsim.runtime.messages import GroupGrant, GroupRequest, Report, Resume
 from commsim.waits.rule import Answer
 
@@ -16,12 +15,10 @@ numbers, data = st.integers(-(2**63), 2**63 - 1), st.binary(max_size=8)
 texts = st.text(st.sampled_from("aé\udc80"), max_size=4)  # with a byte of a file name that is not UTF-8
 tuples = st.lists(numbers, max_size=3).map(tuple)
 bursts = st.builds(Bursts, numbers, numbers, numbers, numbers)
-atomics = st.none() | st.builds(Atomic, numbers, numbers, numbers)
-scatters = st.none() | st.builds(Scatter, st.sampled_from(Update), texts, data, data, data)
 reports = st.builds(
     Report,
     chunk=st.builds(lambda rank, records: Chunk(rank, records=records), numbers, data),
-    stores=st.lists(st.builds(Store, bursts, data | numbers, st.none() | data, atomics, scatters), max_size=3),
+    stores=data,
     arrivals=st.lists(st.builds(Arrival, numbers, numbers), max_size=2),
     group=st.none() | st.builds(GroupRequest, tuples, texts, numbers),
     sleepers=st.dictionaries(numbers, st.lists(bursts, max_size=2), max_size=2),

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from ...errors import InputError
 from ...memory.pattern import Array
-from ...memory.sparse import address_limit
+from ...memory.shortage import address_limit
 
 _PAGE = mmap.PAGESIZE
 _MAP_FIXED_NOREPLACE = 0x100000

@@ -9,14 +9,14 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...memory.scatter import Scatter, Update, apply
 from ...memory.store_effects import combined
-from ...memory.stores import Store
+from ...memory.stores import Store, unpack_stores
 
 
 def own_view(core: Core, start: int, size: int) -> tuple[Array, Array]:
     """The bytes, and which of them are uninitialised. Nothing is delivered or flushed for it."""
     low = start & -LINE  # so that no element of an atomic is cut
     view = _View(core.device.arena, Bursts(low, start + size - low + LINE - 1 & -LINE))
-    for store in core.device.outbox.undelivered():
+    for store in unpack_stores(core.device.outbox.undelivered()):
         if store.footprint.overlaps(view.whole):
             view.store(store)
     for each in core.cache.unflushed():

@@ -1,0 +1,32 @@
+"""What the user is told when memory runs out."""
+
+import resource
+
+from ..errors import InputError, ShortageError
+
+
+def address_limit() -> int | None:
+    """This process's `ulimit -v` in bytes, if it has one."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
+
+
+def out_of_memory() -> ShortageError:
+    """What to tell the user of a `MemoryError` that is not the job's fault."""
+    if (limit := address_limit()) is None:
+        return ShortageError("there is too little memory for this job; make it smaller, or see `ulimit -a`")
+    return ShortageError(
+        f"there is too little memory for this job: `ulimit -v` gives each process {limit >> 20} MiB; "
+        "raise that limit, or make the job smaller"
+    )
+
+
+def no_sparse_file(size: int, reason: str) -> InputError:
+    return InputError(
+        f"cannot make the sparse file of {size >> 30} GiB that holds the job's memory ({reason}); "
+        "only touched pages cost anything, so lift `ulimit -f`"
+    )
+
+
+def too_many_tags() -> InputError:
+    return InputError("the job has gigabytes of partly initialised memory; initialise what it copies and stores to")

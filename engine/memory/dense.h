@@ -1,0 +1,37 @@
+// The contents of a NumPy array that Python has passed, in one piece.
+#pragma once
+
+#include "python.h"
+
+namespace engine {
+
+template <typename T, int NUMPY_TYPE>
+class Dense {
+public:
+    // None gives null.
+    explicit Dense(nb::handle source)
+    {
+        if (source.is_none()) return;
+        array_ = checked(PyArray_FROM_OTF(source.ptr(), NUMPY_TYPE, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST));
+        auto* array = reinterpret_cast<PyArrayObject*>(array_.ptr());
+        data = static_cast<const T*>(PyArray_DATA(array));
+        size = PyArray_SIZE(array);
+    }
+
+    Dense(nb::handle source, int64_t expected) : Dense(source)
+    {
+        if (data && size != expected) throw nb::value_error("the array is not as large as the footprint");
+    }
+
+    const T* data = nullptr;
+    int64_t size = 0;
+
+private:
+    nb::object array_;
+};
+
+using DenseBytes = Dense<uint8_t, NPY_UINT8>;
+using DenseTags = Dense<uint32_t, NPY_UINT32>;
+using DenseAddresses = Dense<int64_t, NPY_INT64>;
+
+} // namespace engine

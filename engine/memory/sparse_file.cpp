@@ -1,0 +1,133 @@
+#include "memory/sparse_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace engine {
+namespace {
+
+constexpr int64_t MARGIN = 1 << 18;        // mapped beyond a part's end, so that an access across it seldom maps again
+constexpr rlim_t MOST_MAPPED = 64ll << 30; // bounds the page tables, and the number of mappings
+constexpr int SHARE_OF_LIMIT = 4;          // most of `ulimit -v` is left to the job's own arrays
+
+[[noreturn]] void raise_errno()
+{
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+}
+
+int64_t most_mapped()
+{
+    rlimit limit;
+    getrlimit(RLIMIT_AS, &limit);
+    return std::min(MOST_MAPPED, limit.rlim_cur / SHARE_OF_LIMIT);
+}
+
+struct Mapping {
+    void* address;
+    size_t size;
+    ~Mapping() { munmap(address, size); }
+};
+
+} // namespace
+
+SparseFile::SparseFile(int64_t size) : descriptor_(memfd_create("commsim", MFD_CLOEXEC)), size_(size)
+{
+    if (descriptor_ < 0) raise_errno();
+    if (ftruncate(descriptor_, size)) {
+        const char* reason = strerror(errno);
+        close(descriptor_);
+        raise(IMPORTED("memory.shortage", "no_sparse_file")(size, reason));
+    }
+}
+
+SparseFile::~SparseFile() { close(descriptor_); }
+
+void SparseFile::check(int64_t start, int64_t end) const
+{
+    if (start < 0 || end < start || end > size_) throw nb::value_error("these addresses are outside global memory");
+}
+
+void SparseFile::read(int64_t start, int64_t size, uint8_t* into)
+{
+    check(start, start + size);
+    if (is_private_ || pread(descriptor_, into, size, start) < size) memcpy(into, span(start, start + size), size);
+}
+
+void SparseFile::write(int64_t start, int64_t size, const uint8_t* from)
+{
+    check(start, start + size);
+    if (is_private_ || pwrite(descriptor_, from, size, start) < size) memcpy(span(start, start + size), from, size);
+}
+
+void SparseFile::discard(int64_t start, int64_t end)
+{
+    if (start >= end || is_private_) return;
+    int error;
+    {
+        nb::gil_scoped_release released; // it takes long for gigabytes
+        error = fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start) ? errno : 0;
+    }
+    if ((errno = error)) raise_errno();
+}
+
+std::pair<int64_t, int64_t> SparseFile::next_touched(int64_t start, int64_t end) const
+{
+    int64_t low = start < end ? lseek(descriptor_, start, SEEK_DATA) : end;
+    if (low < 0 && errno != ENXIO) raise_errno();
+    if (low < 0 || low >= end) return {end, end};
+    return {low, std::min<int64_t>(lseek(descriptor_, low, SEEK_HOLE), end)};
+}
+
+void SparseFile::make_private()
+{
+    is_private_ = true;
+    unmap_unused();
+}
+
+const SparseFile::Part& SparseFile::map(int64_t start, int64_t end)
+{
+    check(start, end);
+    int64_t first = start >> PART_BITS, last = std::max(start, end - 1) >> PART_BITS;
+    int64_t base = first << PART_BITS, size = ((last - first + 1) << PART_BITS) + MARGIN;
+    if (mapped_ + size > most_mapped()) unmap_unused();
+    void* address = try_mapping(base, size);
+    if (address == MAP_FAILED) {
+        unmap_unused();
+        address = try_mapping(base, size);
+    }
+    if (address == MAP_FAILED) {
+        PyErr_Format(PyExc_MemoryError, "cannot map %lld MiB of GM: %s", (long long)size >> 20, strerror(errno));
+        throw nb::python_error();
+    }
+    mapped_ += size;
+    nb::capsule owner(new Mapping{address, size_t(size)}, [](void* it) noexcept { delete static_cast<Mapping*>(it); });
+    for (int64_t part = first; part <= last; ++part)
+        parts_[part] = {static_cast<uint8_t*>(address), base, base + size, owner};
+    return parts_[first];
+}
+
+void* SparseFile::try_mapping(int64_t start, int64_t size) const
+{
+    rlimit data;
+    if (is_private_ && !getrlimit(RLIMIT_DATA, &data) && data.rlim_cur != RLIM_INFINITY &&
+        data.rlim_max == RLIM_INFINITY) {
+        data.rlim_cur += size; // that limit counts a private mapping whole
+        setrlimit(RLIMIT_DATA, &data);
+    }
+    int flags = is_private_ ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED;
+    return mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor_, start);
+}
+
+void SparseFile::unmap_unused()
+{
+    parts_.clear();
+    mapped_ = 0;
+}
+
+} // namespace engine
