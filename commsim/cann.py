@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, Refused
-from .frontends.cpp.build_recipe import StrPath
+from .frontends.cpp.build_recipe import StrPath, own_digest
 from .frontends.cpp.host.call_arguments import CallArguments, Input
 from .frontends.cpp.host.discovery import find_operator
 from .frontends.cpp.host.host_half import Coverage, HostHalf, Plan, Tiling
@@ -98,4 +98,5 @@ def load(
     `auto_sync` is on, unless the operator's CMakeLists.txt has only `--cce-auto-sync=off`. Whatever keeps the operator
     from being built raises `commsim.InputError`.
     """
+    own_digest()  # now, so that the ranks inherit it
     return Operator(HostHalf(find_operator(path, name), include or (), defines or {}, auto_sync))

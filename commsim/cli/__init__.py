@@ -4,7 +4,7 @@ import sys
 from importlib.util import find_spec
 from typing import NoReturn
 
-from ..runtime.hub_process import start_ahead
+from ..runtime.hub_process import start_ahead, warm_start_for
 
 __all__ = ["main"]
 
@@ -19,7 +19,7 @@ def main() -> NoReturn:
         sys.exit(2)
     try:
         is_job = bool(arguments) and arguments[0] not in _NO_JOB and {*arguments}.isdisjoint(OWN_OPTIONS)
-        with start_ahead(is_job):
+        with warm_start_for("operator_driver") if is_job and arguments[0] == "check" else start_ahead(is_job):
             from .commands import carry_out
 
             carry_out(arguments)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _BOOT = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from commsim.runtime.session import main; "
 _HUB = "main({}, {}, {})"
-_TEMPLATE = "import commsim.native, commsim.simt; from commsim.runtime.hub_template import serve; serve({}, main)"
+_TEMPLATE = "from commsim.runtime.hub_template import serve; serve({}, main, %r)"
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "OPENBLAS_NUM_THREADS": "1",
@@ -91,13 +91,13 @@ class HubProcess:
 class _Template:
     """The caller's side of `hub_template`."""
 
-    def __init__(self, cleanup: ExitStack) -> None:
+    def __init__(self, cleanup: ExitStack, programs: tuple[str, ...]) -> None:
         import socket  # which a single job does not need
 
         self._start_up = _start_up_variables()
         self._socket, theirs = map(cleanup.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
         with theirs:
-            process = _interpreter(_TEMPLATE, [theirs.fileno()], search_path(), subprocess.DEVNULL)
+            process = _interpreter(_TEMPLATE % (programs,), [theirs.fileno()], search_path(), subprocess.DEVNULL)
         cleanup.callback(process.wait)
         cleanup.callback(process.kill)
 
@@ -122,11 +122,18 @@ def warm_start() -> Iterator[None]:
 
     They have the `ulimit` and `umask` that held when the block began.
     """
+    with warm_start_for():
+        yield
+
+
+@contextmanager
+def warm_start_for(*programs: str) -> Iterator[None]:
+    """`warm_start`, for jobs that all run those of the shipped programs."""
     with ExitStack() as cleanup:
         with suppress(OSError), ExitStack() as streams:  # the first job reports a shortage
             _fill_closed_streams(streams)
             if not _templates:
-                _templates.append(_Template(cleanup))
+                _templates.append(_Template(cleanup, programs))
                 cleanup.callback(_templates.clear)
         yield
 

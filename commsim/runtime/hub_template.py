@@ -6,10 +6,12 @@ import socket
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from subprocess import TimeoutExpired
 from typing import NoReturn
 
+_OFTEN_USED = ("native", "simt", "cann", "scenario.program")
 _DESCRIPTORS = 6  # the connection, standard output and error, and the hub's three pipes
 
 
@@ -40,8 +42,11 @@ class ForkedHub:
         return self._status
 
 
-def serve(descriptor: int, hub_main: Callable[[int, int, int], NoReturn]) -> None:
+def serve(descriptor: int, hub_main: Callable[[int, int, int], NoReturn], programs: Sequence[str]) -> None:
     """Returns when the caller's end of the socket closes."""
+    for name in (*_OFTEN_USED, *(f"ranks.{each}" for each in programs)):
+        import_module(f"commsim.{name}")
+    import_module("commsim.frontends.cpp.build_recipe").own_digest()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(fileno=descriptor) as requests:
         while descriptors := socket.recv_fds(requests, 1, _DESCRIPTORS)[1]:

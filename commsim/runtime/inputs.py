@@ -31,7 +31,7 @@ class OpenedFiles:
 
     def inputs(self) -> set[str]:
         """The user's modules, and the files that the job read and did not write itself. Builds are not among them."""
-        from ..frontends.cpp.builds import cache_root  # which a run that is not saved may never need
+        from ..frontends.cpp.build_cache import cache_root  # which a run that is not saved may never need
 
         notes = os.pread(self._notes, os.fstat(self._notes).st_size, 0).split(b"\0")
         read, written = ({os.fsdecode(n[1:]) for n in notes if n[:1] == mode} for mode in (_READ, _WRITTEN))

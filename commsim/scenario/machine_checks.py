@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from .. import native
 from ..errors import InputError, InternalError
-from ..frontends.cpp.builds import cache_root
+from ..frontends.cpp.build_cache import cache_root
 from ..frontends.cpp.tools import read_tool
 from ..runtime.api import run
 from ..runtime.host import Rank

@@ -59,7 +59,7 @@ def python_api() -> Iterator[str]:
     yield from members("commsim.query.answers", ["Record"])
     yield from ("## commsim.native", about("commsim.native"), *members("commsim.native"))
     yield from ("### Arguments", details("commsim.frontends.cpp.parameters"))
-    yield from ("### The cache", details("commsim.frontends.cpp.builds"))
+    yield from ("### The cache", details("commsim.frontends.cpp.build_cache"))
     yield from ("## The pytest fixture", about("commsim.pytest_plugin:commsim_check"))
 
 

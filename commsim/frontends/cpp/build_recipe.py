@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...errors import InputError
-from .declarations import generated_headers
 from .lines import normalize_path
 from .tools import find_tool
 
@@ -59,7 +59,7 @@ class Recipe(Struct, frozen=True):
         return found
 
     def digest(self) -> str:
-        return digest_of((self, toolchain(), _own_digest(), self.reachable_files()))
+        return digest_of((self, toolchain(), own_digest(), self.reachable_files()))
 
     def differs_by_core_kind(self) -> bool:
         return any(_BY_CORE_KIND.search(text) for text in self.reachable_files().values())
@@ -85,6 +85,10 @@ def make_recipe(path: StrPath, include: Iterable[StrPath] | StrPath, defines: Ma
     if not isinstance(defines, Mapping):
         raise InputError(f"`defines` must be a dict, such as {{'TILE': 64}}, but is {defines!r}")
     return Recipe(source, tuple(folders), tuple(_definition(name, value) for name, value in defines.items()))
+
+
+def with_auto_sync(recipe: Recipe, is_on: bool) -> Recipe:
+    return recipe if is_on else replace(recipe, defines=(*recipe.defines, "COMMSIM_NO_AUTO_SYNC=1"))
 
 
 def write_forwards(folder: Path, forwards: Iterable[tuple[str, str]]) -> list[str]:
@@ -125,6 +129,9 @@ def _definition(name: str, value: object) -> str:
 
 
 @cache
-def _own_digest() -> str:
+def own_digest() -> str:
+    """Of commsim's part in a build of kernels."""
+    from .declarations import generated_headers  # which imports every instruction
+
     files = sorted(path for path in HOME.rglob("*") if path.suffix in (".py", ".h"))
     return digest_of((HOME, [hashlib.sha256(path.read_bytes()).digest() for path in files], generated_headers()))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...errors import InputError
-from .build_recipe import HOME, Recipe, contents, write_forwards
+from .build_cache import Product, cached, keep
+from .build_recipe import HOME, Recipe, contents, digest_of, own_digest, toolchain, write_forwards
 from .compiler_output import compile_error, link_error, sources_of, undeclared_name
 from .declarations import generated_headers
 from .dialect import KEEP_SPACES, needs_rewriting, rewritten
@@ -20,7 +22,7 @@ from .operator_facts import read_operator_facts
 from .parameters import OperatorFacts, Signature
 from .program_kernels import LINKING, DeviceObject, GlobalFunction
 from .sides import for_device, for_host, kept_marks
-from .signatures import read_signatures
+from .signatures import read_signatures, read_units
 from .thread_marks import may_have_marks, uses_threads, with_marks_as_calls
 from .tools import Output, read_tool, run_tool
 
@@ -44,6 +46,7 @@ _INSTRUMENTED = (
     "-fno-sanitize-recover=all", "-fsanitize-coverage=trace-pc,trace-cmp", "--param=tsan-distinguish-volatile=1",
     "-fno-elide-constructors", "-fno-threadsafe-statics",
 )  # fmt: skip
+_OF_RUNTIME = (*_COMMON, "-fno-exceptions", "-O1", f"-I{HOME}", f"-I{_HEADERS}")
 _FOR_PROGRAMS = ("-ffunction-sections", "-fdata-sections")
 _WRAPPED = ("memcpy", "memmove", "memset", "memcmp", "abort", "exit", "clock", "__assert_fail")
 _STATELESS = re.compile(
@@ -72,13 +75,17 @@ class Compiled(NamedTuple):
 def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     """All files are made in `folder`."""
     options = (*_INSTRUMENTED, *(_FOR_PROGRAMS if recipe.is_program else ["-fno-exceptions"]))
-    sources, made = compile_source(recipe, folder, options), folder / "source.o"
+    with ThreadPoolExecutor(1) as pool:
+        early = pool.submit(_runtime)
+        sources, made = compile_source(recipe, folder, options), folder / "source.o"
+    runtime = early.result().path
     for number, other in enumerate(recipe.linked):
         (inner := folder / f"linked{number}").mkdir()
         sources |= compile_source(replace(recipe, source=other), inner, options)
         read_tool("ld", "-r", "-z", "muldefs", str(made), str(inner / "source.o"), "-o", str(inner / "both.o"))
         (inner / "both.o").replace(made)
-    used = [line.split()[0] for line in read_tool("nm", "--portability", "--undefined-only", str(made)).splitlines()]
+    symbols = [line.split()[:2] for line in read_tool("nm", "--portability", "--no-sort", str(made)).splitlines()]
+    used = [name for name, kind in symbols if kind in "Uvw"]
     if recipe.is_program:
         program = DeviceObject(made)
         if not recipe.host_variables and (names := program.host_variables()):
@@ -86,13 +93,13 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
             compiled = compile_recipe(replace(recipe, host_variables=names), again)
             return compiled._replace(library=compiled.library.replace(folder / compiled.library.name))
         program.prepare_for_linking()
-        library = _link(recipe, folder, program_entry_source(program.kernels), *LINKING)
+        library = _link(recipe, folder, program_entry_source(program.kernels), runtime, *LINKING)
         return Compiled(library, [], sources, _has_state(program.reached.intersection(used)), None, program.kernels)
-    signatures = read_signatures(str(made))
-    operator = read_operator_facts(str(made)) if recipe.wrapper else None
-    return Compiled(
-        _link(recipe, folder, entry_source(signatures)), signatures, sources, _has_state(used), operator, []
-    )
+    units = read_units(made)
+    signatures = read_signatures(units, [name for name, kind in symbols if kind == "T"])
+    operator = read_operator_facts(str(made), units) if recipe.wrapper else None
+    library = _link(recipe, folder, entry_source(signatures), runtime)
+    return Compiled(library, signatures, sources, _has_state(used), operator, [])
 
 
 def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) -> set[str]:
@@ -100,8 +107,7 @@ def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) ->
 
     A run of the preprocessor tells which headers and names the source needs. Then it is compiled, once.
     """
-    for name, text in generated_headers().items():
-        (folder / name).write_text(text)
+    _write_generated_headers(folder)
     reserved = filter(_RESERVED.match, recipe.defines)
     options: tuple[str, ...] = (
         *_COMMON,
@@ -158,11 +164,29 @@ def _one_side(recipe: Recipe, preprocessed: str) -> str:
     return for_device(passages, recipe.host_variables)
 
 
-def _link(recipe: Recipe, folder: Path, entry: str, *options: str) -> Path:
+def _runtime() -> Product:
+    """The hooks, which are the same in every library."""
+
+    def make(work: Path) -> Product:
+        _write_generated_headers(work)
+        read_tool(
+            "g++", *_OF_RUNTIME, f"-I{work}", "-x", "c++", "-c", str(HOME / "hooks.h"), "-o", str(work / "hooks.o")
+        )
+        return Product(keep(work / "hooks.o"), {})
+
+    return cached(digest_of((toolchain(), own_digest())), Product, make)
+
+
+def _write_generated_headers(folder: Path) -> None:
+    for name, text in generated_headers().items():
+        (folder / name).write_text(text)
+
+
+def _link(recipe: Recipe, folder: Path, entry: str, runtime: str, *options: str) -> Path:
     (folder / "entry.cpp").write_text(entry)
     linking = ("-shared", "-Wl,--no-undefined,-z,now", *(f"-Wl,--wrap={name}" for name in _WRAPPED), *options)
-    files = ("-I.", f"-I{HOME}", f"-I{_HEADERS}", "entry.cpp", "source.o", "-o", "kernels.so")
-    linked = run_tool("g++", *_COMMON, "-fno-exceptions", "-O1", *linking, *files, folder=str(folder))
+    files = ("-I.", runtime, "entry.cpp", "source.o", "-o", "kernels.so")
+    linked = run_tool("g++", *_OF_RUNTIME, *linking, *files, folder=str(folder))
     if not linked.is_ok:
         raise link_error(recipe.source, linked)
     return folder / "kernels.so"

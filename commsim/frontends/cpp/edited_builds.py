@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from ...errors import InputError, Refused
 from ...waits.changes import EditedFile
+from .build_cache import cache_root, locked
 from .build_recipe import contents, digest_of
-from .builds import Build, cache_root, load_or_build, locked
+from .builds import Build, load_or_build
 from .library import edited_builds, opened_builds
 
 

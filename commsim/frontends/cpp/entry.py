@@ -6,6 +6,13 @@ from .parameters import Kind, Signature, Type
 from .program_kernels import GlobalFunction
 
 _NUMBERS = {"bool": "bool", "float16": "half", "bfloat16": "bfloat16_t", "float32": "float", "float64": "double"}
+_TAKE = """template <typename T>
+T take(const char* packed)
+{
+    T value;
+    for (unsigned i = 0; i < sizeof value; i++) reinterpret_cast<volatile char*>(&value)[i] = packed[i];
+    return value;
+}"""
 
 
 def entry_source(signatures: Sequence[Signature]) -> str:
@@ -34,8 +41,10 @@ def program_entry_source(kernels: Sequence[GlobalFunction]) -> str:
 
 
 def _source(declarations: list[str], cases: list[str]) -> str:
+    has_halves = any("half" in each or "bfloat16_t" in each for each in declarations)
     return "\n".join([
-        '#include "hooks.h"',
+        '#include "commsim/wire.h"' if has_halves else "#include <stdint.h>",
+        _TAKE,
         *declarations,
         "void commsim_enter(int kernel, const char* packed) { switch (kernel) {", *cases, "} }",
     ])  # fmt: skip

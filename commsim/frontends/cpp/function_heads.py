@@ -1,13 +1,16 @@
 """The functions that a preprocessed source declares in its namespaces and classes, as far as their text tells."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from .on_demand import TOKEN
 
 QUALIFIER = re.compile(r"\b__(?:gm|ubuf|local_mem|cbuf|ca|cb|cc|fbuf|biasbuf|ssbuf)__\b")
+_PLAIN_CODE = re.compile(r"""[^{}"'#]*[^{}"'#\w.]|""")  # whole tokens, none of which is or may hold a brace
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 _NOT_NAMES = frozenset(("__attribute__", "alignas", "decltype", "noexcept", "static_assert", "__launch_bounds__"))
 _BUILT_IN = frozenset(
@@ -67,39 +70,72 @@ class Head:
         return f"{self.prefix}({', '.join([first_parameter, *(each.spelling for each in self.parameters)])}); "
 
 
+class _Function(NamedTuple):
+    """A head that is known only by its name so far."""
+
+    statement: _Tokens
+    ending: _Token
+    name: str
+    opening: int
+    """The place of its `(` in the statement."""
+    scope: list[str]
+    is_member: bool
+    follows_template_class: bool
+    aliases: int
+    """How many were declared before it."""
+
+
 def function_heads(text: str) -> Iterator[Head]:
-    """Constructors and operators are left out."""
-    tokens = (_Token(each[0], *each.span()) for each in TOKEN.finditer(text) if each[0][0] != "#")
-    scopes: list[tuple[list[str], bool]] = [([], False)]  # each with its path, and whether it is a class
+    """Of the functions that share a name with one that may have an address space; no constructor or operator."""
     aliases: dict[str, list[str]] = {}
+    functions = [*_functions(text, aliases)]
+    spaces = {*QUALIFIER.findall(text)}
+    spaces |= {name for name, meaning in aliases.items() if not spaces.isdisjoint(meaning)}
+    names = {each.name for each in functions if any(token.text in spaces for token in each.statement)}
+    counts = Counter(each.name for each in functions)
+    for each in functions:
+        if each.name in names and counts[each.name] > 1:
+            yield _head(each, dict(islice(aliases.items(), each.aliases)))
+
+
+def _functions(text: str, aliases: dict[str, list[str]]) -> Iterator[_Function]:
+    scopes: list[tuple[list[str], bool]] = [([], False)]  # each with its path, and whether it is a class
     statement: list[_Token] = []
-    depth = 0
-    for token in tokens:
-        if depth or token.text not in ("{", "}", ";"):
-            depth += (token.text in _OPENING) - (token.text in _CLOSING)
+    depth = position = 0
+    while found := TOKEN.search(text, position):
+        word, position = found[0], found.end()
+        if word[0] == "#":
+            continue
+        token = _Token(word, found.start(), position)
+        if depth or word not in ("{", "}", ";"):
+            depth += (word in _OPENING) - (word in _CLOSING)
             statement.append(token)
-            if token.text == ":" and len(statement) == 2 and statement[0].text in _ACCESS:
+            if word == ":" and len(statement) == 2 and statement[0].text in _ACCESS:
                 statement = []
             continue
-        (path, is_class), words = scopes[-1], [each.text for each in statement]
-        if token.text == "}":
+        path, is_class = scopes[-1]
+        if word == "}":
             del scopes[max(len(scopes) - 1, 1) :]
-        elif token.text == ";" and words[:1] in (["typedef"], ["using"]):
-            _note_alias(words, aliases)
-        elif head := _head(statement, token, path, is_class, aliases):
-            yield head
-            _skip_body(tokens, token)
-        elif token.text == "{" and (inner := _inner_scope(statement)):
+        elif word == ";" and statement and statement[0].text in ("typedef", "using"):
+            _note_alias([each.text for each in statement], aliases)
+        elif function := _function(statement, token, path, is_class, len(aliases)):
+            yield function
+            position = _after_body(text, token)
+        elif word == "{" and (inner := _inner_scope(statement)):
             scopes.append((path + inner[0], inner[1]))
         else:
-            _skip_body(tokens, token)
+            position = _after_body(text, token)
         statement = []
 
 
-def _skip_body(tokens: Iterator[_Token], first: _Token) -> None:
-    depth = int(first.text == "{")
-    while depth and (token := next(tokens, None)):
-        depth += (token.text == "{") - (token.text == "}")
+def _after_body(text: str, first: _Token) -> int:
+    depth, position = int(first.text == "{"), first.end
+    while depth:
+        position = _PLAIN_CODE.match(text, position).end()  # type: ignore[union-attr]
+        if (found := TOKEN.search(text, position)) is None:
+            return len(text)
+        depth, position = depth + (found[0] == "{") - (found[0] == "}"), found.end()
+    return position
 
 
 def _outermost(tokens: _Tokens) -> Iterator[int]:
@@ -139,9 +175,7 @@ def _note_alias(words: list[str], aliases: dict[str, list[str]]) -> None:
         aliases.setdefault(name, [part for word in meaning for part in aliases.get(word, [word])])
 
 
-def _head(
-    statement: _Tokens, ending: _Token, path: list[str], is_class: bool, aliases: dict[str, list[str]]
-) -> Head | None:
+def _function(statement: _Tokens, ending: _Token, path: list[str], is_class: bool, aliases: int) -> _Function | None:
     outermost = list(_outermost(statement))
     words = [statement[place].text for place in outermost]
     openings = (at for at in range(1, len(words)) if words[at] == "(" and words[at - 1] not in _NOT_NAMES)
@@ -155,27 +189,33 @@ def _head(
         del before[-2:]
     if [name] == [*path, *owners][-1:]:
         return None
+    facts = is_class or bool(owners), bool(owners) and "<" in words[at - 3 : at]
+    return _Function(statement, ending, name, outermost[at], [*path, *owners], *facts, aliases)
+
+
+def _head(function: _Function, aliases: dict[str, list[str]]) -> Head:
+    statement, ending, name, opening = function[:4]
     prefix, template, start = "", list[_Tokens](), 0
     while [each.text for each in statement[start : start + 2]] == ["template", "<"]:
         template, start = _group(statement, start + 1)
         prefix += f"template <{', '.join(map(_spelled, template))}> "
-    if owners and prefix.count("template <") == 1 and "<" in words[at - 3 : at]:
+    if function.follows_template_class and prefix.count("template <") == 1:
         template = []  # they are the parameters of its class
     known = [each[-1].text if len(each) > 1 and each[-1].text.isidentifier() else "" for each in template]
     meanings = aliases | {each: [f"#{place}"] for place, each in enumerate(known)}
-    listed, end = _group(statement, outermost[at])
+    listed, end = _group(statement, opening)
     parameters = [_parameter(each, meanings) for each in listed]
     is_const = end < len(statement) and statement[end].text == "const"
     own = known[: [*known, ""].index("")]
     packs = ["..." * any(token.text == "." for token in each) for each in template]
     return Head(
-        (*path, *owners, name, len(template), is_const, *(each.type for each in parameters)),
+        (*function.scope, name, len(template), is_const, *(each.type for each in parameters)),
         parameters,
         name + f"<{', '.join(map(str.__add__, own, packs))}>" * bool(own),
-        prefix + _spelled(statement[start : outermost[at]]),
-        is_class or bool(owners),
+        prefix + _spelled(statement[start:opening]),
+        function.is_member,
         statement[0].start,
-        statement[outermost[at]].end,
+        statement[opening].end,
         ending.end * (ending.text == "{"),
     )
 

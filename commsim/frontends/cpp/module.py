@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...errors import InputError, suggest
 from ...machine.core import issuing_core
-from .build_recipe import Recipe, StrPath, make_recipe
+from .build_recipe import Recipe, StrPath, make_recipe, with_auto_sync
 from .builds import Build, load_or_build
 from .execution import Execution
 from .library import edited_builds, open_library
@@ -111,7 +111,3 @@ def load(
     `commsim.InputError`.
     """
     return Module(with_auto_sync(make_recipe(path, include or (), defines or {}), auto_sync))
-
-
-def with_auto_sync(recipe: Recipe, is_on: bool) -> Recipe:
-    return recipe if is_on else replace(recipe, defines=(*recipe.defines, "COMMSIM_NO_AUTO_SYNC=1"))

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
-from elftools.elf.elffile import ELFFile
-
 from .parameters import ADDRESS_BYTES, Layout, Member, OperatorFacts
 from .signatures import RECORDS, TRANSPARENT, name_of
 from .tools import read_tool
@@ -16,10 +14,8 @@ _MARK = re.compile(r"__commsim_task_type<(true|false), (true|false), (\d+)>")
 _CONTEXT_MEMBERS = frozenset(("windowsIn", "localWindowsIn"))
 
 
-def read_operator_facts(path: str) -> OperatorFacts:
-    with open(path, "rb") as stream:
-        elf: Any = ELFFile(stream)
-        contexts = [each for unit in elf.get_dwarf_info().iter_CUs() for each in _contexts(unit.get_top_DIE())]
+def read_operator_facts(path: str, units: list[Any]) -> OperatorFacts:
+    contexts = [each for unit in units for each in _contexts(unit)]
     return OperatorFacts(_task_type(read_tool("nm", "--demangle", path)), contexts)
 
 

@@ -29,14 +29,6 @@ extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
 // Generated for each library, after this file; see entry.py.
 __attribute__((noinline)) void commsim_enter(int kernel, const char* packed);
 
-template <typename T>
-T take(const char* packed)
-{
-    T value;
-    for (size_t i = 0; i < sizeof value; i++) reinterpret_cast<volatile char*>(&value)[i] = packed[i];
-    return value;
-}
-
 // Shared with the engine, which reads an operation from it and leaves the result in its first operand.
 struct Mailbox {
     int64_t call, frame, stack_low, stack_high, bits[commsim::MOST_OPERANDS], types[commsim::MOST_OPERANDS];

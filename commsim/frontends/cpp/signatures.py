@@ -1,11 +1,13 @@
 """The kernels of an object file and their parameters, read from its debug information."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
 from .parameters import Field, Kind, Parameter, Signature, Type
+from .tools import read_tool
 
 TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
 RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type")
@@ -14,22 +16,19 @@ _HALVES = {"Float16<10>": "float16", "Float16<7>": "bfloat16"}
 _OTHER = Type(Kind.OTHER)
 
 
-def read_signatures(path: str) -> list[Signature]:
-    """Those of the functions that the file defines with `extern "C"`."""
-    with open(path, "rb") as stream:
+def read_units(made: Path) -> list[Any]:
+    """The outermost entries of an object file's debug information. The linker relocates it far faster than Python."""
+    linked = made.with_suffix(".linked")
+    read_tool("ld", "-shared", "--noinhibit-exec", "--unresolved-symbols=ignore-all", str(made), "-o", str(linked))
+    with open(linked, "rb") as stream:
         elf: Any = ELFFile(stream)
-        wanted = {
-            symbol.name
-            for symbol in elf.get_section_by_name(".symtab").iter_symbols()
-            if (symbol["st_info"]["bind"], symbol["st_info"]["type"]) == ("STB_GLOBAL", "STT_FUNC")
-            and not symbol.name.startswith("_Z")
-            and symbol.name != "main"
-        }
-        found = {
-            signature.name: signature
-            for unit in (elf.get_dwarf_info().iter_CUs() if wanted else ())
-            for signature in _definitions(unit.get_top_DIE(), wanted)
-        }
+        return [unit.get_top_DIE() for unit in elf.get_dwarf_info(relocate_dwarf_sections=False).iter_CUs()]
+
+
+def read_signatures(units: list[Any], functions: Collection[str]) -> list[Signature]:
+    """Of those of the file's global `functions` that are `extern "C"`."""
+    wanted = {name for name in functions if not name.startswith("_Z") and name != "main"}
+    found = {signature.name: signature for unit in units if wanted for signature in _definitions(unit, wanted)}
     return [found[name] for name in sorted(found)]
 
 

@@ -10,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 _ANY_FILE = io.IOBase.__base__  # unlike `io.IOBase`, a real base class of every file
@@ -19,10 +20,15 @@ _LAYERS = (io.TextIOBase, object, io.BufferedReader | io.BufferedWriter | io.Buf
 def open_files() -> list[Any]:
     """Those made since the last `gc.freeze()`. A file comes before the file that it writes into."""
     assert _ANY_FILE is not None
-    objects = gc.get_objects()
-    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, _ANY_FILE)}
-    files = [each for each in objects if type(each) in kinds]
+    files = instances_of(_ANY_FILE)
     return sorted(files, key=lambda file: max(n for n, layer in enumerate(_LAYERS) if _is_in(file, layer)))
+
+
+def instances_of(base: type) -> list[Any]:
+    """Those made since the last `gc.freeze()`."""
+    objects = gc.get_objects()
+    kinds = {kind for kind in set(map(type, objects)) if issubclass(kind, base)}
+    return [*compress(objects, map(kinds.__contains__, map(type, objects)))] if kinds else []
 
 
 def _is_in(file: object, layer: Any) -> bool:

@@ -4,7 +4,6 @@ One that nobody seeded takes its seed from commsim instead of the operating syst
 and repeats from run to run.
 """
 
-import gc
 import random
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .files import instances_of
 from .imports import after_import
 
 _GLOBAL: random.Random = vars(random)["_inst"]
@@ -25,6 +25,7 @@ class Generators:
         self._source = random.Random("commsim")
         self._given: set[int] = set()
         self._unseeded: WeakKeyDictionary[random.Random, None] = WeakKeyDictionary()
+        self._of_numpy: list[Any] = []
         self._global_state = _GLOBAL.getstate()
         self._take_over_random()
         after_import("numpy.random", self._take_over_numpy)
@@ -32,6 +33,8 @@ class Generators:
 
     def before_fork(self) -> None:
         self._global_state = _GLOBAL.getstate()  # Python seeds it anew in a child
+        if numpy_random := sys.modules.get("numpy.random"):
+            self._of_numpy = instances_of(numpy_random.BitGenerator)
 
     def enter_rank(self, rank: int) -> None:
         self._source.seed(f"commsim rank {rank}")
@@ -39,10 +42,9 @@ class Generators:
         _GLOBAL.setstate(self._global_state)
         for generator in [*self._unseeded, *[_GLOBAL] * is_unseeded]:
             generator.seed()
-        if numpy_random := sys.modules.get("numpy.random"):
-            for bits in [each for each in gc.get_objects() if issubclass(type(each), numpy_random.BitGenerator)]:
-                if isinstance(entropy := getattr(bits.seed_seq, "entropy", None), int) and entropy in self._given:
-                    bits.state = type(bits)([entropy, rank, *bits.seed_seq.spawn_key]).state
+        for bits in self._of_numpy:
+            if isinstance(entropy := getattr(bits.seed_seq, "entropy", None), int) and entropy in self._given:
+                bits.state = type(bits)([entropy, rank, *bits.seed_seq.spawn_key]).state
         if (torch := sys.modules.get("torch")) and torch.initial_seed() in self._given:
             self._seed_torch(torch)
 

@@ -26,7 +26,7 @@ class JobCode:
     def __init__(self, load: Callable[[], Program]) -> None:
         self._load = load
         self._generators = Generators()
-        self._engine_modules = set(sys.modules)
+        self._not_jobs = set(sys.modules)
         self._removals = ExitStack()
         self._files: list[Any] = []
         self._globals: dict[str, dict[str, object]] = {}
@@ -61,11 +61,11 @@ class JobCode:
     def before_fork(self) -> None:
         files.flush(self._files)  # or else every rank would write what is in the buffers
         self._generators.before_fork()
+        self._globals = {name: dict(found) for name, found in self._namespaces().items()}
 
     def enter_rank(self, rank: int) -> None:
         self._generators.enter_rank(rank)
         files.read_separately(self._files)
-        self._globals = {name: dict(found) for name, found in self._namespaces().items()}
         gc.freeze()
 
     def in_rank(self, program: Program) -> Program:
@@ -111,8 +111,10 @@ class JobCode:
 
     def _namespaces(self) -> dict[str, dict[str, object]]:
         """Those of the job's own modules."""
-        new = {name: module for name, module in list(sys.modules.items()) if name not in self._engine_modules}
-        return {name: namespace(module) for name, module in new.items() if _is_jobs(name, file_of(module))}
+        new = {name: module for name, module in list(sys.modules.items()) if name not in self._not_jobs}
+        own = {name: namespace(module) for name, module in new.items() if _is_jobs(name, file_of(module))}
+        self._not_jobs |= new.keys() - own.keys()
+        return own
 
 
 def _is_jobs(name: str, file: str) -> bool:

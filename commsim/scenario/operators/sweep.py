@@ -188,7 +188,9 @@ class Sweep:
 
     def _is_recorded(self) -> bool:
         """A routing file has tokens and layers of its own."""
-        name = str(self.request.scenario().params.get("routing", "uniform")).partition(":")[0]
+        if (routing := self.request.scenario().params.get("routing")) is None:
+            return False
+        name = str(routing).partition(":")[0]
         generators = import_module("commsim.ranks.moe.routing.generators").GENERATORS
         return name.strip().lower().replace("_", "-") not in generators
 

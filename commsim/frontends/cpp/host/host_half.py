@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from os.path import exists
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -14,12 +15,15 @@ from ..build_recipe import StrPath, make_recipe
 from ..coverage import Line, covered_lines
 from .call_arguments import CallArguments, Input, shape_of
 from .discovery import OperatorFiles
-from .kernel_recipe import OperatorKernel, Variant, kernel_recipe
+from .kernel_recipe import Variant, kernel_recipe
 from .linking import Linker
 from .op_def import OpDef
 from .repository import Repository
 from .requests import Request, Tensor, ask, encode_attribute
 from .tensor_types import TYPES, UNDEFINED, type_name, type_number
+
+if TYPE_CHECKING:
+    from .operator_kernel import OperatorKernel
 
 
 class Tiling(Struct, frozen=True):
@@ -94,7 +98,9 @@ class HostHalf:
             self._plans[request] = self._plan(definition, request, set(arguments.outputs))
         return self._plans[request]
 
-    def kernel(self, variant: Variant) -> OperatorKernel:
+    def kernel(self, variant: Variant) -> "OperatorKernel":
+        from .operator_kernel import OperatorKernel  # which only a rank needs
+
         if variant not in self._kernels:
             definition = self.definition.on(variant.chip)
             source, entry = self.entry(variant.chip)

@@ -15,19 +15,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....chips import Chip
-from ....errors import InputError
 from ....memory.address import MAX_GROUPS
-from ..build_recipe import Recipe
-from ..module import Module, with_auto_sync
+from ..build_recipe import Recipe, with_auto_sync
 from .discovery import code_of
 from .op_def import OpDef
 from .repository import Repository
 from .tensor_types import TYPES, kernel_macros
 from .vendor_headers import KERNEL_HEADERS, kernel_header
 
-_WRAPPER = "commsim_operator"
+WRAPPER = "commsim_operator"
 _950_MACROS = {"__CCE_AICORE__": 310, "__NPU_ARCH__": 3510, "__DAV_C310__": 1}
-_TASK_TYPES = {0: "vector", 1: "cube", 4: "vector", 5: "cube", 6: "ASCENDC_TPL_MIX_AIC_1_1", 7: "mix"}
 _KEYED_STRUCT = re.compile(r'\bREGISTER_TILING_FOR_TILINGKEY\s*\(\s*"([^"]*)"\s*,\s*([\w:]+)\s*\)')
 _DEFAULT_STRUCT = re.compile(r"\bREGISTER_TILING_DEFAULT\s*\(\s*([\w:]+)\s*\)")
 
@@ -46,25 +43,6 @@ class Variant(Struct, frozen=True):
     """Each is a type's number, or else a value."""
     task_type: int
     """Negative unless a template key chooses it."""
-
-
-class OperatorKernel:
-    """Takes the inputs, the outputs, the workspace and the tiling data, and then three arguments for each group."""
-
-    def __init__(self, recipe: Recipe, entry: str, task_type: int) -> None:
-        module = Module(recipe)
-        self._kernel = getattr(module, _WRAPPER)
-        self.__name__ = entry
-        self.builds = set(module._builds.values())
-        facts = module._build_for("vector").operator
-        assert facts is not None
-        self.contexts = facts.contexts
-        self.kind = _TASK_TYPES.get(task_type, facts.task_type)
-        if self.kind not in ("vector", "cube", "mix"):
-            raise InputError(f"{entry} asks for {self.kind}, but commsim lacks that kind of launch")
-
-    def __call__(self, *arguments: object) -> None:
-        self._kernel(*arguments)
 
 
 def kernel_recipe(
@@ -110,7 +88,7 @@ def _wrapper(entry: str, variant: Variant) -> str:
     groups = ", ".join(f"{{__c{n}, __w{n}, __n{n}}}" for n in range(MAX_GROUPS))
     passed = (*tensors, "AscendC::GetUserWorkspace(__workspace)", "__tiling")
     template = ", ".join(TYPES[value].cpp if is_type else str(value) for is_type, value in variant.template_arguments)
-    return f"""extern "C" void {_WRAPPER}({", ".join(parameters)}) {{
+    return f"""extern "C" void {WRAPPER}({", ".join(parameters)}) {{
         const commsim::GroupContext __groups[] = {{{groups}}};
         commsim::this_core().groups = __groups;
         AscendC::SetSysWorkspaceForce(__workspace);

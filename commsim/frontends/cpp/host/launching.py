@@ -14,8 +14,8 @@ from ....memory.pattern import Array
 from .call_arguments import CallArguments, GroupHandle, Input, shape_of
 from .hccl_context import make_context
 from .host_half import HostHalf, Plan
-from .kernel_recipe import OperatorKernel
 from .op_def import TensorParameter
+from .operator_kernel import OperatorKernel
 from .requests import Tensor
 from .tensor_types import TYPES
 

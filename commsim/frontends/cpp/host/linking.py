@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from ....errors import InputError
+from ..build_cache import Product, cached, digests, keep
 from ..build_recipe import Recipe, contents, digest_of, toolchain, write_forwards
-from ..builds import Product, cached, digests, keep
 from ..compiler_output import compile_error, sources_of
 from ..tools import Output, read_tool, run_tool
 from . import tensor_types

@@ -21,9 +21,7 @@ _SYSTEM = ("/usr/include", "/usr/local/include")
 
 def files_under(folder: Path) -> Iterator[Path]:
     """In a fixed order, and without tests, stubs and what a build has left."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(each for each in folders if not _is_skipped(each))
-        yield from (Path(parent, name) for name in sorted(names))
+    return (Path(parent, name) for parent, names in _walk(folder) for name in names)
 
 
 class Repository:
@@ -45,20 +43,25 @@ class Repository:
         return root
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        found: dict[str, list[Path]] = {}
+    def _folders(self) -> dict[str, list[str]]:
+        """For each name, those that have such a file."""
+        found: dict[str, list[str]] = {}
         above = [
             each
             for each in (self._operator, *self._operator.parents)
             if self.root in each.parents and _is_skipped(each.name)
         ]
-        for path in (path for start in (*above, self.root) for path in files_under(start)):
-            found.setdefault(path.name, []).append(path)
+        for parent, names in (each for start in (*above, self.root) for each in _walk(start)):
+            for name in names:
+                found.setdefault(name, []).append(parent)
         return found
+
+    def _named(self, name: str) -> list[Path]:
+        return [Path(folder, name) for folder in self._folders.get(name, ())]
 
     def sources(self) -> list[Path]:
         """The host's, with the likeliest to belong to the operator first."""
-        paths = (path for name, each in self._by_name.items() if name.endswith(SOURCE_SUFFIXES) for path in each)
+        paths = (path for name in self._folders if name.endswith(SOURCE_SUFFIXES) for path in self._named(name))
         return sorted((path for path in paths if "op_kernel" not in path.parts), key=self._distance)
 
     def forwards(
@@ -87,7 +90,7 @@ class Repository:
         if "." not in name or any(os.path.exists(os.path.join(folder, name)) for folder in _SYSTEM):
             return None
         wanted = _plain(part for part in Path(name).parts if part != "..")
-        named = self._by_name.get(Path(name).name, ())
+        named = self._named(Path(name).name)
         fitting = [each for each in named if _plain(each.parts)[-len(wanted) :] == wanted]
         if not fitting and len(wanted) > 2:  # it starts at a folder that only the build has
             return self._header(name.partition("/")[2], is_kernel)
@@ -99,6 +102,12 @@ class Repository:
         shared = Path(os.path.commonpath([path, self._operator]))
         is_foreign = shared != self._operator and not _PRIVATE.isdisjoint(path.relative_to(shared).parts)
         return is_foreign, -len(shared.parts), len(path.parts)
+
+
+def _walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(each for each in folders if not _is_skipped(each))
+        yield parent, sorted(names)
 
 
 def _is_skipped(folder: str) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ....chips import Chip
 from ....errors import InputError, Refused
-from ..builds import forget
+from ..build_cache import forget
 from ..lines import look_up
 from ..tools import read_tool, run_program
 from .linking import HostProgram

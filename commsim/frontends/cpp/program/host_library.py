@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ....errors import InputError
+from ..build_cache import Product, cached, digests, keep
 from ..build_recipe import Recipe, contents, digest_of, toolchain
-from ..builds import Product, cached, digests, keep
 from ..compiler import compile_source
 from ..compiler_output import link_error
 from ..lines import Place, call_lines
