@@ -18,6 +18,7 @@ from ..frontends.cpp.host.host_half import Coverage, HostHalf
 from ..report.operator_verdict import OperatorVerdict, Reach
 from ..report.terminal_figures import counted
 from ..report.verdict import CaseVerdict, Status, Verdict
+from ..runtime.hub_process import warm_start
 from ..runtime.saving import out_folder, saving
 from ..scenario.acceptance import Acceptance, unused
 from ..scenario.operators.lineup import Lineup, Undriven
@@ -37,7 +38,7 @@ _FEWER_ORDERS = "a partner's error ended the search for other orders"
 def perform_check(request: CheckRequest, series: Series, out: str | None) -> Verdict:
     acceptances = [Acceptance.parse(text) for text in request.accept]
     folder = None if out is None else out_folder(out)
-    with nullcontext() if folder is None else saving(folder, remark) as draft:
+    with warm_start(), nullcontext() if folder is None else saving(folder, remark) as draft:
         with StatusLine() as line:
             lineup = line_up(request, line.say)
         sweeps = [_Swept(Sweep(request, team), series) for team in lineup.teams]
