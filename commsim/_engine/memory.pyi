@@ -1,8 +1,11 @@
 """Global memory. `engine/memory/` says how it is laid out."""
 
+from collections.abc import Callable
+
+from ..log.records import DeliveredStore
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
-from ..memory.stores import Atomic
+from ..memory.stores import Atomic, Fetched
 
 FIRST_ADDRESS: int
 """Lower addresses are core-local ones."""
@@ -86,3 +89,44 @@ class Outbox:
     def confirm(self, delivered: int, /) -> None: ...
     def detach(self) -> None:
         """For a copy of a process: from now on stores count as delivered at once, and go nowhere."""
+
+class Delivery:
+    """The stores that wait in the hub, and the cores that sleep until one of them changes what they watch.
+
+    A store is known by its rank and its number, and a core by its rank and its own number.
+    """
+
+    total: int
+    """How many stores of the whole job are visible."""
+    fetched: dict[int, dict[int, Fetched]]
+    """For each rank, the results of its atomics that it has yet to be told."""
+    def __init__(self, arena: Arena, tracks_awaited: bool, /) -> None: ...
+    def post(self, rank: int, packed: bytes, /) -> None: ...
+    def watch(self, rank: int, sleepers: dict[int, list[Bursts]], /) -> None:
+        """`sleepers` replaces all that the rank's cores watched before."""
+    def visible(self, rank: int, /) -> int: ...
+    def issued(self, rank: int, /) -> int: ...
+    def is_private(self, rank: int, /) -> bool:
+        """Whether no other rank could see any of the rank's waiting stores."""
+    def backlogged(self) -> list[int]:
+        """The ranks that have a store which may be delivered, in order."""
+    def first_awaited(self, rank: int, /) -> tuple[int, list[tuple[int, int]]]:
+        """The number of the rank's first waiting store that a core watches, and those cores; or 0."""
+    def deliver_up_to(self, rank: int, last: int, /) -> None: ...
+    def deliver_all(self, rank: int, /) -> None: ...
+    def take_stirred(self) -> list[int]:
+        """The ranks that have had a store delivered or a core woken since the last call."""
+    def take_log_entries(self) -> list[DeliveredStore]:
+        """Only after this is the arena sure to hold all that has been delivered."""
+    def watching(self, footprint: Bursts, /) -> list[tuple[int, int]]:
+        """The cores, in order."""
+    def is_woken(self, rank: int, core: int, /) -> bool:
+        """Whether what it watches has changed since it last ran."""
+    def has_woken(self, rank: int, /) -> bool: ...
+    def take_woken(self, rank: int, /) -> list[int]: ...
+    def hold(self, firsts: dict[int, int], /) -> None:
+        """For injected faults: for some ranks, the first store that may not be delivered yet."""
+    def repeat(self, store: tuple[int, int], times: int, /) -> None:
+        """For injected faults: the store takes effect twice, or not at all."""
+    def call_before(self, store: tuple[int, int], call: Callable[[], None], /) -> None:
+        """The collector does not see `call`, so it must not lead back to this object."""

@@ -7,17 +7,15 @@ from random import Random
 
 import numpy as np
 
+from .._engine import Delivery
 from ..diagnostics import run_failures
 from ..log.records import Chunk, Deliveries, Ending, Entry
 from ..machine.device import Arrival
 from ..memory.address import MAX_GROUPS
 from ..memory.arena import Arena
-from ..memory.stores import unpack_stores
 from ..waits.changes import Change
 from ..waits.pauses import split_order
 from ..waits.rule import Answer, Question
-from ..waits.sleepers import Sleepers
-from .delivery import Delivery
 from .injector import Injector
 from .messages import GroupGrant, GroupRequest, Report, Resume
 from .paused_cores import PausedCores
@@ -49,24 +47,22 @@ class Hub:
         self.other_data = 0
         self.traces: dict[int, bytes] = {}
         self.is_too_large = False
-        self._arena = arena
         self._change = change
         self._write = write
         self._on_progress = on_progress
         schedule, pauses = split_order(settings.schedule)
         schedule_type = SCHEDULE_TYPES[schedule]
-        self._sleepers = Sleepers(settings.ranks, schedule_type.tracks_awaited)
-        self._delivery = Delivery(arena, settings.ranks, self._sleepers)
+        self._delivery = Delivery(arena, schedule_type.tracks_awaited)
         self._schedule = schedule_type(self.ranks, self._delivery, Random(settings.seed))
         self._injector = Injector(settings.placed_faults(), self.ranks, self._delivery)
-        self.pauses = PausedCores(pauses, self.ranks, self._sleepers)
+        self.pauses = PausedCores(pauses, self._schedule)
         self._arrived: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
         self._progress, self._progress_before = [0] * settings.ranks, 0
         for number, question in enumerate(change.questions if change else ()):
-            keep = partial(self._keep_replaced_bytes, number, question)
-            self._delivery.before_delivery.setdefault(question.store, []).append(keep)
+            keep = partial(_keep_replaced_bytes, arena, self.ranks[question.at.rank], number, question)
+            self._delivery.call_before(question.store, keep)
 
     def run(self, pool: RankPool) -> None:
         self._pool, running = pool, self.ranks
@@ -89,9 +85,6 @@ class Hub:
     def _is_over(self) -> bool:
         asked = len(self._change.questions) if self._change else 0
         return self._pool.is_out_of_time or 0 < asked == len(self.answers)
-
-    def _keep_replaced_bytes(self, number: int, question: Question) -> None:
-        self.ranks[question.at.rank].resume.before_stores[number] = self._arena.read(question.place)
 
     def _log_exits(self) -> None:
         pool = self._pool
@@ -118,11 +111,10 @@ class Hub:
             chosen = [rank for rank in self.ranks if rank.resume.push or rank.resume.unpause or rank.id in listed]
         for rank in chosen:
             resume, rank.resume = rank.resume, Resume()
-            resume.visible, resume.own_visible = delivery.total, delivery.visible[rank.id]
+            resume.visible, resume.own_visible = delivery.total, delivery.visible(rank.id)
             resume.fetched = delivery.fetched.pop(rank.id, {})
             if spinners_resume:
-                resume.wake = tuple(sorted(self._sleepers.woken[rank.id]))
-                self._sleepers.woken[rank.id].clear()
+                resume.wake = tuple(delivery.take_woken(rank.id))
             self._pool.send(rank.id, resume)
         return chosen
 
@@ -130,7 +122,8 @@ class Hub:
         """Those that have given way to their streams. Returns whether there are any."""
         giving_way = [rank for rank in self.ranks if rank.is_giving_way and not rank.has_ended]
         for rank in giving_way:
-            rank.resume.goes_on, rank.can_run, rank.is_giving_way = True, True, False
+            rank.resume.goes_on, rank.is_giving_way = True, False
+            self._schedule.let_run(rank.id)
         return bool(giving_way)
 
     def _has_stood_still(self) -> bool:
@@ -164,8 +157,9 @@ class Hub:
         report.chunk.round = self.round
         self._injector.watch(report.chunk)
         self._write(report.chunk)
-        self._sleepers.watch(rank.id, report.sleepers)
-        self._delivery.post(rank.id, unpack_stores(report.stores))
+        self._delivery.watch(rank.id, report.sleepers)
+        self._delivery.post(rank.id, report.stores)
+        self._schedule.note_report(rank.id)
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
@@ -187,7 +181,7 @@ class Hub:
         if len(self._arrived[barrier]) == arrival.parties:
             for party in (self.ranks[each] for each in set(self._arrived.pop(barrier))):
                 party.resume.released += (arrival.key,)
-                party.can_run = True
+                self._schedule.let_run(party.id)
 
     def _grant(self, request: GroupRequest) -> GroupGrant:
         key = GroupRequest(tuple(sorted(request.members)), request.name, request.nth)
@@ -197,3 +191,7 @@ class Hub:
             self._groups[key] = GroupGrant(self._next_slot, request.members)
             self._next_slot += len(key.members)
         return self._groups[key]
+
+
+def _keep_replaced_bytes(arena: Arena, asker: RankState, number: int, question: Question) -> None:
+    asker.resume.before_stores[number] = arena.read(question.place)

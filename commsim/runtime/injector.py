@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from .._engine import Delivery
 from ..diagnostics import run_failures
 from ..diagnostics.findings import Finding, Kind
 from ..errors import InputError, suggest
 from ..log.records import RECORD, Chunk, Injected, RecordKind
 from ..pipes import HOST, core_identity
-from .delivery import Delivery
 from .injections import Injection, InjectionKind
 from .schedules import RankState
 
@@ -97,8 +97,7 @@ class Injector:
                 raise InputError(f"the fault `{fault}` never took effect: {_why_not_applied(armed)}")
 
     def _update_holds(self) -> None:
-        held_from = self._delivery.held_from
-        held_from.clear()
+        held_from: dict[int, int] = {}
         for hold in self._holds:
             held_from[hold.rank] = min(hold.store, held_from.get(hold.rank, hold.store))
         resting = {armed.fault.rank for armed in self._slow if armed.count}
@@ -106,6 +105,7 @@ class Injector:
             rank.is_held = rank.id in resting
             if rank.is_held:
                 held_from[rank.id] = 0
+        self._delivery.hold(held_from)
 
     def _apply(self, armed: _Armed, chunk: Chunk) -> Injected | None:
         fault, rank = armed.fault, chunk.rank
@@ -138,7 +138,7 @@ class Injector:
         if fault.kind is InjectionKind.DELAY:
             self._holds.append(_Hold(rank, signal.store, chunk.round + 1 + (fault.rounds or 0)))
         else:
-            self._delivery.times[rank, signal.store] = 0 if fault.kind is InjectionKind.DROP else 2
+            self._delivery.repeat((rank, signal.store), 0 if fault.kind is InjectionKind.DROP else 2)
         return Injected(str(fault), effect, signal.record)
 
 

@@ -2,18 +2,18 @@
 
 from ..memory.footprint import Bursts
 from ..waits.pauses import Point
-from ..waits.sleepers import Sleeper, Sleepers
-from .schedules import RankState
+from .schedules import Schedule, Sleeper
 
 _MOST_PUSHED = 2
 
 
 class PausedCores:
-    def __init__(self, pauses: tuple[Point, ...], ranks: list[RankState], sleepers: Sleepers) -> None:
+    def __init__(self, pauses: tuple[Point, ...], schedule: Schedule) -> None:
         self.has_timed_out = False
         self._pauses = pauses
-        self._ranks = ranks
-        self._sleepers = sleepers
+        self._schedule = schedule
+        self._ranks = schedule.ranks
+        self._watching = schedule.delivery.watching
         self._paused: dict[int, Bursts] = {}  # what each would store, by their places in `pauses`
         self._pushed: dict[Sleeper, Bursts] = {}
 
@@ -26,22 +26,21 @@ class PausedCores:
         Returns whether some rank can run now.
         """
         for sleeper, footprint in self._pushed.items():
-            self.has_timed_out |= sleeper not in self._sleepers.watching(footprint)
+            self.has_timed_out |= sleeper not in self._watching(footprint)
         self._pushed = {}
         self._paused = {n: each for n, each in self._paused.items() if not self._ranks[self._pauses[n].rank].has_ended}
         if not self._paused:
             return False
         number = min(self._paused)
         pause, footprint = self._pauses[number], self._paused[number]
-        waiters = (
-            sorted(set(self._sleepers.watching(footprint)))[:_MOST_PUSHED] if footprint.length and may_push else []
-        )
+        waiters = self._watching(footprint)[:_MOST_PUSHED] if footprint.length and may_push else []
         self._pushed = {(rank, core): footprint for rank, core in waiters if core in self._ranks[rank].can_be_pushed}
         for rank, core in self._pushed:
             self._ranks[rank].resume.push += (core,)
-            self._ranks[rank].resume.is_held_back = self._ranks[rank].can_run = True
+            self._ranks[rank].resume.is_held_back = True
+            self._schedule.let_run(rank)
         if not self._pushed:
             del self._paused[number]
             self._ranks[pause.rank].resume.unpause += (number,)
-            self._ranks[pause.rank].can_run = True
+            self._schedule.let_run(pause.rank)
         return True

@@ -7,8 +7,7 @@ waiting core the least that might satisfy it, and `late` the most.
 from dataclasses import dataclass, field
 from random import Random
 
-from ..waits.sleepers import Sleeper
-from .delivery import Delivery
+from .._engine import Delivery
 from .messages import Resume
 
 
@@ -30,6 +29,8 @@ class RankState:
     """The answers that are waiting for it."""
 
 
+Sleeper = tuple[int, int]
+"""A rank and one of its cores."""
 Choice = tuple[list[RankState], bool]
 """The ranks to run, and whether their spinning cores may resume."""
 
@@ -41,6 +42,14 @@ class Schedule:
         self.ranks = ranks
         self.delivery = delivery
         self.random = random
+        self._candidates: set[int] = set()  # no other rank can move, unless a delivery has stirred it since
+
+    def note_report(self, rank: int) -> None:
+        self._candidates.add(rank)
+
+    def let_run(self, rank: int) -> None:
+        self.ranks[rank].can_run = True
+        self._candidates.add(rank)
 
     def next_round(self) -> Choice:
         """Deliver some stores. Returns no ranks only if all are visible and still no rank can move."""
@@ -52,18 +61,19 @@ class Schedule:
         return self.movable(), True
 
     def movable(self, counting_spinners: bool = True) -> list[RankState]:
+        self._candidates.update(self.delivery.take_stirred())
+        ready = [rank for rank in map(self.ranks.__getitem__, sorted(self._candidates)) if self._is_ready(rank, True)]
+        self._candidates = {rank.id for rank in ready}
+        return [rank for rank in ready if not rank.is_held and (counting_spinners or self._is_ready(rank, False))]
+
+    def _is_ready(self, rank: RankState, counting_spinners: bool) -> bool:
         delivery = self.delivery
-        return [
-            rank
-            for rank in self.ranks
-            if not (rank.has_ended or rank.is_held)
-            and (
-                rank.can_run
-                or (0 < rank.needs <= delivery.visible[rank.id] and (counting_spinners or not rank.is_about_to_poll))
-                or (rank.is_draining and delivery.visible[rank.id] == delivery.issued(rank.id))
-                or (counting_spinners and delivery.sleepers.woken[rank.id])
-            )
-        ]
+        return not rank.has_ended and (
+            rank.can_run
+            or (0 < rank.needs <= delivery.visible(rank.id) and (counting_spinners or not rank.is_about_to_poll))
+            or (rank.is_draining and delivery.visible(rank.id) == delivery.issued(rank.id))
+            or (counting_spinners and delivery.has_woken(rank.id))
+        )
 
     def shuffled(self, ranks: list[int]) -> list[int]:
         self.random.shuffle(ranks)
@@ -98,14 +108,13 @@ class Early(Schedule):
 
     def will_look(self, sleepers: list[Sleeper]) -> bool:
         """Whether one of them has been woken and is free to run. No store waits for a rank that is held."""
-        woken = self.delivery.sleepers.woken
-        return any(core in woken[owner] and not self.ranks[owner].is_held for owner, core in sleepers)
+        return any(self.delivery.is_woken(owner, core) and not self.ranks[owner].is_held for owner, core in sleepers)
 
     def deliver_some(self, backlogged: list[int]) -> None:
         """Nothing can move. Let a few ranks go on, so that they run ahead of the others' stores."""
         draining = [rank for rank in backlogged if self.ranks[rank].is_draining]
         private = [rank for rank in draining if self.delivery.is_private(rank)]
-        polling = [rank for rank in backlogged if self.ranks[rank].needs > self.delivery.visible[rank]]
+        polling = [rank for rank in backlogged if self.ranks[rank].needs > self.delivery.visible(rank)]
         if polling and not private:
             for rank in self.shuffled(polling)[: (len(polling) + 1) // 2]:
                 self.advance(rank, self.ranks[rank].needs)

@@ -1,4 +1,5 @@
 // Global memory, as Python sees it. commsim/_engine/memory.pyi describes it.
+#include "memory/delivery.h"
 #include "memory/dense.h"
 #include "memory/outbox.h"
 
@@ -166,6 +167,7 @@ void bind_memory(nb::module_& module)
     bind_shadow(module);
     bind_arena(module);
     bind_outbox(module);
+    bind_delivery(module);
 }
 
 } // namespace engine

@@ -67,6 +67,13 @@ public:
         });
     }
 
+    bool has_overlapping(const Bursts& footprint) const
+    {
+        bool found = false;
+        each_overlapping(footprint, [&](const Item&) { found = true; });
+        return found;
+    }
+
 private:
     static constexpr int PAGE_BITS = 14;
     static constexpr int64_t MOST_PAGES = 1024;

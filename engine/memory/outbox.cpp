@@ -24,7 +24,7 @@ int64_t Outbox::post(int core, Bursts footprint, const uint8_t* data, nb::handle
     } else {
         if (size > room) throw nb::value_error("the store is larger than the staging area");
         store.staged = staging_end_ - room;
-        memcpy(arena_.span(store.staged, store.staged + size), data, size);
+        arena_.write({store.staged, size}, data);
         room -= (size + 63) & -64;
     }
     if (!atomic.is_none()) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -47,6 +48,13 @@ SparseFile::SparseFile(int64_t size) : descriptor_(memfd_create("commsim", MFD_C
 }
 
 SparseFile::~SparseFile() { close(descriptor_); }
+
+int64_t SparseFile::resident_bytes() const
+{
+    struct stat status;
+    if (fstat(descriptor_, &status)) raise_errno();
+    return 512 * status.st_blocks;
+}
 
 void SparseFile::check(int64_t start, int64_t end) const
 {
@@ -128,6 +136,7 @@ void SparseFile::unmap_unused()
 {
     parts_.clear();
     mapped_ = 0;
+    ++unmappings_;
 }
 
 } // namespace engine

@@ -32,6 +32,10 @@ public:
     int64_t size() const { return size_; }
     bool is_private() const { return is_private_; }
 
+    int64_t resident_bytes() const;
+    // How often it has let go of all its mappings.
+    int64_t unmappings() const { return unmappings_; }
+
     // The live bytes [start, end), until the next call.
     uint8_t* span(int64_t start, int64_t end)
     {
@@ -79,7 +83,7 @@ private:
 
     int descriptor_;
     int64_t size_;
-    int64_t mapped_ = 0;
+    int64_t mapped_ = 0, unmappings_ = 0;
     bool is_private_ = false;
     tsl::robin_map<int64_t, Part, AddressHash> parts_; // for each, a mapping that holds it
 };

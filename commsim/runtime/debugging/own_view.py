@@ -42,7 +42,7 @@ class _View:
         new = np.frombuffer(source, np.uint8)[inside]
         unwritten = False if store.tags is None else np.frombuffer(store.tags, np.uint32)[inside] != 0
         if store.atomic is not None:
-            new = np.frombuffer(combined(store.atomic, self.data[places].tobytes(), new.tobytes()), np.uint8)
+            new = np.frombuffer(combined(*store.atomic[:2], self.data[places].tobytes(), new.tobytes()), np.uint8)
             unwritten = self.unwritten[places] | unwritten
         self.data[places], self.unwritten[places] = new, unwritten
 
