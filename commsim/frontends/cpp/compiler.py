@@ -95,7 +95,7 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
         program.prepare_for_linking()
         library = _link(recipe, folder, program_entry_source(program.kernels), runtime, *LINKING)
         return Compiled(library, [], sources, _has_state(program.reached.intersection(used)), None, program.kernels)
-    units = read_units(made)
+    units = read_units(_draft(recipe, folder, runtime))
     signatures = read_signatures(units, [name for name, kind in symbols if kind == "T"])
     operator = read_operator_facts(str(made), units) if recipe.wrapper else None
     library = _link(recipe, folder, entry_source(signatures), runtime)
@@ -180,6 +180,14 @@ def _runtime() -> Product:
 def _write_generated_headers(folder: Path) -> None:
     for name, text in generated_headers().items():
         (folder / name).write_text(text)
+
+
+def _draft(recipe: Recipe, folder: Path, runtime: str) -> Path:
+    """A library with no entry. It is made for its debug information, which the linker relocates faster than Python."""
+    linked = run_tool("g++", "-shared", "-nodefaultlibs", runtime, "source.o", "-o", "draft.so", folder=str(folder))
+    if not linked.is_ok:
+        raise link_error(recipe.source, linked)
+    return folder / "draft.so"
 
 
 def _link(recipe: Recipe, folder: Path, entry: str, runtime: str, *options: str) -> Path:

@@ -7,7 +7,6 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 
 from .parameters import Field, Kind, Parameter, Signature, Type
-from .tools import read_tool
 
 TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
 RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type")
@@ -16,11 +15,9 @@ _HALVES = {"Float16<10>": "float16", "Float16<7>": "bfloat16"}
 _OTHER = Type(Kind.OTHER)
 
 
-def read_units(made: Path) -> list[Any]:
-    """The outermost entries of an object file's debug information. The linker relocates it far faster than Python."""
-    linked = made.with_suffix(".linked")
-    read_tool("ld", "-shared", "--noinhibit-exec", "--unresolved-symbols=ignore-all", str(made), "-o", str(linked))
-    with open(linked, "rb") as stream:
+def read_units(library: Path) -> list[Any]:
+    """The outermost entries of its debug information."""
+    with open(library, "rb") as stream:
         elf: Any = ELFFile(stream)
         return [unit.get_top_DIE() for unit in elf.get_dwarf_info(relocate_dwarf_sections=False).iter_CUs()]
 
