@@ -5,6 +5,7 @@
 
 namespace engine {
 void bind_memory(nb::module_&);
+void bind_simt(nb::module_&);
 } // namespace engine
 
 NB_MODULE(_engine, module)
@@ -12,4 +13,5 @@ NB_MODULE(_engine, module)
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
     nb::set_leak_warnings(false); // cores that a hang has left blocked are never freed
     engine::bind_memory(module);
+    engine::bind_simt(module);
 }

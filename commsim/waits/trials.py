@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from .._engine import lane_extent
 from ..log.recorder import Step
 from ..log.records import Wait
 from ..memory.footprint import Bursts
@@ -129,8 +130,10 @@ class Trials:
         return data if self.garbles(waits, step) is None else np.full_like(data, self._change.garbage)
 
     def ask_due(self, waits: CoreWaits, step: Step, footprint: Bursts) -> None:
+        if (at := (waits.core.number, *step[:2])) not in self._due or waits.observer is not None:
+            return
         with suppress(InCopy):
-            for number in self._due.pop((waits.core.number, *step[:2]), ()) if waits.observer is None else ():
+            for number in self._due.pop(at):
                 question = self._change.questions[number]
                 if step[3] == question.site and footprint.overlaps(
                     question.place
@@ -146,11 +149,17 @@ class Trials:
                 return each.threads, self._change.garbage
         return None
 
+    @property
+    def follows_threads(self) -> bool:
+        """Whether a question that is still to be asked needs `threads_replaced`."""
+        return bool(self._replaced)
+
     def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
         """Their writes take effect without the hub. These have changed memory, in this order."""
+        low, high, _ = lane_extent(addresses)
         for number, replaced in self._replaced.items():
             question = self._change.questions[number]
-            if not is_in_ub or core == question.at.core:
+            if low <= question.place.start <= high and (not is_in_ub or core == question.at.core):
                 replaced.extendleft(each.tobytes() for each in old[addresses == question.place.start])
 
     def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:

@@ -1,13 +1,16 @@
 """What threads order their accesses with: fences, loads past the cache, and atomics."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from ...errors import Fault
 from ...log.thread_steps import Act
 from ...machine.simt.journal import ThreadCache
 from ...machine.simt.reach import as_pointers
+from ...machine.simt.thread_values import Pointers
 from ...memory.scatter import Update
 from .block import running_block
 
@@ -28,7 +31,8 @@ def asc_threadfence_block() -> None:
 
 def volatile(address: Any) -> Any:
     """The same pointer, but its loads go past the cache: `volatile(p)[i]` is C's `((volatile T*) p)[i]`."""
-    return replace(as_pointers("volatile", address), is_volatile=True)
+    given = as_pointers("volatile", address)
+    return Pointers(given.buffers, given.which, given.address, given.dtype, is_volatile=True)
 
 
 def asc_ldcg(address: Any) -> Any:
@@ -47,10 +51,15 @@ def asc_dcci_single(address: Any) -> None:
     running_block("asc_dcci_single").context.core.unit(ThreadCache).epoch = 0
 
 
+@cache
+def _name_of(dtype: np.dtype) -> str:
+    return dtype.name  # which NumPy spells anew each time
+
+
 def _update(update: Update, types: tuple[str, ...], address: Any, value: Any, expected: Any = None) -> Any:
     name = f"asc_atomic_{update}"
     memory, pointer = running_block(name).memory, as_pointers(name, address)
-    if pointer.dtype.name not in types:
+    if _name_of(pointer.dtype) not in types:
         raise Fault("type-not-taken", instruction=name, dtype=pointer.dtype.name, allowed=", ".join(types))
     return memory.atomic(name, update, pointer, value, expected)
 

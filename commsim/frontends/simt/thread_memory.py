@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine import lanes_ascend
 from ...errors import Fault
 from ...log.thread_steps import Act, Purpose
 from ...machine.local_memory import LocalBuffer
@@ -139,7 +140,7 @@ class ThreadMemory:
 
     def _in_order_of_arrival(self, reach: Reach) -> Reach:
         """Where threads may meet at one address, the schedule's seed decides who comes first."""
-        if not np.count_nonzero(reach.addresses[1:] <= reach.addresses[:-1]):
+        if lanes_ascend(reach.addresses):
             return reach
         keys = np.frombuffer(self._core.device.random.randbytes(4 * len(reach.threads)), np.uint32)
         order = keys.argsort(kind="stable")

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..._engine import lane_flag_values, lane_runs
 from ...log.recorder import Step
 from ...log.records import RecordKind, Sync
 from ...log.thread_steps import Act, Region, Target, ThreadStep
 from ...memory.buffer import Buffer
 from ...memory.pattern import Array, indexed
-from ...memory.scatter import bits
 from ...memory.stores import FLAG_BYTES
 from ...pipes import Timeline
 from .. import taint
@@ -57,18 +57,17 @@ class Journal:
             taint.write(operand, taint.Derived(list(parts)) if parts else None)
 
     def fence(self, act: Act) -> None:
-        threads = self._context.threads
-        self._append(act, self._context.site(), threads, _run_starts(threads[1:] - threads[:-1] != 1))
+        self._append(act, self._context.site(), lane_runs(self._context.threads, None, 0))
 
     def access(self, act: Act, reach: Reach, site: int, stored: Array | None = None) -> ThreadStep:
         buffer, size, threads, addresses = reach.buffer, reach.dtype.itemsize, reach.threads, reach.addresses
         stride = 0 if reach.high - reach.low == size else size
-        starts = _run_starts((threads[1:] - threads[:-1] != 1) | (addresses[1:] - addresses[:-1] != stride))
-        step = self._append(act, site, threads, starts)
-        step.addresses, step.size, step.stride = addresses[starts].tobytes(), size, stride
+        step = self._append(act, site, lane_runs(threads, addresses, stride))
+        step.size, step.stride = size, stride
         step.target = self._targets.get(buffer) or self._describe(buffer)
         if stored is not None:
-            step.values = _flag_values(bits(stored), len(starts) * FLAG_BYTES // size if stride else len(stored))
+            runs = len(step.counts) // 2
+            step.values = lane_flag_values(stored, runs * FLAG_BYTES // size if stride else len(stored))
         if type(buffer) is LocalBuffer:
             self._touch(buffer, reach, site, act >= Act.STORE)
         elif act is Act.LOAD:
@@ -78,11 +77,9 @@ class Journal:
             self._writes_gm = True
         return step
 
-    def _append(self, act: Act, site: int, threads: Array, starts: Array) -> ThreadStep:
-        recorder, counts = self._core.recorder, np.empty(len(starts), np.int16)
-        counts[:-1], counts[-1] = starts[1:] - starts[:-1], len(threads) - starts[-1]
-        firsts = threads[starts].astype(np.int16).tobytes()
-        step = ThreadStep(self._key, recorder.count, site, act, self.barriers, firsts, counts.tobytes())
+    def _append(self, act: Act, site: int, runs: tuple[bytes, bytes, bytes]) -> ThreadStep:
+        recorder = self._core.recorder
+        step = ThreadStep(self._key, recorder.count, site, act, self.barriers, *runs)
         step.landed = self._core.device.delivered
         recorder.chunk.threads.append(step)
         return step
@@ -108,15 +105,3 @@ class Journal:
                 operand = Operand(buffer, buffer.start + size * int(elements[0]), indexed(size, elements - elements[0]))
                 self._core.touch(at, [operand] * (not is_write), [operand] * is_write)
                 yield operand
-
-
-def _run_starts(breaks: Array) -> Array:
-    is_start = np.empty(len(breaks) + 1, np.bool_)
-    is_start[0], is_start[1:] = True, breaks
-    return is_start.nonzero()[0]
-
-
-def _flag_values(stored: Array, most: int) -> bytes:
-    if not np.count_nonzero(stored != stored[0]):
-        return stored[:1].astype(np.uint64).tobytes()
-    return stored.astype(np.uint64).tobytes() if len(stored) <= most else b""

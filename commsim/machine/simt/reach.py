@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine import gather_lanes, lane_extent
 from ...errors import Fault
 from ...memory.buffer import GM, Buffer
 from ...memory.pattern import Array
@@ -11,7 +12,7 @@ from ..local_memory import LocalBuffer
 from ..operand_errors import misaligned, not_a_pointer, out_of_bounds, wrong_space
 from ..pointer import Pointer
 from .thread_context import Context
-from .thread_values import Pointers, offsets, spread
+from .thread_values import INT64, Pointers, offsets, spread
 
 
 class Reach(NamedTuple):
@@ -23,6 +24,7 @@ class Reach(NamedTuple):
     addresses: Array
     low: int
     high: int
+    first_thread: int
 
     def label(self, lane: int) -> str:
         address = int(self.addresses[lane])
@@ -35,8 +37,7 @@ class Reach(NamedTuple):
         return np.frombuffer(context.core.device.arena.span(self.low, self.high), np.uint8)
 
     def held(self, context: Context) -> Array:
-        values: Array = self.bytes(context).view(self.dtype)[(self.addresses - self.low) // self.dtype.itemsize]
-        return values
+        return gather_lanes(self.bytes(context), self.low, self.addresses, self.dtype)
 
 
 def as_pointers(instruction: str, pointer: Any) -> Pointers:
@@ -46,7 +47,9 @@ def as_pointers(instruction: str, pointer: Any) -> Pointers:
 
 
 def reaches(context: Context, what: str, pointer: Pointers, index: Any) -> list[Reach]:
-    address, threads = pointer.address + offsets(index) * pointer.dtype.itemsize, context.threads
+    address, threads, offset = pointer.address, context.threads, offsets(index)
+    if type(offset) is not int or offset:
+        address = address + offset * pointer.dtype.itemsize
     addresses = address[threads] if type(address) is np.ndarray else np.full(len(threads), address)
     if pointer.which is None:
         return [_checked(context, what, pointer.buffers[0], pointer.dtype, threads, addresses)]
@@ -59,7 +62,8 @@ def reaches(context: Context, what: str, pointer: Pointers, index: Any) -> list[
 
 def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threads: Array, addresses: Array) -> Reach:
     size = dtype.itemsize
-    low, high = int(addresses[addresses.argmin()]), int(addresses[addresses.argmax()]) + size
+    low, high, bits = lane_extent(addresses) if addresses.dtype == INT64 else (int(addresses[0]),) * 3  # or beyond it
+    high += size
     if type(buffer) is LocalBuffer:
         if buffer.owner != context.core.serial:
             raise Fault("foreign-local-buffer", name="p", buffer=buffer.name, instruction=f"a thread's {what}")
@@ -69,10 +73,10 @@ def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threa
         lane = np.argmax((addresses < buffer.start) | (addresses + size > buffer.end))
         at = int(addresses[lane])
         raise out_of_bounds("p", buffer, at, at + size, operand=_operand(what, threads[lane]))
-    if np.count_nonzero(addresses & size - 1):
+    if bits & size - 1:
         lane = np.argmax(addresses % size)
         raise misaligned("p", buffer, int(addresses[lane]), size, operand=_operand(what, threads[lane]))
-    return Reach(buffer, dtype, threads, addresses, low, high)
+    return Reach(buffer, dtype, threads, addresses, low, high, int(threads[0]))
 
 
 def _operand(what: str, thread: int) -> str:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ...log.thread_steps import Act, Purpose, ThreadStep
+from ..._engine import MaskedLanes
+from ...log.thread_steps import Act, MaskedWriter, Purpose, ThreadStep
 from ...machine.local_memory import LocalBuffer
 from ...machine.simt.reach import Reach
 from ...machine.simt.thread_context import Context
@@ -12,14 +13,13 @@ from ...pipes import Timeline
 from ..core_waits import Observer
 from ..look_ahead import LookAhead
 from ..spin import spin_of
-from .masked_lanes import MaskedLanes
 from .warp_waits import WarpWaits
 
 
 class ThreadAccesses:
     def __init__(self, context: Context, waits: WarpWaits) -> None:
-        self.masked_lanes = MaskedLanes(context)
-        self._waits, self._spin = waits, spin_of(context.core)
+        self.masked_lanes = MaskedLanes(context.active)
+        self._context, self._waits, self._spin = context, waits, spin_of(context.core)
         self._has_read = self._has_written = False
         self._spans: dict[int, tuple[int, int]] = {}  # by site: the lowest and the highest address so far
 
@@ -42,12 +42,15 @@ class ThreadAccesses:
         spin.rank.thread_accesses[spin.core.number] += 1
         is_used = reads and step.purpose is not Purpose.DISCARDED
         self._has_read, self._has_written = True, self._has_written or writes
-        if is_used and step.act is not Act.LOAD:
-            step.masked_writer = self.masked_lanes.writer_of(number, reach, site, old)
-        if writes:
-            self.masked_lanes.wrote(number, reach, changed, old if reads or changed is not None else None)
+        context, lanes = self._context, (reach.buffer, reach.threads, reach.addresses)
+        if is_used and step.act is not Act.LOAD and (found := self.masked_lanes.writer_of(number, site, *lanes, old)):
+            step.masked_writer = MaskedWriter(*found[:3], found[3] - reach.buffer.start)
+        if writes and context.active < context.size:
+            self.masked_lanes.wrote(
+                number, context.mask, *lanes, changed, old if reads or changed is not None else None
+            )
         self._waits.accessed(
-            reach, site, step.act, old if is_used else None, writes and (changed is None or bool(changed.any()))
+            reach, site, step.act, old if is_used else None, writes and (step.changed is None or any(step.changed))
         )
         low, high = self._spans.get(site, (reach.high, reach.low))
         self._spans[site] = min(low, reach.low), max(high, reach.high)
@@ -61,7 +64,7 @@ class ThreadAccesses:
         if (trials := spin.rank.trials) is None or spin.is_copy:
             return old
         trials.ask_due(spin, at, Bursts(reach.low, reach.high - reach.low))
-        if changed is not None:
+        if changed is not None and trials.follows_threads:
             is_in_ub = type(reach.buffer) is LocalBuffer
             trials.threads_replaced(spin.core.number, is_in_ub, reach.addresses[changed], old[changed])
         if (garbled := trials.garbles(spin, at)) is None:

@@ -208,7 +208,7 @@ class WarpWaits:
 
 
 def _key(reach: Reach, site: int, act: Act) -> Key:
-    return site, act, reach.low, reach.high, len(reach.threads), int(reach.threads.min())
+    return site, act, reach.low, reach.high, len(reach.threads), reach.first_thread
 
 
 def _is_same(one: Array, other: Array) -> bool:

@@ -1,0 +1,46 @@
+"""The lanes of one instruction of SIMT threads. The source is in `engine/simt/`."""
+
+import numpy as np
+
+from ..memory.pattern import Array
+
+def lane_extent(addresses: Array, /) -> tuple[int, int, int]:
+    """The lowest, the highest, and the bits that any has."""
+
+def lanes_ascend(addresses: Array, /) -> bool: ...
+def lane_runs(threads: Array, addresses: Array | None, stride: int) -> tuple[bytes, bytes, bytes]:
+    """The `threads`, `counts` and `addresses` of a `ThreadStep`."""
+
+def lane_flag_values(stored: Array, most: int, /) -> bytes:
+    """As uint64: one if all are equal, or else all if there are at most so many."""
+
+def gather_lanes(memory: Array | memoryview, low: int, addresses: Array, dtype: np.dtype, /) -> Array:
+    """`memory` starts at the address `low`."""
+
+def update_lanes(
+    memory: Array, update: str, addresses: Array, values: Array, expected: Array | None
+) -> tuple[Array, Array]:
+    """`scatter.apply`, but without arithmetic on floats."""
+
+class MaskedLanes:
+    """The recent writes that some of a block's threads sat out. `number` counts the core's accesses by threads."""
+
+    def __init__(self, threads: int, /) -> None: ...
+    def wrote(
+        self,
+        number: int,
+        mask: Array,
+        buffer: object,
+        threads: Array,
+        addresses: Array,
+        changed: Array | None,
+        old: Array | None,
+    ) -> None: ...
+    def rejoined(self, mask: Array, /) -> None: ...
+    def writer_of(
+        self, number: int, site: int, buffer: object, threads: Array, addresses: Array, values: Array, /
+    ) -> tuple[int, int, int, int] | None:
+        """A `MaskedWriter`, with the word's address, and only once for each site.
+
+        A word that is again what it was, as after a lock's release, does not count.
+        """
