@@ -51,9 +51,9 @@ class LaunchShape(NamedTuple):
 class AclCalls(AclshmemCalls):
     """A method for each call of include/acl/acl.h and commsim/launches.h. A pointer is a number here."""
 
-    def __init__(self, rank: Rank, program: BuiltProgram) -> None:
+    def __init__(self, rank: Rank, program: BuiltProgram, memory: AclMemory) -> None:
         super().__init__(rank)
-        self.memory = AclMemory(rank)
+        self.memory = memory
         self._program = program
         self._device: int | None = None
         self._context = 0

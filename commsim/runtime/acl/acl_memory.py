@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right, insort
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -23,10 +24,11 @@ _ALLOCATED = re.compile(r"[(,]\s*&\s*\(?\s*([\w.>\[\]-]*\w\]?)|\)\s*&\s*([\w.>\[
 
 
 class AclMemory:
-    def __init__(self, rank: Rank) -> None:
+    def __init__(self, rank: Rank, block_at: Callable[[int], range | None]) -> None:
+        """`block_at` finds the host's blocks from `malloc` and `new`."""
         self.device_addresses = range(FIRST_ADDRESS, rank._device.arena.end)
         """The process has nothing of its own there."""
-        self._rank = rank
+        self._rank, self._block_at = rank, block_at
         self._asked: dict[Buffer, int] = {}  # the sizes before padding
         self._pinned: list[Pinned] = []  # by address
         self._in_transfer: dict[Pinned, None] = {}
@@ -51,6 +53,9 @@ class AclMemory:
             raise Fault("acl-frees-other", allocator="aclrtMallocHost")
         check_free(pinned.buffer, address)
         pinned.free()
+
+    def pinned_bytes(self) -> int:
+        return sum(each.buffer.end - each.buffer.start for each in self._pinned if each.buffer.freed_at is None)
 
     def copy(self, dst: int, src: int, size: int, stream: Stream | None = None) -> None:
         """As on an NPU, a copy with other memory of the host's is complete when the call returns."""
@@ -144,6 +149,9 @@ class AclMemory:
             end = buffer.start + self._asked.get(buffer, buffer.end - buffer.start)
             if address < buffer.start or address + size > end or buffer.freed_at is not None:
                 raise out_of_bounds(name, replace(buffer, end=end), address, address + size)
+        elif size and (block := self._block_at(address)) is not None and address + size > block.stop:
+            low = address - block.start
+            raise Fault("acl-past-block", name=name, low=low, high=low + size, size=len(block))
         return pointer
 
     def _pinned_at(self, address: int) -> Pinned | None:

@@ -20,6 +20,7 @@ _REFUSED = {
     "instruction": "calls a function of the device in its host code; call it in a kernel",
 }
 _NULL_PAGE = 4096
+_BYTES_PER_LIMIT = 10_000_000
 
 
 def run_program(rank: Rank, program: BuiltProgram, arguments: Sequence[str]) -> None:
@@ -28,7 +29,7 @@ def run_program(rank: Rank, program: BuiltProgram, arguments: Sequence[str]) -> 
     host, stacks = rank._host, rank._device.recorder.stacks
     thread = HostThread(program.host, [arguments[0], *given], stacks, rank._device.limits.instructions)
     try:
-        status = _serve(rank, thread, AclCalls(rank, program))
+        status = _serve(rank, thread, AclCalls(rank, program, AclMemory(rank, thread.block_at)))
     except Fault as fault:
         fault.site = host.locate() if fault.site is None else fault.site
         raise
@@ -44,12 +45,23 @@ def _serve(rank: Rank, thread: HostThread, calls: AclCalls) -> int:
     memory, answer, watched, is_touching = calls.memory, 0, range(0), False
     while True:
         call = thread.resume(answer, (memory.device_addresses, watched), is_one_step=is_touching)
+        if call.name == "limit":
+            call = _run_longer(rank, thread, memory, call, watched)
         rank._host.locate = partial(int, call.site)
         if call.name == "exit":
             return call.words[0]
         if not (is_touching := _may_touch(rank, memory, call)):
             answer = 0 if call.name == "step" else _answer(rank, thread, calls, call)
             watched = memory.guard()
+
+
+def _run_longer(rank: Rank, thread: HostThread, memory: AclMemory, call: HostCall, watched: range) -> HostCall:
+    """Work on much data is long, so the limit of branches is given again for each part of it. Returns the next call."""
+    extensions = (thread.bytes_held() + memory.pinned_bytes()) // _BYTES_PER_LIMIT
+    for _ in range(extensions):
+        if (call := thread.resume(0, (memory.device_addresses, watched))).name != "limit":
+            return call
+    return call._replace(words=[(1 + extensions) * rank._device.limits.instructions * STEPS_PER_INSTRUCTION])
 
 
 def _may_touch(rank: Rank, memory: AclMemory, call: HostCall) -> bool:
@@ -94,8 +106,10 @@ def _failure(rank: Rank, calls: AclCalls, call: HostCall) -> Fault | None:
             return Fault("host-crash.exception", rank=rank.id, error=": ".join(filter(None, map(_text, (name, what)))))
         case "assertion", [condition]:
             return Fault("host-crash.assertion", rank=rank.id, condition=_text(condition))
-        case "limit", _:
-            return Fault("host-hang", rank=rank.id, steps=limit * STEPS_PER_INSTRUCTION)
+        case "overrun", [size, offset]:
+            return Fault("host-overrun", rank=rank.id, size=size, offset=offset)
+        case "limit", [steps]:
+            return Fault("host-hang", rank=rank.id, steps=steps)
         case "idle", _:
             return Fault("host-hang.idle", rank=rank.id, seconds=round(max(limit * SECONDS_PER_INSTRUCTION, 1)))
         case "empty_loop", _:

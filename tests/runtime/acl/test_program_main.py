@@ -44,10 +44,13 @@ def test_a_program_works_in_the_users_folder_and_its_saved_run_is_replayed(forms
 
 @pytest.fixture(scope="module")
 def faults():
-    """By rank."""
-    done = cli_here(FAULTS, "-n", 24, "--json", "--instruction-limit", 20000, "--", 0, "{rank}")
-    assert done.returncode == 1, done.stderr
-    return {rank: finding for finding in json.loads(done.stdout)["findings"] for rank in finding["ranks"]}
+    """By the mistake's number."""
+    found = {}
+    for first, ranks in ((0, 24), (29, 6)):
+        done = cli_here(FAULTS, "-n", ranks, "--json", "--instruction-limit", 20000, "--", first, "{rank}")
+        assert done.returncode == 1, done.stderr
+        found |= {first + rank: each for each in json.loads(done.stdout)["findings"] for rank in each["ranks"]}
+    return found
 
 
 @pytest.mark.parametrize(
@@ -82,13 +85,27 @@ def faults():
         (21, "deadlock", "loop", "20000000 branches"),
         (22, "deadlock", "empty loop", "never ends"),
         (23, "deadlock", "pause", "waited for 1 s"),
+        (
+            29,
+            "out-of-bounds",
+            "past vector",
+            "`src` of aclrtMemcpy touches bytes 4:84 of a block from `malloc` or `new`",
+        ),
+        (30, "out-of-bounds", "past calloc", "which has 20 bytes"),
+        (31, "out-of-bounds", "past new", "written byte 24 of the block that is freed here, which has 20 bytes"),
+        (32, "out-of-bounds", "past realloc", "written byte 8 "),
+        (33, "deadlock", "loop with data", "60000000 branches"),
     ],
 )
 def test_a_mistake_of_the_host_is_a_finding_at_its_line(faults, rank, kind, line, words):
     finding = faults[rank]
     assert (finding["kind"], words in finding["message"]) == (kind, True), finding["message"]
     assert [site["source"].rpartition("// ")[2] for site in finding["sites"][:1]] == [line] * bool(line)
-    assert finding["again"].endswith("-- 0 '{rank}'")
+    assert finding["again"].endswith(" '{rank}'")
+
+
+def test_long_work_on_much_data_and_a_block_that_a_library_enlarges_are_no_findings(faults):
+    assert 34 not in faults
 
 
 def test_a_host_that_launches_for_ever_is_stopped():

@@ -13,6 +13,7 @@ from ..lines import Place, call_lines
 from ..tools import read_tool, run_tool
 
 _RUNTIME = str(Path(__file__).with_name("host_runtime.cpp"))
+_HEAP = str(Path(__file__).with_name("host_heap.h"))
 _OPTIONS = (
     "-O0", "-g1", "-fno-strict-aliasing", "-Wno-narrowing", "-fstack-clash-protection", "-fsanitize-coverage=trace-pc",
     "-pthread",
@@ -67,4 +68,4 @@ def _runtime() -> Product:
         read_tool("g++", *options, "-c", _RUNTIME, "-o", str(work / "runtime.o"))
         return Product(keep(work / "runtime.o"), {})
 
-    return cached(digest_of((contents(_RUNTIME), toolchain())), Product, make)
+    return cached(digest_of((contents(_RUNTIME), contents(_HEAP), toolchain())), Product, make)

@@ -23,7 +23,7 @@
 #define HIDDEN extern "C" __attribute__((visibility("hidden")))
 
 using Constructor = void (*)();
-HIDDEN char __ehdr_start[], _etext[];
+HIDDEN char __ehdr_start[], _etext[], _end[];
 HIDDEN void* __dso_handle;
 // Those of the program's global variables, which host_library.py has taken from the loader.
 HIDDEN __attribute__((weak)) Constructor __start_commsim_constructors[], __stop_commsim_constructors[];
@@ -219,6 +219,8 @@ void* run(void*)
 }
 
 } // namespace
+
+#include "host_heap.h"
 
 EXPORTED Mailbox* commsim_mailbox() { return &mailbox; }
 

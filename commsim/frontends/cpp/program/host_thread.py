@@ -57,7 +57,8 @@ class HostThread:
         except OSError as error:
             raise InputError(f"cannot load the compiled program: {error}") from None
         handle.commsim_mailbox.restype = ctypes.POINTER(_Mailbox)
-        handle.commsim_await_call.restype = ctypes.c_bool
+        handle.commsim_await_call.restype = handle.commsim_block_at.restype = ctypes.c_bool
+        handle.commsim_bytes_held.restype = ctypes.c_size_t
         self._library, self._stacks, self._has_started = library, stacks, False
         self._mailbox = handle.commsim_mailbox().contents
         self._mailbox.most_steps = instructions * STEPS_PER_INSTRUCTION
@@ -87,6 +88,16 @@ class HostThread:
         """From a call of the program's own: leave `main` as an exception would, so that its files are written."""
         self._mailbox.is_stopping = True
         self.resume(0, (range(0), range(0)))
+
+    def block_at(self, address: int) -> range | None:
+        """The block from `malloc` or `new` that has this address, or ends just before it."""
+        found = (ctypes.c_size_t * 2)()
+        is_found = self._handle.commsim_block_at(ctypes.c_size_t(address), found)
+        return range(found[0], found[0] + found[1]) if is_found else None
+
+    def bytes_held(self) -> int:
+        """In such blocks and in global variables."""
+        return int(self._handle.commsim_bytes_held())
 
     def _await_call(self) -> None:
         """Idle time is counted in checks, so that none passes while the job is suspended or the machine is busy."""
