@@ -68,6 +68,7 @@ extern "C" void running_sums(__gm__ half* along, __gm__ float* down, __gm__ floa
     CumSum<half, ALONG>(a, a, a, CumSumInfo{3, 32});
     CumSum<float, DOWN>(b, row, b, CumSumInfo{3, 32});
     DumpTensor(row, 7, 2);
+    asc_dump_ubuf<float>((__ubuf__ float*)row.GetPhyAddr() + 2, 8, 1);
     Store(along, a, 96);
     Store(down, b, 96);
     Store(last, row, 32);

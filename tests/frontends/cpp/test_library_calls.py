@@ -51,6 +51,7 @@ def test_running_sums_and_a_dump(kernels, capfd):
     assert np.array_equal(down, x.cumsum(axis=0)) and np.array_equal(last, down[-1])
     printed = capfd.readouterr().out
     assert "DumpTensor 7, by rank 0 core 0" in printed and f"= {last[0]!s} {last[1]!s}\n" in printed
+    assert "DumpTensor 8" in printed and f"= {last[2]!s}\n" in printed
 
 
 def test_a_sum_of_one_row_needs_no_whole_block(kernels):

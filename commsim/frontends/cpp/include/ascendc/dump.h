@@ -24,3 +24,18 @@ void DumpAccChkPoint(const Tensor<T>& tensor, uint32_t label, uint32_t offset, u
 }
 
 } // namespace AscendC
+
+// The same for a pointer. The vendor has a name for each memory too.
+#define COMMSIM_DUMP(name)                                                                                    \
+    template <typename T>                                                                                     \
+    void name(T* start, uint32_t label, uint32_t count)                                                       \
+    {                                                                                                         \
+        pipe_barrier(PIPE_ALL);                                                                               \
+        commsim::engine::dump(start, count, label, 0);                                                        \
+    }
+COMMSIM_DUMP(asc_dump)
+COMMSIM_DUMP(asc_dump_gm)
+COMMSIM_DUMP(asc_dump_ubuf)
+COMMSIM_DUMP(asc_dump_l1buf)
+COMMSIM_DUMP(asc_dump_cbuf)
+#undef COMMSIM_DUMP
