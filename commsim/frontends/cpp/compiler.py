@@ -53,7 +53,7 @@ _STATELESS = re.compile(
     r"__tsan|__ubsan|__sanitizer|_GLOBAL_OFFSET|__stack_chk|__dso_handle|__cxa_atexit|__gxx_personality|_Unwind_Resume"
     r"|commsim_|_ZN7commsim|_ZN7AscendC"
     rf"|__popcount|_ZNSt8ios_base4Init|_ZSt21ios_base|_Znw|(printf|puts|{'|'.join(_WRAPPED)})$"
-    r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|log|pow|rint|round|sin|sqrt|tanh)f?$"
+    r"|(abs|ceil|cos|erf|exp|fabs|floor|fmax|fmin|fmod|ilogb|ldexp|log|pow|rint|round|sin|sqrt|tanh|trunc)[fl]?$"
 )
 _LINE_MARKER = re.compile(r'^(# \d+ "(.*)"([ \d]*))$', re.MULTILINE)
 _KEY_TEST = re.compile(r"\bif(?=\s*\((?:\s*TILING_KEY_IS\s*\(\s*\w+\s*\)\s*(?:\|\|)?)+\))")

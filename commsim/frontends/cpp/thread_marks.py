@@ -8,7 +8,7 @@ from .on_demand import Passage
 from .program_text import Declaration, ProgramText
 
 _MARKS = re.compile(r"__launch_bounds__|\b__ubuf__\b(?![\w\s:<>]*[*&])|\b__ubuf__\b[^;(){}]*,\s*\w+\s*[\[;,]")
-_ENDLESS = re.compile(r"\bwhile\s*\(\s*(?:true|1)\s*\)|;\s*;\s*\)")
+_ENDLESS = re.compile(r"\bwhile\s*\(|;\s*\)")
 _THREADS = re.compile(r"\bSimt\b|\bthreadIdx\s*\.|\basc_vf_call\s*<[^;]*\(\s*dim3\b")
 _ATTRIBUTES = frozenset(("alignas", "__attribute__"))
 _NOT_OF_TYPE = frozenset(("extern", "static", "__ubuf__"))
@@ -49,12 +49,21 @@ def _move_bound(text: ProgramText, function: Declaration) -> None:
 
 
 def _give_condition(text: ProgramText, place: int) -> None:
-    """Without one, each path through a loop jumps back by itself, and the earliest would run ahead of the others."""
-    match text.words[place : place + 4]:
-        case ["while", "(", "true" | "1", ")"]:
-            text.replace(place + 2, place + 2, "__commsim_go_on()")
-        case [";", ";", ")", _]:
-            text.insert_after(place, "__commsim_go_on()")
+    """Without one to test, each path through a loop jumps back by itself, and the earliest would run ahead of the others."""
+    if text.words[place] not in ("while", "for") or text.word(place + 1) != "(":
+        return
+    before, after = place + 1, text.partner(place + 1)
+    if text.words[place] == "for":
+        ends = [each for each in text.outermost(before + 1, after) if text.words[each] == ";"]
+        if ends[1:] != [after - 1]:  # a last clause is such an end already
+            return
+        before, after = ends
+    if before + 1 == after:
+        text.insert_after(before, "__commsim_go_on()")
+    elif {"=", "{"}.isdisjoint(text.words[before:after]):  # it may then be a constant, which the compiler drops
+        condition = text.spelled(before + 1, after - 1)
+        text.insert_after(before, "(")
+        text.insert_after(after - 1, f") && (!__builtin_constant_p(!({condition})) || __commsim_go_on())")
 
 
 def _place_variables(text: ProgramText, qualifier: int, has_threads: bool) -> None:

@@ -17,6 +17,7 @@ from .block import running_block
 _UNSIGNED = ("uint32", "uint64")
 _INTEGERS = ("int32", "int64", *_UNSIGNED)
 _NUMBERS = (*_INTEGERS, "float32")
+_WITH_16_BITS = (*_NUMBERS, "float16", "bfloat16")
 
 
 def asc_threadfence() -> None:
@@ -25,7 +26,7 @@ def asc_threadfence() -> None:
 
 
 def asc_threadfence_block() -> None:
-    """`asc_threadfence`, for the threads of this block alone."""
+    """`asc_threadfence`, for the threads of this block alone. It also orders the lanes of a warp that run it together."""
     running_block("asc_threadfence_block").memory.fence(Act.BLOCK_FENCE)
 
 
@@ -73,10 +74,10 @@ def _atomic(update: Update, types: tuple[str, ...], meaning: str) -> Callable[[A
     return atomic
 
 
-asc_atomic_add = _atomic(Update.ADD, (*_NUMBERS, "float16", "bfloat16"), "old + value")
+asc_atomic_add = _atomic(Update.ADD, _WITH_16_BITS, "old + value")
 asc_atomic_sub = _atomic(Update.SUB, _NUMBERS, "old - value")
-asc_atomic_max = _atomic(Update.MAX, _NUMBERS, "max(old, value)")
-asc_atomic_min = _atomic(Update.MIN, _NUMBERS, "min(old, value)")
+asc_atomic_max = _atomic(Update.MAX, _WITH_16_BITS, "max(old, value)")
+asc_atomic_min = _atomic(Update.MIN, _WITH_16_BITS, "min(old, value)")
 asc_atomic_exch = _atomic(Update.EXCH, _NUMBERS, "`value`")
 asc_atomic_and = _atomic(Update.AND, _INTEGERS, "old & value")
 asc_atomic_or = _atomic(Update.OR, _INTEGERS, "old | value")

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from ....log.thread_steps import MOST_THREADS, Act
+from ....log.thread_steps import MOST_THREADS, WARP_SIZE, Act
 from ....memory.pattern import Array
 from .. import spans
 from ..happens_before import HappensBefore
@@ -64,6 +64,7 @@ class Publication:
             EventIndex(actor[keep], steps.issued[step[keep]], step[keep]) for keep in (is_wide, is_wide | True)
         ]
         """Those that publish to all, and those that publish within the block."""
+        self._block_fences = EventIndex(actor[~is_wide], steps.issued[step[~is_wide]], step[~is_wide])
         self.fenced_phases: dict[int, list[int]] = {}
         """For each function, the counts of barriers at which a thread has published to all."""
         for each in spans.distinct(step[is_wide]).tolist():
@@ -98,8 +99,23 @@ class Publication:
         earlier, later = np.divmod(pairs, len(steps.end))
         ordered[apart] = self._order.ordered(steps.end[earlier], steps.begin[later])[which]
         rest = np.flatnonzero(~ordered)
-        ordered[rest] = self._just_published(first[rest], second[rest], actor[rest])
+        asked = first[rest], second[rest], actor[rest]
+        ordered[rest] = self._just_published(*asked) | self._lanes_met(*asked)
         return ordered
+
+    def _lanes_met(self, first: Array, second: Array, actor: Array) -> Array:
+        """Whether two lanes ran one block fence together in between, which is the vendor's `sync` of a tile."""
+        steps, other = self.steps, self.elements.actor[first]
+        low, high = steps.issued[self.elements.step[first]], steps.issued[second]
+        met = np.zeros(len(first), np.bool_)
+        rows = np.flatnonzero(other // WARP_SIZE == actor // WARP_SIZE)
+        while len(rows):
+            fence = self._block_fences.first_after(other[rows], low[rows])
+            low[rows] = steps.issued[fence]
+            is_between = (fence >= 0) & (low[rows] < high[rows])
+            met[rows] = is_between & (self._block_fences.last_before(actor[rows], low[rows] + 1) == fence)
+            rows = rows[is_between & ~met[rows]]
+        return met
 
     def _just_published(self, first: Array, second: Array, actor: Array) -> Array:
         """Whether the last flag that `actor` read showed the first access, or its thread's next fenced write."""

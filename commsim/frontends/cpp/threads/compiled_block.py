@@ -30,8 +30,8 @@ from ..wire import BITS, ELEMENTS, FRAME, UNSIGNED, Request, Trap, as_word
 from .thread_table import ThreadTable
 
 _FOR_THREADS = frozenset((
-    "dynamic_ub", "expose", "get_block_idx", "get_block_num", "get_subblockdim", "get_subblockid", "is_950",
-    "static_ub", "where",
+    "dynamic_ub", "expose", "get_block_idx", "get_block_num", "get_ctrl", "get_subblockdim", "get_subblockid",
+    "is_950", "static_ub", "where",
 ))  # fmt: skip
 """The calls of the engine that a thread may make. They take and give plain numbers."""
 _INSTRUCTIONS: dict[str, Callable[..., Any]] = vars(fences) | vars(warps)

@@ -62,7 +62,7 @@ def test_values():
     assert out[64:128].tolist() == [241, 16] * 16 + [240, 4] * 16
     assert out[128:256].tolist() == [*(me + 300), *(16 * me + 5)]
     assert (out[256:].view(np.float32)[0], *out[257:260]) == (32, 56, 9, -4)
-    assert result.outputs[1][:192].tolist() == [32] * 64 + [64] * 64 + [32] * 64
+    assert result.outputs[1][:192].tolist() == [32] * 64 + [129] * 64 + [32] * 64
     assert result.outputs[2][:64].tolist() == (6 * (63 - me)).tolist()
 
 

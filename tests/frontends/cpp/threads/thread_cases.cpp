@@ -144,6 +144,18 @@ CASE(paths)
         if ((me + turn) % 2) continue;
         endless += __popc(asc_activemask());
     }
+    constexpr int ALWAYS = 2;
+    while (ALWAYS > 1) {
+        if (++turn > 4) break;
+        if ((me + turn) % 2) continue;
+        endless += __popc(asc_activemask());
+    }
+    for (turn = 0; ALWAYS;) {
+        if (++turn > 4) break;
+        if ((me + turn) % 2) continue;
+        endless += __popc(asc_activemask());
+    }
+    while (const int left = --turn) endless += left == 1;
     out[me] = counted, out[64 + me] = endless, out[128 + me] = __popc(asc_activemask());
 }
 

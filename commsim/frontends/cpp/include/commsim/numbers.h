@@ -7,6 +7,8 @@
 
 // For code that touches only the kernel's own variables, and so needs neither hooks nor a place in a call stack.
 #define COMMSIM_UNWATCHED __attribute__((no_sanitize("thread", "undefined"), no_sanitize_coverage))
+// Before a function, so that the user or the C library may have one of the same name and type, which is then called.
+#define COMMSIM_GIVES_WAY template <typename = void>
 
 namespace commsim {
 

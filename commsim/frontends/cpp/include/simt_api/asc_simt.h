@@ -3,6 +3,8 @@
 
 #include "../commsim/indices.h"
 #include "../commsim/prelude.h"
+#include "conversions.h"
+#include "short_vectors.h"
 #include "thread_arithmetic.h"
 
 extern "C" uint64_t commsim_request(commsim::Request, const char* name, int64_t type = 0, uint64_t a = 0,
@@ -15,6 +17,12 @@ namespace commsim {
 // It takes no part in deducing T, so that a literal of any type will do.
 template <typename T>
 using Given = std::enable_if_t<true, std::remove_cv_t<T>>;
+
+// What threads exchange or update as a whole. A pointer or a pair travels as its bits.
+template <typename T>
+inline constexpr int64_t WORD_TYPE = std::is_pointer_v<T> ? TYPE<uint64_t> : TYPE<T>;
+template <typename T>
+inline constexpr int64_t WORD_TYPE<Pair<T>> = std::enable_if_t<sizeof(T) <= 4, int>('u') << 8 | 2 * sizeof(T);
 
 template <typename T>
 COMMSIM_UNWATCHED uint64_t as_bits(T value)
@@ -31,14 +39,13 @@ template <typename T>
 Given<T> update(const char* name, T* address, Given<T> value, Given<T> other = {})
 {
     const uint64_t place = reinterpret_cast<uint64_t>(address);
-    return from_bits<T>(commsim_request(Request::ATOMIC, name, TYPE<T>, place, as_bits(value), as_bits(other)));
+    return from_bits<T>(commsim_request(Request::ATOMIC, name, WORD_TYPE<T>, place, as_bits(value), as_bits(other)));
 }
 
 template <typename Result, typename T>
 Result of_warp(const char* name, T value, int64_t lane = 0, int64_t width = 0)
 {
-    const int64_t type = std::is_pointer_v<T> ? TYPE<uint64_t> : TYPE<T>;
-    return from_bits<Result>(commsim_request(Request::OF_WARP, name, type, as_bits(value), lane, width));
+    return from_bits<Result>(commsim_request(Request::OF_WARP, name, WORD_TYPE<T>, as_bits(value), lane, width));
 }
 
 template <typename Closure>
@@ -68,6 +75,18 @@ commsim::Given<T> asc_ldcg(T* address)
 {
     if constexpr (std::is_scalar_v<T>) return *static_cast<volatile T*>(address);
     else return commsim::from_bits<T>(*reinterpret_cast<const volatile uint16_t*>(address));
+}
+template <typename T, int count>
+commsim::ShortVector<T, count> asc_ldcg(const commsim::ShortVector<T, count>* address)
+{
+    const T* each = &address->x;
+    if constexpr (count == 2) return {asc_ldcg(each), asc_ldcg(each + 1)};
+    else return {asc_ldcg(each), asc_ldcg(each + 1), asc_ldcg(each + 2), asc_ldcg(each + 3)};
+}
+template <typename T, int count>
+auto asc_ldcg(commsim::ShortVector<T, count>* address)
+{
+    return asc_ldcg(static_cast<const commsim::ShortVector<T, count>*>(address));
 }
 template <typename T>
 commsim::Given<T> asc_ldca(T* address) { return *address; }
