@@ -49,7 +49,7 @@ def _move_bound(text: ProgramText, function: Declaration) -> None:
 
 
 def _give_condition(text: ProgramText, place: int) -> None:
-    """Without one to test, each path through a loop jumps back by itself, and the earliest would run ahead of the others."""
+    """Without one to test, each path through a loop jumps back by itself, and the earliest would run ahead."""
     if text.words[place] not in ("while", "for") or text.word(place + 1) != "(":
         return
     before, after = place + 1, text.partner(place + 1)

@@ -26,7 +26,7 @@ def asc_threadfence() -> None:
 
 
 def asc_threadfence_block() -> None:
-    """`asc_threadfence`, for the threads of this block alone. It also orders the lanes of a warp that run it together."""
+    """`asc_threadfence`, for the threads of this block alone. Lanes that run it together are ordered by it."""
     running_block("asc_threadfence_block").memory.fence(Act.BLOCK_FENCE)
 
 
