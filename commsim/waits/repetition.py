@@ -21,7 +21,18 @@ from .variables import kernel_frames
 PROOF_TRIES = 12
 """For so long, a copy of the process looks for a proof."""
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
-_STATELESS_PACKAGES = ("commsim", "numpy", "ml_dtypes", "math", "operator", "struct", "builtins", "_pytest")
+_STATELESS_PACKAGES = (
+    "commsim",
+    "numpy",
+    "ml_dtypes",
+    "math",
+    "operator",
+    "_operator",
+    "struct",
+    "_struct",
+    "builtins",
+    "_pytest",
+)
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 _MOST_OBJECTS = 20_000
 
