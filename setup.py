@@ -22,7 +22,15 @@ LIBRARIES = [NANOBIND / "include", NANOBIND / "ext/robin_map/include", NANOBIND 
 PYTHON_HEADERS = Path(sysconfig.get_path("include"))
 INCLUDES = ["-Iengine", *(f"-isystem{each}" for each in [*LIBRARIES, PYTHON_HEADERS])]
 ADDED_FLAGS = shlex.split(os.environ.get("COMMSIM_BUILD_FLAGS", ""))
-BASE_FLAGS = ["-std=c++17", "-O2", "-g1", "-fvisibility=hidden", "-fno-strict-aliasing", "-ffp-contract=off"]
+BASE_FLAGS = [
+    "-std=c++17",
+    "-O2",
+    "-ftree-vectorize",
+    "-g1",
+    "-fvisibility=hidden",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+]
 FLAGS = [*BASE_FLAGS, "-Wall", "-Wextra", *ADDED_FLAGS]
 OBJECTS = Path("build/engine")  # not the command's own folder, which pip removes after each install
 

@@ -41,6 +41,7 @@ class Timeline(IntEnum):
 
 
 TIMELINES = len(Timeline)
+GM_PIPES = (Timeline.MTE2, Timeline.MTE3, Timeline.FIX)
 HOST = -1
 """The core number of a rank's host program."""
 FIRST_SERVER = 1 << 18

@@ -19,8 +19,17 @@ Template arguments become ordinary ones: `LoadAlign(x, p, dist=LoadDist.DIST_BLK
 import typing as _typing
 
 from .isa import catalog as _catalog
-from .isa.registers import indexed, lanewise, load_store, mask_moves, masks, rearranging, reshaping, unaligned
-from .isa.registers import vector_function as _function
+from .isa.registers import (
+    indexed,
+    lanewise,
+    load_store,
+    mask_moves,
+    masks,
+    rearranging,
+    reshaping,
+    unaligned,
+    vector_function as _function,
+)
 
 if _typing.TYPE_CHECKING:
     from .isa.registers.indexed import *

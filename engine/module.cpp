@@ -6,6 +6,14 @@
 namespace engine {
 void bind_memory(nb::module_&);
 void bind_simt(nb::module_&);
+void bind_machine(nb::module_&);
+void bind_checks(nb::module_&);
+void bind_instruction(nb::module_&);
+void bind_sync(nb::module_&);
+void bind_copies(nb::module_&);
+void bind_vector(nb::module_&);
+void bind_conversions(nb::module_&);
+void bind_cpp_kernels(nb::module_&);
 } // namespace engine
 
 NB_MODULE(_engine, module)
@@ -14,4 +22,12 @@ NB_MODULE(_engine, module)
     nb::set_leak_warnings(false); // cores that a hang has left blocked are never freed
     engine::bind_memory(module);
     engine::bind_simt(module);
+    engine::bind_machine(module);
+    engine::bind_checks(module);
+    engine::bind_instruction(module);
+    engine::bind_sync(module);
+    engine::bind_copies(module);
+    engine::bind_vector(module);
+    engine::bind_conversions(module);
+    engine::bind_cpp_kernels(module);
 }

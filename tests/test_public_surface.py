@@ -39,6 +39,7 @@ def members(kind):
         yield from (field.name for field in dataclasses.fields(kind))
     elif inspect.isfunction(kind.__init__) and kind.__module__.startswith("commsim"):
         yield from re.findall(r"self\.([a-z]\w*)(?:: [^=]+)? =", inspect.getsource(kind.__init__))
+    yield from (name for base in kind.__bases__ if base.__module__ == "commsim._engine" for name in vars(base))
     for name, member in vars(kind).items():
         yield name + signature(member) if inspect.isfunction(member) else name
 

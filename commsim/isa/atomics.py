@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from .._engine import GmWrite
 from ..errors import Fault
 from ..log.records import RecordKind
 from ..machine.core import Core
-from ..machine.gm_port import GmWrite
-from ..machine.modes import ATOMIC_OP, ATOMIC_TYPE, Modes
+from ..machine.modes import Setting
 from ..machine.operand_errors import field, not_a_pointer
 from ..machine.pointer import Pointer
 from ..machine.scalar import one_element
@@ -27,16 +27,14 @@ _fetch_atomic = query(chips="950", spaces={"address": "gm"}, types={"address": _
 
 def _set_type(atomic_type: int, core: Core) -> None:
     """A call that names a type makes later copies to GM atomic, whatever the type of their pointers."""
-    modes = core.unit(Modes)
-    modes.atomic_type = atomic_type
-    modes.note(ATOMIC_TYPE, atomic_type == ATOMIC_NONE, core.locate)
+    core.modes.atomic_type = atomic_type
+    core.note_mode(Setting.ATOMIC_TYPE, atomic_type == ATOMIC_NONE)
 
 
 def _set_op(op: AtomicOp, core: Core) -> None:
     """It chooses the operation of atomic copies, and does not switch them on."""
-    modes = core.unit(Modes)
-    modes.atomic_op = int(op)
-    modes.note(ATOMIC_OP, op == AtomicOp.ADD, core.locate)
+    core.modes.atomic_op = int(op)
+    core.note_mode(Setting.ATOMIC_OP, op == AtomicOp.ADD)
 
 
 set_atomic_none = variant(_set_type, ATOMIC_NONE, S, "Plain copies again. The operation stays.")
@@ -139,9 +137,7 @@ def _fetch(core: Core, update: Update, address: Pointer, value: float, expected:
     fetched = core.device.outbox.fetched.pop(number)
     old = np.frombuffer(fetched.old, np.uint8)[None]
     core.recorder.poll_site(site)
-    loaded = port.observe(
-        buffer, word, core.order.scalar_load(site), lambda _: (old, None), delivered=fetched.delivered
-    )[2]
+    loaded = port.observe(buffer, word, core.order.scalar_load(site), old, fetched.delivered)
     loaded.tell(core.recorder, True, 0, word.length)
     core.scalar_reads += 1
     return old.view(dtype).item()

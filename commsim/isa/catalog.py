@@ -80,6 +80,6 @@ def exports(modules: Iterable[ModuleType], home: str) -> dict[str, Any]:
         found |= {name: value for group in constants(module).values() for name, value in group.items()}
         for name, value in vars(module).items():
             if (definition := definition_of(value)) and name not in found:
-                found[name], definition.issuing = value, Issuing(name, definition.pipe)
+                found[name], value.issuing = value, Issuing(name, definition.pipe)
                 value.__module__, value.__name__, value.__qualname__ = home, name, name
     return found

@@ -4,7 +4,7 @@ from enum import IntFlag
 
 from ..errors import Fault
 from ..machine.core import Core
-from ..machine.modes import ATOMIC_OP, ATOMIC_TYPE, MASK_MODE, Mask, Modes
+from ..machine.modes import Setting
 from ..machine.operand_errors import field
 from ..memory.stores import AtomicOp
 from .definition import instruction, query
@@ -50,8 +50,8 @@ def _inverted(core: Core) -> int:
 @query()
 def get_ctrl(core: Core) -> int:
     """The bits of `set_ctrl`. A launch starts with bit 48, and on the 950 also with bits 3 and 60."""
-    modes = core.unit(Modes)
-    of_modes = modes.atomic_type << _TYPE_AT | modes.atomic_op << _OP_AT | modes.mask.counts << _COUNTS_AT
+    modes = core.modes
+    of_modes = modes.atomic_type << _TYPE_AT | modes.atomic_op << _OP_AT | modes.mask_counts << _COUNTS_AT
     return core.unit(Control).bits ^ _inverted(core) | of_modes
 
 
@@ -70,19 +70,20 @@ def set_ctrl(core: Core, bits: int) -> None:
     | 59 | A conversion to an integer keeps the low bits, and does not saturate |
     | 60 | Bits 48 and 59 also rule the register `Cast`, in place of its own `saturation` |
     """
-    bits, modes = field("bits", bits, _WORD, -1 << 63) & _WORD, core.unit(Modes)
+    bits, modes = field("bits", bits, _WORD, -1 << 63) & _WORD, core.modes
     if unknown := bits & ~(sum(Ctrl) | _OF_MODES):
         raise Fault("ctrl-bit", bit=unknown.bit_length() - 1)
     atomic_type, counts = field("bits 6-8", bits >> _TYPE_AT & 7, 6), bool(bits >> _COUNTS_AT & 1)
     atomic_op = field("bits 9-10", bits >> _OP_AT & 3, AtomicOp.MIN)
     for setting, is_changed, is_default in (
-        (ATOMIC_TYPE, atomic_type != modes.atomic_type, not atomic_type),
-        (ATOMIC_OP, atomic_op != modes.atomic_op, atomic_op == AtomicOp.ADD),
-        (MASK_MODE, counts != modes.mask.counts, not counts),
+        (Setting.ATOMIC_TYPE, atomic_type != modes.atomic_type, not atomic_type),
+        (Setting.ATOMIC_OP, atomic_op != modes.atomic_op, atomic_op == AtomicOp.ADD),
+        (Setting.MASK_MODE, counts != modes.mask_counts, not counts),
     ):
         if is_changed:
-            modes.note(setting, is_default, core.locate)
-    modes.atomic_type, modes.atomic_op, modes.mask = atomic_type, atomic_op, Mask(modes.mask.bits, counts)
+            core.note_mode(setting, is_default)
+    modes.atomic_type, modes.atomic_op, modes.mask_counts = atomic_type, atomic_op, counts
+    modes.has_own_arithmetic = True
     core.unit(Control).load(bits & ~_OF_MODES ^ _inverted(core))
 
 
@@ -92,5 +93,5 @@ def set_saturation_flag(core: Core, enable: bool) -> None:
 
     The vendor's pages disagree on the default; here it is off. It is the opposite of bit 48 of CTRL.
     """
-    control = core.unit(Control)
+    control, core.modes.has_own_arithmetic = core.unit(Control), True
     control.load(control.bits & ~int(Ctrl.KEEPS_INFINITY) | Ctrl.KEEPS_INFINITY * (not enable))

@@ -2,22 +2,23 @@
 
 A definition is a function that takes the issuing core and the operands, checks them, and returns the `Op`. A decorator
 turns it into the function that kernels call, and notes what the C++ headers, the manual and the smoke test need.
-It takes its name from the variable that holds it; see `catalog.py`.
+A hot instruction has its body in `engine/isa`, and here only its signature and its text.
+An instruction takes its name from the variable that holds it; see `catalog.py`.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from inspect import cleandoc
+from inspect import cleandoc, signature
 from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
+from .._engine import Body, Instruction as CompiledInstruction
 from ..chips import Chip
 from ..errors import Fault
-from ..machine.core import Core, current_actor, issuing_core
+from ..machine.core import Core
 from ..machine.op import IndirectOp, Op
-from ..machine.pipeline import NO_INSTRUCTION, Issuing
 from ..pipes import Timeline
 
 P = ParamSpec("P")
@@ -53,7 +54,20 @@ class Definition:
     types: Mapping[str, tuple[np.dtype, ...]] = field(default_factory=dict)
     """The element types of those pointer operands that do not take all."""
     ascend_c: AscendC | None = None
-    issuing: Issuing = field(init=False)
+
+
+class Instruction(CompiledInstruction):
+    """What kernels call. It passes for a function."""
+
+    definition: Definition
+    __name__: str
+    __qualname__: str
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return f"<instruction {self.__name__}>"
 
 
 def instruction(
@@ -67,8 +81,24 @@ def variant(
     body: Callable[Concatenate[Row, Core, P], Issued], row: Row, pipe: int, meaning: str = "", **traits: Unpack[Traits]
 ) -> Callable[P, None]:
     """One of several instructions that share a `body`, and differ in the `row` that it is given."""
-    text = "\n\n".join(filter(None, [meaning, cleandoc(body.__doc__ or "")]))
-    return _define(partial(body, row), text, Definition(pipe, **traits), issues=True)
+    return _define(partial(body, row), _text(meaning, body), Definition(pipe, **traits), issues=True)
+
+
+def compiled(
+    body: Body, pipe: int = S, meaning: str = "", **traits: Unpack[Traits]
+) -> Callable[[Callable[P, None]], Callable[P, None]]:
+    """For an instruction whose `body` is in the engine. It decorates a function with only a signature and a text."""
+
+    def define(declared: Callable[P, None]) -> Callable[P, None]:
+        def bind(*operands: Any, **named: Any) -> tuple[Any, ...]:
+            declared(*operands, **named)  # for Python's own message
+            return signature(declared).bind(*operands, **named).args
+
+        definition = Definition(pipe, **traits)
+        made = Instruction(body, bind, _chip_check(definition), is_hardware=True, issues=False)
+        return _described(made, declared, _text(meaning, declared), definition)
+
+    return define
 
 
 def query(**traits: Unpack[Traits]) -> Callable[[Callable[Concatenate[Core, P], R]], Callable[P, R]]:
@@ -82,22 +112,21 @@ def convenience(body: Callable[Concatenate[Core, P], R]) -> Callable[P, R]:
 
 
 def _define(body: Callable[..., Any], text: str | None, definition: Definition, issues: bool) -> Callable[..., Any]:
-    caller, is_on_all_chips = issuing_core if definition.is_hardware else current_actor, definition.chips == "all"
+    made = Instruction(body, None, _chip_check(definition), definition.is_hardware, issues)
+    return _described(made, partial(body, None), text, definition)
 
-    def call(*operands: Any, **named: Any) -> Any:
-        core = caller()
-        core.issuing = definition.issuing
-        if not is_on_all_chips:
-            require_chip(core.device.chip, definition.chips)
-        result = body(core, *operands, **named)
-        if issues and result is not None:
-            core.issue(result)
-        core.issuing = NO_INSTRUCTION
-        return None if issues else result
 
-    call.__doc__ = text
-    vars(call).update(definition=definition, __wrapped__=partial(body, None))  # which gives `call` its signature
-    return call
+def _described(made: Instruction, like: Callable[..., Any], text: str | None, definition: Definition) -> Instruction:
+    vars(made).update(__doc__=text, definition=definition, __wrapped__=like)  # the last gives it its signature
+    return made
+
+
+def _text(meaning: str, function: Callable[..., Any]) -> str:
+    return "\n\n".join(filter(None, [meaning, cleandoc(function.__doc__ or "")]))
+
+
+def _chip_check(definition: Definition) -> Callable[[Core], None] | None:
+    return None if definition.chips == "all" else lambda core: require_chip(core.device.chip, definition.chips)
 
 
 def require_chip(chip: Chip, chips: str, **facts: str) -> None:

@@ -5,20 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._engine import Derived, Operand, Source, byte_copy_in
 from ..diagnostics import origins
 from ..errors import Fault
 from ..log.recorder import Step
-from ..machine import taint
 from ..machine.core import Core
 from ..machine.local_memory import BLOCK
 from ..machine.op import Op
-from ..machine.operand import Operand
 from ..machine.operand_errors import field
 from ..machine.pointer import Pointer
 from ..memory.arena import align
 from ..memory.pattern import Array, dense, strided
 from .definition import MTE2, MTE3, Issued, instruction, variant
-from .dma import BYTE, byte_copy_in, pad_bytes
+from .dma import BYTE, pad_bytes
 from .region import Axis, Region
 from .settings import Settings, fields, setter
 from .vector.element_types import type_of
@@ -84,20 +83,17 @@ def load_bursts(
             lowest = gm + min(0, (number - 1) * src_pitch)
             source = Region(core, "src", lowest, length, Axis(number, abs(src_pitch)))
             pad = pad_bytes(core, ub.dtype, size) if is_pad else None
-            ops: list[Issued] = [Op(MTE2, (), (target,), _load_packed, (target, source, src_pitch < 0, pad))]
+            core.issue(Op(MTE2, (), (target,), _load_packed, (target, source, src_pitch < 0, pad)))
         elif number > 1 and src_pitch >= length:
             gap = (dst_pitch - align(length + size * sum(pads), BLOCK)) // BLOCK
-            ops = [byte_copy_in(form, core, ub, gm, 0, number, length, *pads, src_pitch - length, gap)]
+            byte_copy_in(*form)(core, ub, gm, 0, number, length, *pads, src_pitch - length, gap)
         else:
-            rows = (((ub.view(BYTE) + i * dst_pitch).view(ub.dtype), gm + i * src_pitch) for i in range(number))
-            ops = [byte_copy_in(form, core, *row, 0, 1, length, *pads, 0, 0) for row in rows]
-        for op in filter(None, ops):
-            core.issue(op)
+            for i in range(number):
+                row = (ub.view(BYTE) + i * dst_pitch).view(ub.dtype), gm + i * src_pitch
+                byte_copy_in(*form)(core, *row, 0, 1, length, *pads, 0, 0)
 
 
-def _load_packed(
-    core: Core, step: Step, target: Operand, source: Region, descends: bool, pad: Array | None
-) -> taint.Source:
+def _load_packed(core: Core, step: Step, target: Operand, source: Region, descends: bool, pad: Array | None) -> Source:
     data, loaded_tags, loaded = source.load(core, step)
     order = slice(None, None, -1 if descends else 1)
     values = np.resize(np.zeros(1, BYTE) if pad is None else pad, target.pattern.span)
@@ -182,7 +178,7 @@ def _nddma(
 def _load_elements(
     core: Core, step: Step, target: Operand, sources: list[Region], loops: list[_Loop], order: list[int],
     constant: int | None,
-) -> taint.Source:  # fmt: skip
+) -> Source:  # fmt: skip
     def padded(cells: Array, value: int) -> Array:
         cells = cells.reshape([loops[axis].number for axis in order]).transpose(np.argsort(order))
         widths = [(loop.left, loop.right) for loop in loops]
@@ -196,7 +192,7 @@ def _load_elements(
         by_byte = np.stack([np.zeros(each.data.shape, np.uint32) if each.tags is None else each.tags for each in parts])
         tags = padded(by_byte.reshape(-1, size).max(axis=1), 0)
     target.put(padded(np.stack([part.data for part in parts]).view(f"u{size}"), constant or 0), tags)
-    return taint.Derived([whole for part in parts for whole in part.loads])
+    return Derived([whole for part in parts for whole in part.loads])
 
 
 nddma_out_to_ub_b8 = variant(_nddma, 1, MTE2, "8-bit elements.", spaces={"src": "gm"}, chips="950")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from .._engine import timeline_of
 from ..errors import Fault
 from ..log.records import Stall, Wait
 from ..machine.core import Core
@@ -10,7 +11,6 @@ from ..machine.operand_errors import field
 from ..machine.queues import WaitCondition
 from ..pipes import Pipe, Timeline
 from .definition import instruction
-from .sync import timeline_of
 
 _LAST_ID = 31
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from .._engine import Derived, Loaded, Source
 from ..errors import Fault
 from ..log.recorder import Step
-from ..machine import taint
 from ..machine.core import Core
 from ..machine.pointer import Pointer
 from ..memory.footprint import Bursts, bursts
@@ -26,12 +26,12 @@ ONCE = Axis(1, 0)
 class Fetched(NamedTuple):
     data: Array
     tags: Array | None
-    source: taint.Source
+    source: Loaded | Derived
 
     @property
-    def loads(self) -> list[taint.Part]:
+    def loads(self) -> list[tuple[Source, int, int]]:
         source = self.source
-        return list(source.parts) if isinstance(source, taint.Derived) else [(source, 0, source.size)]
+        return list(source.parts) if isinstance(source, Derived) else [(source, 0, source.size)]
 
 
 class Region:
@@ -60,7 +60,7 @@ class Region:
     def load(self, core: Core, step: Step) -> Fetched:
         data = np.empty(self.shape, np.uint8)
         tags: Array | None = None
-        parts: list[taint.Part] = []
+        parts: list[tuple[Loaded, int, int]] = []
         for i, footprint in enumerate(self._footprints):
             piece, piece_tags, loaded = core.port.load(self._buffer, footprint, step)
             self._pieces(data)[i] = self._rows(piece)
@@ -68,7 +68,7 @@ class Region:
                 tags = np.zeros(self.shape, np.uint32) if tags is None else tags
                 self._pieces(tags)[i] = self._rows(piece_tags)
             parts.append((loaded, 0, loaded.size))
-        return Fetched(data, tags, parts[0][0] if len(parts) == 1 else taint.Derived(parts))
+        return Fetched(data, tags, parts[0][0] if len(parts) == 1 else Derived(parts))
 
     def as_destination(self, core: Core) -> "Region":
         """It is then written in the atomic mode of this moment."""

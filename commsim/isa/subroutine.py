@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .._engine import Events, Modes
 from ..machine.core import Core, issuing_core
 from ..machine.crosscore import Signals
-from ..machine.events import Events
 from .definition import convenience
 
 
@@ -19,11 +19,11 @@ def subroutine(core: Core) -> Iterator[None]:
     nothing. A flag inside the block orders the pipes as any other does.
     """
     core = issuing_core()
-    outer = core.events, core.units, core.memories
-    core.events, core.units, core.memories = Events(core), {Signals: core.units[Signals]}, {}
+    outer = core.events, core.modes, core.units, core.memories
+    core.events, core.modes, core.units, core.memories = Events(), Modes(), {Signals: core.units[Signals]}, {}
     try:
         yield
         if not core.queues.stalled:  # else queued instructions have yet to use the flags and the memory
             core.end_scope()
     finally:
-        core.events, core.units, core.memories = outer
+        core.events, core.modes, core.units, core.memories = outer

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import permutations
 
+from .._engine import (
+    pipe_barrier as compiled_pipe_barrier,
+    set_flag as compiled_set_flag,
+    timeline_of,
+    wait_flag as compiled_wait_flag,
+)
 from ..errors import Fault
 from ..machine.core import Core, issuing_core
 from ..machine.crosscore import INTRA_BLOCK, SYNC_ALL, SYNC_VECTORS, Signals
-from ..machine.events import EVENT_IDS
 from ..machine.local_memory import LocalBuffer
-from ..machine.monitor import Flag
+from ..machine.monitor import EVENT_IDS
 from ..machine.operand_errors import field, not_a_pointer, wrong_space
-from ..machine.ordering import GM_PIPES
 from ..machine.pointer import Pointer
 from ..machine.queues import WaitCondition
 from ..memory.buffer import GM
-from ..pipes import Pipe, Timeline
-from .definition import convenience, instruction, require_chip
+from ..pipes import GM_PIPES, Pipe, Timeline
+from .definition import compiled, convenience, instruction, require_chip
 
 EXPORTS = ["Pipe"]
 CONSTANTS = {
@@ -43,48 +46,27 @@ _PIPES = {
     "vector": (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3),
     "cube": (Pipe.S, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX),
 }
-_TIMELINES = {kind: {int(pipe): int(Timeline[pipe.name]) for pipe in pipes} for kind, pipes in _PIPES.items()}
-_FLAGS = {
-    kind: {
-        (int(source), int(target), event_id): Flag(_TIMELINES[kind][source], _TIMELINES[kind][target], event_id)
-        for source, target in permutations(pipes, 2)
-        if {source, target} != {Pipe.M, Pipe.MTE3}
-        for event_id in range(EVENT_IDS)
-    }
-    for kind, pipes in _PIPES.items()
-}
 
 
-@instruction()
-def set_flag(core: Core, src: Pipe, dst: Pipe, event_id: int) -> None:
+@compiled(compiled_set_flag)
+def set_flag(src: Pipe, dst: Pipe, event_id: int) -> None:
     """Raise a flag for pipe `dst` once pipe `src` has finished its earlier instructions."""
-    flag = _FLAGS[core.placement.kind].get((src, dst, event_id)) or _unusual_flag(core, src, dst, event_id)
-    core.events.set(flag)
 
 
-@instruction()
-def wait_flag(core: Core, src: Pipe, dst: Pipe, event_id: int) -> None:
+@compiled(compiled_wait_flag)
+def wait_flag(src: Pipe, dst: Pipe, event_id: int) -> None:
     """Hold pipe `dst` until the flag is up, and lower it. A wait on PIPE_S holds every pipe."""
-    flag = _FLAGS[core.placement.kind].get((src, dst, event_id)) or _unusual_flag(core, src, dst, event_id)
-    core.events.wait(flag)
 
 
-@instruction()
-def pipe_barrier(core: Core, pipe: Pipe) -> None:
+@compiled(compiled_pipe_barrier)
+def pipe_barrier(pipe: Pipe) -> None:
     """Finish a pipe's earlier instructions before its later ones start; with PIPE_ALL, those of every pipe."""
-    for barrier in core.monitors.barrier:
-        barrier(pipe)
-    if (timeline := _TIMELINES[core.placement.kind].get(pipe)) and timeline not in core.queues.stalled:
-        core.order.pipe_barrier(timeline)
-    elif pipe == PIPE_ALL:
-        core.drain()
-    elif pipe == PIPE_S:
-        raise Fault("scalar-barrier")
-    elif pipe in _TIMELINES[core.placement.kind] or pipe not in list(Pipe):  # the other kind's pipes are idle here
-        stalled = timeline_of(core, pipe)
-        queued = core.unit(_QueuedBarriers).pipes if stalled in GM_PIPES else []
-        queued.append(stalled)
-        core.queues.submit(stalled, _queued_barrier, core, stalled, queued)
+
+
+def queue_barrier(core: Core, stalled: int) -> None:
+    queued = core.unit(_QueuedBarriers).pipes if stalled in GM_PIPES else []
+    queued.append(stalled)
+    core.queues.submit(stalled, _queued_barrier, core, stalled, queued)
 
 
 class _QueuedBarriers:
@@ -107,8 +89,7 @@ def sync_all(core: Core, vector_only: bool = False) -> None:
     """
     if vector_only and core.placement.kind == "cube":
         return
-    for barrier in core.monitors.barrier:
-        barrier(PIPE_ALL)
+    core.note_barrier(PIPE_ALL)
     core.drain()
     signals, flag_id = core.units[Signals], SYNC_VECTORS if vector_only else SYNC_ALL
     signals.set(core, signals.route(core.placement, 0, flag_id), Timeline.S)
@@ -217,19 +198,12 @@ def polling(core: Core) -> Iterator[None]:
         waits.is_polling = before
 
 
-def timeline_of(core: Core, pipe: int) -> int:
-    timelines = _TIMELINES[core.placement.kind]
-    if pipe not in timelines:
-        given = f"PIPE_{pipe.name}" if isinstance(pipe, Pipe) else repr(pipe)
-        choices = ", ".join(f"PIPE_{each.name}" for each in _PIPES[core.placement.kind])
-        raise Fault("no-such-pipe", given=given, kind=core.placement.kind, choices=choices)
-    return timelines[pipe]
+def no_such_pipe(core: Core, pipe: object) -> Fault:
+    given = f"PIPE_{pipe.name}" if isinstance(pipe, Pipe) else repr(pipe)
+    choices = ", ".join(f"PIPE_{each.name}" for each in _PIPES[core.placement.kind])
+    return Fault("no-such-pipe", given=given, kind=core.placement.kind, choices=choices)
 
 
-def _unusual_flag(core: Core, src: Pipe, dst: Pipe, event_id: int) -> Flag:
-    """The hardware keeps the low three bits of an id."""
-    source, target = Timeline(timeline_of(core, src)), Timeline(timeline_of(core, dst))
-    flag = _FLAGS[core.placement.kind].get((src, dst, field("event_id", event_id, (1 << 32) - 1) & 7))
-    if flag is None:
-        raise Fault("no-such-flag.same" if src == dst else "no-such-flag", source=source.name, target=target.name)
-    return flag
+def no_such_flag(source: int, target: int) -> Fault:
+    code = "no-such-flag.same" if source == target else "no-such-flag"
+    return Fault(code, source=Timeline(source).name, target=Timeline(target).name)

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..machine.clock import with_entry
+from .._engine import GmWrite, with_entry
 from ..machine.core import Core
-from ..machine.gm_port import GmWrite
 from ..machine.operand_errors import field
 from ..machine.pointer import Pointer
 from ..machine.scalar import one_element

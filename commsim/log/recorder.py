@@ -1,47 +1,31 @@
 """The writing end of the window log, in one rank."""
 
-import struct
-from array import array
 from collections.abc import Callable, Hashable
 
-import numpy as np
 from msgspec.structs import replace
 
+from .._engine import LogWriter
 from ..diagnostics.findings import Finding, Site
 from ..memory.address import VirtualAddress, Window
 from ..memory.buffer import Buffer
-from ..memory.footprint import Bursts
 from ..memory.poison import COMPUTED, FRESH, RANK_SHIFT
 from ..memory.space import Windows
-from ..pipes import TIMELINES
-from .records import RECORD, RECORD_STRUCT, BufferEntry, Chunk, Origin, RecordKind, Sync, UninitUse
+from .records import BufferEntry, Chunk, Origin, UninitUse
 from .stacks import Stacks, make_site
 
 Step = tuple[int, int, int, int]
 """One operation of a core: its timeline, its number in that timeline, the clock at its start, and its site."""
 
-_REPEATS = struct.Struct("<2I")
-_REPEATS_AT = RECORD.fields["last"][1] if RECORD.fields else 0
-_CLOCK_BYTES = 4 * TIMELINES
 
-
-class Recorder:
+class Recorder(LogWriter):
     """Collects a round's chunk. Nothing it does is visible to the job."""
 
     def __init__(self, rank: int) -> None:
-        self.rank = rank
+        super().__init__(rank)
         self.stacks = Stacks()
         self.chunk = Chunk(rank)
-        self.launch = 0
-        self.count = 0
-        """How many records the rank has written."""
-        self.reports = 0
-        """How many occurrences of findings it has counted."""
-        self._sent = 0
         self._sent_sites = 0
         self._buffers: list[BufferEntry] = []
-        self._records = bytearray()
-        self._uses = array("q")
         self._poll_sites: set[int] = set()
         self._spin_sites: set[int] = set()
         self._tags: dict[Origin, int] = {}
@@ -49,44 +33,9 @@ class Recorder:
         self._counts: dict[Hashable, int] = {}
         self._uninit_uses: dict[tuple[int, int], UninitUse] = {}
 
-    def access(
-        self, op: RecordKind, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int
-    ) -> int:
-        """Log an access to global memory, and return the record's number."""
-        timeline, seq, clock, site = step
-        self._records += RECORD_STRUCT.pack(
-            op, detail, timeline, core, self.launch, site, buffer.id, buffer.owner, footprint[0] - buffer.start,
-            *footprint, ref, seq, seq, 1, clock.to_bytes(_CLOCK_BYTES, "little"),
-        )  # fmt: skip
-        self.count += 1
-        return self.count - 1
-
-    def sync(self, op: RecordKind, what: Sync, core: int, step: Step, key: int, flag_id: int = 0) -> None:
-        timeline, seq, clock, site = step
-        self._records += RECORD_STRUCT.pack(
-            op, what, timeline, core, self.launch, site, -1, self.rank, flag_id,
-            0, 0, 0, 0, key, seq, seq, 1, clock.to_bytes(_CLOCK_BYTES, "little"),
-        )  # fmt: skip
-        self.count += 1
-
-    def repeat(self, record: int, seq: int) -> bool:
-        """Count a load as a repeat of an earlier record, unless that one has left with its chunk."""
-        if record < self._sent:
-            return False
-        at = (record - self._sent) * RECORD.itemsize + _REPEATS_AT
-        _REPEATS.pack_into(self._records, at, seq, _REPEATS.unpack_from(self._records, at)[1] + 1)
-        return True
-
     def last_buffer(self) -> BufferEntry:
         """That of the access which has just been logged."""
-        return self._buffers[int(np.frombuffer(self._records[-RECORD.itemsize :], RECORD)["buffer"][0])]
-
-    def use(self, record: int, checked: bool, low: int, high: int) -> None:
-        uses = self._uses
-        if uses and uses[-1] == low and uses[-4] == record and uses[-3] == checked:
-            uses[-1] = high
-        else:
-            uses.extend((record, checked, low, high))
+        return self._buffers[self.last_buffer_id]
 
     def poll_site(self, site: int) -> None:
         if site not in self._poll_sites:
@@ -136,7 +85,6 @@ class Recorder:
         if key not in self._findings:
             self._findings[key] = describe()
         self._counts[key] = self._counts.get(key, 0) + 1
-        self.reports += 1
 
     def leaving_cpp(self, error: BaseException, core: int, site: int) -> None:
         """For a debugger: the error is about to end a C++ kernel, whose frames are still there."""
@@ -146,10 +94,9 @@ class Recorder:
 
     def take_chunk(self) -> Chunk:
         chunk, self.chunk = self.chunk, Chunk(self.rank)
-        chunk.records, chunk.uses = bytes(self._records), self._uses.tobytes()
+        chunk.records, chunk.uses, chunk.values = self.take_packed()
         chunk.sites = self.stacks.entries[self._sent_sites :]
         chunk.junk_uses = list(self._uninit_uses.values())
         chunk.findings = [replace(self._findings[key], count=count) for key, count in self._counts.items()]
-        self._sent, self._sent_sites = self.count, len(self.stacks.entries)
-        self._records, self._uses, self._uninit_uses, self._counts = bytearray(), array("q"), {}, {}
+        self._sent_sites, self._uninit_uses, self._counts = len(self.stacks.entries), {}, {}
         return chunk

@@ -1,14 +1,13 @@
 """Call stacks: captured cheaply as small numbers, and turned into sites when a finding needs them."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
-from inspect import CO_GENERATOR
 from operator import attrgetter
-from types import CodeType, FrameType, TracebackType
+from types import FrameType, TracebackType
 
 from msgspec.structs import asdict, replace
 
+from .._engine import FrameWalker
 from ..diagnostics.findings import Edit, Frame, Gap, Site
 from ..diagnostics.sources import is_cpp, source_lines
 from ..pipes import Timeline, core_identity, stream_of
@@ -18,7 +17,6 @@ from .records import StackEntry
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PROGRAMS = ("ranks", "scenarios")
 _LIBRARIES = ("tileop", "shmem")
-_CACHED_FRAMES = 128
 NO_SITE = -1
 
 
@@ -40,34 +38,22 @@ class _IsEngine(dict[str, bool]):
 is_engine = _IsEngine()
 
 
-class Stacks:
-    """One rank's call stacks. Two are the same site if they have the same source lines."""
+class Stacks(FrameWalker):
+    """One rank's call stacks. Two are the same site if they have the same source lines.
+
+    Calling it gives the site of the running greenlet.
+    """
 
     def __init__(self) -> None:
+        super().__init__()
         self.entries: list[StackEntry] = []
         self._by_line: dict[tuple[int, str, int, bool], int] = {}
-        self._by_instruction: dict[tuple[int, int, int], int] = {}
-        self._by_call: dict[tuple[int, int, int, int, int], int] = {}  # two frames at a time
-        self._codes: list[CodeType] = []  # kept alive, since their ids are keys
-        self._callers: dict[FrameType, int] = {}  # a frame's callers stand still while it runs
 
-    def current(self) -> int:
-        """The site of the running greenlet; only the engine may call it. It runs for nearly every instruction.
-
-        The innermost frame is not cached, since it is mostly a helper that returns at once.
-        """
-        frame: FrameType | None = sys._getframe(2)
-        while frame is not None and is_engine[frame.f_code.co_filename]:
-            frame = frame.f_back
-        if frame is None or (back := frame.f_back) is None:
-            return NO_SITE if frame is None else self._on_top_of(NO_SITE, frame)
-        below = self._callers.get(back) or self._below(back)
-        key = (below, id(back.f_code), back.f_lasti, id(frame.f_code), frame.f_lasti)
-        try:
-            return self._by_call[key]
-        except KeyError:
-            site = self._by_call[key] = self._on_top_of(self._on_top_of(below, back), frame)
-            return site
+    def on_top_of(self, caller: int, frame: FrameType) -> int:
+        code, fix = frame.f_code, str(frame.f_globals.get("__ordering_fix__", ""))
+        if is_engine[code.co_filename]:
+            return caller
+        return self.intern(caller, code.co_filename, frame.f_lineno, code.co_name, _hides(frame), fix)
 
     def raised_at(self, traceback: TracebackType | None) -> int:
         site = NO_SITE
@@ -91,33 +77,6 @@ class Stacks:
 
     def name_assigned_at(self, site: int, otherwise: str) -> str:
         return otherwise if site == NO_SITE else assigned_name(self.entries[site], otherwise)
-
-    def forget_frames(self) -> None:
-        """Let the frames' variables be freed, and with them any file that the job left open."""
-        self._callers.clear()
-
-    def _below(self, frame: FrameType) -> int:
-        """The site of a frame's callers."""
-        site = self._callers.get(frame)
-        if site is None:
-            site = NO_SITE if (back := frame.f_back) is None else self._on_top_of(self._below(back), back)
-            if not frame.f_code.co_flags & CO_GENERATOR:
-                if len(self._callers) > _CACHED_FRAMES:
-                    self._callers.clear()
-                self._callers[frame] = site
-        return site
-
-    def _on_top_of(self, caller: int, frame: FrameType) -> int:
-        code = frame.f_code
-        key = (caller, id(code), frame.f_lasti)
-        site = self._by_instruction.get(key)
-        if site is None:
-            self._codes.append(code)
-            site, file, fix = caller, code.co_filename, str(frame.f_globals.get("__ordering_fix__", ""))
-            if not is_engine[file]:
-                site = self.intern(caller, file, frame.f_lineno, code.co_name, _hides(frame), fix)
-            self._by_instruction[key] = site
-        return site
 
 
 def _hides(frame: FrameType) -> bool:

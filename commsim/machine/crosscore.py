@@ -79,7 +79,7 @@ class Signals:
             for (core, id_), counter in self._counters.items()
             if counter
         ]
-        for monitor in host.monitors.all:
+        for monitor in host.monitors:
             monitor.launch_ended(left, [firing.signal for firing in self._forming.values()])
 
     def _acquire(self, core: Core, counter_id: int, pipe: int, issued: int, site: int) -> None:
@@ -107,7 +107,7 @@ class Signals:
             for (route, _), firing in self._forming.items()
             if route.received_as in ids and core.number in route.receivers
         ]
-        for monitor in core.monitors.all:
+        for monitor in core.monitors:
             monitor.sync_all_passed([firing.signal for firing in firings if firing.time < time])
 
     def _set(self, core: Core, route: Route, pipe: int, issued: int, site: int) -> None:
@@ -120,7 +120,7 @@ class Signals:
         self._time += 1
         clocks = {} if before is None else before.clocks
         firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core, self._time, clocks)
-        step = (pipe, core.order.counts[pipe], core.order.release(pipe, issued), site)
+        step = (pipe, core.order.count(pipe), core.order.release(pipe, issued), site)
         if (neighbours := core.unit(Neighbours)).share_memory:
             join_into(clocks, neighbours.known(core, step[2]))
         core.recorder.sync(RecordKind.RELEASE, _what(route.flag_id), core.number, step, firing.key, route.flag_id)
@@ -136,7 +136,7 @@ class Signals:
         for receiver in route.receivers:
             counter = self._counters[receiver, route.received_as]
             counter.append(firing)
-            for monitor in firing.last_sender.monitors.all:
+            for monitor in firing.last_sender.monitors:
                 monitor.signalled(firing.signal, len(counter))
 
     def _find_route(self, placement: CorePlacement, mode: int, flag_id: int) -> Route:

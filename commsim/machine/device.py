@@ -6,16 +6,15 @@ from random import Random
 
 from msgspec import Struct
 
+from .._engine import Counts, LocalMemory, Modes
 from ..chips import Chip
 from ..log.recorder import Recorder
 from ..memory.arena import Arena
 from ..memory.buffer import Buffer
 from ..memory.space import AddressSpace
 from ..memory.stores import Outbox
-from ..pipes import TIMELINES
 from .limits import Limits
-from .local_memory import BESIDE_L0, LocalMemory
-from .modes import Modes
+from .local_memory import BESIDE_L0
 
 _REGISTER_BYTES = 128
 
@@ -38,7 +37,7 @@ class Device:
         self.outbox = Outbox(arena, rank)
         self.delivered = 0
         """How many stores of the whole job had been delivered when this round began."""
-        self.timeline_counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * TIMELINES)
+        self.timeline_counts: defaultdict[int, Counts] = defaultdict(Counts)
         self.modes: defaultdict[int, Modes] = defaultdict(Modes)
         """By core number."""
         self.arrivals: list[Arrival] = []

@@ -1,29 +1,24 @@
 """How checks watch a core. The machine calls these hooks, and knows nothing else of any check."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
+from .._engine import Flag, Monitor as CompiledMonitor, Operand
 from ..log.recorder import Step
 from ..memory.buffer import Buffer
 from ..memory.pattern import Array
 from ..pipes import Timeline
-from .operand import Operand
+from .modes import Setting
 from .vector_registers import Access
 
 UNKNOWN_SITE = -2
 """In a step, for the running instruction: finding its site takes time, so `core.locate()` is left to who needs it."""
+EVENT_IDS = 8
 
 
-class Flag:
-    """An event flag from one pipe to another. There is one object for each."""
-
-    __slots__ = ("event_id", "source", "target")
-
-    def __init__(self, source: int, target: int, event_id: int) -> None:
-        self.source, self.target, self.event_id = source, target, event_id
-
-    def __str__(self) -> str:
-        return f"(PIPE_{Timeline(self.source).name}, PIPE_{Timeline(self.target).name}, EVENT_ID{self.event_id})"
+def flag_name(flag: Flag) -> str:
+    return f"(PIPE_{Timeline(flag.source).name}, PIPE_{Timeline(flag.target).name}, EVENT_ID{flag.event_id})"
 
 
 class Signal(NamedTuple):
@@ -40,8 +35,11 @@ class Signal(NamedTuple):
 class Monitor:
     """One check of one core, for one launch. It may report findings or raise a `Fault`, and changes nothing else."""
 
+    compiled: CompiledMonitor | None = None
+    """Its part in `engine/check`, if it sees every instruction. A call into Python costs more than most of those."""
+
     def local_operand(self, name: str, operand: Operand, alignment: int, limit: int) -> None:
-        """An instruction names these bytes, and may reach up to `limit`. Those that pass are told once."""
+        """An instruction names these bytes, and may reach up to `limit`."""
 
     def gm_operand(self, name: str, buffer: Buffer, start: int, end: int, alignment: int) -> None:
         """An instruction names these bytes of GM."""
@@ -49,9 +47,8 @@ class Monitor:
     def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
         """A pipe begins an instruction."""
 
-    def scalar_read(self, operand: Operand, step: Step) -> bool:
-        """Returns whether further reads of this buffer may go untold, until a pipe next writes local memory."""
-        return True
+    def scalar_read(self, operand: Operand, step: Step) -> None:
+        """The scalar unit loads from local memory."""
 
     def scalar_write(self, operand: Operand, step: Step) -> None:
         """The scalar unit stores to local memory."""
@@ -62,8 +59,8 @@ class Monitor:
     def uninit_used(self, tags: Array, site: int, subject: str) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
 
-    def inherited_mode_used(self, setting: str, set_at: int) -> None:
-        """The instruction that is being issued depends on one of `Modes` that an earlier launch left."""
+    def inherited_mode_used(self, setting: Setting, set_at: int) -> None:
+        """The instruction that is being issued depends on a setting that an earlier launch left."""
 
     def sync_all_passed(self, in_the_way: Sequence[Signal]) -> None:
         """With the kernel's own signals that were under way on the flags which `sync_all` uses."""
@@ -87,16 +84,8 @@ class Monitor:
         """To the host: the signals that some core never waited for, and those that only some senders set."""
 
 
-class Hooks:
-    """The monitors of one core. For each frequent hook it lists only those that have it."""
-
-    def __init__(self, monitors: Sequence[Monitor]) -> None:
-        def having(hook: Any) -> list[Any]:
-            name = hook.__name__
-            return [getattr(each, name) for each in monitors if getattr(type(each), name) is not hook]
-
-        self.all = monitors
-        self.local_operand, self.gm_operand = having(Monitor.local_operand), having(Monitor.gm_operand)
-        self.executed, self.synced = having(Monitor.executed), having(Monitor.synced)
-        self.barrier = having(Monitor.barrier)
-        self.scalar_read, self.scalar_write = having(Monitor.scalar_read), having(Monitor.scalar_write)
+@cache
+def sees_every_instruction(kind: type) -> bool:
+    """Whether it has, in Python, one of the hooks that the engine calls."""
+    hooks = "local_operand", "gm_operand", "executed", "scalar_read", "scalar_write", "synced", "barrier"
+    return any(getattr(kind, hook) is not getattr(Monitor, hook) for hook in hooks)

@@ -9,14 +9,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import itemgetter
 
+from .._engine import Operand, entry, join
 from ..errors import Fault
 from ..log.recorder import Step
 from ..memory.pattern import Array
-from . import taint
-from .clock import entry, join
 from .core import Core
 from .local_memory import LocalBuffer
-from .operand import Operand
 
 Clocks = dict[int, int]
 """By the number of a core."""
@@ -71,7 +69,6 @@ def write_to(owner: Core, core: Core, step: Step, named: Operand, values: Array,
     target = Operand(buffer, named.start, named.pattern)
     before = target.get(values.dtype).tobytes()
     target.put(values, tags)
-    taint.write(target, None)
-    owner.quiet_buffer = None
-    for monitor in owner.monitors.all:
+    target.set_source(None)
+    for monitor in owner.monitors:
         monitor.written_by(core.number, step, target, before != target.get(values.dtype).tobytes())

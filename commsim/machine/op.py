@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from .operand import Operand
-from .taint import Source
+from .._engine import Operand, Source
 
 
 class Op(Struct, gc=False):

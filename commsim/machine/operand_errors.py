@@ -11,12 +11,18 @@ from ..memory.buffer import GM, VIRTUAL, Buffer
 def field(name: str, value: SupportsIndex, most: int, least: int = 0, **facts: str) -> int:
     """An integer operand that the hardware keeps in a field of limited width."""
     try:
-        number = index(value)
+        if least <= (number := index(value)) <= most:
+            return number
     except TypeError:
-        raise Fault("not-an-integer", name=name, value=value, **facts) from None
-    if not least <= number <= most:
-        raise Fault("field-range", name=name, number=number, least=least, most=most, **facts)
-    return number
+        pass
+    raise bad_field(name, value, most, least, **facts)
+
+
+def bad_field(name: str, value: SupportsIndex, most: int, least: int, **facts: str) -> Fault:
+    try:
+        return Fault("field-range", name=name, number=index(value), least=least, most=most, **facts)
+    except TypeError:
+        return Fault("not-an-integer", name=name, value=value, **facts)
 
 
 def not_a_pointer(name: str, value: object, **facts: str) -> Fault:

@@ -1,25 +1,21 @@
 """The pipes of one core: where its instructions wait, and how it gives way to other cores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from greenlet import getcurrent
 
+from .._engine import Core as CompiledCore, Flag, Ordering
 from ..diagnostics.faults import fault_finding
 from ..diagnostics.findings import Finding, Site
 from ..errors import Fault
-from ..log.recorder import Step
-from ..log.records import Stall
+from ..log.records import Stall, Wait
 from ..log.stacks import NO_SITE
-from ..memory.buffer import Buffer
 from ..pipes import HOST, Timeline, number_of
 from .device import Device
-from .modes import Modes
-from .monitor import Hooks
-from .operand import Operand
-from .ordering import Ordering
+from .modes import Setting
+from .monitor import Monitor, flag_name
 from .queues import Queues, WaitCondition
-from .wait_policy import WaitPolicy
 
 T = TypeVar("T")
 
@@ -56,31 +52,26 @@ class CorePlacement(NamedTuple):
         return number_of(self.block * self.subblocks + self.subblock, self.kind, self.stream)
 
 
-class Pipeline:
+class Pipeline(CompiledCore):
     """The part of a `Core` on which its other parts build."""
 
-    monitors: Hooks
-    waits: WaitPolicy
+    monitors: list[Monitor]
 
     def __init__(self, device: Device, placement: CorePlacement) -> None:
+        number, chip, queues = placement.number, device.chip, Queues()
+        order = Ordering(device.timeline_counts[number], chip.orders_vector_pipe)
+        kind = placement.kind == "cube", chip.family == "950"
+        super().__init__(number, device.new_number(), *kind, order, device.recorder, queues.stalled)
         self.device = device
         self.placement = placement
-        self.number = placement.number
-        self.serial = device.new_number()
         self.recorder = device.recorder
-        self.locate: Callable[[], int] = device.recorder.stacks.current
-        """Gives the site of the instruction that is being issued."""
-        self.issuing = NO_INSTRUCTION
-        self.order = Ordering(device.timeline_counts[self.number], device.chip.orders_vector_pipe)
-        self.queues = Queues()
-        self.units: dict[type, Any] = {Modes: device.modes[self.number].start_launch()}
-        self.instructions = self.scalar_reads = 0
-        self.slice_ends = 0
-        """The instruction count at which the core must let the round end."""
+        self.locate = device.recorder.stacks
+        self.queues = queues
+        self.modes = device.modes[number]
+        self.modes.start_launch()
+        self.units: dict[type, Any] = {}
         self.condition: WaitCondition | None = None
         """What the core is blocked on."""
-        self.quiet_buffer: Buffer | None = None
-        """One whose scalar reads no monitor needs to see."""
 
     def unit(self, kind: type[T]) -> T:
         """State that one family of instructions keeps for the launch; made on first use."""
@@ -89,18 +80,20 @@ class Pipeline:
             found = self.units[kind] = kind()
         return found
 
-    def use_modes(self, modes: Modes, *settings: str) -> None:
-        """The instruction that is being issued depends on these settings. Only the first inherited one is told."""
-        if setting := next((each for each in settings if each in modes.inherited), None):
-            for monitor in self.monitors.all:
-                monitor.inherited_mode_used(setting, modes.set_at[setting])
+    def used_inherited(self, setting: int, set_at: int) -> None:
+        for monitor in self.monitors:
+            monitor.inherited_mode_used(Setting(setting), set_at)
 
-    def touch(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
-        """Tell the monitors that a pipe accesses local memory."""
-        for executed in self.monitors.executed:
-            executed(step, reads, writes)
-        if writes:
-            self.quiet_buffer = None
+    def await_flag(self, flag: Flag) -> None:
+        """A `wait_flag` that cannot pass at once."""
+        events, site = self.events, self.locate()
+
+        def describe() -> Stall:
+            missing = (self.number,) * events.is_queued(flag)
+            return Stall(Wait.PIPE_FLAG, site, self.number, flag.target, flag_name(flag), missing=missing)
+
+        is_raised = WaitCondition(lambda: events.is_raised(flag), describe)
+        self.wait_in(flag.target, is_raised, lambda: self.order.acquire(flag.target, events.lower(flag)))
 
     def wait_in(self, pipe: int, condition: WaitCondition, then: Callable[..., None], *args: Any) -> None:
         """A wait on S holds the whole core until the condition is met; on any other pipe, that pipe alone."""
@@ -126,7 +119,7 @@ class Pipeline:
             scheduler = getcurrent().parent
             assert scheduler is not None
             scheduler.switch()
-            self.condition = None
+            self.condition, self.has_given_way = None, True
 
     def can_run(self) -> bool:
         return self.condition is None or bool(self.condition.is_met()) or self.queues.can_resume()

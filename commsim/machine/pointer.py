@@ -2,14 +2,13 @@
 
 from functools import total_ordering
 from operator import index
-from typing import Any, NoReturn, SupportsFloat, SupportsIndex, overload
+from typing import NoReturn, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._engine import Pointer as CompiledPointer
 from ..errors import Fault
-from ..memory.buffer import Buffer
-from .current import issuing_core
 
 _SHORT_NAMES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
 
@@ -26,7 +25,7 @@ def as_dtype(dtype: DTypeLike) -> np.dtype:
 
 
 @total_ordering
-class Pointer:
+class Pointer(CompiledPointer):
     """`p + n` counts elements, `p.view(dtype)` reinterprets, and `p[i]` loads and stores on the scalar unit.
 
     It remembers its allocation, so an access outside that is `out-of-bounds` even if another buffer lies there. Pipes
@@ -36,23 +35,13 @@ class Pointer:
     window in 56-57 (0 data, 1 status, 2 debug), and 1 in bit 58.
     """
 
-    __slots__ = ("_address", "_buffer", "dtype")
+    __slots__ = ()
     __iter__ = None
     __array_ufunc__ = None  # so that a NumPy integer plus a pointer is a pointer
-
-    def __init__(self, buffer: Buffer, address: int, dtype: np.dtype) -> None:
-        self._buffer = buffer
-        self._address = address
-        self.dtype = dtype
 
     def view(self, dtype: DTypeLike) -> "Pointer":
         """The same address, with another element type."""
         return Pointer(self._buffer, self._address, as_dtype(dtype))
-
-    def __add__(self, elements: SupportsIndex) -> "Pointer":
-        return Pointer(self._buffer, self._address + index(elements) * self.dtype.itemsize, self.dtype)
-
-    __radd__ = __add__
 
     @overload
     def __sub__(self, other: "Pointer") -> int: ...
@@ -62,15 +51,6 @@ class Pointer:
         if isinstance(other, Pointer):
             return (self._address - other._address) // self.dtype.itemsize
         return self + -index(other)
-
-    def __getitem__(self, element: SupportsIndex) -> Any:
-        return issuing_core().scalar.load(self, element)
-
-    def __setitem__(self, element: SupportsIndex, value: SupportsFloat) -> None:
-        issuing_core().scalar.store(self, element, value)
-
-    def __int__(self) -> int:
-        return self._address
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Pointer):

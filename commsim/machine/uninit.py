@@ -3,6 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
+from .._engine import Operand
 from ..log.recorder import Step
 from ..log.records import Origin
 from ..log.stacks import NO_SITE
@@ -10,7 +11,6 @@ from ..memory.buffer import GM, Buffer
 from ..memory.pattern import Array, dense, distinct
 from ..memory.poison import COMPUTED, FRESH
 from ..pipes import Timeline
-from .operand import Operand
 from .pipeline import Pipeline
 
 
@@ -27,7 +27,11 @@ class UninitShadow:
         tags = operand.raw_tags()
         return None if tags is None else self.named(tags, operand.buffer)
 
-    def is_comparison_tail(self, word: Operand) -> bool:
+    def read_by_scalar(self, word: Operand) -> None:
+        if (tags := self.of(word)) is not None and not self._is_comparison_tail(word):
+            self.used(tags, self._core.locate(), word.label)
+
+    def _is_comparison_tail(self, word: Operand) -> bool:
         """Whether its low bits are initialised, and all the others are those of a comparison's spare lanes.
 
         A comparison takes whole repeats. Kernels load its bits as a word, and then ignore those past their data.
@@ -75,5 +79,5 @@ class UninitShadow:
 
     def used(self, tags: Array, site: int, subject: str) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
-        for monitor in self._core.monitors.all:
+        for monitor in self._core.monitors:
             monitor.uninit_used(tags, site, subject)

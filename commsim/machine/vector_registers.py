@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._engine import Derived, Operand
 from ..memory.pattern import Array
 from ..memory.poison import POISON_BYTE, merged
-from .operand import Operand
 from .pointer import as_dtype
-from .taint import Derived
 
 VECTOR_REG_WIDTH = 256
 """The bytes in a register."""

@@ -2,10 +2,10 @@
 
 from typing import Protocol
 
+from .._engine import Loaded
 from ..log.recorder import Step
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
-from .taint import Loaded
 
 
 class WaitPolicy(Protocol):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .._engine import FRESH as FRESH
-from .._engine import POISON_BYTE as POISON_BYTE
+from .._engine import FRESH as FRESH, POISON_BYTE as POISON_BYTE
 from .pattern import Array
 
 COMPUTED = 1 << 31

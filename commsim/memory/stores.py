@@ -6,10 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from ml_dtypes import bfloat16
 
-from .._engine import FLAG_BYTES as FLAG_BYTES
-from .._engine import Outbox as PackedOutbox
-from .._engine import is_flag_sized as is_flag_sized
-from .._engine import store_fields
+from .._engine import FLAG_BYTES as FLAG_BYTES, Outbox as PackedOutbox, is_flag_sized as is_flag_sized, store_fields
 from .arena import Arena
 from .footprint import Bursts
 from .scatter import Scatter

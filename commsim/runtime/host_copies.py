@@ -8,11 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._engine import GmWrite, Loaded
 from ..log.records import FREES, RecordKind
 from ..machine.core import Core
-from ..machine.gm_port import GmWrite
 from ..machine.operand_errors import out_of_bounds
-from ..machine.taint import Loaded
 from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array

@@ -162,7 +162,6 @@ class Worker:
         output = program.main(self._rank, *program.args)
         self._rank._steps.keep_values()
         self._recording.is_complete = True
-        self._device.recorder.stacks.forget_frames()
         try:
             self._output = cloudpickle.dumps(output)
         except Exception as error:
@@ -254,7 +253,7 @@ class Worker:
         if self._has_failed:
             return self._report_failure()
         stalls = scheduler.stalls(max(_COPIES_IN_HANG // self._settings.ranks, 2) if self._is_reported else 0)
-        unflushed = [store for core in scheduler.cores for store in core.cache.unflushed()]
+        unflushed = [store for core in scheduler.cores for store in core.unflushed()]
         ending = Ending(False, tuple(stalls), tuple(unflushed), instructions=scheduler.instructions)
         for first in scheduler.launches.waiting[:1]:
             ending = replace(ending, unstarted_blocks=len(first.unstarted), unstarted_launch=first.launch.number)

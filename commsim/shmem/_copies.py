@@ -11,9 +11,7 @@ import numpy as np
 from .. import cce
 from ..errors import Fault
 from ..machine.pointer import Pointer
-from . import _checks as checks
-from . import _moves as moves
-from . import _words as words
+from . import _checks as checks, _moves as moves, _words as words
 from ._heap import aclshmem_fence, aclshmem_quiet, has_open_copies, local, remote
 from ._moves import Rows
 from ._signals import aclshmemx_signal_op

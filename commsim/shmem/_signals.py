@@ -7,9 +7,7 @@ import numpy as np
 
 from ..errors import Fault
 from ..machine.pointer import Pointer
-from . import _checks as checks
-from . import _moves as moves
-from . import _words as words
+from . import _checks as checks, _moves as moves, _words as words
 from ._heap import local, remote
 from ._words import Cmp, Op
 

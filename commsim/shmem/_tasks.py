@@ -6,9 +6,7 @@ from .. import cce
 from ..cce import PIPE_MTE2, PIPE_MTE3, PIPE_S
 from ..errors import Fault
 from ..machine.pointer import Pointer
-from . import _checks as checks
-from . import _moves as moves
-from . import _words as words
+from . import _checks as checks, _moves as moves, _words as words
 from ._moves import BLOCK, FLOAT32, HALVES, Rows
 from ._tensors import SLOT_WORDS, ShmemTensor, Tensor, Token, region, symmetric
 from ._words import Cmp, Op

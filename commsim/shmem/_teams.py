@@ -12,8 +12,7 @@ from .. import cce
 from ..errors import Fault
 from ..machine.pointer import Pointer
 from ..runtime.host import Rank
-from . import _checks as checks
-from . import _words as words
+from . import _checks as checks, _words as words
 from ._heap import aclshmem_my_pe, aclshmem_n_pes, flush_cache, has_open_copies
 from ._words import Cmp
 

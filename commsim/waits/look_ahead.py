@@ -1,15 +1,14 @@
 """What a loop that repeats its loads would do next, as it is or with other values. A copy of the process finds out."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn, SupportsIndex
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from msgspec import Struct
 
+from .._engine import Loaded
 from ..machine.local_memory import LocalBuffer
-from ..machine.pointer import Pointer
-from ..machine.scalar import ScalarUnit
-from ..machine.taint import Loaded
+from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from .core_waits import CoreWaits, InCopy
@@ -96,7 +95,7 @@ class LookAhead:
         self._latest: Load | None = None
         self._types: dict[Load, str] = {}
         if offers is not None and not offers:
-            waits.core.scalar = _WatchedScalars(waits, self)
+            waits.core.scalar_watch = _ScalarWatch(self)
 
     def loaded(self, site: int, footprint: Bursts, data: Array, is_new: bool) -> Array:
         outlook, load = self._outlook, self._loads.get((site, footprint))
@@ -173,12 +172,10 @@ class LookAhead:
         self._fork.reply(outlook)
 
 
-class _WatchedScalars(ScalarUnit):
+class _ScalarWatch:
     """Tells of each typed scalar load, and of its comparisons. Compiled code makes none: its loads have only a size."""
 
-    def __init__(self, waits: CoreWaits, look: LookAhead) -> None:
-        core = waits.core
-        super().__init__(core, core.port, core.cache, core.uninit)
+    def __init__(self, look: LookAhead) -> None:
         self._look = look
 
         def noting(name: str) -> Any:
@@ -191,11 +188,10 @@ class _WatchedScalars(ScalarUnit):
         methods = {f"__{name}__": noting(f"__{name}__") for name in ("eq", "ne", "lt", "le", "gt", "ge")}
         self._integer = type("int", (int,), {**methods, "__hash__": int.__hash__})
 
-    def load(self, pointer: Pointer, element: SupportsIndex) -> Any:
-        value, buffer, address = super().load(pointer, element), pointer._buffer, int(pointer + element)
+    def __call__(self, buffer: Buffer, address: int, dtype: np.dtype, value: Any) -> Any:
         if type(buffer) is not LocalBuffer:
-            self._look.read_as(None, pointer.dtype)
+            self._look.read_as(None, dtype)
         else:
             for source, _, _ in buffer.memory.taint.parts(address, address + 1):
-                self._look.read_as(source, pointer.dtype)
+                self._look.read_as(source, dtype)
         return self._integer(value) if type(value) is int else value

@@ -175,7 +175,9 @@ class _Snapshot:
         kind = type(value)
         if kind.__name__ in ("member_descriptor", "_tuplegetter"):
             return None
-        if kind.__module__.startswith(("commsim.machine", "commsim.isa", "commsim.frontends", "commsim.runtime")):
+        if kind.__module__.startswith(
+            ("commsim._engine", "commsim.machine", "commsim.isa", "commsim.frontends", "commsim.runtime")
+        ):
             return kind.__name__  # the engine's state changes only through instructions
         slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
         if not slots and not hasattr(value, "__dict__"):

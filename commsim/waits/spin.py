@@ -11,11 +11,11 @@ from functools import partial
 from itertools import islice, takewhile
 from typing import cast
 
+from .._engine import Loaded
 from ..log.recorder import Step
 from ..log.records import Awaited, Stall, Wait, Watched
 from ..machine.core import Core
 from ..machine.queues import WaitCondition
-from ..machine.taint import Loaded
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES

@@ -188,7 +188,11 @@ class Trials:
             self._is_limited, device = True, waits.core.device
             limit_memory()
             limit_time(
-                lambda: device.delivered + sum(map(sum, device.timeline_counts.values())) + waits.neighbours.progress
+                lambda: (
+                    device.delivered
+                    + sum(each.total for each in device.timeline_counts.values())
+                    + waits.neighbours.progress
+                )
             )
 
 

@@ -65,7 +65,7 @@ class Variables:
         self.threads: Threads | None = None
 
     def memories(self) -> dict[str, bytes]:
-        return {space: memory.data[: memory.poisoned] for space, memory in self._core.memories.items()}
+        return {space: memory.bytes[: memory.poisoned].tobytes() for space, memory in self._core.memories.items()}
 
     def numbers(self, local_words: Iterable[tuple[str, int]] = ()) -> Numbers:
         """With those words of the core's local memories."""

@@ -1,8 +1,7 @@
 """The name of a raw window's operand, from sources as people write them."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from commsim.diagnostics.findings import Frame, Site
 from commsim.diagnostics.operand_names import global_operand

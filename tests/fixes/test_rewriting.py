@@ -6,8 +6,7 @@ Each random function notes its statements as they run. With edits in it, the not
 import re
 import subprocess
 
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from commsim.diagnostics.findings import Edit
 from commsim.fixes.rewriting import edited_files

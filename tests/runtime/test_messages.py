@@ -1,7 +1,6 @@
 """A message arrives as it was sent, with the same types."""
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from commsim.errors import InputError, InternalError, ShortageError
 from commsim.log.records import Chunk

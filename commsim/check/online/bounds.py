@@ -7,12 +7,12 @@ So does one of GM that stays in the padding which an NPU gives to every allocati
 
 from collections.abc import Sequence
 
+from ..._engine import Bounds as CompiledBounds, Operand
 from ...errors import Fault
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.monitor import Monitor
-from ...machine.operand import Operand
-from ...machine.operand_errors import misaligned, out_of_bounds
+from ...machine.operand_errors import out_of_bounds
 from ...machine.vector_registers import Access
 from ...memory.arena import ALIGNMENT, align
 from ...memory.buffer import Buffer
@@ -24,30 +24,24 @@ _PAGE = 2 << 20
 class Bounds(Monitor):
     def __init__(self, core: Core) -> None:
         self._core = core
+        self.compiled = CompiledBounds(self)
 
-    def local_operand(self, name: str, operand: Operand, alignment: int, limit: int) -> None:
+    def left_local_buffer(self, name: str, operand: Operand, limit: int) -> None:
         buffer, start, end = operand.buffer, operand.start, operand.end
-        if start % alignment:
-            raise misaligned(name, buffer, start, alignment)
-        if (start < buffer.start or end > limit) and start >= 0 and end <= operand.memory.size:
-            others = (each for each in operand.memory.buffers if each.start != buffer.start)
-            is_free = start >= buffer.start and not any(each.start < end and limit < each.end for each in others)
-            if buffer.is_size_nominal and is_free:
-                label, needed = operand.label, end - buffer.start
-                self._core.report(
-                    Fault("past-static-tensor", name=name, label=label, buffer=buffer.name, needed=needed)
-                )
-            else:
-                self._core.report(out_of_bounds(name, buffer, start, end))
+        others = (each for each in operand.memory.buffers if each.start != buffer.start)
+        is_free = start >= buffer.start and not any(each.start < end and limit < each.end for each in others)
+        if buffer.is_size_nominal and is_free:
+            label, needed = operand.label, end - buffer.start
+            self._core.report(Fault("past-static-tensor", name=name, label=label, buffer=buffer.name, needed=needed))
+        else:
+            self._core.report(out_of_bounds(name, buffer, start, end))
 
-    def gm_operand(self, name: str, buffer: Buffer, start: int, end: int, alignment: int) -> None:
-        if start < buffer.start or end > buffer.end or buffer.freed_at is not None:
-            fault = out_of_bounds(name, buffer, start, end)
-            if start < buffer.start or end > _end_of_padding(name, buffer):
-                raise fault
-            self._core.report(fault)
-        if start % alignment:
-            raise misaligned(name, buffer, start, alignment)
+    def left_gm_buffer(self, name: str, buffer: Buffer, start: int, end: int) -> None:
+        """Or uses one that has been freed."""
+        fault = out_of_bounds(name, buffer, start, end)
+        if start < buffer.start or end > _end_of_padding(name, buffer):
+            raise fault
+        self._core.report(fault)
 
     def vector_function_ended(self, accesses: Sequence[tuple[Access, Operand]]) -> None:
         for access, operand in accesses:

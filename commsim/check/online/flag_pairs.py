@@ -6,11 +6,12 @@ The rules are the hardware's: an event flag is one bit, a cross-core counter hol
 from collections.abc import Sequence
 from functools import partial
 
+from ..._engine import DoubleSets, Flag
 from ...diagnostics import core_findings as words
 from ...diagnostics.advice import COUNTER_LIMIT, counter_overflow
 from ...diagnostics.findings import Site
 from ...machine.core import Core
-from ...machine.monitor import Flag, Monitor, Signal
+from ...machine.monitor import Monitor, Signal, flag_name
 from ...pipes import Timeline
 
 
@@ -18,17 +19,11 @@ class FlagPairs(Monitor):
     def __init__(self, core: Core) -> None:
         self._core = core
         self._report = core.recorder.report
-        self._unawaited: dict[tuple[object, Flag], int] = {}  # the site of the set, in program order
+        self.compiled = DoubleSets(self, core)
 
-    def synced(self, flag: Flag, site: int | None) -> None:
-        core = self._core
-        first = self._unawaited.pop((core.events, flag), None)
-        if site is None:
-            return
-        self._unawaited[core.events, flag] = site
-        if first is not None:
-            sites = core.site(first, flag.source), core.site(site, flag.source)
-            self._report(("double set", first, site, flag), lambda: words.set_twice(str(flag), *sites))
+    def set_twice(self, flag: Flag, first: int, second: int) -> None:
+        sites = self._core.site(first, flag.source), self._core.site(second, flag.source)
+        self._report(("double set", first, second, flag), lambda: words.set_twice(flag_name(flag), *sites))
 
     def signalled(self, signal: Signal, count: int) -> None:
         if count == COUNTER_LIMIT + 1:
@@ -43,12 +38,10 @@ class FlagPairs(Monitor):
             self._report(("taken", each.site, site), describe)
 
     def finished(self) -> None:
-        for flag, raised in self._core.events.raised.items():
-            if raised:
-                site = raised[-1][1]
-                self._report(
-                    ("left over", site, flag), partial(words.left_set, str(flag), self._core.site(site, flag.source))
-                )
+        for flag, site in self._core.events.used():
+            if site is not None:
+                describe = partial(words.left_set, flag_name(flag), self._core.site(site, flag.source))
+                self._report(("left over", site, flag), describe)
 
     def launch_ended(self, unreceived: Sequence[tuple[int, Signal]], incomplete: Sequence[Signal]) -> None:
         for receiver, each in unreceived:

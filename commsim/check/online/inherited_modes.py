@@ -6,6 +6,7 @@ depends on what ran on its core before.
 
 from ...diagnostics.core_findings import inherited_mode
 from ...machine.core import Core
+from ...machine.modes import Setting
 from ...machine.monitor import Monitor
 from ...pipes import Timeline
 
@@ -14,10 +15,10 @@ class InheritedModes(Monitor):
     def __init__(self, core: Core) -> None:
         self._core = core
 
-    def inherited_mode_used(self, setting: str, set_at: int) -> None:
+    def inherited_mode_used(self, setting: Setting, set_at: int) -> None:
         core, site = self._core, self._core.locate()
-        name, pipe = core.issuing
+        (name, pipe), key = core.issuing, setting.name.lower().replace("_", "-")
         core.recorder.report(
             ("inherited", site, set_at),
-            lambda: inherited_mode(setting, name, core.site(site, pipe), core.site(set_at, Timeline.S)),
+            lambda: inherited_mode(key, name, core.site(site, pipe), core.site(set_at, Timeline.S)),
         )

@@ -7,11 +7,11 @@ the set of those before it as bits, so this compares the accesses of each 256-by
 from collections.abc import Sequence
 from functools import partial
 
+from ..._engine import Operand
 from ...diagnostics.core_findings import LocalAccess, register_race
 from ...diagnostics.findings import Finding
 from ...machine.core import Core
 from ...machine.monitor import Monitor
-from ...machine.operand import Operand
 from ...machine.vector_registers import VECTOR_REG_WIDTH, Access
 from ...pipes import Timeline
 

@@ -6,18 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._engine import Flag, Operand, join, pack
 from ...log.recorder import Step
-from ...machine.clock import join, pack
 from ...machine.core import Core
-from ...machine.monitor import Flag, Monitor
-from ...machine.operand import Operand
+from ...machine.monitor import Monitor
 from ...memory.buffer import Buffer
 from ...memory.pattern import Array
-from ...pipes import TIMELINES, Pipe, Timeline
+from ...pipes import GM_PIPES, TIMELINES, Pipe, Timeline
 
 ALL_PIPES = -1
 _CELL = 4  # bytes of local memory that count as one
-_LOADS_AND_STORES = (Timeline.MTE2, Timeline.MTE3, Timeline.FIX)
 
 
 class Act(IntEnum):
@@ -55,11 +53,10 @@ class SyncTrace(Monitor):
 
     def executed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
         self._work_sites.add(step[3])
-        self._access(Act.GM_ACCESS if step[0] in _LOADS_AND_STORES else Act.ACCESS, step[0], reads, writes)
+        self._access(Act.GM_ACCESS if step[0] in GM_PIPES else Act.ACCESS, step[0], reads, writes)
 
-    def scalar_read(self, operand: Operand, step: Step) -> bool:
+    def scalar_read(self, operand: Operand, step: Step) -> None:
         self._access(Act.ACCESS, Timeline.S, (operand,), ())
-        return False
 
     def scalar_write(self, operand: Operand, step: Step) -> None:
         self._work_sites.add(step[3])
@@ -100,8 +97,8 @@ class SyncTrace(Monitor):
 
 def _shadow(operand: Operand) -> tuple[Array, slice | Array]:
     """For each cell of its memory, the number of each timeline's last write and last read; and the operand's cells."""
-    if (shadow := operand.notes.get(SyncTrace)) is None:
-        shadow = operand.notes[SyncTrace] = np.zeros((operand.memory.size // _CELL + 1, 2, TIMELINES), np.int32)
+    if (shadow := operand.memory.notes.get(SyncTrace)) is None:
+        shadow = operand.memory.notes[SyncTrace] = np.zeros((operand.memory.size // _CELL + 1, 2, TIMELINES), np.int32)
     cells = [
         slice((operand.start + low) // _CELL, -(-(operand.start + high) // _CELL)) for low, high in operand.pattern.runs
     ]

@@ -6,10 +6,9 @@ It only chooses what is worth a replay. So it may know less than the machine doe
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..._engine import Counts, Ordering, entry, join, pack
 from ...check.online.sync_trace import ALL_PIPES, Act, Event
-from ...machine.clock import entry, join, pack
-from ...machine.ordering import GM_PIPES, Ordering
-from ...pipes import TIMELINES, Timeline
+from ...pipes import GM_PIPES, TIMELINES, Timeline
 
 Changes = Mapping[int, int | None]
 """By site: None takes the instruction away, and a timeline makes it a barrier of that one."""
@@ -37,7 +36,7 @@ class Trace:
         return True
 
     def _clocks(self, changes: Changes) -> Iterator[tuple[Event, int]]:
-        order, carried = Ordering([0] * TIMELINES, self._orders_vector_pipe), dict[int, int]()
+        order, carried = Ordering(Counts(), self._orders_vector_pipe), dict[int, int]()
         for place, event in enumerate(self.events):
             act, timeline, _, site = event
             if act <= Act.GM_ACCESS:

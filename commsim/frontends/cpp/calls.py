@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ... import cce, reg
+from ..._engine import Calls, Decoding
 from ...isa.catalog import definition_of
 from ...isa.definition import Definition, Issued
 from ...machine.pointer import Pointer
@@ -24,9 +25,21 @@ from .register_calls import Registers
 from .services import Services
 from .thread_calls import ThreadCalls
 
-Decoder = Callable[[Services, int, int], Any]
-"""From the two halves of a word to the Python operand."""
 
+class Decoder(NamedTuple):
+    """How an operand is read from the two halves of its word."""
+
+    kind: Decoding
+    space: str = ""
+    """Of an address."""
+    function: Callable[[Services, int, int], Any] | None = None
+
+
+def _by(function: Callable[[Services, int, int], Any]) -> Decoder:
+    return Decoder(Decoding.BY_PYTHON, function=function)
+
+
+_INTEGER = Decoder(Decoding.INTEGER)
 _RESPELLED = frozenset(("CreateMask", "Duplicate", "LoadAlign", "StoreAlign", "UpdateMask"))
 """The instructions of `commsim.reg` that C++ reaches through `Registers`."""
 ELEMENT = "Element"
@@ -37,8 +50,7 @@ _RESULTS = {None: "void", int: "int64_t", bool: "bool", Any: ELEMENT}
 class Operand(NamedTuple):
     name: str
     cpp_type: str
-    decode: Decoder | None
-    """None for an integer."""
+    decoder: Decoder
     default: int | None
 
 
@@ -52,7 +64,6 @@ class Call:
     """As a C++ type."""
     is_service: bool
     """Whether `function` is a method of `Services`."""
-    decoders: tuple[tuple[int, Decoder], ...]
 
 
 @cache
@@ -68,6 +79,14 @@ def calls() -> tuple[Call, ...]:
     return tuple(found)
 
 
+@cache
+def call_table() -> Calls:
+    table = Calls(wire.ELEMENTS, {int(pipe): pipe for pipe in Pipe})
+    for call in calls():
+        table.add(call.function, call.is_service, [each.decoder for each in call.operands])
+    return table
+
+
 def _methods(owner: type) -> dict[str, Callable[..., Any]]:
     return {name: each for name, each in sorted(vars(owner).items()) if name[0] != "_" and callable(each)}
 
@@ -81,8 +100,7 @@ def _calls(name: str, namespace: str, function: Callable[..., Any], definition: 
     has_two = bool(parameters) and parameters[-1].default is None
     for form in [parameters, parameters[:-1]][: 1 + has_two]:
         operands = tuple(_operand(each, spaces.get(each.name, "ub"), not has_two) for each in form)
-        decoders = tuple((place, each.decode) for place, each in enumerate(operands) if each.decode)
-        yield Call(name, namespace, function, operands, result, definition is None, decoders)
+        yield Call(name, namespace, function, operands, result, definition is None)
 
 
 def _element_bits(function: Callable[..., Any], address: Pointer, *operands: object) -> int:
@@ -98,23 +116,22 @@ def _operand(parameter: inspect.Parameter, space: str, has_default: bool) -> Ope
             (each for each in typing.get_args(parameter.annotation) if each is not type(None)), parameter.annotation
         )
     )
-    cpp_type, decode = _crossing(name, kind, space)
-    return Operand(
-        name, cpp_type, decode, int(default) if has_default and isinstance(default, int) and not decode else None
-    )
+    cpp_type, decoder = _crossing(name, kind, space)
+    has_default &= isinstance(default, int) and decoder is _INTEGER
+    return Operand(name, cpp_type, decoder, int(default) if has_default else None)
 
 
-def _crossing(name: str, kind: type, space: str) -> tuple[str, Decoder | None]:
+def _crossing(name: str, kind: type, space: str) -> tuple[str, Decoder]:
     """How an operand of a Python type is spelled in C++, and how it is read."""
     if kind is Pointer:
-        return "Address", lambda at, bits, code: at.addresses.operand(bits & wire.UNSIGNED, wire.ELEMENTS[code], space)
+        return "Address", Decoder(Decoding.ADDRESS, space)
     if name == "base" and kind is int:  # of a gather: a UB address as a number
-        return "Integer", _base
+        return "Integer", _by(_base)
     if kind is Pipe:
-        return "Integer", lambda _, bits, __: _PIPES.get(bits, bits)
+        return "Integer", Decoder(Decoding.PIPE)
     if isinstance(kind, EnumType) and issubclass(kind, Enum):
         members = numbered(kind)
-        return kind.__name__, lambda _, bits, __: members[bits]
+        return kind.__name__, _by(lambda _, bits, __: members[bits])
     return _PLAIN[kind]
 
 
@@ -127,14 +144,13 @@ def _base(services: Services, bits: int, _: int) -> Pointer:
     return services.addresses.operand(bits, np.dtype(np.uint8), "ub")
 
 
-_PIPES = {int(pipe): pipe for pipe in Pipe}
-_PLAIN: dict[type, tuple[str, Decoder | None]] = {
-    int: ("Integer", None),
-    bool: ("Integer", None),
-    float: ("Number", lambda _, bits, code: wire.number(bits, code)),
-    str: ("Address", lambda _, bits, __: ctypes.string_at(bits).decode()),
-    np.dtype: ("Integer", lambda _, bits, __: wire.ELEMENTS[bits]),
-    reg.RegTensor: ("Word", lambda at, bits, code: at.vector(bits, wire.ELEMENTS[code])),
-    reg.UnalignReg: ("Word", lambda at, bits, _: at.state(bits)),
-    reg.MaskReg: ("Word", lambda at, bits, _: at.mask(bits)),
+_PLAIN: dict[type, tuple[str, Decoder]] = {
+    int: ("Integer", _INTEGER),
+    bool: ("Integer", _INTEGER),
+    float: ("Number", Decoder(Decoding.NUMBER)),
+    str: ("Address", _by(lambda _, bits, __: ctypes.string_at(bits).decode())),
+    np.dtype: ("Integer", _by(lambda _, bits, __: wire.ELEMENTS[bits])),
+    reg.RegTensor: ("Word", _by(lambda at, bits, code: at.vector(bits, wire.ELEMENTS[code]))),
+    reg.UnalignReg: ("Word", _by(lambda at, bits, _: at.state(bits))),
+    reg.MaskReg: ("Word", _by(lambda at, bits, _: at.mask(bits))),
 }

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from ..._engine import Operand
 from ...diagnostics import origins
 from ...errors import Fault
 from ...isa.definition import V
@@ -16,7 +17,6 @@ from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.pipeline import NO_INSTRUCTION, Issuing
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense, strided

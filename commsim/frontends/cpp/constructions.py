@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._engine import Position
 from ...machine.core import Core
 from ...machine.pointer import Pointer
-from ...memory.pattern import Array, dense
+from ...memory.pattern import Array
 from . import scratch
-from .position import Position
 
 _PATTERN = np.frombuffer(b"\xa7\x5e\xd3\x9b", np.uint8)
 _MOST_WATCHED = 4  # as deep as such expressions nest
@@ -35,6 +35,7 @@ class Constructions:
         self._core = core
         self._position = position
         self.objects: list[_Object] = []
+        """The engine watches this very list."""
 
     def begin(self, address: int, pointer: Pointer, held: bytes) -> None:
         """An object of less than whole words could equal the pattern by chance, so it starts as what memory holds."""
@@ -44,7 +45,7 @@ class Constructions:
         self.announced(address, size, is_store=True)
         place = np.frombuffer(scratch.view(address, size), np.uint8)
         made = _Object(address, pointer, self._position.frame, place, expected, np.ones(size, bool), unit)
-        self.objects = [*self.objects, made][-_MOST_WATCHED:]
+        self.objects[:] = [*self.objects, made][-_MOST_WATCHED:]
 
     def collect(self) -> None:
         """When the kernel calls the engine, before another core can use the scratch."""
@@ -58,7 +59,7 @@ class Constructions:
                 size = each.unit if is_whole else 1
                 for at in (at for at in range(start, start + each.unit, size) if each.is_watched[at]):
                     address, value = each.pointer._address + at, data[at : at + size].tobytes()
-                    self._core.scalar.store_bytes(each.pointer, address, dense(size, 1), value)
+                    self._core.store_scalar(each.pointer._buffer, address, value)
         self._position.frame = frame
 
     def announced(self, address: int, size: int, is_store: bool) -> None:
@@ -67,7 +68,7 @@ class Constructions:
             part = slice(max(address - each.address, 0), max(address + size - each.address, 0))
             each.expected[part] = each.scratch[part]
             each.is_watched[part] &= not is_store
-        self.objects = [each for each in self.objects if each.is_watched.any()]
+        self.objects[:] = [each for each in self.objects if each.is_watched.any()]
 
     def restore(self) -> None:
         """Before the kernel goes on."""

@@ -15,8 +15,6 @@ from .builds import Build
 from .lines import Place, look_up
 from .wire import MAILBOX_WORDS, MOST_COMPARED
 
-Engine = ctypes.PYFUNCTYPE(ctypes.c_int)
-
 
 class _Frame(ctypes.Structure):
     _fields_ = tuple((name, ctypes.c_uint32) for name in ("caller", "return_offset", "next_in_bucket"))
@@ -39,9 +37,8 @@ class Library:
         handle.commsim_frames.restype = ctypes.POINTER(_Frame)
         self.mailbox = memoryview(handle.commsim_mailbox().contents).cast("B").cast("q")
         self.frames = handle.commsim_frames()
-        self.run = handle.commsim_run
-        self.run.argtypes = (ctypes.c_int, ctypes.c_char_p, Engine, ctypes.c_uint64, ctypes.c_bool, ctypes.c_bool)
-        self.run.restype = None
+        self.mailbox_address = ctypes.addressof(handle.commsim_mailbox().contents)
+        self.entry = ctypes.cast(handle.commsim_run, ctypes.c_void_p).value or 0
         self.resume_threads = handle.commsim_resume_threads
         self.resume_threads.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
         self.resume_threads.restype = ctypes.c_bool

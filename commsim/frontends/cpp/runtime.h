@@ -49,7 +49,8 @@ constexpr int QUIET_TICKS = 3, TICK_MICROSECONDS = 20000, HOOK_STACK_BYTES = 102
 
 struct Core {
     commsim::CorePlacement placement; // first, since it is the only part that the kernel may touch
-    int (*engine)();
+    int (*engine)(void*);
+    void* execution; // what `engine` is given
     jmp_buf exit;
     uint32_t frame = 0, steps = 0;
     uint64_t global_accesses = 0;
@@ -235,7 +236,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
     }
     running = nullptr;
     fflush(stdout); // what the kernel has printed shows even if the core never runs again
-    if (core->engine()) _longjmp(core->exit, 1);
+    if (core->engine(core->execution)) _longjmp(core->exit, 1);
     wipe_dead_stack(core->deepest);
     progress = progress + 1;
     running = core;
@@ -249,10 +250,10 @@ EXPORTED Frame* commsim_frames() { return frames; }
 EXPORTED uint32_t commsim_frame_count() { return frame_count; }
 
 // Runs one core's kernel. `engine` takes an operation from the mailbox, and returns whether the core must stop.
-EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), uint64_t local_base, bool is_cube,
-                          bool is_mixed)
+EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(void*), void* execution, uint64_t local_base,
+                          bool is_cube, bool is_mixed)
 {
-    Core core{{local_base, is_cube, is_mixed, nullptr}, engine};
+    Core core{{local_base, is_cube, is_mixed, nullptr}, engine, execution};
     switch (_setjmp(core.exit)) {
     case 0:
         running = &core;
@@ -260,7 +261,7 @@ EXPORTED void commsim_run(int kernel, const char* arguments, int (*engine)(), ui
         running = nullptr;
         break;
     case 2:
-        engine();
+        engine(execution);
     }
     fflush(stdout);
 }

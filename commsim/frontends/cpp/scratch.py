@@ -1,24 +1,20 @@
 """Private pages at the kernel's own addresses, where the compiled code makes its loads and stores."""
 
 import ctypes
-import errno
 import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..._engine import Scratch
 from ...errors import InputError
 from ...memory.pattern import Array
 from ...memory.shortage import address_limit
 
 _PAGE = mmap.PAGESIZE
-_MAP_FIXED_NOREPLACE = 0x100000
 _KEPT_PAGES = 1024
-_libc = ctypes.CDLL(None, use_errno=True)
-_libc.mmap.restype = ctypes.c_size_t
-_libc.mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
-_libc.msync.argtypes = _libc.mprotect.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
-_libc.munmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t)
-_pages: dict[int, memoryview] = {}
+_libc = ctypes.CDLL(None)
+_libc.msync.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+_scratch = Scratch.of_process()
 _users = 0
 
 
@@ -31,62 +27,41 @@ def in_use() -> Iterator[None]:
         yield
     finally:
         _users -= 1
-        if not _users and len(_pages) > _KEPT_PAGES:
-            _unmap_all()
+        if not _users and _scratch.pages > _KEPT_PAGES:
+            _scratch.unmap_all()
 
 
 @contextmanager
 def hidden() -> Iterator[None]:
     """While a program's host code runs, which must fault if it touches the device's addresses."""
     if not _users:
-        _unmap_all()
-    for start in _pages:
-        _libc.mprotect(start, _PAGE, 0)
+        _scratch.unmap_all()
+    _scratch.set_usable(False)
     yield
-    for start in _pages:
-        _libc.mprotect(start, _PAGE, mmap.PROT_READ | mmap.PROT_WRITE)
+    _scratch.set_usable(True)
 
 
 def view(address: int, size: int) -> memoryview:
     """The bytes at `address` itself, in this process. All of a rank's cores share them."""
-    offset = address % _PAGE
-    page = _pages.get(address - offset)
-    if page is not None and offset + size <= _PAGE:
-        return page[offset : offset + size]
-    for start in range(address - offset, address + size, _PAGE):
-        if start not in _pages:
-            _pages[start] = _map(start)
-    return _at(address, size)
+    _scratch.cover(address, size)
+    return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
 
 
 def cover(addresses: Array) -> None:
     """Make sure of the pages that hold these addresses."""
     starts = addresses & -_PAGE
     for start in (int(starts[0]), *starts[1:][starts[1:] != starts[:-1]].tolist()):
-        if start not in _pages:
-            _pages[start] = _map(start)
+        _scratch.cover(start, 1)
 
 
 def is_mapped(address: int) -> bool:
     return bool(_libc.msync(address - address % _PAGE, 1, 0) == 0)
 
 
-def _unmap_all() -> None:
-    while _pages:
-        _libc.munmap(_pages.popitem()[0], _PAGE)
-
-
-def _map(start: int) -> memoryview:
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED_NOREPLACE
-    if _libc.mmap(start, _PAGE, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0) != start:
-        if ctypes.get_errno() == errno.ENOMEM and address_limit() is not None:
-            raise MemoryError
-        raise InputError(
-            f"a C++ kernel needs address {start:#x} of its process, which cannot be mapped; run it with fewer "
-            "ranks or smaller windows"
-        )
-    return _at(start, _PAGE)
-
-
-def _at(address: int, size: int) -> memoryview:
-    return memoryview((ctypes.c_char * size).from_address(address)).cast("B")
+def cannot_map(start: int, is_short_of_memory: bool) -> Exception:
+    if is_short_of_memory and address_limit() is not None:
+        return MemoryError()
+    return InputError(
+        f"a C++ kernel needs address {start:#x} of its process, which cannot be mapped; run it with fewer "
+        "ranks or smaller windows"
+    )

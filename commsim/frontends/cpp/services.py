@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from ..._engine import Modes, Position, Scalars
+from ...check.online.hazards import Hazards
 from ...diagnostics.faults import fault_finding
 from ...diagnostics.findings import actor_name
 from ...errors import Fault
@@ -11,7 +13,6 @@ from ...isa.small_types import decoded
 from ...isa.vector.state import State
 from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
-from ...machine.modes import Mask, Modes
 from ...machine.pointer import Pointer
 from ...memory.arena import align
 from ...memory.buffer import GM, Buffer
@@ -23,9 +24,7 @@ from .addresses import LOCAL_SPACES, Addresses
 from .constructions import Constructions
 from .global_variables import GlobalVariables, OwnStores
 from .hccl_calls import HcclCalls
-from .position import Position
 from .register_calls import Registers
-from .scalars import Scalars
 from .thread_calls import Launch, StartThreads, ThreadCalls
 from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
 
@@ -38,13 +37,14 @@ class Services(Registers, HcclCalls, ThreadCalls):
     ) -> None:
         Registers.__init__(self)
         ThreadCalls.__init__(self, core, Addresses(core), launch, start)
-        self.scalars = Scalars(core, self.addresses, position)
+        hazards = next(each for each in core.monitors if isinstance(each, Hazards)).compiled
+        self.scalars = Scalars(core, self.addresses, position, hazards, core.device.arena, core.device.contexts)
         self.constructions = Constructions(core, position)
         self.global_stores = core.unit(OwnStores).setdefault(variables, {})
         self._variables = variables
         self._position = position
         self._tags: dict[Buffer, int] = {}
-        self._saved: tuple[Mask, dict[str, int], set[str]] = Mask(), {}, set()
+        self._saved = Modes()
 
     def allocate(self, space: int, start: int, size: int) -> int:
         return self.addresses.allocate(LOCAL_SPACES[space], start, size)
@@ -62,15 +62,13 @@ class Services(Registers, HcclCalls, ThreadCalls):
         return self._core.device.chip.family == "950"
 
     def is_counting(self) -> bool:
-        return self._core.unit(Modes).mask.counts
+        return self._core.modes.mask_counts
 
     def save_mask(self) -> None:
-        modes = self._core.unit(Modes)
-        self._saved = modes.mask, dict(modes.set_at), set(modes.inherited)
+        self._saved = self._core.modes.copy()
 
     def restore_mask(self) -> None:
-        modes = self._core.unit(Modes)
-        modes.mask, modes.set_at, modes.inherited = self._saved
+        self._core.modes.restore_mask(self._saved)
 
     def reduce_all(
         self, kind: int, dst: Pointer, src: Pointer, repeat: int, src_rep: int, with_index: bool, work: Pointer,
@@ -95,6 +93,7 @@ class Services(Registers, HcclCalls, ThreadCalls):
 
     def keep_subnormals(self, is_on: bool) -> None:
         self._core.unit(State).keeps_subnormals = bool(is_on)
+        self._core.modes.has_own_arithmetic = True
 
     def transpose_images(
         self, dst: Pointer, src: Pointer, images: int, rows: int, columns: int, work: Pointer, work_bytes: int
@@ -103,7 +102,7 @@ class Services(Registers, HcclCalls, ThreadCalls):
 
     def construct(self, address: int, size: int) -> None:
         pointer = self.addresses.pointer(address, np.dtype(np.uint8))
-        self.constructions.begin(address, pointer, self.scalars.held_bytes(pointer, size))
+        self.constructions.begin(address, pointer, self.scalars.held(pointer, size))
 
     def store_global(self, address: int, size: int) -> None:
         self._variables.note_store(self.global_stores, address, size)
@@ -126,14 +125,14 @@ class Services(Registers, HcclCalls, ThreadCalls):
     def preload(self, address: Pointer) -> None:
         """A line that is fetched early can go stale like any other. A hint that lies outside GM does nothing."""
         if address._buffer.space == GM and address._buffer.start <= int(address) < address._buffer.end:
-            self._core.cache.line_to_write(address._buffer, int(address))
+            self._core.cache.preload(address._buffer, int(address))
 
     def dump(self, start: Pointer, count: int, label: int, row: int) -> None:
         """Print elements, `row` to a line unless that is 0. No check sees the reads, so that they add no finding."""
         core, buffer, low = self._core, start._buffer, start._address
         size = max(min(count * start.dtype.itemsize, buffer.end - low), 0) if low >= buffer.start else 0
         if isinstance(buffer, LocalBuffer):
-            data = bytes(buffer.memory.data[low : low + size])
+            data = buffer.memory.bytes[low : low + size].tobytes()
         else:
             core.port.await_own(Bursts(low, size))
             data = core.port.shown(Bursts(low, size)).tobytes() if size else b""

@@ -1,6 +1,5 @@
 """How operands travel between a kernel and the engine. `include/commsim/wire.h` is the other end."""
 
-import struct
 from enum import IntEnum, auto
 
 import numpy as np
@@ -28,7 +27,6 @@ ELEMENTS: dict[int, np.dtype] = {
     for dtype in map(np.dtype, ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", bfloat16))
 } | {ord("s") << 8 | kind: dtype for kind, dtype in enumerate(SMALL_TYPES)}
 """By `type_code`."""
-_DOUBLE = ord("f") << 8 | 8
 
 
 class Access(IntEnum):
@@ -84,17 +82,6 @@ class Trap(IntEnum):
     NO_RETURN = auto()
     RECURSION = auto()
     UNSEEN_ACCESS = auto()
-
-
-def integer(low: int, high: int) -> int:
-    return high << 64 | low & UNSIGNED
-
-
-def number(bits: int, code: int) -> float:
-    if code != _DOUBLE:
-        return integer(bits, code)
-    value: float = struct.unpack("d", struct.pack("q", bits))[0]
-    return value
 
 
 def as_word(value: int) -> int:

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine import lanes_ascend
+from ..._engine import Operand, lanes_ascend
 from ...errors import Fault
 from ...log.thread_steps import Act, Purpose
 from ...machine.local_memory import LocalBuffer
-from ...machine.operand import Operand
 from ...machine.pointer import Pointer
 from ...machine.simt import thread_values
 from ...machine.simt.journal import Journal

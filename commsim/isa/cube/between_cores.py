@@ -1,15 +1,15 @@
 """The 950's copies between the L1 of a cube core and the UB of its vector cores."""
 
+from ..._engine import Operand, block_bursts
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.neighbours import Neighbours, write_to
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import strided
 from ..definition import MTE1, MTE3, Issued, instruction
-from ..dma import BYTE, block_bursts
+from ..dma import BYTE
 
 
 @instruction(MTE3, spaces={"dst": "l1"}, chips="950")

@@ -4,12 +4,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.neighbours import write_to
-from ...machine.operand import Operand
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, strided
 from ..region import ONCE, Axis, Region

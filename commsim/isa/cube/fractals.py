@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK, LocalBuffer
-from ...machine.operand import Operand
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, Pattern, strided
 from ..addressing import allocate

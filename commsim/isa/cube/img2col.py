@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._engine import Operand
 from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.arena import align

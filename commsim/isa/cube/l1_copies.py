@@ -5,20 +5,19 @@ from functools import lru_cache
 import numpy as np
 from ml_dtypes import bfloat16
 
+from ..._engine import Operand, Source, block_bursts
 from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
-from ...machine import taint
 from ...machine.core import Core
 from ...machine.local_memory import ALIGNMENTS, BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, Pattern, strided
 from ...memory.poison import merged
 from ..definition import FIX, MTE1, MTE2, MTE3, Issued, instruction, variant
-from ..dma import BYTE, block_bursts
+from ..dma import BYTE
 from ..looped_copies import load_bursts
 from ..region import Axis, Region
 
@@ -53,7 +52,7 @@ def copy_gm_to_cbuf_align_v2(
     )
 
 
-def load_rows(core: Core, step: Step, target: Operand, source: Region, direction: int) -> taint.Source:
+def load_rows(core: Core, step: Step, target: Operand, source: Region, direction: int) -> Source:
     data, tags, loaded = source.load(core, step)
     target.put(data[0, ::direction], None if tags is None else tags[0, ::direction])
     return loaded
@@ -125,7 +124,7 @@ def _transposed(cells: Array, size: int) -> Array:
     return cells.reshape(number, columns, -1, size).swapaxes(1, 2).reshape(number, length // size, -1)
 
 
-def _load_lines(core: Core, step: Step, target: Operand, source: Region, name: str, transposes: int) -> taint.Source:
+def _load_lines(core: Core, step: Step, target: Operand, source: Region, name: str, transposes: int) -> Source:
     """`transposes` is 0, or the size of an element."""
     data, tags, loaded = source.load(core, step)
     if transposes:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from ml_dtypes import bfloat16
 
+from ..._engine import Operand
 from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import ALIGNMENTS, BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.arena import align

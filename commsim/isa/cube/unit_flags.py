@@ -7,12 +7,12 @@ all of its fractals at once.
 
 from functools import partial
 
+from ..._engine import Operand
 from ...diagnostics.hang_text import unit_flag_name
 from ...errors import Fault
 from ...log.records import Stall, Wait
 from ...machine.core import Core
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.queues import WaitCondition
 from ..definition import FIX

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._engine import Derived, Operand, parts_of
 from ...errors import Fault
-from ...machine import taint
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK, LocalBuffer
-from ...machine.operand import Operand
 from ...machine.operand_errors import misaligned, not_a_pointer, out_of_bounds
 from ...machine.pointer import Pointer
 from ...machine.vector_registers import (
@@ -209,8 +208,8 @@ def load_bytes(
         tags = None if tags is None else np.where(places < 0, np.uint32(0), tags[places])
     access = function.access(at.instruction, at.site, operand, False, through, decided_by.after)
     access.places = places
-    parts = taint.parts_of([operand]) + ([] if decided_by.source is None else [(decided_by.source, 0, 0)])
-    after, source = access.after | 1 << access.number, taint.Derived(parts) if parts else None
+    parts = parts_of([operand]) + ([] if decided_by.source is None else [(decided_by.source, 0, 0)])
+    after, source = access.after | 1 << access.number, Derived(parts) if parts else None
     function.write(register, data, Lineage(tags, ((access, ALL_BYTES),), after, source))
 
 
@@ -229,5 +228,5 @@ def store_bytes(
     is_dense = (on.bits == ALL_BYTES and places is EACH_BYTE) or bool((np.diff(offsets) == 1).all())
     operand = _within_ub("dst", at, low, dense(1, offsets.size) if is_dense else indexed(1, offsets - low))
     operand.put(values.view(_BYTE)[sent], None if lineage.tags is None else lineage.tags[sent])
-    taint.write(operand, lineage.source)
+    operand.set_source(lineage.source)
     function.access(at.instruction, at.site, operand, True, through, lineage.after)

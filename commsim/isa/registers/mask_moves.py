@@ -26,7 +26,6 @@ from ...machine.vector_registers import (
 from ...memory.pattern import Array
 from ..definition import V, instruction, variant
 from ..vector.element_types import BYTE
-from ..vector.state import mask_in_use
 from .load_store import EACH_BYTE, load_bytes, place_of, store_bytes
 from .rearranging import HighLowPart, interleaving, lineage_at, origins_of, packing, unpacking
 from .register_checks import common_type, require, require_mask
@@ -120,7 +119,7 @@ def MoveMask(core: Core, dst: MaskReg, dtype: DTypeLike) -> None:
     """Enable the lanes of `dtype` that the bits of `set_vector_mask` enable."""
     _begin(core, [dst])
     size = as_dtype(dtype).itemsize
-    dst._bits = as_bits(enabled(mask_in_use(core).bits, 1).lanes[EACH_BYTE // size])
+    dst._bits = as_bits(enabled(core.mask_in_use().bits, 1).lanes[EACH_BYTE // size])
 
 
 @instruction(V, chips="950")

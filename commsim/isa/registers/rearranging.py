@@ -6,7 +6,6 @@ from enum import IntEnum
 import numpy as np
 
 from ...errors import Fault
-from ...machine import taint
 from ...machine.core import Core
 from ...machine.vector_registers import (
     ALL_BYTES,
@@ -44,7 +43,7 @@ class Squeezed:
     def publish(self, core: Core) -> None:
         target, tags = register(core, Register.AR, 8), self.lineage.tags
         target.put(np.array([self.total], np.uint64), None if tags is None else tags.max(keepdims=True))
-        taint.write(target, self.lineage.source)
+        target.set_source(self.lineage.source)
 
 
 def rearrange(core: Core, targets: Sequence[RegTensor], sources: Sequence[RegTensor], lanes: Array) -> None:

@@ -11,13 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine import Operand, with_entry
 from ...diagnostics import origins
 from ...errors import Fault
 from ...log.recorder import Step
-from ...machine import taint
-from ...machine.clock import with_entry
 from ...machine.core import Core, issuing_core
-from ...machine.operand import Operand
 from ...machine.pipeline import Issuing
 from ...machine.queues import WaitCondition
 from ...machine.vector_registers import ALL_BYTES, VECTOR_REG_WIDTH, Access, Cell, Lineage, RegTensor, enabled
@@ -99,14 +97,14 @@ class Function:
         access = self.access(core.issuing.name, site, operand, data is not None, [self._scalars], 0)
         if data is not None:
             operand.put(np.frombuffer(data, f"u{len(data)}"))
-            taint.write(operand, None)
+            operand.set_source(None)
             return data
         access.used, core.scalar_reads = ALL_BYTES, core.scalar_reads + 1
         self._fenced = [each | access.after | 1 << access.number for each in self._fenced]
         memory.taint.checked(core.recorder, operand.start, operand.end)
         if (tags := core.uninit.of(operand)) is not None:
             core.uninit.used(tags, site, operand.label)
-        return memory.data[operand.start : operand.end]
+        return memory.bytes[operand.start : operand.end].tobytes()
 
     def barrier(self, first: MemType, second: MemType) -> None:
         for earlier in _kinds(first):
@@ -121,7 +119,7 @@ class Function:
         for access, operand in accesses:
             if not access.is_write:
                 self.core.touch(self.step(access.site), (operand,), ())
-        for monitor in self.core.monitors.all:
+        for monitor in self.core.monitors:
             monitor.vector_function_ended(accesses)
 
     def _begin(self, issued: int, site: int) -> None:
@@ -178,11 +176,11 @@ def vector_function() -> Iterator[None]:
         yield
         return
     function = core.units[Function] = Function(core)
-    core.scalar.in_function = function.scalar_access
+    core.in_function = function.scalar_access
     try:
         yield
     finally:
-        core.scalar.in_function = None
+        core.in_function = None
         del core.units[Function]
     function.run(Function.end)
 

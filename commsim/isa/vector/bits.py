@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ..._engine import Operand
 from ...log.recorder import Step
 from ...machine.core import Core
-from ...machine.operand import Operand
 from ...memory.pattern import Array, dense, distinct, indexed, strided
 from .element_types import BYTE, store, tags_of, values_of
 from .state import PartlyUninit, State

@@ -7,11 +7,11 @@ from functools import cache
 
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.op import IndirectOp, Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field, misaligned
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense, distinct
@@ -25,7 +25,6 @@ from .forms import binary, unary
 from .gathers import placed
 from .lanes import enabled, layout
 from .rounding import Conversion, Overflow, conversion, converted
-from .state import mask_in_use
 
 _INTEGERS, _WORDS = "s8 u8 s16 u16 s32 u32 s64 u64", dtypes("s32 u32")
 _ROUNDINGS = ("", "r", "f", "c", "a", "z", "o")
@@ -77,14 +76,14 @@ def _conversion(source: np.dtype, target: np.dtype, mode: str) -> Conversion:
 def vcvt(
     core: Core, dst: Pointer, src: Pointer, rounding: int, repeat: int,
     dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
-) -> Issued:  # fmt: skip
+) -> None:  # fmt: skip
     """Convert between the types of the pointers, which may be of 8 and 4 bits. Equal float types give whole numbers.
 
     `rounding` is 0 or 1 for ties to even, 2 down, 3 up, 4 for ties away from zero, 5 toward zero and 6 to odd.
     """
     mode = _ROUNDINGS[field("rounding", rounding, len(_ROUNDINGS) - 1)]
     row = _conversion(type_of("src", src), type_of("dst", dst), mode)
-    return unary.body(row, core, dst, src, repeat, dst_blk, src_blk, dst_rep, src_rep)
+    row.engine.issue(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep))
 
 
 def _dense(core: Core, count: int, dtype: np.dtype, **pointers: Pointer) -> tuple[Operand, ...]:
@@ -161,7 +160,7 @@ def vscatter(core: Core, dst: Pointer, src: Pointer, offsets: Pointer, src_rep: 
     """Lane k of `src` goes to `offsets[k]` bytes after `dst`, under the mask. The offsets must all differ."""
     dtype = type_of("src", src, same_size(type_of("dst", dst)))
     type_of("offsets", offsets, _WORDS)
-    lanes = enabled(mask_in_use(core), repeat, dtype.itemsize)
+    lanes = enabled(core.mask_in_use(), repeat, dtype.itemsize)
     if not lanes.count:
         return None
     source = core.operand("src", src, strides("src", lanes, dtype.itemsize, 1, src_rep, UNARY_STRIDES).pattern)

@@ -5,12 +5,12 @@ from typing import Any, Concatenate, NamedTuple
 
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.modes import Mask
 from ...machine.op import IndirectOp, Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense
@@ -36,7 +36,7 @@ from .element_types import (
 )
 from .elementwise import BINARY_STRIDES, UNARY_STRIDES, Elementwise
 from .lanes import Lanes, enabled, layout
-from .state import Register, mask_in_use, register
+from .state import Register, register
 
 _CMPMASK_BYTES = 16
 _FIXED_BITS, _SCALAR, _BITS_BY_ADDRESS = range(3)
@@ -60,7 +60,7 @@ class _Comparison(NamedTuple):
         """Each source comes with its two strides. With no `dst`, the last repeat's bits go to CMPMASK."""
         dtype = type_of("src0", sources[0][0], types_on(core, self.types, tuple(TYPES.values())))
         has_lanes = dst is None or core.device.chip.family == "950"
-        mask = mask_in_use(core, has_lanes)
+        mask = core.mask_in_use(has_lanes)
         lanes = enabled(mask if has_lanes or mask.counts else Mask(), repeat, dtype.itemsize)
         if not lanes.count:
             return None
@@ -168,7 +168,7 @@ def vsel(
     form = _SELECT_OF_ONE if mode == _SCALAR else _SELECT_OF_TWO
     number = len(form.operands)
     steps = (dst_blk, src0_blk, src1_blk)[:number] + (dst_rep, src0_rep, src1_rep)[:number]
-    operands, layouts, _ = form.operands_of(core, (dst, src0, src1)[:number], repeat, steps)
+    operands, layouts = form.engine.check(core, (dst, src0, src1)[:number], repeat, steps)
     if not operands:
         return None
     if mode == _SCALAR:

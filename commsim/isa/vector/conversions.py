@@ -3,8 +3,7 @@
 Lanes and the mask follow the wider type, so a contiguous 2:1 conversion has repeat strides 8 and 4.
 """
 
-from .rounding import conversions as _pair
-from .rounding import dequantization
+from .rounding import conversions as _pair, dequantization
 
 # fmt: off
 vconv_f322f16, vconv_f322f16r, vconv_f322f16a, vconv_f322f16f, vconv_f322f16c, vconv_f322f16z, vconv_f322f16o = (

@@ -6,10 +6,10 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
-from ...machine.operand import Operand
 from ...machine.operand_errors import field, not_a_pointer
 from ...machine.pointer import Pointer
 from ...machine.scalar import codec

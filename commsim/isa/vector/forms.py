@@ -2,19 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Concatenate, Generic
+from typing import Any, Concatenate, Generic, Protocol, Unpack
 
 from ...machine.core import Core
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
-from ..definition import AscendC, Issued, P, V, variant
-from .element_types import ALL_TYPES, dtypes, scalar_of, type_of
+from ..definition import AscendC, P, Traits, V, compiled, variant
+from .element_types import ALL_TYPES, dtypes, type_of
 from .elementwise import Elementwise
+
+
+class Define(Protocol[P]):
+    def __call__(self, row: Elementwise, meaning: str, **traits: Unpack[Traits]) -> Callable[P, None]: ...
+
+
+def _in_engine(declared: Callable[P, None], has_scalar: bool = False) -> Define[P]:
+    return lambda row, meaning, **traits: compiled(row.engine.body(has_scalar), V, meaning, **traits)(declared)
+
+
+def _in_python(body: Callable[Concatenate[Elementwise, Core, P], None]) -> Define[P]:
+    return lambda row, meaning, **traits: variant(body, row, V, meaning, **traits)
 
 
 @dataclass(frozen=True)
 class Form(Generic[P]):
-    body: Callable[Concatenate[Elementwise, Core, P], Issued]
+    define: Define[P]
     operands: tuple[str, ...]
     family: str
     """Of its Ascend C calls."""
@@ -35,60 +47,58 @@ class Form(Generic[P]):
         meaning += f"; on the 950 also {', '.join(on_950.split())}" * bool(types and on_950) + "."
         taken = {name: row.sources if name != "dst" and sources else row.types or more for name in self.operands}
         call = AscendC(self.family, (ascend_c,)) if ascend_c else None
-        return variant(self.body, row, V, meaning, types=taken, ascend_c=call, chips="all" if types else "950")
+        return self.define(row, meaning, types=taken, ascend_c=call, chips="all" if types else "950")
 
 
 def _binary(
-    row: Elementwise, core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
+    dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
     dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int,
-) -> Issued:  # fmt: skip
-    return row.op(core, (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
+) -> None:  # fmt: skip
+    ...
 
 
 def _narrowing(
     row: Elementwise, core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
     dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int, high: bool = False,
-) -> Issued:  # fmt: skip
+) -> None:  # fmt: skip
     """Lanes and the mask follow the sources, and the results are packed. `high` must be false."""
     field("high", high, 0)
-    return row.op(core, (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
+    row.engine.issue(core, (dst, src0, src1), repeat, (dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep))
 
 
 def _unary(
-    row: Elementwise, core: Core, dst: Pointer, src: Pointer, repeat: int,
+    dst: Pointer, src: Pointer, repeat: int,
     dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
-) -> Issued:  # fmt: skip
-    return row.op(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), row.settings(core))
+) -> None:  # fmt: skip
+    ...
 
 
 def _with_scalar(
-    row: Elementwise, core: Core, dst: Pointer, src: Pointer, scalar: float, repeat: int,
+    dst: Pointer, src: Pointer, scalar: float, repeat: int,
     dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
-) -> Issued:  # fmt: skip
-    value = scalar_of(scalar, type_of("src", src))
-    return row.op(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (value,))
+) -> None:  # fmt: skip
+    ...
 
 
 def _shift(
     row: Elementwise, core: Core, dst: Pointer, src: Pointer, shift: int, repeat: int,
     dst_blk: int, src_blk: int, dst_rep: int, src_rep: int, round_en: bool = False,
-) -> Issued:  # fmt: skip
+) -> None:  # fmt: skip
     """`shift` is at most the type's width. `round_en` adds the last bit that a signed right shift drops."""
     shift = field("shift", shift, 8 * type_of("src", src).itemsize)
-    return row.op(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (shift, bool(round_en)))
+    row.engine.issue(core, (dst, src), repeat, (dst_blk, src_blk, dst_rep, src_rep), (shift, bool(round_en)))
 
 
 def _fill(
-    row: Elementwise, core: Core, dst: Pointer, scalar: float, repeat: int,
+    dst: Pointer, scalar: float, repeat: int,
     dst_blk: int, src_blk: int, dst_rep: int, src_rep: int,
-) -> Issued:  # fmt: skip
+) -> None:  # fmt: skip
     """The two source strides have no effect."""
-    return row.op(core, (dst,), repeat, (dst_blk, dst_rep), (scalar_of(scalar, type_of("dst", dst)),))
 
 
-binary = Form(_binary, ("dst", "src0", "src1"), "BINARY")
-narrowing = Form(_narrowing, ("dst", "src0", "src1"), "")
-unary = Form(_unary, ("dst", "src"), "UNARY")
-with_scalar = Form(_with_scalar, ("dst", "src"), "WITH_SCALAR")
-shift = Form(_shift, ("dst", "src"), "WITH_SCALAR")
-fill = Form(_fill, ("dst",), "")
+binary = Form(_in_engine(_binary), ("dst", "src0", "src1"), "BINARY")
+narrowing = Form(_in_python(_narrowing), ("dst", "src0", "src1"), "")
+unary = Form(_in_engine(_unary), ("dst", "src"), "UNARY")
+with_scalar = Form(_in_engine(_with_scalar, has_scalar=True), ("dst", "src"), "WITH_SCALAR")
+shift = Form(_in_python(_shift), ("dst", "src"), "WITH_SCALAR")
+fill = Form(_in_engine(_fill, has_scalar=True), ("dst",), "")

@@ -4,13 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..._engine import Derived, Operand, parts_of
 from ...errors import Fault
 from ...log.recorder import Step
-from ...machine import taint
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import IndirectOp, Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field, misaligned
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, Pattern, dense, indexed
@@ -34,7 +33,7 @@ from .element_types import (
 )
 from .lanes import MOST_REPEATS, REPEAT_BYTES, Lanes, Layout, enabled, layout, whole
 from .overlap import Overlap, overlap
-from .state import Register, mask_in_use, read_interlocked, register
+from .state import Register, read_interlocked, register
 
 _WORDS, _OFFSETS = dtypes(WORDS), dtypes("u32 s32")
 _COUNTED = dtypes("f16 f32 s16 s32")
@@ -79,7 +78,7 @@ def vgather(core: Core, dst: Pointer, offsets: Pointer, base: int, dst_rep: int,
     `offsets` are u32, count bytes, and are consecutive across repeats. `base` is `int(pointer)`, or the pointer.
     """
     size = _type_moved(core, dst).itemsize
-    lanes = enabled(mask_in_use(core), repeat, size)
+    lanes = enabled(core.mask_in_use(), repeat, size)
     return _gather(core, dst, strides("dst", lanes, size, 1, dst_rep, _MOST_STRIDES), offsets, lanes, base)
 
 
@@ -184,7 +183,7 @@ def vreducev2(
     3 to 6 one lane in four, and 7 all; those do not read `src1`. In normal mode the mask is ignored. In
     count mode it is the number of lanes in each repeat, and `repeat` applies.
     """
-    dtype, mask = type_of("src0", src0, same_size(_type_moved(core, dst))), mask_in_use(core, False)
+    dtype, mask = type_of("src0", src0, same_size(_type_moved(core, dst))), core.mask_in_use(False)
     repeats = field("repeat", repeat, 65535)
     width = mask.elements(repeats) if mask.counts else REPEAT_BYTES // dtype.itemsize
     lanes = whole(width, repeats)
@@ -217,7 +216,7 @@ def _compress(
         tags = merged(doubts, tags_of(core, reads[0]))
         store(target, values_of(reads[0], dtype)[places], None if tags is None else tags[places])
     store(count, np.array([len(places)], np.uint64), None if doubts is None else doubts[-1:])
-    taint.write(count, taint.Derived(taint.parts_of(reads[1:])))
+    count.set_source(Derived(parts_of(reads[1:])))
 
 
 def _kept(core: Core, lanes: Lanes, mode: int, string: Operand) -> tuple[Array, Array | None]:
@@ -243,7 +242,7 @@ def get_rsvd_cnt(core: Core) -> int:
 def vci(core: Core, dst: Pointer, first: float, repeat: int, dst_blk: int, dst_rep: int) -> Issued:
     """Each enabled lane becomes `first` plus its place among all lanes of all repeats. Types: f16, f32, s16, s32."""
     dtype = type_of("dst", dst, _COUNTED)
-    lanes = enabled(mask_in_use(core), repeat, dtype.itemsize)
+    lanes = enabled(core.mask_in_use(), repeat, dtype.itemsize)
     if not lanes.count:
         return None
     target = core.operand("dst", dst, strides("dst", lanes, dtype.itemsize, dst_blk, dst_rep, _MOST_STRIDES).pattern)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense, indexed
 from ...memory.poison import merged
@@ -21,7 +21,7 @@ from .elementwise import UNARY_STRIDES, Elementwise
 from .forms import narrowing
 from .lanes import enabled
 from .rounding import Overflow, converted
-from .state import State, mask_in_use
+from .state import State
 
 _WORD, _PER_BLOCK = TYPES["u64"], BLOCK // 2
 _FROM_S16 = {"dst": dtypes("s8 u8"), "src": dtypes("s16")}
@@ -59,10 +59,10 @@ _ADD_AND_SCALE = Elementwise(_add_and_scale, narrowing.operands, dtypes("f16"), 
 def vadddeqrelu(
     core: Core, dst: Pointer, src0: Pointer, src1: Pointer, repeat: int,
     dst_blk: int, src0_blk: int, src1_blk: int, dst_rep: int, src0_rep: int, src1_rep: int,
-) -> Issued:  # fmt: skip
+) -> None:  # fmt: skip
     """`max((src0 + src1) * scale, 0)` from s32 to f16, with the factor of `set_deqscale`."""
     steps = dst_blk, src0_blk, src1_blk, dst_rep, src0_rep, src1_rep
-    return _ADD_AND_SCALE.op(core, (dst, src0, src1), repeat, steps, (core.unit(State).deq_scale,))
+    _ADD_AND_SCALE.engine.issue(core, (dst, src0, src1), repeat, steps, (core.unit(State).deq_scale,))
 
 
 def _quantize(
@@ -77,7 +77,7 @@ def _quantize(
     (is_by_lane, is_high), word = row, core.unit(State).deq_word
     for name, pointer in ("dst", dst), ("src", src):
         type_of(name, pointer, _FROM_S16[name])
-    lanes = enabled(mask_in_use(core), repeat, 2)
+    lanes = enabled(core.mask_in_use(), repeat, 2)
     if not lanes.count:
         return None
     if word is None:

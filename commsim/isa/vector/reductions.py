@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine import Operand
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
@@ -27,7 +27,7 @@ from .element_types import (
     values_of,
 )
 from .lanes import REPEAT_BYTES, Lanes, enabled, layout
-from .state import Register, mask_in_use, register
+from .state import Register, register
 
 CONSTANTS = {"Order_t": r"\w+_(VALUE|INDEX)"}
 VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX = range(4)
@@ -82,7 +82,7 @@ class Groups:
         self.fold, self.src, self.saturates = of.fold, src, core.unit(Control).saturates
         self.dtype = type_of("src", src, types_on(core, _TYPES, _ON_950) if of.group_bytes == REPEAT_BYTES else _TYPES)
         size = self.dtype.itemsize
-        mask = mask_in_use(core)
+        mask = core.mask_in_use()
         if has_any_repeats and not mask.counts:
             one, repeat = enabled(mask, 1, size), field("repeat", repeat, _MOST_STRIDE)
             self.lanes = Lanes(one.width, repeat, repeat * one.count, one.bits)
@@ -205,7 +205,7 @@ vcpadd = variant(_of_parts, Reduction(SUM, 0), V, "The sum of each pair of adjac
 @query()
 def get_acc_val(core: Core) -> int:
     """The bits of the total that `vcadd` left in mode 1. Reading them takes a flag from PIPE_V to PIPE_S."""
-    return int.from_bytes(core.scalar.read(register(core, Register.ACC_VAL)), "little", signed=True)
+    return int.from_bytes(core.read_scalar(register(core, Register.ACC_VAL)), "little", signed=True)
 
 
 @query()
@@ -214,4 +214,4 @@ def get_max_min_cnt(core: Core) -> int:
 
     Reading them takes a flag from PIPE_V to PIPE_S.
     """
-    return int.from_bytes(core.scalar.read(register(core, Register.MAX_MIN_CNT)), "little", signed=True)
+    return int.from_bytes(core.read_scalar(register(core, Register.MAX_MIN_CNT)), "little", signed=True)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._engine import bf16_to_f32, f16_to_f32, f32_to_bf16_away, f32_to_bf16_even
 from ...errors import Fault
 from ...machine.core import Core
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array
 from ..control import Control, Ctrl, has
-from ..definition import AscendC, V, variant
+from ..definition import AscendC
 from ..small_types import PAIRS, SMALL_TYPES, bits_of, decoded, encoded, int4x2_t, packed
 from .element_types import BYTE, TYPES, same_size, saturated
 from .elementwise import Elementwise
@@ -38,6 +39,12 @@ _TO_INTEGRAL: dict[str, Callable[[Array], Array]] = {
     "z": np.trunc,
 }
 _F32, _BF16 = TYPES["f32"], TYPES["bf16"]
+_COMPILED = {
+    (_BF16, _F32, "r"): bf16_to_f32,
+    (TYPES["f16"], _F32, "r"): f16_to_f32,
+    (_F32, _BF16, "r"): f32_to_bf16_even,
+    (_F32, _BF16, "a"): f32_to_bf16_away,
+}
 
 
 def _float_to_integer(x: Array, mode: str, bits: int, dtype: np.dtype) -> Array:
@@ -71,13 +78,6 @@ def _as_double(x: Array) -> Array:
     return x.astype(np.float64)
 
 
-def _to_bf16_away(x: Array) -> Array:
-    """The common case of `_to_float`, in fewer steps. The carry would turn some NaNs into numbers."""
-    if np.isnan(x.max()):
-        return _to_float(x, "a", _BF16)
-    return (x.view(np.uint32) + np.uint32(0x8000) >> np.uint32(16)).astype(np.uint16).view(_BF16)
-
-
 class Overflow(NamedTuple):
     """What a conversion does with a result that is too large."""
 
@@ -100,9 +100,13 @@ def converted(values: Array, target: np.dtype, mode: str, overflow: Overflow) ->
         return encoded(numbers, target, mode or "r", overflow.floats_saturate, overflow.keeps_nan)
     if values.dtype == target:
         return np.asarray(_TO_INTEGRAL[mode](numbers.astype(np.float64)).astype(target))
-    is_common = (values.dtype, target, mode) == (_F32, _BF16, "a")
-    result = _to_bf16_away(values) if is_common else _to_float(numbers, mode, target)
+    in_engine = _in_engine(values.dtype, target, mode)
+    result = in_engine(values, target) if in_engine else _to_float(numbers, mode, target)
     return saturated(result) if overflow.floats_saturate else result
+
+
+def _in_engine(source: np.dtype, target: np.dtype, mode: str | None) -> Callable[[Array, np.dtype], Array] | None:
+    return _COMPILED.get((source, target, "r" if target == _F32 else mode or "r"))
 
 
 def _as_integers(x: Array, dtype: np.dtype, bits: int, mode: str, overflow: Overflow) -> Array:
@@ -128,6 +132,13 @@ class Conversion(Elementwise):
 
     in_pairs: str = ""
     """The operand that holds two numbers in a byte, if any."""
+    in_engine: Callable[[Array, np.dtype], Array] | None = None
+    """All that `function` comes to, if results do not saturate."""
+
+    def arithmetic(self, core: Core, dtype: np.dtype) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        if self.in_engine and not core.unit(Control).saturates:
+            return self.in_engine, (self.types[0],)
+        return super().arithmetic(core, dtype)
 
     def settings(self, core: Core) -> Sequence[Any]:
         return core.unit(State).deq_scale, Overflow.of(core)
@@ -149,7 +160,14 @@ def conversion(source: np.dtype, target: np.dtype, mode: str | None) -> Conversi
         return np.asarray(x * scale).astype(target) if mode is None else converted(x, target, mode, overflow)
 
     in_pairs = "src" if source in PAIRS else "dst" if target in PAIRS else ""
-    return Conversion(convert, unary.operands, _holders(target), sources=_holders(source), in_pairs=in_pairs)
+    return Conversion(
+        convert,
+        unary.operands,
+        _holders(target),
+        sources=_holders(source),
+        in_pairs=in_pairs,
+        in_engine=_in_engine(source, target, mode),
+    )
 
 
 def _instruction(source: str, target: str, meaning: str, mode: str | None) -> Convert:
@@ -157,7 +175,7 @@ def _instruction(source: str, target: str, meaning: str, mode: str | None) -> Co
     meaning += " An s4 operand is a pointer to bytes, low half first." * ("s4" in (source, target))
     types = {name: (BYTE if each == int4x2_t else each,) for name, each in (("dst", result), ("src", stored))}
     cast = AscendC("CONVERSION", (source, target, mode or ""))
-    return variant(unary.body, conversion(stored, result, mode), V, meaning, types=types, ascend_c=cast)
+    return unary.define(conversion(stored, result, mode), meaning, types=types, ascend_c=cast)
 
 
 def dequantization() -> Convert:

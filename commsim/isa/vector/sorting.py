@@ -5,10 +5,10 @@ Of equal scores, the earlier comes first. The mask is ignored.
 
 import numpy as np
 
+from ..._engine import Operand
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.op import IndirectOp, Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, dense

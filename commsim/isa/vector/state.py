@@ -2,18 +2,22 @@
 
 import dataclasses
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..._engine import (
+    Operand,
+    set_mask_count as compiled_set_mask_count,
+    set_mask_norm as compiled_set_mask_norm,
+    set_vector_mask as compiled_set_vector_mask,
+)
 from ...machine.core import Core
 from ...machine.local_memory import LocalBuffer
-from ...machine.modes import FULL_MASK, MASK, MASK_MODE, Mask, Modes
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.queues import WaitCondition
 from ...memory.pattern import dense
-from ..definition import V, instruction
+from ..definition import V, compiled, instruction
 
 _WORD = (1 << 64) - 1
 
@@ -45,8 +49,6 @@ class State:
     registers: dict[Register, LocalBuffer] = dataclasses.field(default_factory=dict)
     partly_uninit: dict[int, PartlyUninit] = dataclasses.field(default_factory=dict)
     """By the tag of such a byte."""
-    calls: dict[object, Any] = dataclasses.field(default_factory=dict)
-    """Element-wise ones, by their operands. Kernels make the same few for row after row."""
 
 
 def register(core: Core, which: Register, itemsize: int = 1, count: int | None = None) -> Operand:
@@ -66,52 +68,31 @@ def read_interlocked(core: Core, which: Register) -> int:
     """For a register whose reader the hardware holds until the vector pipe has written it."""
     stalled = core.queues.stalled
     core.block(WaitCondition(lambda: V not in stalled, lambda: core.queues.stalls()[0]))
-    return int.from_bytes(core.scalar.read(register(core, which), is_interlocked=True), "little")
+    return int.from_bytes(core.read_scalar(register(core, which), is_interlocked=True), "little")
 
 
-def mask_in_use(core: Core, has_lanes: bool = True) -> Mask:
-    """For an instruction that heeds it. One without `has_lanes` ignores the bits in normal mode."""
-    modes = core.unit(Modes)
-    if modes.inherited:
-        core.use_modes(modes, MASK_MODE, *[MASK] * (has_lanes or modes.mask.counts))
-    return modes.mask
-
-
-@instruction()
-def set_vector_mask(core: Core, high: int, low: int) -> None:
+@compiled(compiled_set_vector_mask)
+def set_vector_mask(high: int, low: int) -> None:
     """Load the 128-bit mask, which outlives the launch and is at first all ones; -1 stands for 64 ones.
 
     In normal mode, bit k enables lane k of every repeat. In count mode, `low` is the number of elements.
     """
-    modes = core.unit(Modes)
-    high = field("high", high, _WORD, -1 << 63) & _WORD
-    low = field("low", low, _WORD, -1 << 63) & _WORD
-    modes.mask = Mask(high << 64 | low, modes.mask.counts)
-    modes.note(MASK, modes.mask.bits == FULL_MASK, core.locate)
 
 
-@instruction()
-def set_mask_count(core: Core) -> None:
+@compiled(compiled_set_mask_count)
+def set_mask_count() -> None:
     """Read the mask as a count of elements. `repeat` is then ignored, while the strides still apply."""
-    _set_mask_mode(core, True)
 
 
-@instruction()
-def set_mask_norm(core: Core) -> None:
+@compiled(compiled_set_mask_norm)
+def set_mask_norm() -> None:
     """Read the mask as one bit a lane, as at the start. The mask itself keeps its value."""
-    _set_mask_mode(core, False)
-
-
-def _set_mask_mode(core: Core, counts: bool) -> None:
-    modes = core.unit(Modes)
-    modes.mask = Mask(modes.mask.bits, counts)
-    modes.note(MASK_MODE, not counts, core.locate)
 
 
 @instruction()
 def set_deqscale(core: Core, scale: float) -> None:
     """The f16 factor of `vconv_deq`, which starts as 1. An integer is also the word of `vconv_deqs162b8l`."""
-    state = core.unit(State)
+    state, core.modes.has_own_arithmetic = core.unit(State), True
     if isinstance(scale, int):
         state.deq_word = field("scale", scale, _WORD)
     if not isinstance(scale, int) or scale <= np.finfo(np.float16).max.item():

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import Op
-from ...machine.operand import Operand
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.pattern import Array, strided

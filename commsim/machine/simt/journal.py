@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..._engine import lane_flag_values, lane_runs
+from ..._engine import Derived, Operand, consume, lane_flag_values, lane_runs, parts_of, with_entry
 from ...log.recorder import Step
 from ...log.records import RecordKind, Sync
 from ...log.thread_steps import Act, Region, Target, ThreadStep
@@ -12,10 +12,7 @@ from ...memory.buffer import Buffer
 from ...memory.pattern import Array, indexed
 from ...memory.stores import FLAG_BYTES
 from ...pipes import Timeline
-from .. import taint
-from ..clock import with_entry
 from ..local_memory import LocalBuffer
-from ..operand import Operand
 from .reach import Reach
 from .thread_context import Context
 
@@ -50,11 +47,11 @@ class Journal:
         step = core.order.begin(_V, issued, self._step[3])
         core.recorder.sync(RecordKind.RELEASE, Sync.THREADS_END, core.number, step, self._key)
         reads, writes = (list(self._check_ub(step, is_write)) for is_write in (False, True))
-        parts = taint.parts_of(reads)
+        parts = parts_of(reads)
         if self._writes_gm:
-            taint.consume(core.recorder, parts, checked=False)
+            consume(core.recorder, parts, checked=False)
         for operand in writes:
-            taint.write(operand, taint.Derived(list(parts)) if parts else None)
+            operand.set_source(Derived(list(parts)) if parts else None)
 
     def fence(self, act: Act) -> None:
         self._append(act, self._context.site(), lane_runs(self._context.threads, None, 0))

@@ -1,6 +1,5 @@
 """Pointers at the debugger's prompt. They show their memory, and that is no access: nothing is logged or ordered."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from operator import index
@@ -55,8 +54,6 @@ def _refuse(*_: object) -> NoReturn:
 class _Bystander:
     """In the place of the running core. It can say which core that is, and issues nothing."""
 
-    instructions, slice_ends = 0, sys.maxsize
-
     def __init__(self, core: Core) -> None:
         self.placement = core.placement
 
@@ -77,7 +74,8 @@ def _values(core: Core, pointer: Pointer, count: int) -> Array:
     if not size:
         return np.zeros(0, pointer.dtype)
     if type(buffer) is LocalBuffer:
-        data, unwritten = buffer.memory.data[start : start + size], buffer.memory.valid_bytes[start : start + size] == 0
+        place = slice(start, start + size)
+        data, unwritten = buffer.memory.bytes[place].tobytes(), buffer.memory.valid_bytes[place] == 0
     else:
         if buffer.space == VIRTUAL:
             group, (offset, _, window, _) = device.space.group_of(buffer), VirtualAddress.decode(start)

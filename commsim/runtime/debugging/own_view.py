@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...machine.cache import LINE
 from ...machine.core import Core
+from ...machine.scalar import LINE
 from ...memory.arena import Arena
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
@@ -19,9 +19,9 @@ def own_view(core: Core, start: int, size: int) -> tuple[Array, Array]:
     for store in unpack_stores(core.device.outbox.undelivered()):
         if store.footprint.overlaps(view.whole):
             view.store(store)
-    for each in core.cache.unflushed():
-        if (part := Bursts(each.start, each.length)).overlaps(view.whole) and (line := core.cache.resident(each.start)):
-            view.store(Store(part, line.fetch(part)[0].tobytes()))
+    for _, at, data in core.cache.dirty():
+        if (part := Bursts(at, len(data))).overlaps(view.whole):
+            view.store(Store(part, data))
     wanted = slice(start - low, start - low + size)
     return view.data[wanted], view.unwritten[wanted]
 

@@ -8,17 +8,16 @@ from contextlib import suppress
 from functools import partial
 from types import FrameType, TracebackType
 
+from ..._engine import Flag
 from ...diagnostics.call_sites import stack_of
 from ...diagnostics.findings import Finding, Kind, finding_text
 from ...diagnostics.sources import is_cpp
-from ...log.recorder import Recorder, Step
+from ...log.recorder import Recorder
 from ...log.records import RecordKind, Sync
 from ...log.stacks import frames
 from ...machine.core import Core
 from ...machine.current import CoreGreenlet
-from ...machine.monitor import Flag, Monitor
-from ...memory.buffer import Buffer
-from ...memory.footprint import Bursts
+from ...machine.monitor import Monitor
 from ...pipes import core_identity
 from ..prompts import BreakAt, Prompt, Wish
 from .breakpoints import Breakpoints
@@ -36,7 +35,7 @@ class StoppingRecorder(Recorder):
 
     def __init__(self, rank: int, wanted: BreakAt, breakpoints: Breakpoints, running: Callable[[], Core]) -> None:
         super().__init__(rank)
-        self.running = running
+        self.running, self.is_followed = running, True
         self._wanted, self._breakpoints, self._site = wanted, breakpoints, wanted.finding.sites[wanted.site]
         self._lines = [(os.path.basename(each.file), each.line) for each in stack_of(self._site)]
         self._is_in_cpp = self._site.file.endswith(_CPP_ENDINGS) or is_cpp(self._site.file)
@@ -46,17 +45,13 @@ class StoppingRecorder(Recorder):
     def monitor(self, core: Core) -> Monitor:
         return _LoneWaits(core, partial(self._see, core.number) if self._is_hang else lambda _: None)
 
-    def access(
-        self, op: RecordKind, detail: int, core: int, step: Step, buffer: Buffer, footprint: Bursts, ref: int
-    ) -> int:
-        if self._wanted.record == self.count or not (self._wanted.is_online or self._is_hang):
-            self._see(core, step[3])
-        return super().access(op, detail, core, step, buffer, footprint, ref)
-
-    def sync(self, op: RecordKind, what: Sync, core: int, step: Step, key: int, flag_id: int = 0) -> None:
-        if self._wanted.record == self.count or (what is Sync.THREADS and self._site.thread is not None):
-            self._see(core, step[3])
-        super().sync(op, what, core, step, key, flag_id)
+    def before_record(self, op: int, detail: int, core: int, site: int) -> None:
+        if op < RecordKind.RELEASE:
+            may_be_wanted = not (self._wanted.is_online or self._is_hang)
+        else:
+            may_be_wanted = detail == Sync.THREADS and self._site.thread is not None
+        if may_be_wanted or self._wanted.record == self.count:
+            self._see(core, site)
 
     def uninit_use(self, tag: int, site: int, core: int, subject: str) -> None:
         if self._wanted.finding.kind is Kind.UNINITIALIZED:
@@ -122,5 +117,5 @@ class _LoneWaits(Monitor):
         self._core, self._see = core, see
 
     def synced(self, flag: Flag, site: int | None) -> None:
-        if site is None and not self._core.events.raised[flag]:
+        if site is None and not self._core.events.is_raised(flag):
             self._see(self._core.locate())

@@ -16,11 +16,9 @@ from .case import Case
 from .operation import Arrays, Operation, Tensor, Unsupported
 
 if TYPE_CHECKING:  # under a type checker, `commsim.ranks` goes by the name of its folder
-    from ranks.moe import arguments, operands, params, reference
-    from ranks.moe import shape as shapes
+    from ranks.moe import arguments, operands, params, reference, shape as shapes
 else:
-    from ...ranks.moe import arguments, operands, params, reference
-    from ...ranks.moe import shape as shapes
+    from ...ranks.moe import arguments, operands, params, reference, shape as shapes
 
 
 class _Moe(Operation):

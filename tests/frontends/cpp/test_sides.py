@@ -2,8 +2,7 @@
 
 import re
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from commsim.frontends.cpp.on_demand import Passage
 from commsim.frontends.cpp.sides import for_device, for_host

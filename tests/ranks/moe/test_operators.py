@@ -3,8 +3,7 @@
 import kit
 import numpy as np
 import pytest
-from commsim.ranks.moe import npu_moe_distribute_combine_v2 as combine
-from commsim.ranks.moe import npu_moe_distribute_dispatch_v2 as dispatch
+from commsim.ranks.moe import npu_moe_distribute_combine_v2 as combine, npu_moe_distribute_dispatch_v2 as dispatch
 from ml_dtypes import bfloat16
 
 import commsim

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commsim.ranks.moe.routing import route
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from kit import ROOT, SHARED, cli_here, needs_shared
 
 import commsim

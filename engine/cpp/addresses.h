@@ -1,0 +1,116 @@
+// From the raw addresses of C++ back to pointers that know their allocation. frontends/cpp/addresses.py explains the
+// addresses, and makes the allocations.
+#pragma once
+
+#include "machine/core.h"
+#include "memory/arena.h"
+
+#include <map>
+#include <string>
+
+namespace engine {
+
+// One core's view.
+class Addresses {
+public:
+    static constexpr int OFFSET_BITS = 32;
+    static constexpr int64_t MOST_ALLOCATIONS = 1024, NULL_PAGE = 4096;
+    static constexpr int64_t BARE = 0; // in place of an allocation's number: a kernel's own pointer
+
+    nb::handle self;
+    const int64_t local_base;    // the address that stands for a bare offset of 0
+    bool may_be_null = false;    // whether the kernel was given a null pointer, and has not called `get_imm`
+    nb::list allocations;        // by their numbers; None for the first two
+    std::vector<Buffer> exposed; // the tensors whose offsets the kernel has taken, the latest last
+
+    // A library's device code expects a buffer at the addresses `aliased`, and it is `to_buffer` bytes from there.
+    Addresses(nb::handle self, int64_t local_base, Range aliased, int64_t to_buffer)
+        : self(self), local_base(local_base), aliased_(aliased), to_buffer_(to_buffer)
+    {
+    }
+
+    // `space` is where an address points that names none, as a bare offset does not.
+    Pointer pointer(Wide address, nb::handle dtype, const std::string& space, bool is_load)
+    {
+        address = unmarked(address);
+        const Wide number = number_of(address);
+        if (number < 0 || number >= Wide{nb::len(allocations)}) return {in_gm(address), address, nb::borrow(dtype)};
+        const Wide offset = address - local_base - (number << OFFSET_BITS);
+        const nb::handle numbered = PyList_GET_ITEM(allocations.ptr(), static_cast<Py_ssize_t>(number));
+        Buffer buffer = number == BARE       ? exposed_at(offset, space.empty() ? "ub" : space)
+                        : numbered.is_none() ? Buffer()
+                                             : Buffer(numbered);
+        if (!buffer && number == BARE && space.empty() && offset >= 0 && offset < NULL_PAGE) {
+            const nb::object null = self.attr(NAME("null"))(offset, is_load);
+            if (!null.is_none()) buffer = nb::cast<Buffer>(null);
+        }
+        return {buffer ? buffer : all_of(space), offset, nb::borrow(dtype)};
+    }
+
+    // An instruction also takes a bare offset for a local operand, as the hardware does.
+    Pointer operand(Wide address, nb::handle dtype, const std::string& space)
+    {
+        const bool is_offset = address < FIRST_ADDRESS / 2 && space != "gm";
+        return pointer(is_offset ? address + local_base : address, dtype, space, false);
+    }
+
+    // Whether it is that of a tensor's element, whose access is to be synchronised automatically.
+    bool is_element(Wide address) const
+    {
+        return number_of(address) >= MOST_ALLOCATIONS && number_of(address) < 2 * MOST_ALLOCATIONS &&
+               !is_aliased(address);
+    }
+
+    Wide unmarked(Wide address) const
+    {
+        return is_aliased(address) ? address + to_buffer_
+                                   : address - (is_element(address) ? MOST_ALLOCATIONS << OFFSET_BITS : 0);
+    }
+
+    Wide number_of(Wide address) const
+    {
+        return (address - local_base + (Wide{1} << (OFFSET_BITS - 1))) >> OFFSET_BITS;
+    }
+
+    void expose(const Buffer& tensor)
+    {
+        exposed.erase(std::remove(exposed.begin(), exposed.end(), tensor), exposed.end());
+        exposed.push_back(tensor);
+    }
+
+private:
+    bool is_aliased(Wide address) const { return aliased_.first <= address && address < aliased_.second; }
+
+    Buffer exposed_at(Wide offset, std::string_view space) const
+    {
+        const auto holds = [&](const Buffer& each) {
+            return each.start() <= offset && offset < each.end() && each.space() == space;
+        };
+        const auto found = std::find_if(exposed.rbegin(), exposed.rend(), holds);
+        return found == exposed.rend() ? Buffer() : *found;
+    }
+
+    Buffer in_gm(Wide address)
+    {
+        const auto near = met_by_end_.upper_bound(address);
+        if (near != met_by_end_.end() && near->second.start() <= address && !near->second.is_freed())
+            return near->second;
+        const auto found = nb::cast<Buffer>(self.attr(NAME("in_gm"))(address));
+        if (found.id() >= 0) met_by_end_[found.end()] = found;
+        return found;
+    }
+
+    Buffer all_of(const std::string& space)
+    {
+        Buffer& whole = whole_[space];
+        if (!whole) whole = nb::cast<Buffer>(self.attr(NAME("all_of"))(space.c_str()));
+        return whole;
+    }
+
+    Range aliased_;
+    int64_t to_buffer_;
+    std::map<Wide, Buffer> met_by_end_;
+    std::map<std::string, Buffer> whole_;
+};
+
+} // namespace engine

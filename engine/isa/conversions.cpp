@@ -1,0 +1,68 @@
+// The conversions that every row of an MoE passes through. They have no branches, so the compiler vectorises them.
+#include "isa/instruction.h"
+
+namespace engine {
+namespace {
+
+float as_float(uint32_t bits)
+{
+    float number = 0;
+    std::memcpy(&number, &bits, sizeof number);
+    return number;
+}
+
+uint32_t bits_of(float number)
+{
+    uint32_t bits = 0;
+    std::memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+uint32_t from_bf16(uint16_t bits) { return uint32_t{bits} << 16; }
+
+// A subnormal is its fraction times 2^-24. An infinity or a NaN keeps its fraction.
+uint32_t from_f16(uint16_t bits)
+{
+    const uint32_t magnitude = bits & 0x7FFFU, sign = (bits & 0x8000U) << 16;
+    const uint32_t subnormal = bits_of(static_cast<float>(static_cast<int32_t>(magnitude)) * as_float(103U << 23));
+    const uint32_t other = (magnitude << 13) + ((magnitude >= 0x7C00 ? 224U : 112U) << 23);
+    const uint32_t is_subnormal = -static_cast<uint32_t>(magnitude < 0x400);
+    return sign | (subnormal & is_subnormal) | (other & ~is_subnormal);
+}
+
+// To nearest. Any NaN gives the quiet one of its sign.
+template <bool TIES_AWAY>
+uint16_t to_bf16(uint32_t bits)
+{
+    const uint32_t half = TIES_AWAY ? 0x8000 : 0x7FFF + (bits >> 16 & 1);
+    const bool is_nan = static_cast<int32_t>(bits & 0x7FFFFFFF) > 0x7F800000;
+    return (is_nan ? (bits & 0x80000000) | 0x7FC00000 : bits + half) >> 16;
+}
+
+// The result has the type `dtype`, whose bits are `To`.
+template <typename From, typename To, To (*convert)(From)>
+nb::object converted(nb::handle values, nb::handle dtype)
+{
+    const nb::object source = dense_array(values);
+    PyArrayObject* array = as_array(source);
+    if (PyArray_ITEMSIZE(array) != sizeof(From) || !PyArray_DescrCheck(dtype.ptr()) ||
+        itemsize_of(dtype) != sizeof(To)) {
+        throw nb::type_error("elements of the wrong size");
+    }
+    nb::object result = new_array(dtype, PyArray_NDIM(array), PyArray_DIMS(array));
+    std::transform(data_of<From>(source), data_of<From>(source) + PyArray_SIZE(array), data_of<To>(result),
+                   [](From each) { return convert(each); });
+    return result;
+}
+
+} // namespace
+
+void bind_conversions(nb::module_& module)
+{
+    module.def("bf16_to_f32", &converted<uint16_t, uint32_t, from_bf16>);
+    module.def("f16_to_f32", &converted<uint16_t, uint32_t, from_f16>);
+    module.def("f32_to_bf16_even", &converted<uint32_t, uint16_t, to_bf16<false>>);
+    module.def("f32_to_bf16_away", &converted<uint32_t, uint16_t, to_bf16<true>>);
+}
+
+} // namespace engine
