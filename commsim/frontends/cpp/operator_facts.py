@@ -9,7 +9,7 @@ from .parameters import ADDRESS_BYTES, Layout, Member, OperatorFacts
 from .signatures import RECORDS, TRANSPARENT, name_of
 from .tools import read_tool
 
-_TASK_TYPES = ("vector", "cube", "vector", "cube", "KERNEL_TYPE_MIX_AIC_1_1", "mix", "KERNEL_TYPE_AICORE")
+_TASK_TYPES = ("vector", "cube", "vector", "cube", "mix_1_1", "mix", "KERNEL_TYPE_AICORE")
 _MARK = re.compile(r"__commsim_task_type<(true|false), (true|false), (\d+)>")
 _CONTEXT_MEMBERS = frozenset(("windowsIn", "localWindowsIn"))
 

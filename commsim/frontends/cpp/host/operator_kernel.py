@@ -5,7 +5,7 @@ from ..build_recipe import Recipe
 from ..module import Module
 from .kernel_recipe import WRAPPER
 
-_TASK_TYPES = {0: "vector", 1: "cube", 4: "vector", 5: "cube", 6: "ASCENDC_TPL_MIX_AIC_1_1", 7: "mix"}
+_TASK_TYPES = {0: "vector", 1: "cube", 4: "vector", 5: "cube", 6: "mix_1_1", 7: "mix"}
 
 
 class OperatorKernel:
@@ -20,7 +20,7 @@ class OperatorKernel:
         assert facts is not None
         self.contexts = facts.contexts
         self.kind = _TASK_TYPES.get(task_type, facts.task_type)
-        if self.kind not in ("vector", "cube", "mix"):
+        if self.kind not in ("vector", "cube", "mix", "mix_1_1"):
             raise InputError(f"{entry} asks for {self.kind}, but commsim lacks that kind of launch")
 
     def __call__(self, *arguments: object) -> None:

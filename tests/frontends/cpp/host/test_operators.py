@@ -172,6 +172,24 @@ def test_matmul_is_refused_only_when_it_is_reached(scale):
     assert "Matmul" in result.findings[0].message and "// refused" in sources(result.findings[0])[0]
 
 
+def test_an_operator_may_ask_for_one_vector_core_beside_each_cube(tmp_path):
+    copy = shutil.copytree(REPOSITORY, tmp_path / "copy")
+    (copy / "scale/op_kernel/scale.cpp").write_text("""
+        #include "kernel_operator.h"
+        using namespace AscendC;
+        extern "C" __global__ __aicore__ void scale(GM_ADDR x, GM_ADDR, GM_ADDR y, GM_ADDR, GM_ADDR) {
+            KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_1);
+            ((__gm__ float*)y)[64 * GetBlockIdx() + 16 * (g_coreType == AIC)] = GetTaskRation();
+        }""")
+    scale = cann.load(copy / "scale")
+
+    def main(rank):
+        y = scale(rank, x=X, outputs=Y)["y"]
+        return [rank.to_host(y + place, 1).item() for place in (0, 16, 64, 80)]
+
+    assert only_output(main) == [1] * 4
+
+
 def test_a_path_must_lead_to_one_operator(tmp_path):
     for path, name, expected in [
         (tmp_path, None, "there is no operator under"),
