@@ -19,6 +19,7 @@ _NAMES = {
     "the high-level library of convolutions": r"Conv[23]D\w*|Gemm",
     "the messages between cores that Matmul is built on": r"CubeResGroupHandle|CreateCubeResGroup|\w*KfcWorkspace",
     "the Tensor API": r"Te|Make(Tensor|MemPtr|FrameLayout|PatternLayout|Copy|Mmad)",
+    "the cube's part of the C API": r"asc_(mmad\w*|(copy|set)_(gm2l1|l[01])\w+)",
     "the library for debugging on a CPU": r"ICPU_\w+|Gm(Alloc|Free)|SetKernelMode|CheckLocalMemoryIA",
     "the calls that take their operands as packed words": r"\w+BitModeParams?",
     "the calls on complex numbers": r"complex(32|64)",
@@ -31,7 +32,6 @@ _NAMES = {
 }
 _HEADERS = {
     "the Tensor API": r"tensor_api/.*",
-    "the C API": r"c_api/.*",
     "the tiling of the high-level libraries": r"(tiling/)?tiling_api\.h|(lib|adv_api)/.*_tiling\w*\.h",
     "the AI CPU's API": r"aicpu_api.*",
 }

@@ -28,6 +28,7 @@ _HOST = {
 _KERNEL = {
     r"template_argument\.h": "ascendc/template_macros.h",
     r"simt_api/[\w/]+\.h": "simt_api/asc_simt.h",
+    r"c_api/[\w/]+\.h": "c_api/asc_simd.h",
     r"(lib|adv_api)/matmul[\w/]*\.h": "ascendc/matmul.h",
     r"(lib|adv_api|basic_api|utils/(debug|std|base))/[\w/]+\.h": "kernel_operator.h",
     r"kernel_(operator_\w+|utils|common|type|tensor|tpipe|\w+_intf)\.h": "kernel_operator.h",
