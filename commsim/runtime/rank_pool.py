@@ -80,18 +80,28 @@ class RankPool:
                 cleanup.callback(lambda: [process.kill() for process in self._alive.values()])
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
             self._prints.start()
-            self._socket = zmq.Context().socket(zmq.ROUTER)
+            self._bind(listener, handle)
             cleanup.callback(self._socket.context.destroy, 0)
-            self._socket.setsockopt(zmq.ROUTER_MANDATORY, 1)
-            self._socket.setsockopt(zmq.RCVTIMEO, int(1000 * _CHECK_SECONDS))
-            self._socket.setsockopt(zmq.USE_FD, listener.detach())
-            self._socket.bind(_address(handle))
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._cleanup:
             self.await_exits()
+
+    def listen_anew(self) -> None:
+        """In a helper of the hub, whose replay's ranks come to a socket of its own."""
+        listener, handle = _listen(self._ranks)
+        self._inherited, self._replays = self._socket, 0  # which must not even be freed in a fork
+        self._bind(listener, os.dup2(handle, self._handle))
+
+    def _bind(self, listener: socket.socket, handle: int) -> None:
+        self._handle = handle
+        self._socket = zmq.Context().socket(zmq.ROUTER)
+        self._socket.setsockopt(zmq.ROUTER_MANDATORY, 1)
+        self._socket.setsockopt(zmq.RCVTIMEO, int(1000 * _CHECK_SECONDS))
+        self._socket.setsockopt(zmq.USE_FD, listener.detach())
+        self._socket.bind(_address(handle))
 
     def _in_rank(self, line: "Line") -> None:
         self._prints.enter_rank()
@@ -121,9 +131,10 @@ class RankPool:
 
     def _end_standbys(self) -> None:
         """Each becomes the hub's child when its parent ends."""
-        for process in self._standbys.values():
+        of_helpers = [child for process in self._standbys.values() for child in process.children()]
+        for process in (*self._standbys.values(), *of_helpers):
             process.kill()
-        for process in (*self._standbys.values(), *self._replayers.values()):
+        for process in (*self._standbys.values(), *self._replayers.values(), *of_helpers):
             with suppress(ChildProcessError):
                 os.waitpid(process.pid, 0)
 
@@ -242,6 +253,12 @@ class _Descendant:
             if Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
                 return None
         return -signal.SIGKILL
+
+    def children(self) -> list["_Descendant"]:
+        with suppress(OSError):
+            listed = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+            return [_Descendant(int(each)) for each in listed.split()]
+        return []
 
     def kill(self) -> None:
         with suppress(ProcessLookupError):

@@ -1,6 +1,9 @@
 """The hub's side of running the device's work again. Each rank plays its `Recording` in a new process."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,21 +12,57 @@ from ..log.records import Entry
 from ..log.tables import Log
 from ..memory.arena import Arena
 from ..waits.changes import Change, Run
+from ..waits.rule import Answer
+from .helpers import Helpers
 from .hub import Hub
 from .rank_pool import RankPool
 from .settings import Settings
+from .standby import replace_file
+
+
+class _Played(NamedTuple):
+    """A `Run` without its tables."""
+
+    entries: list[Entry]
+    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes]]
+
+    @classmethod
+    def of(cls, hub: Hub, entries: list[Entry]) -> "_Played":
+        size = hub.round, sum(hub.instructions)
+        return cls(entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces))
+
+    def as_run(self, settings: Settings, order: str) -> Run:
+        return Run(order, self.entries, Log(settings.ranks, settings.chip, self.entries), *self.facts)
 
 
 class Replays:
     """A `waits.changes.Replay`, for as long as the first run's pool is open."""
 
-    def __init__(self, settings: Settings, arena: Arena, pool: RankPool, on_progress: Callable[[Hub], None]) -> None:
+    def __init__(
+        self, settings: Settings, arena: Arena, pool: RankPool, on_progress: Callable[[Hub], None], helpers: int
+    ) -> None:
         self._settings = settings
         self._arena = arena
         self._pool = pool
         self._on_progress = on_progress
+        self._room = helpers
+        self._helpers: Helpers[_Played] | None = None
 
     def __call__(self, change: Change) -> Run | None:
+        played = (self._helpers and self._helpers.take(change)) or self._play(change)
+        return played and played.as_run(self._settings, change.order)
+
+    @contextmanager
+    def side_by_side(self, changes: Iterable[Change]) -> Iterator[None]:
+        """A `waits.changes.Announce`."""
+        self._helpers = helpers = Helpers(changes, self._room, self._play_as_helper)
+        try:
+            yield
+        finally:
+            self._helpers = None
+            helpers.close()
+
+    def _play(self, change: Change) -> _Played | None:
         settings, entries = replace(self._settings, schedule=change.order), list[Entry]()
         self._arena.clear()
         hub = Hub(settings, self._arena, entries.append, self._on_progress, change)
@@ -36,11 +75,17 @@ class Replays:
             if change.garbled or change.is_fed_in_place:  # the job was fed nonsense, and may do anything with it
                 return None
             raise
-        return None if self._pool.exit_codes else as_run(settings, hub, entries)
+        return None if self._pool.exit_codes else _Played.of(hub, entries)
+
+    def _play_as_helper(self, change: Change) -> _Played | None:
+        """On a memory and a socket of its own, under the descriptors of the hub's. The ranks look for them there."""
+        own = os.memfd_create("commsim")
+        os.ftruncate(own, os.fstat(self._arena.descriptor).st_size)
+        replace_file(self._arena.descriptor, own)
+        self._pool.listen_anew()
+        self._on_progress = lambda _: None
+        return self._play(change)
 
 
 def as_run(settings: Settings, hub: Hub, entries: list[Entry]) -> Run:
-    log, size = Log(settings.ranks, settings.chip, entries), (hub.round, sum(hub.instructions))
-    return Run(
-        settings.schedule, entries, log, *size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces
-    )
+    return _Played.of(hub, entries).as_run(settings, settings.schedule)

@@ -30,6 +30,7 @@ from ..memory.shortage import out_of_memory
 from ..waits.search import Checked, Search
 from .debugging.breakpoints import Breakpoints
 from .debugging.console import Console
+from .helpers import room_for_helpers
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .hub import Hub
@@ -182,11 +183,13 @@ class _Run:
         with RankPool(settings.ranks, serve, self._console) as pool:
             hub.run(pool)
             self._progress("checking", hub)
+            gm_bytes = 512 * os.fstat(arena.descriptor).st_blocks
+            helpers = room_for_helpers(settings.ranks, sum(hub.instructions), gm_bytes)
             freeing = Thread(target=arena.clear)  # freeing the job's memory takes about as long as reading its log
             freeing.start()
             run = as_run(settings, hub, self._entries)
             freeing.join()
-            replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub))
+            replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub), helpers)
             search = Search(replay, run)
             findings = self._findings(search, replay)
             savings = None if self._has_error(findings) else self._savings(search.first, replay, hub.is_too_large)
@@ -218,7 +221,7 @@ class _Run:
         findings = self._worded(first, replay, first.run.order)
         if not self._settings.orders or self._has_error(findings):
             return findings
-        if (other := search.try_orders(self._settings.orders, self._has_error)) is None:
+        if (other := search.try_orders(self._settings.orders, self._has_error, replay.side_by_side)) is None:
             return findings
         if other.run is first.run:
             return merge([*findings, *self._worded(other, replay, "")])

@@ -86,7 +86,7 @@ class Worker:
                 report.chunk.ending = Ending(failed=True)
             flush_prints()
             if report.chunk.ending is not None and self._rank is not None:
-                report.process = start_standby((self._arena.descriptor, self._line.handle), self._serve_replay)
+                report.process = start_standby(self._arena.descriptor, self._line.handle, self._serve_replay)
             hub.send(report, self._output)
             if report.chunk.ending is not None or report.error is not None:
                 self._exit.exit()

@@ -18,6 +18,7 @@ from ..errors import InputError, InternalError
 from ..frontends.cpp.build_cache import cache_root
 from ..frontends.cpp.tools import read_tool
 from ..runtime.api import run
+from ..runtime.helpers import container_limits
 from ..runtime.host import Rank
 from ..runtime.settings import MOST_RANKS
 
@@ -93,7 +94,7 @@ def _expect(outputs: list[object], main: Callable[[Rank], object], ranks: int) -
 def _limit(option: str) -> MachineCheck:
     kind, name, per_rank = _PER_RANK[option]
     most = resource.getrlimit(kind)[kind == resource.RLIMIT_NOFILE]  # commsim raises that one's soft limit itself
-    limits = [most] * (most != resource.RLIM_INFINITY) + _container_limits("pids.max") * (option == "-u")
+    limits = [most] * (most != resource.RLIM_INFINITY) + container_limits("pids.max") * (option == "-u")
     ranks = min([MOST_RANKS, *(max(each - _SPARE, 0) // per_rank for each in limits)])
     found = f"there are enough for {ranks} ranks"
     if ranks == MOST_RANKS:
@@ -105,7 +106,7 @@ def _limit(option: str) -> MachineCheck:
 def _memory() -> MachineCheck:
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     sizes = {"the machine": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")}
-    sizes |= dict(zip(["the container"], _container_limits("memory.max"), strict=False))
+    sizes |= dict(zip(["the container"], container_limits("memory.max"), strict=False))
     sizes |= {} if limit == resource.RLIM_INFINITY else {"`ulimit -v`": limit}
     who, size = min(sizes.items(), key=lambda item: item[1])
     found = f"{who} gives {size / 2**30:.1f} GiB"
@@ -130,9 +131,3 @@ def _cache() -> MachineCheck:
         if free >= _LEAST_CACHE
         else MachineCheck("cache", State.NOTE, found, cure)
     )
-
-
-def _container_limits(name: str) -> list[int]:
-    with suppress(OSError, ValueError):  # `max` is none
-        return [int(Path("/sys/fs/cgroup", name).read_text())]
-    return []

@@ -1,5 +1,7 @@
 """Running the device's work again, with a change. `runtime.replays` does it; this is what its users see."""
 
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -63,3 +65,7 @@ class Run(NamedTuple):
 class Replay(Protocol):
     def __call__(self, change: Change) -> Run | None:
         """None if the replay could not be made."""
+
+
+Announce = Callable[[Iterable[Change]], AbstractContextManager[object]]
+"""Within its block, those changes will probably be replayed, in that order. So they can be made side by side."""

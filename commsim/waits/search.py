@@ -7,6 +7,7 @@ one kind, and one order serves many kinds, so the number of orders follows the s
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from ..diagnostics.search_text import Shortfall
 from ..log.records import Probed, RecordKind
 from ..log.tables import Log
 from . import pairs
-from .changes import Change, Replay, Run
+from .changes import Announce, Change, Replay, Run
 from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
@@ -62,25 +63,31 @@ class Search:
         if not self.verdicts.replayer.is_complete:
             self.shortfall = Shortfall.NO_REPLAY
 
-    def try_orders(self, most: int, has_error: Callable[[list[Finding]], bool]) -> Checked | None:
+    def try_orders(
+        self, most: int, has_error: Callable[[list[Finding]], bool], announce: Announce = nullcontext
+    ) -> Checked | None:
         """Returns the first that shows an error. Its run is the first one, if only a comparison of two shows that."""
         first, orders = self.first.run, [*islice(self._orders(2 + most // 10), most + 1)]  # the needed ones come first
         work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
-        for order in orders[:allowed]:
-            if (run := self._replay(Change(with_pauses(first.order, order.pauses)))) is None:
-                self.shortfall = Shortfall.NO_REPLAY
+        changes = [Change(with_pauses(first.order, order.pauses)) for order in orders[:allowed]]
+        with announce(changes):
+            for change, order in zip(changes, orders, strict=False):
+                if (run := self._replay(change)) is None:
+                    self.shortfall = Shortfall.NO_REPLAY
+                    return None
+                self.orders += 1
+                if has_error((found := self._check(run, order)).findings):
+                    break
+            else:
+                if any(order.is_needed for order in orders[allowed:]):
+                    self.shortfall = self.shortfall or Shortfall.BUDGET
                 return None
-            self.orders += 1
-            if has_error((found := self._check(run, order)).findings):
-                again = self._replay(Change(first.order))
-                if again is not None and is_same(first, again):
-                    return found
-                self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
-                return None
-        if any(order.is_needed for order in orders[allowed:]):
-            self.shortfall = self.shortfall or Shortfall.BUDGET
+        again = self._replay(Change(first.order))
+        if again is not None and is_same(first, again):
+            return found
+        self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
         return None
 
     def _check(self, run: Run, order: _Order) -> Checked:

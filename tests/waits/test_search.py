@@ -2,7 +2,10 @@
 
 import itertools
 import json
+import os
 import shlex
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
 from kit import SHARED, cli, cli_here, kinds, needs_shared
@@ -63,6 +66,36 @@ def test_the_last_line_says_when_the_budget_ran_out():
             cce.pipe_barrier(cce.PIPE_ALL)
 
     assert "and 2 other orders; the budget cut the search short" in str(run(kernel))
+
+
+@pytest.mark.parametrize(("is_awaited", "expected"), [(True, []), (False, ["race"])])
+def test_orders_that_run_side_by_side_show_what_they_do_on_one_core(is_awaited, expected):
+    """Only the second further order, in which the flag comes too late, takes the path after the time-out."""
+
+    def kernel(w):
+        for _ in range(2000):  # enough work to be worth another core
+            cce.pipe_barrier(cce.PIPE_ALL)
+        if w.me == 0:
+            put(on(w.data, 1), 7)
+            put(on(w.flags, 1), 1)
+            for count in (1, 2):
+                put(on(w.flags + 8, 1), count)
+            return
+        ub = block()
+        if not any(get(on(w.flags, 1), ub) for _ in range(9)) and is_awaited:
+            wait(on(w.flags, 1))
+        put(w.out, get(on(w.data, 1), ub))
+        wait(on(w.flags + 8, 1))
+
+    def on_one_core():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        return run(kernel)
+
+    on_all = run(kernel)
+    with ThreadPoolExecutor(1) as thread, mock.patch.dict(os.environ, PYTHONUTF8="1"):  # so no warm start
+        on_one = thread.submit(on_one_core).result()
+    assert kinds(on_all) == expected
+    assert (on_one.findings, str(on_one)) == (on_all.findings, str(on_all))
 
 
 def test_a_core_of_the_same_rank_is_overtaken_too():

@@ -15,6 +15,8 @@ class Console:
     def __init__(self, orders: BinaryIO, answers: BinaryIO) -> None:
         self._orders, self._answers, self._lock = orders, answers, Lock()
         self._has_input, self.has_asked = True, False
+        lock = self._lock  # a fork closes `answers`, which no thread may then be writing
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
         self.relayed: Collection[int] = ()
         """The standard streams that the caller has replaced, as a notebook does."""
 
