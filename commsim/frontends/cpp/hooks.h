@@ -89,7 +89,6 @@ void __ubsan_handle_builtin_unreachable() { trap(commsim::Trap::ABORT, CALLER); 
 
 // The kernel's calls of these library functions come here; see _WRAPPED in compiler.py.
 void* __real_memmove(void*, const void*, size_t);
-void* __real_memset(void*, int, size_t);
 int __real_memcmp(const void*, const void*, size_t);
 
 void* __wrap_memmove(void* to, const void* from, size_t size)

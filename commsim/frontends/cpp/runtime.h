@@ -26,6 +26,8 @@ extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], _etext[], 
 // The first of its variables, since the start-up code is linked first.
 extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
 
+extern "C" void* __real_memset(void*, int, size_t);
+
 // Generated for each library, after this file; see entry.py.
 __attribute__((noinline)) void commsim_enter(int kernel, const char* packed);
 
@@ -44,7 +46,7 @@ struct Frame {
 
 namespace {
 
-constexpr uint32_t MOST_FRAMES = 1 << 22, BUCKETS = 1 << 12;
+constexpr uint32_t MOST_FRAMES = 1 << 22, BUCKETS = 1 << 14;
 constexpr int QUIET_TICKS = 3, TICK_MICROSECONDS = 20000, HOOK_STACK_BYTES = 1024;
 
 struct Core {
@@ -69,8 +71,8 @@ int64_t compared[1 + commsim::MOST_COMPARED]; // how many operands there have be
 
 void compare(int64_t a, int64_t b)
 {
-    compared[1 + compared[0]++ % commsim::MOST_COMPARED] = a;
-    compared[1 + compared[0]++ % commsim::MOST_COMPARED] = b;
+    int64_t* pair = &compared[1 + static_cast<uint64_t>(compared[0]) % commsim::MOST_COMPARED];
+    pair[0] = a, pair[1] = b, compared[0] += 2;
 }
 
 int64_t whole(double number) { return number > -1e18 && number < 1e18 ? static_cast<int64_t>(number) : 0; }
@@ -79,7 +81,7 @@ uint32_t frame_at(uint32_t caller, const void* return_address)
 {
     const uintptr_t offset = static_cast<const char*>(return_address) - __ehdr_start;
     if (offset >= static_cast<uintptr_t>(_etext - __ehdr_start)) return frame_at(caller, __ehdr_start);
-    uint32_t& bucket = buckets[(caller * 31 + offset) % BUCKETS];
+    uint32_t& bucket = buckets[(caller * 0x9E3779B1u + offset) % BUCKETS];
     for (uint32_t each = bucket; each; each = frames[each].next_in_bucket) {
         if (frames[each].caller == caller && frames[each].return_offset == offset) return each;
     }
@@ -94,8 +96,7 @@ __attribute__((noinline)) void wipe_dead_stack(const char* deepest)
 {
     const ptrdiff_t used = static_cast<const char*>(__builtin_frame_address(0)) - deepest;
     const size_t words = (HOOK_STACK_BYTES + (used > 0 ? used : 0)) / sizeof(uint64_t);
-    volatile uint64_t* dead = static_cast<uint64_t*>(__builtin_alloca(words * sizeof(uint64_t)));
-    for (size_t i = 0; i < words; i++) dead[i] = 0;
+    __real_memset(__builtin_alloca(words * sizeof(uint64_t)), 0, words * sizeof(uint64_t));
 }
 
 void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0)
@@ -114,7 +115,7 @@ void tell(Call call, const void* from, uint64_t a = 0, uint64_t b = 0, uint64_t 
     _longjmp(core->exit, 2);
 }
 
-bool is_within(const void* address, size_t size, const void* low, const void* high)
+__attribute__((always_inline)) inline bool is_within(const void* address, size_t size, const void* low, const void* high)
 {
     return address >= low && address < high &&
            size <= static_cast<size_t>(static_cast<const char*>(high) - static_cast<const char*>(address));
@@ -139,7 +140,7 @@ T* reachable(T* pointer)
 void thread_access(Call call, const void* from, const void* address, size_t size, Access kind);
 Word thread_call(int call, const void* from, const Word* operands, int count);
 
-void access(Call call, const void* from, const void* address, size_t size, Access kind = Access::BYTES)
+__attribute__((noinline)) void access_elsewhere(Call call, const void* from, const void* address, size_t size, Access kind)
 {
     address = reachable(address);
     if (running && running->thread) return thread_access(call, from, address, size, kind);
@@ -149,6 +150,15 @@ void access(Call call, const void* from, const void* address, size_t size, Acces
         if (call == Call::store) tell(Call::store_global, from, reinterpret_cast<uint64_t>(address), size);
     }
     if (!is_own(address, size)) tell(call, from, reinterpret_cast<uint64_t>(address), size, static_cast<int>(kind));
+}
+
+// Nearly every access is to a variable on the kernel's stack.
+__attribute__((always_inline)) inline void access(Call call, const void* from, const void* address, size_t size,
+                                                  Access kind = Access::BYTES)
+{
+    const Core* core = running;
+    if (core && !core->thread && is_within(address, size, __builtin_frame_address(0), &core->placement + 1)) return;
+    access_elsewhere(call, from, address, size, kind);
 }
 
 // Where a signal interrupted the kernel, in the form of a return address; null if that was in other code.
