@@ -11,6 +11,7 @@ from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, Genera
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from ..log.stacks import is_engine
 from ..machine.pointer import Pointer
@@ -21,6 +22,7 @@ from .variables import kernel_frames
 PROOF_TRIES = 12
 """For so long, a copy of the process looks for a proof."""
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
+_AS_THEY_ARE = frozenset((int, type(None)))
 _STATELESS_PACKAGES = (
     "commsim",
     "numpy",
@@ -34,11 +36,17 @@ _STATELESS_PACKAGES = (
     "_pytest",
 )
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
-_MOST_OBJECTS = 20_000
+_MOST_OBJECTS = 40_000
 
 
 class _OutOfSight(Exception):
     pass
+
+
+class _Again(Struct, frozen=True):
+    """In place of an object that has been met before."""
+
+    number: int
 
 
 class Repetition:
@@ -108,7 +116,8 @@ class _Snapshot:
 
     def __init__(self, attributes: frozenset[str] = frozenset()) -> None:
         self._attributes = attributes  # those of the user's modules that are read; if none is known, any may be
-        self._met: dict[int, tuple[int, object]] = {}
+        self._met: dict[int, tuple[_Again, object]] = {}
+        self._objects = 0
 
     def of_frame(self, frame: FrameType) -> Hashable:
         # Not `f_lasti` itself, which moves within a call when the interpreter specialises it.
@@ -120,17 +129,21 @@ class _Snapshot:
         return self._of_all(names[name] for name in code.co_names if name in names), inner
 
     def _of_all(self, values: Any) -> Hashable:
-        return tuple(self._of(value) for value in values)
+        values = tuple(values)
+        return values if _AS_THEY_ARE.issuperset(map(type, values)) else tuple(map(self._of, values))
 
     def _of(self, value: Any) -> Hashable:
         if isinstance(value, _PLAIN):
             return repr(value)
-        if id(value) in self._met:
-            return self._met[id(value)][0]
-        self._met[id(value)] = (len(self._met), value)
-        if len(self._met) > _MOST_OBJECTS:
+        self._objects += 1
+        if self._objects > _MOST_OBJECTS:
             raise _OutOfSight
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, tuple):
+            return self._of_all(value)
+        if (key := id(value)) in self._met:
+            return self._met[key][0]
+        self._met[key] = (_Again(len(self._met)), value)
+        if isinstance(value, list | set | frozenset):
             return self._of_all(value)
         if isinstance(value, dict):
             return self._of_all(value), self._of_all(value.values())
