@@ -59,8 +59,10 @@ $(BIN)/pip:
 	touch $@
 
 # Not through pip, which would bury a compiler's message. Each install then finds the objects ready.
+# With PYTHONDONTWRITEBYTECODE set, every job would compile the Python anew.
 .venv/with-engine: .venv/with-build-tools setup.py $(ENGINE)
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python -m compileall -q commsim ranks
 	touch $@
 
 .venv/with-commsim: pyproject.toml | .venv/with-engine

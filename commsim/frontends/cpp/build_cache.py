@@ -7,8 +7,8 @@ last, and can be deleted at any time.
 
 import fcntl
 import hashlib
-import json
 import os
+import pickle
 import shutil
 import tempfile
 import time
@@ -23,6 +23,7 @@ from ...errors import InputError
 from .build_recipe import contents, digest_of
 
 _KEPT_BUILDS = 256
+_FACTS = "build.pickle"
 
 
 class Product(msgspec.Struct, eq=False):
@@ -57,7 +58,7 @@ def keep(file: Path) -> str:
 
 def forget(product: Product) -> None:
     """The next run makes it again. Those who have it can still use it."""
-    Path(product.path).with_name("build.json").unlink(missing_ok=True)
+    Path(product.path).with_name(_FACTS).unlink(missing_ok=True)
 
 
 def digests(paths: Iterable[str]) -> dict[str, str]:
@@ -73,11 +74,11 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _stored(folder: Path, kind: type[P]) -> P | None:
-    with suppress(OSError, ValueError):
-        product = msgspec.convert(json.loads((folder / "build.json").read_bytes()), kind, str_keys=True)
+    with suppress(Exception):  # a damaged pickle may raise anything
+        product = pickle.loads((folder / _FACTS).read_bytes())
         path = Path(product.path)
         is_intact = path == _named_by_content(folder, path.read_bytes(), path.suffix)
-        if is_intact and digests(product.sources) == product.sources:
+        if isinstance(product, kind) and is_intact and digests(product.sources) == product.sources:
             return product
     return None
 
@@ -93,7 +94,7 @@ def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
     except InputError as error:
         failure.write_bytes(os.fsencode(str(error)))
         raise
-    (folder / "build.json").write_text(json.dumps(msgspec.to_builtins(product)))
+    (folder / _FACTS).write_bytes(pickle.dumps(product))
     return product
 
 

@@ -59,7 +59,8 @@ class Recipe(Struct, frozen=True):
         return found
 
     def digest(self) -> str:
-        return digest_of((self, toolchain(), own_digest(), self.reachable_files()))
+        files = {path: digest_of(text) for path, text in self.reachable_files().items()}
+        return digest_of((self, toolchain(), own_digest(), files))
 
     def differs_by_core_kind(self) -> bool:
         return any(_BY_CORE_KIND.search(text) for text in self.reachable_files().values())
@@ -112,7 +113,8 @@ def contents(path: str) -> bytes:
 
 
 def digest_of(value: object) -> str:
-    return hashlib.sha256(repr(value).encode(errors="backslashreplace")).hexdigest()[:32]
+    data = value if isinstance(value, bytes) else repr(value).encode(errors="backslashreplace")
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def absolute(key: str, path: StrPath) -> str:

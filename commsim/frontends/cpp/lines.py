@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ _COPY = re.compile(r"(?:.*::)?(.+)::(?:operator=|\w+)\(\1(?: const)?&&?\)")
 _POSITION = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 
 
-class Place(Struct, frozen=True, array_like=True):
+class Place(Struct, frozen=True, gc=False):
     file: str
     line: int
     function: str
@@ -36,7 +37,8 @@ def look_up(library: str, return_offsets: list[int], sources: Collection[str]) -
     stdin = "".join(f"{max(offset - 1, 0):#x}\n" for offset in return_offsets)
     answer = read_tool("addr2line", "--addresses", "--functions", "--inlines", "--demangle", "-e", library, stdin=stdin)
     entries = re.split(r"^0x[0-9a-f]+\n", answer, flags=re.MULTILINE)[1:]
-    return {offset: _places(entry.split("\n"), sources) for offset, entry in zip(return_offsets, entries, strict=True)}
+    places = {entry: _places(entry.split("\n"), sources) for entry in {*entries}}
+    return {offset: places[entry] for offset, entry in zip(return_offsets, entries, strict=True)}
 
 
 def _places(lines: list[str], sources: Collection[str]) -> tuple[Place, ...]:
@@ -46,7 +48,7 @@ def _places(lines: list[str], sources: Collection[str]) -> tuple[Place, ...]:
     for function, position in zip(lines[::2], lines[1::2], strict=False):
         match = _POSITION.fullmatch(position)
         if match and match[2] not in ("?", "0"):
-            file = normalize_path(match[1])
+            file = sys.intern(normalize_path(match[1]))  # so that a build stores it once
             places.append(Place(file, int(match[2]), short_name(function), file not in sources or _is_copy(function)))
     return tuple(reversed(places))
 

@@ -27,7 +27,7 @@ class Module:
         self._builds = {"vector": load_or_build(recipe)}
         operator, kinds = self._builds["vector"].operator, {each.kind for each in self._builds["vector"].kernels}
         is_vector = operator.task_type == "vector" if operator else kinds == {"vector"}
-        is_built_twice = recipe.differs_by_core_kind() and not is_vector
+        is_built_twice = not is_vector and recipe.differs_by_core_kind()
         self._builds["cube"] = (
             load_or_build(replace(recipe, core_kind="cube")) if is_built_twice else self._builds["vector"]
         )

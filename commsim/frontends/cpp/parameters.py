@@ -10,6 +10,7 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from enum import StrEnum, auto
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -141,10 +142,10 @@ def _is_number(value: object) -> bool:
 
 def _number(name: str, dtype: np.dtype, value: Any) -> bytes:
     if dtype.kind in "iub":
-        least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        least, most = _limits(dtype)
         if not isinstance(value, numbers.Integral | np.bool_) or not least <= int(value) <= most:
             raise InputError(f"argument `{name}` must be an integer from {least} to {most} ({dtype}), but is {value!r}")
-        return np.array(int(value), dtype).tobytes()
+        return int(value).to_bytes(dtype.itemsize, "little", signed=least < 0)
     try:
         with np.errstate(over="raise"):
             return np.array(float(value)).astype(dtype).tobytes()
@@ -152,11 +153,21 @@ def _number(name: str, dtype: np.dtype, value: Any) -> bytes:
         raise InputError(f"argument `{name}` is too large for {dtype}; pass a smaller number, or infinity") from None
 
 
-def _address(name: str, wanted: Type, pointer: Pointer) -> int:
+@cache
+def _limits(dtype: np.dtype) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+@cache
+def _passes_for(given: np.dtype, wanted: str) -> bool:
     """Bytes pass for any type, and integers for any type of their size that NumPy users keep as bits."""
-    given, element = pointer.dtype, as_dtype(wanted.element or "uint8")
+    element = as_dtype(wanted or "uint8")
     is_bits = given.kind in "iu" and given.itemsize == element.itemsize and element.name not in ("float32", "float64")
-    if given != element and 1 not in (given.itemsize, element.itemsize) and not is_bits:
+    return given == element or 1 in (given.itemsize, element.itemsize) or is_bits
+
+
+def _address(name: str, wanted: Type, pointer: Pointer) -> int:
+    if not _passes_for(given := pointer.dtype, wanted.element):
         raise InputError(
             f"argument `{name}` must be {wanted}, but `{pointer._buffer.name}` is passed as {given.name}; "
             "change its dtype, or reinterpret it with .view(dtype)"

@@ -9,9 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....chips import Chip
-from ....diagnostics.sources import source_lines
 from ....errors import InputError, Refused
-from ..build_recipe import StrPath, make_recipe
+from ..build_recipe import StrPath, contents, make_recipe
 from ..coverage import Line, covered_lines
 from .call_arguments import CallArguments, Input, shape_of
 from .discovery import OperatorFiles
@@ -124,7 +123,7 @@ class HostHalf:
         if not exists(self._program.path):  # it has travelled to another machine, or outlived the cache
             self._program = Linker(self.files, self._repository, self._options).program()
         for source in self._program.sources:  # a saved run's inputs are the files that its job has read
-            source_lines(source)
+            contents(source)
         inputs = {each.name: tensors for each, tensors in zip(definition.inputs, request.inputs, strict=True)}
         definition.complete_types(_types(inputs), {})
         outputs = self._outputs(definition, request, inputs, given)
