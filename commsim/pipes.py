@@ -1,6 +1,7 @@
 """Pipes, and the lanes in which clocks count their work."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 
 class Pipe(IntEnum):
@@ -63,6 +64,7 @@ def core_number(index: int, is_cube: bool) -> int:
     return 2 * index + is_cube
 
 
+@lru_cache(maxsize=4096)
 def number_of(index: int, kind: str, stream: int = 0) -> int:
     """The reverse of `core_identity` and `stream_of`."""
     others = {"host": HOST, "server": FIRST_SERVER + index, "stream": STREAM_PITCH - 1}

@@ -6,6 +6,8 @@ those within one block resolve here.
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from ..errors import Fault
@@ -23,8 +25,9 @@ INTRA_BLOCK = 32
 """Added to a flag's id, it numbers the counter of mode 4, which is apart from that of modes 0 to 2."""
 
 
-class Route(NamedTuple):
-    """Who sets a signal, and whose counters it raises, as core numbers."""
+@dataclass(frozen=True, eq=False)
+class Route:
+    """Who sets a signal, and whose counters it raises, as core numbers. A launch has one object for each."""
 
     flag_id: int
     senders: tuple[int, ...]
@@ -51,6 +54,8 @@ class Signals:
         self._placements = placements
         self._time = 0
         self._routes: dict[tuple[int, int, int], Route] = {}
+        self._route = cache(Route)
+        self._numbers = [(each.number, each.kind) for each in placements]
         self._sets: Counter[tuple[Route, int]] = Counter()
         self._forming: dict[tuple[Route, int], _Firing] = {}
         self._counters: defaultdict[tuple[int, int], deque[_Firing]] = defaultdict(deque)
@@ -107,8 +112,9 @@ class Signals:
             for (route, _), firing in self._forming.items()
             if route.received_as in ids and core.number in route.receivers
         ]
-        for monitor in core.monitors:
-            monitor.sync_all_passed([firing.signal for firing in firings if firing.time < time])
+        if in_the_way := [firing.signal for firing in firings if firing.time < time]:
+            for monitor in core.monitors:
+                monitor.sync_all_passed(in_the_way)
 
     def _set(self, core: Core, route: Route, pipe: int, issued: int, site: int) -> None:
         device = self._device
@@ -141,8 +147,8 @@ class Signals:
 
     def _find_route(self, placement: CorePlacement, mode: int, flag_id: int) -> Route:
         if mode == 0:
-            peers = tuple(s.number for s in self._placements if s.kind == placement.kind or flag_id == SYNC_ALL)
-            return Route(flag_id, peers, peers, True, flag_id)
+            peers = tuple(number for number, kind in self._numbers if kind == placement.kind or flag_id == SYNC_ALL)
+            return self._route(flag_id, peers, peers, True, flag_id)
         # In a vector launch, blocks 2i and 2i + 1 are the two vector cores of one group.
         is_mixed = any(s.kind != placement.kind for s in self._placements)
         group = [
@@ -154,14 +160,16 @@ class Signals:
         cube = tuple(s.number for s in group if s.kind == "cube")
         if mode == 1:
             peers = vectors if placement.kind == "vector" else (placement.number,)
-            return Route(flag_id, peers, peers, False, flag_id)
+            return self._route(flag_id, peers, peers, False, flag_id)
         if not is_mixed:
             raise Fault("flag-needs-mix", mode=mode, kind=placement.kind)
         if mode == 2:
-            return Route(flag_id, *((cube, vectors) if placement.kind == "cube" else (vectors, cube)), False, flag_id)
+            return self._route(
+                flag_id, *((cube, vectors) if placement.kind == "cube" else (vectors, cube)), False, flag_id
+            )
         if placement.kind == "cube":
-            return Route(flag_id, cube, (vectors[flag_id // 16],), False, INTRA_BLOCK + flag_id % 16)
-        return Route(flag_id, (placement.number,), cube, False, INTRA_BLOCK + flag_id + 16 * placement.subblock)
+            return self._route(flag_id, cube, (vectors[flag_id // 16],), False, INTRA_BLOCK + flag_id % 16)
+        return self._route(flag_id, (placement.number,), cube, False, INTRA_BLOCK + flag_id + 16 * placement.subblock)
 
     def _stall(self, core: Core, counter_id: int, site: int, pipe: int) -> Stall:
         missing: tuple[int, ...] = ()

@@ -3,16 +3,21 @@
 import os
 from collections.abc import Iterable, Mapping
 
+import numpy as np
 from msgspec.structs import replace
 
 from ...errors import InputError, suggest
 from ...machine.core import issuing_core
+from ...machine.pointer import Pointer
 from .build_recipe import Recipe, StrPath, make_recipe, with_auto_sync
 from .builds import Build, load_or_build
 from .execution import Execution
 from .library import edited_builds, open_library
+from .parameters import Signature
 from .thread_calls import Launch
 from .tools import read_tool
+
+_UNCHANGING = (Pointer, int, float, np.number, type(None))
 
 
 class NoSuchKernel(InputError, AttributeError):
@@ -59,6 +64,7 @@ class Kernel:
     def __init__(self, module: Module, name: str) -> None:
         self._module = module
         self.__name__ = name
+        self._last: tuple[Signature, tuple[object, ...], bytes] | None = None
 
     def __call__(self, *arguments: object) -> None:
         core = issuing_core()
@@ -66,10 +72,22 @@ class Kernel:
         for number, signature in enumerate(build.signatures):
             if signature.name == self.__name__:
                 has_null = any(each is None for each in arguments)
-                Execution(core, open_library(build), has_null).run(number, signature.pack(arguments))
+                Execution(core, open_library(build), has_null).run(number, self._packed(signature, arguments))
                 return
         if not core.placement.is_mixed:
             raise InputError(f"kernel `{self.__name__}` is not compiled for {core.placement.kind} cores; change `kind`")
+
+    def _packed(self, signature: Signature, arguments: tuple[object, ...]) -> bytes:
+        """Every core of a launch is given the same."""
+        if (last := self._last) and last[0] is signature and [*map(id, last[1])] == [*map(id, arguments)]:
+            return last[2]
+        packed = signature.pack(arguments)
+        if all(isinstance(each, _UNCHANGING) for each in arguments):
+            self._last = signature, arguments, packed
+        return packed
+
+    def __reduce__(self) -> tuple[type["Kernel"], tuple[Module, str]]:
+        return Kernel, (self._module, self.__name__)
 
     def __repr__(self) -> str:
         return f"<C++ kernel {self.__name__}>"
