@@ -4,6 +4,10 @@ import numpy as np
 
 from ..memory.pattern import Array
 
+def count_lanes(mask: Array, /) -> int: ...
+def stamp_warps(times: Array, threads: Array, time: int, /) -> None:
+    """Set the int64 of each thread's warp."""
+
 def lane_extent(addresses: Array, /) -> tuple[int, int, int]:
     """The lowest, the highest, and the bits that any has."""
 

@@ -11,6 +11,7 @@ from .pauses import with_pauses
 from .rule import Answer, Loads, Question, Topic
 
 _GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
+_INSTRUCTIONS_PER_QUESTION = 25_000
 
 
 class Replayer:
@@ -25,13 +26,20 @@ class Replayer:
         return self._replay(change)
 
     def hear(self, run: Run, loops: list[Loads], others: Iterable[Question] = ()) -> dict[Question, Answer]:
-        """One replay asks about all last loads. Only those that are no waits need more, and then have that answer."""
-        heard = self._hear(run.order, asked := [*(each.last for each in loops), *others])
+        """One replay asks about all last loads. Only those that are no waits need more, and then have that answer.
+
+        A single load is also the first. In a long run it is asked as both at once, since that may save a replay.
+        """
+        asked = [*(each.last for each in loops), *others]
+        singles = [each.first for each in loops if each.first.at == each.last.at]
+        ahead = singles if run.instructions >= _INSTRUCTIONS_PER_QUESTION * len(singles) else []
+        answers = self._hear(run.order, [*asked, *ahead])
+        heard = {each: answers[each] for each in asked if each in answers}
         self.is_complete &= heard.keys() == set(asked)
         loops = [
             each for each in loops if each.last in heard and not (heard[each.last].is_wait or heard[each.last].is_racy)
         ]
-        first = self._hear(run.order, [each.first for each in loops])
+        first = answers | self._hear(run.order, [each.first for each in loops if each.first not in ahead])
         late = {
             each.first: replace(each.first, topic=Topic.LATE_FIRST_LOAD)
             for each in loops

@@ -7,6 +7,8 @@ namespace engine {
 void bind_simt(nb::module_& module)
 {
     using namespace simt;
+    module.def("count_lanes", count);
+    module.def("stamp_warps", stamp_warps);
     module.def("lane_extent", extent);
     module.def("lanes_ascend", is_ascending);
     module.def("lane_runs", runs, "threads"_a, "addresses"_a.none(), "stride"_a);

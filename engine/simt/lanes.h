@@ -10,6 +10,8 @@
 
 namespace engine::simt {
 
+constexpr int WARP_SIZE = 32;
+
 using Indices = Dense<int64_t, NPY_INT64>;
 using Flags = Dense<bool, NPY_BOOL>;
 
@@ -56,6 +58,13 @@ public:
         } else {
             std::memcpy(to, from, size);
         }
+    }
+
+    static bool are_same(const void* one, const void* other, int64_t size)
+    {
+        return !(size == 4   ? std::memcmp(one, other, 4)
+                 : size == 8 ? std::memcmp(one, other, 8)
+                             : std::memcmp(one, other, size));
     }
 
     char* data;
@@ -107,6 +116,28 @@ inline nb::tuple extent(nb::handle lanes)
         any_bits |= addresses.data[lane];
     }
     return nb::make_tuple(low, high, any_bits);
+}
+
+inline int64_t count(nb::handle mask)
+{
+    const Flags flags(mask);
+    const auto* bytes = reinterpret_cast<const uint8_t*>(flags.data);
+    int64_t found = 0, lane = 0;
+    for (uint64_t eight; lane + 8 <= flags.size; lane += 8) { // NumPy's booleans are 0 or 1
+        std::memcpy(&eight, bytes + lane, 8);
+        found += eight * 0x0101010101010101 >> 56;
+    }
+    for (; lane < flags.size; lane++) found += bytes[lane];
+    return found;
+}
+
+inline void stamp_warps(nb::handle times, nb::handle of_threads, int64_t time)
+{
+    const Indices threads(of_threads);
+    const Cells cells(times, 0);
+    for (int64_t lane = 0; lane < threads.size; lane++) {
+        std::memcpy(cells.at(threads.data[lane] / WARP_SIZE * sizeof time, sizeof time), &time, sizeof time);
+    }
 }
 
 inline bool is_ascending(nb::handle lanes)

@@ -70,7 +70,7 @@ public:
 
 private:
     static constexpr size_t RECENT = 64;
-    static constexpr int WARP_SIZE = 32, WARPS = 64, HASH_BITS = 12;
+    static constexpr int WARPS = 64, HASH_BITS = 12;
     using Mask = std::vector<uint8_t>;
 
     struct Lane {

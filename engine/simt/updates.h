@@ -66,10 +66,10 @@ inline nb::tuple update_lanes(nb::handle memory, const char* name, nb::handle la
             const uint64_t sign = uint64_t{values.kind == 'i'} << (8 * width - 1);
             const uint64_t result = updated(update, old.bits(lane), values.bits(lane), sign);
             Elements::copy(cell, &result, width);
-        } else if (update != Update::CAS || !std::memcmp(cell, expected.at(lane), width)) {
+        } else if (update != Update::CAS || Elements::are_same(cell, expected.at(lane), width)) {
             Elements::copy(cell, values.at(lane), width);
         }
-        *changed.at(lane) = std::memcmp(cell, old.at(lane), width) != 0;
+        *changed.at(lane) = !Elements::are_same(cell, old.at(lane), width);
     }
     return nb::make_tuple(old.array(), changed.array());
 }

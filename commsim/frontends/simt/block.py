@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from ..._engine import count_lanes
 from ...diagnostics.text import ranges
 from ...errors import Fault
 from ...log.thread_steps import WARP_SIZE
@@ -49,10 +50,13 @@ class Block(ABC):
         token = RUNNING.set(self.context)
         try:
             while self._has_threads():
-                if not self._run_earliest(self._at_barrier | self._waits.held) and not self._waits.resolve():
+                if not self._run_earliest(self._held()) and not self._waits.resolve():
                     self._pass_barrier()
         finally:
             RUNNING.reset(token)
+
+    def _held(self) -> Array:
+        return self._at_barrier | self._waits.held if count_lanes(self._at_barrier) else self._waits.held
 
     @abstractmethod
     def _has_threads(self) -> bool:

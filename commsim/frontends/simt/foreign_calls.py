@@ -17,6 +17,7 @@ from . import builtin_functions
 
 _CORE_ONLY = ("commsim.cce", "commsim.reg", "commsim.isa", "commsim.tileop", "commsim.shmem")
 _ADDRESSING = {each for name, each in vars(addressing).items() if definition_of(each) and not name.startswith("alloc")}
+_PER_THREAD = (addressing.map_virtual_addr, addressing.pointer)
 
 
 def call_directly(context: Context, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -27,11 +28,10 @@ def call_directly(context: Context, function: Callable[..., Any], args: tuple[An
         return thread_values.converted(args[0], np.dtype(function))
     if not module.startswith("commsim."):
         return builtin_functions.call(function, args, kwargs)
-    if any(type(each) in (np.ndarray, Pointers) for each in (*args, *kwargs.values())):
+    if function in _PER_THREAD and any(type(each) in (np.ndarray, Pointers) for each in (*args, *kwargs.values())):
         if function is addressing.map_virtual_addr:
             return _mapped(context, *args, **kwargs)
-        if function is addressing.pointer:
-            return thread_values.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
+        return thread_values.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
     return function(*args, **kwargs)
 
 

@@ -18,6 +18,7 @@ from ...machine.simt.thread_values import (
     NUMBERS,
     TYPED,
     Lists,
+    Pointers,
     converted,
     differs,
     spread,
@@ -38,7 +39,7 @@ def _agrees_with_c(a: Any, b: Any) -> bool:
 
 def arithmetic(function: Binary, keeps_bool: bool = False) -> Binary:
     def apply(a: Any, b: Any) -> Any:
-        if _agrees_with_c(a, b) or not (isinstance(a, TYPED) or isinstance(b, TYPED)):
+        if type(a) is Pointers or _agrees_with_c(a, b) or not (isinstance(a, TYPED) or isinstance(b, TYPED)):
             return function(a, b)
         if not (isinstance(a, NUMBERS) and isinstance(b, NUMBERS)):
             if type(a) is Pointer and type(b) is np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..._engine import count_lanes
 from ...diagnostics.findings import place as place_of
 from ...errors import Fault, InputError
 from ...machine.core import Core
@@ -49,6 +50,13 @@ class _Frame:
     site: int
     """That of the call."""
     callees: dict[tuple[int, FunctionType], "_Frame"] = field(default_factory=dict)
+    expressions: list[Callable[[], Any]] = field(init=False)
+    """Those of its operations, on its variables. They are called faster than `eval` is."""
+    sites: dict[int, int] = field(default_factory=dict)
+    """By operation."""
+
+    def __post_init__(self) -> None:
+        self.expressions = [FunctionType(each.code, self.variables) for each in self.operations]
 
     def scopes(self, at: int) -> Iterator[Scope]:
         """With what a thread at that operation may still read, here or after it has returned."""
@@ -57,10 +65,9 @@ class _Frame:
             yield from self.caller.scopes(self.called_at + 1)
 
 
-class _Group(NamedTuple):
-    frame: _Frame
-    at: int
-    mask: Array
+_Group = tuple[_Frame, int, Array]
+"""A place, and the threads that wait there."""
+_EVALUATE, _RETURN, _JUMP = Kind.EVALUATE, Kind.RETURN, Kind.JUMP
 
 
 class PythonBlock(Block):
@@ -78,13 +85,13 @@ class PythonBlock(Block):
         return bool(self._groups)
 
     def _run_earliest(self, held: Array) -> bool:
-        holds_any = np.count_nonzero(held)
+        holds_any = count_lanes(held)
         for place in sorted(self._groups):
             frame, at, mask = self._groups[place]
-            if not holds_any or not np.count_nonzero(staying := mask & held):
+            if not holds_any or not count_lanes(staying := mask & held):
                 del self._groups[place]
-            elif np.count_nonzero(mask := mask & ~held):
-                self._groups[place] = _Group(frame, at, staying)
+            elif count_lanes(mask := mask & ~held):
+                self._groups[place] = frame, at, staying
             else:
                 continue
             try:
@@ -103,30 +110,31 @@ class PythonBlock(Block):
 
     def _run(self, frame: _Frame, at: int, mask: Array) -> None:
         """Until the threads part, or come to where others may be waiting."""
-        context, operations, variables = self.context, frame.operations, frame.variables
+        context, operations, expressions = self.context, frame.operations, frame.expressions
         context.activate(mask)
-        self._frame, needed, memory = frame, self._needed_by_others(frame), self.memory
+        self._frame, needed, begin = frame, self._needed_by_others(frame), self.memory.begin_operation
         while True:
             self._at, operation = at, operations[at]
-            memory.begin_operation(is_discarded=operation.kind is Kind.EVALUATE and operation.target is None)
-            value = eval(operation.code, variables)
-            if operation.kind is Kind.EVALUATE:
+            kind, target = operation.kind, operation.target
+            begin(kind is _EVALUATE and target is None)
+            value = expressions[at]()
+            if kind is _EVALUATE:
                 if type(value) is _Call:
                     return self._enter(frame, at, value)
                 if value is _BARRIER:
                     self._stop_at_barrier()
                     return self._wait_at(frame, at + 1, mask)
-                self._assign(frame, operation.target, value, needed)
+                self._assign(frame, target, value, needed)
                 at += 1
-            elif operation.kind is Kind.RETURN:
+            elif kind is _RETURN:
                 return self._leave(frame, value)
-            elif operation.kind is Kind.JUMP:
+            elif kind is _JUMP:
                 if operation.to <= at:
                     self._turn(are_together=not self._groups)
                 return self._wait_at(frame, operation.to, mask)
             else:
                 taken = thread_values.truth(value)
-                count = np.count_nonzero(taken := taken & mask) if type(taken) is np.ndarray else taken * context.active
+                count = count_lanes(taken := taken & mask) if type(taken) is np.ndarray else taken * context.active
                 if 0 < count < context.active:
                     self._wait_at(frame, operation.to, mask ^ taken)
                     return self._wait_at(frame, at + 1, taken)
@@ -137,17 +145,17 @@ class PythonBlock(Block):
     def _wait_at(self, frame: _Frame, at: int, mask: Array) -> None:
         place = (*frame.path, at)
         if place in self._groups:
-            mask = mask | self._groups[place].mask
+            mask = mask | self._groups[place][2]
             self.memory.masked_lanes.rejoined(mask)
-        self._groups[place] = _Group(frame, at, mask)
+        self._groups[place] = frame, at, mask
 
     def _needed_by_others(self, frame: _Frame) -> Names:
         """The variables of `frame` that threads which are not running may still read."""
         needed: Names = frozenset()
-        for group in self._groups.values():
-            inner: _Frame | None = group.frame
+        inner: _Frame | None
+        for inner, at, _ in self._groups.values():
             if inner is frame:
-                needed |= frame.operations[group.at].live
+                needed |= frame.operations[at].live
                 continue
             while inner is not None and inner.caller is not frame:
                 inner = inner.caller
@@ -214,14 +222,16 @@ class PythonBlock(Block):
         return _Frame(function, routine.operations, variables, caller, at, path, site)
 
     def _site(self) -> int:
-        frame, code = self._frame, self._frame.function.__code__
-        line = frame.operations[self._at].line
-        return self.context.core.recorder.stacks.intern(frame.site, code.co_filename, line, code.co_name)
+        frame, at = self._frame, self._at
+        if at not in frame.sites:
+            code, line = frame.function.__code__, frame.operations[at].line
+            frame.sites[at] = self.context.core.recorder.stacks.intern(frame.site, code.co_filename, line, code.co_name)
+        return frame.sites[at]
 
     def _places(self) -> Iterator[Place]:
         """The running threads come first."""
         waiting = (self._groups[place] for place in sorted(self._groups))
-        for frame, at, mask in (_Group(self._frame, self._at, self.context.mask), *waiting):
+        for frame, at, mask in ((self._frame, self._at, self.context.mask), *waiting):
             yield (frame.path, at), mask, [*frame.scopes(at)]
 
     def _trap(self, error: Any) -> NoReturn:

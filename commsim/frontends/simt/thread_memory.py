@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine import Operand, lanes_ascend
+from ..._engine import Operand, count_lanes, lanes_ascend
 from ...errors import Fault
 from ...log.thread_steps import Act, Purpose
 from ...machine.local_memory import LocalBuffer
@@ -33,19 +33,14 @@ class ThreadMemory:
     def __init__(self, context: Context, waits: WarpWaits) -> None:
         self.journal = Journal(context)
         self._accesses = ThreadAccesses(context, waits)
+        self.begin_operation = self._accesses.begin_operation
         self.masked_lanes = self._accesses.masked_lanes
         self._context = context
         self._core = context.core
         self._waits = waits
-        self._is_discarded = False
         self._has_fenced = np.zeros(context.size, np.bool_)  # and not written since
         self._last_sent = self._last_fenced = 0
         self._publishing: set[int] = set()  # the sites that have written first after a fence
-
-    def begin_operation(self, is_discarded: bool) -> None:
-        """If it is held, it is begun anew. `is_discarded` says that nothing takes its value."""
-        self._is_discarded = is_discarded
-        self._accesses.begin_operation()
 
     def load(self, container: Any, index: Any) -> Any:
         """What `container[index]` means in a thread."""
@@ -112,11 +107,12 @@ class ThreadMemory:
         if is_atomic:
             self._note_uninitialised(reach, site)
         step = self.journal.access(act, reach, site, None if is_atomic else values)
-        if site not in self._publishing and np.count_nonzero(self._has_fenced[reach.threads]):
+        if count_lanes(self._has_fenced) and count_lanes(self._has_fenced[reach.threads]):
             self._publishing.add(site)
-        step.publishes, self._has_fenced[reach.threads] = site in self._publishing, False
+            self._has_fenced[reach.threads] = False
+        step.publishes = site in self._publishing
         step.checksum = zlib.crc32(values.tobytes())
-        step.purpose = Purpose.DISCARDED if self._is_discarded else step.purpose
+        step.purpose = Purpose.DISCARDED if self._accesses.is_discarded else step.purpose
         old, changed = values, None
         if reach.buffer.in_window and not core.device.arena.is_detached:
             step.store = self._last_sent = core.port.scatter(update, reach.addresses, values, expected)
@@ -125,7 +121,7 @@ class ThreadMemory:
                 old = np.frombuffer(core.device.outbox.fetched.pop(step.store).old, reach.dtype)
         else:
             old, changed = scatter.apply(reach.bytes(context), update, reach.addresses - reach.low, values, expected)
-            if np.count_nonzero(changed) < len(changed):
+            if count_lanes(changed) < len(changed):
                 step.changed = np.packbits(changed, bitorder="little").tobytes()
             self._mark_written(reach)
         return self._accesses.made(step, reach, old, changed)
@@ -185,7 +181,7 @@ def _set_item(context: Context, container: Any, index: Any, value: Any) -> None:
     for own, items in container.running() if type(container) is Lists else [(context.mask, container)]:
         for at in sorted(set(np.broadcast_to(index, context.size)[own].tolist())):
             chosen = own & (index == at)
-            is_all = not np.count_nonzero(context.exists > chosen)
+            is_all = not count_lanes(context.exists > chosen)
             items[at] = value if is_all else thread_values.merge(chosen, value, items[at], ".")
 
 
@@ -193,7 +189,9 @@ def _own(value: Any, reach: Reach) -> Array:
     """Each accessing thread's value, in the element type."""
     if type(value) is np.ndarray:
         return np.asarray(thread_values.converted(value[reach.threads], reach.dtype))
-    return np.full(len(reach.threads), thread_values.converted(value, reach.dtype))
+    own = np.empty(len(reach.threads), reach.dtype)
+    own.fill(thread_values.converted(value, reach.dtype))
+    return own
 
 
 def _in_ub(buffer: LocalBuffer, reach: Reach) -> Operand:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._engine import count_lanes
 from ...log.thread_steps import WARP_SIZE
 from ...memory.arena import align
 from ...memory.pattern import Array
@@ -42,7 +43,7 @@ class Context:
 
     def activate(self, mask: Array) -> None:
         if mask is not self.mask:
-            self.mask, self.active, self._threads = mask, int(np.count_nonzero(mask)), None
+            self.mask, self.active, self._threads = mask, count_lanes(mask), None
 
     @property
     def threads(self) -> Array:

@@ -39,7 +39,8 @@ class Pointers:
         return Pointers(self.buffers, self.which, self.address, as_dtype(dtype), self.is_volatile)
 
     def __add__(self, elements: Any) -> "Pointers":
-        address = self.address + offsets(elements) * self.dtype.itemsize
+        offset, size = offsets(elements), self.dtype.itemsize
+        address = self.address + (offset if size == 1 else offset * size)
         return Pointers(self.buffers, self.which, address, self.dtype, self.is_volatile)
 
     __radd__ = __add__

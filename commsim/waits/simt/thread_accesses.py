@@ -20,12 +20,12 @@ class ThreadAccesses:
     def __init__(self, context: Context, waits: WarpWaits) -> None:
         self.masked_lanes = MaskedLanes(context.active)
         self._context, self._waits, self._spin = context, waits, spin_of(context.core)
-        self._has_read = self._has_written = False
+        self.is_discarded = self._has_read = self._has_written = False
         self._spans: dict[int, tuple[int, int]] = {}  # by site: the lowest and the highest address so far
 
-    def begin_operation(self) -> None:
-        """Threads that are held come back to here."""
-        self._has_read = self._has_written = False
+    def begin_operation(self, is_discarded: bool) -> None:
+        """Threads that are held come back to here. `is_discarded` says that nothing takes the operation's value."""
+        self.is_discarded, self._has_read, self._has_written = is_discarded, False, False
 
     def before(self, reach: Reach, site: int, act: Act) -> None:
         """It may raise `Held`."""

@@ -10,6 +10,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from ..._engine import count_lanes, stamp_warps
 from ...diagnostics.findings import place
 from ...log.records import Stall, Wait
 from ...log.thread_steps import WARP_SIZE, Act
@@ -100,9 +101,11 @@ class WarpWaits:
             if self._rehearsal is not None:
                 self._note_rescue(*self._rehearsal, reach, site)
         if is_new:
-            self._latest = self._progress[reach.threads // WARP_SIZE] = spin.time
+            self._latest = spin.time
+            stamp_warps(self._progress, reach.threads, spin.time)
             self._heartbeats.clear()
-            self.end_loops()
+            if self._spinning:
+                self.end_loops()
             spin.progressed()
             spin.given_up = spin.given_up if values is None else None
         elif not self._spinning and (values is None or act is Act.LOAD):
@@ -124,7 +127,7 @@ class WarpWaits:
 
     def resolve(self) -> bool:
         """No warp can run. Wait until a held one can; returns False if none is held."""
-        if not np.count_nonzero(self.held):
+        if not count_lanes(self.held):
             return False
         spin = self._spin
         while True:
