@@ -111,3 +111,37 @@ def test_dequantization_scales():
 
     [(dst, *_)] = clean((body, np.zeros(3, np.float16), np.int32([-6, 200000, 8196])))
     assert dst.tolist() == [-1.5, 49984, 2048]
+
+
+def convert_all(instruction, source, target, values):
+    """Gives the bits of the results."""
+
+    def body(dst, src):
+        count_mode(16384)
+        instruction(dst, src, 1, 1, 1, *((8, 4) if dst.dtype.itemsize == 4 else (4, 8)))
+
+    pieces = np.split(values.view(source), len(values) // 16384)
+    results = clean(*((body, np.zeros(len(each), target), each) for each in pieces))
+    return np.concatenate([each[0] for each in results]).view(f"u{np.dtype(target).itemsize}")
+
+
+def test_every_16_bit_float_widens_exactly():
+    bits = np.arange(1 << 16, dtype=np.uint16)
+    for instruction, source in ((cce.vconv_f162f32, np.float16), (cce.vconv_bf162f32, ml_dtypes.bfloat16)):
+        widened = convert_all(instruction, source, np.float32, bits)
+        wanted = bits.view(source).astype(np.float32)
+        is_nan = np.isnan(wanted)
+        assert np.array_equal(widened[~is_nan], wanted.view(np.uint32)[~is_nan])
+        assert np.isnan(widened.view(np.float32)[is_nan]).all()
+
+
+def test_narrowing_to_bf16_around_every_tie():
+    upper = np.arange(1 << 16, dtype=np.uint32) << 16
+    bits = np.concatenate([upper | low for low in (0x7FFF, 0x8000, 0x8001)])
+    with np.errstate(invalid="ignore"):
+        even = bits.view(np.float32).astype(ml_dtypes.bfloat16).view(np.uint16)
+    is_tie = (bits & 0xFFFF == 0x8000) & np.isfinite(bits.view(np.float32))
+    assert np.array_equal(convert_all(cce.vconv_f322bf16r, np.float32, ml_dtypes.bfloat16, bits), even)
+    assert np.array_equal(
+        convert_all(cce.vconv_f322bf16a, np.float32, ml_dtypes.bfloat16, bits), np.where(is_tie, (bits >> 16) + 1, even)
+    )
