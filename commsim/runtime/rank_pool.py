@@ -8,6 +8,7 @@ import signal
 import socket
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -23,7 +24,10 @@ from .messages import Connection, Report, Resume
 from .prompts import Prompt
 from .signals import GRACE_SECONDS, LOOK, REPLAY, STOP, STOP_HOST
 
-_DESCRIPTORS_PER_RANK, _SPARE_DESCRIPTORS = 3, 64
+_DESCRIPTORS_PER_RANK, _SPARE_DESCRIPTORS = 1, 64
+_AT_ONCE = max(16, 4 * len(os.sched_getaffinity(0)))
+"""So many ranks of a round run at a time. More would only share the caches, and need their peak memory together."""
+_CHECKED_AT_ONCE = 64
 _CHECK_SECONDS = 0.05
 _SET_CHILD_SUBREAPER = 36
 # Time is counted in checks, so that none passes while the job is suspended.
@@ -51,6 +55,8 @@ class RankPool:
         self._serve, self._ask, self._prints = serve, console.ask, console.prints(ranks)
         self._alive: dict[int, multiprocess.Process | _Descendant] = {}
         self._cleanup = ExitStack()
+        self._unsent: deque[tuple[int, Resume]] = deque()
+        self._unchecked: list[int] = []
         self._next_check = 0.0
         self._checks_since_death = 0
 
@@ -68,6 +74,7 @@ class RankPool:
                     self._prints.before_fork(rank)
                     process = multiprocess.get_context("fork").Process(target=self._in_rank, args=(Line(handle, rank),))
                     process.start()
+                    process._popen.close()  # its two pipes, which every later rank would inherit
                     cleanup.callback(process.close)
                     cleanup.callback(process.join)
                     self._alive[rank] = process
@@ -114,6 +121,7 @@ class RankPool:
             yield False
             return
         self._replays += 1
+        self._unsent.clear()
         self.exit_codes, self._checks_since_death = {}, 0
         self._alive, self._ended, self._has_failed = dict(self._standbys), set(), False
         self._signal(self._standbys, REPLAY)
@@ -122,7 +130,7 @@ class RankPool:
         self._alive = dict(self._replayers)
         try:
             for rank in greetings:
-                self.send(rank, Resume(change=pickle.dumps(change)))
+                self._send_now(rank, Resume(change=pickle.dumps(change)))
             yield len(greetings) == self._ranks
         finally:
             self._alive = {}
@@ -143,6 +151,10 @@ class RankPool:
         return self._checks_since_death > _CHECKS_AFTER_DEATH
 
     def send(self, rank: int, resume: Resume) -> None:
+        """It leaves in the next `gather`."""
+        self._unsent.append((rank, resume))
+
+    def _send_now(self, rank: int, resume: Resume) -> None:
         try:
             self._socket.send(_identity(rank, self._replays), zmq.SNDMORE)
             self._socket.send(resume.pack())
@@ -156,19 +168,26 @@ class RankPool:
         A rank's debugger gets the terminal only once all other ranks stand still, and the lowest rank first.
         """
         awaited, reports, silent_checks, prompts = set(ranks), {}, 0, dict[int, Prompt]()
+        at_once, running = _AT_ONCE, awaited.difference(rank for rank, _ in self._unsent)
         while awaited - self.exit_codes.keys() if self.exit_codes else awaited:
+            while self._unsent and len(running) < at_once:
+                running.add(self._unsent[0][0])
+                self._send_now(*self._unsent.popleft())
             if self._is_check_due():
                 self._note_deaths()
                 while_waiting()
                 if self.is_out_of_time:
                     break
             if prompts and awaited <= {*prompts, *self.exit_codes}:
-                self.send(first := min(prompts), Resume(typed=self._ask(prompts.pop(first))))
+                self._send_now(first := min(prompts), Resume(typed=self._ask(prompts.pop(first))))
                 silent_checks = 0
             if (received := self._receive()) is None:
                 silent_checks += 1
+                if self._unsent:  # some may sleep, or even spin until another rank has done something
+                    asleep = sum(rank not in self._alive or _state(self._alive[rank].pid) != b"R" for rank in running)
+                    at_once = max(at_once + 1, _AT_ONCE + asleep)
                 is_overdue = self._has_failed and silent_checks % _CHECKS_OF_GRACE == 0
-                self._signal(awaited - prompts.keys(), STOP_HOST if is_overdue else LOOK)
+                self._signal(running - prompts.keys(), STOP_HOST if is_overdue else LOOK)
                 continue
             rank, report = received
             if report.prompt is not None:
@@ -177,6 +196,7 @@ class RankPool:
                 if rank not in self.exit_codes:
                     reports[rank] = report
                 awaited.discard(rank)
+                running.discard(rank)
         return dict(sorted(reports.items()))
 
     def _receive(self) -> tuple[int, Report] | None:
@@ -235,8 +255,10 @@ class RankPool:
 
     def _note_deaths(self) -> None:
         self._checks_since_death += bool(self.exit_codes)
-        for rank, process in list(self._alive.items()):
-            if rank not in self._ended and (code := process.exitcode) is not None:
+        ranks = self._unchecked or list(self._alive)
+        self._unchecked = ranks[_CHECKED_AT_ONCE:]
+        for rank in ranks[:_CHECKED_AT_ONCE]:
+            if rank in self._alive and rank not in self._ended and (code := self._alive[rank].exitcode) is not None:
                 self.exit_codes[rank] = code
                 del self._alive[rank]
 
@@ -249,10 +271,7 @@ class _Descendant:
 
     @property
     def exitcode(self) -> int | None:
-        with suppress(OSError):
-            if Path(f"/proc/{self.pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
-                return None
-        return -signal.SIGKILL
+        return -signal.SIGKILL if _state(self.pid) == b"Z" else None
 
     def children(self) -> list["_Descendant"]:
         with suppress(OSError):
@@ -297,6 +316,13 @@ class _RankConnection:
 
     def receive(self) -> Resume:
         return Resume.unpack(self._socket.recv())
+
+
+def _state(pid: int) -> bytes:
+    """As `ps` shows it; a process that is gone counts as a zombie."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1]
+    return b"Z"
 
 
 def _bytes_written(pid: int) -> str:

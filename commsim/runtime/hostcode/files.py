@@ -13,14 +13,13 @@ from contextlib import suppress
 from itertools import compress
 from typing import Any
 
-_ANY_FILE = io.IOBase.__base__  # unlike `io.IOBase`, a real base class of every file
+ANY_FILE: type = io.IOBase.__mro__[1]  # unlike `io.IOBase`, a real base class of every file
 _LAYERS = (io.TextIOBase, object, io.BufferedReader | io.BufferedWriter | io.BufferedRandom, io.RawIOBase)
 
 
 def open_files() -> list[Any]:
     """Those made since the last `gc.freeze()`. A file comes before the file that it writes into."""
-    assert _ANY_FILE is not None
-    files = instances_of(_ANY_FILE)
+    files = instances_of(ANY_FILE)
     return sorted(files, key=lambda file: max(n for n, layer in enumerate(_LAYERS) if _is_in(file, layer)))
 
 

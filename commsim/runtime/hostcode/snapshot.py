@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from .files import ANY_FILE
 from .imports import file_of, is_jobs_code, namespace
 
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
@@ -158,7 +159,7 @@ def _stand_in(value: Any) -> object:
     if value is time.sleep:
         return _do_not_sleep
     with suppress(ValueError):  # the file is closed already, or the count is not of whole numbers
-        if issubclass(kind, io.IOBase) and value.writable():
+        if issubclass(kind, ANY_FILE) and value.writable():
             return _NoFile()
         if kind is count:
             return count(*map(int, repr(value).removeprefix("count(").removesuffix(")").split(",")))
