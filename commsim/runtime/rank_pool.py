@@ -63,6 +63,7 @@ class RankPool:
     def __enter__(self) -> Self:
         _allow_descriptors(self._ranks, _DESCRIPTORS_PER_RANK + len(self._prints.descriptors))
         with ExitStack() as cleanup:
+            cleanup.callback(signal.pthread_sigmask, signal.SIG_UNBLOCK, [STOP])
             listener, handle = _listen(self._ranks)
             cleanup.callback(os.close, handle)
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a standby outlives the rank that forks it
@@ -85,11 +86,14 @@ class RankPool:
                 ) from None
             finally:  # they are killed before they are joined
                 cleanup.callback(lambda: [process.kill() for process in self._alive.values()])
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
             self._prints.start()
             self._bind(listener, handle)
             cleanup.callback(self._socket.context.destroy, 0)
             self._cleanup = cleanup.pop_all()
+        with ExitStack() as cleanup:  # ranks that a waiting `STOP` finds running get the time to end
+            cleanup.push(self)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
+            cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -23,7 +23,7 @@ from ..runtime.host import Rank
 from ..runtime.settings import MOST_RANKS
 
 _USUAL_RANKS = 16
-_PER_RANK = {"-n": (resource.RLIMIT_NOFILE, "open files", 5), "-u": (resource.RLIMIT_NPROC, "processes", 6)}
+_PER_RANK = {"-n": (resource.RLIMIT_NOFILE, "open files", 3), "-u": (resource.RLIMIT_NPROC, "processes", 6)}
 _SPARE = 64
 _USUAL_MEMORY, _LEAST_CACHE = 4 << 30, 200 << 20
 _KERNEL = 'extern "C" __global__ __aicore__ void store(__gm__ int* out) { *out = 7; }\n'

@@ -243,3 +243,16 @@ def test_a_warm_start_gives_each_job_the_callers_present_state_and_leaves_nothin
         *("", "x a a 0 True\n", "x b b 0 True\nTrue\n"),
         *("x b b 1 False\n", "x b b 0 False\n[]\n"),
     ], done.stderr
+
+
+def test_ranks_that_wait_for_each_other_outside_the_job_all_get_to_run(tmp_path):
+    """The hub runs only some ranks of a large job at a time."""
+
+    def main(rank):
+        rank.barrier()
+        (tmp_path / str(rank.id)).touch()
+        while len(os.listdir(tmp_path)) < rank.world.size:
+            time.sleep(0.02)
+        return rank.id
+
+    assert commsim.run(main, 24, schedule="late").outputs == list(range(24))
