@@ -6,7 +6,8 @@
 namespace engine {
 void bind_memory(nb::module_&);
 void bind_simt(nb::module_&);
-void bind_machine(nb::module_&);
+void bind_state(nb::module_&);
+void bind_core_and_pointers(nb::module_&);
 void bind_checks(nb::module_&);
 void bind_instruction(nb::module_&);
 void bind_sync(nb::module_&);
@@ -22,7 +23,8 @@ NB_MODULE(_engine, module)
     nb::set_leak_warnings(false); // cores that a hang has left blocked are never freed
     engine::bind_memory(module);
     engine::bind_simt(module);
-    engine::bind_machine(module);
+    engine::bind_state(module);
+    engine::bind_core_and_pointers(module);
     engine::bind_checks(module);
     engine::bind_instruction(module);
     engine::bind_sync(module);

@@ -32,7 +32,8 @@ struct Call {
 
 // All that C++ can call, by number.
 struct Calls {
-    nb::dict elements, pipes; // by their codes
+    nb::dict elements;             // by their codes
+    std::vector<nb::object> pipes; // by their numbers
     std::vector<Call> all{};
 };
 
@@ -106,7 +107,7 @@ private:
     {
         const size_t count = call.operands.size();
         Values<MOST_OPERANDS> values;
-        for (size_t each = 0; each < count; each++) values.add(decode(call.operands[each], bits[each], types[each]));
+        for (size_t each = 0; each < count; each++) decode(call.operands[each], bits[each], types[each], values.add());
         if (call.instruction) return call.instruction->call(core_, values.data(), count);
         nb::list arguments;
         if (call.is_service) arguments.append(services_);
@@ -114,24 +115,21 @@ private:
         return checked(PyObject_CallObject(call.function.ptr(), nb::tuple(arguments).ptr()));
     }
 
-    Value decode(const Decoder& decoder, int64_t bits, int64_t type)
+    void decode(const Decoder& decoder, int64_t bits, int64_t type, Value& value)
     {
         const auto low = static_cast<uint64_t>(bits);
-        if (decoder.kind == Decoder::BY_PYTHON) return Value::from(decoder.function(services_, bits, type));
-        if (decoder.kind == Decoder::ADDRESS) {
+        if (decoder.kind == Decoder::BY_PYTHON) {
+            value.take(decoder.function(services_, bits, type));
+        } else if (decoder.kind == Decoder::ADDRESS) {
             const nb::object dtype = calls_.elements[nb::int_(type)];
-            return {Value::POINTER, 0, 0, addresses_.operand(low, dtype, decoder.space)};
-        }
-        Value value;
-        if (decoder.kind == Decoder::NUMBER && type == DOUBLE) {
+            value.kind = Value::POINTER, value.pointer = addresses_.operand(low, dtype, decoder.space);
+        } else if (decoder.kind == Decoder::NUMBER && type == DOUBLE) {
             value.kind = Value::REAL;
             std::memcpy(&value.real, &bits, sizeof bits);
-        } else if (decoder.kind == Decoder::PIPE) {
-            value = {Value::INTEGER, bits, 0, {}, nb::borrow(PyDict_GetItem(calls_.pipes.ptr(), nb::int_(bits).ptr()))};
         } else {
-            value = {Value::INTEGER, static_cast<Wide>(static_cast<__uint128_t>(type) << 64 | low)};
+            value.kind = Value::INTEGER, value.integer = static_cast<Wide>(static_cast<__uint128_t>(type) << 64 | low);
+            if (decoder.kind == Decoder::PIPE && low < calls_.pipes.size()) value.object = calls_.pipes[low];
         }
-        return value;
     }
 
     bool is_constructing() const { return PyList_GET_SIZE(constructions_.ptr()); }
@@ -154,7 +152,7 @@ void bind_calls(nb::module_& module)
         .value("PIPE", Decoder::PIPE)
         .value("BY_PYTHON", Decoder::BY_PYTHON);
     nb::class_<Calls>(module, "Calls")
-        .def(nb::init<nb::dict, nb::dict>())
+        .def(nb::init<nb::dict, std::vector<nb::object>>())
         .def("add", [](Calls& calls, const nb::object& function, bool is_service, const nb::list& decoders) {
             if (decoders.size() > MOST_OPERANDS) throw nb::value_error("too many operands");
             const auto* instruction =

@@ -173,7 +173,7 @@ void bind_copies(nb::module_& module)
     module.def("byte_copy_out", &byte_copy_out);
     module.def("block_bursts", [](const nb::args& given) {
         Values<4> operands;
-        for (size_t each = 0; each < 4; each++) operands.add(Value::from(given.attr("__getitem__")(each)));
+        for (size_t each = 0; each < 4; each++) operands.add().take(given.attr("__getitem__")(each));
         const Geometry shape = in_blocks(operands.data());
         return nb::make_tuple(shape.number, shape.length, shape.src_pitch, shape.dst_pitch);
     });

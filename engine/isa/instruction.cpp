@@ -19,7 +19,7 @@ nb::object Instruction::call(nb::handle operands, PyObject* named) const
         is_in_order ? nb::borrow(operands) : checked(PyObject_Call(bind_.ptr(), operands.ptr(), named));
     if (nb::len(all) != compiled_->operands) throw nb::type_error("a definition and its body have different operands");
     Values<Body::MOST_OPERANDS> values;
-    for (const nb::handle each : nb::borrow<nb::tuple>(all)) values.add(Value::from(each));
+    for (const nb::handle each : nb::borrow<nb::tuple>(all)) values.add().take(each);
     compiled_->run(*core, values.data());
     core->issuing = nb::borrow(no_instruction());
     return nb::none();
@@ -70,7 +70,7 @@ void bind_instruction(nb::module_& module)
     nb::class_<Body>(module, "Body").def("__call__", [](const Body& body, Core& core, const nb::args& operands) {
         if (operands.size() != body.operands) throw nb::type_error("wrong number of operands");
         Values<Body::MOST_OPERANDS> values;
-        for (const nb::handle each : operands) values.add(Value::from(each));
+        for (const nb::handle each : operands) values.add().take(each);
         body.run(core, values.data());
     });
 }

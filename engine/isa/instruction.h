@@ -13,18 +13,19 @@ struct Value {
     Pointer pointer{};
     nb::object object{}; // what Python has for it, if anything yet
 
-    static Value from(nb::handle object)
+    Value() {} // NOLINT(modernize-use-equals-default): that would fill it with zeros first, which takes longer
+    explicit Value(nb::handle given) { take(given); }
+
+    void take(nb::handle given)
     {
-        Value value;
-        value.object = nb::borrow(object);
-        if (const Pointer* pointer = Pointer::in(object)) {
-            value.kind = POINTER, value.pointer = *pointer;
-        } else if (PyFloat_CheckExact(object.ptr())) {
-            value.kind = REAL, value.real = PyFloat_AS_DOUBLE(object.ptr());
-        } else if (PyIndex_Check(object.ptr()) && index_of(object, value.integer)) {
-            value.kind = INTEGER;
+        object = nb::borrow(given);
+        if (const Pointer* found = Pointer::in(given)) {
+            kind = POINTER, pointer = *found;
+        } else if (PyFloat_CheckExact(given.ptr())) {
+            kind = REAL, real = PyFloat_AS_DOUBLE(given.ptr());
+        } else if (PyIndex_Check(given.ptr()) && index_of(given, integer)) {
+            kind = INTEGER;
         }
-        return value;
     }
 
     nb::object boxed() const
@@ -56,7 +57,7 @@ public:
     Values(const Values&) = delete;
     ~Values() { std::destroy_n(values_, size_); }
 
-    void add(Value&& value) { new (&values_[size_++]) Value(std::move(value)); }
+    Value& add() { return *new (&values_[size_++]) Value; }
     const Value* data() const { return values_; }
 
 private:

@@ -77,8 +77,8 @@ void bind_sync(nb::module_& module)
     module.attr("set_mask_count") = Body{0, set_mask_mode<true>};
     module.attr("set_mask_norm") = Body{0, set_mask_mode<false>};
     module.def(
-        "timeline_of", [](const Core& core, nb::handle pipe) { return own_timeline(core, Value::from(pipe)); },
-        "core"_a, "pipe"_a.none());
+        "timeline_of", [](const Core& core, nb::handle pipe) { return own_timeline(core, Value(pipe)); }, "core"_a,
+        "pipe"_a.none());
 }
 
 } // namespace engine

@@ -92,7 +92,7 @@ public:
                              !std::memcmp(&value.real, &last_.real, sizeof(double));
         if (is_same && value.kind <= Value::REAL && dtype.is(last_type_)) return last_scalar_;
         last_scalar_ = nb::make_tuple(IMPORTED("isa.vector.element_types", "scalar_of")(value.boxed(), dtype));
-        last_ = {value.kind, value.integer, value.real}, last_type_ = dtype;
+        last_ = value, last_type_ = dtype;
         return last_scalar_;
     }
 
@@ -179,8 +179,8 @@ struct Given {
         if (given_pointers.size() != row.pointers() || given_steps.size() != 2 * row.pointers()) {
             throw nb::type_error("wrong number of operands");
         }
-        for (const nb::handle each : given_pointers) pointers.add(Value::from(each));
-        for (const nb::handle each : given_steps) strides.add(Value::from(each));
+        for (const nb::handle each : given_pointers) pointers.add().take(each);
+        for (const nb::handle each : given_steps) strides.add().take(each);
         for (size_t each = 0; each < given_steps.size(); each++) steps[each] = strides.data() + each;
     }
 };
@@ -197,7 +197,7 @@ void bind_vector(nb::module_& module)
             [](Elementwise& row, Core& core, const nb::tuple& pointers, nb::handle repeat, const nb::tuple& steps,
                const nb::tuple& scalars) {
                 const Given given(row, pointers, steps);
-                row.issue(core, given.pointers.data(), Value::from(repeat), given.steps.data(),
+                row.issue(core, given.pointers.data(), Value(repeat), given.steps.data(),
                           scalars.size() ? nb::object(scalars) : nb::object());
             },
             "core"_a, "pointers"_a, "repeat"_a.none(), "steps"_a, "scalars"_a = nb::tuple())
@@ -205,7 +205,7 @@ void bind_vector(nb::module_& module)
             "check",
             [](Elementwise& row, Core& core, const nb::tuple& pointers, nb::handle repeat, const nb::tuple& steps) {
                 const Given given(row, pointers, steps);
-                const Call call = row.check(core, given.pointers.data(), Value::from(repeat), given.steps.data());
+                const Call call = row.check(core, given.pointers.data(), Value(repeat), given.steps.data());
                 return nb::make_tuple(call.from(0).boxed(), call.plan->layouts);
             },
             "core"_a, "pointers"_a, "repeat"_a.none(), "steps"_a);

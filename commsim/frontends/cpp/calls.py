@@ -81,7 +81,7 @@ def calls() -> tuple[Call, ...]:
 
 @cache
 def call_table() -> Calls:
-    table = Calls(wire.ELEMENTS, {int(pipe): pipe for pipe in Pipe})
+    table = Calls(wire.ELEMENTS, [Pipe(each) if each in [*Pipe] else each for each in range(max(Pipe) + 1)])
     for call in calls():
         table.add(call.function, call.is_service, [each.decoder for each in call.operands])
     return table

@@ -77,10 +77,10 @@ void compare(int64_t a, int64_t b)
 
 int64_t whole(double number) { return number > -1e18 && number < 1e18 ? static_cast<int64_t>(number) : 0; }
 
-uint32_t frame_at(uint32_t caller, const void* return_address)
+__attribute__((noinline)) uint32_t find_frame(uint32_t caller, const void* return_address)
 {
     const uintptr_t offset = static_cast<const char*>(return_address) - __ehdr_start;
-    if (offset >= static_cast<uintptr_t>(_etext - __ehdr_start)) return frame_at(caller, __ehdr_start);
+    if (offset >= static_cast<uintptr_t>(_etext - __ehdr_start)) return find_frame(caller, __ehdr_start);
     uint32_t& bucket = buckets[(caller * 0x9E3779B1u + offset) % BUCKETS];
     for (uint32_t each = bucket; each; each = frames[each].next_in_bucket) {
         if (frames[each].caller == caller && frames[each].return_offset == offset) return each;
@@ -88,6 +88,20 @@ uint32_t frame_at(uint32_t caller, const void* return_address)
     if (frame_count == MOST_FRAMES) __builtin_trap();
     frames[frame_count] = {caller, static_cast<uint32_t>(offset), bucket};
     return bucket = frame_count++;
+}
+
+// Unoptimised code calls a hundred functions for each instruction.
+__attribute__((always_inline)) inline uint32_t frame_at(uint32_t caller, const void* return_address)
+{
+    static struct {
+        const void* return_address;
+        uint32_t caller, frame;
+    } recent[1 << 12];
+    auto& last = recent[(reinterpret_cast<uintptr_t>(return_address) + caller * 37) % (1 << 12)];
+    if (last.return_address != return_address || last.caller != caller || !last.frame) {
+        last = {return_address, caller, find_frame(caller, return_address)};
+    }
+    return last.frame;
 }
 
 // The engine proves a loop endless by comparing the kernel's stack, where unoptimised code keeps all its variables.
