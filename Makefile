@@ -4,7 +4,7 @@ PYTHON ?= python3
 TARGET ?= moe-small
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
-ENGINE := $(shell find engine -name '*.cpp' -o -name '*.h')
+ENGINE := find engine -name '*.cpp' -o -name '*.h'
 
 .PHONY: run install install-all test test-slow test-sanitized lint format reference docs clean
 
@@ -31,14 +31,14 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run --Werror $(ENGINE)
-	echo $(filter-out engine/nanobind.cpp %.h,$(ENGINE)) | \
+	$(ENGINE) | xargs $(BIN)/clang-format --dry-run --Werror
+	$(ENGINE) | grep '\.cpp$$' | grep -v nanobind | \
 		xargs -n 1 -P "$$(nproc)" sh -c '$(BIN)/clang-tidy --quiet "$$0" -- @build/engine/flags'
 
 format: .venv/with-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(ENGINE)
+	$(ENGINE) | xargs $(BIN)/clang-format -i
 
 reference: .venv/with-test
 	$(BIN)/python -m tools.reference
@@ -60,8 +60,9 @@ $(BIN)/pip:
 
 # Not through pip, which would bury a compiler's message. Each install then finds the objects ready.
 # With PYTHONDONTWRITEBYTECODE set, every job would compile the Python anew.
-.venv/with-engine: .venv/with-build-tools setup.py $(ENGINE)
-	$(BIN)/python setup.py --quiet build_ext --inplace
+.venv/with-engine: .venv/with-build-tools setup.py $(shell $(ENGINE))
+	@echo "compiling engine/, which takes about a minute the first time"
+	@$(BIN)/python setup.py --quiet build_ext --inplace
 	$(BIN)/python -m compileall -q commsim ranks
 	touch $@
 

@@ -46,7 +46,8 @@ class BuildEngine(build_ext):
         folder.mkdir(parents=True, exist_ok=True)
         (OBJECTS / "flags").write_text(shlex.join(BASE_FLAGS + INCLUDES))  # for clang-tidy
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            objects = [*pool.map(lambda source: self.object_of(source, folder), extension.sources)]
+            largest_first = sorted(extension.sources, key=os.path.getsize, reverse=True)
+            objects = sorted(pool.map(lambda source: self.object_of(source, folder), largest_first))
         self.compiler.force = True  # the last link may have been of other objects
         library = self.get_ext_fullpath(extension.name)
         self.compiler.link_shared_object(objects, library, extra_postargs=ADDED_FLAGS, target_lang="c++")

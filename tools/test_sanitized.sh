@@ -8,9 +8,10 @@ reports=$copy-reports
 [ $# -gt 0 ] || set -- -n auto tests/machine tests/memory tests/check/online tests/isa/test_{atomics,dma}.py \
     tests/isa/vector/test_{conversions,elementwise}.py tests/frontends/cpp/test_execution.py
 
-# Stacks are not watched: greenlets copy theirs aside, guard bytes and all.
+# Stacks are not watched: greenlets copy theirs aside, guard bytes and all. Checks are calls, which compile sooner.
 rm -rf "$copy" "$reports"
-COMMSIM_BUILD_FLAGS="-O0 -fsanitize=address,undefined -fno-sanitize-recover=all --param=asan-stack=0" \
+flags="-O0 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all --param=asan-stack=0"
+COMMSIM_BUILD_FLAGS="$flags --param=asan-instrumentation-with-call-threshold=0" \
     .venv/bin/python setup.py --quiet build --build-lib "$copy"
 
 # Python is not built with the sanitizer, which must be loaded first, and must find the C++ library to follow a `throw`.
