@@ -68,6 +68,8 @@ class Arena:
         """The live bytes, one row a burst."""
     def read(self, footprint: Bursts, /) -> bytes: ...
     def write(self, footprint: Bursts, data: Array, /) -> None: ...
+    def abandon(self, rank: int, /) -> None:
+        """Give back the pages that only this rank could read. It has ended, and all its stores are visible."""
     def discard(self, start: int, end: int, /) -> None:
         """Make aligned private memory as it was at first: uninitialised zeros that cost nothing."""
 

@@ -197,6 +197,8 @@ class Worker:
     def _report_round(self) -> Report:
         scheduler = self._scheduler
         if not scheduler.cores:
+            if not self._has_failed and self._device.outbox.delivered == self._device.outbox.issued:
+                self._arena.abandon(self._line.rank)
             return self._report(Ending(self._has_failed, instructions=scheduler.instructions))
         report = self._report(None)
         report.group, self._request = self._request, None

@@ -87,6 +87,13 @@ nb::object Arena::tags(const Bursts& footprint)
     return shadow.read(footprint, into) ? tags : nb::none();
 }
 
+void Arena::abandon(int rank)
+{
+    if (rank < 0 || rank >= ranks) throw nb::value_error("there is no such rank");
+    file.discard(staging_base(rank), staging_base(rank + 1));
+    file.discard(private_base(rank), private_base(rank + 1));
+}
+
 void Arena::discard(int64_t start, int64_t end)
 {
     shadow.discard(start, end);

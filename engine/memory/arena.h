@@ -54,6 +54,8 @@ public:
 
     // Makes aligned private memory as it was at first: uninitialised zeros that cost nothing.
     void discard(int64_t start, int64_t end);
+    // For a rank that has ended, and whose stores are all visible: gives back the pages that only it could read.
+    void abandon(int rank);
     // Throws unless all the bytes are in the arena.
     void check(const Bursts& footprint) const;
 

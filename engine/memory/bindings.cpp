@@ -112,6 +112,7 @@ void bind_arena(nb::module_& module)
              })
         .def("write", [](Arena& self, Bursts footprint,
                          nb::handle data) { self.write(footprint, DenseBytes(data, footprint.size()).data); })
+        .def("abandon", &Arena::abandon)
         .def("discard", &Arena::discard);
 }
 

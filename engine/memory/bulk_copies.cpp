@@ -15,7 +15,7 @@ constexpr int64_t BYTES_PER_THREAD = 1 << 20;
 constexpr int64_t MOST_THREADS = 16;
 constexpr size_t STACK_BYTES = 256 << 10;
 constexpr size_t COPIES_AT_ONCE = 8;
-constexpr int64_t LARGE_FILE_BYTES = 768 << 20; // in a smaller one, staging pages are worth more reused than freed
+constexpr int64_t LARGE_FILE_BYTES = 640 << 20; // in a smaller one, staging pages are worth more reused than freed
 constexpr int POPULATE_WRITE = 23;              // MADV_POPULATE_WRITE; a kernel that lacks it faults page by page
 
 int64_t usable_cores()
@@ -79,14 +79,14 @@ void BulkCopies::move_some()
     }
 }
 
-// About as much as the copies have made the file grow. So data that moves into new memory is not held twice, and a
-// job that reuses its memory reuses its staging pages too. A rank's stores are staged and delivered in one order.
+// Of the ranks whose copies have made the file grow by `bytes`. So data that moves into new memory is not held twice,
+// and a job that reuses its memory reuses its staging pages too. A rank's stores are staged and delivered in one order.
 void BulkCopies::give_back_staging(int64_t bytes)
 {
-    std::map<int, std::pair<int64_t, int64_t>> landed;
+    std::map<int, int64_t> ends;
     for (auto copy = copies_.begin(); copy != copies_.end() && bytes > 0; bytes -= copy++->footprint.length)
-        landed.try_emplace(copy->rank, copy->staged, 0).first->second.second = copy->staged + copy->footprint.length;
-    for (auto [rank, range] : landed) arena_.file.discard(range.first & -getpagesize(), range.second & -getpagesize());
+        ends[copy->rank] = copy->staged + copy->footprint.length;
+    for (auto [rank, end] : ends) arena_.file.discard(arena_.staging_base(rank), end & -getpagesize());
 }
 
 } // namespace engine
