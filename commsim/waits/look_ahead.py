@@ -142,7 +142,8 @@ class LookAhead:
             if leap > MOST_CYCLES:
                 self._end()
         elif self._offers is None:
-            outlook.is_endless = outlook.tries <= PROOF_TRIES and self._repetition.is_proven()
+            may_be_proven = outlook.tries <= PROOF_TRIES and not self._repetition.was_out_of_sight
+            outlook.is_endless = may_be_proven and self._repetition.is_proven()
         elif outlook.tries == STATE_TRY:
             numbers = (each.value for each in waits.variables.numbers().values())
             outlook.state = hash((*numbers, *waits.variables.memories().values()))

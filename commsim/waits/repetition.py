@@ -51,6 +51,7 @@ class _Again(Struct, frozen=True):
 
 class Repetition:
     def __init__(self, waits: CoreWaits) -> None:
+        self.was_out_of_sight = False
         self._waits = waits
         self._context: Hashable = None
         self._states: set[Hashable] = set()
@@ -99,6 +100,7 @@ class Repetition:
         try:
             return own, tuple(map(snapshot.of_frame, frames)), tuple(map(hash, variables.memories().values()))
         except (_OutOfSight, RecursionError):
+            self.was_out_of_sight = True
             return None
 
 

@@ -6,8 +6,10 @@ running, each rank imports the job again for itself.
 
 import atexit
 import gc
+import linecache
 import sys
 import threading
+import typing
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -62,6 +64,9 @@ class JobCode:
         files.flush(self._files)  # or else every rank would write what is in the buffers
         self._generators.before_fork()
         self._globals = {name: dict(found) for name, found in self._namespaces().items()}
+        for found in self._globals.values():  # the log quotes them, and the ranks can share one copy
+            linecache.getlines(str(found.get("__file__")))
+        getattr(typing, "_cleanups", []).clear()  # or else nanobind's exit handler walks typing's caches in every rank
 
     def enter_rank(self, rank: int) -> None:
         self._generators.enter_rank(rank)
