@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from operator import attrgetter
 from types import FrameType, TracebackType
 
@@ -70,7 +71,7 @@ class Stacks(FrameWalker):
         """The site of one more frame on top of `caller`."""
         site = self._by_line.setdefault((caller, file, line, function == "<lambda>"), len(self.entries))
         if site == len(self.entries):
-            in_library = in_library or _part_of_commsim(file) in _LIBRARIES or _is_standard(file)
+            in_library = in_library or _is_library(file)
             source = "".join(source_lines(file)[line - 1 : line]).strip()
             self.entries.append(StackEntry(caller, file, line, function, in_library, source, fix))
         return site
@@ -82,6 +83,11 @@ class Stacks(FrameWalker):
 def _hides(frame: FrameType) -> bool:
     """As in pytest, a module that sets `__tracebackhide__ = True` is a library: findings show its callers."""
     return frame.f_globals.get("__tracebackhide__") is True
+
+
+@cache
+def _is_library(file: str) -> bool:
+    return _part_of_commsim(file) in _LIBRARIES or _is_standard(file)
 
 
 def _is_standard(file: str) -> bool:

@@ -35,7 +35,8 @@ class VirtualAddress(NamedTuple):
     @classmethod
     def decode(cls, address: int) -> "VirtualAddress":
         offset, tiles = address & (1 << _TILES) - 1, address >> _TILES & 0xFFF
-        return cls(offset, address >> _GROUP & 3, address >> _MEM_TYPE & 3, tiles)
+        fields = offset, address >> _GROUP & 3, address >> _MEM_TYPE & 3, tiles
+        return tuple.__new__(cls, fields)  # in half the time that the constructor takes
 
 
 def is_virtual(address: int) -> bool:

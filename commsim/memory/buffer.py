@@ -35,6 +35,12 @@ class Buffer:
     on_member: dict[int, "Buffer"] = field(default_factory=dict)
     """For a virtual buffer, its copies in the members' windows, as far as they have been asked for."""
 
+    def placed(self, start: int, owner: int) -> "Buffer":
+        """The copy of a virtual buffer at a physical address. A large job makes one for each pair of ranks."""
+        place = GM, start, start + self.end - self.start, self.dtype, self.shape, self.site, owner, self.id
+        state = self.in_window, self.is_named, self.starts_as_zeros, self.freed_at, self.padding
+        return Buffer(self.name, *place, *state)
+
     def label(self, low: int, high: int) -> str:
         """How findings name the addresses [low, high)."""
         return label(self.name, self.dtype.itemsize, low - self.start, high - self.start)

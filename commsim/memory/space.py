@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
@@ -146,10 +146,7 @@ class AddressSpace:
                     last=len(group.members) - 1,
                 )
             start = self.arena.window_base(group.first_slot + member, window) + offset
-            end = start + virtual.end - virtual.start
-            virtual.on_member[member] = replace(
-                virtual, space=GM, start=start, end=end, owner=group.members[member], on_member={}
-            )
+            virtual.on_member[member] = virtual.placed(start, group.members[member])
         return virtual.on_member[member]
 
     def find(self, address: int) -> Buffer:

@@ -14,12 +14,14 @@ import weakref
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from ..job import Program
 from . import files
 from .generators import Generators
-from .imports import file_of, is_users, namespace
+from .imports import file_of, is_jobs_code, is_users, namespace
+from .snapshot import names_in
 
 _REMOVERS = ("shutil", "os", "posix", "pathlib", "tempfile")
 
@@ -44,12 +46,13 @@ class JobCode:
             self._removals.callback(_quietly, partial(function, *args, **kwargs))
             return function
 
-        atexit.register = register_in_its_place
+        atexit.register, known = register_in_its_place, set(sys.modules)
         try:
             return self._load()
         finally:
             atexit.register = register
             self._files = files.open_files()
+            _read_ahead(sys.modules.keys() - known)
             self._has_threads = threading.active_count() > 1
             for finalizer in [each for each in vars(weakref.finalize)["_registry"] if each.atexit]:
                 finalizer.atexit = False
@@ -64,8 +67,6 @@ class JobCode:
         files.flush(self._files)  # or else every rank would write what is in the buffers
         self._generators.before_fork()
         self._globals = {name: dict(found) for name, found in self._namespaces().items()}
-        for found in self._globals.values():  # the log quotes them, and the ranks can share one copy
-            linecache.getlines(str(found.get("__file__")))
         getattr(typing, "_cleanups", []).clear()  # or else nanobind's exit handler walks typing's caches in every rank
 
     def enter_rank(self, rank: int) -> None:
@@ -120,6 +121,16 @@ class JobCode:
         own = {name: namespace(module) for name, module in new.items() if _is_jobs(name, file_of(module))}
         self._not_jobs |= new.keys() - own.keys()
         return own
+
+
+def _read_ahead(modules: set[str]) -> None:
+    """What every rank would work out about the job's code is done once, and they share its pages."""
+    for module in map(sys.modules.get, modules):
+        if (file := file_of(module)).endswith(".py") and is_jobs_code(file):
+            linecache.getlines(file)
+            for function in namespace(module).values():
+                if type(function) is FunctionType:
+                    names_in(function.__code__)
 
 
 def _is_jobs(name: str, file: str) -> bool:

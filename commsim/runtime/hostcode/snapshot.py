@@ -66,7 +66,7 @@ class Snapshot:
         if kind is FunctionType:
             if not is_jobs_code(value.__code__.co_filename):
                 return [*(value.__closure__ or ()), *vars(value).values()] if "__wrapped__" in vars(value) else ()
-            names = _names(value.__code__)
+            names = names_in(value.__code__)
             self._names |= names
             found = self._note_variables(value.__globals__, names & value.__globals__.keys())
             return *found, *(value.__closure__ or ()), value.__defaults__, value.__kwdefaults__
@@ -177,8 +177,8 @@ def _set_slot(slot: Any, owner: object, value: object) -> None:
 
 
 @cache
-def _names(code: CodeType) -> frozenset[str]:
-    return frozenset(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+def names_in(code: CodeType) -> frozenset[str]:
+    return frozenset(code.co_names).union(*(names_in(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 @cache
