@@ -19,16 +19,17 @@ class Cost(NamedTuple):
     output: str
 
 
-def commsim(*arguments: object, repeats: int = 1) -> Cost:
-    """The fastest of `repeats` runs, each of which must find no error."""
-    return python(ROOT / "launch.py", *arguments, repeats=repeats)
+def commsim(*arguments: object, repeats: int = 1, interpreter: str = sys.executable, may_find: bool = False) -> Cost:
+    """The fastest of `repeats` runs. Unless it `may_find` errors, each must find none."""
+    command = [interpreter, str(ROOT / "launch.py"), *map(str, arguments)]
+    return min(_measure(command, may_find) for _ in range(repeats))
 
 
 def python(*arguments: object, repeats: int = 1) -> Cost:
     return min(_measure([sys.executable, *map(str, arguments)]) for _ in range(repeats))
 
 
-def _measure(command: list[str]) -> Cost:
+def _measure(command: list[str], may_find: bool = False) -> Cost:
     samples, done = [_held()], Event()
 
     def sample() -> None:
@@ -39,7 +40,7 @@ def _measure(command: list[str]) -> Cost:
     start = time.perf_counter()
     process = subprocess.run(command, capture_output=True, text=True)
     done.set()
-    if process.returncode:
+    if process.returncode not in (0, may_find):
         sys.exit(process.stdout + process.stderr)
     return Cost(time.perf_counter() - start, max(samples) - samples[0], process.stdout)
 

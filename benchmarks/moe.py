@@ -1,12 +1,15 @@
 """The whole `commsim run` of one MoE layer, with every check on, against its peers' warm calls.
 
-    pip install -e '.[benchmarks]' && python benchmarks/moe.py [ROW ...]
+    pip install -e '.[benchmarks]' && python benchmarks/moe.py [ROW ...] [--other PYTHON] [--check ARGUMENTS]
 
 The peers are JAX's Pallas interpreter with its race detector, and MPI with no checks, from `../shared/peers`.
-Where they are absent, every row is compared with plain NumPy gathers.
+Where they are absent, every row is compared with plain NumPy gathers. `--other` names an interpreter with another
+release of commsim, which runs the large row too. `--check` adds a row for `commsim check ARGUMENTS`, built before.
 """
 
+import argparse
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -26,29 +29,41 @@ class Workload(NamedTuple):
     tokens: int
     hidden: int
     experts: int
-    schedule: str = "early"
+    schedule: str = ""
+    """By default, the first order and the further ones."""
+    layers: int = 1
 
     def __str__(self) -> str:
-        return f"{self.ranks} x {self.tokens} x {self.hidden}, {self.experts}, {self.schedule}"
+        layers = f", {self.layers} layers" * (self.layers > 1)
+        return f"{self.ranks} x {self.tokens} x {self.hidden}, {self.experts}{layers}, {self.schedule or 'default'}"
 
 
 SMALL, MEDIUM, LARGE = Workload(4, 8, 5120, 160), Workload(8, 32, 7168, 256), Workload(16, 128, 7168, 256)
+MANY = Workload(384, 2, 7168, 384, "late")
 ROWS = {
     "small": (SMALL, "pallas", SMALL),
     "medium": (MEDIUM, "pallas", MEDIUM),
+    "large-early": (LARGE._replace(schedule="early"), "mpi", LARGE),
     "large": (LARGE, "mpi", LARGE),
     "tokens": (MEDIUM._replace(tokens=320), "commsim", MEDIUM),
-    "ranks": (Workload(384, 2, 7168, 384, "late"), "mpi", LARGE),
-    "most-ranks": (Workload(768, 2, 7168, 768, "late"), "mpi", LARGE),
+    "layers": (MEDIUM._replace(layers=10), "commsim", MEDIUM),
+    "ranks": (MANY, "mpi", LARGE),
+    "most-ranks": (MANY._replace(ranks=768, experts=768), "commsim", MANY),
 }
 
 
 @cache
-def simulated(work: Workload) -> Cost:
-    params = {"tokens": work.tokens, "hidden": work.hidden, "experts": work.experts, "top_k": TOP_K}
-    options = [f"--set={key}={value}" for key, value in params.items()]
-    options += ["-n", str(work.ranks), "--schedule", work.schedule, "--window-bytes", str(8 * GIB)]
-    return commsim("run", "moe-small", *options, repeats=3 if work.ranks < 100 else 1)
+def simulated(work: Workload, python: str = sys.executable) -> Cost:
+    params = {"tokens": work.tokens, "hidden": work.hidden, "experts": work.experts, "layers": work.layers}
+    options = [f"--set={key}={value}" for key, value in {**params, "top_k": TOP_K}.items()]
+    options += [
+        "-n",
+        str(work.ranks),
+        "--window-bytes",
+        str(8 * GIB),
+        *["--schedule", work.schedule] * bool(work.schedule),
+    ]
+    return commsim("run", "moe-small", *options, repeats=3 if work.ranks < 100 else 1, interpreter=python)
 
 
 @cache
@@ -72,24 +87,37 @@ def numpy_seconds(work: Workload) -> float:
     return time.perf_counter() - start
 
 
-def compare(work: Workload, peer: str, peers_work: Workload) -> str:
-    cost = simulated(work)
+def compare(cost: Cost, peer: str, peers_work: Workload) -> str:
     if peer == "commsim":
         base = simulated(peers_work)
-        ratios = (
-            f"{cost.seconds / base.seconds:.1f} x the time and {cost.peak_bytes / base.peak_bytes:.1f} x the memory"
-        )
-        verdict = f"{ratios} of {peers_work}"
-    else:
-        peer, seconds = (
-            (peer, peer_seconds(peer, peers_work)) if PEERS.is_dir() else ("numpy", numpy_seconds(peers_work))
-        )
-        ratio = cost.seconds / seconds
-        verdict = f"{1 / ratio:.1f} x faster than" if ratio < 1 else f"{ratio:.1f} x the time of"
-        verdict += f" {peer} ({seconds:.2f} s)"
-    return f"{work!s:32} {cost.seconds:7.2f} s {cost.peak_bytes / GIB:6.2f} GiB   {verdict}"
+        times, memory = cost.seconds / base.seconds, cost.peak_bytes / base.peak_bytes
+        return f"{times:.1f} x the time and {memory:.1f} x the memory of {peers_work}"
+    peer, seconds = (peer, peer_seconds(peer, peers_work)) if PEERS.is_dir() else ("numpy", numpy_seconds(peers_work))
+    ratio = cost.seconds / seconds
+    verdict = f"{1 / ratio:.1f} x faster than" if ratio < 1 else f"{ratio:.1f} x the time of"
+    return f"{verdict} {peer} ({seconds:.2f} s)"
+
+
+def show(name: object, cost: Cost, verdict: str) -> None:
+    print(f"{name!s:44} {cost.seconds:7.2f} s {cost.peak_bytes / GIB:6.2f} GiB   {verdict}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; by default all")
+    parser.add_argument("--other", metavar="PYTHON")
+    parser.add_argument("--check", metavar="ARGUMENTS", action="append", default=[])
+    options = parser.parse_args()
+    for work, peer, peers_work in (ROWS[name] for name in options.rows or ROWS):
+        show(work, simulated(work), compare(simulated(work), peer, peers_work))
+    if options.other:
+        work = ROWS["large-early"][0]
+        other = simulated(work, options.other)
+        show("the other release", other, f"{other.seconds / simulated(work).seconds:.1f} x the time of {work}")
+    for arguments in options.check:
+        cost = commsim("check", *shlex.split(arguments), repeats=3, may_find=True)
+        show("commsim check", cost, compare(cost, "mpi", LARGE))
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ROWS:
-        print(compare(*ROWS[name]), flush=True)
+    main()

@@ -83,8 +83,7 @@ def set_ctrl(core: Core, bits: int) -> None:
         if is_changed:
             core.note_mode(setting, is_default)
     modes.atomic_type, modes.atomic_op, modes.mask_counts = atomic_type, atomic_op, counts
-    modes.has_own_arithmetic = True
-    core.unit(Control).load(bits & ~_OF_MODES ^ _inverted(core))
+    _load(core, bits & ~_OF_MODES ^ _inverted(core))
 
 
 @instruction()
@@ -93,5 +92,10 @@ def set_saturation_flag(core: Core, enable: bool) -> None:
 
     The vendor's pages disagree on the default; here it is off. It is the opposite of bit 48 of CTRL.
     """
-    control, core.modes.has_own_arithmetic = core.unit(Control), True
-    control.load(control.bits & ~int(Ctrl.KEEPS_INFINITY) | Ctrl.KEEPS_INFINITY * (not enable))
+    _load(core, core.unit(Control).bits & ~int(Ctrl.KEEPS_INFINITY) | Ctrl.KEEPS_INFINITY * (not enable))
+
+
+def _load(core: Core, bits: int) -> None:
+    control = core.unit(Control)
+    core.modes.has_own_arithmetic |= bits != control.bits
+    control.load(bits)
