@@ -8,6 +8,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -20,6 +21,7 @@ from ...frontends.cpp.host.host_half import HostHalf
 from .families import FAMILIES, Family, Role
 
 _MOST_COMPILED_UNSEEN = 8
+_MOST_AT_ONCE = 4  # each compiles its own sources side by side
 _DECLARED = re.compile(r'\b(Input|Output|Attr)\s*\(\s*"(\w+)"')
 
 
@@ -57,6 +59,9 @@ class _Candidate:
 
     @cached_property
     def host(self) -> HostHalf | InputError:
+        return self.compiled()
+
+    def compiled(self) -> HostHalf | InputError:
         try:
             return self.compile(self.files)
         except InputError as error:
@@ -90,8 +95,10 @@ class Lineup:
     def add(self, operators: Sequence[OperatorFiles]) -> None:
         """Their partners may be elsewhere: in the same folder, or in one beside it."""
         wanted = [self._candidate(each) for each in operators]
-        for each in wanted:
-            each.is_always_compiled = len(wanted) <= _MOST_COMPILED_UNSEEN
+        if len(wanted) <= _MOST_COMPILED_UNSEEN:
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE)) as pool:
+                for each, host in zip(wanted, pool.map(_Candidate.compiled, wanted), strict=True):
+                    each.host, each.is_always_compiled = host, True
         for each in wanted:
             if not any(member.files == each.files for team in self.teams for member in team.members):
                 self._place(each, wanted)
