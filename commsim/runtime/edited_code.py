@@ -1,11 +1,13 @@
 """In a replay: putting the code of edited sources in the place of the code that the rank has run."""
 
 import ast
+import builtins
 import gc
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from types import CodeType, FunctionType
 
 from ..diagnostics.sources import is_cpp
@@ -25,8 +27,9 @@ def use_edited(files: Sequence[EditedFile], rank: int) -> None:
         rebuild(in_cpp, rank)
     if in_python := {each.file: each for each in files if each not in in_cpp}:
         gc.unfreeze()
-        functions = [each for each in gc.get_objects() if type(each) is FunctionType]
+        holders = gc.get_referrers(vars(builtins))  # a list of all objects would copy every page of the process
         gc.freeze()
+        functions = [each for each in holders if type(each) is FunctionType]
         for file, edited in in_python.items():
             _replace_code([each for each in functions if each.__code__.co_filename == file], edited)
 
@@ -46,7 +49,7 @@ def _replace_code(functions: list[FunctionType], edited: EditedFile) -> None:
     for variables in {id(each.__globals__): each.__globals__ for each in functions}.values():
         _import_instructions(tree, variables)
     if routines := sys.modules.get("commsim.frontends.simt.routines"):
-        routines.use_tree(edited.file, _tree(edited, {}))
+        routines.use_tree(edited.file, partial(_tree, edited, {}))
 
 
 def _tree(edited: EditedFile, old: dict[_Place, CodeType]) -> ast.Module:

@@ -51,7 +51,7 @@ def test_a_function_with_no_source_file_runs_and_is_quoted():
 @pytest.mark.parametrize("schedule", ["early", "late", "random"])
 def test_one_seed_gives_the_same_bytes_on_a_busy_machine(schedule, tmp_path):
     def once(name):
-        result = commsim.run(job(summing, blocks=2), 4, schedule=schedule, seed=5, out=tmp_path / name)
+        result = commsim.run(job(summing, blocks=2), 4, schedule=schedule, seed=5, out=tmp_path / name, try_fixes=False)
         log = max((tmp_path / name).iterdir(), key=lambda path: path.stat().st_size)
         return [out.tobytes() for out in result.outputs], [(f.message, f.count, f.sites) for f in result.findings], log
 

@@ -16,7 +16,7 @@ from .liveness import annotate
 from .lowering import Lowering
 
 _LIBRARIES = frozenset((*sys.stdlib_module_names, "numpy", "ml_dtypes", "msgspec"))
-_edited: dict[str, ast.Module] = {}
+_edited: dict[str, Callable[[], ast.Module]] = {}
 
 
 class Routine(NamedTuple):
@@ -40,7 +40,7 @@ def routine_of(function: FunctionType) -> Routine | None:
     return Routine(lowered[0], bind)
 
 
-def use_tree(file: str, tree: ast.Module) -> None:
+def use_tree(file: str, tree: Callable[[], ast.Module]) -> None:
     """For a replay with edits in that file."""
     _edited[file] = tree
     for each in (routine_of, _lower, _definitions):
@@ -74,7 +74,7 @@ def _is_body_of(code: CodeType, node: ast.FunctionDef | ast.Lambda) -> bool:
 def _definitions(file: str) -> dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]]:
     """By name and first line, which is that of the first decorator."""
     found: dict[tuple[str, int], list[ast.FunctionDef | ast.Lambda]] = {}
-    for node in ast.walk(_edited.get(file) or ast.parse("".join(linecache.getlines(file)))):
+    for node in ast.walk(_edited[file]() if file in _edited else ast.parse("".join(linecache.getlines(file)))):
         if isinstance(node, ast.FunctionDef):
             first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             found.setdefault((node.name, first_line), []).append(node)
