@@ -3,7 +3,7 @@
     python benchmarks/hash_table.py [KEYS]
 
 commsim's time is that of the whole `commsim.run`: starting the job, the init operator, inserting every key, and the
-analysis. The targets are at most 200 times the dict, and at most 12 times as long for ten times the keys.
+analysis. It includes the replays that ask which loads are waits, and the further orders.
 """
 
 import sys

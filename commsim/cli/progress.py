@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from threading import Lock
 from typing import TYPE_CHECKING, NoReturn, Self
 
 from ..diagnostics.text import printable
@@ -19,6 +20,7 @@ class StatusLine:
     def __init__(self) -> None:
         self.is_wanted = os.isatty(2) and os.environ.get("TERM") != "dumb"
         self._line: tqdm[NoReturn] | None = None
+        self._lock = Lock()  # operators are compiled on several threads
 
     def __enter__(self) -> Self:
         return self
@@ -30,12 +32,13 @@ class StatusLine:
     def say(self, text: str) -> None:
         if not self.is_wanted:
             return
-        if self._line is None:
-            from tqdm import tqdm  # which a short run does not need
+        with self._lock:
+            if self._line is None:
+                from tqdm import tqdm  # which a short run does not need
 
-            columns, rows = os.get_terminal_size(2)  # which are 0 if nobody has set them
-            self._line = tqdm(bar_format="{desc}", leave=False, ncols=(columns or 80) - 1, nrows=rows or 24)
-        self._line.set_description_str(f"{printable(text)} ")
+                columns, rows = os.get_terminal_size(2)  # which are 0 if nobody has set them
+                self._line = tqdm(bar_format="{desc}", leave=False, ncols=(columns or 80) - 1, nrows=rows or 24)
+            self._line.set_description_str(f"{printable(text)} ")
 
 
 class ProgressLine(StatusLine):
