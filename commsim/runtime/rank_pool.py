@@ -205,20 +205,21 @@ class RankPool:
 
     def _receive(self) -> tuple[int, Report] | None:
         try:
-            sender, message, *output = self._socket.recv_multipart()
+            sender = self._socket.recv()
         except zmq.Again:
             return None
+        report = Report.unpack(self._socket.recv())
+        output = None if report.chunk.ending is None else self._socket.recv()
         rank, replay = map(int, sender[1:].split(b"."))
         if replay != self._replays:  # from one that was ended early
             return self._receive()
-        report = Report.unpack(message)
         if report.has_exited:
             self.exit_reports[rank] = report
             if rank in self._ended and rank in self._alive:
                 self._alive[rank].kill()  # it has nothing left to do, and its memory is free the sooner
         elif report.chunk.ending is not None:
             if not replay:
-                self.outputs[rank] = output[0] or None
+                self.outputs[rank] = output or None
             if report.process:
                 self._standbys[rank] = _Descendant(report.process)
             self._has_failed |= report.chunk.ending.failed
