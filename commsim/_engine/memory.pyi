@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ..log.records import DeliveredStore
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
-from ..memory.stores import Atomic, Fetched
+from ..memory.stores import Fetched
 
 FIRST_ADDRESS: int
 """Lower addresses are core-local ones."""
@@ -28,18 +28,16 @@ def store_fields(
 class Shadow:
     """The poison tags of an arena: for each byte 0 if it is initialised, else the origin of its data."""
 
-    def is_clean(self, start: int, end: int, /) -> bool:
-        """True only if every byte in [start, end) is initialised. False decides nothing."""
     def is_fresh(self, start: int, end: int, /) -> bool: ...
     def mark_written(self, start: int, end: int, /) -> None:
         """For a new private allocation, which shares no granule with another."""
     def read(self, footprint: Bursts, /) -> Array | None:
         """The tags, one row a burst, or None if all are 0."""
     def write(self, footprint: Bursts, tags: Array | None) -> None: ...
-    def read_at(self, addresses: Array, low: int, high: int, size: int, /) -> Array | None:
-        """One tag for each element, or None if all are 0. They span [low, high)."""
-    def clear_at(self, addresses: Array, low: int, high: int, size: int, /) -> None:
-        """Mark elements initialised. They span [low, high)."""
+    def read_at(self, addresses: Array, size: int, /) -> Array | None:
+        """One tag for each element, or None if all are 0."""
+    def clear_at(self, addresses: Array, size: int, /) -> None:
+        """Mark elements initialised."""
 
 class Arena:
     """All global memory of a job. It is made before the ranks are forked."""
@@ -50,7 +48,6 @@ class Arena:
     private_bytes: int
     shadow: Shadow
     window_sizes: tuple[int, int, int]
-    windows_from: int
     def __init__(self, ranks: int, gm_bytes: int, window_bytes: int, /) -> None: ...
     def clear(self) -> None:
         """Make all memory as it was at first."""
@@ -61,13 +58,11 @@ class Arena:
         """A slot holds the three windows of one member of one group."""
     def locate_window(self, address: int, /) -> tuple[int, int, int] | None:
         """The (slot, window, offset) of a physical address, if it lies among the windows."""
-    def is_debug(self, address: int, /) -> bool: ...
     def span(self, start: int, end: int, /) -> memoryview:
         """The live bytes [start, end). They stay mapped while the result, or an array made from it, exists."""
     def view(self, footprint: Bursts, /) -> Array:
         """The live bytes, one row a burst."""
     def read(self, footprint: Bursts, /) -> bytes: ...
-    def write(self, footprint: Bursts, data: Array, /) -> None: ...
     def abandon(self, rank: int, /) -> None:
         """Give back the pages that only this rank could read. It has ended, and all its stores are visible."""
     def discard(self, start: int, end: int, /) -> None:
@@ -78,14 +73,9 @@ class Outbox:
 
     delivered: int
     issued: int
-    room: int
-    """What is left of the staging area."""
     def __init__(self, arena: Arena, rank: int, /) -> None: ...
-    def post(self, core: int, footprint: Bursts, data: Array, tags: Array | None, atomic: Atomic | None) -> int:
-        """Queue the bytes of `data`, and return the store's number."""
-    def post_scatter(self, core: int, span: Bursts, scatter: bytes, /) -> int: ...
-    def awaited_by(self, core: int, horizon: int, footprint: Bursts, /) -> int:
-        """The last pending store that a load must see: its core's own, or any up to `horizon`; else 0."""
+    def post_scatter(self, core: int, span: Bursts, scatter: bytes, /) -> int:
+        """Queue a packed `Scatter`, and return its number."""
     def take_unsent(self) -> bytes: ...
     def undelivered(self) -> bytes: ...
     def confirm(self, delivered: int, /) -> None: ...

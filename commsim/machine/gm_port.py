@@ -8,7 +8,7 @@ from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.poison import COMPUTED, poisoned
 from ..memory.scatter import Scatter, Update
-from ..memory.stores import Atomic, Store, is_flag_sized
+from ..memory.stores import Atomic, is_flag_sized
 from .pipeline import Pipeline
 from .queues import WaitCondition
 from .uninit import UninitShadow
@@ -41,7 +41,7 @@ class GmPort(CompiledGmPort):
         compared = b"" if expected is None else expected.tobytes()
         scatter = Scatter(update, values.dtype.name, addresses.tobytes(), values.tobytes(), compared)
         span = Bursts(low, int(addresses.max()) + values.itemsize - low)
-        return self._device.outbox.send(self._core.number, Store(span, b"", scatter=scatter))
+        return self._device.outbox.post_scatter(self._core.number, span, scatter.pack())
 
     def await_delivery(self, number: int, for_window: bool = False) -> None:
         core, outbox = self._core, self._device.outbox

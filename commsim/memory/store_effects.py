@@ -19,11 +19,11 @@ def apply_scatter(arena: Arena, span: Bursts, packed: bytes) -> tuple[bool, byte
     scatter = Scatter.unpack(packed)
     addresses, values = np.frombuffer(scatter.addresses, np.int64), np.frombuffer(scatter.values, scatter.dtype)
     expected = np.frombuffer(scatter.expected, scatter.dtype) if scatter.expected else None
-    low, high, size, is_store = span.start, span.end, values.itemsize, scatter.update is Update.STORE
-    old, changed = apply(arena.view(span)[0], scatter.update, addresses - low, values, expected)
-    if is_store and (tags := arena.shadow.read_at(addresses, low, high, size)) is not None:
+    size, is_store = values.itemsize, scatter.update is Update.STORE
+    old, changed = apply(arena.view(span)[0], scatter.update, addresses - span.start, values, expected)
+    if is_store and (tags := arena.shadow.read_at(addresses, size)) is not None:
         changed |= tags == FRESH
-    arena.shadow.clear_at(addresses, low, high, size)
+    arena.shadow.clear_at(addresses, size)
     count = int(np.count_nonzero(changed))
     bits = None if count == len(changed) else np.packbits(changed, bitorder="little").tobytes()
     return count > 0, bits, None if is_store else old.tobytes()

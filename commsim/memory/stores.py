@@ -59,11 +59,6 @@ class Outbox(PackedOutbox):
         self.fetched: dict[int, Fetched] = {}
         """By the number of the atomic, until its core takes it."""
 
-    def send(self, core: int, store: Store) -> int:
-        """Queue a scatter, and return its number."""
-        assert store.scatter is not None
-        return self.post_scatter(core, store.footprint, store.scatter.pack())
-
 
 def unpack_stores(packed: bytes) -> list[Store]:
     return [

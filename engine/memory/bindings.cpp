@@ -44,7 +44,6 @@ struct ShadowOf {
 void bind_shadow(nb::module_& module)
 {
     nb::class_<ShadowOf>(module, "Shadow")
-        .def("is_clean", [](ShadowOf self, int64_t start, int64_t end) { return self.arena.is_clean(start, end); })
         .def("is_fresh",
              [](ShadowOf self, int64_t start, int64_t end) { return self.arena.shadow.is_fresh(start, end); })
         .def("mark_written",
@@ -57,11 +56,10 @@ void bind_shadow(nb::module_& module)
                 self.arena.shadow.write(footprint, DenseTags(tags, footprint.size()).data);
             },
             "footprint"_a, "tags"_a.none())
-        .def("read_at", [](ShadowOf self, nb::handle addresses, int64_t, int64_t,
-                           uint8_t size) { return tags_at(self.arena, addresses, size); })
-        .def("clear_at", [](ShadowOf self, nb::handle addresses, int64_t, int64_t, uint8_t size) {
-            clear_tags_at(self.arena, addresses, size);
-        });
+        .def("read_at",
+             [](ShadowOf self, nb::handle addresses, uint8_t size) { return tags_at(self.arena, addresses, size); })
+        .def("clear_at",
+             [](ShadowOf self, nb::handle addresses, uint8_t size) { clear_tags_at(self.arena, addresses, size); });
 }
 
 nb::object locate_window(const Arena& arena, nb::handle number)
@@ -79,7 +77,6 @@ void bind_arena(nb::module_& module)
     nb::class_<Arena>(module, "Arena")
         .def(nb::init<int, int64_t, int64_t>())
         .def_ro("private_bytes", &Arena::private_bytes)
-        .def_ro("windows_from", &Arena::windows_from)
         .def_ro("end", &Arena::end)
         .def_prop_ro("window_sizes",
                      [](Arena& self) {
@@ -94,7 +91,6 @@ void bind_arena(nb::module_& module)
         .def("private_base", &Arena::private_base)
         .def("window_base", &Arena::window_base)
         .def("locate_window", locate_window)
-        .def("is_debug", &Arena::is_debug)
         .def("span",
              [](Arena& self, int64_t start, int64_t end) {
                  Mapped memory = self.file.hold(start, end);
@@ -110,8 +106,6 @@ void bind_arena(nb::module_& module)
                  self.read(footprint, contents(result));
                  return result;
              })
-        .def("write", [](Arena& self, Bursts footprint,
-                         nb::handle data) { self.write(footprint, DenseBytes(data, footprint.size()).data); })
         .def("abandon", &Arena::abandon)
         .def("discard", &Arena::discard);
 }
@@ -136,15 +130,7 @@ void bind_outbox(nb::module_& module)
         .def(nb::init<Arena&, int>(), nb::keep_alive<1, 2>())
         .def_ro("issued", &Outbox::issued)
         .def_ro("delivered", &Outbox::delivered)
-        .def_ro("room", &Outbox::room)
-        .def(
-            "post",
-            [](Outbox& self, int core, Bursts footprint, nb::handle data, nb::handle tags, nb::handle atomic) {
-                return self.post(core, footprint, DenseBytes(data, footprint.size()).data, tags, atomic);
-            },
-            "core"_a, "footprint"_a, "data"_a, "tags"_a.none(), "atomic"_a.none())
         .def("post_scatter", &Outbox::post_scatter)
-        .def("awaited_by", &Outbox::awaited_by)
         .def("take_unsent", &Outbox::take_unsent)
         .def("undelivered", &Outbox::undelivered)
         .def("confirm", &Outbox::confirm)

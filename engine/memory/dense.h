@@ -30,7 +30,6 @@ private:
     nb::object array_;
 };
 
-using DenseBytes = Dense<uint8_t, NPY_UINT8>;
 using DenseTags = Dense<uint32_t, NPY_UINT32>;
 using DenseAddresses = Dense<int64_t, NPY_INT64>;
 

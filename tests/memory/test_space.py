@@ -146,6 +146,19 @@ def test_pages_and_tags_go_back_and_neighbours_stay():
     assert kept == ([7, -1], [*range(8)])
 
 
+def test_the_pages_of_a_rank_that_has_ended_go_back():
+    def main(rank):
+        rank.to_device(np.ones(1 if rank.id else 16 << 20, np.uint8))
+        rank.barrier()
+        before = resident_bytes()
+        rank.barrier()
+        for _ in range(2 * rank.id):  # each takes a round
+            rank.launch(put, rank.zeros(8, np.int32), 1)
+        return before - resident_bytes()
+
+    assert commsim.run(main, 2, schedule="early").outputs[1] > 15 << 20
+
+
 def test_a_loop_outlasts_all_addresses_though_it_keeps_small_buffers():
     def main(rank):
         addresses, kept = [], []

@@ -147,7 +147,7 @@ class ThreadMemory:
         if type(reach.buffer) is LocalBuffer:
             tags = _in_ub(reach.buffer, reach).raw_tags()
         else:
-            tags = core.device.arena.shadow.read_at(reach.addresses, reach.low, reach.high, size)
+            tags = core.device.arena.shadow.read_at(reach.addresses, size)
         if tags is None:
             return None
         lane = int(tags.argmax())
@@ -161,7 +161,7 @@ class ThreadMemory:
         if type(reach.buffer) is LocalBuffer:
             _in_ub(reach.buffer, reach).mark(None)
         else:
-            device.arena.shadow.clear_at(reach.addresses, reach.low, reach.high, reach.dtype.itemsize)
+            device.arena.shadow.clear_at(reach.addresses, reach.dtype.itemsize)
             spin_of(self._core).rank.wrote_directly(reach.low, reach.high)
 
 
