@@ -63,7 +63,7 @@ def wrong_type(name: str, dtype: np.dtype, allowed: Iterable[np.dtype]) -> Fault
 def scalar_of(value: Any, dtype: np.dtype) -> Any:
     """Converted as an argument is in C. Subtracting 0 refuses text, and keeps the sign of -0.0."""
     try:
-        if dtype in SMALL_TYPES:  # it is given as its bits
+        if dtype.itemsize == 1 and dtype in SMALL_TYPES:  # it is given as its bits
             return np.array([value - 0], BYTE).view(dtype)[0]
         if dtype.kind in "iu":
             return np.frombuffer(codec(dtype).encode(value - 0), dtype)[0]
