@@ -57,7 +57,11 @@ class Verdicts:
             if is_stale or log.poll_sites != before or self.threads.drop_harmless(run, analysis, probed):
                 analysis = Analysis(log)
             elif not suspects:
-                break
+                unasked = (log.poll_sites & log.spin_sites) - sure - hosts - answers.keys()
+                if not (doubtful := _racy_unless_polls(log, unasked)):
+                    break
+                log.poll_sites -= doubtful
+                analysis = Analysis(log)
         harmless = self._harmless(run, analysis, answers) | self._dropped(analysis)
         analysis.races = [race for race in analysis.races if harmless.isdisjoint(race[:2])]
         analysis.races += _data_beside_flags(log, answers)
@@ -82,7 +86,7 @@ class Verdicts:
             log.poll_sites.add(site)
         elif answers:
             log.poll_sites.discard(site)
-        elif looks_like_wait(log, site):
+        elif site in log.spin_sites or looks_like_wait(log, site):
             log.poll_sites.add(site)
         if any(answer.has_other_path for answer in answers):
             self.other_paths.add(log.stack(site))
@@ -171,6 +175,16 @@ def _suspects(analysis: Analysis, settled: set[int]) -> dict[int, list[Pair]]:
         for pair in (each for each in own if each[:2] in (own[0][:2], seen[-1][:2])):
             suspects[site].update({(cores[pair.load], each.low): each for each in pairs.checked_blocks(log, pair)})
     return {site: _ends([*found.values()], _MOST_BLOCKS // 2) for site, found in suspects.items() if found}
+
+
+def _racy_unless_polls(log: Log, sites: set[int]) -> set[int]:
+    """A store that changes no byte is no signal, so it raises no question about a poll. But it can race with data."""
+    if not sites:
+        return sites
+    log.poll_sites -= sites
+    racy = {int(log.records["site"][pair.load]) for pair in pairs.racing(log, Analysis(log).all_races)}
+    log.poll_sites |= sites
+    return racy & sites
 
 
 def _ends(listed: list[Pair], count: int = 1) -> list[Pair]:

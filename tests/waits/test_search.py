@@ -226,3 +226,20 @@ def test_explore_tries_other_orders_after_its_first_schedule():
 def test_the_shared_cases(case):
     ranks = case.read_text().split()[1].removeprefix("ranks=")
     assert cli("run", "-n", ranks, case).returncode == case.stem.endswith("_bad")
+
+
+def test_data_races_although_every_round_sends_the_same():
+    """Such rounds look like the turns of one wait, and a store that changes no byte is no signal."""
+
+    def kernel(w):
+        ub, peer = block(), 1 - w.me
+        for _ in range(4):
+            put(on(w.data, peer), 5, ub=ub)
+            put(on(w.flags, peer), 1, add=True, ub=ub)
+            while get(on(w.flags, w.me), ub) < 1:
+                pass
+            put(on(w.flags, w.me), -1, add=True, ub=ub)
+            put(w.out, get(on(w.data, w.me), ub), ub=ub)
+
+    [race] = commsim.run(lambda rank: rank.launch(kernel, World(rank)), 2, try_fixes=False).findings
+    assert (race.kind, "overwrite `data`" in race.message) == ("race", True)
