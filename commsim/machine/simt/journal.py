@@ -59,6 +59,8 @@ class Journal:
     def access(self, act: Act, reach: Reach, site: int, stored: Array | None = None) -> ThreadStep:
         buffer, size, threads, addresses = reach.buffer, reach.dtype.itemsize, reach.threads, reach.addresses
         stride = 0 if reach.high - reach.low == size else size
+        if stride and act is Act.LOAD and len(threads) > 2 and addresses[0] == addresses[1] == addresses[2]:
+            stride = 0  # neighbours share an index, and each would else be a run of its own
         step = self._append(act, site, lane_runs(threads, addresses, stride))
         step.size, step.stride = size, stride
         step.target = self._targets.get(buffer) or self._describe(buffer)

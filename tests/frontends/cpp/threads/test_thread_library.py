@@ -13,6 +13,7 @@ INPUT = np.float32([0.5, 1.5, 2.5, -2.5, -0.7, 1.0004, 2049, 1e-7, 7e4, -3e9, np
 FAULTS = {
     "a_sync_of_too_few": "race",
     "a_skipped_sync": "race",
+    "a_race_on_one_groups_word": "race",
     "a_misaligned_vector": "misaligned",
     "a_pair_past_the_end": "out-of-bounds",
 }

@@ -98,3 +98,12 @@ CASE(a_sync_of_too_few) { tile_sums<64>(in, out, me, true); }
 CASE(a_skipped_sync) { tile_sums<32>(in, out, me, false); }
 CASE(a_misaligned_vector) { put(out, (reinterpret_cast<float2*>(in + 1)[0] + float2{}).x); }
 CASE(a_pair_past_the_end) { put(out, __low2float(reinterpret_cast<half2*>(in)[256])); }
+
+CASE(a_race_on_one_groups_word)
+{
+    __ubuf__ float words[8];
+    if (me < 8) words[me] = in[me];
+    asc_syncthreads();
+    if (me == 0) words[5] = 1;
+    put(out, words[me / 8]);
+}
