@@ -4,7 +4,6 @@ The log is a stream of entries. Each round adds one `Chunk` for every rank that 
 one `Deliveries`. Numbers in a chunk (sites, buffers, records) are the rank's own; `tables.Log` joins them.
 """
 
-import struct
 from enum import IntEnum, StrEnum
 
 import numpy as np
@@ -90,7 +89,6 @@ RECORD = np.dtype(
 - `ref` of a load is how many stores of the job were visible. Of a store it is its number among the rank's, from 1. Of a
   release or an acquire it is the key that joins them, which is the rank's own unless it is negative.
 """
-RECORD_STRUCT = struct.Struct(f"<3B5i3qi2q3I{4 * TIMELINES}s")
 
 USE = np.dtype([("record", "<i8"), ("checked", "<i8"), ("low", "<i8"), ("high", "<i8")])
 """What became of bytes [low, high) of a load's payload: they reached the scalar unit, or were moved on."""

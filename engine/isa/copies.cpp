@@ -70,12 +70,12 @@ nb::object tags_of_rows(nb::handle loaded, uint32_t pad_tag, const Geometry& sha
 Ref<Source> load(Core& core, const Step& step, const Operand& target, const Buffer& buffer, const Bursts& source,
                  const Geometry& shape, const Filling& filling)
 {
-    static constexpr uint8_t UNSET_PAD[] = {POISON, POISON, POISON, POISON, POISON, POISON, POISON, POISON};
+    static const std::vector<uint8_t> unset_pad(MOST_ELEMENT_BYTES, POISON_BYTE);
     const Fetched found = core.port->load(buffer, source, step);
     const bool is_pad_unset = filling.has_pads && filling.pad.is_none();
     const uint32_t pad_tag =
         is_pad_unset ? nb::cast<uint32_t>(IMPORTED("isa.dma", "pad_tag")(core.self, filling.issuing, step)) : 0;
-    const uint8_t* pad = !filling.has_pads ? nullptr : is_pad_unset ? UNSET_PAD : data_of(filling.pad);
+    const uint8_t* pad = !filling.has_pads ? nullptr : is_pad_unset ? unset_pad.data() : data_of(filling.pad);
     PyArrayObject* array = as_array(found.data);
     const bool has_rows =
         PyArray_NDIM(array) == 2 && PyArray_DIM(array, 0) == shape.number && PyArray_STRIDE(array, 1) == 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine/taint.h"
+#include "memory/poison.h"
 
 #include <sys/mman.h>
 
@@ -12,9 +13,6 @@
 namespace engine {
 
 constexpr int64_t BLOCK = 32;
-// As in memory/poison.py.
-constexpr uint8_t POISON = 0xFF;
-constexpr uint32_t FRESH_TAG = 1;
 
 inline int64_t aligned(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
 
@@ -61,7 +59,7 @@ public:
     void poison_up_to(int64_t end)
     {
         end = std::min(aligned(end, BLOCK), size);
-        if (end > poisoned) std::memset(data + poisoned, POISON, end - poisoned), poisoned = end;
+        if (end > poisoned) std::memset(data + poisoned, POISON_BYTE, end - poisoned), poisoned = end;
     }
 
     bool is_valid(int64_t start, int64_t bytes) const { return !std::memchr(valid + start, 0, bytes); }

@@ -97,7 +97,7 @@ nb::object Operand::raw_tags() const
         for (int64_t at = start + offset; at < start + offset + size; tag++) {
             *tag = 0;
             for (const int64_t next = at + itemsize; at < next; at++) {
-                if (!memory->valid[at]) *tag = std::max({*tag, memory->tags[at], FRESH_TAG});
+                if (!memory->valid[at]) *tag = std::max({*tag, memory->tags[at], FRESH});
             }
         }
     });

@@ -1,15 +1,12 @@
 // Which bytes of global memory are uninitialised, and where each came from.
 //
-// Every byte has a 32-bit tag: 0 if it is initialised, else the origin of its data. Nearly all memory is wholly one or
-// the other, so only granules that mix the two have tags stored, in slots of a pool.
+// Nearly all memory is wholly initialised or wholly fresh, so only the other granules have tags stored, in slots of a
+// pool.
 #pragma once
 
 #include "memory/tag_pool.h"
 
 namespace engine {
-
-constexpr uint8_t POISON_BYTE = 0xFF; // what uninitialised memory holds: NaN as a float, -1 as an integer
-constexpr Tag FRESH = 1;              // of a byte that nothing has written since it was allocated
 
 // A granule's code is 0 (as allocated), 1 (initialised) or its pool slot. A window starts initialised, so there 0
 // stands for both. Each rank's private GM has a pool, and the windows share one more.

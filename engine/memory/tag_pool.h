@@ -1,11 +1,11 @@
 // Storage for the poison tags of granules that are only partly initialised.
 #pragma once
 
+#include "memory/poison.h"
 #include "memory/sparse_file.h"
 
 namespace engine {
 
-using Tag = uint32_t;
 constexpr int64_t GRANULE = 512;
 
 // Slots of one granule's tags each, numbered from 2.

@@ -8,9 +8,9 @@ from ml_dtypes import bfloat16
 from ...isa.small_types import SMALL_TYPES
 
 MOST_OPERANDS = 28
-CALL, FRAME, STACK_LOW, STACK_HIGH, BITS, TYPES = 0, 1, 2, 3, 4, 4 + MOST_OPERANDS
-"""Where the mailbox's fields start, in 64-bit words."""
-MAILBOX_WORDS = TYPES + MOST_OPERANDS
+FRAME, BITS = 1, 4
+"""Where these fields start in the mailbox, in 64-bit words. engine/cpp/execution.cpp reads the others."""
+MAILBOX_WORDS = BITS + 2 * MOST_OPERANDS
 UNSIGNED = (1 << 64) - 1
 
 LOAD, STORE = -1, -2
