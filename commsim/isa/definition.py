@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import cleandoc, signature
-from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -63,6 +63,10 @@ class Instruction(CompiledInstruction):
     __name__: str
     __qualname__: str
 
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """Having this makes it a routine for `inspect`, so that `help` shows its operands."""
+        return self
+
     def __reduce__(self) -> str:
         return self.__qualname__
 
@@ -91,6 +95,7 @@ def compiled(
 
     def define(declared: Callable[P, None]) -> Callable[P, None]:
         def bind(*operands: Any, **named: Any) -> tuple[Any, ...]:
+            declared.__qualname__ = made.__name__  # several instructions may share it
             declared(*operands, **named)  # for Python's own message
             return signature(declared).bind(*operands, **named).args
 

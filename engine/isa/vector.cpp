@@ -131,6 +131,7 @@ private:
     void compute(const Call& call, nb::handle function, nb::handle last) const
     {
         static const nb::handle ufunc = imported("numpy", "ufunc");
+        static const nb::handle out = nb::make_tuple(NAME("out")).release(); // `np.maximum` takes it only by name
         const Plan& plan = *call.plan;
         const Operand& target = call.operands[0];
         const bool is_in_place = plan.has_one_type && function.type().is(ufunc);
@@ -138,9 +139,10 @@ private:
         for (size_t each = first_source_; each < names_.size(); each++)
             arguments.append(call.operands[each].get(plan.types[each]));
         for (const nb::handle each : nb::borrow<nb::tuple>(last)) arguments.append(each);
+        const size_t by_place = arguments.size();
         if (is_in_place) arguments.append(target.get(plan.types[0]));
-        const nb::object result = checked(
-            PyObject_Vectorcall(function.ptr(), &PyList_GET_ITEM(arguments.ptr(), 0), arguments.size(), nullptr));
+        const nb::object result = checked(PyObject_Vectorcall(function.ptr(), &PyList_GET_ITEM(arguments.ptr(), 0),
+                                                              by_place, is_in_place ? out.ptr() : nullptr));
         is_in_place ? target.mark(nb::none()) : target.put(result, nb::none());
     }
 

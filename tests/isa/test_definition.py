@@ -2,8 +2,11 @@
 
 import ast
 import inspect
+import pydoc
 import re
 import string
+import warnings
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -116,6 +119,47 @@ def test_an_instruction_that_a_chip_lacks_is_refused_by_its_name():
     assert finding.count == len(names) > 1 and finding.message.startswith(f"{names[0]} exists only before")
 
 
+def test_help_shows_the_operands():
+    assert "vadd(dst: " in pydoc.plain(pydoc.render_doc(cce.vadd))
+    assert "vcadd(dst: " in pydoc.plain(pydoc.render_doc(cce))
+
+
+def test_a_call_with_too_few_operands_names_its_instruction():
+    [finding] = commsim.run(lambda rank: rank.launch(lambda: cce.vsub(dst=None)), 1).findings
+    assert "vsub() missing 9 required positional arguments: 'src0'" in finding.message
+
+
+def test_computing_in_place_gives_no_warning():
+    def kernel(out):
+        ub = cce.alloc_ub(64, np.float32)
+        cce.vector_dup(ub, 2, 1, 1, 1, 8, 8)
+        cce.pipe_barrier(cce.PIPE_V)
+        with warnings.catch_warnings(action="error"):
+            cce.vmaxs(ub, ub, 3, 1, 1, 1, 8, 8)
+        cce.pipe_barrier(cce.PIPE_ALL)
+        out.append(ub[63])
+
+    def main(rank):
+        rank.launch(kernel, out := [])
+        return out
+
+    result = commsim.run(main, 1, schedule="early")
+    assert (result.findings, result.outputs) == ([], [[3]])
+
+
+def engine_source():
+    return "".join(path.read_text("utf-8") for path in sorted((ROOT / "engine").rglob("*.*")))
+
+
+def test_all_that_the_engine_imports_exists():
+    """It looks each name up on first use, which for most is in a rare case."""
+    source = engine_source()
+    wanted = re.findall(r'IMPORTED\("([\w.]+)", "(\w+)"\)', source)
+    wanted += [("machine.operand_errors", name) for name in re.findall(r'REFUSE\("(\w+)"', source)]
+    assert len(wanted) > 20
+    assert [(home, name) for home, name in wanted if not hasattr(import_module(f"commsim.{home}"), name)] == []
+
+
 def fault_calls():
     for path in sorted((ROOT / "commsim").rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
@@ -131,6 +175,8 @@ def fault_calls():
         ):
             code, *facts = words.split()
             yield code, set(facts)
+    for code, facts in re.findall(r'\bfail\("([a-z0-9.-]+)"([^;]*);', engine_source()):
+        yield code, set(re.findall(r'"(\w+)"_a', facts))
 
 
 def test_every_fault_gives_the_facts_that_its_words_need():
