@@ -109,19 +109,38 @@ private:
     mutable std::vector<Range> runs_;
 };
 
-// One axis for each count and stride, outermost first. Kernels use few patterns, so equal ones are one object.
-inline Ref<Pattern> strided(int64_t itemsize, const Axis* axes, size_t count)
+// The one pattern with these axes. `key` is zeros, with room for them.
+//
+// Monitors compare patterns by identity, so only those that nothing else holds are ever forgotten.
+template <typename Key>
+Ref<Pattern> interned(Key key, int64_t itemsize, const Axis* axes, size_t count)
 {
-    constexpr size_t MOST_KEPT = 4096, MOST_AXES = 4;
-    using Key = std::array<int64_t, 1 + 2 * MOST_AXES>;
+    constexpr size_t SPARE = 4096;
     static auto& known = *new Table<Key, Ref<Pattern>>;
-    if (count > MOST_AXES) return Ref<Pattern>::make(itemsize, axes, count);
-    Key key{itemsize};
+    static size_t most_kept = SPARE;
+    key[0] = itemsize;
     for (size_t axis = 0; axis < count; axis++)
         key[1 + 2 * axis] = axes[axis].count, key[2 + 2 * axis] = axes[axis].stride;
     if (const auto found = known.find(key); found != known.end()) return found->second;
-    if (known.size() == MOST_KEPT) known.clear();
-    return known.emplace(key, Ref<Pattern>::make(itemsize, axes, count)).first->second;
+    if (known.size() >= most_kept) {
+        Table<Key, Ref<Pattern>> all;
+        all.swap(known);
+        for (const auto& each : all) {
+            if (Py_REFCNT(each.second.object().ptr()) > 1) known.insert(each);
+        }
+        most_kept = 2 * known.size() + SPARE;
+    }
+    Ref<Pattern> made = Ref<Pattern>::make(itemsize, axes, count);
+    known.emplace(key, made);
+    return made;
+}
+
+// One axis for each count and stride, outermost first. Equal patterns are one object.
+inline Ref<Pattern> strided(int64_t itemsize, const Axis* axes, size_t count)
+{
+    constexpr size_t USUAL_AXES = 4;
+    if (count > USUAL_AXES) return interned(std::vector<int64_t>(1 + 2 * count), itemsize, axes, count);
+    return interned(std::array<int64_t, 1 + 2 * USUAL_AXES>{}, itemsize, axes, count);
 }
 
 inline Ref<Pattern> dense(int64_t itemsize, int64_t count)

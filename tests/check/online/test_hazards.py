@@ -101,3 +101,26 @@ def test_the_last_turn_of_a_loop_is_in_flight_though_an_earlier_one_had_its_oper
         cce.copy_ubuf_to_gm(w.out + 8, tiles[0], 0, 1, 1, 0, 0)  # store
 
     assert steps.marks(steps.only(steps.run(kernel, 1), "race")) == ["load", "store"]
+
+
+def test_a_repeated_load_into_l0_is_no_race_whatever_other_cores_do_between():
+    """Filling an array makes more patterns than the engine remembers."""
+
+    def kernel(gm):
+        if not cce.is_cube():
+            cce.wait_flag_dev(0)
+            ub = cce.alloc_ub(5000, np.int32)
+            for i in range(5000):
+                ub[i] = i
+            cce.ffts_cross_core_sync(cce.PIPE_MTE3, 0x121)
+            return
+        l1, l0a = cce.alloc("l1", 256, np.float16), cce.alloc("l0a", 256, np.float16)
+        cce.copy_gm_to_cbuf(l1, gm, 0, 1, 16, 0, 0)
+        cce.pipe_barrier(cce.PIPE_ALL)
+        cce.load_cbuf_to_ca(l0a, l1, 0, 1, 1, 0, 0, False, 0)
+        cce.ffts_cross_core_sync(cce.PIPE_MTE2, 0x021)
+        cce.wait_flag_dev(1)
+        cce.load_cbuf_to_ca(l0a, l1, 0, 1, 1, 0, 0, False, 0)
+
+    result = commsim.run(lambda rank: rank.launch(kernel, rank.zeros(256, np.float16), kind="mix"), 1, schedule="early")
+    assert result.findings == []
