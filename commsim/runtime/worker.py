@@ -106,7 +106,7 @@ class Worker:
         device.recorder.take_names(first.device.recorder)
         device.space = first.device.space
         device.space.rewind(device.recorder.buffer)
-        self._trials = scheduler.waits.trials = Trials(device.rank, change)
+        self._trials = scheduler.waits.trials = Trials(device.rank, change, first.device.recorder.count)
         traces = Traces()
         scheduler.monitors += [partial(SyncTrace, traces)] * change.traces_syncs
         scheduler.waits.outlooks = Outlooks(first.waits.outlooks)

@@ -92,9 +92,10 @@ def limit_time(instructions: Callable[[], int]) -> None:
     allow_more()
 
 
-def limit_memory() -> None:
+def limit_memory(expected: int = 0) -> None:
+    """To what the process has, the bytes that it is `expected` to need, and some more."""
     pages = int(Path("/proc/self/statm").read_text().split()[5])
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-    wanted = pages * resource.getpagesize() + _MORE_BYTES
+    wanted = pages * resource.getpagesize() + expected + _MORE_BYTES
     if soft == resource.RLIM_INFINITY or wanted < soft:
         resource.setrlimit(resource.RLIMIT_DATA, (wanted, hard))

@@ -19,6 +19,7 @@ from .repetition import PROOF_TRIES, Repetition
 from .rule import MOST_IDLE_LOADS, MOST_SPARE, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
 from .time_outs import Course, FastForward
 
+_BYTES_PER_RECORD = 4096  # that a rank may keep of each of its accesses
 _INSTRUCTIONS = 10_000  # of one trial
 _THREAD_INSTRUCTIONS, _PER_THREAD_READ = 1500, 30
 _SPARE_INSTRUCTIONS = 200  # what threads then still hold is compared too
@@ -106,7 +107,9 @@ class Feeding:
 
 
 class Trials:
-    def __init__(self, rank: int, change: Change) -> None:
+    def __init__(self, rank: int, change: Change, records: int) -> None:
+        """`records` is how many the rank wrote in the first run."""
+        self._records = records
         self.answers: dict[int, Answer] = {}
         """Those that the hub has yet to hear."""
         self.before_stores: dict[int, bytes] = {}
@@ -186,7 +189,7 @@ class Trials:
     def _limit(self, waits: CoreWaits) -> None:
         if not self._is_limited:
             self._is_limited, device = True, waits.core.device
-            limit_memory()
+            limit_memory(_BYTES_PER_RECORD * self._records)
             limit_time(
                 lambda: (
                     device.delivered

@@ -60,6 +60,11 @@ class ThreadReads:
     def is_rewritten(self, read: int) -> bool:
         return len(self._writes(read)) > 1
 
+    def first_write_like(self, write: int) -> int:
+        """Its thread's first change of that word."""
+        writes = self._writes(write)
+        return int(writes[self.elements.actor[writes] == self.elements.actor[write]][0])
+
     def question_of_end(self, step: int) -> Question:
         """For a read that has seen a masked lane's write."""
         entry, at = self.steps.entries[step], self.point(step)

@@ -12,7 +12,7 @@ from ...check.offline.simt.thread_races import ThreadRace
 from ...diagnostics.findings import Finding
 from ...log.records import Probed, RecordKind, Sync
 from ...log.tables import Log
-from ...log.thread_steps import DROPPED, Act, Purpose
+from ...log.thread_steps import DROPPED, Act, Purpose, ThreadStep
 from ...memory.pattern import Array
 from ..changes import Change, Run
 from ..pauses import Point, with_pauses
@@ -104,6 +104,7 @@ class ThreadVerdicts:
         if (elements := analysis.threads.elements) is None:
             return {}
         reads, kinds = ThreadReads(elements), defaultdict[Hashable, list[tuple[Point, ThreadRace]]](list)
+        before_all: dict[int, tuple[Point, ThreadRace]] = {}  # a wait may also pass on the flag's first value
         for look in analysis.threads.looks:
             saw_write = elements.act[look.first] >= Act.STORE and elements.changed[look.first]
             write, read = look[:2] if saw_write else look[1::-1]
@@ -111,7 +112,10 @@ class ThreadVerdicts:
             is_flag = elements.act[read] == Act.VOLATILE_LOAD and reads.is_rewritten(read)
             if reads.is_of_thread(paused := write if saw_write else read) and (has_other_path or is_flag):
                 kinds[reads.site[read], reads.site[write], saw_write].append((reads.point(elements.step[paused]), look))
-        return dict(each[end] for end in (0, -1) for each in kinds.values()) | _first_tickets(reads)
+            if is_flag and saw_write and reads.is_of_thread(first := reads.first_write_like(write)):
+                before_all.setdefault(reads.site[read], (reads.point(elements.step[first]), look))
+        ends = dict(each[end] for end in (0, -1) for each in kinds.values())
+        return ends | {at: look for at, look in before_all.values() if at not in ends} | _first_tickets(reads)
 
     def _is_new(self, *question: Hashable) -> bool:
         is_new = question not in self._asked
@@ -156,9 +160,11 @@ def accepts_either(analysis: Analysis, other: Log, look: ThreadRace) -> list[Fin
     elements = analysis.threads.elements
     assert elements is not None
     reads, read = ThreadReads(elements), look.first if elements.is_used[look.first] else look.second
-    mine, theirs = (_path(each, reads.point(elements.step[read])) for each in (reads.log, other))
+    mine, theirs = (
+        _path(each, reads.point(elements.step[read]), int(elements.thread[read])) for each in (reads.log, other)
+    )
     is_same_path = [each[:2] for each in mine[: len(theirs)]] == [each[:2] for each in theirs]
-    own = (elements.function == elements.function[read]) & elements.is_used & (reads.site != reads.site[read])
+    own = (elements.actor == elements.actor[read]) & elements.is_used & (reads.site != reads.site[read])
     written_by_others = elements.key[elements.writes[elements.actor[elements.writes] != elements.actor[read]]]
     may_differ = np.isin(elements.key[own], written_by_others).any() or any(
         each[0] is Act.ATOMIC for each in mine
@@ -166,13 +172,19 @@ def accepts_either(analysis: Analysis, other: Log, look: ThreadRace) -> list[Fin
     return [describe(elements, look)] if is_same_path and mine[: len(theirs)] != theirs and not may_differ else []
 
 
-def _path(log: Log, core: Point) -> list[tuple[Act, bytes, int]]:
-    """The accesses of a core's threads, without their waits."""
+def _path(log: Log, core: Point, thread: int) -> list[tuple[Act, bytes, int]]:
+    """The accesses in which one of a core's threads takes part, without its waits."""
     begins = log.records[log.of_rank[core.rank]]
     is_own = (begins["op"] == RecordKind.RELEASE) & (begins["detail"] == Sync.THREADS) & (begins["core"] == core.core)
     functions = set(begins["ref"][is_own].tolist())
     own = (each for rank, each in log.thread_steps if rank == core.rank and each.function in functions)
+    own = (each for each in own if _has_thread(each, thread))
     return [(each.act, each.addresses, each.checksum) for each in own if each.purpose < Purpose.POLLED or each.checksum]
+
+
+def _has_thread(step: ThreadStep, thread: int) -> bool:
+    firsts, counts = np.frombuffer(step.threads, np.int16), np.frombuffer(step.counts, np.int16)
+    return bool(((firsts <= thread) & (thread < firsts + counts)).any())
 
 
 def _first_tickets(reads: ThreadReads) -> dict[Point, ThreadRace]:
