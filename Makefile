@@ -18,7 +18,7 @@ install-all: | .venv/with-engine
 	touch .venv/with-commsim .venv/with-test .venv/with-lint .venv/with-docs
 
 test: .venv/with-test
-	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n $$(($$(nproc) + 1)) --dist worksteal $(ARGS)
 
 test-slow: .venv/with-test
 	$(BIN)/python -m pytest -m slow $(ARGS)

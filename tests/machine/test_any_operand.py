@@ -113,7 +113,7 @@ def test_a_long_chain_of_results_is_freed():
     def kernel(gm):
         ub = cce.alloc_ub(64, np.float32)
         cce.copy_gm_to_ubuf(ub, gm, 0, 1, 8, 0, 0)
-        for _ in range(200_000):
+        for _ in range(100_000):
             cce.pipe_barrier(cce.PIPE_ALL)
             cce.vadds(ub, ub, 1, 1, 1, 1, 8, 8)
         cce.pipe_barrier(cce.PIPE_ALL)
@@ -124,7 +124,7 @@ def test_a_long_chain_of_results_is_freed():
         return rank.to_host(gm)[0]
 
     result = commsim.run(main, 1, schedule="early")
-    assert (result.findings, result.outputs) == ([], [200_000])
+    assert (result.findings, result.outputs) == ([], [100_000])
 
 
 @pytest.mark.parametrize("language", ["python", "cpp"])

@@ -29,7 +29,7 @@ def job(folder, *lines):
     return path
 
 
-@pytest.mark.parametrize("options", [(), ("-n", 16, "--window-bytes", 8 * GIB)])
+@pytest.mark.parametrize("options", [(), pytest.param(("-n", 16, "--window-bytes", 8 * GIB), marks=pytest.mark.slow)])
 def test_the_limit_changes_nothing(options, tmp_path):
     for name, limit in (("free", None), ("limited", 16 * GIB)):
         done = run(limit, "moe-small", *options, "--out", tmp_path / name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pytest
 from jobs950 import clean, each_on_a_rank, in_threads, in_ub, ints
 from ml_dtypes import bfloat16
 from numpy.testing import assert_array_equal
@@ -260,6 +261,7 @@ def test_atomic_adds_take_every_listed_type():
     assert [total[0] for (total,) in clean(in_threads(add, 50, ints(1, t), blocks=2) for t in types)] == [200] * 6
 
 
+@pytest.mark.slow
 def test_the_winner_of_an_atomic_follows_the_seed():
     def claim(owner):
         simt.asc_atomic_cas(owner, 0, threadIdx.x + 1)

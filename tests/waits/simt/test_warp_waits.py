@@ -267,6 +267,7 @@ def test_a_ring_between_ranks_with_a_credit_too_many_races():
     assert (race.kind, sorted(race.ranks)) == ("race", [2, 3])
 
 
+@pytest.mark.slow
 def test_a_loop_that_gets_on_by_itself_waits_for_no_masked_lane():
     def add(word, value):
         while True:
