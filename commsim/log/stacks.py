@@ -40,7 +40,7 @@ is_engine = _IsEngine()
 
 
 class Stacks(FrameWalker):
-    """One rank's call stacks. Two are the same site if they have the same source lines.
+    """One rank's call stacks. Two are the same site if they have the same source lines, however deep a recursion is.
 
     Calling it gives the site of the running greenlet.
     """
@@ -69,12 +69,25 @@ class Stacks(FrameWalker):
 
     def intern(self, caller: int, file: str, line: int, function: str, in_library: bool = False, fix: str = "") -> int:
         """The site of one more frame on top of `caller`."""
-        site = self._by_line.setdefault((caller, file, line, function == "<lambda>"), len(self.entries))
-        if site == len(self.entries):
+        key = caller, file, line, function == "<lambda>"
+        if key not in self._by_line:
+            self._by_line[key] = self._turn_before(caller, file, line, function)
+        if (site := self._by_line[key]) == len(self.entries):
             in_library = in_library or _is_library(file)
             source = "".join(source_lines(file)[line - 1 : line]).strip()
             self.entries.append(StackEntry(caller, file, line, function, in_library, source, fix))
         return site
+
+    def _turn_before(self, caller: int, file: str, line: int, function: str) -> int:
+        """A recursion is a loop: calls that repeat those just below them have their site. Otherwise it is a new one."""
+        sites, calls = [len(self.entries)], [(file, line, function.partition("<")[0])]
+        while caller != NO_SITE:
+            entry = self.entries[caller]
+            sites.append(caller)
+            calls.append((entry.file, entry.line, entry.function.partition("<")[0]))
+            caller = entry.caller
+        turns = (n for n in range(1, len(calls)) if calls[n] == calls[0] and calls[:n] == calls[n : 2 * n])
+        return sites[next(turns, 0)]
 
     def name_assigned_at(self, site: int, otherwise: str) -> str:
         return otherwise if site == NO_SITE else assigned_name(self.entries[site], otherwise)

@@ -122,7 +122,9 @@ class _Running:
         except EndlessLoop as proof:
             spin_of(core).stop(True, core.recorder.stacks.raised_at(proof.__traceback__))
         except (Fault, Exception) as error:
-            if (where := _deliberate(core, error)) is not None:
+            if _is_too_deep(error):  # a wait by recursion has only so many tries
+                spin_of(core).trapped("")
+            elif (where := _deliberate(core, error)) is not None:
                 spin_of(core).trapped(place(core.site(where, Timeline.S)))
             raise
         core.finish()
@@ -140,6 +142,11 @@ class _Running:
 
 def _sync(core: Core, op: RecordKind, what: Sync, site: int, key: int) -> None:
     core.recorder.sync(op, what, core.number, core.order.scalar_load(site), key)
+
+
+def _is_too_deep(error: BaseException) -> bool:
+    codes = ("trap.recursion", "threads-recursion")
+    return isinstance(error, RecursionError) or (isinstance(error, Fault) and error.code in codes)
 
 
 def _deliberate(core: Core, error: BaseException) -> int | None:

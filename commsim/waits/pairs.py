@@ -120,10 +120,10 @@ def questions(log: Log, pair: Pair) -> Loads:
     stores = stores[np.argsort(abs(stores - last), kind="stable")]
     shift = log.relocation.in_run(pair.low) - pair.low
     values = [
-        [*dict.fromkeys(_value(log, record, pair, shift) for record in each[:64].tolist())][:_MOST_VALUES]
+        [*dict.fromkeys(value_of(log, record, pair, shift) for record in each[:64].tolist())][:_MOST_VALUES]
         for each in (loads[is_later][::-1], alike[::-1], stores)
     ]
-    stored, loaded = (_value(log, record, pair, shift) for record in (pair.store, last))
+    stored, loaded = (value_of(log, record, pair, shift) for record in (pair.store, last))
     others = tuple(feed for each in values for feed in each if feed != loaded)
     store = int(log.rank[pair.store]), int(records["ref"][pair.store])
     about = log.own_site(rank, site), Bursts(pair.low + shift, pair.high - pair.low), store
@@ -133,7 +133,7 @@ def questions(log: Log, pair: Pair) -> Loads:
     )
 
 
-def _value(log: Log, record: int, pair: Pair, shift: int) -> Feed:
+def value_of(log: Log, record: int, pair: Pair, shift: int) -> Feed:
     """What an access loaded or left in the pair's bytes, as far as the log says."""
     footprint, data = log.footprint(record), log.values.get(record)
     if log.records["op"][record] == RecordKind.ATOMIC:

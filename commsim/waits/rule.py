@@ -10,7 +10,8 @@ load, and see what it does.
 
 The first row that fits decides. "Tries again" means that some bytes hold the core in its loop, and others let it go.
 So a loop that runs its count either way is no wait, even if the bytes are that count. Nor is data that is read inside a
-wait, or until two loads agree. A SIMT thread is asked as if it were a core. Model checkers such as loom and GenMC also
+wait, or until two loads agree. A recursion is a loop too. If the core fails in a loop's first turn, it cannot be asked,
+and `source_loops` decides. A SIMT thread is asked as if it were a core. Model checkers such as loom and GenMC also
 decide by running the other order; asking one core at a time is commsim's own way to keep that cheap.
 
 `pairs` finds the stores and loads, `trials` shows a core the bytes, this file reads the answer, `verdicts` applies it
@@ -150,6 +151,8 @@ class Answer(Struct, array_like=True):
     """It loads the bytes again if no signal comes, but this store alone does not stop that."""
     never_gives_up: bool = False
     spare: int = 0
+    fails_first: bool = False
+    """With the real bytes it fails before it could try again, and no others make it try."""
 
 
 Attempt = Callable[[Feed], Trial]
@@ -201,6 +204,7 @@ def _ask_last(question: Question, old: Feed, attempt: Attempt) -> Answer:
         needs_others=any(each.is_at_barrier for each in trials),
         tests_value=any(each.path != unfed.path and not each.has_failed for each in trials),
         decides_path=any((each.path, each.has_failed) != (unfed.path, unfed.has_failed) for each in trials),
+        fails_first=unfed.has_failed and not any(each.tries for each in trials),
     )
 
 

@@ -17,7 +17,7 @@ from .pauses import STORE_TIMELINES, with_pauses
 from .replaying import Replayer
 from .rule import Answer
 from .simt.thread_verdicts import ThreadVerdicts
-from .source_loops import host_polls, looks_like_wait
+from .source_loops import failed_in_wait, host_polls, looks_like_wait
 
 _MOST_BLOCKS = 64  # of one call stack that are asked about
 _MOST_GARBLED = 1000
@@ -81,7 +81,7 @@ class Verdicts:
 
     def _note(self, log: Log, site: int, answers: list[Answer]) -> None:
         """With no answer, a stack stays a poll if a core has spun there, and otherwise the source decides."""
-        if any(answer.load_is_wait for answer in answers):
+        if any(answer.load_is_wait for answer in answers) or failed_in_wait(log, site, answers):
             self._waits.add(log.stack(site))
             log.poll_sites.add(site)
         elif answers:

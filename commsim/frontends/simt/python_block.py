@@ -213,6 +213,7 @@ class PythonBlock(Block):
         assert routine is not None
         path = () if caller is None else (*caller.path, at, len(caller.callees))
         if len(path) > 2 * _MOST_DEPTH:
+            self._waits.end_loops()
             raise Fault("threads-recursion", most=_MOST_DEPTH, function=code.co_name)
         variables = {**function.__globals__, **self._helpers}
         for name in (*code.co_varnames, *code.co_cellvars):

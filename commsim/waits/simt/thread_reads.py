@@ -14,6 +14,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...pipes import Timeline
 from ..changes import Garbled
+from ..pairs import Pair, value_of
 from ..pauses import Point
 from ..rule import MOST_SPARE, Feed, Loads, Question, Topic
 
@@ -151,7 +152,11 @@ class ThreadReads:
         return Question(*about, stored, loaded, tuple(others), frozenset(later_sites), int(elements.thread[read]))
 
     def _value(self, write: int, place: Bursts) -> Feed:
-        elements = self.elements
+        elements, steps = self.elements, self.steps
+        if write >= 0 and steps.is_record(elements.step[write]):
+            record = int(steps.begin[elements.function[write]])
+            shift = self.log.relocation.in_run(start := self.log.footprint(record).start) - start
+            return value_of(self.log, record, Pair(record, record, place.start - shift, place.end - shift), shift)
         is_known = write >= 0 and elements.has_value[write] and elements.width[write] == place.length
         return Feed(place, int(elements.value[write]).to_bytes(8, "little")[8 - place.length :] if is_known else b"")
 

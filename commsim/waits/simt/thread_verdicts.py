@@ -18,6 +18,7 @@ from ..changes import Change, Run
 from ..pauses import Point, with_pauses
 from ..replaying import Replayer
 from ..rule import Answer, Question, Topic
+from ..source_loops import failed_in_wait
 from .thread_reads import ReadKind, ThreadReads
 
 _MOST_GARBLED = 1000
@@ -126,6 +127,7 @@ class ThreadVerdicts:
         """With no answer, the kernel is believed: it has asked for a load past the cache."""
         site, act = reads.kind(read)
         stack, is_wait = reads.log.stack(site), any(each.load_is_wait for each in answers)
+        is_wait |= failed_in_wait(reads.log, site, answers)
         is_tested = any(each.tests_value or (each.is_racy and reads.is_updated(read)) for each in answers)
         if any(each.has_other_path for each in answers) or (is_tested and not is_wait and not reads.is_updated(read)):
             self._other_paths.update([stack] * (act is not Act.LOAD))

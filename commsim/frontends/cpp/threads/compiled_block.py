@@ -204,8 +204,8 @@ class CompiledBlock(Block):
         if library.resume_threads(self._team.ctypes.data, self._table.address, threads.ctypes.data, len(threads)):
             return
         self._frame, cause, detail = library.mailbox[FRAME], Trap(library.mailbox[BITS]), library.mailbox[BITS + 1]
+        self._waits.end_loops()
         if cause is Trap.ABORT:
-            self._waits.end_loops()
             spin_of(self.context.core).trapped(place_of(self.context.core.site(self._site(), Timeline.V)))
         self._kernel.services.trap(cause, detail)
 
