@@ -174,6 +174,7 @@ class DoubleSets(Monitor):
 
 class Hazards(Monitor):
     has_neighbours: bool
+    is_beside_threads: bool
     def __init__(self, owner: object, core: Core, /) -> None: ...
     def conflicts(self, operand: Operand, clock: int, is_write: bool, /) -> list[tuple[Operand, Step, bool]]: ...
 

@@ -24,6 +24,12 @@ UNTESTED_FLAG = Advice(
 ONE_INSTRUCTION = Advice(
     "", "the threads of one instruction reach memory in any order", "give each its own element, or use an atomic"
 )
+BESIDE_THREADS = Advice(
+    "",
+    "threads run while the core's other pipes go on, and no flag that either side waits for lies between the two",
+    "let the later one wait for a flag in UB, which the other side sets once its access is complete; threads need "
+    "asc_threadfence() before that",
+)
 CACHED_SCALAR_STORE = Advice(
     "",
     "a scalar store stays in the core's data cache until `dcci` sends it, and threads do not read that cache",

@@ -39,6 +39,8 @@ class Sync(IntEnum):
     HCCL = 7
     STREAM = 8
     """From the host to a task that it submits, and from a task to whoever waits for it."""
+    BESIDE_THREADS = 9
+    """Nothing acquires it either. It marks an access to UB by a pipe that exchanges flags with a SIMT function."""
 
 
 ONE_WAY = (Sync.CROSS_CORE_FLAG, Sync.STREAM)

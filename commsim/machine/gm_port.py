@@ -45,9 +45,9 @@ class GmPort(CompiledGmPort):
 
     def await_delivery(self, number: int, for_window: bool = False) -> None:
         core, outbox = self._core, self._device.outbox
-        self.awaits = number, for_window
+        outer, self.awaits = self.awaits, (number, for_window)  # threads may wait while the scalar unit does
         core.block(WaitCondition(lambda: outbox.delivered >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))
-        self.awaits = None
+        self.awaits = outer
 
     def shown(self, footprint: Bursts) -> Array:
         """What a load that bypasses the cache would return now."""

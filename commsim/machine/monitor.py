@@ -77,6 +77,9 @@ class Monitor:
     def vector_function_ended(self, accesses: Sequence[tuple[Access, Operand]]) -> None:
         """With its loads and stores in order, each with the bytes that count."""
 
+    def ub_shared(self) -> None:
+        """A SIMT function and the other pipes have begun to exchange flags."""
+
     def finished(self) -> None:
         """The kernel, or a subroutine with event flags of its own, has ended."""
 

@@ -72,6 +72,10 @@ class Pipeline(CompiledCore):
         self.units: dict[type, Any] = {}
         self.condition: WaitCondition | None = None
         """What the core is blocked on."""
+        self.background: Callable[[], None] | None = None
+        """A SIMT function that has given way. It goes on whenever the scalar unit waits, and may block the core too."""
+        self.held_up: WaitCondition | None = None
+        """What the scalar unit waits for meanwhile."""
 
     def unit(self, kind: type[T]) -> T:
         """State that one family of instructions keeps for the launch; made on first use."""
@@ -115,6 +119,12 @@ class Pipeline(CompiledCore):
             if self.queues.can_resume():
                 self.queues.resume()
                 continue
+            if (work := self.background) is not None:
+                self.background, self.held_up = None, condition
+                work()
+                self.held_up = None
+                self.queues.resume()
+                continue
             self.condition = condition
             scheduler = getcurrent().parent
             assert scheduler is not None
@@ -126,6 +136,9 @@ class Pipeline(CompiledCore):
 
     def stalls(self) -> list[Stall]:
         """Why the core cannot go on. A stalled pipe comes first, since S may merely be waiting for it."""
+        if self.held_up is not None and self.condition is not None:
+            scalar = self.held_up.describe()
+            return [scalar] * (scalar.wait is Wait.POLL) + [self.condition.describe()]
         found = self.queues.stalls() + ([self.condition.describe()] if self.condition else [])
         return list(dict.fromkeys(found))
 

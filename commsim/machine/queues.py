@@ -29,6 +29,10 @@ class Queues:
         else:
             action(*args)
 
+    def hold(self, pipe: int, condition: WaitCondition) -> None:
+        """The pipe's running action is complete only once the condition is met."""
+        self.stalled.setdefault(pipe, deque()).appendleft((condition, lambda: None, ()))
+
     def can_resume(self) -> bool:
         return bool(self.stalled) and not self._resuming and self._free_pipe() is not None
 

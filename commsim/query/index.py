@@ -179,6 +179,8 @@ class Index:
                 return f"{'start' if what is Sync.LAUNCH else 'end'} of {self.kernel(number)}"
             case Sync.THREADS | Sync.THREADS_END as what:
                 return f"{'start' if what is Sync.THREADS else 'end'} of a SIMT function"
+            case Sync.BESIDE_THREADS:
+                return "access to UB beside a SIMT function"
             case Sync.STREAM:
                 return "stream task"
             case Sync.HCCL:

@@ -100,6 +100,7 @@ class CoreWaits:
         if fork.is_copy:
             self.is_copy, self.neighbours.pauses, self.on_loop_end = True, {}, None
             self.is_asleep = self.is_asked = False
+            self.core.background = None
         return fork
 
     def observe(self, observer: Observer) -> None:
@@ -127,6 +128,8 @@ class CoreWaits:
         core = self.core
         core.instructions += _SLEEP_COST
         self.clock.offset -= _SLEEP_COST
+        if self.is_asleep:  # these are threads, and the scalar code sleeps too
+            loops, watched = [*self._sleeps, *loops], self.watched + watched
         self._sleeps, self.watched = loops, watched
         self.is_asleep, self.neighbours.sleepers[self] = True, None
         while True:
@@ -136,7 +139,7 @@ class CoreWaits:
             self.is_asked = False
             ask()
         self.is_asleep = False
-        del self.neighbours.sleepers[self]
+        self.neighbours.sleepers.pop(self, None)
 
     @property
     def can_be_pushed(self) -> bool:

@@ -21,6 +21,7 @@ to a log, and `search` tries the other orders. `spin` only saves time, by lettin
 import math
 from collections.abc import Callable
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -173,6 +174,22 @@ def ask(question: Question, earlier: list[bytes], attempt: Attempt) -> Answer:
             return Answer(spare=_spare(question, earlier[: question.spare], attempt))
         case Topic.END:
             return Answer(never_gives_up=attempt(replace(old, is_everywhere=True, to_the_end=True)).is_endless)
+
+
+def waits_ahead(question: Question, attempt: Attempt) -> bool | None:
+    """For a load that is asked before its loop has ended. None if all bytes hold the core: it waits for others too."""
+    first = [attempt(Feed(question.place, fill)) for fill in (b"", *_MADE_UP)]
+    if not any(each.idle_tries for each in first):
+        return False
+    if not any(each.is_endless for each in first) and _is_bound(question, attempt):
+        return False
+    near = (Feed(question.place, plus=plus) for plus in (1, -1))
+    lengths = set[float]()
+    for trial in chain(first, map(attempt, (*near, *question.others))):
+        lengths.update([math.inf if trial.is_endless else trial.tries] * (trial.tries > 0 or not trial.has_failed))
+        if len(lengths) > 1:
+            return True
+    return None if lengths == {math.inf} else False
 
 
 def _ask_last(question: Question, old: Feed, attempt: Attempt) -> Answer:

@@ -48,6 +48,8 @@ class RankWaits(Neighbours):
         super().__init__()
         self.trials: Trials | None = None
         self.outlooks = Outlooks()
+        self.waits_in_ub: dict[int, bool] = {}
+        """By site, for the scalar unit's loads of what SIMT threads write."""
         self.thread_accesses = Counter[int]()
         """By core: how many its SIMT threads have made, counting each instruction once."""
 

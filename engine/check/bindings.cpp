@@ -12,6 +12,7 @@ void bind_checks(nb::module_& module)
     nb::class_<Hazards, Monitor>(module, "Hazards")
         .def(nb::init<nb::handle, Core&>())
         .def_rw("has_neighbours", &Hazards::has_neighbours)
+        .def_rw("is_beside_threads", &Hazards::is_beside_threads)
         .def("conflicts", [](const Hazards& hazards, const Operand& operand, const Clock& clock, bool is_write) {
             nb::list found;
             for (const Access& each : hazards.conflicts(operand, clock, is_write)) {

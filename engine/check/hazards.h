@@ -90,7 +90,8 @@ struct InFlight : LocalMemory::Notes {
 
 class Hazards : public Monitor {
 public:
-    bool has_neighbours = false; // whether another core has written this one's memory
+    bool has_neighbours = false;    // whether another core has written this one's memory
+    bool is_beside_threads = false; // whether its pipes exchange flags with a SIMT function
 
     Hazards(nb::handle owner, Core& core) : owner_(owner), core_(core) {}
 
@@ -109,7 +110,7 @@ public:
     void executed(const Step& begun, Operands reads, Operands writes) override
     {
         Step step = begun;
-        compare_with_neighbours(step, reads, writes);
+        show_to_others(step, reads, writes);
         if (step.timeline == MTE1 && !writes.empty() && repeats_load(reads, writes)) step.clock[MTE1] = step.seq;
         for (const Operand& each : reads) compare(each, step, false);
         for (const Operand& each : writes) compare(each, step, true);
@@ -120,7 +121,7 @@ public:
     // It is complete at once, so only a write that was issued earlier, and is still queued, can follow it.
     void scalar_read(const Operand& operand, const Step& step) override
     {
-        compare_with_neighbours(step, operand, {});
+        show_to_others(step, operand, {});
         if (step.seq) remember({operand, step, false});
         compare(operand, step, false);
     }
@@ -128,7 +129,7 @@ public:
     // A loop that fills an array is one access, as long as no flag has published a part of it.
     void scalar_write(const Operand& operand, const Step& step) override
     {
-        compare_with_neighbours(step, {}, operand);
+        show_to_others(step, {}, operand);
         compare(operand, step, true);
         AccessesOfTimeline& earlier = InFlight::of(operand).writes[step.timeline];
         const Access* last = earlier.last();
@@ -160,8 +161,9 @@ private:
         }
     }
 
-    void compare_with_neighbours(const Step& step, Operands reads, Operands writes) const
+    void show_to_others(const Step& step, Operands reads, Operands writes) const
     {
+        if (is_beside_threads) owner_.attr(NAME("beside_threads"))(step, reads.boxed(), writes.boxed());
         if (has_neighbours)
             owner_.attr(NAME("compare_with_neighbours"))(core_.self, step, reads.boxed(), writes.boxed());
     }

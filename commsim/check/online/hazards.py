@@ -16,6 +16,7 @@ from ...log.stacks import into_library, library_fix
 from ...machine.core import Core
 from ...machine.monitor import EVENT_IDS, UNKNOWN_SITE, Monitor
 from ...machine.neighbours import Neighbours
+from ...machine.simt.shared_ub import SharedUb
 
 
 class Hazards(Monitor):
@@ -28,7 +29,15 @@ class Hazards(Monitor):
 
     def raced(self, earlier: tuple[Operand, Step, bool], later: tuple[Operand, Step, bool]) -> None:
         """Each with whether it writes."""
-        _report(self._core, earlier, later)
+        shared: SharedUb | None = self._core.units.get(SharedUb)
+        if shared is None or not shared.judges(earlier[1], later[1], later[0]):
+            _report(self._core, earlier, later)
+
+    def ub_shared(self) -> None:
+        self.compiled.is_beside_threads = True
+
+    def beside_threads(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> None:
+        self.compiled.is_beside_threads = self._core.units[SharedUb].accessed(step, reads, writes)
 
     def written_by(self, sender: int, step: Step, operand: Operand, changes: bool) -> None:
         """Two vector cores may send the same bytes, in either order."""

@@ -20,6 +20,7 @@ from ...waits.spin import spin_of
 from .block import Block, running_block
 from .python_block import PythonBlock
 from .routines import routine_of
+from .vector_pipe import run_block
 
 F = TypeVar("F", bound=Callable[..., object])
 DEFAULT_LAUNCH_BOUND = 1024
@@ -58,7 +59,7 @@ def submit(core: Core, make_block: Callable[[int], Block]) -> None:
     """Give the vector pipe a block, which is made from its site when the pipe comes to it."""
     _check_cache(core)
     site, issued = core.locate(), core.order.at_issue
-    core.queues.submit(Timeline.V, _run, core, make_block, issued, site)
+    core.queues.submit(Timeline.V, run_block, core, make_block, issued, site)
     core.issuing = NO_INSTRUCTION
 
 
@@ -89,26 +90,6 @@ def _check_cache(core: Core) -> None:
     used, most = core.memory("ub").top, core.memory("ub").size - LEAST_CACHE
     if used > most:
         raise Fault("no-simt-cache", used=used, least_cache=LEAST_CACHE, most=most)
-
-
-def _run(core: Core, make_block: Callable[[int], Block], issued: int, site: int) -> None:
-    block, spin, outbox = make_block(site), spin_of(core), core.device.outbox
-    if outbox.delivered < outbox.issued:  # threads access private GM directly, so what precedes them must be in it
-        core.port.await_delivery(outbox.issued)
-    core.waits.progressed()
-    before = core.locate
-    core.locate, spin.variables.threads, core.units[Block] = block.context.site, block.variables, block
-    block.memory.journal.begin(issued, site)
-    try:
-        block.run()
-    except Fault as fault:
-        fault.pipe, fault.site = Timeline.V, block.context.site() if fault.site is None else fault.site
-        raise
-    finally:
-        core.locate, spin.variables.threads = before, None
-        del core.units[Block]
-    spin.threads_ended()
-    block.memory.journal.end(issued)
 
 
 def clock() -> np.uint64:

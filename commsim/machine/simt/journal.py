@@ -14,6 +14,7 @@ from ...memory.stores import FLAG_BYTES
 from ...pipes import Timeline
 from ..local_memory import LocalBuffer
 from .reach import Reach
+from .shared_ub import SharedUb
 from .thread_context import Context
 
 _V = int(Timeline.V)
@@ -30,7 +31,7 @@ class Journal:
         self.barriers = 0
         self._context = context
         self._core = context.core
-        self._key = context.core.device.new_number()
+        self.key = context.core.device.new_number()
         self._step: Step = (_V, 0, 0, -1)
         self._targets: dict[Buffer, Target] = {}
         self._in_ub: dict[tuple[LocalBuffer, int, int, bool], Array] = {}  # by site, size and whether it writes
@@ -39,13 +40,14 @@ class Journal:
     def begin(self, issued: int, site: int) -> None:
         core = self._core
         self._step = core.order.begin(_V, issued, site)
-        core.recorder.sync(RecordKind.RELEASE, Sync.THREADS, core.number, self._step, self._key)
+        core.recorder.sync(RecordKind.RELEASE, Sync.THREADS, core.number, self._step, self.key)
 
     def end(self, issued: int) -> None:
         """To the other pipes, the whole function is one instruction."""
         core = self._core
         step = core.order.begin(_V, issued, self._step[3])
-        core.recorder.sync(RecordKind.RELEASE, Sync.THREADS_END, core.number, step, self._key)
+        core.recorder.sync(RecordKind.RELEASE, Sync.THREADS_END, core.number, step, self.key)
+        core.units[SharedUb].ended(self.key, step[1])
         reads, writes = (list(self._check_ub(step, is_write)) for is_write in (False, True))
         parts = parts_of(reads)
         if self._writes_gm:
@@ -78,7 +80,7 @@ class Journal:
 
     def _append(self, act: Act, site: int, runs: tuple[bytes, bytes, bytes]) -> ThreadStep:
         recorder = self._core.recorder
-        step = ThreadStep(self._key, recorder.count, site, act, self.barriers, *runs)
+        step = ThreadStep(self.key, recorder.count, site, act, self.barriers, *runs)
         step.landed = self._core.device.delivered
         recorder.chunk.threads.append(step)
         return step

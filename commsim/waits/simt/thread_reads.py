@@ -35,7 +35,7 @@ class ThreadReads:
         return int(self.site[element]), Act(int(self.elements.act[element]))
 
     def is_of_thread(self, element: int) -> bool:
-        return not self.steps.is_record(self.elements.step[element])
+        return bool(self.steps.is_of_threads[self.elements.step[element]])
 
     def point(self, step: int) -> Point:
         record = self.steps.begin[self.steps.function[step]]
@@ -173,7 +173,7 @@ class ThreadReads:
         steps, counts, numbers = self.steps, defaultdict[int, int](int), []
         for core, entry in zip(self.log.core_key[steps.begin[steps.function]].tolist(), steps.entries, strict=False):
             numbers.append(counts[core])
-            counts[core] += entry.act < Act.FENCE
+            counts[core] += entry.act < Act.FENCE and not entry.beside
         return numbers
 
     def _of_word(self, read: int) -> Array:

@@ -39,6 +39,26 @@ class Held(Exception):
     """The running threads must not make their access yet. They come to it again once they are no longer `held`."""
 
 
+class GaveWay(Exception):
+    """No warp can run, but the core's scalar code can."""
+
+
+class _FirstPush:
+    """It stands for the loops while the scalar code has yet to go on. They get no turns before it has."""
+
+    has_turns_left = True
+
+    def __init__(self, loops: list[Loop]) -> None:
+        self.has_come = False
+        self.sleeps_on = all(each.sleeps_on for each in loops)
+        self._loops = loops
+
+    def push(self, is_held_back: bool) -> None:
+        self.has_come = not is_held_back
+        for each in self._loops if is_held_back else ():
+            each.push(is_held_back)
+
+
 class WarpWaits:
     def __init__(self, context: Context) -> None:
         self.held = np.zeros(context.size, np.bool_)
@@ -126,7 +146,7 @@ class WarpWaits:
             self._loopers[:] = False
 
     def resolve(self) -> bool:
-        """No warp can run. Wait until a held one can; returns False if none is held."""
+        """No warp can run. Wait until a held one can; returns False if none is held. It may raise `GaveWay`."""
         if not count_lanes(self.held):
             return False
         spin = self._spin
@@ -142,17 +162,30 @@ class WarpWaits:
                 self.held = held
                 return True
             with suppress(InCopy):
-                spin.sleep(
-                    [each.loop for each in asleep],
-                    sorted(set[Bursts]().union(*(each.watched() for each in asleep))),
-                    partial(self._describe, asleep),
-                    partial(self._ask, asleep),
-                    lambda: not spin.rank.unpaused.isdisjoint(self._paused),
-                )
+                self._sleep(asleep)
 
     def heartbeats(self) -> Numbers:
         """The words of private GM that the running loop keeps changing itself."""
         return {key: word(reach.bytes(self._context).ctypes.data) for key, reach in self._heartbeats.items()}
+
+    def _sleep(self, asleep: list[Spinning]) -> None:
+        """Only the core itself writes its UB. Any other wait may be for its scalar code too, if nothing else moves."""
+        spin, core, loops = self._spin, self._context.core, [each.loop for each in asleep]
+        scalar, stalled = None if spin.is_copy else core.held_up, len(core.queues.stalled)
+        is_first = scalar is None and not spin.is_copy and any(each.has_turns_left for each in loops)
+        is_in_ub = any(read.reach.buffer.space != GM for each in asleep for read in each.reads)
+        if (is_first and is_in_ub and not self._paused) or (scalar is not None and scalar.is_met()):
+            raise GaveWay
+
+        def is_over() -> bool:
+            has_core_moved = scalar is not None and (scalar.is_met() or len(core.queues.stalled) != stalled)
+            return bool(has_core_moved) or not spin.rank.unpaused.isdisjoint(self._paused)
+
+        first, watched = _FirstPush(loops), sorted(set[Bursts]().union(*(each.watched() for each in asleep)))
+        describe, ask = partial(self._describe, asleep), partial(self._ask, asleep)
+        spin.sleep([first] if is_first else loops, watched, describe, ask, is_over)
+        if first.has_come:
+            raise GaveWay
 
     def _spins(self, reach: Reach, last: Access) -> Spinning | None:
         context, spin, has_barrier = self._context, self._spin, self.barriers > last.barriers

@@ -119,7 +119,7 @@ class Elements:
         is_own = rows < len(runs.step)
         rows, cluster, is_shared = rows[is_own], np.cumsum(is_first)[is_own], is_shared[is_own]
         piece = np.full(len(is_first) + 1, 8)
-        np.minimum.at(piece, cluster, steps.size[runs.step[rows]])
+        np.minimum.at(piece, cluster, (steps.size & -steps.size)[runs.step[rows]])
         keep = is_shared | ((steps.stride[runs.step[rows]] == 0) & (runs.length[rows] > 1))
         order = np.argsort(rows[keep])
         return rows[keep][order], piece[cluster[keep]][order]

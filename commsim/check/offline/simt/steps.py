@@ -2,7 +2,7 @@
 
 Such a record counts as a function of its own with one thread, so that one set of rules serves both. Addresses
 become keys, which are equal only where accesses can be concurrent: a private allocation within one launch, UB
-within one function, and windows throughout.
+within one function, and windows throughout. Another pipe's access to UB is a function too, but has an entry.
 """
 
 from operator import attrgetter
@@ -46,6 +46,7 @@ class Steps:
         self.log = log
         self.entries: list[ThreadStep] = [step for _, step in log.thread_steps]
         self._rank = np.array([rank for rank, _ in log.thread_steps])
+        self._beside = self.column("beside")
         self._find_functions()
         self._find_runs()
         self._find_records()
@@ -53,6 +54,7 @@ class Steps:
         is_poll = log.is_poll()[self.records]
         self.act = np.append(self.column("act"), np.where(is_poll, Act.VOLATILE_LOAD, _ACTS[records["op"]]))
         self.purpose = np.append(self.column("purpose"), np.where(is_poll, Purpose.POLLED, Purpose.DISCARDED))
+        self.is_of_threads: Array = np.append(self._beside == 0, np.zeros(len(records), np.bool_))
         self.site = np.append(self.column("site"), records["site"])
         self.barriers, self.publishes, self.cache = (
             np.append(self.column(name), np.zeros(len(records), np.int64))
@@ -74,8 +76,9 @@ class Steps:
 
     def _find_functions(self) -> None:
         log = self.log
+        is_release, details = log.records["op"] == RecordKind.RELEASE, log.records["detail"]
         marks = [
-            np.flatnonzero((log.records["op"] == RecordKind.RELEASE) & (log.records["detail"] == mark))
+            np.flatnonzero(is_release & ((details == mark) | (details == Sync.BESIDE_THREADS)))
             for mark in (Sync.THREADS, Sync.THREADS_END)
         ]
         begun, ended = (log.records["ref"][each] * log.ranks + log.rank[each] for each in marks)
@@ -83,6 +86,8 @@ class Steps:
         self.begin, self.end = marks[0][order], np.full(len(order), -1)
         self.end[np.searchsorted(begun[order], ended)] = marks[1]
         self._function = np.searchsorted(begun[order], self.column("function") * log.ranks + self._rank)
+        beside = np.searchsorted(begun[order], self._beside * log.ranks + self._rank)
+        self._ub_scope = np.where(self._beside, beside, self._function)
 
     def _find_runs(self) -> None:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
@@ -102,12 +107,15 @@ class Steps:
         begins, bases = self.begin[self._function[is_private]], self.column("target.start")[is_private]
         self._bases = spans.distinct(bases)
         self._scopes = spans.distinct(self._scope(begins, bases))
-        self.shift: Array = np.where(region == Region.UB, _FIRST_SCOPE + (self._function << _SCOPE_BITS), 0)
+        self.shift: Array = np.where(region == Region.UB, _FIRST_SCOPE + (self._ub_scope << _SCOPE_BITS), 0)
         """For each of `entries`, what turns its addresses into keys."""
         self.shift[is_private] = self._private_shift(begins, bases)
         step = self.runs.step
         low = self._joined("addresses", np.int64) + self.shift[step]
         self.spans = Spans(step, low, low + self.size[step] + self.stride[step] * (self.runs.length - 1))
+        if (is_beside := self._beside[step] > 0).any():
+            keep = ~is_beside | spans.touching(self.spans, self.spans.where(~is_beside))
+            self.runs, self.spans = Runs(*(column[keep] for column in self.runs)), self.spans.where(keep)
 
     def _scope(self, records: Array, bases: Array) -> Array:
         """A number for the launch of each record together with the private allocation that starts at its base."""

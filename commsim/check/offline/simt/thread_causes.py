@@ -20,12 +20,12 @@ _KINDS: tuple[AccessKind, ...] = ("read", "read", "write", "atomic")  # by Act
 
 
 def describe(elements: Elements, race: ThreadRace) -> Finding:
-    own = min(int(elements.step[each]) for each in race[:2])  # a thread's, since records are numbered last
+    own = min(int(step) for step in elements.step[[*race[:2]]] if elements.steps.is_of_threads[step])
     first, second = (_access(elements, each, own) for each in race[:2])
     pair = thread_text.Pair(first, second, elements.steps.entries[own].target.name, race.times, WARP_SIZE)
     if race.cached_at is not None:
         return thread_text.stale_read(pair, step_site(elements.steps, race.cached_at))
-    if race.flag is not None:
+    if race.flag is not None and elements.steps.is_of_threads[elements.step[race.flag]]:
         return thread_text.missing_fence(pair, step_site(elements.steps, int(elements.step[race.flag])))
     return thread_text.race(pair, _cause(elements, race, first.site, second.site))
 
@@ -54,6 +54,8 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
         return thread_text.ONE_INSTRUCTION
     if elements.function[race.first] == elements.function[race.second]:
         return thread_text.within_block(first, second)
+    if not is_in_gm:
+        return thread_text.BESIDE_THREADS
     if len({(each.rank, each.core, each.core_kind, each.stream) for each in (first, second)}) > 1:
         return thread_text.between_cores(first, second)
     begins = sorted(steps.begin[elements.function[pair]].tolist())
@@ -72,10 +74,8 @@ def _access(elements: Elements, element: int, thread_step: int) -> Access:
     high = low + int(elements.width[element])
     if steps.is_record(step):
         return steps.log.access(int(steps.begin[steps.function[step]]), low, high)
-    site, target = (
-        replace(step_site(elements.steps, step), thread=int(elements.thread[element])),
-        steps.entries[step].target,
-    )
+    thread = int(elements.thread[element]) if steps.is_of_threads[step] else None
+    site, target = replace(step_site(steps, step), thread=thread), steps.entries[step].target
     part = label(target.name, target.itemsize, low - target.start, high - target.start)
     return Access(site, kind, target.name, part, None if target.region is Region.UB else target.owner)
 
@@ -83,6 +83,5 @@ def _access(elements: Elements, element: int, thread_step: int) -> Access:
 def step_site(steps: Steps, step: int) -> Site:
     log = steps.log
     record = steps.begin[steps.function[step]]
-    return make_site(
-        log.sites, int(steps.site[step]), int(log.rank[record]), int(log.records["core"][record]), Timeline.V
-    )
+    core, timeline = (int(log.records[name][record]) for name in ("core", "lane"))
+    return make_site(log.sites, int(steps.site[step]), int(log.rank[record]), core, timeline)

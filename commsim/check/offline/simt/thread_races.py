@@ -51,7 +51,7 @@ def find_races(elements: Elements, publication: Publication) -> list[ThreadRace]
 def find_looks(elements: Elements, publication: Publication) -> list[ThreadRace]:
     """Only a trial can tell whether they are polls or races. Each kind has its first and last."""
     is_store, is_change = elements.act == Act.STORE, (elements.act == Act.ATOMIC) & elements.changed
-    is_read = elements.is_used & (elements.act != Act.LOAD) & (elements.step < len(elements.steps.entries))
+    is_read = elements.is_used & (elements.act != Act.LOAD) & elements.steps.is_of_threads[elements.step]
     if not is_read.any():
         return []
     pairs = [
@@ -82,7 +82,7 @@ def _conflicts(elements: Elements) -> tuple[Array, Array]:
     first, second = np.divmod(both, max(len(before), 1))
     is_legal = _store_the_same(elements, first, second) | _is_flag(elements, first, second)
     is_legal |= _is_flag(elements, second, first) | elements.is_dropped[first] | elements.is_dropped[second]
-    keep = ~is_legal & (np.minimum(elements.step[first], elements.step[second]) < len(elements.steps.entries))
+    keep = ~is_legal & elements.steps.is_of_threads[elements.step[[first, second]]].any(axis=0)
     return first[keep], second[keep]
 
 

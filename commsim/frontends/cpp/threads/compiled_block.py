@@ -66,7 +66,8 @@ class CompiledBlock(Block):
     @scratch.in_use()
     def run(self) -> None:
         with signal_watch.in_kernel(self._kernel.library):
-            self._start()
+            if not self._groups:
+                self._start()
             super().run()
 
     def _start(self) -> None:

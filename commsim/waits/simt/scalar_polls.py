@@ -1,0 +1,116 @@
+"""The scalar unit's loads from UB while SIMT threads may write there: which are waits, and how it sleeps in one.
+
+No record holds their values, so each call stack is asked on the spot, and not in a replay.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..._engine import Operand
+from ...log.records import Stall, Wait
+from ...memory.footprint import Bursts
+from ...memory.pattern import Array
+from ..core_waits import InCopy
+from ..pauses import Point
+from ..rule import Feed, Question, Topic, Trial, waits_ahead
+from ..spin import Spin
+from ..trials import Feeding
+
+_MOST_ASKED = 4  # about one call stack that no value lets go
+_MOST_LIKELY = 6
+
+
+class _Turns:
+    """Those of a loop that nothing answers. They double with each push, since it may have a time-out."""
+
+    sleeps_on = False
+
+    def __init__(self, most: int) -> None:
+        self.made = self.allowed = 0
+        self._most = most
+
+    @property
+    def has_turns_left(self) -> bool:
+        return self.allowed < self._most
+
+    def push(self, is_held_back: bool) -> None:
+        self.allowed = 2 * self.allowed + 1
+
+
+class ScalarPolls:
+    def __init__(self, spin: Spin) -> None:
+        self._spin = spin
+        self._seen: dict[tuple[int, int], tuple[Array, bytes]] = {}  # by site and address, since it did something new
+        self._written: set[tuple[int, int]] = set()
+        self._turns = _Turns(spin.core.device.limits.spin_turns)
+        self._doubted: dict[int, set[bytes]] = {}
+        self._trial: tuple[Feeding, dict[int, Array]] | None = None  # with the real bytes
+
+    def is_wait(self, site: int, word: Operand) -> bool:
+        spin, known = self._spin, self._spin.rank.waits_in_ub
+        if site in known or spin.is_copy:
+            return known.get(site, False)
+        tried, data = self._doubted.setdefault(site, set()), _bytes(word).tobytes()
+        if data not in tried:
+            tried.add(data)
+            with suppress(InCopy):
+                if (answer := self._ask(site, word)) is not None or len(tried) == _MOST_ASKED:
+                    known[site] = answer is not False
+        return known.get(site, True)
+
+    def before_load(self, site: int, word: Operand) -> bool:
+        is_wait, live = self.is_wait(site, word), _bytes(word)
+        last = self._seen.get((site, word.start))
+        if self._trial is not None:
+            feeding, real = self._trial
+            data = real.setdefault(word.start, live.copy()) if word.start in real else live
+            live[:] = feeding.loaded(site, Bursts(word.start, len(live)), data, last is None)
+        elif last is not None and last[1] != live.tobytes():
+            self._did_something_new()
+        elif last is not None and is_wait:
+            self._sleep()
+        self._seen[site, word.start] = live, live.tobytes()
+        return is_wait
+
+    def wrote(self, site: int, operand: Operand) -> None:
+        is_new = (site, operand.start) not in self._written
+        self._written.add((site, operand.start))
+        if self._trial is not None:
+            self._trial[0].stored(site, Bursts(operand.start, 1), b"", is_new)
+        elif is_new:
+            self._did_something_new()
+
+    def _did_something_new(self) -> None:
+        self._seen, self._turns = {}, _Turns(self._spin.core.device.limits.spin_turns)
+
+    def _sleep(self) -> None:
+        core, turns, seen = self._spin.core, self._turns, [*self._seen.values()]
+
+        def has_news() -> bool:
+            has_ended = core.background is None and core.held_up is None
+            return has_ended or any(live.tobytes() != data for live, data in seen)
+
+        if turns.made >= turns.allowed and not has_news():
+            self._spin.sleep([turns], [], lambda: Stall(Wait.DELIVERY, -1, core.number), bool, has_news)
+        turns.made += 1
+
+    def _ask(self, site: int, word: Operand) -> bool | None:
+        spin, place = self._spin, Bursts(word.start, size := word.end - word.start)
+        numbers = [each for each in spin.variables.likely() if isinstance(each, int)][:_MOST_LIKELY]
+        likely = tuple(Feed(place, (each % 256**size).to_bytes(size, "little")) for each in numbers)
+        at = Point(spin.core.device.rank, spin.core.number, 0, 0)
+        question = Question(at, Topic.FIRST_LOAD, site, place, (0, 0), Feed(place), Feed(place), likely, frozenset())
+
+        def attempt(feed: Feed) -> Trial:
+            if (fork := spin.fork()).is_copy:
+                self._trial = Feeding(spin, question, feed, fork.reply), {word.start: _bytes(word).copy()}
+                spin.observe(self._trial[0])
+                raise InCopy
+            return fork.replied(Trial) or Trial(has_failed=True)
+
+        return waits_ahead(question, attempt)
+
+
+def _bytes(word: Operand) -> Array:
+    return np.asarray(word.memory.bytes[word.start : word.end])
