@@ -131,7 +131,7 @@ class Rank:
             data.shape,
             data.dtype.newbyteorder("=") if not data.dtype.isnative else data.dtype,
         )
-        data = data.astype(buffer.dtype, copy=self._recording.has_room(data.nbytes))
+        data = self._recording.upload(data.astype(buffer.dtype, copy=False), is_own=False)
         self._steps.do(lambda: host_copies.write_new(self._host, buffer, data))
         return _start_of(buffer)
 
@@ -195,7 +195,7 @@ class Rank:
             given = given if count is None else given[: field("count", count, given.size)]
             is_repeated = given.strides == (0,) and given.dtype == dst.dtype == np.uint8  # it then takes no room
             data = np.broadcast_to(given[:1].copy(), given.shape) if is_repeated else given.astype(dst.dtype)
-            self._recording.has_room(0 if is_repeated else data.nbytes)
+            data = data if is_repeated else self._recording.upload(data, is_own=True)
             work, size = partial(host_copies.write, data=data.view(np.uint8)), data.nbytes
         buffer, start, _ = self._bytes_at("dst", dst.view(np.uint8), size)
         self._device.contexts.discard(buffer)

@@ -24,12 +24,14 @@ class _Played(NamedTuple):
     """A `Run` without its tables."""
 
     entries: list[Entry]
-    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes]]
+    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes], bool]
 
     @classmethod
     def of(cls, hub: Hub, entries: list[Entry]) -> "_Played":
         size = hub.round, sum(hub.instructions)
-        return cls(entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces))
+        return cls(
+            entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces, hub.is_too_large)
+        )
 
     def as_run(self, settings: Settings, order: str) -> Run:
         return Run(order, self.entries, Log(settings.ranks, settings.chip, self.entries), *self.facts)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..log.tables import Log
 from .changes import Change, Garbled, Replay, Run
-from .pauses import with_pauses
+from .pauses import Point, with_pauses
 from .rule import Answer, Loads, Question, Topic
 
 _GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
@@ -58,7 +58,14 @@ class Replayer:
         return {questions[number]: answer for number, answer in again.answers.items()} if again else {}
 
     def changes_nothing(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
-        """Whether the job does and stores the same if those loads return other bytes."""
+        """Whether the job does and stores the same if those loads return other bytes.
+
+        If replays have only the first launches, the loads in those answer for the later ones.
+        """
+        if garbled and run.is_too_large:
+            if (start := self(Change(run.order))) is None or not any(_has(start.log, each.first) for each in garbled):
+                return False
+            run = start
         replays = (self(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
         return all(again is not None and is_same(run, again) for again in replays)
 
@@ -69,6 +76,11 @@ def is_same(run: Run, again: Run) -> bool:
     is_alike = all(np.array_equal(one.records[name], other.records[name]) for name in columns)
     is_alike = is_alike and one.values == other.values and _thread_steps(one) == _thread_steps(other)
     return is_alike and again.other_data == run.other_data
+
+
+def _has(log: Log, point: Point) -> bool:
+    rows = log.records[log.of_rank[point.rank]]
+    return bool(((rows["core"] == point.core) & (rows["lane"] == point.timeline) & (rows["seq"] == point.seq)).any())
 
 
 def _thread_steps(log: Log) -> list[tuple[object, ...]]:

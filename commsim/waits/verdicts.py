@@ -122,9 +122,10 @@ class Verdicts:
         harmless: set[int] = set()
         for site, racy in by_site.items():
             is_used = any(answer.uses_value for _, answer in answers.get(site, ()))
-            if len(racy) > _MOST_GARBLED or not answers.get(site) or any(each.is_racy for _, each in answers[site]):
+            if not answers.get(site) or any(each.is_racy for _, each in answers[site]):
                 continue
             loads = {pair.load for pair in racy}
+            racy = _ends(racy, _MOST_BLOCKS) if len(racy) > _MOST_GARBLED else racy  # these answer for the others
             last_loads = [pair for pair in racy if not _is_followed(log, pair, loads, by_wait=not is_used)]
             if site in log.spin_sites and not is_used:
                 last_loads = [pair for pair in last_loads if not _is_in_wait(log, pair)]

@@ -28,6 +28,7 @@ class AclMemory:
         """`block_at` finds the host's blocks from `malloc` and `new`."""
         self.device_addresses = range(FIRST_ADDRESS, rank._device.arena.end)
         """The process has nothing of its own there."""
+        self.pinned_bytes = 0
         self._rank, self._block_at = rank, block_at
         self._asked: dict[Buffer, int] = {}  # the sizes before padding
         self._pinned: list[Pinned] = []  # by address
@@ -45,7 +46,8 @@ class AclMemory:
         self._rank.free(pointer)
 
     def allocate_pinned(self, size: int) -> int:
-        insort(self._pinned, pinned := Pinned(self._rank, self.name_here("host"), size), key=_start)
+        insort(self._pinned, pinned := Pinned(self._rank, self.name_here("host"), size, self.pinned_bytes), key=_start)
+        self.pinned_bytes += size
         return pinned.buffer.start
 
     def free_pinned(self, address: int) -> None:
@@ -53,9 +55,7 @@ class AclMemory:
             raise Fault("acl-frees-other", allocator="aclrtMallocHost")
         check_free(pinned.buffer, address)
         pinned.free()
-
-    def pinned_bytes(self) -> int:
-        return sum(each.buffer.end - each.buffer.start for each in self._pinned if each.buffer.freed_at is None)
+        self.pinned_bytes -= pinned.buffer.end - pinned.buffer.start
 
     def copy(self, dst: int, src: int, size: int, stream: Stream | None = None) -> None:
         """As on an NPU, a copy with other memory of the host's is complete when the call returns."""

@@ -15,7 +15,7 @@ from ...errors import Fault
 from ...machine.pointer import Pointer
 from ...memory.arena import align
 from ...memory.buffer import Buffer
-from .. import host_copies
+from .. import host_copies, large_buffers
 from ..host import Rank
 from ..host_streams import Event, Stream
 from . import process_memory
@@ -38,7 +38,8 @@ class _Transfer:
 class Pinned:
     """One allocation. Its addresses are never given out again, so that a use after it is freed is caught."""
 
-    def __init__(self, rank: Rank, name: str, size: int) -> None:
+    def __init__(self, rank: Rank, name: str, size: int, held: int) -> None:
+        """The rank has `held` bytes of such memory already."""
         try:
             self._pages = mmap.mmap(-1, align(size, mmap.PAGESIZE) + mmap.PAGESIZE, mmap.MAP_PRIVATE)
         except (OSError, OverflowError):
@@ -49,14 +50,15 @@ class Pinned:
         self.transfers: list[_Transfer] = []
         self._rank = rank
         self._mirror: Pointer | None = None
+        if large_buffers.is_large(size, held, rank.world.size):
+            large_buffers.move_to_disk(start, size)
         process_memory.protect(self.end - mmap.PAGESIZE, self.end, 0)
 
     def free(self) -> None:
         if self._mirror is not None:
             self._rank.free(self._mirror)
         self.buffer.freed_at, self.transfers = self._rank._host.locate(), []
-        self._pages.madvise(mmap.MADV_DONTNEED)
-        process_memory.protect(self.buffer.start, self.end, 0)
+        large_buffers.give_back(self.buffer.start, len(self._pages))
 
     def upload(self, dst: Pointer, low: int, high: int, stream: Stream) -> None:
         """Bytes that another copy is using are in the mirror already, or will be."""

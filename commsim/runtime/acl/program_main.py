@@ -57,7 +57,7 @@ def _serve(rank: Rank, thread: HostThread, calls: AclCalls) -> int:
 
 def _run_longer(rank: Rank, thread: HostThread, memory: AclMemory, call: HostCall, watched: range) -> HostCall:
     """Work on much data is long, so the limit of branches is given again for each part of it. Returns the next call."""
-    extensions = (thread.bytes_held() + memory.pinned_bytes()) // _BYTES_PER_LIMIT
+    extensions = (thread.bytes_held() + memory.pinned_bytes) // _BYTES_PER_LIMIT
     for _ in range(extensions):
         if (call := thread.resume(0, (memory.device_addresses, watched))).name != "limit":
             return call

@@ -1,0 +1,57 @@
+"""Jobs whose hosts hold more than commsim keeps in memory, or keeps at all."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kit import kinds
+
+import commsim
+from commsim import cce
+
+MIB = 1 << 20
+
+
+def copy_last(data, out):
+    out[0] = data[40 * MIB - 1]
+
+
+def test_a_large_upload_is_kept_on_disk_in_a_file_with_no_name():
+    def main(rank):
+        data, out = np.zeros(40 * MIB, np.float32), rank.empty(8, np.float32)
+        data[-1] = 7
+        if rank.id == 0:
+            rank.launch(copy_last, rank.to_device(data), out)
+        return rank.to_host(out)[0], re.findall(r"(/\S+) \(deleted\)", Path("/proc/self/maps").read_text())
+
+    (value, files), (_, others) = commsim.run(main, 2).outputs
+    assert value == 7 and len({*files} - {*others}) == 1
+
+
+def meet(own, other, first, turns, out):
+    for turn in range(first, first + turns):
+        other[0] = turn
+        cce.dcci(other)
+        while own[0] < turn:
+            cce.dcci(own)
+        seen = own[0]  # the other rank may be a turn ahead by now
+        if out is not None:
+            out[0] = seen
+
+
+@pytest.mark.parametrize(("is_used", "expected"), [(False, []), (True, ["race"])])
+def test_the_first_launches_answer_for_over_a_thousand_dropped_loads(is_used, expected):
+    def main(rank):
+        flag, out = rank.world.alloc(16, np.int32), rank.zeros(16, np.int32)
+
+        def kernel(first, turns):
+            own, other = (cce.map_virtual_addr(flag, each) for each in (rank.id, 1 - rank.id))
+            meet(own, other, first, turns, out if is_used else None)
+
+        rank.launch(kernel, 1, 4)
+        if rank.id == 0:
+            rank.to_device(np.broadcast_to(np.uint8(0), 513 * MIB))  # so replays end here
+        rank.launch(kernel, 5, 4 if is_used else 520)
+
+    assert sorted({*kinds(commsim.run(main, 2, schedule="early", try_fixes=False))}) == expected
