@@ -1,5 +1,8 @@
 """The lanes of one instruction of SIMT threads. The source is in `engine/simt/`."""
 
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
 import numpy as np
 
 from ..memory.pattern import Array
@@ -48,3 +51,43 @@ class MaskedLanes:
 
         A word that is again what it was, as after a lock's release, does not count.
         """
+
+def with_integer_lanes(name: str, otherwise: Callable[..., Any], /) -> Callable[..., Any]:
+    """The operator of that name, which leaves to `otherwise` all but arrays of 32-bit and 64-bit integers."""
+
+def merge_integer_lanes(mask: Array, new: object, old: object, /) -> Array | None:
+    """`thread_values.merge`, or None for other values than those."""
+
+def lane_addresses(base: object, index: object, itemsize: int, threads: Array | None, /) -> Array | None:
+    """`base + index * itemsize`, or None for other values than those. The threads ascend."""
+
+class ThreadFrame:
+    """It does not keep its arguments alive."""
+
+    def __init__(
+        self,
+        operations: list[Any],
+        expressions: list[Any],
+        variables: dict[str, Any],
+        caller: ThreadFrame | None,
+        called_at: int,
+        path: tuple[int, ...],
+        /,
+    ) -> None: ...
+
+_F = TypeVar("_F", bound=ThreadFrame)
+
+class ThreadInterpreter(Generic[_F]):
+    """Where a Python block's threads are. It calls the block's `begin_operation`, `enter` and `_turn`."""
+
+    frame: _F
+    at: int
+    def __init__(self, block: object, context: object, masked_lanes: MaskedLanes, /) -> None: ...
+    def has_threads(self) -> bool: ...
+    def groups(self) -> list[tuple[_F, int, Array]]:
+        """The threads that are not running, with their places, the earliest first."""
+
+    def wait_at(self, frame: _F, at: int, mask: Array, /) -> None: ...
+    def wait_here(self) -> None: ...
+    def assign(self, frame: _F, name: str, value: object, /) -> None: ...
+    def run(self, held: Array, /) -> bool: ...

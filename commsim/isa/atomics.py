@@ -7,6 +7,7 @@ import numpy as np
 from .._engine import GmWrite
 from ..errors import Fault
 from ..log.records import RecordKind
+from ..log.stacks import is_result_dropped
 from ..machine.core import Core
 from ..machine.modes import Setting
 from ..machine.operand_errors import field, not_a_pointer
@@ -116,7 +117,7 @@ def atomicCAS(core: Core, address: Pointer, expected: float, value: float) -> An
 
 
 def _fetch(core: Core, update: Update, address: Pointer, value: float, expected: float | None = None) -> Any:
-    """The log has it as a poll of the old value, followed by an atomic store."""
+    """The log has it as a poll of the old value, followed by an atomic store. A value that is dropped is no poll."""
     if type(address) is not Pointer:
         raise not_a_pointer("address", address)
     port, buffer, dtype, site = core.port, address._buffer, address.dtype, core.locate()
@@ -136,6 +137,8 @@ def _fetch(core: Core, update: Update, address: Pointer, value: float, expected:
     port.await_delivery(number, for_window=buffer.in_window)
     fetched = core.device.outbox.fetched.pop(number)
     old = np.frombuffer(fetched.old, np.uint8)[None]
+    if core.locate is core.recorder.stacks and is_result_dropped():
+        return None
     core.recorder.poll_site(site)
     loaded = port.observe(buffer, word, core.order.scalar_load(site), old, fetched.delivered)
     loaded.tell(core.recorder, True, 0, word.length)

@@ -1,10 +1,12 @@
 """Call stacks: captured cheaply as small numbers, and turned into sites when a finding needs them."""
 
+import dis
 import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from operator import attrgetter
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 
 from msgspec.structs import asdict, replace
 
@@ -91,6 +93,21 @@ class Stacks(FrameWalker):
 
     def name_assigned_at(self, site: int, otherwise: str) -> str:
         return otherwise if site == NO_SITE else assigned_name(self.entries[site], otherwise)
+
+
+def is_result_dropped() -> bool:
+    """Whether the call that the user's Python is making is a statement of its own."""
+    frame = sys._getframe()
+    while is_engine[frame.f_code.co_filename] and frame.f_back is not None:
+        frame = frame.f_back
+    return _pops_result(frame.f_code, frame.f_lasti)
+
+
+@cache
+def _pops_result(code: CodeType, at: int) -> bool:
+    names = [each.opname for each in dis.get_instructions(code) if each.offset > at]
+    is_before_call = code.co_code[at] == dis.opmap.get("PRECALL")  # which can make the call itself
+    return names[is_before_call] == "POP_TOP"
 
 
 def _hides(frame: FrameType) -> bool:

@@ -73,6 +73,8 @@ class Scheduler:
                 self._resume(core)
                 if self.cores[core].dead:
                     self._retire(core)
+                if self.waits.trials is not None and self.waits.trials.is_done:
+                    return
             known = set(order)
             order = [core for core in order if core in self.cores] + [c for c in self.cores if c not in known]
         for core in self.cores:

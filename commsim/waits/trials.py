@@ -114,6 +114,9 @@ class Trials:
         """Those that the hub has yet to hear."""
         self.before_stores: dict[int, bytes] = {}
         """For each question whose store the hub has delivered, the bytes that it replaced."""
+        self.is_done = False
+        """Whether the replay has served its purpose, so that no core need finish the round."""
+        self._unanswered = len(change.questions)  # other ranks' too, which may need this one to go on
         self._change = change
         self._is_limited = False
         self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
@@ -138,10 +141,12 @@ class Trials:
         with suppress(InCopy):
             for number in self._due.pop(at):
                 question = self._change.questions[number]
-                if step[3] == question.site and footprint.overlaps(
-                    question.place
-                ):  # or else the replay has gone astray
+                if step[3] == question.site and footprint.overlaps(question.place):  # unless the replay went astray
                     self._answer(waits, number, question)
+                    self._unanswered -= 1
+            self.is_done = not self._unanswered and not self._change.is_fed_in_place
+            if self.is_done:
+                waits.stop(is_endless=False)
 
     def garbles(self, waits: CoreWaits, step: Step) -> tuple[tuple[int, ...], int] | None:
         """If a load is to return garbage: for which SIMT threads, and the byte."""

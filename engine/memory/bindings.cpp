@@ -17,11 +17,18 @@ nb::object tags_at(Arena& arena, nb::handle addresses, int64_t size)
 {
     DenseAddresses at(addresses);
     npy_intp count = at.size;
+    int64_t clean = 0; // most lanes share a granule with the one before
+    while (clean < count && ((clean && at.data[clean - 1] / GRANULE == at.data[clean] / GRANULE &&
+                              at.data[clean] % GRANULE + size <= GRANULE) ||
+                             arena.is_clean(at.data[clean], at.data[clean] + size))) {
+        clean++;
+    }
+    if (clean == count) return nb::none();
     nb::object result = checked(PyArray_ZEROS(1, &count, NPY_UINT32, false));
     Tag* into = static_cast<Tag*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(result.ptr())));
     std::vector<Tag> tags(size);
     bool has_any = false;
-    for (int64_t lane = 0; lane < count; ++lane) {
+    for (int64_t lane = clean; lane < count; ++lane) {
         if (arena.is_clean(at.data[lane], at.data[lane] + size)) continue;
         if (!arena.shadow.read({at.data[lane], size}, tags.data())) continue;
         into[lane] = *std::max_element(tags.begin(), tags.end());
@@ -33,7 +40,12 @@ nb::object tags_at(Arena& arena, nb::handle addresses, int64_t size)
 void clear_tags_at(Arena& arena, nb::handle addresses, int64_t size)
 {
     DenseAddresses at(addresses);
-    for (int64_t lane = 0; lane < at.size; ++lane) arena.shadow.write({at.data[lane], size}, nullptr);
+    for (int64_t lane = 0; lane < at.size;) {
+        const int64_t start = at.data[lane];
+        int64_t end = start + size;
+        while (++lane < at.size && at.data[lane] == end) end += size;
+        if (!arena.is_clean(start, end)) arena.shadow.write({start, end - start}, nullptr);
+    }
 }
 
 // Python's `arena.shadow`.

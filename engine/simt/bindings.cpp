@@ -4,6 +4,9 @@
 
 namespace engine {
 
+void bind_simt_arithmetic(nb::module_&);
+void bind_simt_interpreter(nb::module_&);
+
 void bind_simt(nb::module_& module)
 {
     using namespace simt;
@@ -21,6 +24,8 @@ void bind_simt(nb::module_& module)
              "changed"_a.none(), "old"_a.none())
         .def("rejoined", &MaskedLanes::rejoined)
         .def("writer_of", &MaskedLanes::writer_of);
+    bind_simt_arithmetic(module);
+    bind_simt_interpreter(module);
 }
 
 } // namespace engine

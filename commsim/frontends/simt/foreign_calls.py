@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,19 +21,29 @@ _ADDRESSING = {each for name, each in vars(addressing).items() if definition_of(
 _PER_THREAD = (addressing.map_virtual_addr, addressing.pointer)
 
 
-def call_directly(context: Context, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def called_directly(context: Context, function: Callable[..., Any]) -> Callable[..., Any]:
+    """What takes its place in threads."""
     module = getattr(function, "__module__", None) or ""
     if module.startswith(_CORE_ONLY) and function not in _ADDRESSING:
         raise Fault("scalar-call-in-thread", function=function.__name__)
-    if isinstance(function, type) and issubclass(function, np.generic) and len(args) == 1:
-        return thread_values.converted(args[0], np.dtype(function))
-    if not module.startswith("commsim."):
+    if module.startswith("commsim."):
+        return partial(_per_thread, context, function) if function in _PER_THREAD else function
+    cast_to: Any = isinstance(function, type) and issubclass(function, np.generic) and function
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if cast_to and len(args) == 1:
+            return thread_values.converted(args[0], np.dtype(cast_to))
         return builtin_functions.call(function, args, kwargs)
-    if function in _PER_THREAD and any(type(each) in (np.ndarray, Pointers) for each in (*args, *kwargs.values())):
-        if function is addressing.map_virtual_addr:
-            return _mapped(context, *args, **kwargs)
-        return thread_values.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
-    return function(*args, **kwargs)
+
+    return call
+
+
+def _per_thread(context: Context, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    if not any(type(each) in (np.ndarray, Pointers) for each in (*args, *kwargs.values())):
+        return function(*args, **kwargs)
+    if function is addressing.map_virtual_addr:
+        return _mapped(context, *args, **kwargs)
+    return thread_values.for_each_value(context.mask, args[0], lambda each: function(each, *args[1:], **kwargs))
 
 
 def _mapped(context: Context, ptr: Pointer | Pointers, rank: Any, *, mem_type: int | None = None) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine import with_integer_lanes
 from ...errors import Fault
 from ...machine.pointer import Pointer
 from ...machine.simt.thread_context import RUNNING
@@ -31,19 +32,17 @@ Binary = Callable[[Any, Any], Any]
 
 
 def _agrees_with_c(a: Any, b: Any) -> bool:
-    """The common cases, in which NumPy's own result has the right type."""
-    if type(a) is not np.ndarray or a.itemsize < 4:
-        return False
-    return 0 <= b < 1 << 31 if type(b) is int else type(b) is np.ndarray and b.dtype is a.dtype
+    """The common case for floats, in which NumPy's own result has the right type."""
+    return type(a) is np.ndarray and type(b) is np.ndarray and b.dtype is a.dtype and a.itemsize >= 4
 
 
 def arithmetic(function: Binary, keeps_bool: bool = False) -> Binary:
     def apply(a: Any, b: Any) -> Any:
-        if type(a) is Pointers or _agrees_with_c(a, b) or not (isinstance(a, TYPED) or isinstance(b, TYPED)):
+        if type(a) is Pointers or not (isinstance(a, TYPED) or isinstance(b, TYPED)) or _agrees_with_c(a, b):
             return function(a, b)
+        if type(a) is Pointer and type(b) is np.ndarray:
+            return function(spread(a), b)
         if not (isinstance(a, NUMBERS) and isinstance(b, NUMBERS)):
-            if type(a) is Pointer and type(b) is np.ndarray:
-                return function(spread(a), b)
             return function(a, spread(b) if type(b) is Pointer and type(a) is np.ndarray else b)
         first, second = type_of(a, b), type_of(b, a)
         dtype = BOOL if keeps_bool and first == second == BOOL else usual(first, second)
@@ -180,7 +179,7 @@ _PLAIN = {
     "Gt": operator.gt,
     "GtE": operator.ge,
 }
-HELPERS: dict[str, Callable[..., Any]] = {
+_ON_ANY_VALUES: dict[str, Callable[..., Any]] = {
     **{f".{name}": arithmetic(function) for name, function in _PLAIN.items()},
     ".BitAnd": arithmetic(operator.and_, keeps_bool=True),
     ".BitOr": arithmetic(operator.or_, keeps_bool=True),
@@ -204,4 +203,5 @@ HELPERS: dict[str, Callable[..., Any]] = {
     ".text": _text,
     ".bit_method": _bit_method,
 }
+HELPERS = {name: with_integer_lanes(name, each) for name, each in _ON_ANY_VALUES.items()}
 """What `lowering` turns operators into."""

@@ -48,9 +48,9 @@ class ThreadMemory:
         if type(container) not in (Pointer, Pointers):
             return _item(context, container, index)
         pointer = thread_values.spread(container)
-        result = np.zeros(context.size, pointer.dtype)
+        result, act = np.zeros(context.size, pointer.dtype), Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD
         for reach in reaches(context, "load", pointer, index):
-            result[reach.threads] = self._read(reach, Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD)
+            result[reach.threads if len(reach.threads) < context.size else ...] = self._read(reach, act)
         is_uniform = type(index) is not np.ndarray and type(pointer.address) is not np.ndarray
         if is_uniform and self._core.waits.is_changed:  # a trial may show only some threads garbage
             is_uniform = len(set(scatter.bits(result[context.threads]).tolist())) == 1
@@ -63,7 +63,9 @@ class ThreadMemory:
             _set_item(context, container, index, value)
             return
         for reach in reaches(context, "store", thread_values.spread(container), index):
-            self._write(reach, Update.STORE, _own(value, reach), None)
+            is_whole = type(value) is np.ndarray and value.shape == reach.threads.shape == context.mask.shape
+            own = thread_values.converted(value, reach.dtype) if is_whole else _own(value, reach)
+            self._write(reach, Update.STORE, own, None)
 
     def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
         result = np.zeros(self._context.size, pointer.dtype)

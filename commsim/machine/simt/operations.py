@@ -3,13 +3,14 @@
 import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from types import CodeType
+from typing import Any, NamedTuple
 
 Names = frozenset[str]
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     EVALUATE = auto()
     BRANCH = auto()
     """Threads for which the expression is false go to `to`."""
@@ -28,6 +29,18 @@ class Operation:
     live: Names = frozenset()
     """The variables that a thread which is about to run it may still read."""
     is_join: bool = False
+
+    @property
+    def calls_out(self) -> bool:
+        """Whether it can access memory."""
+        return not self.reads.isdisjoint((".call", ".load", ".store"))
+
+
+class Call(NamedTuple):
+    """The value of an operation with which threads enter a function, or come to a barrier."""
+
+    function: Any
+    arguments: dict[str, Any]
 
 
 def names_in(nodes: Iterable[ast.AST]) -> Names:

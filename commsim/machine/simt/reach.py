@@ -12,7 +12,7 @@ from ..local_memory import LocalBuffer
 from ..operand_errors import misaligned, not_a_pointer, out_of_bounds, wrong_space
 from ..pointer import Pointer
 from .thread_context import Context
-from .thread_values import INT64, Pointers, offsets, spread
+from .thread_values import INT64, Pointers, spread
 
 
 class Reach(NamedTuple):
@@ -47,10 +47,9 @@ def as_pointers(instruction: str, pointer: Any) -> Pointers:
 
 
 def reaches(context: Context, what: str, pointer: Pointers, index: Any) -> list[Reach]:
-    address, threads, offset = pointer.address, context.threads, offsets(index)
-    if type(offset) is not int or offset:
-        address = address + offset * pointer.dtype.itemsize
-    addresses = address[threads] if type(address) is np.ndarray else np.full(len(threads), address)
+    addresses = pointer.addresses(index, threads := context.threads)
+    if type(addresses) is not np.ndarray:
+        addresses = np.full(len(threads), addresses)
     if pointer.which is None:
         return [_checked(context, what, pointer.buffers[0], pointer.dtype, threads, addresses)]
     which = pointer.which[threads]

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..._engine import lane_addresses, merge_integer_lanes
 from ...errors import Fault
 from ...memory.buffer import Buffer
 from ...memory.pattern import Array
@@ -39,9 +40,15 @@ class Pointers:
         return Pointers(self.buffers, self.which, self.address, as_dtype(dtype), self.is_volatile)
 
     def __add__(self, elements: Any) -> "Pointers":
-        offset, size = offsets(elements), self.dtype.itemsize
-        address = self.address + (offset if size == 1 else offset * size)
-        return Pointers(self.buffers, self.which, address, self.dtype, self.is_volatile)
+        return Pointers(self.buffers, self.which, self.addresses(elements, None), self.dtype, self.is_volatile)
+
+    def addresses(self, index: Any, threads: Array | None) -> Any:
+        """Those of an element, for some threads or for all. It is one number if nothing differs between them."""
+        found = lane_addresses(self.address, index, self.dtype.itemsize, threads)
+        if found is not None:
+            return found
+        found = self.address + offsets(index) * self.dtype.itemsize
+        return found[threads] if threads is not None and type(found) is np.ndarray else found
 
     __radd__ = __add__
 
@@ -193,6 +200,8 @@ def merge(mask: Array, new: Any, old: Any, name: str) -> Any:
     """`new` for the threads in `mask`, and `old` for the others."""
     if new is old:
         return new
+    if (integers := merge_integer_lanes(mask, new, old)) is not None:
+        return integers
     if isinstance(new, NUMBERS) and isinstance(old, NUMBERS):
         if type(new) is type(old) is not np.ndarray and new == old:
             return new

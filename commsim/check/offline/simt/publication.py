@@ -8,7 +8,7 @@ fence-then-flag pattern of CUDA's `__threadfence`. The search backwards, in plac
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from .elements import Elements, each_thread
 from .steps import NEVER
 
 _PLACE_BITS = 30
+_CACHED = 4096
 
 
 class EventIndex:
@@ -51,7 +52,7 @@ class Publication:
         self.work = 0
         """How many acquires the searches have visited."""
         self._order = order
-        self.precedes = cache(self._precedes)
+        self.precedes, self.acquiring_before = cache(self._precedes), lru_cache(_CACHED)(self._acquiring_before)
         acquires = elements.acquires
         self.acquires = EventIndex(elements.actor[acquires], steps.issued[elements.step[acquires]], acquires)
         run, place = each_thread(steps.fences, np.arange(len(steps.fences.step)))
@@ -78,14 +79,18 @@ class Publication:
 
     @cached_property
     def _acquiring(self) -> Array:
+        """The functions with acquires, above their last records, in the order of those."""
         functions = spans.distinct(self.elements.function[self.elements.acquires])
-        return np.asarray(functions[self.steps.end[functions] >= 0])
+        functions = functions[np.argsort(self.steps.end[functions])]
+        return np.stack([functions, self.steps.end[functions]])
 
-    def acquiring_before(self, function: int, since: int) -> list[int]:
+    def _acquiring_before(self, function: int, since: int) -> list[int]:
         """The functions with acquires that had ended before `function` began, and after record `since` was logged."""
-        others = self._acquiring[self.steps.end[self._acquiring] >= since]
-        ends, begin = self.steps.end[others], self.steps.begin[function]
-        return list(others[self._order.follows_poll(ends, np.full(len(ends), begin)) & (others != function)].tolist())
+        begin = self.steps.begin[function]
+        others, ends = self._acquiring[:, slice(*np.searchsorted(self._acquiring[1], [since, begin]))]
+        if not len(others):
+            return []
+        return list(others[self._order.follows_poll(ends, np.full(len(ends), begin))].tolist())
 
     def plainly_ordered(self, first: Array, second: Array, actor: Array) -> Array:
         """Whether elements precede steps, as run by `actor`, by one step of reasoning. False decides nothing."""
