@@ -5,29 +5,89 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from ..memory.buffer import Buffer
 from ..memory.pattern import Array
 
 def count_lanes(mask: Array, /) -> int: ...
-def stamp_warps(times: Array, threads: Array, time: int, /) -> None:
-    """Set the int64 of each thread's warp."""
+def lane_runs(threads: Array, /) -> tuple[bytes, bytes]:
+    """The `threads` and `counts` of a `ThreadStep` that has no addresses."""
 
-def lane_extent(addresses: Array, /) -> tuple[int, int, int]:
-    """The lowest, the highest, and the bits that any has."""
-
-def lanes_ascend(addresses: Array, /) -> bool: ...
-def lane_runs(threads: Array, addresses: Array | None, stride: int) -> tuple[bytes, bytes, bytes]:
-    """The `threads`, `counts` and `addresses` of a `ThreadStep`."""
+def lane_bitmap(changed: Array, /) -> bytes | None:
+    """None if all are set."""
 
 def lane_flag_values(stored: Array, most: int, /) -> bytes:
     """As uint64: one if all are equal, or else all if there are at most so many."""
 
-def gather_lanes(memory: Array | memoryview, low: int, addresses: Array, dtype: np.dtype, /) -> Array:
-    """`memory` starts at the address `low`."""
-
 def update_lanes(
-    memory: Array, update: str, addresses: Array, values: Array, expected: Array | None
+    memory: Array, low: int, update: str, addresses: Array, values: Array, expected: Array | None
 ) -> tuple[Array, Array]:
     """`scatter.apply`, but without arithmetic on floats."""
+
+class Reach:
+    """The part of an access that lies in one allocation."""
+
+    buffer: Buffer
+    dtype: np.dtype
+    threads: Array
+    addresses: Array
+    low: int
+    high: int
+    count: int
+    def label(self, lane: int, /) -> str: ...
+    def memory(self) -> Array:
+        """The live bytes [low, high)."""
+
+    def held(self) -> Array: ...
+    def has_addresses_of(self, other: Reach, /) -> bool: ...
+    def is_ascending(self) -> bool: ...
+    def sorted_by(self, keys: bytes, /) -> Reach:
+        """There is a uint32 for each lane."""
+
+    def logged(self, is_plain_load: bool, /) -> tuple[bytes, bytes, bytes, int, int]:
+        """The fields of a `ThreadStep` from `threads` to `stride`."""
+
+    def spread(self, values: Array, block_size: int, /) -> Array:
+        """An array for the whole block, with zeros for the other threads."""
+
+    def taken(self, values: Array, /) -> Array:
+        """`values[threads]`."""
+
+def reach_of(
+    arena: object, serial: int, buffer: Buffer, dtype: np.dtype, threads: Array, addresses: Array, /
+) -> Reach | None:
+    """None if the core with that serial number may not make the access."""
+
+class ThreadAccess:
+    """One instruction's."""
+
+    key: tuple[int, ...]
+    """Equal for accesses of the same threads, from one call stack, to the same span of addresses."""
+    reach: Reach
+    site: int
+    values: Array | None
+    """Those that it has read, unless its own threads keep changing them."""
+    time: int
+    barriers: int
+    repeats: int
+
+class RecentAccesses:
+    """A block's last one with each key."""
+
+    barriers: int
+    latest: int
+    """The time of the last new one."""
+    own_change: int
+    """That of the last plain load of what its threads had written since the one before."""
+    def __init__(self, warps: int, /) -> None: ...
+    def last(self, key: tuple[int, ...], /) -> ThreadAccess | None: ...
+    def last_like(self, reach: Reach, site: int, act: int, /) -> ThreadAccess | None: ...
+    def note(self, reach: Reach, site: int, act: int, values: Array | None, writes: bool, time: int) -> bool:
+        """Returns whether it is new."""
+
+    def progress_of(self, reach: Reach, /) -> int:
+        """The time of the last new access of any of its warps."""
+
+    def since(self, time: int, /) -> list[ThreadAccess]: ...
 
 class MaskedLanes:
     """The recent writes that some of a block's threads sat out. `number` counts the core's accesses by threads."""

@@ -55,12 +55,12 @@ def bits(values: Array) -> Array:
 
 
 def apply(
-    memory: Array, update: Update, addresses: Array, values: Array, expected: Array | None = None
+    memory: Array, update: Update, addresses: Array, values: Array, expected: Array | None = None, low: int = 0
 ) -> tuple[Array, Array]:
-    """Update the bytes of `memory`. Returns what each address held just before, and whether that changed."""
+    """Update bytes that start at `low`. Returns what each address held just before, and whether that changed."""
     if update not in _FOLDS or values.dtype.kind in "iu":
-        return update_lanes(memory, update, addresses, values, expected)
-    return _fold_floats(memory.view(values.dtype), _FOLDS[update], addresses // values.itemsize, values)
+        return update_lanes(memory, low, update, addresses, values, expected)
+    return _fold_floats(memory.view(values.dtype), _FOLDS[update], (addresses - low) // values.itemsize, values)
 
 
 def _fold_floats(cells: Array, fold: np.ufunc, at: Array, values: Array) -> tuple[Array, Array]:

@@ -119,6 +119,7 @@ class _Running:
         _sync(core, RecordKind.ACQUIRE, Sync.LAUNCH, self._site, self.begun)
         try:
             body()
+            core.finish()  # threads that have given way run on in there
         except EndlessLoop as proof:
             spin_of(core).stop(True, core.recorder.stacks.raised_at(proof.__traceback__))
         except (Fault, Exception) as error:
@@ -127,7 +128,6 @@ class _Running:
             elif (where := _deliberate(core, error)) is not None:
                 spin_of(core).trapped(place(core.site(where, Timeline.S)))
             raise
-        core.finish()
         _sync(core, RecordKind.RELEASE, Sync.LAUNCH_END, self._site, self.ended)
         self.cores -= 1
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._engine import lane_extent
 from ..log.recorder import Step
 from ..log.records import Wait
 from ..memory.footprint import Bursts
@@ -157,17 +156,15 @@ class Trials:
                 return each.threads, self._change.garbage
         return None
 
-    @property
-    def follows_threads(self) -> bool:
-        """Whether a question that is still to be asked needs `threads_replaced`."""
-        return bool(self._replaced)
+    def follows_threads(self, low: int, high: int) -> bool:
+        """Whether a question that is still to be asked needs `threads_replaced` for a write within these addresses."""
+        return any(low <= self._change.questions[number].place.start < high for number in self._replaced)
 
     def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
         """Their writes take effect without the hub. These have changed memory, in this order."""
-        low, high, _ = lane_extent(addresses)
         for number, replaced in self._replaced.items():
             question = self._change.questions[number]
-            if low <= question.place.start <= high and (not is_in_ub or core == question.at.core):
+            if not is_in_ub or core == question.at.core:
                 replaced.extendleft(each.tobytes() for each in old[addresses == question.place.start])
 
     def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:

@@ -15,6 +15,15 @@ constexpr int WARP_SIZE = 32;
 using Indices = Dense<int64_t, NPY_INT64>;
 using Flags = Dense<bool, NPY_BOOL>;
 
+// Calls `visit` with the width, as a constant if it is a common one.
+template <typename Visit>
+void with_width(int64_t width, const Visit& visit)
+{
+    if (width == 4) return visit(std::integral_constant<int64_t, 4>{});
+    if (width == 8) return visit(std::integral_constant<int64_t, 8>{});
+    visit(width);
+}
+
 // Elements of any type, as bits.
 class Elements {
 public:
@@ -45,26 +54,8 @@ public:
     uint64_t bits(int64_t lane) const
     {
         uint64_t value = 0;
-        copy(&value, at(lane), std::min<int64_t>(width, sizeof value));
+        with_width(std::min<int64_t>(width, sizeof value), [&](auto size) { std::memcpy(&value, at(lane), size); });
         return value;
-    }
-
-    static void copy(void* to, const void* from, int64_t size)
-    {
-        if (size == 4) {
-            std::memcpy(to, from, 4);
-        } else if (size == 8) {
-            std::memcpy(to, from, 8);
-        } else {
-            std::memcpy(to, from, size);
-        }
-    }
-
-    static bool are_same(const void* one, const void* other, int64_t size)
-    {
-        return !(size == 4   ? std::memcmp(one, other, 4)
-                 : size == 8 ? std::memcmp(one, other, 8)
-                             : std::memcmp(one, other, size));
     }
 
     char* data;
@@ -76,46 +67,10 @@ private:
     nb::object array_;
 };
 
-// Live bytes that start at an address.
-class Cells {
-public:
-    Cells(nb::handle memory, int64_t low) : low_(low)
-    {
-        if (PyObject_GetBuffer(memory.ptr(), &view_, PyBUF_WRITABLE) < 0) throw nb::python_error();
-    }
-    Cells(const Cells&) = delete;
-    ~Cells() { PyBuffer_Release(&view_); }
-
-    char* at(int64_t address, int64_t width) const
-    {
-        const uint64_t offset = static_cast<uint64_t>(address) - static_cast<uint64_t>(low_);
-        if (view_.len < width || offset > static_cast<uint64_t>(view_.len - width)) {
-            throw nb::index_error("a lane's address is outside the memory");
-        }
-        return static_cast<char*>(view_.buf) + offset;
-    }
-
-private:
-    Py_buffer view_;
-    int64_t low_;
-};
-
 template <typename T>
 nb::bytes as_bytes(const std::vector<T>& values)
 {
     return nb::bytes(values.data(), values.size() * sizeof(T));
-}
-
-inline nb::tuple extent(nb::handle lanes)
-{
-    const Indices addresses(lanes);
-    int64_t low = INT64_MAX, high = INT64_MIN, any_bits = 0;
-    for (int64_t lane = 0; lane < addresses.size; lane++) {
-        low = std::min(low, addresses.data[lane]);
-        high = std::max(high, addresses.data[lane]);
-        any_bits |= addresses.data[lane];
-    }
-    return nb::make_tuple(low, high, any_bits);
 }
 
 inline int64_t count(nb::handle mask)
@@ -131,38 +86,40 @@ inline int64_t count(nb::handle mask)
     return found;
 }
 
-inline void stamp_warps(nb::handle times, nb::handle of_threads, int64_t time)
-{
-    const Indices threads(of_threads);
-    const Cells cells(times, 0);
-    for (int64_t lane = 0; lane < threads.size; lane++) {
-        std::memcpy(cells.at(threads.data[lane] / WARP_SIZE * sizeof time, sizeof time), &time, sizeof time);
+// Within each, every next thread accesses the address `stride` bytes further on.
+struct Runs {
+    Runs(const int64_t* threads, const int64_t* addresses, int64_t count, int64_t stride)
+    {
+        for (int64_t lane = 0, first = 0; lane < count; first = lane) {
+            while (++lane < count && threads[lane] == threads[lane - 1] + 1 &&
+                   (!addresses || addresses[lane] - addresses[lane - 1] == stride)) {
+            }
+            firsts.push_back(static_cast<int16_t>(threads[first]));
+            counts.push_back(static_cast<int16_t>(lane - first));
+            if (addresses) starts.push_back(addresses[first]);
+        }
     }
-}
 
-inline bool is_ascending(nb::handle lanes)
-{
-    const Indices addresses(lanes);
-    const int64_t* end = addresses.data + addresses.size;
-    return std::adjacent_find(addresses.data, end, std::greater_equal<>()) == end;
-}
-
-inline nb::tuple runs(nb::handle of_threads, nb::handle of_addresses, int64_t stride)
-{
-    const Indices threads(of_threads), addresses(of_addresses, threads.size);
     std::vector<int16_t> firsts, counts;
     std::vector<int64_t> starts;
-    for (int64_t lane = 0; lane < threads.size; lane++) {
-        if (lane && threads.data[lane] == threads.data[lane - 1] + 1 &&
-            (!addresses.data || addresses.data[lane] - addresses.data[lane - 1] == stride)) {
-            counts.back()++;
-            continue;
-        }
-        firsts.push_back(static_cast<int16_t>(threads.data[lane]));
-        counts.push_back(1);
-        if (addresses.data) starts.push_back(addresses.data[lane]);
+};
+
+inline nb::tuple runs(nb::handle of_threads)
+{
+    const Indices threads(of_threads);
+    const Runs found(threads.data, nullptr, threads.size, 0);
+    return nb::make_tuple(as_bytes(found.firsts), as_bytes(found.counts));
+}
+
+// A bit for each lane, or None if all are set.
+inline nb::object bitmap(nb::handle lanes)
+{
+    if (const Flags flags(lanes); count(lanes) < flags.size) {
+        std::vector<uint8_t> bits((flags.size + 7) / 8);
+        for (int64_t lane = 0; lane < flags.size; lane++) bits[lane / 8] |= flags.data[lane] << lane % 8;
+        return as_bytes(bits);
     }
-    return nb::make_tuple(as_bytes(firsts), as_bytes(counts), as_bytes(starts));
+    return nb::none();
 }
 
 inline nb::bytes flag_values(nb::handle values, int64_t most)
@@ -174,18 +131,6 @@ inline nb::bytes flag_values(nb::handle values, int64_t most)
                                                       : stored.count * (stored.count <= most));
     for (size_t lane = 0; lane < words.size(); lane++) words[lane] = stored.bits(lane);
     return as_bytes(words);
-}
-
-inline nb::object gather(nb::handle memory, int64_t low, nb::handle lanes, nb::handle dtype)
-{
-    if (!PyArray_DescrCheck(dtype.ptr())) throw nb::type_error("a dtype is needed");
-    const Indices addresses(lanes);
-    const Cells cells(memory, low);
-    const Elements values = Elements::empty(dtype, addresses.size);
-    for (int64_t lane = 0; lane < addresses.size; lane++) {
-        Elements::copy(values.at(lane), cells.at(addresses.data[lane], values.width), values.width);
-    }
-    return values.array();
 }
 
 } // namespace engine::simt

@@ -5,7 +5,8 @@
 #include <iterator>
 #include <string_view>
 
-#include "simt/lanes.h"
+#include "objects.h"
+#include "simt/integers.h"
 
 namespace engine::simt {
 
@@ -47,31 +48,37 @@ inline uint64_t updated(Update update, uint64_t old, uint64_t value, uint64_t si
     }
 }
 
-inline nb::tuple update_lanes(nb::handle memory, const char* name, nb::handle lanes, nb::handle given,
+// `memory` starts at the address `low`.
+inline nb::tuple update_lanes(nb::handle memory, int64_t low, const char* name, nb::handle lanes, nb::handle given,
                               nb::handle compared)
 {
     const Update update = update_named(name);
     const Indices addresses(lanes);
-    const Cells cells(memory, 0);
     const Elements values(given, addresses.size), expected(compared.is_none() ? given : compared, addresses.size);
     const Elements old = Elements::empty(values.dtype, addresses.size);
-    const Elements changed =
-        Elements::empty(checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_BOOL))), addresses.size);
-    const int64_t width = values.width;
-    if (expected.width != width || (update > Update::CAS && width > 8)) throw nb::type_error("wrong element type");
-    for (int64_t lane = 0; lane < addresses.size; lane++) {
-        char* cell = cells.at(addresses.data[lane], width);
-        Elements::copy(old.at(lane), cell, width);
-        if (update > Update::CAS) {
-            const uint64_t sign = uint64_t{values.kind == 'i'} << (8 * width - 1);
-            const uint64_t result = updated(update, old.bits(lane), values.bits(lane), sign);
-            Elements::copy(cell, &result, width);
-        } else if (update != Update::CAS || Elements::are_same(cell, expected.at(lane), width)) {
-            Elements::copy(cell, values.at(lane), width);
+    const NewLanes<bool> changed(addresses.size);
+    if (!PyArray_Check(memory.ptr()) || !PyArray_ISCARRAY(as_array(memory))) throw nb::type_error("no memory");
+    if (expected.width != values.width || (update > Update::CAS && values.width > 8))
+        throw nb::type_error("wrong element type");
+    uint8_t* const cells = data_of(memory);
+    const int64_t last = bytes_in(memory) - values.width;
+    with_width(values.width, [&](auto width) {
+        for (int64_t lane = 0; lane < addresses.size; lane++) {
+            const auto offset = static_cast<int64_t>(static_cast<uint64_t>(addresses.data[lane]) - low);
+            if (offset < 0 || offset > last) throw nb::index_error("a lane's address is outside the memory");
+            uint8_t* cell = cells + offset;
+            std::memcpy(old.data + lane * width, cell, width);
+            if (update > Update::CAS) {
+                const uint64_t sign = uint64_t{values.kind == 'i'} << (8 * width - 1);
+                const uint64_t result = updated(update, old.bits(lane), values.bits(lane), sign);
+                std::memcpy(cell, &result, width);
+            } else if (update != Update::CAS || !std::memcmp(cell, expected.data + lane * width, width)) {
+                std::memcpy(cell, values.data + lane * width, width);
+            }
+            changed.data[lane] = std::memcmp(cell, old.data + lane * width, width) != 0;
         }
-        *changed.at(lane) = !Elements::are_same(cell, old.at(lane), width);
-    }
-    return nb::make_tuple(old.array(), changed.array());
+    });
+    return nb::make_tuple(old.array(), changed.array);
 }
 
 } // namespace engine::simt

@@ -7,6 +7,7 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import numpy as np
 import pytest
 from kit import SHARED, cli, cli_here, kinds, needs_shared
 from steps import World, block, copy, get, job, on, only, put, run, wait, wait_equal
@@ -243,3 +244,36 @@ def test_data_races_although_every_round_sends_the_same():
 
     [race] = commsim.run(lambda rank: rank.launch(kernel, World(rank)), 2, try_fixes=False).findings
     assert (race.kind, "overwrite `data`" in race.message) == ("race", True)
+
+
+@pytest.mark.parametrize("reads_data", [False, True])
+def test_an_atomic_whose_result_is_dropped_orders_nothing_and_needs_no_other_order(reads_data):
+    def kernel(w):
+        if not w.me:
+            put(on(w.data, 1), 5)
+        cce.atomicAdd(on(w.flags, 1), 1)
+        if w.me and reads_data:
+            put(w.out, get(on(w.data, 1)))
+
+    result = run(kernel, chip="950")
+    assert (kinds(result), "other order" in str(result)) == (["race"] * reads_data, False)
+
+
+def test_a_replay_with_garbled_loads_has_memory_for_its_records():
+    """Only such a replay shows that the early values are dropped. The array stands for a long log's memory."""
+
+    def kernel(w):
+        if not w.me:
+            put(on(w.data, 1), 5)
+            return put(on(w.flags, 1), 1)
+        ub, ready = block(), 0
+        while not ready:
+            ready = get(on(w.flags, 1), ub)
+            value = get(on(w.data, 1), ub)
+        put(w.out, value)
+        for _ in range(12_000):
+            cce.copy_gm_to_ubuf(ub, w.out + 8, 0, 1, 1, 0, 0)
+            cce.pipe_barrier(cce.PIPE_MTE2)
+        return np.empty(275 << 20, np.uint8).size  # no page is touched
+
+    assert kinds(run(kernel, schedule="early")) == []

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._engine import Operand, count_lanes, lanes_ascend
+from ..._engine import Operand, Reach, count_lanes, lane_bitmap
 from ...errors import Fault
 from ...log.thread_steps import Act, Purpose
 from ...machine.local_memory import LocalBuffer
 from ...machine.pointer import Pointer
 from ...machine.simt import thread_values
 from ...machine.simt.journal import Journal
-from ...machine.simt.reach import Reach, reaches
+from ...machine.simt.reach import reaches
 from ...machine.simt.thread_context import Context
 from ...machine.simt.thread_values import Lists, Pointers
 from ...memory import scatter
@@ -28,6 +28,8 @@ from ...waits.simt.thread_accesses import ThreadAccesses
 from ...waits.simt.warp_waits import WarpWaits
 from ...waits.spin import spin_of
 
+_LOAD, _VOLATILE_LOAD, _STORE, _ATOMIC, _PLAIN = Act.LOAD, Act.VOLATILE_LOAD, Act.STORE, Act.ATOMIC, Update.STORE
+
 
 class ThreadMemory:
     def __init__(self, context: Context, waits: WarpWaits) -> None:
@@ -37,8 +39,9 @@ class ThreadMemory:
         self.masked_lanes = self._accesses.masked_lanes
         self._context = context
         self._core = context.core
-        self._waits = waits
+        self._waits, self._neighbours = waits, spin_of(context.core).rank
         self._has_fenced = np.zeros(context.size, np.bool_)  # and not written since
+        self._has_any_fenced = False
         self._last_sent = self._last_fenced = 0
         self._publishing: set[int] = set()  # the sites that have written first after a fence
 
@@ -48,9 +51,10 @@ class ThreadMemory:
         if type(container) not in (Pointer, Pointers):
             return _item(context, container, index)
         pointer = thread_values.spread(container)
-        result, act = np.zeros(context.size, pointer.dtype), Act.VOLATILE_LOAD if pointer.is_volatile else Act.LOAD
-        for reach in reaches(context, "load", pointer, index):
-            result[reach.threads if len(reach.threads) < context.size else ...] = self._read(reach, act)
+        act, parts = _VOLATILE_LOAD if pointer.is_volatile else _LOAD, reaches(context, "load", pointer, index)
+        result = parts[0].spread(self._read(parts[0], act), context.size)
+        for reach in parts[1:]:
+            result[reach.threads] = self._read(reach, act)
         is_uniform = type(index) is not np.ndarray and type(pointer.address) is not np.ndarray
         if is_uniform and self._core.waits.is_changed:  # a trial may show only some threads garbage
             is_uniform = len(set(scatter.bits(result[context.threads]).tolist())) == 1
@@ -63,9 +67,7 @@ class ThreadMemory:
             _set_item(context, container, index, value)
             return
         for reach in reaches(context, "store", thread_values.spread(container), index):
-            is_whole = type(value) is np.ndarray and value.shape == reach.threads.shape == context.mask.shape
-            own = thread_values.converted(value, reach.dtype) if is_whole else _own(value, reach)
-            self._write(reach, Update.STORE, own, None)
+            self._write(reach, _PLAIN, _own(value, reach), None)
 
     def atomic(self, name: str, update: Update, pointer: Pointers, value: Any, expected: Any = None) -> Array:
         result = np.zeros(self._context.size, pointer.dtype)
@@ -81,16 +83,17 @@ class ThreadMemory:
         if act is Act.FENCE:
             self._last_fenced = self._last_sent
         self._has_fenced |= self._context.mask
+        self._has_any_fenced = True
         self.journal.fence(act)
 
     def passed_barrier(self) -> None:
-        self._waits.barriers = self.journal.barriers = self.journal.barriers + 1
+        self._waits.recent.barriers = self.journal.barriers = self.journal.barriers + 1
         self._has_fenced[:] = self._has_fenced.any()
 
     def _read(self, reach: Reach, act: Act) -> Array:
         site = self._prepare(reach)
         self._accesses.before(reach, site, act)
-        values = reach.held(self._context)
+        values = reach.held()
         is_fresh = self._note_uninitialised(reach, site)
         shown = self._accesses.made(self.journal.access(act, reach, site), reach, values)
         if is_fresh is not None:
@@ -100,21 +103,23 @@ class ThreadMemory:
 
     def _write(self, reach: Reach, update: Update, values: Array, expected: Array | None) -> Array:
         """Returns the old values, which mean nothing after a plain store."""
-        context, core, is_atomic = self._context, self._core, update is not Update.STORE
+        core, is_atomic = self._core, update is not _PLAIN
         if self._last_fenced and not reach.buffer.in_window and type(reach.buffer) is not LocalBuffer:
             core.port.await_delivery(self._last_fenced)  # this takes effect at once, and must not overtake those
             self._last_fenced = 0
-        site, act = self._prepare(reach, is_atomic), Act.ATOMIC if is_atomic else Act.STORE
+        site, act = self._prepare(reach, is_atomic), _ATOMIC if is_atomic else _STORE
         self._accesses.before(reach, site, act)
         if is_atomic:
             self._note_uninitialised(reach, site)
         step = self.journal.access(act, reach, site, None if is_atomic else values)
-        if count_lanes(self._has_fenced) and count_lanes(self._has_fenced[reach.threads]):
+        if self._has_any_fenced and count_lanes(reach.taken(self._has_fenced)):
             self._publishing.add(site)
             self._has_fenced[reach.threads] = False
+            self._has_any_fenced = count_lanes(self._has_fenced) > 0
         step.publishes = site in self._publishing
         step.checksum = zlib.crc32(values.tobytes())
-        step.purpose = Purpose.DISCARDED if self._accesses.is_discarded else step.purpose
+        if self._accesses.is_discarded:
+            step.purpose = Purpose.DISCARDED
         old, changed = values, None
         if reach.buffer.in_window and not core.device.arena.is_detached:
             step.store = self._last_sent = core.port.scatter(update, reach.addresses, values, expected)
@@ -122,9 +127,8 @@ class ThreadMemory:
                 core.port.await_delivery(step.store, for_window=True)
                 old = np.frombuffer(core.device.outbox.fetched.pop(step.store).old, reach.dtype)
         else:
-            old, changed = scatter.apply(reach.bytes(context), update, reach.addresses - reach.low, values, expected)
-            if count_lanes(changed) < len(changed):
-                step.changed = np.packbits(changed, bitorder="little").tobytes()
+            old, changed = scatter.apply(reach.memory(), update, reach.addresses, values, expected, reach.low)
+            step.changed = lane_bitmap(changed)
             self._mark_written(reach)
         return self._accesses.made(step, reach, old, changed)
 
@@ -137,11 +141,7 @@ class ThreadMemory:
 
     def _in_order_of_arrival(self, reach: Reach) -> Reach:
         """Where threads may meet at one address, the schedule's seed decides who comes first."""
-        if lanes_ascend(reach.addresses):
-            return reach
-        keys = np.frombuffer(self._core.device.random.randbytes(4 * len(reach.threads)), np.uint32)
-        order = keys.argsort(kind="stable")
-        return reach._replace(threads=reach.threads[order], addresses=reach.addresses[order])
+        return reach if reach.is_ascending() else reach.sorted_by(self._core.device.random.randbytes(4 * reach.count))
 
     def _note_uninitialised(self, reach: Reach, site: int) -> Array | None:
         """A thread's load is a use, as the scalar unit's is. Returns which elements nothing has written."""
@@ -164,7 +164,7 @@ class ThreadMemory:
             _in_ub(reach.buffer, reach).mark(None)
         else:
             device.arena.shadow.clear_at(reach.addresses, reach.dtype.itemsize)
-            spin_of(self._core).rank.wrote_directly(reach.low, reach.high)
+            self._neighbours.wrote_directly(reach.low, reach.high)
 
 
 def _item(context: Context, container: Any, index: Any) -> Any:
@@ -190,8 +190,8 @@ def _set_item(context: Context, container: Any, index: Any, value: Any) -> None:
 def _own(value: Any, reach: Reach) -> Array:
     """Each accessing thread's value, in the element type."""
     if type(value) is np.ndarray:
-        return np.asarray(thread_values.converted(value[reach.threads], reach.dtype))
-    own = np.empty(len(reach.threads), reach.dtype)
+        return np.asarray(thread_values.converted(reach.taken(value), reach.dtype))
+    own = np.empty(reach.count, reach.dtype)
     own.fill(thread_values.converted(value, reach.dtype))
     return own
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..._engine import Derived, Operand, consume, lane_flag_values, lane_runs, parts_of, with_entry
+from ..._engine import Derived, Operand, Reach, consume, lane_flag_values, lane_runs, parts_of, with_entry
 from ...log.recorder import Step
 from ...log.records import RecordKind, Sync
 from ...log.thread_steps import Act, Region, Target, ThreadStep
@@ -13,11 +13,10 @@ from ...memory.pattern import Array, indexed
 from ...memory.stores import FLAG_BYTES
 from ...pipes import Timeline
 from ..local_memory import LocalBuffer
-from .reach import Reach
 from .shared_ub import SharedUb
 from .thread_context import Context
 
-_V = int(Timeline.V)
+_V, _LOAD, _STORE = int(Timeline.V), Act.LOAD, Act.STORE
 
 
 class ThreadCache:
@@ -56,33 +55,27 @@ class Journal:
             operand.set_source(Derived(list(parts)) if parts else None)
 
     def fence(self, act: Act) -> None:
-        self._append(act, self._context.site(), lane_runs(self._context.threads, None, 0))
+        core, runs = self._core, lane_runs(self._context.threads)
+        step = ThreadStep(self.key, core.recorder.count, self._context.site(), act, self.barriers, *runs)
+        step.landed = core.device.delivered
+        core.recorder.chunk.threads.append(step)
 
     def access(self, act: Act, reach: Reach, site: int, stored: Array | None = None) -> ThreadStep:
-        buffer, size, threads, addresses = reach.buffer, reach.dtype.itemsize, reach.threads, reach.addresses
-        stride = 0 if reach.high - reach.low == size else size
-        if stride and act is Act.LOAD and len(threads) > 2 and addresses[0] == addresses[1] == addresses[2]:
-            stride = 0  # neighbours share an index, and each would else be a run of its own
-        step = self._append(act, site, lane_runs(threads, addresses, stride))
-        step.size, step.stride = size, stride
-        step.target = self._targets.get(buffer) or self._describe(buffer)
+        core, buffer = self._core, reach.buffer
+        recorder, target = core.recorder, self._targets.get(buffer) or self._describe(buffer)
+        step = ThreadStep(self.key, recorder.count, site, act, self.barriers, *reach.logged(act is _LOAD), target)
+        step.landed = core.device.delivered
+        recorder.chunk.threads.append(step)
         if stored is not None:
             runs = len(step.counts) // 2
-            step.values = lane_flag_values(stored, runs * FLAG_BYTES // size if stride else len(stored))
+            step.values = lane_flag_values(stored, runs * FLAG_BYTES // step.size if step.stride else len(stored))
         if type(buffer) is LocalBuffer:
-            self._touch(buffer, reach, site, act >= Act.STORE)
-        elif act is Act.LOAD:
+            self._touch(buffer, reach, site, act >= _STORE)
+        elif act is _LOAD:
             cache = self._core.unit(ThreadCache)
             step.cache = cache.epoch = cache.epoch or self._core.device.new_number()
-        elif act >= Act.STORE:
+        elif act >= _STORE:
             self._writes_gm = True
-        return step
-
-    def _append(self, act: Act, site: int, runs: tuple[bytes, bytes, bytes]) -> ThreadStep:
-        recorder = self._core.recorder
-        step = ThreadStep(self.key, recorder.count, site, act, self.barriers, *runs)
-        step.landed = self._core.device.delivered
-        recorder.chunk.threads.append(step)
         return step
 
     def _describe(self, buffer: Buffer) -> Target:

@@ -1,10 +1,10 @@
 """The elements that one instruction's threads access, checked against their allocations."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..._engine import gather_lanes, lane_extent
+from ..._engine import Reach, reach_of
 from ...errors import Fault
 from ...memory.buffer import GM, Buffer
 from ...memory.pattern import Array
@@ -12,32 +12,7 @@ from ..local_memory import LocalBuffer
 from ..operand_errors import misaligned, not_a_pointer, out_of_bounds, wrong_space
 from ..pointer import Pointer
 from .thread_context import Context
-from .thread_values import INT64, Pointers, spread
-
-
-class Reach(NamedTuple):
-    """The part of an access that lies in one allocation."""
-
-    buffer: Buffer
-    dtype: np.dtype
-    threads: Array
-    addresses: Array
-    low: int
-    high: int
-    first_thread: int
-
-    def label(self, lane: int) -> str:
-        address = int(self.addresses[lane])
-        return self.buffer.label(address, address + self.dtype.itemsize)
-
-    def bytes(self, context: Context) -> Array:
-        """The live bytes [low, high)."""
-        if type(self.buffer) is LocalBuffer:
-            return self.buffer.memory.bytes[self.low : self.high]
-        return np.frombuffer(context.core.device.arena.span(self.low, self.high), np.uint8)
-
-    def held(self, context: Context) -> Array:
-        return gather_lanes(self.bytes(context), self.low, self.addresses, self.dtype)
+from .thread_values import Pointers, spread
 
 
 def as_pointers(instruction: str, pointer: Any) -> Pointers:
@@ -60,22 +35,20 @@ def reaches(context: Context, what: str, pointer: Pointers, index: Any) -> list[
 
 
 def _checked(context: Context, what: str, buffer: Buffer, dtype: np.dtype, threads: Array, addresses: Array) -> Reach:
-    size = dtype.itemsize
-    low, high, bits = lane_extent(addresses) if addresses.dtype == INT64 else (int(addresses[0]),) * 3  # or beyond it
-    high += size
-    if type(buffer) is LocalBuffer:
-        if buffer.owner != context.core.serial:
-            raise Fault("foreign-local-buffer", name="p", buffer=buffer.name, instruction=f"a thread's {what}")
-    elif buffer.space != GM:
+    core = context.core
+    if (reach := reach_of(core.device.arena, core.serial, buffer, dtype, threads, addresses)) is not None:
+        return reach
+    if type(buffer) is LocalBuffer and buffer.owner != core.serial:
+        raise Fault("foreign-local-buffer", name="p", buffer=buffer.name, instruction=f"a thread's {what}")
+    if type(buffer) is not LocalBuffer and buffer.space != GM:
         raise wrong_space("p", buffer, GM, instruction=f"a thread's {what}")
-    if low < buffer.start or high > buffer.end or buffer.freed_at is not None:
-        lane = np.argmax((addresses < buffer.start) | (addresses + size > buffer.end))
-        at = int(addresses[lane])
+    size = dtype.itemsize
+    is_outside = (addresses < buffer.start) | (addresses > buffer.end - size)
+    if is_outside.any() or buffer.freed_at is not None:
+        at = int(addresses[lane := np.argmax(is_outside)])
         raise out_of_bounds("p", buffer, at, at + size, operand=_operand(what, threads[lane]))
-    if bits & size - 1:
-        lane = np.argmax(addresses % size)
-        raise misaligned("p", buffer, int(addresses[lane]), size, operand=_operand(what, threads[lane]))
-    return Reach(buffer, dtype, threads, addresses, low, high, int(threads[0]))
+    lane = np.argmax(addresses % size)
+    raise misaligned("p", buffer, int(addresses[lane]), size, operand=_operand(what, threads[lane]))
 
 
 def _operand(what: str, thread: int) -> str:

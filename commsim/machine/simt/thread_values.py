@@ -21,6 +21,7 @@ from .thread_context import RUNNING
 TYPED = (np.ndarray, np.generic)
 NUMBERS = (*TYPED, int, float)
 BOOL, INT32, INT64, UINT64, FLOAT = (np.dtype(t) for t in (np.bool_, np.int32, np.int64, np.uint64, np.float32))
+_dtype_of: Callable[[Any], np.dtype] = cache(as_dtype)
 
 
 @dataclass(slots=True, eq=False)
@@ -37,7 +38,13 @@ class Pointers:
     __iter__ = None
 
     def view(self, dtype: DTypeLike) -> "Pointers":
-        return Pointers(self.buffers, self.which, self.address, as_dtype(dtype), self.is_volatile)
+        return Pointers(
+            self.buffers,
+            self.which,
+            self.address,
+            _dtype_of(dtype) if type(dtype) is type else as_dtype(dtype),
+            self.is_volatile,
+        )
 
     def __add__(self, elements: Any) -> "Pointers":
         return Pointers(self.buffers, self.which, self.addresses(elements, None), self.dtype, self.is_volatile)

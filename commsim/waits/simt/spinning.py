@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._engine import Reach, ThreadAccess
 from ...log.records import Stall, Wait
 from ...log.thread_steps import WARP_SIZE, ThreadStall
 from ...machine.core import Core
 from ...machine.scalar import codec
-from ...machine.simt.reach import Reach
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...memory.scatter import bits
@@ -17,27 +17,12 @@ from ...pipes import Timeline
 from ..look_ahead import Body, Load
 from ..loops import Loop
 
-Key = tuple[int, ...]
-"""Equal for accesses of the same threads, from one call stack, to the same span of addresses."""
 
-
-class Access(NamedTuple):
-    """One instruction's."""
-
-    key: Key
-    reach: Reach
-    site: int
-    values: Array | None
-    """Those that it has read, unless its own threads keep changing them."""
-    time: int
-    barriers: int
-    repeats: int
-
-    def of(self, thread: int) -> Load:
-        assert self.values is not None
-        reach, lane = self.reach, np.argmax(self.reach.threads == thread)
-        footprint = Bursts(int(reach.addresses[lane]), reach.dtype.itemsize)
-        return Load(self.site, footprint, self.values[lane].tobytes(), reach.dtype.name)
+def _load_of(access: ThreadAccess, thread: int) -> Load:
+    assert access.values is not None
+    reach, lane = access.reach, np.argmax(access.reach.threads == thread)
+    footprint = Bursts(int(reach.addresses[lane]), reach.dtype.itemsize)
+    return Load(access.site, footprint, access.values[lane].tobytes(), reach.dtype.name)
 
 
 class Rescue(NamedTuple):
@@ -52,19 +37,19 @@ class Rescue(NamedTuple):
 
 @dataclass(eq=False)
 class Spinning:
-    anchor: Access
+    anchor: ThreadAccess
     """The read at which turns are counted, as it was last made."""
     warps: Array
     members: Array
     """All threads of the block, if the loop has a barrier."""
     began: int
-    accesses: list[Access] = field(default_factory=list)
+    accesses: list[ThreadAccess] = field(default_factory=list)
     is_held: bool = False
     rescue: Rescue | None = None
     loop: Loop = field(init=False)
 
     @property
-    def reads(self) -> list[Access]:
+    def reads(self) -> list[ThreadAccess]:
         return [each for each in self.accesses if each.values is not None]
 
     def watched(self) -> set[Bursts]:
@@ -77,7 +62,7 @@ class Spinning:
         thread = int(self.anchor.reach.threads[bits(self.anchor.values).argmin()])
         if self.rescue is not None and self.rescue.waiter in self.anchor.reach.threads:
             thread = self.rescue.waiter
-        loads = {each.key: each.of(thread) for each in self.reads if thread in each.reach.threads}
+        loads = {each.key: _load_of(each, thread) for each in self.reads if thread in each.reach.threads}
         return Body(loads[self.anchor.key], [*loads.values()], {each.site for each in self.accesses}, thread)
 
     def rescued_by(self, write: Reach, where: str) -> Rescue | None:
@@ -93,7 +78,7 @@ class Spinning:
         thread = rescue.waiter if rescue else self.body().thread
         ways = {(way.words[0].load.site, way.words[0].load.footprint): way for way in (wish.ways if wish else ())}
         reads = [self.reads[rescue.read]] if rescue else [self.anchor, *self.reads]
-        loads = {(each.site, each.of(thread).footprint): each for each in reads if thread in each.reach.threads}
+        loads = {(each.site, _load_of(each, thread).footprint): each for each in reads if thread in each.reach.threads}
         chosen = next((each for each in ways if each in loads), next(iter(loads)))
         read, way = loads[chosen], ways.get(chosen)
         assert read.values is not None

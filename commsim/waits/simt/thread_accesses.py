@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..._engine import MaskedLanes
+from ..._engine import MaskedLanes, Reach
 from ...log.thread_steps import Act, MaskedWriter, Purpose, ThreadStep
 from ...machine.local_memory import LocalBuffer
-from ...machine.simt.reach import Reach
 from ...machine.simt.thread_context import Context
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
@@ -14,6 +13,8 @@ from ..core_waits import Observer
 from ..look_ahead import LookAhead
 from ..spin import spin_of
 from .warp_waits import WarpWaits
+
+_LOAD, _STORE, _DISCARDED = Act.LOAD, Act.STORE, Purpose.DISCARDED
 
 
 class ThreadAccesses:
@@ -32,28 +33,28 @@ class ThreadAccesses:
         spin = self._spin
         if spin.is_changed and not self._has_written and spin.observer is None:
             self._waits.pause_if_due(spin.rank.thread_accesses[spin.core.number], reach, act >= Act.STORE)
-        if act is not Act.STORE and not self._has_read and not self._has_written:
+        if act is not _STORE and not self._has_read and not self._has_written:
             self._waits.before_read(reach, site, act)
 
     def made(self, step: ThreadStep, reach: Reach, old: Array, changed: Array | None = None) -> Array:
         """`old` is what memory held. `changed` is for a write that has taken effect at once. Returns what is read."""
-        spin, site, writes = self._spin, step.site, step.act >= Act.STORE
-        number, reads = spin.rank.thread_accesses[spin.core.number], step.act is not Act.STORE
-        spin.rank.thread_accesses[spin.core.number] += 1
-        is_used = reads and step.purpose is not Purpose.DISCARDED
+        spin, site, act = self._spin, step.site, step.act
+        counts, core, reads, writes = spin.rank.thread_accesses, spin.core.number, act is not _STORE, act >= _STORE
+        number = counts[core]
+        counts[core] = number + 1
+        is_used = reads and step.purpose is not _DISCARDED
         self._has_read, self._has_written = True, self._has_written or writes
         context, lanes = self._context, (reach.buffer, reach.threads, reach.addresses)
-        if is_used and step.act is not Act.LOAD and (found := self.masked_lanes.writer_of(number, site, *lanes, old)):
+        if is_used and act is not _LOAD and (found := self.masked_lanes.writer_of(number, site, *lanes, old)):
             step.masked_writer = MaskedWriter(*found[:3], found[3] - reach.buffer.start)
         if writes and context.active < context.size:
-            self.masked_lanes.wrote(
-                number, context.mask, *lanes, changed, old if reads or changed is not None else None
-            )
-        self._waits.accessed(
-            reach, site, step.act, old if is_used else None, writes and (step.changed is None or any(step.changed))
-        )
-        low, high = self._spans.get(site, (reach.high, reach.low))
-        self._spans[site] = min(low, reach.low), max(high, reach.high)
+            replaced = old if reads or changed is not None else None
+            self.masked_lanes.wrote(number, context.mask, *lanes, changed, replaced)
+        has_changed = writes and (step.changed is None or any(step.changed))
+        self._waits.accessed(reach, site, act, old if is_used else None, has_changed)
+        low, high = self._spans.get(site) or (reach.high, reach.low)
+        if reach.low < low or reach.high > high:
+            self._spans[site] = min(low, reach.low), max(high, reach.high)
         if not spin.is_changed:
             return old
         shown = self._tried(number, step, reach, old, changed)
@@ -64,7 +65,7 @@ class ThreadAccesses:
         if (trials := spin.rank.trials) is None or spin.is_copy:
             return old
         trials.ask_due(spin, at, Bursts(reach.low, reach.high - reach.low))
-        if changed is not None and trials.follows_threads:
+        if changed is not None and trials.follows_threads(reach.low, reach.high):
             is_in_ub = type(reach.buffer) is LocalBuffer
             trials.threads_replaced(spin.core.number, is_in_ub, reach.addresses[changed], old[changed])
         if (garbled := trials.garbles(spin, at)) is None:

@@ -6,15 +6,13 @@ nothing new since the last time. This knows only their accesses, so it serves an
 
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 
-from ..._engine import count_lanes, stamp_warps
+from ..._engine import Reach, RecentAccesses, ThreadAccess, count_lanes
 from ...diagnostics.findings import place
 from ...log.records import Stall, Wait
 from ...log.thread_steps import WARP_SIZE, Act
-from ...machine.simt.reach import Reach
 from ...machine.simt.thread_context import Context, whole_warps
 from ...memory.buffer import GM
 from ...memory.footprint import Bursts
@@ -25,9 +23,8 @@ from ..forks import Fork
 from ..loops import Loop
 from ..spin import spin_of
 from ..variables import Numbers, word
-from .spinning import Access, Key, Rescue, Spinning
+from .spinning import Rescue, Spinning
 
-_MOST_LANES = 1 << 18  # of the accesses that are remembered; a turn with more is work, not a wait
 _MOST_SWEPT = 64
 _PLAIN_REPEATS = 256  # a plain load is no way to wait, so it gets so many before it counts as one
 _FAIR_TURNS = 1024  # after which other warps get to run, whatever the loop
@@ -62,18 +59,15 @@ class _FirstPush:
 class WarpWaits:
     def __init__(self, context: Context) -> None:
         self.held = np.zeros(context.size, np.bool_)
-        self.barriers = 0
+        self.recent = RecentAccesses(context.size // WARP_SIZE)
         self.looping: Array | None = None
         """The threads of the loop that is being moved on, if not just the running ones."""
         self._context, self._spin = context, spin_of(context.core)
-        self._known: dict[Key, Access] = {}  # the latest last
-        self._written: dict[Key, int] = {}  # times
-        self._lanes = self._turns = self._latest = self._own_change = 0
-        self._progress = np.zeros(context.size // WARP_SIZE, np.int64)  # the time of each warp's last new access
+        self._turns = 0
         self._spinning: list[Spinning] = []
         self._paused: dict[int, Array] = {}
         self._loopers = np.zeros(context.size, np.bool_)  # those that have gone round a loop lately
-        self._heartbeats: dict[Key, Reach] = {}
+        self._heartbeats: dict[tuple[int, int, int], Reach] = {}
         self._rehearsal: tuple[Fork, list[Spinning]] | None = None
 
     def pause_if_due(self, number: int, reach: Reach, is_write: bool) -> None:
@@ -85,10 +79,10 @@ class WarpWaits:
             raise Held
 
     def before_read(self, reach: Reach, site: int, act: Act) -> None:
-        last, observer = self._known.get(_key(reach, site, act)), self._spin.observer
+        last, observer = self.recent.last_like(reach, site, act), self._spin.observer
         if last is None or last.values is None or (observer is not None and observer.thread in reach.threads):
             return
-        if act is Act.LOAD and (last.repeats < _PLAIN_REPEATS or self._own_change > last.time):
+        if act is Act.LOAD and (last.repeats < _PLAIN_REPEATS or self.recent.own_change > last.time):
             return
         with suppress(InCopy):
             if (spinning := self._spins(reach, last)) is not None and not self._has_news(spinning):
@@ -99,30 +93,18 @@ class WarpWaits:
 
     def accessed(self, reach: Reach, site: int, act: Act, values: Array | None, writes: bool) -> None:
         """`values` are those that it has read, if the kernel may use them."""
-        spin, key = self._spin, _key(reach, site, act)
-        last = self._known.pop(key, None)
-        spin.time += 1
-        is_new = last is None or not _is_same(last.reach.addresses, reach.addresses)
-        if last is not None and act is Act.LOAD and self._written.get(key[2:], 0) > last.time:
-            values, self._own_change = None, spin.time
+        spin, recent = self._spin, self.recent
+        time = spin.time = spin.time + 1
+        is_new = recent.note(reach, site, act, values, writes, time)
+        if recent.own_change == time:
+            values = None
             if reach.buffer.space == GM and not reach.buffer.in_window and reach.dtype.itemsize >= 4:
-                self._heartbeats[key] = reach
-        elif last is not None and values is not None and not is_new:
-            is_new = last.values is not None and not _is_same(last.values, values)
-        repeats = 0 if is_new or last is None else last.repeats + 1
-        self._known[key] = Access(key, reach, site, values, spin.time, self.barriers, repeats)
-        self._lanes += len(reach.threads) * (last is None)
-        while self._lanes > _MOST_LANES:
-            self._written.pop((oldest := next(iter(self._known)))[2:], None)
-            self._lanes -= len(self._known.pop(oldest).reach.threads)
+                self._heartbeats[site, reach.low, reach.high] = reach
         if writes:
             spin.effects += 1
-            self._written[key[2:]] = spin.time
             if self._rehearsal is not None:
                 self._note_rescue(*self._rehearsal, reach, site)
         if is_new:
-            self._latest = spin.time
-            stamp_warps(self._progress, reach.threads, spin.time)
             self._heartbeats.clear()
             if self._spinning:
                 self.end_loops()
@@ -166,7 +148,7 @@ class WarpWaits:
 
     def heartbeats(self) -> Numbers:
         """The words of private GM that the running loop keeps changing itself."""
-        return {key: word(reach.bytes(self._context).ctypes.data) for key, reach in self._heartbeats.items()}
+        return {key: word(reach.memory().ctypes.data) for key, reach in self._heartbeats.items()}
 
     def _sleep(self, asleep: list[Spinning]) -> None:
         """Only the core itself writes its UB. Any other wait may be for its scalar code too, if nothing else moves."""
@@ -187,15 +169,15 @@ class WarpWaits:
         if first.has_come:
             raise GaveWay
 
-    def _spins(self, reach: Reach, last: Access) -> Spinning | None:
-        context, spin, has_barrier = self._context, self._spin, self.barriers > last.barriers
-        is_idle = last.time >= (self._latest if has_barrier else self._progress[reach.threads // WARP_SIZE].max())
+    def _spins(self, reach: Reach, last: ThreadAccess) -> Spinning | None:
+        context, spin, has_barrier = self._context, self._spin, self.recent.barriers > last.barriers
+        is_idle = last.time >= (self.recent.latest if has_barrier else self.recent.progress_of(reach))
         may_be_short = not last.repeats and spin.time - last.time <= _MOST_SWEPT and not spin.is_copy
-        if not (is_idle or may_be_short) or not _is_same(last.reach.addresses, reach.addresses):
+        if not (is_idle or may_be_short) or not last.reach.has_addresses_of(reach):
             return None
         known = next((each for each in self._spinning if each.members[reach.threads[0]]), None)
         if known is not None:
-            if known.is_held or last.time < self._known.get(known.anchor.key, last).time:
+            if known.is_held or last.time < (self.recent.last(known.anchor.key) or last).time:
                 return None  # it is made once in each of the anchor's turns, and so is in no inner loop
             since = last.time if known.loop.has_turns_left else min(last.time, (known.began + spin.time) // 2)
             known.anchor, known.accesses = last, self._since(since, known.members)
@@ -209,12 +191,11 @@ class WarpWaits:
         self._spinning.append(new)
         return new
 
-    def _since(self, time: int, members: Array) -> list[Access]:
-        recent = takewhile(lambda each: each.time >= time, reversed(self._known.values()))
-        return [each for each in recent if members[each.reach.threads].any()][::-1]
+    def _since(self, time: int, members: Array) -> list[ThreadAccess]:
+        return [each for each in self.recent.since(time) if members[each.reach.threads].any()]
 
     def _has_news(self, spinning: Spinning) -> bool:
-        now = ((each.reach.held(self._context), each.values) for each in spinning.accesses)
+        now = ((each.reach.held(), each.values) for each in spinning.accesses)
         return any(seen is not None and not _is_same(held, seen) for held, seen in now)
 
     def _ask(self, asleep: list[Spinning]) -> None:
@@ -241,10 +222,6 @@ class WarpWaits:
     def _describe(self, asleep: list[Spinning]) -> Stall:
         core = self._context.core
         return asleep[0].stall(core) if asleep else Stall(Wait.DELIVERY, -1, core.number)
-
-
-def _key(reach: Reach, site: int, act: Act) -> Key:
-    return site, act, reach.low, reach.high, len(reach.threads), reach.first_thread
 
 
 def _is_same(one: Array, other: Array) -> bool:

@@ -8,7 +8,7 @@ from ....log.thread_steps import DROPPED, MOST_THREADS, Act, Purpose
 from ....memory.pattern import Array
 from .. import spans
 from ..spans import Spans
-from .steps import Runs, Steps
+from .steps import NEVER, Runs, Steps
 
 
 def each_thread(runs: Runs, chosen: Array) -> tuple[Array, Array]:
@@ -66,6 +66,8 @@ class Elements:
         stores. One from a function that reads the flag is left out, since it may depend on the flag's being set.
         """
         equal_stores = np.flatnonzero((self.act == Act.STORE) & ~self.changed & (self.source >= 0))
+        if not len(equal_stores):
+            return None
         first, count = self.source[equal_stores], len(self.steps.begin)
         readers = self.source[self.acquires] * count + self.function[self.acquires]
         keep = (self.act[first] == Act.STORE) & (self.actor[first] != self.actor[equal_stores])
@@ -110,10 +112,13 @@ class Elements:
         """The runs that overlap another access, of which one writes, in the log's order; and their pieces' sizes."""
         steps, runs = self.steps, self.steps.runs
         everything = Spans(*(np.append(a, b) for a, b in zip(steps.spans, steps.record_spans, strict=True)))
-        is_write = steps.act[everything.record] >= Act.STORE
-        rows = np.flatnonzero(is_write | spans.touching(everything, everything.where(is_write)))
-        rows = rows[np.argsort(everything.low[rows])]
+        rows = np.argsort(everything.low)
         low, high = everything.low[rows], everything.high[rows]
+        is_write = (steps.act >= Act.STORE)[everything.record[rows]]
+        written_up_to = np.maximum.accumulate(high * is_write)
+        next_write = np.minimum.accumulate(np.where(is_write, low, NEVER)[::-1])[::-1]
+        keep = (low < written_up_to) | (next_write < high)
+        rows, low, high = rows[keep], low[keep], high[keep]
         is_first = low >= np.append(-1, np.maximum.accumulate(high))[:-1]
         is_shared = ~(is_first & np.append(is_first, True)[1:])
         is_own = rows < len(runs.step)
@@ -163,7 +168,7 @@ class Elements:
 def _pick(lists: list[bytes], dtype: type, which: Array, place: Array) -> tuple[Array, Array]:
     """Entry `place` of list `which`, where a list of one serves for every place; and whether the list has any."""
     size = np.dtype(dtype).itemsize
-    lengths = np.array([len(each) // size for each in lists])
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists)) // size
     joined: Array = np.frombuffer(b"".join([*lists, bytes(size)]), dtype)
     length = lengths[which]
     return joined[(np.cumsum(lengths) - lengths)[which] + np.where(length > 1, place, 0)], length > 0

@@ -78,6 +78,11 @@ class Publication:
         return EventIndex(elements.function[acquires], self.steps.barriers[elements.step[acquires]], acquires)
 
     @cached_property
+    def _writes(self) -> EventIndex:
+        elements, writes = self.elements, self.elements.writes
+        return EventIndex(elements.actor[writes], self.steps.issued[elements.step[writes]], writes)
+
+    @cached_property
     def _acquiring(self) -> Array:
         """The functions with acquires, above their last records, in the order of those."""
         functions = spans.distinct(self.elements.function[self.elements.acquires])
@@ -104,6 +109,7 @@ class Publication:
         earlier, later = np.divmod(pairs, len(steps.end))
         ordered[apart] = self._order.ordered(steps.end[earlier], steps.begin[later])[which]
         rest = np.flatnonzero(~ordered)
+        rest = rest[np.argsort(actor[rest])]  # searches for neighbours take a third of the time
         asked = first[rest], second[rest], actor[rest]
         ordered[rest] = self._just_published(*asked) | self._lanes_met(*asked)
         return ordered
@@ -127,10 +133,8 @@ class Publication:
         elements, steps, writer = self.elements, self.steps, self.elements.actor[first]
         read = self.acquires.last_before(actor, steps.issued[second])
         fence = self.fences[0].first_after(writer, steps.issued[elements.step[first]])
-        writes = EventIndex(
-            elements.actor[elements.writes], steps.issued[elements.step[elements.writes]], elements.writes
-        )
-        flag, source = np.where(fence >= 0, writes.first_after(writer, steps.issued[fence]), -1), elements.source[read]
+        flag = np.where(fence >= 0, self._writes.first_after(writer, steps.issued[fence]), -1)
+        source = elements.source[read]
         is_seen = [
             (each >= 0) & (each <= source) & (elements.chain[each] == elements.chain[source]) for each in (first, flag)
         ]
@@ -193,7 +197,7 @@ class Past:
             self._seen.add(write)
             self._publication.work += 1
             step, actor = int(elements.step[write]), int(elements.actor[write])
-            if elements.act[write] == Act.ATOMIC and self._steps.answered[step] >= self._since:
+            if int(elements.act[write]) == Act.ATOMIC and self._steps.answered[step] >= self._since:
                 self._pending.append(write)
             if step > self._threads.get(actor, -1):
                 self._flags[actor] = write

@@ -154,7 +154,7 @@ class CompiledBlock(Block):
             return self.memory.load(pointers, 0)
         held = np.zeros(self.context.size, pointers.dtype)
         for reach in reaches(self.context, "store", pointers, 0):
-            held[reach.threads] = reach.held(self.context)
+            held[reach.threads] = reach.held()
         return held
 
     def _of_warp(self, function: Callable[..., Any], values: Array, threads: Array) -> Any:
