@@ -13,6 +13,7 @@ A call that would return an error on an NPU is a finding, since programs seldom 
 
 import ctypes
 import os
+from collections.abc import Callable
 from functools import partial
 from math import prod
 from typing import NamedTuple
@@ -33,6 +34,7 @@ from ..host_streams import Event, Stream
 from . import process_memory
 from .acl_memory import AclMemory
 from .aclshmem_calls import AclshmemCalls
+from .captures import Captures
 from .handles import Handles
 
 _LEAST_DEVICES = 8  # as in one server, so that a program may choose any of them
@@ -48,11 +50,12 @@ class LaunchShape(NamedTuple):
     launch: Launch
 
 
-class AclCalls(AclshmemCalls):
+class AclCalls(Captures, AclshmemCalls):
     """A method for each call of include/acl/acl.h and commsim/launches.h. A pointer is a number here."""
 
     def __init__(self, rank: Rank, program: BuiltProgram, memory: AclMemory) -> None:
-        super().__init__(rank)
+        AclshmemCalls.__init__(self, rank)
+        Captures.__init__(self)
         self.memory = memory
         self._program = program
         self._device: int | None = None
@@ -91,8 +94,9 @@ class AclCalls(AclshmemCalls):
     def _start(self, kernel: ProgramKernel, shape: LaunchShape, packed: bytes, has_null: bool) -> None:
         if kernel.kind not in CORES_OF_BLOCK:
             raise InputError(f"commsim lacks launches of the kind of `{kernel.__name__}`, which is {kernel.kind}")
-        stream, blocks = self._stream(shape.stream), field("blocks", prod(shape.launch.grid), MOST_BLOCKS, 1)
-        self._rank.launch(kernel, packed, has_null, shape.launch, blocks=blocks, kind=kernel.kind, stream=stream)  # type: ignore[arg-type]
+        blocks = field("blocks", prod(shape.launch.grid), MOST_BLOCKS, 1)
+        launch = partial(self._rank.launch, kernel, packed, has_null, shape.launch, blocks=blocks, kind=kernel.kind)  # type: ignore[arg-type]
+        self.submit(shape.stream, lambda stream: launch(stream=stream))
 
     # Devices and contexts. A rank has one device, whatever number the program gives it.
 
@@ -114,6 +118,8 @@ class AclCalls(AclshmemCalls):
 
     def aclrtResetDevice(self) -> None:
         self.aclrtSynchronizeDevice()
+
+    aclrtResetDeviceForce = aclrtResetDevice
 
     def aclrtGetDevice(self, device: int) -> None:
         process_memory.write("deviceId", device, np.int32(self._require_device()))
@@ -182,17 +188,17 @@ class AclCalls(AclshmemCalls):
 
     def aclrtMemcpy(self, dst: int, destMax: int, src: int, count: int, stream: int | None = None) -> None:
         if _fits("destMax", count, destMax):
-            self.memory.copy(dst, src, count, self._stream(stream))
+            self._copy(dst, src, count, stream)
 
     def aclrtMemcpy2d(
         self, dst: int, dpitch: int, src: int, spitch: int, width: int, height: int, stream: int | None = None
     ) -> None:
         for row in range(height) if _fits("dpitch", width, dpitch) and _fits("spitch", width, spitch) else ():
-            self.memory.copy(dst + row * dpitch, src + row * spitch, width, self._stream(stream))
+            self._copy(dst + row * dpitch, src + row * spitch, width, stream)
 
     def aclrtMemset(self, devPtr: int, maxCount: int, value: int, count: int, stream: int | None = None) -> None:
         if _fits("maxCount", count, maxCount):
-            self.memory.fill(devPtr, value, count, self._stream(stream))
+            self._transfer(partial(self.memory.fill, devPtr, value, count), stream)
 
     aclrtMemcpyAsync, aclrtMemcpy2dAsync, aclrtMemsetAsync = aclrtMemcpy, aclrtMemcpy2d, aclrtMemset
 
@@ -203,16 +209,23 @@ class AclCalls(AclshmemCalls):
         process_memory.write("stream", stream, np.uint64(self._streams.add(self._rank.stream())))
 
     def aclrtDestroyStream(self, stream: int) -> None:
+        self.check_wait(stream)
         self._rank._streams.destroy(self._streams.take(stream))
 
+    def aclrtDestroyStreamForce(self, stream: int) -> None:
+        if not self._rank._streams.is_known(self._streams[stream].record()):
+            raise InputError("commsim lacks aclrtDestroyStreamForce of a stream with work left; synchronise it first")
+        self.aclrtDestroyStream(stream)
+
     def aclrtSynchronizeStream(self, stream: int) -> None:
-        self.stream(stream).synchronize()
+        self._awaited_stream(stream).synchronize()
 
     def aclrtSynchronizeDevice(self) -> None:
+        self.check_wait()
         self._rank.synchronize()
 
     def aclrtStreamQuery(self, stream: int, status: int) -> None:
-        process_memory.write("status", status, np.int32(not self.stream(stream).record().query()))
+        process_memory.write("status", status, np.int32(not self._awaited_stream(stream).record().query()))
 
     def aclrtCreateEvent(self, event: int, flag: int = 0) -> None:
         self._require_device()
@@ -224,22 +237,25 @@ class AclCalls(AclshmemCalls):
         self._events.take(event)
 
     def aclrtRecordEvent(self, event: int, stream: int) -> None:
-        _, self._events[event] = self._events[event], self.stream(stream).record()
+        _, recorded = self._events[event], self.stream(stream).record()
+        self._events[event] = None if self.captures_record(event, stream) else recorded
 
     def aclrtResetEvent(self, event: int, stream: int) -> None:
         _, self._events[event] = (self._events[event], self.stream(stream)), None
 
     def aclrtStreamWaitEvent(self, stream: int, event: int) -> None:
         waiter = self.stream(stream)
-        if recorded := self._events[event]:
+        if not self.captures_wait(stream, event) and (recorded := self._events[event]):
+            if self.is_capturing(stream):
+                raise InputError("commsim lacks captured waits for an event that was recorded outside the capture")
             waiter.wait(recorded)
 
     def aclrtSynchronizeEvent(self, event: int) -> None:
-        if recorded := self._events[event]:
+        if recorded := self._awaited_event(event):
             recorded.synchronize()
 
     def aclrtQueryEventStatus(self, event: int, status: int) -> None:
-        recorded = self._events[event]
+        recorded = self._awaited_event(event)
         process_memory.write("status", status, np.int32(recorded is None or recorded.query()))
 
     def aclrtEventElapsedTime(self, ms: int, *events: int) -> None:
@@ -257,8 +273,25 @@ class AclCalls(AclshmemCalls):
         self._require_device()
         return self._streams[handle] if handle else self._rank._streams.default
 
-    def _stream(self, handle: int | None) -> Stream | None:
-        return None if handle is None else self.stream(handle)
+    def _copy(self, dst: int, src: int, size: int, stream: int | None) -> None:
+        if self.is_capturing(stream) and any(map(self.memory.is_pageable, (dst, src))):
+            raise Fault("acl-capture.pageable")
+        self._transfer(partial(self.memory.copy, dst, src, size), stream)
+
+    def _transfer(self, work: Callable[[Stream | None], None], stream: int | None) -> None:
+        if stream is None:
+            self.check_synchronous_copy()
+            work(None)
+        else:
+            self.submit(stream, work)
+
+    def _awaited_stream(self, handle: int) -> Stream:
+        self.check_wait(handle)
+        return self.stream(handle)
+
+    def _awaited_event(self, handle: int) -> Event | None:
+        self.check_wait(handle)
+        return self._events[handle]
 
     def _require_device(self) -> int:
         if self._device is None:

@@ -92,6 +92,9 @@ class AclMemory:
         is_devices = address in self.device_addresses
         return Pointer(self._rank._device.space.find(address), address, _BYTE) if is_devices else None
 
+    def is_pageable(self, address: int) -> bool:
+        return address not in self.device_addresses and self._pinned_at(address) is None
+
     def touch(self, address: int, size: int, is_write: bool) -> bool:
         """The host accesses its memory. Returns whether that lies in an allocation which a stream is using."""
         pinned = self._pinned_at(address)

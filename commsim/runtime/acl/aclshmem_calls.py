@@ -55,6 +55,9 @@ class AclshmemCalls(ABC):
     @abstractmethod
     def stream(self, handle: int) -> Stream: ...
 
+    @abstractmethod
+    def is_capturing(self, stream: int | None) -> bool: ...
+
     def aclshmem_refuse(self, what: int) -> None:
         raise InputError(f"commsim lacks {ctypes.string_at(what).decode()}")
 
@@ -131,7 +134,7 @@ class AclshmemCalls(ABC):
             meet(actor, -_FIRST_KEY - key, size, stall)
 
         if has_stream:
-            self._rank._streams.submit(self.stream(stream), work)
+            self._rank._streams.submit(self._given(stream), work)
         else:
             self.aclshmem_synchronize()
             self._rank._steps.do_waiting(lambda: work(self._rank._host))
@@ -172,6 +175,11 @@ class AclshmemCalls(ABC):
         if not stream:
             self._own_stream = self._own_stream or self._rank.stream()
             return self._own_stream
+        return self._given(stream)
+
+    def _given(self, stream: int) -> Stream:
+        if self.is_capturing(stream):
+            raise InputError("commsim lacks captures of aclshmem's host calls; call them in a kernel")
         return self.stream(stream)
 
     def _local(self, name: str, address: int) -> Pointer:

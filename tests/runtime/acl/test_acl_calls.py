@@ -24,6 +24,12 @@ CASES = [
     (8, "race", "pinned free", "`pinned` can be freed while stream 1", "aclrtSynchronizeStream"),
     (9, "invalid", "device to file", "host code touches device[0]", "aclrtMemcpy"),
     (10, "invalid", "time", "that the host has not waited for", "aclrtSynchronizeEvent"),
+    (11, "race", "captured upload", "`device`", "aclrtStreamWaitEvent"),
+    (12, "invalid", "capture's end", "the last task of stream 2", "record an event"),
+    (13, "race", "graph", "host can read `pinned`", "aclrtSynchronizeStream"),
+    (14, "invalid", "captured wait", "aclrtSynchronizeStream asks for work that is being captured", "before"),
+    (15, "invalid", "synchronous", "aclrtMemset is not allowed during a capture", "RELAXED"),
+    (16, "invalid", "pageable", "not from aclrtMallocHost", "aclrtMallocHost"),
 ]
 
 

@@ -132,8 +132,8 @@ def test_what_cannot_be_run_is_refused_at_its_line(mistake, line, words):
     ("text", "words"),
     [
         (
-            '#include "acl/acl.h"\nint main() {\n  aclmdlRIDestroy(0); }',
-            "bad.cpp:3:3: error: 'aclmdlRIDestroy' was not",
+            '#include "acl/acl.h"\nint main() {\n  aclrtMapMem(0); }',
+            "bad.cpp:3:3: error: 'aclrtMapMem' was not",
         ),
         ("void gone();\nint main() { gone(); }", "`gone()` is used at"),
         ('#include "gone.h"', "list its folder in `-I`"),

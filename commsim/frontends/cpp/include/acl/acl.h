@@ -22,6 +22,7 @@ using aclError = int;
 using aclrtContext = void*;
 using aclrtEvent = void*;
 using aclrtStream = void*;
+using aclmdlRI = void*;
 using aclFloat16 = uint16_t;
 
 constexpr aclError ACL_SUCCESS = 0, ACL_ERROR_NONE = 0, ACL_ERROR_INVALID_PARAM = 100000,
@@ -34,6 +35,12 @@ enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
 enum aclrtStreamStatus { ACL_STREAM_STATUS_COMPLETE, ACL_STREAM_STATUS_NOT_READY };
 enum aclrtEventRecordedStatus { ACL_EVENT_RECORDED_STATUS_NOT_READY, ACL_EVENT_RECORDED_STATUS_COMPLETE };
+enum aclmdlRICaptureMode {
+    ACL_MODEL_RI_CAPTURE_MODE_GLOBAL, ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL, ACL_MODEL_RI_CAPTURE_MODE_RELAXED,
+};
+enum aclmdlRICaptureStatus {
+    ACL_MODEL_RI_CAPTURE_STATUS_NONE, ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE, ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED,
+};
 enum aclrtMemAttr { ACL_DDR_MEM, ACL_HBM_MEM };
 enum aclrtMemcpyKind {
     ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_DEVICE_TO_DEVICE,
@@ -54,6 +61,7 @@ COMMSIM_CALL(aclInit, (const char*))
 COMMSIM_CALL(aclFinalize, ())
 COMMSIM_CALL(aclrtSetDevice, (int32_t device), device)
 COMMSIM_CALL(aclrtResetDevice, (int32_t))
+COMMSIM_CALL(aclrtResetDeviceForce, (int32_t))
 COMMSIM_CALL(aclrtGetDevice, (int32_t* device), device)
 COMMSIM_CALL(aclrtGetDeviceCount, (uint32_t* count), count)
 COMMSIM_CALL(aclrtGetDeviceInfo, (uint32_t, aclrtDevAttr attribute, int64_t* value), attribute, value)
@@ -89,6 +97,7 @@ COMMSIM_CALL(aclrtMemsetAsync, (void* devPtr, size_t maxCount, int32_t value, si
 COMMSIM_CALL(aclrtCreateStream, (aclrtStream* stream), stream)
 COMMSIM_CALL(aclrtCreateStreamWithConfig, (aclrtStream* stream, uint32_t, uint32_t), stream)
 COMMSIM_CALL(aclrtDestroyStream, (aclrtStream stream), stream)
+COMMSIM_CALL(aclrtDestroyStreamForce, (aclrtStream stream), stream)
 COMMSIM_CALL(aclrtSynchronizeStream, (aclrtStream stream), stream)
 COMMSIM_CALL(aclrtSynchronizeStreamWithTimeout, (aclrtStream stream, int32_t), stream)
 COMMSIM_CALL(aclrtSynchronizeDevice, ())
@@ -106,6 +115,15 @@ COMMSIM_CALL(aclrtSynchronizeEvent, (aclrtEvent event), event)
 COMMSIM_CALL(aclrtSynchronizeEventWithTimeout, (aclrtEvent event, int32_t), event)
 COMMSIM_CALL(aclrtQueryEventStatus, (aclrtEvent event, aclrtEventRecordedStatus* status), event, status)
 COMMSIM_CALL(aclrtEventElapsedTime, (float* ms, aclrtEvent start, aclrtEvent end), ms, start, end)
+
+COMMSIM_CALL(aclmdlRICaptureBegin, (aclrtStream stream, aclmdlRICaptureMode mode), stream, mode)
+COMMSIM_CALL(aclmdlRICaptureEnd, (aclrtStream stream, aclmdlRI* modelRI), stream, modelRI)
+COMMSIM_CALL(aclmdlRICaptureGetInfo, (aclrtStream stream, aclmdlRICaptureStatus* status, aclmdlRI* modelRI), stream,
+             status, modelRI)
+COMMSIM_CALL(aclmdlRICaptureThreadExchangeMode, (aclmdlRICaptureMode* mode), mode)
+COMMSIM_CALL(aclmdlRIExecuteAsync, (aclmdlRI modelRI, aclrtStream stream), modelRI, stream)
+COMMSIM_CALL(aclmdlRIDebugJsonPrint, (aclmdlRI modelRI, const char* path, uint32_t), modelRI, path)
+COMMSIM_CALL(aclmdlRIDestroy, (aclmdlRI modelRI), modelRI)
 
 #undef COMMSIM_CALL
 
