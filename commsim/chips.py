@@ -17,6 +17,8 @@ class Chip:
     cube_cores: int
     gm: int
     ub: int = 192 * KIB
+    reserved_ub: int = 0
+    """What follows `ub`. The vendor keeps it for the stacks of vector functions, and for its library."""
     l1: int = 512 * KIB
     l0a: int = 64 * KIB
     l0b: int = 64 * KIB
@@ -41,8 +43,9 @@ class Chip:
 _A2 = Chip("910B2", "A2", 24, 64 * GIB)
 _A3 = Chip("910_9391", "A3", 24, 64 * GIB, delivery_block=512)
 _950 = Chip(
-    "950PR_9599", "950", 36, 128 * GIB, ub=248 * KIB, l0c=256 * KIB, bt=4 * KIB, fb=4 * KIB, orders_vector_pipe=True
-)
+    "950PR_9599", "950", 36, 128 * GIB, ub=248 * KIB, reserved_ub=8 * KIB, l0c=256 * KIB, bt=4 * KIB, fb=4 * KIB,
+    orders_vector_pipe=True,
+)  # fmt: skip
 
 CHIPS = {
     chip.name: chip

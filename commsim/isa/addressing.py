@@ -82,14 +82,23 @@ def _alloc(space: str, count: int, dtype: DTypeLike, at: int | None, name: str |
     return allocate(core, space, field("count", count, _ANY), as_dtype(dtype), at, name)
 
 
-def allocate(core: Core, space: str, count: int, dtype: np.dtype, at: int | None, name: str | None) -> Pointer:
+def usable_size(core: Core, space: str) -> int:
+    return core.device.chip.ub if space == "ub" else core.memory(space).size
+
+
+def allocate(
+    core: Core, space: str, count: int, dtype: np.dtype, at: int | None, name: str | None, is_static: bool = False
+) -> Pointer:
+    """Nothing on an NPU checks a static tensor's place, so such a one may reach into the reserved end of UB."""
     memory, site, alignment = core.memory(space), core.locate(), ALIGNMENTS[space]
     name = core.recorder.stacks.name_assigned_at(site, space) if name is None else str(name)
     start = align(memory.top, alignment) if at is None else at
     end = start + count * dtype.itemsize
     if start % alignment:
         raise Fault("misplaced-buffer", name=name, start=start, space=space.upper(), alignment=alignment)
-    if end > memory.size:
+    if (size := usable_size(core, space)) < end <= memory.size and is_static:
+        core.report(Fault("reserved-ub", name=name, end=end, size=size))
+    elif end > size:
         raise Fault(
             "local-memory-full",
             space=space.upper(),
@@ -97,7 +106,7 @@ def allocate(core: Core, space: str, count: int, dtype: np.dtype, at: int | None
             start=start,
             end=end,
             chip=core.device.chip.name,
-            size=memory.size,
+            size=size,
         )
     limit = min(align(end, max(alignment, BLOCK)), memory.size)
     buffer = LocalBuffer(name, space, start, end, dtype, (count,), site, core.serial, memory=memory, limit=limit)

@@ -77,15 +77,14 @@ def load_bursts(
     field("src_pitch", src_pitch, _MOST_PITCH, -_MOST_PITCH)
     for gm, ub in turns if number and length else ():
         size = type_of("dst", ub).itemsize
-        form = size, space, bool(is_pad)
+        form, gap = (size, space, bool(is_pad)), (dst_pitch - align(length + size * sum(pads), BLOCK)) // BLOCK
         if is_packed:
             target = core.operand("dst", ub, dense(1, align(number * length, BLOCK)), space)
             lowest = gm + min(0, (number - 1) * src_pitch)
             source = Region(core, "src", lowest, length, Axis(number, abs(src_pitch)))
             pad = pad_bytes(core, ub.dtype, size) if is_pad else None
             core.issue(Op(MTE2, (), (target,), _load_packed, (target, source, src_pitch < 0, pad)))
-        elif number > 1 and src_pitch >= length:
-            gap = (dst_pitch - align(length + size * sum(pads), BLOCK)) // BLOCK
+        elif number > 1 and src_pitch >= length and gap >= 0:
             byte_copy_in(*form)(core, ub, gm, 0, number, length, *pads, src_pitch - length, gap)
         else:
             for i in range(number):

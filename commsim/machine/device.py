@@ -65,7 +65,8 @@ class Device:
     def take_memory(self, space: str) -> LocalMemory:
         if self._idle[space]:
             return self._idle[space].pop()
-        return LocalMemory(space, {"registers": _REGISTER_BYTES, **BESIDE_L0}.get(space) or getattr(self.chip, space))
+        sizes = {"ub": self.chip.ub + self.chip.reserved_ub, "registers": _REGISTER_BYTES, **BESIDE_L0}
+        return LocalMemory(space, sizes.get(space) or getattr(self.chip, space))
 
     def return_memory(self, memory: LocalMemory) -> None:
         for buffer in memory.buffers:

@@ -23,14 +23,19 @@ def cpp_names() -> Iterator[str]:
     """C++ names"""
     yield "Every [instruction](instructions.md) is a C++ function too. Macros are not listed."
     namespaces = defaultdict(set)
-    for namespace, name in _declared(Parser(Language(tree_sitter_cpp.language())).parse(_ascend_c()).root_node, ""):
+    tree = Parser(Language(tree_sitter_cpp.language())).parse(_expanded("kernel_operator.h"))
+    for namespace, name in _declared(tree.root_node, ""):
         if namespace.startswith("AscendC") and not name.startswith("_"):
             namespaces[namespace].add(name)
     for namespace, names in sorted(namespaces.items()):
         yield from (f"## {namespace}", _listed(names))
+    c_api = set(re.findall(r"\b(?:void|u?int\d+_t|vector_bool) (asc_\w+)\(", _expanded("c_api/asc_simd.h").decode()))
+    yield from ("## The C API", "Most calls of a pipe also have a `_sync` form, which then waits for all pipes.")
+    yield _listed({name for name in c_api if name.removesuffix("_sync") not in c_api - {name}})
     acl = (_INCLUDE / "acl" / "acl.h").read_text("utf-8")
     yield from ("## ACL", about("commsim.runtime.acl.acl_calls"))
-    yield _listed(set(re.findall(r"(?:COMMSIM_CALL\(| (?=\w+\())(acl(?:rt)?[A-Z]\w+)", acl)))
+    yield _listed(set(re.findall(r"(?:COMMSIM_CALL\(| (?=\w+\())(acl(?:rt|mdl)?[A-Z]\w+)", acl)))
+    yield from ("## ACL Graph", about("commsim.runtime.acl.captures"))
     aclshmem = (HOME / "program" / "aclshmem_host.cpp").read_text("utf-8")
     yield from ("## aclshmem", about("commsim.runtime.acl.aclshmem_calls"))
     yield _listed(set(re.findall(r"(?m)^\w\S* (aclshmem\w+)\(", aclshmem)))
@@ -40,13 +45,13 @@ def _listed(names: set[str]) -> str:
     return ", ".join(f"`{name}`" for name in sorted(names)) + "."
 
 
-def _ascend_c() -> bytes:
+def _expanded(header: str) -> bytes:
     """commsim's headers with their macros expanded, and without the system's."""
     with tempfile.TemporaryDirectory() as folder:
         for name, text in generated_headers().items():
             Path(folder, name).write_text(text, encoding="utf-8")
         options = ["-std=gnu++17", "-w", "-E", f"-I{_INCLUDE}", f"-I{folder}", "-include", "commsim/prelude.h"]
-        expanded = subprocess.check_output(["g++", *options, "-x", "c++", _INCLUDE / "kernel_operator.h"])
+        expanded = subprocess.check_output(["g++", *options, "-x", "c++", _INCLUDE / header])
     parts = re.split(rb'(?m)^# \d+ "(.*)".*$', expanded)
     own = (bytes(HOME), folder.encode())
     return b"".join(text for path, text in zip(parts[1::2], parts[2::2], strict=True) if path.startswith(own))

@@ -19,7 +19,9 @@ _NAMES = {
     "the high-level library of convolutions": r"Conv[23]D\w*|Gemm",
     "the messages between cores that Matmul is built on": r"CubeResGroupHandle|CreateCubeResGroup|\w*KfcWorkspace",
     "the Tensor API": r"Te|Make(Tensor|MemPtr|FrameLayout|PatternLayout|Copy|Mmad)",
-    "the cube's part of the C API": r"asc_(mmad\w*|(copy|set)_(gm2l1|l[01])\w+)",
+    "the C API's loops, pads and activations of the cube's copies": (
+        r"asc_(copy_gm2l1_pad\w+|set_gm2l1_(loop\w+|pad)|set_l0c2gm_(l?relu_alpha|quant_post))"
+    ),
     "the library for debugging on a CPU": r"ICPU_\w+|Gm(Alloc|Free)|SetKernelMode|CheckLocalMemoryIA",
     "the calls that take their operands as packed words": r"\w+BitModeParams?",
     "the calls on complex numbers": r"complex(32|64)",

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._engine import Addresses as CompiledAddresses
 from ...errors import Fault
-from ...isa.addressing import allocate
+from ...isa.addressing import allocate, usable_size
 from ...log.stacks import NO_SITE, Stacks
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK, NEIGHBOURS_SPACE, SPACES, LocalBuffer
@@ -37,7 +37,7 @@ _NAMING = (
     re.compile(r"InitBuffer\s*\(\s*(?:this->)?([\w.]+)"),
     re.compile(r"(\w+)\s*=[^;=]*\b(?:GetBuffer|Alloc)\b"),
     re.compile(r"(\w+)\s*[({]\s*(?:AscendC::)?TPosition::"),
-    re.compile(r"__ubuf__[^;=*(\[]*?(\w+)\s*[\[;]"),
+    re.compile(r"__(?:ubuf|cbuf|c[abc]|fbuf)__[^;=*(\[]*?(\w+)\s*[\[;]"),
 )
 
 
@@ -85,14 +85,14 @@ class Addresses(CompiledAddresses):
     def allocate(self, space: str, start: int, size: int, is_static: bool = False) -> int:
         """The address of a buffer. A negative `start` counts from the end, and a negative `size` takes the rest."""
         core = self._core
-        start += core.memory(space).size if start < 0 else 0
-        size = max(core.memory(space).size - start, 0) if size < 0 else size
+        start += usable_size(core, space) if start < 0 else 0
+        size = max(usable_size(core, space) - start, 0) if size < 0 else size
         key = (space, start, size, self._name(space))
         if key not in self._numbers:
             if len(self.allocations) >= _MOST_ALLOCATIONS:
                 raise Fault("too-many-local-buffers", most=_MOST_ALLOCATIONS - 2)
             self._numbers[key] = len(self.allocations)
-            self.allocations.append(allocate(core, space, size, _BYTE, start, key[3])._buffer)
+            self.allocations.append(allocate(core, space, size, _BYTE, start, key[3], is_static)._buffer)
             core.memory(space).buffers[-1].is_size_nominal = is_static and space not in ("ub", "l1")
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start
 
@@ -111,7 +111,7 @@ class Addresses(CompiledAddresses):
         own, is_shared = SPACES[core.placement.kind], core.unit(Neighbours).share_memory
         space = space if space in own or (is_shared and space == NEIGHBOURS_SPACE[core.placement.kind]) else own[0]
         if space not in self._whole:
-            self._whole[space] = allocate(core, space, core.memory(space).size, _BYTE, 0, space.upper())._buffer
+            self._whole[space] = allocate(core, space, usable_size(core, space), _BYTE, 0, space.upper())._buffer
             self._whole[space].site = NO_SITE
         return self._whole[space]
 

@@ -9,14 +9,17 @@ from ...check.online.hazards import Hazards
 from ...diagnostics.faults import fault_finding
 from ...diagnostics.findings import actor_name
 from ...errors import Fault
+from ...isa.registers.vector_function import running
 from ...isa.small_types import decoded
 from ...isa.vector.state import State
 from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.pointer import Pointer
+from ...machine.vector_registers import RegTensor
 from ...memory.arena import align
 from ...memory.buffer import GM, Buffer
 from ...memory.footprint import Bursts
+from ...memory.pattern import Array
 from ...pipes import Timeline, core_identity
 from ...waits.spin import spin_of
 from . import composites
@@ -136,11 +139,13 @@ class Services(Registers, HcclCalls, ThreadCalls):
         else:
             core.port.await_own(Bursts(low, size))
             data = core.port.shown(Bursts(low, size)).tobytes() if size else b""
-        words = list(map(str, decoded(np.frombuffer(data, start.dtype, size // start.dtype.itemsize))))
-        lines = ["\n  " + " ".join(words[at : at + row]) for at in range(0, len(words), row)] if row else []
-        values = "".join(lines) or " ".join(words)
-        where = actor_name(core.device.rank, *core_identity(core.number))
-        print(f"DumpTensor {label}, by {where}: {buffer.label(low, low + size)} = {values}", flush=True)
+        values = np.frombuffer(data, start.dtype, size // start.dtype.itemsize)
+        _show(core, label, buffer.label(low, low + size), values, row)
+
+    def dump_register(self, src: RegTensor, count: int, label: int) -> None:
+        """When the vector pipe comes to it."""
+        core, site = self._core, self._core.locate()
+        running(core).run(lambda function: _show(core, label, "register", function.read(src, site)[0][:count]))
 
     def refuse_hccl_call(self, name: str) -> None:
         raise Fault("hccl-call-not-modelled", name=name)
@@ -183,3 +188,10 @@ class Services(Registers, HcclCalls, ThreadCalls):
 def _fault(fault: str, *numbers: int) -> Fault:
     code, *names = fault.split()
     return Fault(code, **dict(zip(names, numbers, strict=False)))
+
+
+def _show(core: Core, label: int, subject: str, values: Array, row: int = 0) -> None:
+    words = list(map(str, decoded(values)))
+    lines = ["\n  " + " ".join(words[at : at + row]) for at in range(0, len(words), row)] if row else []
+    where = actor_name(core.device.rank, *core_identity(core.number))
+    print(f"DumpTensor {label}, by {where}: {subject} = {''.join(lines) or ' '.join(words)}", flush=True)

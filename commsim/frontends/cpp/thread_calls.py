@@ -1,4 +1,4 @@
-"""What C++ asks of the engine around SIMT functions: to start one, and to place `__ubuf__` variables."""
+"""What C++ asks of the engine around SIMT functions: to start one, and to place local memory's variables."""
 
 import ctypes
 from collections.abc import Callable
@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from ...errors import Fault
 from ...machine.core import Core
-from ...machine.local_memory import BLOCK
+from ...machine.local_memory import ALIGNMENTS, BLOCK
 from ...machine.simt.thread_context import dim3
+from ...memory.arena import align
 from ..simt.vf_call import LEAST_CACHE
-from .addresses import Addresses
+from .addresses import LOCAL_SPACES, Addresses
 
 
 class Launch(NamedTuple):
@@ -37,7 +38,8 @@ StartThreads = Callable[[Body, dim3], None]
 class ThreadCalls:
     def __init__(self, core: Core, addresses: Addresses, launch: Launch, start: StartThreads) -> None:
         self._core, self.addresses, self._launch, self._start = core, addresses, launch, start
-        self._variables_in_ub: dict[int, int] = {}
+        self._places: dict[int, int] = {}
+        self._tops = dict.fromkeys(LOCAL_SPACES, 0)
         self._room = self._free = core.device.chip.ub - LEAST_CACHE * (core.device.chip.family == "950")
 
     def start_threads(self, function: int, closure: int, size: int, x: int, y: int, z: int) -> None:
@@ -48,11 +50,20 @@ class ThreadCalls:
 
     def static_ub(self, key: int, size: int) -> int:
         """They lie at the end of the free part of UB, since a TPipe's buffers start at 0."""
-        if key not in self._variables_in_ub:
+        if key not in self._places:
             self._free = (self._free - size) // BLOCK * BLOCK
             self._check_room()
-            self._variables_in_ub[key] = self.addresses.allocate("ub", self._free, size)
-        return self._variables_in_ub[key]
+            self._places[key] = self.addresses.allocate("ub", self._free, size)
+        return self._places[key]
+
+    def static_on_cube(self, key: int, space: int, size: int) -> int:
+        """They follow each other from the start of their memory."""
+        if key not in self._places:
+            name = LOCAL_SPACES[space]
+            start = align(self._tops[name], ALIGNMENTS[name])
+            self._places[key] = self.addresses.allocate(name, start, size, is_static=True)
+            self._tops[name] = start + size
+        return self._places[key]
 
     def dynamic_ub(self) -> int:
         """A kernel that is not SIMT, and was given no size, gets all that is free."""

@@ -1,4 +1,4 @@
-"""`__launch_bounds__`, `__ubuf__` variables and threads' endless loops, as calls. Every line keeps its number."""
+"""`__launch_bounds__`, variables in local memory and threads' endless loops, as calls. Lines keep their numbers."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -7,11 +7,13 @@ from itertools import pairwise
 from .on_demand import Passage
 from .program_text import Declaration, ProgramText
 
-_MARKS = re.compile(r"__launch_bounds__|\b__ubuf__\b(?![\w\s:<>]*[*&])|\b__ubuf__\b[^;(){}]*,\s*\w+\s*[\[;,]")
+_SPACES = ("__ubuf__", "__cbuf__", "__ca__", "__cb__", "__cc__", "__biasbuf__", "__fbuf__")
+"""In the order of `commsim::Space`."""
+_MARKS = re.compile(rf"__launch_bounds__|\b(?:{'|'.join(_SPACES)})\b(?:(?![\w\s:<>]*[*&])|[^;(){{}}]*,\s*\w+\s*[\[;,])")
 _ENDLESS = re.compile(r"\bwhile\s*\(|;\s*\)")
 _THREADS = re.compile(r"\bSimt\b|\bthreadIdx\s*\.|\basc_vf_call\s*<[^;]*\(\s*dim3\b")
 _ATTRIBUTES = frozenset(("alignas", "__attribute__"))
-_NOT_OF_TYPE = frozenset(("extern", "static", "__ubuf__"))
+_NOT_OF_TYPE = frozenset(("extern", "static", *_SPACES))
 _BEFORE_STATEMENT = frozenset(";{}:")
 _OTHER_STATEMENTS = frozenset(("using", "typedef", "return"))
 _NO_INITIALIZER = "a __ubuf__ variable cannot have an initializer; let one thread assign it, then call asc_syncthreads"
@@ -32,7 +34,7 @@ def with_marks_as_calls(passages: Collection[Passage]) -> str:
     for function in filter(lambda each: each.parameters, text.declarations()):
         _move_bound(text, function)
         for place in range(function.body, function.end) if function.body else ():
-            if text.words[place] == "__ubuf__":
+            if text.words[place] in _SPACES:
                 _place_variables(text, place, has_threads)
             elif has_threads:
                 _give_condition(text, place)
@@ -67,7 +69,7 @@ def _give_condition(text: ProgramText, place: int) -> None:
 
 
 def _place_variables(text: ProgramText, qualifier: int, has_threads: bool) -> None:
-    """`__ubuf__ T a[N], b;` becomes a reference for each. A pointer into UB is an ordinary variable."""
+    """`__ubuf__ T a[N], b;` becomes a reference for each. A pointer into such memory is an ordinary variable."""
     if (start := _statement_start(text, qualifier)) is None:
         return
     ends = [start - 1]
@@ -94,8 +96,9 @@ def _place_variables(text: ProgramText, qualifier: int, has_threads: bool) -> No
             statements.append(f"{kind} {text.spelled(part[0], end - 1)}; {check}")
         else:
             sizes = text.spelled(part[1], part[-1]) if part[1:] else ""
-            alias = f"__commsim_type_of_{outer[0]}"
-            statements.append(f"using {alias} = {kind} {sizes}; auto& {outer[0]} = __commsim_in_ub<{alias}>([] {{}});")
+            alias, space = f"__commsim_type_of_{outer[0]}", _SPACES.index(text.words[qualifier])
+            placed = f"__commsim_local<{alias}, {space}>([] {{}})"
+            statements.append(f"using {alias} = {kind} {sizes}; auto& {outer[0]} = {placed};")
     if is_changed:
         text.replace(start, ends[-1], " ".join(statements))
 

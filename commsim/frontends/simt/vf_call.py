@@ -87,7 +87,7 @@ def check_bound(shape: dim3, name: str, declared: int) -> None:
 
 
 def _check_cache(core: Core) -> None:
-    used, most = core.memory("ub").top, core.memory("ub").size - LEAST_CACHE
+    used, most = core.memory("ub").top, core.device.chip.ub - LEAST_CACHE
     if used > most:
         raise Fault("no-simt-cache", used=used, least_cache=LEAST_CACHE, most=most)
 

@@ -1,5 +1,6 @@
 """Load3D: a feature map in L1 becomes the matrix that a convolution multiplies."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
 from ...memory.arena import align
 from ...memory.pattern import Array, indexed
+from ..addressing import pointer_at
 from ..definition import MTE1, variant
 from ..dma import BYTE
 from ..settings import Settings, fields, setter
@@ -22,11 +24,20 @@ from ..small_types import unpacked
 from .fractals import FRACTAL, SIDE, element_bits, grid, put_elements
 
 _PADDED, _UNDEFINED = -1, -2  # in place of the number of a line
+_LEAST_RING = 1024
 _MAP = "`width | height << 16`, and from bit 32 a byte each for its left, right, top and bottom pad."
 
 set_fmatrix = setter("set_fmatrix", f"The feature map of `img2colv2_cbuf_to_ca`: {_MAP}")
 set_fmatrix_b = setter("set_fmatrix_b", "The feature map of a load with `fmatrix_ctrl`; see `set_fmatrix`.")
 set_padding = setter("set_padding", "The bits of each element in a feature map's pads.")
+set_l1_3d_size = setter(
+    "set_l1_3d_size",
+    """Makes the first so many bytes of L1 a ring for `img2colv2_cbuf_to_ca`, which must then start in it.
+
+    What lies beyond is read from the start of L1. It is 0 for no ring, or else 1024 or more, in whole blocks.
+    """,
+    chips="before 950",
+)
 set_l3d_rpt = setter(
     "set_l3d_rpt",
     """The repeats of `img2colv2_cbuf_to_ca`: `stride | repeats << 16 | along_k << 24 | dst_stride << 32`.
@@ -116,27 +127,38 @@ def _img2col(
             height, width, channels // line, first_row + np.arange(m), first_column + np.arange(-(-k // line))
         )
         target = core.operand("dst", dst.view(BYTE) + FRACTAL * advance * repeat, written, space, FRACTAL)
-        reads: tuple[Operand, ...] = ()
-        if len(used := lines[lines >= 0]):
-            lowest, per_line = int(used.min()), written.shape[-1]
-            read = indexed(written.itemsize, (used - lowest)[:, None] * per_line + np.arange(per_line))
-            reads = (core.operand("src", src.view(BYTE) + BLOCK * lowest, read, "l1"),)
+        reads = [*_reads(core, src, lines, written.itemsize, settings.get("set_l1_3d_size", 0))]
         pad = settings.get("set_padding", 0) & (1 << bits) - 1
-        core.issue(Op(MTE1, reads, (target,), _unfold, (target, reads, lines, bits, pad, is_transposed)))
+        sources = tuple(source for source, _ in reads)
+        core.issue(Op(MTE1, sources, (target,), _unfold, (target, reads, lines, bits, pad, is_transposed)))
+
+
+def _reads(core: Core, src: Pointer, lines: Array, size: int, ring: int) -> Iterator[tuple[Operand, Array]]:
+    """The parts of the source, each with the lines of the matrix that it fills."""
+    if ring and (ring < _LEAST_RING or ring % BLOCK or int(src) >= ring):
+        raise Fault("l1-ring", ring=ring, start=int(src), least=_LEAST_RING)
+    addresses = int(src) + BLOCK * lines
+    is_wrapped = (lines >= 0) & (addresses >= ring) & bool(ring)
+    for wraps, which in enumerate([(lines >= 0) & ~is_wrapped, is_wrapped]):
+        if len(used := addresses[which] % ring if wraps else addresses[which]):
+            lowest = int(used.min())
+            first = pointer_at(core, lowest, BYTE, "l1") if wraps else src.view(BYTE) + (lowest - int(src))
+            read = indexed(size, (used - lowest)[:, None] // size + np.arange(BLOCK // size))
+            yield core.operand("src", first, read, "l1"), which
 
 
 def _unfold(
-    core: Core, step: Step, target: Operand, reads: tuple[Operand, ...], lines: Array, bits: int, pad: int,
+    core: Core, step: Step, target: Operand, reads: list[tuple[Operand, Array]], lines: Array, bits: int, pad: int,
     is_transposed: bool,
 ) -> None:  # fmt: skip
     unsigned, line = np.dtype(f"u{target.pattern.itemsize}"), 8 * BLOCK // bits
     undefined = core.uninit.source(origins.OUTSIDE_FEATURE_MAP, step)
     values, tags = np.full((*lines.shape, line), pad, unsigned), np.zeros((*lines.shape, line), np.uint32)
     tags[lines == _UNDEFINED] = undefined
-    for source in reads:
-        values[lines >= 0] = unpacked(source.get(unsigned)) if bits == 4 else source.get(unsigned)
+    for source, which in reads:
+        values[which] = unpacked(source.get(unsigned)) if bits == 4 else source.get(unsigned)
         if (found := core.uninit.of(source)) is not None:
-            tags[lines >= 0] = found.repeat(1 + (bits == 4), axis=1)
+            tags[which] = found.repeat(1 + (bits == 4), axis=1)
 
     def in_fractals(cells: Array, filler: int) -> Array:
         matrix = cells.reshape(len(cells), -1).T if is_transposed else cells.reshape(len(cells), -1)

@@ -172,8 +172,9 @@ def copy_cbuf_to_bt(
 def copy_cbuf_to_fbuf(
     core: Core, dst: Pointer, src: Pointer, n_burst: int, len_burst: int, src_gap: int, dst_gap: int
 ) -> Issued:
-    """L1 to the Fixpipe buffer. `len_burst` and `dst_gap` count 128 bytes, and `src_gap` 32."""
-    return _copy_to_table(core, FIX, "fb", dst, src, (n_burst, len_burst, src_gap, dst_gap), ALIGNMENTS["fb"], BYTE)
+    """L1 to the Fixpipe buffer. `len_burst` and `dst_gap` count 128 bytes, or 64 on the 950. `src_gap` counts 32."""
+    unit = ALIGNMENTS["fb"] // (2 if core.device.chip.family == "950" else 1)
+    return _copy_to_table(core, FIX, "fb", dst, src, (n_burst, len_burst, src_gap, dst_gap), unit, BYTE)
 
 
 def _copy_to_table(

@@ -56,3 +56,12 @@ extern "C" __global__ __aicore__ void in_registers(__gm__ float* in, __gm__ floa
     asc_copy_ub2gm(out, rows, 4 * 124);
     asc_unlock(PIPE_MTE3, is_ordered);
 }
+
+extern "C" __global__ __aicore__ void through_the_cache(__gm__ float* in, __gm__ float* out, bool is_ordered)
+{
+    __gm__ int32_t* words = reinterpret_cast<__gm__ int32_t*>(out);
+    asc_datacache_preload(reinterpret_cast<__gm__ uint64_t*>(words), 256);
+    asc_store_dev(words + 64, 7), asc_sync();
+    if (is_ordered) asc_dcci_single(words + 64);
+    out[0] = words[64], asc_dcci_entire_out(), asc_dcci_entire_all();
+}

@@ -313,7 +313,7 @@ def test_bad_operands_are_named():
 
     table = [
         (lambda p: loaded(p + 1), "misaligned", "src"),
-        (lambda p: loaded(cce.alloc_ub(8, F32, at=253952 - 32)), "out-of-bounds", "out of UB"),
+        (lambda p: loaded(cce.alloc_ub(8, F32, at=253952 - 32) + 2048), "out-of-bounds", "out of UB"),
         (lambda p: reg.Sub(loaded(p), loaded(p), loaded(p), mask(), MaskMergeMode.MERGING), "invalid", "MERGING"),
         (lambda p: reg.Add(loaded(p), loaded(p), loaded(p.view(np.int32)), mask()), "invalid", "int32"),
         (lambda p: reg.ShiftLefts(loaded(p), loaded(p), 1, mask()), "invalid", "float32"),

@@ -187,7 +187,8 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCo
         const bool widens = commsim::SIZE<T> > commsim::SIZE<U>;
         copy_cbuf_to_bt(dst.Pointer(), src.Pointer(), widens, p.blockCount, p.blockLen, p.srcStride, p.dstStride);
     } else if (dst.GetSpace() == commsim::Space::FB) {
-        copy_cbuf_to_fbuf(dst.Pointer(), src.Pointer(), p.blockCount, p.blockLen, p.srcStride, p.dstStride);
+        const int units = 1 + commsim::engine::is_950(); // the vendor's code counts 128 bytes here, though its page says 64
+        copy_cbuf_to_fbuf(dst.Pointer(), src.Pointer(), p.blockCount, p.blockLen * units, p.srcStride, p.dstStride * units);
     } else {
         if (commsim::AUTO_SYNC) pipe_barrier(PIPE_V);
         copy_ubuf_to_ubuf(dst.Pointer(), src.Pointer(), 0, p.blockCount, p.blockLen, p.srcStride, p.dstStride);

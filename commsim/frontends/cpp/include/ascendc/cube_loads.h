@@ -276,7 +276,7 @@ inline void SetLoadDataRepeat(const LoadDataRepeatParam& p)
 
 inline void SetLoadDataBoundary(uint32_t boundary)
 {
-    if (boundary) commsim::engine::refuse("SetLoadDataBoundary with a boundary other than 0");
+    if (!commsim::skips_cube_work() && (boundary || !commsim::engine::is_950())) set_l1_3d_size(boundary);
 }
 
 template <typename T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG, typename U = PrimT<T>>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "copies.h"
+#include "reg_types.h"
 
 namespace AscendC {
 
@@ -39,3 +40,13 @@ COMMSIM_DUMP(asc_dump_ubuf)
 COMMSIM_DUMP(asc_dump_l1buf)
 COMMSIM_DUMP(asc_dump_cbuf)
 #undef COMMSIM_DUMP
+
+// And for a register of the 950, in a vector function. `T` is the type that its lanes are read as.
+template <typename T = void, typename Register, typename Own = typename Register::ActualT>
+void asc_dump_reg(const Register& input, uint32_t label, uint32_t count)
+{
+    commsim::engine::dump_register(input.template As<std::conditional_t<std::is_void_v<T>, Own, T>>(), count, label);
+}
+
+template <typename T = void, typename Register, typename = typename Register::ActualT>
+void asc_dump(const Register& input, uint32_t label, uint32_t count) { asc_dump_reg<T>(input, label, count); }

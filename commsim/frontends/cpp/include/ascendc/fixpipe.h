@@ -207,7 +207,7 @@ void fixpipe_call(const Tensor& dst, const AscendC::LocalTensor<U>& src, const P
         copy.nSize = p.nSize - first < most ? p.nSize - first : most;
         pipe_barrier(PIPE_FIX);
         const auto table = reinterpret_cast<uint64_t*>(allocate(Space::FB, 0, 8 * most));
-        copy_cbuf_to_fbuf(table, scales + first, 1, AscendC::DivCeil(copy.nSize, 16), 0, 0);
+        copy_cbuf_to_fbuf(table, scales + first, 1, AscendC::DivCeil(copy.nSize, 16) * (1 + engine::is_950()), 0, 0);
         set_fpc(0);
         pipe_barrier(PIPE_FIX);
         const int64_t group = SIZE<T> == 1 ? 32 : p.isChannelSplit ? 8 : 16;

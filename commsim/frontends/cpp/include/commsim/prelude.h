@@ -75,12 +75,13 @@ void* __commsim_set(void* to, int value, size_t size) asm("memset");
 // The condition of a loop that has none. It gives the loop one end, where threads meet again.
 constexpr bool __commsim_go_on() { return true; }
 
-// What a variable that is declared `__ubuf__` refers to. All threads of a block have the same.
-template <typename T, typename Unique>
-T& __commsim_in_ub(Unique)
+// What a variable that is declared `__ubuf__`, `__cbuf__` and so on refers to. All threads of a block have the same.
+template <typename T, int space, typename Unique>
+T& __commsim_local(Unique)
 {
     static const char key = 0;
     if constexpr (std::is_array_v<T> && !std::extent_v<T>) return *reinterpret_cast<T*>(commsim::engine::dynamic_ub());
+    else if constexpr (space) return *reinterpret_cast<T*>(commsim::engine::static_on_cube(reinterpret_cast<uint64_t>(&key), space, sizeof(T)));
     else return *reinterpret_cast<T*>(commsim::engine::static_ub(reinterpret_cast<uint64_t>(&key), sizeof(T)));
 }
 

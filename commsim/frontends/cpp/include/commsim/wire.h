@@ -72,6 +72,7 @@ struct CorePlacement {
     uint32_t last_sums[2]; // the 950's ReduceSum keeps its float and its half here, in place of ACC_VAL
     bool has_copy_loops; // whether SetLoopModePara has been called
     uint32_t load_repeats; // as SetLoadDataRepeat left them, with bit 31 set
+    uint64_t nz_layout; // as asc_set_gm2l1_nz_para left it
     unsigned char* workspace; // with the vendor's part at its start
     const struct GroupContext* groups; // of an operator, in the order of its definition
 };
