@@ -15,6 +15,7 @@ from ..memory.space import AddressSpace
 from ..memory.stores import Outbox
 from .limits import Limits
 from .local_memory import BESIDE_L0
+from .modes import LeftModes
 
 _REGISTER_BYTES = 128
 
@@ -39,6 +40,7 @@ class Device:
         """How many stores of the whole job had been delivered when this round began."""
         self.timeline_counts: defaultdict[int, Counts] = defaultdict(Counts)
         self.modes: defaultdict[int, Modes] = defaultdict(Modes)
+        self.left_modes = LeftModes()
         """By core number."""
         self.arrivals: list[Arrival] = []
         self.contexts: set[Buffer] = set()

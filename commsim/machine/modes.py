@@ -28,3 +28,24 @@ class Mask(NamedTuple):
         if count * times > _MOST_ELEMENTS:
             raise Fault("count-too-large", count=count * times)
         return count
+
+
+class LeftModes:
+    """The settings that a rank's finished launches have left on some core. Nothing says which block will get it."""
+
+    def __init__(self) -> None:
+        self._left: dict[str, list[dict[int, int]]] = {}  # by the kind of core, and for each setting: sites by core
+
+    def note(self, kind: str, core: int, set_at: list[int | None]) -> None:
+        for left, site in zip(self._of(kind), set_at, strict=True):
+            if site is None:
+                left.pop(core, None)
+            else:
+                left[core] = site
+
+    def sites(self, kind: str) -> list[int | None]:
+        """For each setting, a line that has left it, or None."""
+        return [next(iter(left.values()), None) for left in self._of(kind)]
+
+    def _of(self, kind: str) -> list[dict[int, int]]:
+        return self._left.get(kind) or self._left.setdefault(kind, [{} for _ in Setting])

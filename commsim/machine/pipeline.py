@@ -68,7 +68,7 @@ class Pipeline(CompiledCore):
         self.locate = device.recorder.stacks
         self.queues = queues
         self.modes = device.modes[number]
-        self.modes.start_launch()
+        self.modes.start_launch(device.left_modes.sites(placement.kind))
         self.units: dict[type, Any] = {}
         self.condition: WaitCondition | None = None
         """What the core is blocked on."""

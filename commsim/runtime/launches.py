@@ -67,6 +67,8 @@ class Launches:
         launcher.block(WaitCondition(lambda: device.outbox.delivered >= stores, lambda: never))
         self.draining -= 1
         running.signals.end(launcher)
+        for each in running.placements:
+            device.left_modes.note(each.kind, each.number, device.modes[each.number].set_at)
         _sync(launcher, RecordKind.ACQUIRE, Sync.LAUNCH_END, site, running.ended)
 
     def _give_back(self, kind: str) -> None:
@@ -88,7 +90,8 @@ class _Running:
         self.launch = launch
         self.begun, self.ended = device.new_number(), device.new_number()
         self.unstarted = deque(map(self._placements, range(launch.blocks)))
-        self.signals = Signals(device, [placement for block in self.unstarted for placement in block])
+        self.placements = [placement for block in self.unstarted for placement in block]
+        self.signals = Signals(device, self.placements)
         self.cores = 0
         self._servers = Servers(device.space.groups, self._start_server)
         self._site = launcher.locate()

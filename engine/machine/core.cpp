@@ -159,14 +159,14 @@ void Core::wait_flag(const Flag& flag)
 
 void Core::note_mode(Setting setting, bool is_default)
 {
-    modes->is_inherited.at(setting) = false;
+    modes->inherited.at(setting).reset();
     modes->set_at[setting] = is_default ? std::nullopt : std::optional(locate());
 }
 
 void Core::use_modes(Setting first, Setting second) const
 {
-    const Setting setting = modes->is_inherited[first] ? first : second;
-    if (modes->is_inherited[setting]) self.attr("used_inherited")(static_cast<int>(setting), *modes->set_at[setting]);
+    const Setting setting = modes->inherited[first] ? first : second;
+    if (const auto site = modes->inherited[setting]) self.attr("used_inherited")(static_cast<int>(setting), *site);
 }
 
 const Mask& Core::mask_in_use(bool has_lanes) const

@@ -26,14 +26,15 @@ struct Modes {
     Mask mask;
     int atomic_type = 0; // unless it is 0, the writes of the core's pipes are `GM = op(GM, data)`
     int atomic_op = 0;
-    std::array<std::optional<int>, SETTINGS>
-        set_at;                                // for each setting that is not at its default, the site that set it
-    std::array<bool, SETTINGS> is_inherited{}; // whether an earlier launch left it, and this one has not set it
-    bool has_own_arithmetic = false;           // whether this launch has changed how results are computed
+    using Sites = std::array<std::optional<int>, SETTINGS>;
+    Sites set_at;                    // for each setting that is not at its default, the site that set it
+    Sites inherited;                 // those that an earlier launch left, and that this one has not set
+    bool has_own_arithmetic = false; // whether this launch has changed how results are computed
 
-    void start_launch()
+    // A block can get any core, so it may also inherit what was left `elsewhere`.
+    void start_launch(const Sites& elsewhere)
     {
-        for (int each = 0; each < SETTINGS; each++) is_inherited[each] = set_at[each].has_value();
+        for (int each = 0; each < SETTINGS; each++) inherited[each] = set_at[each] ? set_at[each] : elsewhere[each];
         has_own_arithmetic = false;
     }
 };

@@ -1,6 +1,7 @@
 // Clocks, local memory, settings and the log's writer, as Python sees them. commsim/_engine/machine.pyi has the types.
 #include "machine/core.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -175,10 +176,11 @@ void bind_settings(nb::module_& module)
         .def_rw("atomic_type", &Modes::atomic_type)
         .def_rw("atomic_op", &Modes::atomic_op)
         .def_rw("has_own_arithmetic", &Modes::has_own_arithmetic)
+        .def_ro("set_at", &Modes::set_at)
         .def("start_launch", &Modes::start_launch)
         .def("copy", [](const Modes& modes) { return modes; })
         .def("restore_mask", [](Modes& modes, const Modes& saved) {
-            modes.mask = saved.mask, modes.set_at = saved.set_at, modes.is_inherited = saved.is_inherited;
+            modes.mask = saved.mask, modes.set_at = saved.set_at, modes.inherited = saved.inherited;
         });
 }
 

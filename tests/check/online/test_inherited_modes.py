@@ -80,3 +80,14 @@ def test_the_fix_is_tried_at_the_kernels_start(earlier):
 def test_a_kernel_that_sets_what_it_uses_is_quiet():
     result = run(restores=True)
     assert (result.findings, result.outputs) == ([], [[2] * 8] * 3 + [[7] * 8])
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_block_may_get_the_core_of_any_earlier_one(is_restored):
+    def main(rank):
+        rank.launch(lambda: cce.get_block_idx() == 2 and leaves_mask(), blocks=3)
+        rank.launch(restore_modes if is_restored else drain, blocks=3)
+        rank.launch(fill, rank.zeros(8, np.float32), False, False)
+
+    found = commsim.run(main, 1, try_fixes=False).findings
+    assert [each.fix for each in found] == ["call cce.set_vector_mask(-1, -1) first"] * (not is_restored)
