@@ -85,8 +85,8 @@ struct Reach {
     Reach sorted_by(const nb::bytes& keys) const
     {
         if (keys.size() != count * sizeof(uint32_t)) throw nb::value_error("there is not one key for each lane");
-        std::vector<std::pair<uint32_t, uint32_t>> order(count);
-        for (uint32_t lane = 0; lane < count; lane++) {
+        std::vector<std::pair<uint32_t, int64_t>> order(count);
+        for (int64_t lane = 0; lane < count; lane++) {
             std::memcpy(&order[lane].first, keys.c_str() + lane * sizeof(uint32_t), sizeof(uint32_t));
             order[lane].second = lane;
         }
