@@ -1,6 +1,6 @@
 """Running the device's work again from edited sources. Their lines keep their numbers, so findings can be compared."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
@@ -16,8 +16,8 @@ class NoReplay(Exception):
     """The run could not be made, which says nothing about the edits."""
 
 
-def with_edits(replay: Replay, order: str, edits: Iterable[Edit]) -> Search | None:
-    """None if the edited sources do not compile."""
+def with_edits(replay: Replay, order: str, edits: Iterable[Edit], waits: Iterable[Hashable] = ()) -> Search | None:
+    """None if the edited sources do not compile. `waits` are the call stacks that need no question any more."""
     edited = partial(_replay_edited, replay, edited_files(edits))
     try:
         run = edited(Change(order))
@@ -27,7 +27,7 @@ def with_edits(replay: Replay, order: str, edits: Iterable[Edit]) -> Search | No
         return None
     if run is None:
         raise NoReplay
-    return Search(edited, run)
+    return Search(edited, run, waits)
 
 
 def _replay_edited(replay: Replay, files: tuple[EditedFile, ...], change: Change) -> Run | None:

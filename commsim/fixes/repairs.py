@@ -1,7 +1,8 @@
 """Trying the fixes of a run's findings. One that leaves its finding, or brings a new one, is taken away.
 
-Findings often share a cause. So the first finding's fix is tried alone, then one for each function and instruction, and
-only then all that are left. A finding that goes with another's fix is given that fix.
+Findings often share a cause. So the first finding's fix is tried alone, or beside those of unrelated kernels; then one
+for each function and instruction, and only then all that are left. A finding that goes with another's fix is given
+that fix.
 """
 
 from collections.abc import Collection, Hashable, Iterator
@@ -48,6 +49,18 @@ class _Repair:
         first = self.finding.edits[0]
         return first.file, first.gap and first.gap.first and first.gap.first.function, first.insert
 
+    @property
+    def files(self) -> set[str] | None:
+        """Those on the finding's call stacks, if it is a race within one core."""
+        sites = self.finding.sites
+        if self.finding.kind is not Kind.RACE or len({(each.rank, each.core, each.core_kind) for each in sites}) > 1:
+            return None
+        return {each.file for each in sites} | {caller.file for each in sites for caller in each.callers}
+
+    def is_apart(self, other: "_Repair") -> bool:
+        """Whether neither can have the other's cause."""
+        return self.files is not None and other.files is not None and self.files.isdisjoint(other.files)
+
 
 def try_fixes(replay: Replay, checked: Checked, wanted: Collection[Identity]) -> dict[Identity, Finding]:
     """Those of the `wanted` findings that it could try, each with a fix that has worked or with none."""
@@ -59,7 +72,7 @@ def try_fixes(replay: Replay, checked: Checked, wanted: Collection[Identity]) ->
 
 class _Trials:
     def __init__(self, replay: Replay, checked: Checked, wanted: Collection[Identity]) -> None:
-        self._replay, self._run = replay, checked.run
+        self._replay, self._run, self._waits = replay, checked.run, checked.waits
         self._known = {each.identity for each in checked.findings}
         self._shared = shared_lines(checked.run.log.sites)
         repairs = [_Repair(each, self._choices(each)) for each in checked.findings if each.identity in wanted]
@@ -77,13 +90,19 @@ class _Trials:
             if not self._open:
                 return
             of_each_kind = {each.kind: each for each in reversed(self._open)}.values()
-            self._try(self._open[:1] if turn == 0 else [*of_each_kind][::-1] if turn < 3 else [*self._open])
+            self._try(self._firsts() if turn == 0 else [*of_each_kind][::-1] if turn < 3 else [*self._open])
 
     def outcomes(self) -> Iterator[Finding]:
         yield from (fix_text.without_fix(each.finding) for each in self._failed)
         for repair in self._working:
             fix = fix_text.tried_fix(repair.finding, repair.edits, _is_as_told(repair))
             yield from (replace(each.finding, fix=fix, edits=repair.edits, tried=True) for each in repair.removes)
+
+    def _firsts(self) -> list[_Repair]:
+        chosen = self._open[:1]
+        for repair in () if self._others else self._open[1:]:
+            chosen += [repair] * all(map(repair.is_apart, chosen))
+        return chosen
 
     def _try(self, repairs: list[_Repair]) -> None:
         """Edits are kept only from a trial that had no others, apart from those that are kept already."""
@@ -92,7 +111,8 @@ class _Trials:
         if not self._trials_left:
             raise NoReplay
         self._trials_left -= 1
-        search = with_edits(self._replay, self._run.order, chain(*(each.edits for each in self._working + repairs)))
+        edits = chain(*(each.edits for each in self._working + repairs))
+        search = with_edits(self._replay, self._run.order, edits, self._waits)
         left = {each.identity: each for each in search.first.findings} if search else {}
         if search is None or not self._known.issuperset(left):
             if len(repairs) == 1:
@@ -116,11 +136,12 @@ class _Trials:
             repairs[0].removes += [each for each in effects if _has_reached(reached, self._run, each.finding)]
         for each in gone:
             owner = next((one for one in (each, *repairs) if one in repairs and one.kind == each.kind), None)
-            if owner is None and len(repairs) > 1:
+            related = [one for one in repairs if not one.is_apart(each)] or repairs
+            if owner is None and len(related) > 1:
                 continue  # it is not known whose edit did that
             self._open.remove(each)
             if _has_reached(reached, self._run, each.finding):
-                (owner or repairs[0]).removes.append(each)
+                (owner or related[0]).removes.append(each)
 
     def _go_on(self, repair: _Repair, now: Finding) -> None:
         is_other = _occurrence(now) not in (_occurrence(repair.finding), *repair.further)

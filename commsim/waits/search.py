@@ -6,7 +6,7 @@ one kind, and one order serves many kinds, so the number of orders follows the s
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
@@ -40,6 +40,8 @@ class Checked(NamedTuple):
     run: Run
     findings: list[Finding]
     probed: Probed
+    waits: frozenset[Hashable]
+    """The call stacks that questions have shown to be waits."""
 
 
 class _Order(NamedTuple):
@@ -52,14 +54,14 @@ class _Order(NamedTuple):
 
 
 class Search:
-    def __init__(self, replay: Replay, first: Run) -> None:
+    def __init__(self, replay: Replay, first: Run, waits: Iterable[Hashable] = ()) -> None:
         self.orders = 0
         """How many further ones it has tried."""
         self.shortfall: Shortfall | None = None
-        self.verdicts = Verdicts(replay)
+        self.verdicts = Verdicts(replay, waits)
         self._replay = replay
         self._analysis, probed = self.verdicts.settle(first)
-        self.first = Checked(first, self._findings(first, self._analysis), probed)
+        self.first = Checked(first, self._findings(first, self._analysis), probed, frozenset(self.verdicts.waits))
         if not self.verdicts.replayer.is_complete:
             self.shortfall = Shortfall.NO_REPLAY
 
@@ -99,7 +101,7 @@ class Search:
             return self.first._replace(findings=self._accepts_either(run, order.pair))
         if not findings and order.look and run.other_data and not run.has_timed_out:
             return self.first._replace(findings=accepts_either(self._analysis, run.log, order.look))
-        return Checked(run, findings, probed)
+        return Checked(run, findings, probed, frozenset(self.verdicts.waits))
 
     def _findings(self, run: Run, analysis: Analysis) -> list[Finding]:
         """After a time-out, a trap or an error code is the author's intent, and so is what follows from that."""

@@ -1,7 +1,7 @@
 """The rule, applied to a log: which of its call stacks are polls, and which of its races are harmless."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -27,22 +27,22 @@ _LOOP_LOADS = 8
 class Verdicts:
     """What is learnt of a call stack in one order holds in the others."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: Replay, waits: Iterable[Hashable] = ()) -> None:
         self.replayer = Replayer(replay)
         self.other_paths: set[Hashable] = set()
         """The stacks of waits that may give up, or do other work meanwhile."""
         self.threads = ThreadVerdicts(self.replayer, self.other_paths)
-        self._waits: set[Hashable] = set()
+        self.waits = set(waits)
         self._used: set[Hashable] = set()  # the stacks whose loads were put to some use
 
     def settle(self, run: Run) -> tuple[Analysis, Probed]:
         """Leaves the right poll sites in the run's log. Also returns what a saved log needs to have them too."""
         log = run.log
         logged = set(log.poll_sites)
-        log.poll_sites |= {site for site in range(len(log.sites)) if self._waits and log.stack(site) in self._waits}
+        log.poll_sites |= {site for site in range(len(log.sites)) if self.waits and log.stack(site) in self.waits}
         stuck = [each.record for end in log.endings.values() for stall in end.stalls for each in stall.watched]
         sure = log.declared_polls | set(log.records["site"][stuck].tolist())
-        sure |= {site for site in log.poll_sites if log.stack(site) in self._waits}
+        sure |= {site for site in log.poll_sites if log.stack(site) in self.waits}
         log.learn(probed := self.threads.known(log))
         analysis, answers = Analysis(log), dict[int, list[tuple[Pair, Answer]]]()
         if hosts := host_polls(log, analysis.races):
@@ -82,7 +82,7 @@ class Verdicts:
     def _note(self, log: Log, site: int, answers: list[Answer]) -> None:
         """With no answer, a stack stays a poll if a core has spun there, and otherwise the source decides."""
         if any(answer.load_is_wait for answer in answers) or failed_in_wait(log, site, answers):
-            self._waits.add(log.stack(site))
+            self.waits.add(log.stack(site))
             log.poll_sites.add(site)
         elif answers:
             log.poll_sites.discard(site)
