@@ -14,6 +14,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import takewhile
 from types import FunctionType
 from typing import Any
 
@@ -30,7 +31,8 @@ class JobCode:
     def __init__(self, load: Callable[[], Program]) -> None:
         self._load = load
         self._generators = Generators()
-        self._not_jobs = set(sys.modules)
+        self._modules: dict[str, dict[str, object]] = {}
+        self._mark_imports()
         self._removals = ExitStack()
         self._files: list[Any] = []
         self._globals: dict[str, dict[str, object]] = {}
@@ -117,10 +119,15 @@ class JobCode:
 
     def _namespaces(self) -> dict[str, dict[str, object]]:
         """Those of the job's own modules."""
-        new = {name: module for name, module in list(sys.modules.items()) if name not in self._not_jobs}
-        own = {name: namespace(module) for name, module in new.items() if _is_jobs(name, file_of(module))}
-        self._not_jobs |= new.keys() - own.keys()
-        return own
+        for name in [*takewhile(__name__.__ne__, reversed(sys.modules))][::-1]:
+            if _is_jobs(name, file_of(module := sys.modules.get(name))):
+                self._modules[name] = namespace(module)
+        self._mark_imports()
+        return {name: found for name, found in self._modules.items() if name in sys.modules}
+
+    def _mark_imports(self) -> None:
+        """Later ones follow this module in `sys.modules`. A look at all would copy many pages that ranks share."""
+        sys.modules[__name__] = sys.modules.pop(__name__)
 
 
 def _read_ahead(modules: set[str]) -> None:
