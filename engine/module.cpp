@@ -9,6 +9,7 @@ void bind_simt(nb::module_&);
 void bind_state(nb::module_&);
 void bind_core_and_pointers(nb::module_&);
 void bind_checks(nb::module_&);
+void bind_waits(nb::module_&);
 void bind_instruction(nb::module_&);
 void bind_sync(nb::module_&);
 void bind_copies(nb::module_&);
@@ -26,6 +27,7 @@ NB_MODULE(_engine, module)
     engine::bind_state(module);
     engine::bind_core_and_pointers(module);
     engine::bind_checks(module);
+    engine::bind_waits(module);
     engine::bind_instruction(module);
     engine::bind_sync(module);
     engine::bind_copies(module);

@@ -5,3 +5,4 @@ from .isa import *  # noqa: F403
 from .machine import *  # noqa: F403
 from .memory import *  # noqa: F403
 from .simt import *  # noqa: F403
+from .waits import *  # noqa: F403

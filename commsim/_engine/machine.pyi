@@ -101,16 +101,15 @@ def indexed(itemsize: int, offsets: Array, /) -> Pattern:
 class LocalMemory:
     space: str
     size: int
-    poisoned: int
+    touched: int
     top: int
     buffers: list[LocalBuffer]
     notes: dict[type, Any]
     taint: Taint
-    bytes: Array
-    valid_bytes: Array
     def __init__(self, space: str, size: int, /) -> None: ...
     def reset(self) -> None: ...
-    def poison_up_to(self, end: int, /) -> None: ...
+    def bytes(self, start: int, end: int, /) -> Array: ...
+    def valid_bytes(self, start: int, end: int, /) -> Array: ...
 
 class Operand:
     buffer: LocalBuffer

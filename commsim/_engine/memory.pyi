@@ -46,11 +46,14 @@ class Arena:
     end: int
     is_detached: bool
     private_bytes: int
+    resident_bytes: int
     shadow: Shadow
     window_sizes: tuple[int, int, int]
     def __init__(self, ranks: int, gm_bytes: int, window_bytes: int, /) -> None: ...
     def clear(self) -> None:
         """Make all memory as it was at first."""
+    def zero(self) -> None:
+        """The same, but its pages are kept."""
     def detach(self) -> None:
         """For a copy of a process: what it writes from now on stays its own."""
     def private_base(self, rank: int, /) -> int: ...

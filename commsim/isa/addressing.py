@@ -112,7 +112,6 @@ def allocate(
     buffer = LocalBuffer(name, space, start, end, dtype, (count,), site, core.serial, memory=memory, limit=limit)
     memory.buffers.append(buffer)
     memory.top = max(memory.top, end)
-    memory.poison_up_to(limit)
     return Pointer(buffer, start, dtype)
 
 

@@ -64,7 +64,6 @@ def write_to(owner: Core, core: Core, step: Step, named: Operand, values: Array,
     if owner.has_ended:
         return
     memory = owner.memory(named.memory.space)
-    memory.poison_up_to(named.end)
     buffer: LocalBuffer = replace(named.buffer, memory=memory, owner=owner.serial)
     target = Operand(buffer, named.start, named.pattern)
     before = target.get(values.dtype).tobytes()

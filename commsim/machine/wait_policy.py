@@ -2,14 +2,13 @@
 
 from typing import Protocol
 
-from .._engine import Loaded
 from ..log.recorder import Step
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 
 
 class WaitPolicy(Protocol):
-    """One core's."""
+    """One core's. The hooks that run for every access are in engine/machine/wait_policy.h."""
 
     is_changed: bool
     """Whether the run has pauses or trials, so that `before_access` and `shown` are to be called."""
@@ -21,17 +20,6 @@ class WaitPolicy(Protocol):
 
     def shown(self, step: Step, footprint: Bursts, data: Array) -> Array:
         """What a load from GM returns in place of `data`."""
-
-    def before_load(self, site: int, footprint: Bursts, data: Array, is_cached: bool) -> bool:
-        """A load would return `data`. The policy may block the core, and then returns True to have it load again."""
-
-    def loaded(self, data: Array, is_cached: bool) -> Loaded | None:
-        """That load has been made. Returns the earlier one, if it only repeats that."""
-
-    def logged(self, load: Loaded) -> None:
-        """That load has got a record of its own."""
-
-    def stored(self, site: int, footprint: Bursts, data: Array) -> None: ...
 
     def signalled(self) -> None: ...
 

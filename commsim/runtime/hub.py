@@ -59,6 +59,7 @@ class Hub:
         self._arrived: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
+        self._proofs: dict[int, bool] = {}
         self._progress, self._progress_before = [0] * settings.ranks, 0
         for number, question in enumerate(change.questions if change else ()):
             keep = partial(_keep_replaced_bytes, arena, self.ranks[question.at.rank], number, question)
@@ -109,8 +110,10 @@ class Hub:
                 rank.resume.push = () if rank.has_ended else rank.can_be_pushed
             listed = {rank.id for rank in chosen}
             chosen = [rank for rank in self.ranks if rank.resume.push or rank.resume.unpause or rank.id in listed]
+        endless = tuple(loop for loop, is_proven in self._proofs.items() if is_proven)
         for rank in chosen:
             resume, rank.resume = rank.resume, Resume()
+            resume.endless = endless
             resume.visible, resume.own_visible = delivery.total, delivery.visible(rank.id)
             resume.fetched = delivery.fetched.pop(rank.id, {})
             if spinners_resume:
@@ -169,6 +172,8 @@ class Hub:
             rank.resume.group, rank.can_run = self._grant(report.group), True
         self.pauses.note(report.paused)
         self._progress[rank.id] = report.progress
+        for loop, is_proven in report.proofs.items():
+            self._proofs[loop] = is_proven and self._proofs.get(loop, True)
         self.answers.update(report.answers)
         self.other_data += report.other_data
         if report.traces:

@@ -53,6 +53,7 @@ class Resume:
     wake: tuple[int, ...] = ()  # the sleeping cores whose watched bytes have changed
     push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
     is_held_back: bool = False  # what they wait for is only paused
+    endless: tuple[int, ...] = ()  # the loops that have been proven so by every rank that has looked
     unpause: tuple[int, ...] = ()  # by their places in the order's name
     goes_on: bool = False  # its host has given way to its streams, and nothing else can move
     released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived
@@ -83,6 +84,7 @@ class Report:
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()  # the sleeping cores whose loops may end by themselves
     paused: dict[int, Bursts] = field(default_factory=dict)  # the accesses at which cores have paused in this round
+    proofs: dict[int, bool] = field(default_factory=dict)  # the loops that it has looked into: whether each is endless
     progress: int = 0  # grows while its cores do anything but repeat themselves
     needs: int = 0  # the first of its stores that a core must see before it can go on
     is_about_to_poll: bool = False

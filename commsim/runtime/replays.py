@@ -19,6 +19,13 @@ from .rank_pool import RankPool
 from .settings import Settings
 from .standby import replace_file
 
+_MOST_KEPT_BYTES = 2 << 30
+
+
+def keeps_pages(settings: Settings, arena: Arena) -> bool:
+    """Whether GM's pages outlast a run, for the further orders to use."""
+    return settings.orders > 0 and arena.resident_bytes < _MOST_KEPT_BYTES
+
 
 class _Played(NamedTuple):
     """A `Run` without its tables."""
@@ -66,7 +73,10 @@ class Replays:
 
     def _play(self, change: Change) -> _Played | None:
         settings, entries = replace(self._settings, schedule=change.order), list[Entry]()
-        self._arena.clear()
+        if keeps_pages(self._settings, self._arena):
+            self._arena.zero()
+        else:
+            self._arena.clear()
         hub = Hub(settings, self._arena, entries.append, self._on_progress, change)
         try:
             with self._pool.replaying(change) as has_started:

@@ -38,7 +38,7 @@ from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .messages import error_from_words, error_in_words
 from .rank_pool import Line, RankPool
-from .replays import Replays, as_run
+from .replays import Replays, as_run, keeps_pages
 from .settings import Settings
 from .signals import STOP, Stopped
 from .worker import Worker
@@ -183,10 +183,9 @@ class _Run:
         with RankPool(settings.ranks, serve, self._console) as pool:
             hub.run(pool)
             self._progress("checking", hub)
-            gm_bytes = 512 * os.fstat(arena.descriptor).st_blocks
-            helpers = room_for_helpers(settings.ranks, sum(hub.instructions), gm_bytes)
-            freeing = Thread(target=arena.clear)  # freeing the job's memory takes about as long as reading its log
-            freeing.start()
+            helpers = room_for_helpers(settings.ranks, sum(hub.instructions), arena.resident_bytes)
+            freeing = Thread(target=None if keeps_pages(settings, arena) else arena.clear)
+            freeing.start()  # freeing the job's memory takes about as long as reading its log
             run = as_run(settings, hub, self._entries)
             freeing.join()
             replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub), helpers)

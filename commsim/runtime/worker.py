@@ -29,7 +29,7 @@ from ..memory.shortage import address_limit, out_of_memory
 from ..pipes import Timeline
 from ..waits.changes import Change
 from ..waits.isolation import Forbidden, forbid_writing
-from ..waits.loops import Outlooks
+from ..waits.outlooks import Outlooks
 from ..waits.pauses import split_order
 from ..waits.spin import spin_of
 from ..waits.trials import Trials
@@ -44,6 +44,7 @@ from .prompts import BreakAt, Prompt
 from .rank_exit import RankExit, users_traceback
 from .rank_pool import Line
 from .recording import RecordEnds, Recording
+from .replays import keeps_pages
 from .scheduler import Scheduler
 from .settings import Settings
 from .signals import Stopped
@@ -197,7 +198,8 @@ class Worker:
     def _report_round(self) -> Report:
         scheduler = self._scheduler
         if not scheduler.cores:
-            if not self._has_failed and self._device.outbox.delivered == self._device.outbox.issued:
+            is_done = not self._has_failed and self._device.outbox.delivered == self._device.outbox.issued
+            if is_done and not keeps_pages(self._settings, self._arena):
                 self._arena.abandon(self._line.rank)
             return self._report(Ending(self._has_failed, instructions=scheduler.instructions))
         report = self._report(None)
@@ -225,6 +227,7 @@ class Worker:
         if self._trials is not None:
             self._trials.before_stores.update(resume.before_stores)
         self._scheduler.waits.unpaused.update(resume.unpause)
+        self._scheduler.waits.outlooks.proven_elsewhere = resume.endless
         for core in self._scheduler.cores:
             if core.number in resume.wake:
                 spin_of(core).wake()
@@ -239,6 +242,7 @@ class Worker:
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
         waits, report.is_too_large = self._scheduler.waits, self._recording.is_too_large
         report.paused, waits.paused, report.progress = waits.paused, {}, waits.progress
+        report.proofs, waits.outlooks.proofs = waits.outlooks.proofs, {}
         if self._trials is not None:
             report.answers, self._trials.answers = self._trials.answers, {}
             report.other_data = self._recording.other_data

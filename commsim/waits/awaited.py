@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._engine import Load
 from ..machine.scalar import codec
 from .core_waits import CoreWaits
-from .look_ahead import STATE_TRY, Body, Load, Offer, Outlook, look_ahead
+from .look_ahead import STATE_TRY, Body, Offer, Outlook, look_ahead
 from .rule import MOST_TRIES
 
 _NEAR = 40

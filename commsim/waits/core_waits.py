@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from .._engine import Progress, Trail
 from ..log.records import Stall, Wait
 from ..machine.core import Core
 from ..machine.queues import WaitCondition
@@ -52,16 +53,16 @@ class Sleep(Protocol):
     def push(self, is_held_back: bool) -> None: ...
 
 
-class Neighbours:
+class Neighbours(Progress):
     """What the cores of one rank know of each other, and tell the hub."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.pauses: dict[int, Point] = {}
         """Those that no core has come to yet, by their places in the order's name."""
         self.paused: dict[int, Bursts] = {}
         """Those that the hub has yet to hear of."""
         self.unpaused: set[int] = set()
-        self.progress = 0
         self.sleepers: dict[CoreWaits, None] = {}
         self.copies = 0
         """How many copies of the process have been made."""
@@ -73,23 +74,19 @@ class Neighbours:
                 waits.wake()
 
 
-class CoreWaits:
+class CoreWaits(Trail):
     def __init__(self, core: Core, neighbours: Neighbours) -> None:
+        super().__init__(core, neighbours)
         self.core = core
         self.neighbours = neighbours
         self.clock = CycleCounter(core)
         self.variables = Variables(core)
-        self.is_changed = bool(neighbours.pauses)
-        self.effects = 0
-        """Its stores and signals, new or not."""
+        self.is_changed = any(pause.core == core.number for pause in neighbours.pauses.values())
         self.is_copy = False
-        self.observer: Observer | None = None
         self.on_loop_end: Callable[[], object] | None = None
         """In a copy that looks for the end of a loop."""
         self.is_asleep = False
         self.watched: list[Bursts] = []
-        self.given_up: Stall | None = None
-        """The wait that has just ended by itself."""
         self.is_asked = False
         """Set from outside when the job has stopped: the core is to find out what it waits for, and sleep on."""
         self._sleeps: Sequence[Sleep] = ()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from msgspec import Struct
 
-from .._engine import Loaded
+from .._engine import Load
 from ..machine.local_memory import LocalBuffer
 from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
@@ -21,18 +21,6 @@ STATE_TRY = 3  # by then, what the first try has loaded has been replaced
 _MOST_INSTRUCTIONS = 200_000
 
 
-class Load:
-    """The last load from one call stack and footprint."""
-
-    __slots__ = ("dtype", "footprint", "loaded", "seen", "site")
-
-    def __init__(self, site: int, footprint: Bursts, seen: bytes | None = None, dtype: str = "") -> None:
-        self.site, self.footprint, self.seen = site, footprint, seen
-        self.dtype = dtype
-        """That of its allocation, or of a thread's pointer."""
-        self.loaded: Loaded | None = None
-
-
 class Body(NamedTuple):
     """What a loop does in its turns. The core is about to make `anchor`, at which they are counted."""
 
@@ -41,6 +29,8 @@ class Body(NamedTuple):
     stores: set[int]
     """Their sites."""
     thread: int = -1
+    has_slept: bool = False
+    """Then GM may have changed, so the copy puts back what the loads found there."""
 
 
 class Offer(NamedTuple):
@@ -94,6 +84,9 @@ class LookAhead:
         self._other_loads = self._shown = 0
         self._latest: Load | None = None
         self._types: dict[Load, str] = {}
+        for load in body.loads if body.has_slept else ():
+            if load.held is not None:
+                waits.core.device.arena.view(load.footprint).flat[:] = np.frombuffer(load.held, np.uint8)
         if offers is not None and not offers:
             waits.core.scalar_watch = _ScalarWatch(self)
 

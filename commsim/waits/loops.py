@@ -6,81 +6,23 @@ are moved on instead.
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from itertools import repeat
 
 from ..log.records import Stall
 from ..machine.limits import Limits
-from ..pipes import HOST
 from .awaited import Questioner, Wish
 from .core_waits import CoreWaits
 from .cycle_counter import MOST_CYCLES
-from .look_ahead import Body, Offer, Outlook, look_ahead
+from .look_ahead import Body, Outlook, look_ahead
+from .outlooks import Outlooks
 from .repetition import Repetition
 from .rule import MOST_TRIES
 from .time_outs import REAL_TURNS, Course, FastForward
 
-_FEW_TRIES = 12
 _PROOF_TURNS = (1, 2, 3, 16, 20, 24)  # at which to look for proof that the loop repeats
 _WATCHDOG_TURNS = 16  # after so many, a loop that nobody has asked is taken for a wait
 _FIRST_TURNS = 256  # after which it looks for the end of a loop
-_TRIES_PER_SIGNAL = 3  # at most: a loop of several loads needs some turns before it sleeps again
-_MOST_SHORT_LOOKS = 8
-
-
-class Outlooks:
-    """What a rank has learnt of its loops, by the sites of their loads."""
-
-    def __init__(self, of_first_run: "Outlooks | None" = None) -> None:
-        known = of_first_run._first if of_first_run else {}
-        self.is_wait: dict[int, bool] = {}
-        self.computes: dict[int, bool] = {}
-        """For those that show no end: whether what they load leaves a trace."""
-        self._first: dict[int, Outlook] = {site: each for site, each in known.items() if each.is_endless}
-        self._spare: dict[tuple[int, int], float] = {}
-        self._short_looks = Counter[int]()
-
-    def knows(self, site: int) -> Outlook | None:
-        return self._first.get(site)
-
-    def first(self, waits: CoreWaits, body: Body) -> Outlook:
-        if body.anchor.site not in self._first:
-            self._first[body.anchor.site] = _tries_left(waits, body)
-        return self._first[body.anchor.site]
-
-    def is_short(self, waits: CoreWaits, body: Body) -> bool:
-        """Whether a loop is about to repeat all of its first turn, and has too few tries to prove that it spins."""
-        outlook = self.first(waits, body) if waits.core.number != HOST else Outlook()
-        return outlook.tries < _FEW_TRIES and outlook.loads >= len(body.loads)
-
-    def is_at_last_tries(self, waits: CoreWaits, body: Body) -> bool:
-        """Called before each sleep. A wait uses up a try for each signal that wakes it."""
-        site = body.anchor.site
-        spare = self._spare.get((waits.core.number, site))
-        if spare is None and waits.core.number == HOST:  # whose code is looked into only if there is a need
-            spare = 1
-        elif spare is None:
-            spare = _signals_to_spare(self.first(waits, body))
-        elif spare < 1 and self._short_looks[site] < _MOST_SHORT_LOOKS:
-            spare = _signals_to_spare(_tries_left(waits, body))
-            self._short_looks[site] = 0 if spare else self._short_looks[site] + 1
-        self._spare[waits.core.number, site] = spare - 1
-        return spare < 1
-
-
-def _tries_left(waits: CoreWaits, body: Body) -> Outlook:
-    """A few waits in a row that pass at once look like one short wait, until other bytes hold the core in the first."""
-    outlook, seen = look_ahead(waits, body), body.anchor.seen or b""
-    for other in (b"\0" * len(seen), b"\x80" * len(seen)) if outlook.tries < _FEW_TRIES else ():
-        offer = Offer(((body.anchor, 0),), other, MOST_TRIES)
-        if other != seen and (fed := look_ahead(waits, body, [offer])).tries > outlook.tries:
-            return fed
-    return outlook
-
-
-def _signals_to_spare(outlook: Outlook) -> float:
-    return math.inf if outlook.is_endless else outlook.tries // _TRIES_PER_SIGNAL
 
 
 class Loop:
@@ -100,7 +42,16 @@ class Loop:
         self._allowed: float = 0
         self._skip = 0  # the turns that its course is about to skip
         self._course: Course | None = None
-        self._keeps_last_tries = not waits.is_copy and outlooks.is_at_last_tries(waits, body())
+        self._keeps_last_tries, self._is_counted = False, waits.is_copy
+        if not self._is_counted and not outlooks.waits_for_others(waits, body()):
+            self.count_tries(has_slept=False)
+
+    def count_tries(self, has_slept: bool) -> None:
+        """Once, and before it makes another."""
+        if not self._is_counted:
+            self._is_counted = True
+            body = self._body()._replace(has_slept=has_slept)
+            self._keeps_last_tries = self._outlooks.is_at_last_tries(self._waits, body)
 
     @property
     def sleeps_on(self) -> bool:

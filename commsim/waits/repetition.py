@@ -28,6 +28,7 @@ _STATELESS_PACKAGES = (
     "numpy",
     "ml_dtypes",
     "math",
+    "_bisect",
     "operator",
     "_operator",
     "struct",

@@ -129,6 +129,9 @@ class Trials:
                 self._due.setdefault(question.at[1:], []).append(number)
                 self._replaced.update({number: deque(maxlen=MOST_SPARE)} if question.thread >= 0 else {})
 
+    def concerns(self, core: int) -> bool:
+        return bool(self._replaced) or any(key[0] == core for key in (*self._due, *self._garbled))
+
     def at_load(self, waits: CoreWaits, step: Step, footprint: Bursts, data: Array) -> Array:
         """Makes the trials that are due. In each one's copy of the process, it returns with an `observer` set."""
         self.ask_due(waits, step, footprint)

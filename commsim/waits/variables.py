@@ -65,11 +65,12 @@ class Variables:
         self.threads: Threads | None = None
 
     def memories(self) -> dict[str, bytes]:
-        return {space: memory.bytes[: memory.poisoned].tobytes() for space, memory in self._core.memories.items()}
+        return {space: memory.bytes(0, memory.touched).tobytes() for space, memory in self._core.memories.items()}
 
     def numbers(self, local_words: Iterable[tuple[str, int]] = ()) -> Numbers:
         """With those words of the core's local memories."""
-        found: Numbers = {each: word(self._core.memories[each[0]].bytes.ctypes.data + each[1]) for each in local_words}
+        memories = self._core.memories
+        found: Numbers = {(space, at): word(memories[space].bytes(at, at + 4).ctypes.data) for space, at in local_words}
         if self.threads is not None:
             return found | self.threads.numbers()
         found.update({address: word(address) for address in range(*self.compiled_stack(), 4)})

@@ -87,7 +87,8 @@ std::string Scalars::held(const Pointer& pointer, int64_t size, AccessKind kind)
     each_word(pointer, size, kind, [&](Wide at, int64_t length, int64_t offset) {
         if (buffer.is_local()) {
             if (at < 0 || at > buffer.memory().size - length) REFUSE("out_of_bounds", "p", buffer, at, at + length);
-            std::memcpy(&data[offset], buffer.memory().data + at, length);
+            const auto start = static_cast<int64_t>(at);
+            std::memcpy(&data[offset], buffer.memory().bytes(start, start + length), length);
         } else {
             const int64_t start = core_.port->footprint("p", buffer, at, length, 1, 0, length).start;
             std::memcpy(&data[offset], &core_.cache.line_to_write(buffer, start).data[start % LINE], length);

@@ -19,8 +19,16 @@ struct Position : Locator {
     explicit Position(nb::object sites) : sites(std::move(sites)) {}
     int site() override
     {
-        return static_cast<int>(integer_of(checked(PyObject_GetItem(sites.ptr(), nb::int_(frame).ptr()))));
+        auto& [known, site] = recent_[frame % recent_.size()];
+        if (known != frame + 1) {
+            site = static_cast<int>(integer_of(checked(PyObject_GetItem(sites.ptr(), nb::int_(frame).ptr()))));
+            known = frame + 1;
+        }
+        return site;
     }
+
+private:
+    std::array<std::pair<int64_t, int>, 128> recent_{}; // a frame's number plus 1, and its site
 };
 
 // As `Access` in frontends/cpp/wire.py.

@@ -1,5 +1,9 @@
 // The conversions that every row of an MoE passes through. They have no branches, so the compiler vectorises them.
-#include "isa/instruction.h"
+#include "isa/conversions.h"
+
+#include "objects.h"
+
+#include <cstring>
 
 namespace engine {
 namespace {
@@ -39,19 +43,30 @@ uint16_t to_bf16(uint32_t bits)
     return (is_nan ? (bits & 0x80000000) | 0x7FC00000 : bits + half) >> 16;
 }
 
-// The result has the type `dtype`, whose bits are `To`.
 template <typename From, typename To, To (*convert)(From)>
-nb::object converted(nb::handle values, nb::handle dtype)
+void convert_all(const void* from, void* to, int64_t count)
+{
+    const auto* __restrict source = static_cast<const From*>(from);
+    auto* __restrict result = static_cast<To*>(to);
+    for (int64_t each = 0; each < count; each++) result[each] = convert(source[each]);
+}
+
+template <typename From, typename To, To (*convert)(From)>
+Conversion conversion()
+{
+    return {sizeof(From), sizeof(To), convert_all<From, To, convert>};
+}
+
+nb::object converted(const Conversion& conversion, nb::handle values, nb::handle dtype)
 {
     const nb::object source = dense_array(values);
     PyArrayObject* array = as_array(source);
-    if (PyArray_ITEMSIZE(array) != sizeof(From) || !PyArray_DescrCheck(dtype.ptr()) ||
-        itemsize_of(dtype) != sizeof(To)) {
+    if (PyArray_ITEMSIZE(array) != conversion.from_bytes || !PyArray_DescrCheck(dtype.ptr()) ||
+        itemsize_of(dtype) != conversion.to_bytes) {
         throw nb::type_error("elements of the wrong size");
     }
     nb::object result = new_array(dtype, PyArray_NDIM(array), PyArray_DIMS(array));
-    std::transform(data_of<From>(source), data_of<From>(source) + PyArray_SIZE(array), data_of<To>(result),
-                   [](From each) { return convert(each); });
+    conversion.run(data_of(source), data_of(result), PyArray_SIZE(array));
     return result;
 }
 
@@ -59,10 +74,11 @@ nb::object converted(nb::handle values, nb::handle dtype)
 
 void bind_conversions(nb::module_& module)
 {
-    module.def("bf16_to_f32", &converted<uint16_t, uint32_t, from_bf16>);
-    module.def("f16_to_f32", &converted<uint16_t, uint32_t, from_f16>);
-    module.def("f32_to_bf16_even", &converted<uint32_t, uint16_t, to_bf16<false>>);
-    module.def("f32_to_bf16_away", &converted<uint32_t, uint16_t, to_bf16<true>>);
+    nb::class_<Conversion>(module, "CompiledConversion").def("__call__", &converted);
+    module.attr("bf16_to_f32") = conversion<uint16_t, uint32_t, from_bf16>();
+    module.attr("f16_to_f32") = conversion<uint16_t, uint32_t, from_f16>();
+    module.attr("f32_to_bf16_even") = conversion<uint32_t, uint16_t, to_bf16<false>>();
+    module.attr("f32_to_bf16_away") = conversion<uint32_t, uint16_t, to_bf16<true>>();
 }
 
 } // namespace engine

@@ -1,5 +1,6 @@
 // The path that all element-wise instructions share. isa/vector/elementwise.py lays their operands out, once for each
 // shape of call, and has their arithmetic and the rare cases.
+#include "isa/conversions.h"
 #include "isa/instruction.h"
 
 #include <nanobind/stl/string.h>
@@ -127,13 +128,17 @@ private:
         return plans_[key] = plan;
     }
 
-    // A NumPy ufunc writes its result in place.
+    // A NumPy ufunc or a compiled conversion writes its result in place.
     void compute(const Call& call, nb::handle function, nb::handle last) const
     {
         static const nb::handle ufunc = imported("numpy", "ufunc");
         static const nb::handle out = nb::make_tuple(NAME("out")).release(); // `np.maximum` takes it only by name
         const Plan& plan = *call.plan;
         const Operand& target = call.operands[0];
+        if (const Operand& source = call.operands[1]; converts(function, source, target)) {
+            nb::inst_ptr<Conversion>(function)->run(source.bytes(), target.bytes(), target.pattern->elements);
+            return target.mark(nb::none());
+        }
         const bool is_in_place = plan.has_one_type && function.type().is(ufunc);
         nb::list arguments;
         for (size_t each = first_source_; each < names_.size(); each++)
@@ -144,6 +149,17 @@ private:
         const nb::object result = checked(PyObject_Vectorcall(function.ptr(), &PyList_GET_ITEM(arguments.ptr(), 0),
                                                               by_place, is_in_place ? out.ptr() : nullptr));
         is_in_place ? target.mark(nb::none()) : target.put(result, nb::none());
+    }
+
+    static bool converts(nb::handle function, const Operand& source, const Operand& target)
+    {
+        static const nb::handle type = nb::type<Conversion>();
+        if (!function.type().is(type) || !source.pattern || source.is_near(target)) return false;
+        const Conversion& conversion = *nb::inst_ptr<Conversion>(function);
+        const int64_t count = target.pattern->elements;
+        const bool is_aligned = !(source.start % conversion.from_bytes) && !(target.start % conversion.to_bytes);
+        return is_aligned && source.pattern->span == count * conversion.from_bytes &&
+               target.pattern->span == count * conversion.to_bytes;
     }
 
     nb::object row_;

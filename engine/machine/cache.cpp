@@ -88,7 +88,7 @@ void DataCache::store(const Buffer& buffer, const Bursts& word, const uint8_t* f
     std::copy_n(from, word.length, &line.data[offset]);
     std::fill_n(&line.tags[offset], word.length, 0);
     std::fill_n(&line.writers[offset], word.length, Line::Writer{site, clock});
-    core_.waits.attr(NAME("stored"))(site, word, bytes_of(line, offset, word.length));
+    core_.policy->stored(site, word, bytes_of(line, offset, word.length));
 }
 
 Line& DataCache::line_to_write(const Buffer& buffer, int64_t address)

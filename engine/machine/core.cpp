@@ -100,7 +100,6 @@ Operand Core::checked_local(const char* name, const Buffer& buffer, Wide address
     if (operand.start < 0 || operand.end > operand.memory->size) {
         REFUSE("out_of_bounds", name, buffer, operand.start, operand.end);
     }
-    if (operand.end > limit) operand.memory->poison_up_to(operand.end);
     return operand;
 }
 

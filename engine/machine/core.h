@@ -9,6 +9,7 @@
 #include "machine/modes.h"
 #include "machine/monitor.h"
 #include "machine/ordering.h"
+#include "machine/wait_policy.h"
 
 #include <functional>
 
@@ -41,6 +42,7 @@ public:
     Ref<LogWriter> log;
     DataCache cache{*this};
     GmPort* port = nullptr;
+    WaitPolicy* policy = nullptr; // `waits`
     std::vector<Ref<Monitor>> monitors;
     nb::object issuing = nb::borrow(no_instruction());
     // These may lead back to the core, so Python's collector is shown them.

@@ -198,7 +198,9 @@ void bind_core(nb::module_& module)
         .def_rw("events", &Core::events)
         .def_rw("modes", &Core::modes)
         .def_rw("issuing", &Core::issuing)
-        .def_rw("waits", &Core::waits)
+        .def_prop_rw(
+            "waits", [](const Core& core) { return core.waits; },
+            [](Core& core, const Ref<WaitPolicy>& waits) { core.waits = waits.object(), core.policy = waits.get(); })
         .def_rw("in_function", &Core::in_function, nb::for_setter(nb::arg().none()))
         .def_rw("scalar_watch", &Core::scalar_watch)
         .def_prop_rw(

@@ -48,21 +48,20 @@ Fetched GmPort::observe(const Buffer& buffer, const Bursts& footprint, const Ste
         const nb::object shown = self.attr(NAME("uninitialized"))(buffer, found.data, found.tags);
         return Fetched{shown[0], shown[1]};
     };
-    const nb::object waits = core_.waits, where = nb::cast(footprint);
+    WaitPolicy& policy = *core_.policy;
     const bool is_cached = as_of.has_value();
     before_access(step, footprint);
     Fetched found = show();
-    if (waits.attr(NAME("before_load"))(step.site, where, found.data, is_cached).ptr() == Py_True) found = show();
-    const nb::object repeated = waits.attr(NAME("loaded"))(found.data, is_cached);
-    if (!repeated.is_none()) found.load = Ref<Loaded>(repeated);
+    if (policy.before_load(step.site, footprint, found.data, is_cached)) found = show();
+    found.load = policy.loaded(found.data, is_cached);
     if (!found.load || !core_.log->repeat(found.load->record, step.seq)) {
         const int64_t ref = is_cached ? *as_of : delivered();
         const int64_t record = core_.log->access(kind::LOAD, detail, core_.number, step, buffer, footprint, ref);
         log_value(record, footprint, found.data, false);
         found.load = Ref<Loaded>::make(record, footprint.size());
-        waits.attr(NAME("logged"))(found.load);
+        policy.logged(found.load);
     }
-    if (is_changed()) found.data = waits.attr(NAME("shown"))(step, where, found.data);
+    if (policy.is_changed) found.data = core_.waits.attr(NAME("shown"))(step, footprint, found.data);
     return found;
 }
 
@@ -90,7 +89,7 @@ int64_t GmPort::post(const Bursts& footprint, const uint8_t* data, nb::handle ta
 void GmPort::log_store(int op, int detail, const Buffer& buffer, const Bursts& footprint, const Step& step,
                        nb::handle data, int64_t number)
 {
-    core_.waits.attr(NAME("stored"))(step.site, footprint, data);
+    core_.policy->stored(step.site, footprint, data);
     const int64_t record = core_.log->access(op, detail, core_.number, step, buffer, footprint, number);
     // What DevWinLog writes is there to be read later.
     log_value(record, footprint, data, buffer.in_window() && arena_.is_debug(footprint.start));
@@ -106,7 +105,7 @@ void GmPort::await_own(const Bursts& footprint)
 
 void GmPort::before_access(const Step& step, const Bursts& footprint) const
 {
-    if (is_changed()) core_.waits.attr(NAME("before_access"))(step, footprint);
+    if (core_.policy->is_changed) core_.waits.attr(NAME("before_access"))(step, footprint);
 }
 
 void GmPort::log_value(int64_t record, const Bursts& footprint, nb::handle data, bool is_wanted) const

@@ -16,7 +16,8 @@ constexpr int64_t BLOCK = 32;
 
 inline int64_t aligned(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
 
-// Made once and reused from launch to launch, since first touching a page costs more than filling it.
+// Made once and reused from launch to launch, since first touching a page costs more than filling it. Kernels allocate
+// far more than they use, so a page gets its poison only when it is first looked at.
 class LocalMemory {
 public:
     // What a compiled monitor keeps about a memory.
@@ -27,17 +28,16 @@ public:
     const std::string space;
     const int64_t size;
     uint8_t* data;
-    uint8_t* valid;       // one byte for each: 1 if it is initialised
-    uint32_t* tags;       // for bytes that are not valid: where their data came from, or 0 if nothing has written them
-    int64_t poisoned = 0; // bytes from here on have not been looked at in this launch
-    int64_t tagged = 0;   // all tags from here on are 0
-    int64_t top = 0;      // of the allocations
+    uint8_t* valid;      // one byte for each: 1 if it is initialised
+    uint32_t* tags;      // for bytes that are not valid: where their data came from, or 0 if nothing has written them
+    int64_t touched = 0; // no page from here on has been looked at in this launch
+    int64_t top = 0;     // of the allocations
     nb::list buffers;
     Taint taint;
     nb::dict notes; // what Python's monitors keep about it
     std::unique_ptr<Notes> in_flight;
 
-    LocalMemory(const char* space, int64_t size) : space(space), size(size)
+    LocalMemory(const char* space, int64_t size) : space(space), size(size), pages_(aligned(size, PAGE) / PAGE)
     {
         void* pages = mmap(nullptr, mapped(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -49,23 +49,44 @@ public:
 
     void reset()
     {
-        std::memset(valid, 0, poisoned);
-        std::fill_n(tags, tagged, 0);
-        top = poisoned = tagged = 0;
+        for (int64_t at = 0; at < touched; at += PAGE) {
+            const Page state = std::exchange(pages_[at / PAGE], UNTOUCHED);
+            if (state != UNTOUCHED) std::memset(valid + at, 0, std::min(PAGE, size - at));
+            if (state == TAGGED) std::fill_n(tags + at, std::min(PAGE, size - at), 0);
+        }
+        top = touched = 0;
         buffers = nb::list(), notes = nb::dict(), taint = {};
         in_flight.reset();
     }
 
-    void poison_up_to(int64_t end)
+    // Every access to the bytes [start, end) begins here.
+    uint8_t* bytes(int64_t start, int64_t end)
     {
-        end = std::min(aligned(end, BLOCK), size);
-        if (end > poisoned) std::memset(data + poisoned, POISON_BYTE, end - poisoned), poisoned = end;
+        if (start < 0 || end < start || end > size) throw nb::index_error("these bytes lie outside their memory");
+        for (int64_t page = start / PAGE; page * PAGE < end; page++) {
+            if (pages_[page] != UNTOUCHED) continue;
+            const int64_t high = std::min((page + 1) * PAGE, size);
+            std::memset(data + page * PAGE, POISON_BYTE, high - page * PAGE);
+            pages_[page] = POISONED, touched = std::max(touched, high);
+        }
+        return data + start;
+    }
+
+    // After `bytes`.
+    void note_tags(int64_t start, int64_t end)
+    {
+        for (int64_t page = start / PAGE; page * PAGE < end; page++) pages_[page] = TAGGED;
     }
 
     bool is_valid(int64_t start, int64_t bytes) const { return !std::memchr(valid + start, 0, bytes); }
 
 private:
+    static constexpr int64_t PAGE = 4096;
+    enum Page : uint8_t { UNTOUCHED, POISONED, TAGGED };
+
     size_t mapped() const { return aligned(size, BLOCK) * (2 + sizeof *tags); }
+
+    std::vector<Page> pages_;
 };
 
 } // namespace engine

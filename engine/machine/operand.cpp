@@ -84,7 +84,7 @@ void Operand::mark(nb::handle tags) const
             std::fill_n(memory->tags + start + at, itemsize, *tag);
         }
     });
-    memory->tagged = std::max(memory->tagged, end);
+    memory->note_tags(start, end);
 }
 
 nb::object Operand::raw_tags() const

@@ -35,12 +35,8 @@ struct Operand {
         return (pattern->is_dense && other.pattern->is_dense) || pattern->meets(*other.pattern, other.start - start);
     }
 
-    // Its first byte. Every access goes through here, so that no operand reaches outside its memory.
-    uint8_t* bytes() const
-    {
-        if (start < 0 || end > memory->size) throw nb::index_error("an operand lies outside its memory");
-        return memory->data + start;
-    }
+    // Its first byte.
+    uint8_t* bytes() const { return memory->bytes(start, end); }
 
     // Whether all its elements are initialised.
     bool is_valid() const;

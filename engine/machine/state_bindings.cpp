@@ -101,24 +101,24 @@ void bind_local_memory(nb::module_& module)
         for (const nb::handle each : given) axes.push_back({integer_of(each[0]), integer_of(each[1])});
         return strided(itemsize, axes.data(), axes.size());
     });
-    const auto whole = [](uint8_t* LocalMemory::*bytes) {
-        return [bytes](nb::pointer_and_handle<LocalMemory> memory) {
-            return array_over(memory.p->*bytes, byte_type(), 1, &memory.p->size, nullptr, memory.h);
+    const auto part = [](uint8_t* LocalMemory::*bytes) {
+        return [bytes](nb::pointer_and_handle<LocalMemory> memory, int64_t start, int64_t end) {
+            const npy_intp size = (memory.p->bytes(start, end), end - start);
+            return array_over(memory.p->*bytes + start, byte_type(), 1, &size, nullptr, memory.h);
         };
     };
     nb::class_<LocalMemory>(module, "LocalMemory")
         .def(nb::init<const char*, int64_t>())
         .def_ro("space", &LocalMemory::space)
         .def_ro("size", &LocalMemory::size)
-        .def_ro("poisoned", &LocalMemory::poisoned)
+        .def_ro("touched", &LocalMemory::touched)
         .def_rw("top", &LocalMemory::top)
         .def_ro("buffers", &LocalMemory::buffers)
         .def_ro("notes", &LocalMemory::notes)
         .def_ro("taint", &LocalMemory::taint)
-        .def_prop_ro("bytes", whole(&LocalMemory::data))
-        .def_prop_ro("valid_bytes", whole(&LocalMemory::valid))
-        .def("reset", &LocalMemory::reset)
-        .def("poison_up_to", &LocalMemory::poison_up_to);
+        .def("bytes", part(&LocalMemory::data))
+        .def("valid_bytes", part(&LocalMemory::valid))
+        .def("reset", &LocalMemory::reset);
     nb::class_<Operand>(module, "Operand")
         .def("__init__",
              [](Operand* operand, const Buffer& buffer, Wide start, const Ref<Pattern>& pattern) {

@@ -99,6 +99,8 @@ void bind_arena(nb::module_& module)
         .def_prop_ro(
             "shadow", [](Arena& self) { return ShadowOf{self}; }, nb::rv_policy::move, nb::keep_alive<0, 1>())
         .def("clear", [](Arena& self) { self.file.discard(0, self.file.size()); })
+        .def("zero", [](Arena& self) { self.file.zero(self.private_from, self.file.size()); })
+        .def_prop_ro("resident_bytes", [](Arena& self) { return self.file.resident_bytes(); })
         .def("detach", [](Arena& self) { self.file.make_private(); })
         .def("private_base", &Arena::private_base)
         .def("window_base", &Arena::window_base)

@@ -8,6 +8,7 @@ namespace engine {
 namespace {
 
 constexpr int64_t MOST_CARRIED_BURST = 64;
+constexpr int64_t GATHERED_BYTES = 32 << 10; // in pieces of less than a quarter of that
 
 } // namespace
 
@@ -24,7 +25,7 @@ int64_t Outbox::post(int core, Bursts footprint, const uint8_t* data, nb::handle
     } else {
         if (size > room) throw nb::value_error("the store is larger than the staging area");
         store.staged = staging_end_ - room;
-        arena_.write({store.staged, size}, data);
+        stage(store.staged, data, size);
         room -= (size + 63) & -64;
     }
     if (!atomic.is_none()) {
@@ -35,6 +36,23 @@ int64_t Outbox::post(int core, Bursts footprint, const uint8_t* data, nb::handle
     }
     store.has_tags = !tags.is_none();
     return append(core, store, data, DenseTags(tags, size).data);
+}
+
+// By system calls, which cost less than the page faults of a first touch. So small payloads are written together.
+void Outbox::stage(int64_t address, const uint8_t* data, int64_t size)
+{
+    const bool is_small = size < GATHERED_BYTES / 4;
+    if (!is_small || address + size - gathered_at_ > GATHERED_BYTES) write_gathered();
+    if (!is_small) return arena_.file.write(address, size, data);
+    if (gathered_.empty()) gathered_at_ = address;
+    gathered_.resize(address - gathered_at_);
+    gathered_.insert(gathered_.end(), data, data + size);
+}
+
+void Outbox::write_gathered()
+{
+    if (!gathered_.empty()) arena_.file.write(gathered_at_, static_cast<int64_t>(gathered_.size()), gathered_.data());
+    gathered_.clear();
 }
 
 int64_t Outbox::post_scatter(int core, Bursts span, nb::bytes scatter)
@@ -72,12 +90,14 @@ int64_t Outbox::awaited_by(int core, int64_t horizon, Bursts footprint)
 
 nb::bytes Outbox::take_unsent()
 {
+    write_gathered();
     size_t first = std::exchange(sent_bytes_, packed_.size());
     return nb::bytes(packed_.data() + first, packed_.size() - first);
 }
 
-nb::bytes Outbox::undelivered() const
+nb::bytes Outbox::undelivered()
 {
+    write_gathered();
     size_t first = pending_.empty() ? packed_.size() : pending_.front().offset;
     return nb::bytes(packed_.data() + first, packed_.size() - first);
 }
@@ -88,7 +108,7 @@ void Outbox::confirm(int64_t number)
     pending_.erase(pending_.begin(), pending_.begin() + (number - delivered));
     delivered = number;
     indexed_ = std::max(indexed_, delivered);
-    if (pending_.empty()) room = STAGING_BYTES;
+    if (pending_.empty()) room = STAGING_BYTES, gathered_.clear();
     size_t dead = pending_.empty() ? packed_.size() : pending_.front().offset;
     if (2 * dead < packed_.size()) return;
     packed_ = std::vector<uint8_t>(packed_.begin() + dead, packed_.end());

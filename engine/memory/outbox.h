@@ -20,7 +20,7 @@ public:
     int64_t awaited_by(int core, int64_t horizon, Bursts footprint);
 
     nb::bytes take_unsent();
-    nb::bytes undelivered() const;
+    nb::bytes undelivered();
     // The hub has delivered the stores up to this number.
     void confirm(int64_t number);
     // For a copy of a process: from now on stores count as delivered at once, and go nowhere.
@@ -36,11 +36,15 @@ private:
     };
 
     const Store& store(const Pending& each) const { return *reinterpret_cast<const Store*>(&packed_[each.offset]); }
+    void stage(int64_t address, const uint8_t* data, int64_t size);
+    void write_gathered();
     int64_t append(int core, const Store& store, const uint8_t* payload, const Tag* tags);
 
     Arena& arena_;
     int64_t staging_end_;
     bool is_detached_ = false;
+    std::vector<uint8_t> gathered_; // small payloads, which belong at `gathered_at_`
+    int64_t gathered_at_ = 0;
     std::vector<uint8_t> packed_;
     size_t sent_bytes_ = 0;
     std::deque<Pending> pending_;   // the stores after `delivered`

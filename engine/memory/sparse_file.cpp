@@ -84,6 +84,17 @@ void SparseFile::discard(int64_t start, int64_t end)
     if ((errno = error)) raise_errno();
 }
 
+void SparseFile::zero(int64_t start, int64_t end)
+{
+    constexpr int64_t PIECE = 256 << 10;
+    const std::vector<uint8_t> zeros(PIECE);
+    while (start < end) {
+        auto [low, high] = next_touched(start, end);
+        for (; low < high; low += PIECE) write(low, std::min(PIECE, high - low), zeros.data());
+        start = high;
+    }
+}
+
 std::pair<int64_t, int64_t> SparseFile::next_touched(int64_t start, int64_t end) const
 {
     int64_t low = start < end ? lseek(descriptor_, start, SEEK_DATA) : end;

@@ -55,6 +55,8 @@ public:
 
     // Makes the bytes zeros again, and gives their whole pages back to the system.
     void discard(int64_t start, int64_t end);
+    // Makes them zeros too, but keeps the pages. Filling a page costs a tenth of freeing it and taking a new one.
+    void zero(int64_t start, int64_t end);
     // The first range within [start, end) that may hold anything but zeros. It is empty if there is none.
     std::pair<int64_t, int64_t> next_touched(int64_t start, int64_t end) const;
     // What this process writes from now on stays its own.

@@ -43,16 +43,11 @@ struct Reach {
     const int64_t* thread_data() const { return data_of<int64_t>(threads); }
 
     // The live bytes [low, high), until the next call into the arena or into Python.
-    uint8_t* memory() const
-    {
-        if (!buffer.is_local()) return arena->span(low, high);
-        if (low < 0 || high > buffer.memory().size) throw nb::index_error("a lane's address is outside the memory");
-        return buffer.memory().data + low;
-    }
+    uint8_t* memory() const { return buffer.is_local() ? buffer.memory().bytes(low, high) : arena->span(low, high); }
 
     nb::object bytes() const
     {
-        if (buffer.is_local()) return buffer.object().attr("memory").attr("bytes")[nb::slice(low, high)];
+        if (buffer.is_local()) return buffer.object().attr("memory").attr("bytes")(low, high);
         const Mapped mapped = arena->file.hold(low, high);
         const npy_intp size = high - low;
         return array_over(mapped.bytes, byte_type(), 1, &size, nullptr, mapped.owner);

@@ -348,3 +348,28 @@ def test_a_wait_that_gave_up_is_told_from_one_that_asks_for_too_little(gives_up)
     (race,) = commsim.run(lambda rank: rank.launch(kernel, World(rank)), 2).findings
     assert "it ended with the word still at its initial value" in race.why
     assert ("several times" in race.why, race.fix.startswith("if the loop can give up")) == (gives_up, gives_up)
+
+
+@pytest.mark.parametrize(("is_counted", "signals"), [(True, 3), (False, 1)])
+def test_a_high_rank_is_woken_as_a_low_one_is(is_counted, signals):
+    """It sleeps before it looks ahead. A counted wait must keep its last try, and any other see the first signal."""
+
+    def kernel(w):
+        ub = block()
+        if w.me in (4, 9):
+            if is_counted:
+                any(get(on(w.flags, w.me), ub) == 3 for _ in range(2))
+            while w.me == 4 and get(on(w.flags, 4), ub) < 1:
+                pass
+            while w.me == 9 and get(on(w.flags, 9), ub) < 1:
+                pass
+            w.out[0] = ub[0]
+        if 1 <= w.me <= 3:
+            for step in range(4 * w.me):  # so that the signals come in different rounds
+                put(on(w.data, w.me), step, ub=ub)
+                get(on(w.data, w.me), ub)
+            for waiter in (4, 9):
+                put(on(w.flags, waiter), 1, add=True)
+
+    result = run(kernel, 10, schedule="early")
+    assert (result.findings, result.outputs[4][0], result.outputs[9][0]) == ([], signals, signals), str(result)

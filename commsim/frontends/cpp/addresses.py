@@ -103,7 +103,6 @@ class Addresses(CompiledAddresses):
             self._numbers[key], end = len(self.allocations), _SCALAR_BLOCK + BLOCK
             place = "scalar", "ub", _SCALAR_BLOCK, end, _BYTE, (BLOCK,), NO_SITE, core.serial
             self.allocations.append(LocalBuffer(*place, memory=core.memory("registers"), limit=end))
-            core.memory("registers").poison_up_to(end)
         return self.local_base + (self._numbers[key] << _OFFSET_BITS) + _SCALAR_BLOCK
 
     def all_of(self, space: str) -> Buffer:

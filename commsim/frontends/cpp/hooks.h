@@ -17,37 +17,43 @@ uint32_t commsim_frame() { return running ? running->frame : 0; }
 void __tsan_init() {}
 void __tsan_vptr_update(void*, void*) {}
 
+// These three run a hundred times for each instruction, so each reads `running` once.
 void __tsan_func_entry(const void* from)
 {
-    if (!running) return;
+    Core* const core = running;
+    if (!core) return;
     const char* here = static_cast<const char*>(__builtin_frame_address(0));
-    if (here < running->deepest) running->deepest = here;
-    if (running->depth++) running->frame = frame_at(running->frame, from);
-    if (running->thread) running->last_step = left_frame = nullptr;
-    if (running->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
+    if (here < core->deepest) core->deepest = here;
+    if (core->depth++) core->frame = frame_at(core->frame, from);
+    if (core->thread) core->last_step = left_frame = nullptr;
+    if (core->depth > commsim::MOST_DEPTH) trap(commsim::Trap::RECURSION, CALLER);
 }
 
 void __tsan_func_exit()
 {
-    if (!running) return;
-    if (running->depth == running->vector_function_depth) commsim_end_vector_function(CALLER);
-    if (running->thread) {
-        running->last_step = __ehdr_start + frames[running->frame].return_offset;
+    Core* const core = running;
+    if (!core) return;
+    if (core->depth == core->vector_function_depth) commsim_end_vector_function(CALLER);
+    if (core->thread) {
+        core->last_step = __ehdr_start + frames[core->frame].return_offset;
         left_frame = __builtin_frame_address(0);
     }
-    if (--running->depth) running->frame = frames[running->frame].caller;
+    if (--core->depth) core->frame = frames[core->frame].caller;
 }
 
 void __sanitizer_cov_trace_pc()
 {
-    if (!running) return;
+    Core* const core = running;
+    if (!core) return;
     progress = progress + 1;
-    if (running->thread) {
+    if (core->thread) {
         if (__builtin_frame_address(0) <= left_frame) return;
-        if (CALLER <= running->last_step) turn();
+        if (CALLER <= core->last_step) turn();
+        running->last_step = CALLER;
+        return;
     }
-    running->last_step = CALLER;
-    if (!running->thread && ++running->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
+    core->last_step = CALLER;
+    if (++core->steps % commsim::STEPS_PER_REPORT == 0) tell(Call::steps, CALLER);
 }
 
 // A wait hides the value that it waits for, but must compare something with it.

@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
@@ -69,7 +70,7 @@ uint32_t buckets[BUCKETS], frame_count = 1;
 volatile uint64_t progress;
 int64_t compared[1 + commsim::MOST_COMPARED]; // how many operands there have been, and a ring of the last
 
-void compare(int64_t a, int64_t b)
+__attribute__((always_inline)) inline void compare(int64_t a, int64_t b)
 {
     int64_t* pair = &compared[1 + static_cast<uint64_t>(compared[0]) % commsim::MOST_COMPARED];
     pair[0] = a, pair[1] = b, compared[0] += 2;
@@ -259,7 +260,7 @@ extern "C" Word commsim_issue(int call, const void* from, const Word* operands, 
         mailbox.types[i] = operands[i].type;
     }
     running = nullptr;
-    fflush(stdout); // what the kernel has printed shows even if the core never runs again
+    if (__fpending(stdout)) fflush(stdout); // what the kernel has printed shows even if the core never runs again
     if (core->engine(core->execution)) _longjmp(core->exit, 1);
     wipe_dead_stack(core->deepest);
     progress = progress + 1;

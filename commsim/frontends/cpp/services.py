@@ -135,7 +135,7 @@ class Services(Registers, HcclCalls, ThreadCalls):
         core, buffer, low = self._core, start._buffer, start._address
         size = max(min(count * start.dtype.itemsize, buffer.end - low), 0) if low >= buffer.start else 0
         if isinstance(buffer, LocalBuffer):
-            data = buffer.memory.bytes[low : low + size].tobytes()
+            data = buffer.memory.bytes(low, low + size).tobytes() if size else b""
         else:
             core.port.await_own(Bursts(low, size))
             data = core.port.shown(Bursts(low, size)).tobytes() if size else b""

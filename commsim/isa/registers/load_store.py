@@ -193,7 +193,6 @@ def _within_ub(name: str, at: Place, offset: int, pattern: Pattern) -> Operand:
         fault = out_of_bounds(name, at.buffer, operand.start, operand.end, instruction=at.instruction)
         fault.code, fault.site, fault.pipe = "out-of-bounds.outside-ub", at.site, V
         raise fault
-    operand.memory.poison_up_to(operand.end)
     return operand
 
 

@@ -104,7 +104,7 @@ class Function:
         memory.taint.checked(core.recorder, operand.start, operand.end)
         if (tags := core.uninit.of(operand)) is not None:
             core.uninit.used(tags, site, operand.label)
-        return memory.bytes[operand.start : operand.end].tobytes()
+        return memory.bytes(operand.start, operand.end).tobytes()
 
     def barrier(self, first: MemType, second: MemType) -> None:
         for earlier in _kinds(first):

@@ -137,7 +137,6 @@ def _plan_gather(
             raise fault
         core.report(fault)
         source = Operand(target.buffer, first._address, pattern)
-        source.memory.poison_up_to(source.end)
     else:
         source = core.operand("base + offsets", first, pattern, alignment=run * dtype.itemsize)
     if doubts is None and target.overlaps(source):

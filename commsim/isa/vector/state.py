@@ -56,7 +56,6 @@ def register(core: Core, which: Register, itemsize: int = 1, count: int | None =
     registers, (start, size) = core.unit(State).registers, which.value
     if which not in registers:
         memory, end = core.memory("registers"), start + size
-        memory.poison_up_to(memory.size)
         registers[which] = LocalBuffer(
             which.name, "registers", start, end, np.dtype(np.uint8), (size,), core.locate(), core.serial,
             memory=memory, limit=end,

@@ -74,8 +74,8 @@ def _values(core: Core, pointer: Pointer, count: int) -> Array:
     if not size:
         return np.zeros(0, pointer.dtype)
     if type(buffer) is LocalBuffer:
-        place = slice(start, start + size)
-        data, unwritten = buffer.memory.bytes[place].tobytes(), buffer.memory.valid_bytes[place] == 0
+        place = start, start + size
+        data, unwritten = buffer.memory.bytes(*place).tobytes(), buffer.memory.valid_bytes(*place) == 0
     else:
         if buffer.space == VIRTUAL:
             group, (offset, _, window, _) = device.space.group_of(buffer), VirtualAddress.decode(start)

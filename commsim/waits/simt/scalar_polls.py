@@ -5,8 +5,6 @@ No record holds their values, so each call stack is asked on the spot, and not i
 
 from contextlib import suppress
 
-import numpy as np
-
 from ..._engine import Operand
 from ...log.records import Stall, Wait
 from ...memory.footprint import Bursts
@@ -113,4 +111,4 @@ class ScalarPolls:
 
 
 def _bytes(word: Operand) -> Array:
-    return np.asarray(word.memory.bytes[word.start : word.end])
+    return word.memory.bytes(word.start, word.end)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._engine import Reach, ThreadAccess
+from ..._engine import Load, Reach, ThreadAccess
 from ...log.records import Stall, Wait
 from ...log.thread_steps import WARP_SIZE, ThreadStall
 from ...machine.core import Core
@@ -14,7 +14,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...memory.scatter import bits
 from ...pipes import Timeline
-from ..look_ahead import Body, Load
+from ..look_ahead import Body
 from ..loops import Loop
 
 

@@ -1,0 +1,24 @@
+// The machine's side of the rule that decides which loads are waits: the hooks that run for every access to GM.
+// machine/wait_policy.py has the others.
+#pragma once
+
+#include "machine/taint.h"
+
+namespace engine {
+
+// One core's. Bytes are NumPy arrays.
+struct WaitPolicy {
+    bool is_changed = false; // whether Python's `before_access` and `shown` are to be called
+    bool is_polling = false; // whether the kernel has declared its loads to be polls
+
+    virtual ~WaitPolicy() = default;
+    // A load would return `data`. The policy may block the core, and then returns true to have it load again.
+    virtual bool before_load(int site, const Bursts& footprint, nb::handle data, bool is_cached) = 0;
+    // That load has been made. Returns the earlier one, if it only repeats that.
+    virtual Ref<Loaded> loaded(nb::handle data, bool is_cached) = 0;
+    // That load has got a record of its own.
+    virtual void logged(const Ref<Loaded>& load) = 0;
+    virtual void stored(int site, const Bursts& footprint, nb::handle data) = 0;
+};
+
+} // namespace engine
