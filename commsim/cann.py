@@ -27,6 +27,7 @@ class Operator:
 
     def __init__(self, host: HostHalf) -> None:
         self._host = host
+        self._only_builds = False
         self.name = host.definition.name
         self.inputs = tuple(each.name for each in host.definition.inputs)
         self.attributes = tuple(each.name for each in host.definition.attributes)
@@ -56,7 +57,14 @@ class Operator:
         If shape inference or tiling refuses, it raises `Refused`, with the errors that were logged. If either crashes,
         runs for a minute or calls what nothing defines, it raises `commsim.InputError`, with the line.
         """
-        return launch(rank, self._host, *self._plan(rank, arguments, outputs), stream)
+        planned = self._plan(rank, arguments, outputs)
+        return launch(rank, self._host, *planned, stream, self._only_builds)
+
+    def only_building(self) -> "Operator":
+        """The same operator, whose calls compile their kernels into the cache, and leave the outputs unwritten."""
+        other = Operator(self._host)
+        other._only_builds = True
+        return other
 
     def tiling(self, rank: Rank, /, *, outputs: Mapping[str, Any] | None = None, **arguments: object) -> Tiling:
         """What the tiling chooses for such a call: its `key`, `blocks`, `workspace` in bytes and `data`. Nothing is

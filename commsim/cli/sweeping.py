@@ -3,8 +3,10 @@
 import dataclasses
 import os
 import shlex
+import time
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -14,6 +16,7 @@ from msgspec.structs import replace
 from ..chips import find_chip
 from ..diagnostics.findings import Finding, Severity, merge, reading_order
 from ..errors import InputError, Refused, ShortageError
+from ..frontends.cpp.build_cache import has_built_since
 from ..frontends.cpp.host.host_half import Coverage, HostHalf
 from ..report.operator_verdict import OperatorVerdict, Reach
 from ..report.terminal_figures import counted
@@ -28,6 +31,7 @@ from ..scenario.program import WithSummary
 from .output import remark
 from .perform import Done, Series, perform_task, save_witnesses, verdict_of
 from .progress import StatusLine
+from .rehearsals import Rehearse, rehearsals
 
 _Key = tuple[str, object]
 _MOST_JOBS = 3
@@ -95,13 +99,23 @@ class _Swept:
             self.skipped[PLAIN] = Refused(str(error))
             return
         try:
-            for shape in shapes:
-                accepted = next(filter(None, (self._attempt(sized, shape) for sized in sizes)), None)
-                sizes = [accepted] if accepted else sizes[:1]
+            with rehearsals() as rehearse:
+                self._run_shapes(shapes, sizes, rehearse)
         except ShortageError:
             raise
         except InputError as error:
             self.error = error
+
+    def _run_shapes(self, shapes: list[str], sizes: list[CheckRequest], rehearse: Rehearse) -> None:
+        """Once a shape has had to compile, the later ones may have to as well."""
+        began, ahead = time.time(), dict[str, Future[object]]()
+        for number, shape in enumerate(shapes, 1):
+            if shape in ahead:
+                ahead[shape].cancel()
+            accepted = next(filter(None, (self._attempt(sized, shape) for sized in sizes)), None)
+            sizes = [accepted] if accepted else sizes[:1]
+            if accepted and not ahead and has_built_since(began):
+                ahead = rehearse({each: self.sweep.task(accepted, each, only_builds=True) for each in shapes[number:]})
 
     def _attempt(self, sized: CheckRequest, shape: str) -> CheckRequest | None:
         """Returns the request that the tiling accepted."""

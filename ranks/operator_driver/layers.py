@@ -35,6 +35,9 @@ def _run_layers(rank: Rank, setting: Setting) -> None:
     for number in range(len(plans[0].layers)):
         tokens = Tokens.of(plans[0], number, me)
         received = exchange.dispatch(tokens)
+        if setting.params.only_builds:
+            exchange.combine(tokens, np.zeros(received.rows.shape, plans[0].shape.dtype))
+            return
         Comparison(rank, plans, number, dispatch.name).dispatched(received)
         combined = exchange.combine(tokens, _run_experts(plans, me, number, received))
         Comparison(rank, plans, number, combine.name).combined(combined)

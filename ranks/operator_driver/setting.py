@@ -27,6 +27,8 @@ class Params(moe.Params, frozen=True, forbid_unknown_fields=True):
     defines: dict[str, str] = msgspec.field(default_factory=dict)
     is_optional: bool = False
     """Whether parameters that do not fit each other are `cann.Refused`, so that a sweep goes on."""
+    only_builds: bool = False
+    """Whether to compile the kernels of the first layer, and launch nothing."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ def prepare(params: Params, setup: commsim.Setup) -> Setting:
     if not params.operators:
         raise commsim.InputError("`operators` is empty; `commsim check PATH` finds them, and runs this program")
     operators = [cann.load(folder, name, params.include, params.defines) for folder, name in params.operators]
+    operators = [each.only_building() for each in operators] if params.only_builds else operators
     if params.family == "barrier":
         return Setting(params, operators, [])
     try:

@@ -61,6 +61,12 @@ def forget(product: Product) -> None:
     Path(product.path).with_name(_FACTS).unlink(missing_ok=True)
 
 
+def has_built_since(moment: float) -> bool:
+    with suppress(OSError):  # another process may be pruning
+        return any(each.stat().st_mtime >= moment for each in cache_root().glob(f"*/{_FACTS}"))
+    return False
+
+
 def digests(paths: Iterable[str]) -> dict[str, str]:
     return {path: digest_of(contents(path)) for path in paths}
 

@@ -32,7 +32,7 @@ from .lineup import Lineup, Team
 
 PLAIN = "plain"
 _DRIVER = "operator_driver"
-_NOT_THE_USERS = ("protocol", "blocks", "family", "operators", "include", "defines", "is_optional")
+_NOT_THE_USERS = ("protocol", "blocks", "family", "operators", "include", "defines", "is_optional", "only_builds")
 _RANKS, _HIDDEN, _TOKENS, _LAYERS = (4, 8, 16), (1024, 7168), 4, 3
 _LARGE_WINDOW = 4 << 30
 _DTYPES = {"bfloat16": "bf16", "float16": "fp16"}
@@ -158,7 +158,7 @@ class Sweep:
         lists = [each.definition.families for each in self.team.members]
         return next((family for family in ("A3", *lists[0]) if all(family in each for each in lists)), "A3")
 
-    def task(self, sized: CheckRequest, shape: str) -> Task:
+    def task(self, sized: CheckRequest, shape: str, only_builds: bool = False) -> Task:
         scenario = sized.scenario()
         settings = sized.settings(scenario.settings())
         params: dict[str, Any] = {} if self._is_recorded() else {"tokens": _TOKENS, "layers": _LAYERS}
@@ -175,6 +175,7 @@ class Sweep:
             "include": [absolute("include", each) for each in sized.include],
             "defines": sized.defines,
             "is_optional": shape != PLAIN,
+            "only_builds": only_builds,
         }
         is_own_file = sized.preset is not None and sized.preset.endswith(".toml")
         is_typed = any(each.lstrip().startswith("routing") for each in sized.set)

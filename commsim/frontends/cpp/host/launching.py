@@ -40,7 +40,9 @@ class RankHandle(Protocol):
 _contexts: WeakKeyDictionary[RankHandle, dict[tuple[OperatorKernel, int], Pointer]] = WeakKeyDictionary()
 
 
-def launch(rank: RankHandle, host: HostHalf, arguments: CallArguments, plan: Plan, stream: Any) -> dict[str, Any]:
+def launch(
+    rank: RankHandle, host: HostHalf, arguments: CallArguments, plan: Plan, stream: Any, only_builds: bool
+) -> dict[str, Any]:
     """Returns each output that is present: a pointer, or a list of them."""
     definition, kernel, tiling = host.definition.on(plan.variant.chip), host.kernel(plan.variant), plan.tiling
     inputs, buffers = _uploaded(rank, arguments.inputs), _uploaded(rank, arguments.buffers)
@@ -57,7 +59,8 @@ def launch(rank: RankHandle, host: HostHalf, arguments: CallArguments, plan: Pla
     groups = [*arguments.groups, *[None] * MAX_GROUPS][:MAX_GROUPS]
     contexts = [part for group in groups for part in _group_arguments(rank, kernel, group)]
     passed += [workspace, _constant(rank, data, "tiling")]
-    rank.launch(kernel, *passed, *contexts, blocks=tiling.blocks, kind=kernel.kind, stream=stream)
+    if not only_builds:
+        rank.launch(kernel, *passed, *contexts, blocks=tiling.blocks, kind=kernel.kind, stream=stream)
     rank._free_after(workspace, stream)
     present = [each for each in definition.outputs if outputs[each.name]]
     return {each.name: outputs[each.name] if each.is_list else outputs[each.name][0] for each in present}

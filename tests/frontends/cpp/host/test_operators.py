@@ -1,5 +1,6 @@
 """`commsim.cann`, on the example and on the small operators in `repository/`."""
 
+import json
 import shutil
 import struct
 from pathlib import Path
@@ -48,6 +49,16 @@ def test_the_example_has_one_race_and_its_fix_is_clean(monkeypatch):
     monkeypatch.setenv("FIXED", "1")
     fixed = cli_here("run", "-n", 4, "--chip", "A3", EXAMPLE / "job.py")
     assert fixed.returncode == 0, fixed.stdout
+
+
+def test_a_rehearsal_builds_both_kernels_and_launches_nothing(tmp_path):
+    operators = [[str(EXAMPLE), name] for name in ("tiny_dispatch", "tiny_combine")]
+    (scenario := tmp_path / "builds.toml").write_text(
+        f'program = "operator_driver"\nranks = 2\n[params]\nonly_builds = true\nexperts = 4\noperators = {operators}\n'
+    )
+    verdict = json.loads(cli_here("run", scenario, "--json").stdout)
+    assert (verdict["findings"], verdict["statistics"]["launches"]) == ([], 0)
+    assert [len(each["tiling_keys"]) for each in verdict["summary"]["coverage"].values()] == [1, 1]
 
 
 def test_the_example_orders_rows_by_expert_and_source_and_takes_an_empty_rank():
