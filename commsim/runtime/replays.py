@@ -31,14 +31,12 @@ class _Played(NamedTuple):
     """A `Run` without its tables."""
 
     entries: list[Entry]
-    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes], bool]
+    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes]]
 
     @classmethod
     def of(cls, hub: Hub, entries: list[Entry]) -> "_Played":
         size = hub.round, sum(hub.instructions)
-        return cls(
-            entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces, hub.is_too_large)
-        )
+        return cls(entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces))
 
     def as_run(self, settings: Settings, order: str) -> Run:
         return Run(order, self.entries, Log(settings.ranks, settings.chip, self.entries), *self.facts)
@@ -100,4 +98,4 @@ class Replays:
 
 
 def as_run(settings: Settings, hub: Hub, entries: list[Entry]) -> Run:
-    return _Played.of(hub, entries).as_run(settings, settings.schedule)
+    return _Played.of(hub, entries).as_run(settings, settings.schedule)._replace(is_too_large=hub.is_too_large)

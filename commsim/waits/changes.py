@@ -60,8 +60,8 @@ class Run(NamedTuple):
     went no further."""
     traces: dict[int, bytes]
     """If they were asked for, each rank's pickled `Traces`."""
-    is_too_large: bool
-    """Its replays have only its first launches."""
+    is_too_large: bool = False
+    """It is the first run, and its replays have only its first launches."""
 
 
 class Replay(Protocol):
