@@ -53,7 +53,8 @@ class Signals:
         self._device = device
         self._placements = placements
         self._time = 0
-        self._routes: dict[tuple[int, int, int], Route] = {}
+        self._has_own_flags = False  # whether the kernel has set any, besides calling `sync_all`
+        self._routes: dict[tuple[object, int, int], Route] = {}
         self._route = cache(Route)
         self._numbers = [(each.number, each.kind) for each in placements]
         self._sets: Counter[tuple[Route, int]] = Counter()
@@ -61,7 +62,7 @@ class Signals:
         self._counters: defaultdict[tuple[int, int], deque[_Firing]] = defaultdict(deque)
 
     def route(self, placement: CorePlacement, mode: int, flag_id: int) -> Route:
-        key = (placement.number, mode, flag_id)
+        key = (placement.number if mode else placement.kind, mode, flag_id)
         if key not in self._routes:
             self._routes[key] = self._find_route(placement, mode, flag_id)
         return self._routes[key]
@@ -89,7 +90,7 @@ class Signals:
 
     def _acquire(self, core: Core, counter_id: int, pipe: int, issued: int, site: int) -> None:
         firing, flag_id = self._counters[core.number, counter_id].popleft(), _flag_id(counter_id)
-        if flag_id < 0:
+        if flag_id < 0 and self._has_own_flags:
             self._tell_of_own_flags(core, flag_id, firing.time)
         if pipe == Timeline.S:
             step = core.order.scalar_load(site)
@@ -124,6 +125,7 @@ class Signals:
         key, sets = (device.new_number(), 1) if before is None else (before.key, before.signal.sets + 1)
         signal = Signal(route.flag_id, sets, len(route.senders), site, core.number, pipe)
         self._time += 1
+        self._has_own_flags |= route.flag_id >= 0
         clocks = {} if before is None else before.clocks
         firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core, self._time, clocks)
         step = (pipe, core.order.count(pipe), core.order.release(pipe, issued), site)

@@ -57,17 +57,19 @@ def _reduce_all(
     if overall is not None:
         groups.note_extreme(core, step, overall)
     partial, tags, size = groups.folded(), groups.tags(core, step), groups.dtype.itemsize
-    leaves = np.full((1, 1 << (len(partial) - 1).bit_length()), groups.fold.neutral(groups.dtype), groups.dtype)
-    leaves[0, : len(partial)] = partial
-    result = groups.fold.tree(leaves, groups.saturates).view(f"u{size}")
+    result = groups.fold.tree(partial[None], groups.saturates).view(f"u{size}")
     if with_index:
         values = groups.source.get(groups.dtype).reshape(-1)
         first = ((values == result.view(groups.dtype)[0]) | np.isnan(values)).argmax()
         result = np.append(result, (groups.read.offsets[first : first + 1] // size).astype(result.dtype))
     if work is not None:
         count = work.pattern.span // size
-        store(work, np.resize(partial, count), None if tags is None else np.resize(tags, count))
+        store(work, _repeated(partial, count), None if tags is None else _repeated(tags, count))
     store(target, result, None if tags is None else np.full(len(result), tags.max()))
+
+
+def _repeated(values: Array, count: int) -> Array:
+    return values.take(np.arange(count), mode="wrap")
 
 
 def use_select_scratch(core: Core, start: Pointer, size: int) -> None:

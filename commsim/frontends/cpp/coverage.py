@@ -57,6 +57,5 @@ def _calls_made(build: Build) -> Iterator[tuple[Place, Place]]:
     """Each place that has called a function, with a place in that function."""
     from .library import open_library  # which only a rank needs
 
-    frames = open_library(build).frames_met()
-    for outer, inner in {(frames[frame.caller].return_offset, frame.return_offset) for frame in frames}:
+    for outer, inner in open_library(build).calls_met():
         yield from pairwise((*build.lines.get(outer, ()), *build.lines.get(inner, ())))

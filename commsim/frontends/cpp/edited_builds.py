@@ -44,8 +44,7 @@ def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
     folder = cache_root() / digest_of((recipe.include, paths, files))
     with locked(folder):
         root = os.path.realpath(folder / "copy")
-        for path in (*recipe.include, *paths):
-            _copy_folders_and_links(root, Path(path))
+        _copy_folders_and_links(root, [*map(Path, dict.fromkeys((*recipe.include, *paths)))])
         for path, text in files.items():
             if not os.path.exists(root + path) or contents(root + path) != text:
                 Path(root + path).write_bytes(text)
@@ -59,9 +58,9 @@ def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
     return replace(load_or_build(copied), root=root)
 
 
-def _copy_folders_and_links(root: str, path: Path) -> None:
+def _copy_folders_and_links(root: str, paths: Sequence[Path]) -> None:
     """So that `..` in an `#include` leads where it did."""
-    for part in (*reversed(path.parents), path):
+    for part in dict.fromkeys(part for path in paths for part in (*reversed(path.parents), path)):
         real = part.resolve()
         os.makedirs(root + str(real if real.is_dir() else real.parent), exist_ok=True)
         if part.is_symlink() and not os.path.lexists(root + str(part)):

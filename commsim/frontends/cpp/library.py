@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from ...diagnostics.sources import source_lines
 from ...errors import InputError
 from ...log.stacks import Stacks
+from ...memory.pattern import distinct
 from .builds import Build
 from .lines import Place, look_up
 from .wire import MAILBOX_WORDS, MOST_COMPARED
@@ -55,9 +57,11 @@ class Library:
         count, *ring = self._handle.commsim_compared()[: 1 + MOST_COMPARED]
         return [ring[(count - back) % MOST_COMPARED] for back in range(1, MOST_COMPARED + 1)]
 
-    def frames_met(self) -> list[_Frame]:
-        """The innermost frame of every call stack that has occurred in this process, by its number."""
-        return list(self.frames[: self._handle.commsim_frame_count()])
+    def calls_met(self) -> list[tuple[int, int]]:
+        """The return offsets of each frame and its caller, in all call stacks that have occurred in this process."""
+        frames = np.ctypeslib.as_array(self.frames, (self._handle.commsim_frame_count(),))
+        offsets = frames["return_offset"].astype(np.uint64)
+        return [divmod(each, 1 << 32) for each in distinct(offsets[frames["caller"]] << 32 | offsets).tolist()]
 
     def places(self, return_offset: int) -> tuple[Place, ...]:
         """The lines of a call, from the function that holds it to the innermost one that is inlined there."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from operator import is_
 
 import numpy as np
 from msgspec.structs import replace
@@ -79,7 +80,12 @@ class Kernel:
 
     def _packed(self, signature: Signature, arguments: tuple[object, ...]) -> bytes:
         """Every core of a launch is given the same."""
-        if (last := self._last) and last[0] is signature and [*map(id, last[1])] == [*map(id, arguments)]:
+        if (
+            (last := self._last)
+            and last[0] is signature
+            and len(last[1]) == len(arguments)
+            and all(map(is_, last[1], arguments))
+        ):
             return last[2]
         packed = signature.pack(arguments)
         if all(isinstance(each, _UNCHANGING) for each in arguments):

@@ -26,7 +26,7 @@ from ..definition import V, instruction
 from ..small_types import PAIRS, SMALL_TYPES, name_of
 from ..vector.calls_of_950 import exp_of_difference, require_conversion
 from ..vector.element_types import dtypes
-from ..vector.reductions import MAX, MIN, SUM, Fold
+from ..vector.reductions import MAX, MIN, SUM, Fold, neutral
 from ..vector.rounding import Overflow, converted
 from .register_checks import FLOATS, INTEGERS, Types, common_type, require, require_mask
 from .vector_function import Function, running
@@ -193,7 +193,7 @@ def _reduce(
     """`group` bytes give one result. A NaN wins over any number."""
     on, size, results = enabled(mask._bits, src.dtype.itemsize), dst.dtype.itemsize, VECTOR_REG_WIDTH // group
     values, lineage = function.read(src, site)
-    rows = np.where(on.lanes, values, fold.neutral(src.dtype)).astype(dst.dtype).reshape(results, -1)
+    rows = np.where(on.lanes, values, neutral(fold, src.dtype)).astype(dst.dtype).reshape(results, -1)
     result, has_index = np.zeros(VECTOR_REG_WIDTH // size, dst.dtype), results == 1 and fold is not SUM
     result[:results] = fold.tree(rows, saturates=False)
     if has_index:

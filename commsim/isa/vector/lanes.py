@@ -44,7 +44,7 @@ class Lanes:
         found: Array = repeat * self.width + lane
         return found
 
-    @property
+    @cached_property
     def is_prefix(self) -> bool:
         """Whether the positions are 0, 1, 2, ..."""
         return self.bits == ALL or (self.repeats == 1 and not self.bits & self.bits + 1)

@@ -1,5 +1,6 @@
 """Sums, maxima and minima over the lanes of a repeat, of a block or of a pair."""
 
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..._engine import Operand
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
+from ...machine.modes import Mask
 from ...machine.op import Op
 from ...machine.operand_errors import field
 from ...machine.pointer import Pointer
@@ -26,7 +28,7 @@ from .element_types import (
     types_on,
     values_of,
 )
-from .lanes import REPEAT_BYTES, Lanes, enabled, layout
+from .lanes import REPEAT_BYTES, Lanes, Layout, enabled, layout
 from .state import Register, register
 
 CONSTANTS = {"Order_t": r"\w+_(VALUE|INDEX)"}
@@ -42,17 +44,29 @@ class Fold(NamedTuple):
     sign: int
     """Of the value that changes no result."""
 
-    def neutral(self, dtype: np.dtype) -> Any:
-        if dtype.kind not in "iu":
-            return dtype.type(self.sign and self.sign * np.inf)
-        return dtype.type((0, np.iinfo(dtype).max, np.iinfo(dtype).min)[self.sign])
+    def tree(self, rows: Array, saturates: bool, width: int = 0) -> Array:
+        """Each row's result, by a balanced tree over adjacent lanes that rounds at every node.
 
-    def tree(self, rows: Array, saturates: bool) -> Array:
-        """Each row's result, by a balanced tree over adjacent lanes that rounds at every node."""
-        while rows.shape[1] > 1:
-            rows = self.combine(rows[:, ::2], rows[:, 1::2])
+        Rows are padded to `width` with the neutral value. One half of padding does all that several would.
+        """
+        count, needed = rows.shape[1], 1 << (rows.shape[1] - 1).bit_length()
+        if count != (needed := 2 * needed if needed < width else needed):
+            padded = np.empty((len(rows), needed), rows.dtype)
+            padded[:, :count], padded[:, count:] = rows, neutral(self, rows.dtype)
+            rows = padded
+        if len(rows) == 1:  # NumPy is quicker with one axis
+            rows = rows[0]
+        for _ in range(needed.bit_length() - 1):
+            rows = self.combine(rows[..., ::2], rows[..., 1::2])
             rows = saturated(rows) if saturates else rows
-        return rows[:, 0]
+        return rows.reshape(-1)
+
+
+@cache
+def neutral(fold: Fold, dtype: np.dtype) -> Any:
+    if dtype.kind not in "iu":
+        return dtype.type(fold.sign and fold.sign * np.inf)
+    return dtype.type((0, np.iinfo(dtype).max, np.iinfo(dtype).min)[fold.sign])
 
 
 SUM, MAX, MIN = Fold(np.add, 0), Fold(np.maximum, -1), Fold(np.minimum, 1)
@@ -62,6 +76,20 @@ class Reduction(NamedTuple):
     fold: Fold
     group_bytes: int
     """Of the lanes that give one result; 0 for a pair."""
+
+
+@lru_cache(maxsize=1024)
+def _geometry(
+    group_bytes: int, mask: Mask, itemsize: int, has_any_repeats: bool, repeat: int, src_blk: int, src_rep: int
+) -> tuple[Lanes, Layout, int, Lanes]:
+    """The enabled lanes, where they lie, how many make a group, and the groups."""
+    if has_any_repeats and not mask.counts:
+        one, repeat = enabled(mask, 1, itemsize), field("repeat", repeat, _MOST_STRIDE)
+        lanes = Lanes(one.width, repeat, repeat * one.count, one.bits)
+    else:
+        lanes = enabled(mask, repeat, itemsize)
+    size = group_bytes // itemsize or 2
+    return lanes, strides("src", lanes, itemsize, src_blk, src_rep, (_MOST_STRIDE,) * 2), size, lanes.grouped(size)
 
 
 class Groups:
@@ -81,23 +109,19 @@ class Groups:
     ) -> None:
         self.fold, self.src, self.saturates = of.fold, src, core.unit(Control).saturates
         self.dtype = type_of("src", src, types_on(core, _TYPES, _ON_950) if of.group_bytes == REPEAT_BYTES else _TYPES)
-        size = self.dtype.itemsize
-        mask = core.mask_in_use()
-        if has_any_repeats and not mask.counts:
-            one, repeat = enabled(mask, 1, size), field("repeat", repeat, _MOST_STRIDE)
-            self.lanes = Lanes(one.width, repeat, repeat * one.count, one.bits)
-        else:
-            self.lanes = enabled(mask, repeat, size)
-        self.read = strides("src", self.lanes, size, src_blk, src_rep, (_MOST_STRIDE, _MOST_STRIDE))
-        self.size = of.group_bytes // size or 2
-        self.results = self.lanes.grouped(self.size)
+        operands = core.mask_in_use(), self.dtype.itemsize, has_any_repeats, repeat, src_blk, src_rep
+        is_plain = type(repeat) is type(src_blk) is type(src_rep) is int  # anything else may have no hash
+        geometry = _geometry if is_plain else _geometry.__wrapped__
+        self.lanes, self.read, self.size, self.results = geometry(of.group_bytes, *operands)
 
     def rows(self, values: Array, filler: float) -> Array:
         return self.lanes.spread(values, filler).reshape(-1, self.size)
 
     def folded(self) -> Array:
-        rows = self.rows(values_of(self.source, self.dtype), self.fold.neutral(self.dtype))
-        return self.results.pick(self.fold.tree(rows, self.saturates))
+        values, lanes = values_of(self.source, self.dtype), self.lanes
+        if lanes.count <= self.size and lanes.is_prefix:
+            return self.fold.tree(values[None], self.saturates, self.size)
+        return self.results.pick(self.fold.tree(self.rows(values, neutral(self.fold, self.dtype)), self.saturates))
 
     def tags(self, core: Core, step: Step) -> Array | None:
         tags = core.uninit.computed(tags_of(core, self.source), step)
