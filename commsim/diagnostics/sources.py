@@ -14,7 +14,12 @@ _TPIPE = re.compile(r"\b(TPipe|TQue|TBuf|GetTPipePtr)\b")
 
 def is_cpp(file: str) -> bool:
     """A C++ source may have any extension. Python without a file, as in a notebook, has any name."""
-    return os.path.splitext(file)[1].lower() not in ("", ".py") and os.path.isfile(file)
+    return _suffix(file) not in ("", ".py") and os.path.isfile(file)
+
+
+@cache
+def _suffix(file: str) -> str:
+    return os.path.splitext(file)[1].lower()
 
 
 def source_lines(file: str) -> list[str]:

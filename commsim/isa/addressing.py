@@ -141,10 +141,10 @@ def map_virtual_addr(core: Core, ptr: Pointer, rank: int, *, mem_type: int | Non
     buffer, address = ptr._buffer, ptr._address
     if buffer.space != VIRTUAL:
         raise Fault("not-virtual.mapped" if buffer.in_window else "not-virtual", buffer=buffer.name)
-    if mem_type is None and type(rank) is int and rank in buffer.on_member and buffer.start <= address <= buffer.end:
-        mapped = buffer.on_member[rank]
-        return Pointer(mapped, mapped.start + address - buffer.start, ptr.dtype)
     space = core.device.space
+    if mem_type is None and type(rank) is int and buffer.start <= address <= buffer.end:
+        mapped = buffer.on_member.get(rank) or space.on_member(buffer, rank)
+        return Pointer(mapped, mapped.start + address - buffer.start, ptr.dtype)
     if is_virtual(address) and (mem_type is not None or VirtualAddress.decode(address).max_tile_num):
         named = VirtualAddress.decode(address)
         window = named.mem_type if mem_type is None else _window(mem_type)

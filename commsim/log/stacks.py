@@ -82,12 +82,15 @@ class Stacks(FrameWalker):
 
     def _turn_before(self, caller: int, file: str, line: int, function: str) -> int:
         """A recursion is a loop: calls that repeat those just below them have their site. Otherwise it is a new one."""
-        sites, calls = [len(self.entries)], [(file, line, function.partition("<")[0])]
+        sites = [len(self.entries)]
         while caller != NO_SITE:
-            entry = self.entries[caller]
             sites.append(caller)
-            calls.append((entry.file, entry.line, entry.function.partition("<")[0]))
-            caller = entry.caller
+            caller = self.entries[caller].caller
+        below = [self.entries[site] for site in sites[1:]]
+        if line not in map(attrgetter("line"), below):
+            return sites[0]
+        calls = [(file, line, function.partition("<")[0])]
+        calls += [(each.file, each.line, each.function.partition("<")[0]) for each in below]
         turns = (n for n in range(1, len(calls)) if calls[n] == calls[0] and calls[:n] == calls[n : 2 * n])
         return sites[next(turns, 0)]
 
