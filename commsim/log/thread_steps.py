@@ -103,8 +103,8 @@ class ThreadStep(Struct, array_like=True, gc=False):
     checksum: int = 0
     """Of what it writes."""
     masked_writer: MaskedWriter | None = None
-    beside: int = 0
-    """For an access to UB that another pipe makes: the key of the function whose threads it may race with."""
+    shares_ub: int = 0
+    """If other pipes exchange flags with threads: the key of a function, under which their accesses are compared."""
 
 
 class ThreadStall(Struct, frozen=True):

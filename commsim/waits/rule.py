@@ -184,12 +184,14 @@ def waits_ahead(question: Question, attempt: Attempt) -> bool | None:
     if not any(each.is_endless for each in first) and _is_bound(question, attempt):
         return False
     near = (Feed(question.place, plus=plus) for plus in (1, -1))
-    lengths = set[float]()
+    lengths = set[tuple[float, int]]()
     for trial in chain(first, map(attempt, (*near, *question.others))):
-        lengths.update([math.inf if trial.is_endless else trial.tries] * (trial.tries > 0 or not trial.has_failed))
+        path = trial.path * (trial.tries >= MOST_TRIES)  # it may have gone on to the next wait for that word
+        if trial.tries or not trial.has_failed:
+            lengths.add((math.inf if trial.is_endless else trial.tries, path))
         if len(lengths) > 1:
             return True
-    return None if lengths == {math.inf} else False
+    return None if lengths == {(math.inf, 0)} else False
 
 
 def _ask_last(question: Question, old: Feed, attempt: Attempt) -> Answer:

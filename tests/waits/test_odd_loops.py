@@ -76,7 +76,9 @@ def run(name, sends=True):
             rank.launch(lambda: (put(on(w.data, 1), 5), put(on(w.flags, 1), 1)))
         return rank.to_host(w.out)[0]
 
-    return commsim.run(main, chip="950", try_fixes=False)
+    return commsim.run(
+        main, chip="950", try_fixes=False, schedule=None if name in ("recurses", "gives_up") else "early"
+    )
 
 
 @pytest.mark.parametrize("name", ["recurses", "takes_turns", "thread_recurses", "cpp recurses"])

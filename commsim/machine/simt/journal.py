@@ -35,10 +35,11 @@ class Journal:
         self._targets: dict[Buffer, Target] = {}
         self._in_ub: dict[tuple[LocalBuffer, int, int, bool], Array] = {}  # by site, size and whether it writes
         self._writes_gm = False
+        self._shares_ub = 0
 
     def begin(self, issued: int, site: int) -> None:
         core = self._core
-        self._step = core.order.begin(_V, issued, site)
+        self._step, self._shares_ub = core.order.begin(_V, issued, site), core.units[SharedUb].began(issued)
         core.recorder.sync(RecordKind.RELEASE, Sync.THREADS, core.number, self._step, self.key)
 
     def end(self, issued: int) -> None:
@@ -46,7 +47,7 @@ class Journal:
         core = self._core
         step = core.order.begin(_V, issued, self._step[3])
         core.recorder.sync(RecordKind.RELEASE, Sync.THREADS_END, core.number, step, self.key)
-        core.units[SharedUb].ended(self.key, step[1])
+        core.units[SharedUb].ended(self._shares_ub or self.key, step[1])
         reads, writes = (list(self._check_ub(step, is_write)) for is_write in (False, True))
         parts = parts_of(reads)
         if self._writes_gm:
@@ -70,6 +71,7 @@ class Journal:
             runs = len(step.counts) // 2
             step.values = lane_flag_values(stored, runs * FLAG_BYTES // step.size if step.stride else len(stored))
         if type(buffer) is LocalBuffer:
+            step.shares_ub = self._shares_ub
             self._touch(buffer, reach, site, act >= _STORE)
         elif act is _LOAD:
             cache = self._core.unit(ThreadCache)

@@ -35,9 +35,14 @@ class Polls(Protocol):
 
 @dataclass
 class _Function:
+    """Or several that were queued behind each other. They have the key of the first."""
+
     key: int
     end: int = 0
     """Its last number in the vector pipe, once it has ended."""
+    earlier_ends: tuple[int, ...] = ()
+    is_followed: bool = False
+    """Whether an access has come after its end, and so was not logged."""
     since: tuple[int, ...] = ()
     """For each timeline, the operations that came before the first logged one."""
 
@@ -48,9 +53,18 @@ class SharedUb:
         self._shared: list[_Function] = []
         self._ended: dict[int, int] = {}  # their keys
 
+    def began(self, issued: int) -> int:
+        """Returns the key of the function that it joins, or 0. Its flags may have been set while it was queued."""
+        for each in self._shared[-1:]:
+            if not each.is_followed and entry(issued, _V) < each.end:
+                each.earlier_ends, each.end = (*each.earlier_ends, each.end), 0
+                return each.key
+        return 0
+
     def gave_way(self, key: int) -> None:
         """A function waits, and the core's scalar code goes on."""
-        self._share(_Function(key))
+        if all(each.end for each in self._shared):
+            self._share(_Function(key))
 
     def ended(self, key: int, number: int) -> None:
         self._ended[number] = key
@@ -62,6 +76,8 @@ class SharedUb:
         core, timeline = self._core, step[0]
         self._shared = [each for each in self._shared if not 0 < each.end <= entry(core.order.at_issue, _V)]
         beside = [each for each in self._shared if timeline != _V and not 0 < each.end <= entry(step[2], _V)]
+        for each in self._shared if timeline != _V else ():
+            each.is_followed |= each not in beside
         if beside and timeline == _S:
             site = core.locate() if step[3] == UNKNOWN_SITE else step[3]
             is_wait = self._polls.before_load(site, reads[0])
@@ -78,9 +94,9 @@ class SharedUb:
     def judges(self, earlier: Step, later: Step, operand: Operand) -> bool:
         """Whether a pair that the core's clocks leave unordered is in the log. `operand` is the later one's."""
         for each in self._shared:
-            if (earlier[:2] == (_V, each.end) and later[0] != _V) or (
-                later[:2] == (_V, each.end) and earlier[1] > each.since[earlier[0]]
-            ):
+            if earlier[0] == _V != later[0] and earlier[1] in (*each.earlier_ends, each.end):
+                return True
+            if later[:2] == (_V, each.end) and earlier[1] > each.since[earlier[0]]:
                 return True
         if earlier[0] != _V or earlier[1] not in self._ended or later[0] != _S:
             return False
@@ -106,5 +122,5 @@ class SharedUb:
                 address, size = np.int64(operand.start + low).tobytes(), high - low
                 made = ThreadStep(key, recorder.count, step[3], act, 0, *_ONE_THREAD, address, size, size, target)
                 made.purpose = purpose
-                made.publishes, made.landed, made.beside = act is Act.STORE, core.device.delivered, function.key
+                made.publishes, made.landed, made.shares_ub = act is Act.STORE, core.device.delivered, function.key
                 recorder.chunk.threads.append(made)

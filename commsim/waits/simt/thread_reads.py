@@ -171,9 +171,12 @@ class ThreadReads:
     def _numbers(self) -> list[int]:
         """For each step, how many accesses the threads of its core have made before."""
         steps, counts, numbers = self.steps, defaultdict[int, int](int), []
-        for core, entry in zip(self.log.core_key[steps.begin[steps.function]].tolist(), steps.entries, strict=False):
+        is_access = (steps.act < Act.FENCE) & steps.is_of_threads
+        for core, count in zip(
+            self.log.core_key[steps.begin[steps.function]].tolist(), is_access.tolist(), strict=True
+        ):
             numbers.append(counts[core])
-            counts[core] += entry.act < Act.FENCE and not entry.beside
+            counts[core] += count
         return numbers
 
     def _of_word(self, read: int) -> Array:

@@ -61,6 +61,28 @@ def scalar_code_waits(w, fault):
     put(w.out, data[0] + get(w.out + 8) + 1)
 
 
+def take_turns(w, fault):
+    """The second function is queued behind the first, and finds its flag set. The scalar waits have a time-out."""
+
+    def first():
+        for turn in (1, 2):
+            ping[0] = turn
+            while simt.asc_ldcg(pong) != turn:
+                pass
+
+    def second():
+        await_word(flag)
+        w.out[0] = 7
+
+    ping, pong, flag = zeroed(3)
+    simt.asc_vf_call(first, 1)
+    simt.asc_vf_call(second, 1)
+    flag[0] = 1
+    for turn in (1, 2):
+        any(ping[0] == turn for _ in range(1000))
+        pong[0] = turn
+
+
 def both_wait(w, fault):
     """Through GM, and by way of the other rank."""
 
@@ -85,12 +107,13 @@ def both_wait(w, fault):
         (scalar_code_waits, "", None),
         (scalar_code_waits, "no fence", "race"),
         (scalar_code_waits, "a counted loop", "race"),
+        (take_turns, "", None),
         (both_wait, "", None),
         (both_wait, "no signal", "deadlock"),
     ],
 )
 def test_flags_between_threads_and_scalar_code(kernel, fault, expected):
-    result = run(lambda w: kernel(w, fault), 1 + (kernel is both_wait), chip="950")
+    result = run(lambda w: kernel(w, fault), 1 + (kernel is both_wait), chip="950", schedule="early")
     assert set(kinds(result)) == {expected} - {None}, str(result)
     assert expected or result.outputs[0][0] == 7
 
@@ -104,6 +127,6 @@ def test_a_ring_in_cpp_needs_its_fence(is_fenced):
         rank.launch(kernels.serves, table, out, is_fenced)
         return rank.to_host(out).tolist()
 
-    result = commsim.run(main, 1, chip="950", try_fixes=False)
+    result = commsim.run(main, 1, chip="950", try_fixes=False, schedule="early")
     assert set(kinds(result)) == (set() if is_fenced else {"race"}), str(result)
     assert result.outputs == [[40, 32, 24, 16, 8, 0]]

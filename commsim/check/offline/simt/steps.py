@@ -46,7 +46,6 @@ class Steps:
         self.log = log
         self.entries: list[ThreadStep] = [step for _, step in log.thread_steps]
         self._rank = np.array([rank for rank, _ in log.thread_steps])
-        self._beside = self.column("beside")
         self._find_functions()
         self._find_runs()
         self._find_records()
@@ -54,7 +53,7 @@ class Steps:
         is_poll = log.is_poll()[self.records]
         self.act = np.append(self.column("act"), np.where(is_poll, Act.VOLATILE_LOAD, _ACTS[records["op"]]))
         self.purpose = np.append(self.column("purpose"), np.where(is_poll, Purpose.POLLED, Purpose.DISCARDED))
-        self.is_of_threads: Array = np.append(self._beside == 0, np.zeros(len(records), np.bool_))
+        self.is_of_threads: Array = np.append(~self._is_beside, np.zeros(len(records), np.bool_))
         self.site = np.append(self.column("site"), records["site"])
         self.barriers, self.publishes, self.cache = (
             np.append(self.column(name), np.zeros(len(records), np.int64))
@@ -86,8 +85,9 @@ class Steps:
         self.begin, self.end = marks[0][order], np.full(len(order), -1)
         self.end[np.searchsorted(begun[order], ended)] = marks[1]
         self._function = np.searchsorted(begun[order], self.column("function") * log.ranks + self._rank)
-        beside = np.searchsorted(begun[order], self._beside * log.ranks + self._rank)
-        self._ub_scope = np.where(self._beside, beside, self._function)
+        self._is_beside, shared = (self.begin == self.end)[self._function], self.column("shares_ub")
+        first = np.searchsorted(begun[order], shared * log.ranks + self._rank)
+        self._ub_scope = np.where(shared, first, self._function)
 
     def _find_runs(self) -> None:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
@@ -113,7 +113,7 @@ class Steps:
         step = self.runs.step
         low = self._joined("addresses", np.int64) + self.shift[step]
         self.spans = Spans(step, low, low + self.size[step] + self.stride[step] * (self.runs.length - 1))
-        if (is_beside := self._beside[step] > 0).any():
+        if (is_beside := self._is_beside[step]).any():
             keep = ~is_beside | spans.touching(self.spans, self.spans.where(~is_beside))
             self.runs, self.spans = Runs(*(column[keep] for column in self.runs)), self.spans.where(keep)
 
