@@ -13,6 +13,7 @@ from ..pipes import HOST
 from .core_waits import CoreWaits
 from .look_ahead import Body, Offer, Outlook, look_ahead
 from .rule import MOST_TRIES
+from .variables import kernel_frames
 
 _LOOKING_RANKS = 8
 _FEW_TRIES = 12
@@ -21,7 +22,7 @@ _MOST_SHORT_LOOKS = 8
 
 
 class Outlooks:
-    """By the sites of the loops' loads. Between ranks, a loop goes by a hash of that call stack."""
+    """By the sites of the loops' loads."""
 
     def __init__(self, of_first_run: "Outlooks | None" = None) -> None:
         known = of_first_run._first if of_first_run else {}
@@ -43,8 +44,7 @@ class Outlooks:
 
     def first(self, waits: CoreWaits, body: Body) -> Outlook:
         if (site := body.anchor.site) not in self._first:
-            stack = frames(waits.core.recorder.stacks.entries, site, lambda _: False)
-            loop = hash(tuple((each.file, each.line) for each in stack))
+            loop = _name_between_ranks(waits, site)
             if _may_borrow(waits) and loop in self.proven_elsewhere:
                 self._first[site] = Outlook(MOST_TRIES, is_endless=True)
             else:
@@ -70,6 +70,14 @@ class Outlooks:
             self._short_looks[site] = 0 if spare else self._short_looks[site] + 1
         self._spare[waits.core.number, site] = spare - 1
         return spare < 1
+
+
+def _name_between_ranks(waits: CoreWaits, site: int) -> int:
+    """Its call stack, and the switches on that: a time-out may be `None` on some ranks only."""
+    stack = frames(waits.core.recorder.stacks.entries, site, lambda _: False)
+    values = [value for frame in kernel_frames() for value in frame.f_locals.values()]
+    switches = ((value is None, value is True) for value in values if value is None or type(value) is bool)
+    return hash((*((each.file, each.line) for each in stack), *switches))
 
 
 def _may_borrow(waits: CoreWaits) -> bool:

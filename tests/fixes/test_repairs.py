@@ -114,6 +114,31 @@ def test_a_fix_that_brings_a_new_finding_is_not_shown():
     assert finding.fix.startswith("let the writer raise a flag")
 
 
+TWO_READERS = """\
+import numpy as np
+from commsim import cce
+
+
+def kernel(gm):
+    tile, result = cce.alloc_ub(64, np.float32), cce.alloc_ub(64, np.float32)
+    cce.copy_gm_to_ubuf(tile, gm, 0, 1, 8, 0, 0)
+    cce.vabs(result, tile, 1, 1, 1, 8, 8)
+    cce.set_flag(cce.PIPE_V, cce.PIPE_MTE3, 0)
+    cce.wait_flag(cce.PIPE_V, cce.PIPE_MTE3, 0)
+    cce.copy_ubuf_to_gm(gm + 64, tile, 0, 1, 8, 0, 0)
+"""
+
+
+def test_unrelated_kernels_each_keep_their_own_fix(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").write_text(TWO_READERS)
+    kernels = [runpy.run_path(str(tmp_path / f"{name}.py"))["kernel"] for name in ("first", "second")]
+    result = commsim.run(lambda rank: [rank.launch(each, rank.zeros(128, np.float32)) for each in kernels], 1)
+    told = [(Path(each.sites[0].file).stem, Path(each.edits[0].file).stem, each.tried) for each in result.findings]
+    assert sorted(told) == [("first", "first", True)] * 2 + [("second", "second", True)] * 2
+    assert len({each.edits for each in result.findings}) == 2
+
+
 SIMT = """\
 import numpy as np
 from commsim.simt import asc_vf_call, dim3, simt_vf, threadIdx

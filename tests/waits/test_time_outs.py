@@ -350,20 +350,24 @@ def test_a_wait_that_gave_up_is_told_from_one_that_asks_for_too_little(gives_up)
     assert ("several times" in race.why, race.fix.startswith("if the loop can give up")) == (gives_up, gives_up)
 
 
-@pytest.mark.parametrize(("is_counted", "signals"), [(True, 3), (False, 1)])
-def test_a_high_rank_is_woken_as_a_low_one_is(is_counted, signals):
+def wait_for(flag, value, tries):
+    ub = block()
+    while 0 <= get(flag, ub) < value:
+        if tries is not None and not (tries := tries - 1):
+            break
+    return ub[0]
+
+
+@pytest.mark.parametrize(("low", "high", "is_same_line"), [(None, None, False), (None, None, True), (None, 2, True)])
+def test_a_high_rank_is_woken_as_a_low_one_is(low, high, is_same_line):
     """It sleeps before it looks ahead. A counted wait must keep its last try, and any other see the first signal."""
 
     def kernel(w):
-        ub = block()
-        if w.me in (4, 9):
-            if is_counted:
-                any(get(on(w.flags, w.me), ub) == 3 for _ in range(2))
-            while w.me == 4 and get(on(w.flags, 4), ub) < 1:
-                pass
-            while w.me == 9 and get(on(w.flags, 9), ub) < 1:
-                pass
-            w.out[0] = ub[0]
+        ub, tries = block(), low if w.me == 4 else high
+        if w.me == 4 or (w.me == 9 and is_same_line):
+            w.out[0] = wait_for(on(w.flags, w.me), 3 if tries else 1, tries)
+        elif w.me == 9:
+            w.out[0] = wait_for(on(w.flags, w.me), 3 if tries else 1, tries)
         if 1 <= w.me <= 3:
             for step in range(4 * w.me):  # so that the signals come in different rounds
                 put(on(w.data, w.me), step, ub=ub)
@@ -372,4 +376,5 @@ def test_a_high_rank_is_woken_as_a_low_one_is(is_counted, signals):
                 put(on(w.flags, waiter), 1, add=True)
 
     result = run(kernel, 10, schedule="early")
-    assert (result.findings, result.outputs[4][0], result.outputs[9][0]) == ([], signals, signals), str(result)
+    assert result.findings == [], str(result)
+    assert [result.outputs[rank][0] for rank in (4, 9)] == [3 if tries else 1 for tries in (low, high)]
