@@ -5,11 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec.structs import replace
 
+from ..log.records import RecordKind
 from ..log.tables import Log
+from ..memory.pattern import Array
 from .changes import Change, Garbled, Replay, Run
 from .pauses import Point, with_pauses
 from .rule import Answer, Loads, Question, Topic
 
+_PLACE = ("op", "core", "start", "length", "number")
 _GARBAGE = (0x55, 0xAA, 0)  # a large number, a negative one, and zero
 _INSTRUCTIONS_PER_QUESTION = 25_000
 
@@ -72,10 +75,27 @@ class Replayer:
 
 def is_same(run: Run, again: Run) -> bool:
     one, other = run.log, again.log
-    columns = ("op", "core", "start", "length", "number", "ref", "seq", "last")
+    columns = (*_PLACE, "ref", "seq", "last")
     is_alike = all(np.array_equal(one.records[name], other.records[name]) for name in columns)
     is_alike = is_alike and one.values == other.values and _thread_steps(one) == _thread_steps(other)
     return is_alike and again.other_data == run.other_data
+
+
+def begins_with(run: Run, again: Run) -> bool:
+    """For a replay that lacks the later launches: whether each rank's accesses are the first that it has in the run."""
+
+    def accesses(log: Log, rank: int) -> Array:
+        own = log.of_rank[rank]
+        return np.asarray(own[log.records["op"][own] <= RecordKind.ATOMIC])
+
+    for rank in range(run.log.ranks):
+        theirs = accesses(again.log, rank)
+        mine = accesses(run.log, rank)[: len(theirs)]
+        if not all(np.array_equal(run.log.records[each][mine], again.log.records[each][theirs]) for each in _PLACE):
+            return False
+        if [*map(run.log.values.get, mine.tolist())] != [*map(again.log.values.get, theirs.tolist())]:
+            return False
+    return not again.other_data
 
 
 def _has(log: Log, point: Point) -> bool:

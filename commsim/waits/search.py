@@ -26,7 +26,7 @@ from .changes import Announce, Change, Replay, Run
 from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
-from .replaying import is_same
+from .replaying import begins_with, is_same
 from .simt.thread_verdicts import accepts_either
 from .verdicts import Verdicts
 
@@ -87,7 +87,7 @@ class Search:
                     self.shortfall = self.shortfall or Shortfall.BUDGET
                 return None
         again = self._replay(Change(first.order))
-        if again is not None and is_same(first, again):
+        if again is not None and (begins_with if first.is_too_large else is_same)(first, again):
             return found
         self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
         return None

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from kit import kinds
+from steps import on, put, wait_equal
 
 import commsim
 from commsim import cce
@@ -55,3 +56,21 @@ def test_the_first_launches_answer_for_over_a_thousand_dropped_loads(is_used, ex
         rank.launch(kernel, 5, 4 if is_used else 520)
 
     assert sorted({*kinds(commsim.run(main, 2, schedule="early", try_fixes=False))}) == expected
+
+
+def test_another_order_of_the_first_launches_shows_its_hang():
+    def main(rank):
+        flag = rank.world.alloc(8, np.int32)
+
+        def overtaken():
+            for count in (1, 2, 3):
+                wait_equal(on(flag, 1), count) if rank.id else put(on(flag, 1), count)
+
+        rank.launch(overtaken)
+        rank.barrier()
+        if rank.id == 0:
+            rank.to_device(np.broadcast_to(np.uint8(0), 513 * MIB))
+        rank.barrier()
+        rank.launch(lambda: put(on(flag, rank.id), 0))
+
+    assert kinds(commsim.run(main, 2, try_fixes=False)) == ["deadlock"]
