@@ -106,8 +106,7 @@ class Hub:
             self._write(Deliveries(self.round - 1, entries))
         if not chosen or (is_fair and self._has_stood_still() and not self._resume_hosts()):
             self.pauses.move_on(may_push=False)
-            for rank in self.ranks:
-                rank.resume.push = () if rank.has_ended else rank.can_be_pushed
+            self._push_loops()
             listed = {rank.id for rank in chosen}
             chosen = [rank for rank in self.ranks if rank.resume.push or rank.resume.unpause or rank.id in listed]
         endless = tuple(loop for loop, is_proven in self._proofs.items() if is_proven)
@@ -120,6 +119,13 @@ class Hub:
                 resume.wake = tuple(delivery.take_woken(rank.id))
             self._pool.send(rank.id, resume)
         return chosen
+
+    def _push_loops(self) -> None:
+        """No wait is made to fail while a loop that may be its sender's is about to end."""
+        spares_failing = any(rank.may_go_on for rank in self.ranks)
+        for rank in self.ranks:
+            spared = rank.failing if spares_failing else ()
+            rank.resume.push = () if rank.has_ended else tuple(n for n in rank.can_be_pushed if n not in spared)
 
     def _resume_hosts(self) -> bool:
         """Those that have given way to their streams. Returns whether there are any."""
@@ -166,7 +172,7 @@ class Hub:
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
-        rank.is_giving_way = report.is_giving_way
+        rank.is_giving_way, rank.failing, rank.may_go_on = report.is_giving_way, report.failing, report.may_go_on
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.resume.group, rank.can_run = self._grant(report.group), True

@@ -19,6 +19,8 @@ class RankState:
     has_ended: bool = False
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()
+    failing: tuple[int, ...] = ()
+    may_go_on: bool = False
     needs: int = 0
     is_about_to_poll: bool = False
     is_draining: bool = False

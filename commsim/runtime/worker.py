@@ -210,9 +210,13 @@ class Worker:
         report.needs, report.is_about_to_poll = min(awaited, default=(0, False))
         for core in scheduler.cores:
             report.can_run |= core.can_run()
-            if spin_of(core).is_asleep:
-                report.sleepers[core.number] = spin_of(core).watched
-                report.can_be_pushed += (core.number,) * spin_of(core).can_be_pushed
+            if (spin := spin_of(core)).is_asleep:
+                report.sleepers[core.number] = spin.watched
+                report.can_be_pushed += (core.number,) * spin.can_be_pushed
+                if any(loop.is_about_to_go_on for loop in spin.loops):
+                    report.may_go_on = True
+                elif any(loop.is_about_to_fail for loop in spin.loops):
+                    report.failing += (core.number,)
         return report
 
     def _apply(self, resume: Resume) -> None:

@@ -1,8 +1,9 @@
 """A loop in which a core only repeats its loads: when it gets more turns, and when it is given up.
 
 It gets none while anything else can move. Then the turns double with each push, so that of two loops with time-outs
-the shorter ends first. The first are made one by one. If the loop then still runs, its counters or the cycle counter
-are moved on instead.
+the shorter ends first. But one that is about to fail gets none while another is about to go on, which may be its
+sender. The first turns are made one by one. If the loop then still runs, its counters or the cycle counter are moved
+on instead.
 """
 
 import math
@@ -42,6 +43,7 @@ class Loop:
         self._allowed: float = 0
         self._skip = 0  # the turns that its course is about to skip
         self._course: Course | None = None
+        self._site = body().anchor.site
         self._keeps_last_tries, self._is_counted = False, waits.is_copy
         if not self._is_counted and not outlooks.waits_for_others(waits, body()):
             self.count_tries(has_slept=False)
@@ -59,6 +61,16 @@ class Loop:
         return self._keeps_last_tries and self.has_turns_left and not self.can_take_turn
 
     @property
+    def is_about_to_go_on(self) -> bool:
+        """Whether a few more turns end it without a failure; or may, since it has yet to be looked into."""
+        first = self._outlooks.knows(self._site) or Outlook()
+        return not self._is_counted or (first.has_left and not first.has_failed and self.turns <= first.tries)
+
+    @property
+    def is_about_to_fail(self) -> bool:
+        return (self._outlooks.knows(self._site) or Outlook()).has_failed
+
+    @property
     def can_take_turn(self) -> bool:
         """A copy of the process moves no loop but the one whose end it looks for."""
         is_allowed = self.has_turns_left and self.turns + max(self._skip, 1) <= self._allowed
@@ -71,6 +83,8 @@ class Loop:
 
     def push(self, is_held_back: bool) -> None:
         """A loop whose signal is only held back is moved on with less care, since none of its results is kept."""
+        if not (self._is_counted or is_held_back):  # it wakes to look ahead first
+            return
         self._course = self._course or self._whole_course(is_held_back)
         self.pushes += 1
         self._allowed = 2 * self._allowed + 1

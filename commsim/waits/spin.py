@@ -56,6 +56,11 @@ class Spin(CoreWaits):
         self._proof_start = 0  # in the trail
         self._slices, self._slice_time = Repetition(self), -1
 
+    @property
+    def loops(self) -> list[Loop]:
+        """Those in which it sleeps, and that have turns left."""
+        return [each for each in self._sleeps if isinstance(each, Loop) and each.has_turns_left]
+
     def before_access(self, step: Step, footprint: Bursts) -> None:
         stored = footprint if step[0] in STORE_TIMELINES else None
         while self.observer is None and (number := self.pause_at(*step[:2], stored)) is not None:

@@ -175,7 +175,7 @@ def test_looks_that_come_at_any_time_spoil_no_proof():
         return looked_at
 
     def main(rank):
-        Repetition.is_proven, Spin.loaded = map(after_two_looks, (Repetition.is_proven, Spin.loaded))
+        Repetition.is_proven, Spin.repeats = map(after_two_looks, (Repetition.is_proven, Spin.repeats))
         rank.launch(kernel, World(rank))
 
     (hang,) = commsim.run(main, 1, spin_turns=30).findings

@@ -319,6 +319,22 @@ def test_a_slow_sender_does_not_make_a_short_wait_give_up():
     assert run(kernel).findings == []
 
 
+@pytest.mark.parametrize(("sender", "waiter"), [(0, 1), (8, 0), (0, 8)])
+def test_a_sender_that_repeats_a_load_does_not_make_a_short_wait_fail(sender, waiter):
+    def kernel(w):
+        ub = block()
+        if w.me == waiter:
+            assert any(get(on(w.flags, waiter), ub) for _ in range(2))
+        if w.me == sender:
+            for _ in range(6):
+                put(w.out, 1, ub=ub)
+                get(w.out, ub)
+            put(on(w.flags, waiter), 1)
+
+    result = run(kernel, 1 + max(sender, waiter), schedule="early")
+    assert result.findings == [], str(result)
+
+
 @pytest.mark.parametrize("words", [1, 2])
 def test_a_wait_of_two_tries_may_need_many_signals(words):
     def kernel(w):
@@ -366,7 +382,7 @@ def test_a_high_rank_is_woken_as_a_low_one_is(low, high, is_same_line):
         ub, tries = block(), low if w.me == 4 else high
         if w.me == 4 or (w.me == 9 and is_same_line):
             w.out[0] = wait_for(on(w.flags, w.me), 3 if tries else 1, tries)
-        elif w.me == 9:
+        if w.me == 9 and not is_same_line:
             w.out[0] = wait_for(on(w.flags, w.me), 3 if tries else 1, tries)
         if 1 <= w.me <= 3:
             for step in range(4 * w.me):  # so that the signals come in different rounds
