@@ -32,7 +32,7 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(ENGINE) | xargs $(BIN)/clang-format --dry-run --Werror
-	$(ENGINE) | grep '\.cpp$$' | grep -v nanobind | \
+	ls -S build/engine/*.cpp | grep -v nanobind | \
 		xargs -n 1 -P "$$(nproc)" sh -c '$(BIN)/clang-tidy --quiet "$$0" -- @build/engine/flags'
 
 format: .venv/with-lint

@@ -36,7 +36,7 @@ OBJECTS = Path("build/engine")  # not the command's own folder, which pip remove
 
 
 class BuildEngine(build_ext):
-    """Compiles the files side by side, and only those whose text or headers have changed."""
+    """Compiles the folders side by side, and only those whose text or headers have changed."""
 
     def build_extension(self, extension: Extension) -> None:
         command = getattr(self.compiler, "compiler_so_cxx", self.compiler.compiler_so)
@@ -44,10 +44,9 @@ class BuildEngine(build_ext):
         recipe = [*command, *FLAGS, sys.version, nanobind.__version__, numpy.__version__]
         folder = OBJECTS / digest(" ".join(recipe).encode())
         folder.mkdir(parents=True, exist_ok=True)
-        (OBJECTS / "flags").write_text(shlex.join(BASE_FLAGS + INCLUDES))  # for clang-tidy
+        update(OBJECTS / "flags", shlex.join(BASE_FLAGS + INCLUDES))  # for clang-tidy
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            largest_first = sorted(extension.sources, key=os.path.getsize, reverse=True)
-            objects = sorted(pool.map(lambda source: self.object_of(source, folder), largest_first))
+            objects = sorted(pool.map(lambda source: self.object_of(source, folder), units(extension.sources)))
         self.compiler.force = True  # the last link may have been of other objects
         library = self.get_ext_fullpath(extension.name)
         self.compiler.link_shared_object(objects, library, extra_postargs=ADDED_FLAGS, target_lang="c++")
@@ -60,6 +59,23 @@ class BuildEngine(build_ext):
             self.compiler.compile([source], str(folder), extra_postargs=[*FLAGS, *INCLUDES, "-MMD", f"-MF{inputs}"])
             stamp.write_text(digest_of_listed(inputs))
         return made
+
+
+def units(sources: list[str]) -> list[str]:
+    """One for all files of a folder, since most of a file's time goes to its headers. The largest come first."""
+    parts: dict[str, list[Path]] = {}
+    for source in map(Path, sources):
+        parts.setdefault(Path(source.parts[1]).stem, []).append(source)
+    for name, files in parts.items():
+        update(OBJECTS / f"{name}.cpp", "".join(f"#include <{each.relative_to('engine')}>\n" for each in files))
+    largest_first = sorted(parts, key=lambda name: -sum(map(os.path.getsize, parts[name])))
+    return [str(OBJECTS / f"{name}.cpp") for name in largest_first]
+
+
+def update(file: Path, text: str) -> None:
+    """Another build, or clang-tidy, may be reading it."""
+    if not file.exists() or file.read_text() != text:
+        file.write_text(text)
 
 
 def require_tools(compiler: str) -> None:
