@@ -1,13 +1,19 @@
 """What is known of a rank's loops: how many tries each has, so that signals that wake it do not use up the last ones.
 
 Looking ahead takes a copy of the process. So it is done once for a call stack, and in a large job only by the first
-ranks. The others go to sleep first, and look for themselves only if they wake up to no proof that the loop is endless.
+ranks. The others go to sleep first. If a signal wakes one, and the first ranks have proved the loop endless, it makes a
+try without a look. The same lines may have a time-out on this rank alone, so it does look if that try counts anything.
 """
 
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
+
+from .._engine import Load
 from ..log.stacks import frames
 from ..pipes import HOST
 from .core_waits import CoreWaits
@@ -19,6 +25,26 @@ _LOOKING_RANKS = 8
 _FEW_TRIES = 12
 _TRIES_PER_SIGNAL = 3  # at most: a loop of several loads needs some turns before it sleeps again
 _MOST_SHORT_LOOKS = 8
+
+
+class _Woken(NamedTuple):
+    """A core's numbers as it wakes, and what its loop has last loaded."""
+
+    numbers: dict[Hashable, float]
+    words: dict[Load, list[int]]
+
+    @classmethod
+    def of(cls, waits: CoreWaits, body: Body) -> "_Woken":
+        numbers = {key: each.value for key, each in waits.variables.numbers().items()}
+        seen = {load: load.seen or b"" for load in body.loads}
+        return cls(numbers, {load: np.frombuffer(data, "i4", len(data) // 4).tolist() for load, data in seen.items()})
+
+    def has_counted(self, before: "_Woken") -> bool:
+        """Whether a number has changed that is not just a copy of a loaded word."""
+        pairs = (zip(before.words.get(load, ()), words, strict=False) for load, words in self.words.items())
+        copies = set(chain.from_iterable(pairs))
+        changes = ((before.numbers.get(key), number) for key, number in self.numbers.items())
+        return any(old != new and (old, new) not in copies for old, new in changes)
 
 
 class Outlooks:
@@ -33,6 +59,9 @@ class Outlooks:
         """Those that the hub has yet to hear of."""
         self.proven_elsewhere: Collection[int] = ()
         self._first: dict[int, Outlook] = {site: each for site, each in known.items() if each.is_endless}
+        self._borrowed: set[int] = set(of_first_run._borrowed if of_first_run else ())
+        self._steady: set[int] = set()  # those of them in which a try has counted nothing
+        self._woken: dict[int, _Woken] = {}  # by core
         self._spare: dict[tuple[int, int], float] = {}
         self._short_looks = Counter[int]()
 
@@ -45,20 +74,21 @@ class Outlooks:
     def first(self, waits: CoreWaits, body: Body) -> Outlook:
         if (site := body.anchor.site) not in self._first:
             loop = _name_between_ranks(waits, site)
-            if _may_borrow(waits) and loop in self.proven_elsewhere:
-                self._first[site] = Outlook(MOST_TRIES, is_endless=True)
-            else:
-                self._first[site] = _tries_left(waits, body)
-                self.proofs[loop] = self._first[site].is_endless
+            self._first[site] = _tries_left(waits, body)
+            self.proofs[loop] = self._first[site].is_endless
         return self._first[site]
 
     def is_short(self, waits: CoreWaits, body: Body) -> bool:
         """Whether a loop is about to repeat all of its first turn, and has too few tries to prove that it spins."""
+        if self._borrows(waits, body):
+            return False
         outlook = self.first(waits, body) if waits.core.number != HOST else Outlook()
         return outlook.tries < _FEW_TRIES and outlook.loads >= len(body.loads)
 
     def is_at_last_tries(self, waits: CoreWaits, body: Body) -> bool:
         """Called for each sleep. A wait uses up a try for each signal that wakes it."""
+        if self._skips_look(waits, body):
+            return False
         site = body.anchor.site
         spare = self._spare.get((waits.core.number, site))
         if spare is None and waits.core.number == HOST:  # whose code is looked into only if there is a need
@@ -70,6 +100,25 @@ class Outlooks:
             self._short_looks[site] = 0 if spare else self._short_looks[site] + 1
         self._spare[waits.core.number, site] = spare - 1
         return spare < 1
+
+    def _skips_look(self, waits: CoreWaits, body: Body) -> bool:
+        if not (body.has_slept and any(map(waits.has_news, body.loads)) and self._borrows(waits, body)):
+            return False
+        if (site := body.anchor.site) not in self._steady:
+            before, now = self._woken.get(waits.core.number), _Woken.of(waits, body)
+            self._woken[waits.core.number] = now
+            if before is None or before.words.keys().isdisjoint(now.words):
+                return True
+            if not now.has_counted(before):
+                self._steady.add(site)
+        return site in self._steady
+
+    def _borrows(self, waits: CoreWaits, body: Body) -> bool:
+        if (site := body.anchor.site) in self._first or not _may_borrow(waits):
+            return False
+        if site not in self._borrowed and _name_between_ranks(waits, site) in self.proven_elsewhere:
+            self._borrowed.add(site)
+        return site in self._borrowed
 
 
 def _name_between_ranks(waits: CoreWaits, site: int) -> int:

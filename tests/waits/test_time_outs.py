@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from jobs950 import each_on_a_rank, in_threads, ints
+from kit import kinds
 from steps import World, block, copy, get, on, put, run
 
 import commsim
@@ -394,3 +395,20 @@ def test_a_high_rank_is_woken_as_a_low_one_is(low, high, is_same_line):
     result = run(kernel, 10, schedule="early")
     assert result.findings == [], str(result)
     assert [result.outputs[rank][0] for rank in (4, 9)] == [3 if tries else 1 for tries in (low, high)]
+
+
+@pytest.mark.parametrize(("signals", "limit", "expected"), [(7, 3, []), (0, 6, ["deadlock"])])
+def test_a_high_ranks_time_out_counts_although_low_ranks_have_none(signals, limit, expected):
+    def kernel(w):
+        ub, tries, most = block(), 0, limit * w.me // 9
+        while w.me in (0, 9) and get(on(w.flags, w.me), ub) < (7 if w.me else 1):
+            assert not most or (tries := tries + 1) < most
+        if w.me == 1:
+            put(on(w.flags, 0), 1)
+            for _ in range(signals):
+                for step in range(4):  # so that the signals come in different rounds
+                    put(on(w.data, 1), step, ub=ub)
+                    get(on(w.data, 1), ub)
+                put(on(w.flags, 9), 1, add=True)
+
+    assert kinds(run(kernel, 10, schedule="early")) == expected
