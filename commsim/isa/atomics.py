@@ -137,10 +137,9 @@ def _fetch(core: Core, update: Update, address: Pointer, value: float, expected:
     port.await_delivery(number, for_window=buffer.in_window)
     fetched = core.device.outbox.fetched.pop(number)
     old = np.frombuffer(fetched.old, np.uint8)[None]
-    if core.locate is core.recorder.stacks and is_result_dropped():
-        return None
-    core.recorder.poll_site(site)
-    loaded = port.observe(buffer, word, core.order.scalar_load(site), old, fetched.delivered)
-    loaded.tell(core.recorder, True, 0, word.length)
-    core.scalar_reads += 1
+    if core.locate is not core.recorder.stacks or not is_result_dropped():
+        core.recorder.poll_site(site)
+        loaded = port.observe(buffer, word, core.order.scalar_load(site), old, fetched.delivered)
+        loaded.tell(core.recorder, True, 0, word.length)
+        core.scalar_reads += 1
     return old.view(dtype).item()

@@ -99,18 +99,24 @@ class Stacks(FrameWalker):
 
 
 def is_result_dropped() -> bool:
-    """Whether the call that the user's Python is making is a statement of its own."""
-    frame = sys._getframe()
+    """Whether the user's Python is calling the engine by name, and that call is a statement of its own."""
+    frame, entered = sys._getframe(), set[str]()
     while is_engine[frame.f_code.co_filename] and frame.f_back is not None:
+        entered.add(frame.f_code.co_name)
         frame = frame.f_back
-    return _pops_result(frame.f_code, frame.f_lasti)
+    return _dropped_call(frame.f_code, frame.f_lasti) in entered
 
 
 @cache
-def _pops_result(code: CodeType, at: int) -> bool:
-    names = [each.opname for each in dis.get_instructions(code) if each.offset > at]
-    is_before_call = code.co_code[at] == dis.opmap.get("PRECALL")  # which can make the call itself
-    return names[is_before_call] == "POP_TOP"
+def _dropped_call(code: CodeType, at: int) -> object:
+    """The name of the function that is called there, if its result is dropped. It may be one that calls others."""
+    all_steps = [each for each in dis.get_instructions(code) if each.opname != "PRECALL"]  # that can make the call too
+    is_before_call = code.co_code[at] == dis.opmap.get("PRECALL")
+    *before, call = all_steps[: sum(each.offset <= at for each in all_steps) + is_before_call]
+    if all_steps[len(before) + 1].opname != "POP_TOP" or call.positions is None:
+        return None
+    begin_with_it = [each for each in before if each.positions and each.positions[::2] == call.positions[::2]]
+    return next((each.argval for each in reversed(begin_with_it) if each.opname.startswith("LOAD_")), None)
 
 
 def _hides(frame: FrameType) -> bool:

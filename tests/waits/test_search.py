@@ -5,6 +5,7 @@ import json
 import os
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -257,6 +258,20 @@ def test_an_atomic_whose_result_is_dropped_orders_nothing_and_needs_no_other_ord
 
     result = run(kernel, chip="950")
     assert (kinds(result), "other order" in str(result)) == (["race"] * reads_data, False)
+
+
+def test_an_atomic_that_a_builtin_calls_keeps_its_result_and_can_be_a_wait():
+    def kernel(w):
+        flag, seen = on(w.flags, 1), []
+        if not w.me:
+            put(on(w.data, 1), 5)
+            cce.atomicAdd(flag, 7)
+        else:
+            seen.extend(iter(partial(cce.atomicAdd, flag, 0), 7))
+            put(w.out, get(on(w.data, 1)) + sum(seen))
+
+    result = run(kernel, chip="950", schedule="late")
+    assert (result.findings, result.outputs[1][0]) == ([], 5), str(result)
 
 
 def test_a_replay_with_garbled_loads_has_memory_for_its_records():
