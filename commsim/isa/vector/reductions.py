@@ -160,7 +160,7 @@ def _reduce(core: Core, step: Step, target: Operand, groups: Groups, order: int)
             results = lane.astype(np.uint32)
         else:
             pair = [results.view(f"u{size}"), lane.astype(f"u{size}")]
-            results = np.stack(pair if order == VALUE_INDEX else pair[::-1], axis=1).view(f"u{2 * size}")
+            results = np.stack(pair if order == VALUE_INDEX else pair[::-1], axis=1).view(f"V{2 * size}")
     store(target, results, groups.tags(core, step))
 
 

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 from harness import clean, count_mode, drain
 
+import commsim
 from commsim import cce
 
 F16, F32, BF16 = np.float16, np.float32, ml_dtypes.bfloat16
@@ -215,3 +216,21 @@ def test_pointers_of_the_same_size_serve_where_they_do_not_select_the_operation(
     [(_, halves, words, packed, _)] = clean((body, floats, *(np.zeros(4, each) for each in ("u2", "i4", "i4"))))
     assert (~halves).view(BF16).tolist() == floats.tolist()
     assert (words.tolist(), packed.view(F32).tolist()) == ([1, -2, 3, 4], [-2.5, 4, 0, 0])
+
+
+def test_the_extreme_of_64_bit_integers_comes_with_its_index():
+    def kernel(values):
+        ub = cce.alloc_ub(36, np.int64)
+        cce.copy_gm_to_ubuf(ub, values, 0, 1, 8, 0, 0)
+        cce.pipe_barrier(cce.PIPE_ALL)
+        cce.vcmax(ub + 32, ub, 1, 1, 1, 8, cce.VALUE_INDEX)
+        cce.vcmin(ub + 34, ub, 1, 1, 1, 8, cce.INDEX_VALUE)
+        cce.pipe_barrier(cce.PIPE_ALL)
+        cce.copy_ubuf_to_gm(values, ub + 32, 0, 1, 1, 0, 0)
+
+    def main(rank):
+        rank.launch(kernel, values := rank.to_device(np.roll(np.arange(-9, 23), 5) << 40))
+        return rank.to_host(values, 4).tolist()
+
+    result = commsim.run(main, 1, chip="950")
+    assert (result.findings, result.outputs) == ([], [[22 << 40, 4, 5, -9 << 40]])
