@@ -99,7 +99,7 @@ class ThreadMemory:
         if is_fresh is not None:
             shown = shown.copy()
             shown.view(np.uint8).reshape(len(shown), -1)[is_fresh] = POISON_BYTE
-        return shown
+        return shown.view(np.uint8) != 0 if shown.dtype.kind == "b" else shown  # the engine's masks hold only 0 and 1
 
     def _write(self, reach: Reach, update: Update, values: Array, expected: Array | None) -> Array:
         """Returns the old values, which mean nothing after a plain store."""

@@ -51,3 +51,18 @@ def test_integers_of_all_types():
 
     result = commsim.run(main, 1, chip="950")
     assert result.outputs == [[expected(*pair) for pair in pairs]], str(result)
+
+
+def test_any_byte_but_zero_is_true():
+    def threads(out, flags):
+        x = simt.threadIdx.x
+        out[x] = flags[x] + x * 0
+        if flags[x]:
+            out[x] += 10
+
+    def main(rank):
+        out, flags = rank.zeros(4, np.int32), rank.to_device(np.array([0, 1, 2, 255], np.uint8))
+        rank.launch(simt.asc_vf_call, threads, 4, out, flags.view(np.bool_))
+        return rank.to_host(out).tolist()
+
+    assert commsim.run(main, 1, chip="950").outputs == [[0, 11, 11, 11]]
