@@ -193,9 +193,8 @@ class _Run:
             findings = self._findings(search, replay)
             savings = None if self._has_error(findings) else self._savings(search.first, replay, hub.is_too_large)
         outputs, log = pool.outputs, run.log
-        shortfall = (
-            Shortfall.TOO_LARGE if hub.is_too_large and (search.orders or search.shortfall) else search.shortfall
-        )
+        needs_replays = search.orders or search.shortfall or search.verdicts.replayer.count
+        shortfall = Shortfall.TOO_LARGE if hub.is_too_large and needs_replays else search.shortfall
         returned = [output for output in outputs if output is not None]
         summary = {}
         if program.summarize is not None and len(returned) == len(outputs):

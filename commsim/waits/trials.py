@@ -1,6 +1,7 @@
 """A rank's part in a changed replay: it shows a core other bytes at a load, and counts what the core then does."""
 
 import zlib
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -121,9 +122,13 @@ class Trials:
         self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
         self._due: dict[tuple[int, ...], list[int]] = {}
         self._replaced: dict[int, deque[bytes]] = {}  # by question: what threads' writes have, the latest first
-        for each in change.garbled:
+        for each in sorted(change.garbled):
             if each.first.rank == rank:
-                self._garbled.setdefault((*each.first[1:3], each.site), []).append(each)
+                listed = self._garbled.setdefault((*each.first[1:3], each.site), [])
+                if listed and each.first.seq <= listed[-1].last:  # the repeats of two loads can alternate
+                    listed[-1] = listed[-1]._replace(last=max(each.last, listed[-1].last))
+                else:
+                    listed.append(each)
         for number, question in enumerate(change.questions):
             if question.at.rank == rank:
                 self._due.setdefault(question.at[1:], []).append(number)
@@ -153,11 +158,11 @@ class Trials:
     def garbles(self, waits: CoreWaits, step: Step) -> tuple[tuple[int, ...], int] | None:
         """If a load is to return garbage: for which SIMT threads, and the byte."""
         timeline, seq, _, site = step
-        for each in self._garbled.get((waits.core.number, timeline, site), ()):
-            if each.first.seq <= seq <= each.last:
-                self._limit(waits)
-                return each.threads, self._change.garbage
-        return None
+        listed = self._garbled.get((waits.core.number, timeline, site), ())
+        if not (place := bisect_right(listed, seq, key=lambda each: each.first.seq)) or listed[place - 1].last < seq:
+            return None
+        self._limit(waits)
+        return listed[place - 1].threads, self._change.garbage
 
     def follows_threads(self, low: int, high: int) -> bool:
         """Whether a question that is still to be asked needs `threads_replaced` for a write within these addresses."""

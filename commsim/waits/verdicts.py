@@ -125,14 +125,15 @@ class Verdicts:
             if not answers.get(site) or any(each.is_racy for _, each in answers[site]):
                 continue
             loads = {pair.load for pair in racy}
-            racy = _ends(racy, _MOST_BLOCKS) if len(racy) > _MOST_GARBLED else racy  # these answer for the others
+            racy = _ends(racy, _MOST_BLOCKS) if len(racy) > _MOST_GARBLED else racy  # they show the loop's shape
             last_loads = [pair for pair in racy if not _is_followed(log, pair, loads, by_wait=not is_used)]
             if site in log.spin_sites and not is_used:
                 last_loads = [pair for pair in last_loads if not _is_in_wait(log, pair)]
             if last_loads and not (is_used and all(self._is_retried(run, each) for each in _ends(last_loads))):
                 continue
             dropped = [pair for pair in racy if pair not in last_loads]
-            if self._changes_nothing(run, {each for pair in dropped for each in _turns_up_to(log, pair)}):
+            garbled = {each for pair in dropped for each in _turns_up_to(log, pair)}
+            if self._changes_nothing(run, garbled if last_loads else garbled | loads):
                 harmless |= loads
         return harmless
 

@@ -55,7 +55,22 @@ def test_the_first_launches_answer_for_over_a_thousand_dropped_loads(is_used, ex
             rank.to_device(np.broadcast_to(np.uint8(0), 513 * MIB))  # so replays end here
         rank.launch(kernel, 5, 4 if is_used else 520)
 
-    assert sorted({*kinds(commsim.run(main, 2, schedule="early", try_fixes=False))}) == expected
+    result = commsim.run(main, 2, schedule="early", try_fixes=False)
+    assert sorted({*kinds(result)}) == expected and "only the first launches were repeated" in str(result)
+
+
+def test_one_used_load_among_over_a_thousand_dropped_ones_is_a_race():
+    def main(rank):
+        flag, out = rank.world.alloc(16, np.int32), rank.zeros(16, np.int32)
+
+        def kernel():
+            own, other = (cce.map_virtual_addr(flag, each) for each in (rank.id, 1 - rank.id))
+            for turn in range(1, 521):
+                meet(own, other, turn, 1, out if turn == 260 else None)
+
+        rank.launch(kernel)
+
+    assert kinds(commsim.run(main, 2, schedule="early", try_fixes=False)) == ["race"]
 
 
 def test_another_order_of_the_first_launches_shows_its_hang():
