@@ -86,14 +86,15 @@ class Pinned:
         """The host is about to access these bytes. The pages stay open until the next `guard`."""
         rank = self._rank
         self.open()
-        for each in self.transfers:
-            start, end = max(low, each.low), min(high, each.high)
-            if start >= end or not each.is_watched or not (is_write or each.is_download):
-                continue
+        watched = [each for each in self.transfers if each.is_watched and (is_write or each.is_download)]
+        touched = [each for each in watched if max(low, each.low) < min(high, each.high)]
+        # Once for all copies of the same bytes, since several reads from one line would look like a poll.
+        for start, end in spans.union([(max(low, each.low), min(high, each.high)) for each in touched]):
             if is_write:
                 rank.copy(self._mirrored(start), process_memory.read("", start, end - start))
             else:
                 rank.to_host(self._mirrored(start), end - start)
+        for each in touched:
             each.is_watched = False  # one finding is enough, and the program runs on at full speed
             if each.is_download:
                 mirror = self._mirrored(each.low)

@@ -30,6 +30,7 @@ CASES = [
     (14, "invalid", "captured wait", "aclrtSynchronizeStream asks for work that is being captured", "before"),
     (15, "invalid", "synchronous", "aclrtMemset is not allowed during a capture", "RELAXED"),
     (16, "invalid", "pageable", "not from aclrtMallocHost", "aclrtMallocHost"),
+    (17, "race", "three downloads", "host can read `pinned`", "aclrtSynchronizeStream"),
 ]
 
 
