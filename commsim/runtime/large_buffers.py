@@ -7,6 +7,7 @@ for as long as it has room, so this costs little until memory is short. The file
 import ctypes
 import mmap
 import os
+import shutil
 import tempfile
 from contextlib import suppress
 
@@ -16,10 +17,13 @@ from ..memory.pattern import Array
 
 _JOB_BYTES = 256 << 20
 _LEAST_BYTES = 16 << 20
+_SPARE_DISK_BYTES = 1 << 30  # for builds, saved runs and the job's own files
 _MAP_FIXED = 0x10
+_OPEN = mmap.PROT_READ | mmap.PROT_WRITE
 
 _libc = ctypes.CDLL(None)
 _libc.mmap.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
+_libc.mmap.restype = ctypes.c_size_t
 
 
 def is_large(size: int, held: int, ranks: int) -> bool:
@@ -28,19 +32,22 @@ def is_large(size: int, held: int, ranks: int) -> bool:
 
 
 def move_to_disk(start: int, size: int) -> None:
-    """For whole pages that nothing has written. They stay where they are if the disk has no room."""
+    """For whole pages that nothing has written. They stay where they are if the disk has little room."""
     from ..frontends.cpp.build_cache import cache_root  # which most jobs do not need
 
     with suppress(OSError):
         cache_root().mkdir(parents=True, exist_ok=True)
+        if shutil.disk_usage(cache_root()).free < size + _SPARE_DISK_BYTES:
+            return
         with tempfile.TemporaryFile(dir=cache_root()) as file:  # the temporary folder is often in memory itself
             os.posix_fallocate(file.fileno(), 0, size)  # or else a full disk would be a SIGBUS later
-            _libc.mmap(start, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED | _MAP_FIXED, file.fileno(), 0)
+            if _libc.mmap(start, size, _OPEN, mmap.MAP_SHARED | _MAP_FIXED, file.fileno(), 0) != start:
+                _map_anew(start, size, _OPEN)  # a file system that refuses may have dropped the old pages
 
 
 def give_back(start: int, size: int) -> None:
     """Drop the pages, in memory or on disk. Their addresses stay taken, and may not be touched."""
-    _libc.mmap(start, size, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED, -1, 0)
+    _map_anew(start, size, 0)
 
 
 def copy_on_disk(data: Array) -> Array:
@@ -48,3 +55,7 @@ def copy_on_disk(data: Array) -> Array:
     move_to_disk(copy.ctypes.data, data.nbytes)
     copy[...] = data
     return copy
+
+
+def _map_anew(start: int, size: int, access: int) -> None:
+    _libc.mmap(start, size, access, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED, -1, 0)

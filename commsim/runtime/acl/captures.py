@@ -2,6 +2,7 @@
 
 - A captured task has its arguments of that moment, and findings give the line that captured it.
 - Another stream joins a capture by waiting for one of its events, and the first stream must wait for it in turn.
+  When the graph runs, those tasks are on a stream of the graph's own, which findings give the next free number.
 - While it captures, a program may not wait for those streams and events, or for the device. Unless the mode is
   `RELAXED`, it may not make synchronous copies either. A captured copy needs memory from `aclrtMallocHost`.
 """
@@ -127,6 +128,7 @@ class Captures(ABC):
             {"name": task.call, "ph": "X", "pid": 0, "tid": task.stream, "ts": number, "dur": 1}
             for number, task in enumerate(self._graphs[handle].tasks)
         ]
+        process_memory.read("path", path, 1 if path else 0)  # a bad address is a finding
         try:
             Path(os.fsdecode(ctypes.string_at(path) if path else b"")).write_text(json.dumps(events))
         except OSError:
