@@ -6,31 +6,41 @@ leaves the builds in the cache. What it fails to build, the shape's own run buil
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
+from ..runtime.hub_process import stop_hubs
 from ..runtime.job import Job
 from ..runtime.launcher import execute, pack
 from ..scenario.request import Task
 
 Rehearse = Callable[[Mapping[str, Task]], dict[str, Future[object]]]
 _MOST_AT_ONCE = 4  # each has a process for every rank
+_STOP_SECONDS = 0.1
 
 
 @contextmanager
 def rehearsals() -> Iterator[Rehearse]:
-    """Gives a function that starts them. The last comes first, so that they and the sweep work from both ends."""
+    """Gives a function that starts them. The last comes first, so that they and the sweep work from both ends.
+
+    They end with the block, whether the sweep is complete, has failed or is interrupted.
+    """
     workers = min(len(os.sched_getaffinity(0)) - 1, _MOST_AT_ONCE)
     pool = ThreadPoolExecutor(max(workers, 1))
+    started: list[Future[object]] = []
 
     def start(tasks: Mapping[str, Task]) -> dict[str, Future[object]]:
-        return {shape: pool.submit(_rehearse, task) for shape, task in reversed([*tasks.items()]) if workers}
+        futures = {shape: pool.submit(_rehearse, task) for shape, task in reversed([*tasks.items()]) if workers}
+        started.extend(futures.values())
+        return futures
 
     try:
         yield start
-        pool.shutdown(cancel_futures=True)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        while running := [each for each in started if not each.done()]:  # one may be about to start its hub
+            stop_hubs()
+            wait(running, _STOP_SECONDS)
 
 
 def _rehearse(task: Task) -> object:

@@ -55,7 +55,7 @@ class HubProcess:
         """After Ctrl-C or another exception in the caller, the ranks get time to end. A second one kills them."""
         try:
             if error is not None and not isinstance(error, InputError | InternalError):
-                self._process.send_signal(STOP)
+                self.stop()
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(2 * GRACE_SECONDS)
         finally:
@@ -69,6 +69,9 @@ class HubProcess:
         except BrokenPipeError:
             with suppress(BrokenPipeError):
                 self._orders.close()
+
+    def stop(self) -> None:
+        self._process.send_signal(STOP)
 
     def signal_all(self, number: int) -> None:
         """The hub leads a process group that holds the ranks, and whatever they started."""
@@ -174,6 +177,12 @@ def start_ahead(is_wanted: bool) -> Iterator[None]:
     finally:
         while _ahead:
             _ahead.pop().close()
+
+
+def stop_hubs() -> None:
+    """End the jobs that other threads are running. Each of them gets an `InternalError`."""
+    for hub in list(_running):
+        hub.stop()
 
 
 def take_hub(path: list[str]) -> HubProcess:
