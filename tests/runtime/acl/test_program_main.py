@@ -128,6 +128,12 @@ def test_what_cannot_be_run_is_refused_at_its_line(mistake, line, words):
     assert (done.returncode, f"host_faults.asc:{number}: " in done.stderr, words in done.stderr) == (2, True, True)
 
 
+def test_a_program_with_no_kernel_has_its_own_lines_and_none_of_the_headers(tmp_path):
+    (tmp_path / "plain.cpp").write_text('#include "acl/acl.h"\nint main() {\n  aclrtSetDevice(99); }')
+    (finding,) = json.loads(cli_here("plain.cpp", "--json", cwd=tmp_path).stdout)["findings"]
+    assert ("of aclrtSetDevice" in finding["message"], finding["sites"][0]["line"]) == (True, 3)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

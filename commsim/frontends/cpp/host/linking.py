@@ -23,6 +23,7 @@ from .vendor_headers import HOST_HEADERS, KERNEL_HEADERS, host_header
 
 _DRIVER = str(Path(__file__).with_name("driver.cpp"))
 _OPTIONS = (
+    "-gdwarf-4",  # with version 5, addr2line gives the source's name to the lines of the first header that has code
     "-std=gnu++17", "-O0", "-g1", "-w", "-fpermissive", "-ffunction-sections", "-fdata-sections", "-fno-pie",
     "-fdiagnostics-plain-output", "-fsanitize=integer-divide-by-zero,return", "-fsanitize-undefined-trap-on-error",
     "-D__COMMSIM__",

@@ -15,6 +15,7 @@ from ..tools import read_tool, run_tool
 _RUNTIME = str(Path(__file__).with_name("host_runtime.cpp"))
 _HEAP = str(Path(__file__).with_name("host_heap.h"))
 _OPTIONS = (
+    "-gdwarf-4",  # with version 5, addr2line gives the source's name to the lines of the first header that has code
     "-O0", "-g1", "-fno-strict-aliasing", "-Wno-narrowing", "-fstack-clash-protection", "-fsanitize-coverage=trace-pc",
     "-pthread",
 )  # fmt: skip
