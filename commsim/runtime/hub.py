@@ -121,11 +121,11 @@ class Hub:
         return chosen
 
     def _push_loops(self) -> None:
-        """No wait is made to fail while a loop that may be its sender's is about to end."""
-        spares_failing = any(rank.may_go_on for rank in self.ranks)
-        for rank in self.ranks:
-            spared = rank.failing if spares_failing else ()
-            rank.resume.push = () if rank.has_ended else tuple(n for n in rank.can_be_pushed if n not in spared)
+        """No wait uses up its tries while a loop that may be its sender's is about to end; but not for ever."""
+        living = [rank for rank in self.ranks if not rank.has_ended]
+        spares_waits = self.round % _PATIENT_ROUNDS != 0 and any(rank.going_on for rank in living)
+        for rank in living:
+            rank.resume.push = rank.going_on if spares_waits else rank.can_be_pushed
 
     def _resume_hosts(self) -> bool:
         """Those that have given way to their streams. Returns whether there are any."""
@@ -172,7 +172,7 @@ class Hub:
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
-        rank.is_giving_way, rank.failing, rank.may_go_on = report.is_giving_way, report.failing, report.may_go_on
+        rank.is_giving_way, rank.going_on = report.is_giving_way, report.going_on
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.resume.group, rank.can_run = self._grant(report.group), True

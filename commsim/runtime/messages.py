@@ -83,8 +83,7 @@ class Report:
     sleepers: dict[int, list[Bursts]] = field(default_factory=dict)  # what each sleeping core watches
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()  # the sleeping cores whose loops may end by themselves
-    failing: tuple[int, ...] = ()  # those of them that are about to give up and fail
-    may_go_on: bool = False  # another of them is about to end its loop and go on
+    going_on: tuple[int, ...] = ()  # those of them that are about to end without a failure
     paused: dict[int, Bursts] = field(default_factory=dict)  # the accesses at which cores have paused in this round
     proofs: dict[int, bool] = field(default_factory=dict)  # the loops that it has looked into: whether each is endless
     progress: int = 0  # grows while its cores do anything but repeat themselves

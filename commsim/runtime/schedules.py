@@ -19,8 +19,7 @@ class RankState:
     has_ended: bool = False
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()
-    failing: tuple[int, ...] = ()
-    may_go_on: bool = False
+    going_on: tuple[int, ...] = ()
     needs: int = 0
     is_about_to_poll: bool = False
     is_draining: bool = False

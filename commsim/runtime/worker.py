@@ -213,10 +213,7 @@ class Worker:
             if (spin := spin_of(core)).is_asleep:
                 report.sleepers[core.number] = spin.watched
                 report.can_be_pushed += (core.number,) * spin.can_be_pushed
-                if any(loop.is_about_to_go_on for loop in spin.loops):
-                    report.may_go_on = True
-                elif any(loop.is_about_to_fail for loop in spin.loops):
-                    report.failing += (core.number,)
+                report.going_on += (core.number,) * spin.is_about_to_go_on
         return report
 
     def _apply(self, resume: Resume) -> None:

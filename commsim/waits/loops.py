@@ -1,9 +1,8 @@
 """A loop in which a core only repeats its loads: when it gets more turns, and when it is given up.
 
 It gets none while anything else can move. Then the turns double with each push, so that of two loops with time-outs
-the shorter ends first. But one that is about to fail gets none while another is about to go on, which may be its
-sender. The first turns are made one by one. If the loop then still runs, its counters or the cycle counter are moved
-on instead.
+the shorter ends first. But a loop that is about to end and go on, as a sender's may, has its turns before any other.
+The first turns are made one by one. If the loop then still runs, its counters or the cycle counter are moved on.
 """
 
 import math
@@ -65,10 +64,6 @@ class Loop:
         """Whether a few more turns end it without a failure; or may, since it has yet to be looked into."""
         first = self._outlooks.knows(self._site) or Outlook()
         return not self._is_counted or (first.has_left and not first.has_failed and self.turns <= first.tries)
-
-    @property
-    def is_about_to_fail(self) -> bool:
-        return (self._outlooks.knows(self._site) or Outlook()).has_failed
 
     @property
     def can_take_turn(self) -> bool:

@@ -57,9 +57,8 @@ class Spin(CoreWaits):
         self._slices, self._slice_time = Repetition(self), -1
 
     @property
-    def loops(self) -> list[Loop]:
-        """Those in which it sleeps, and that have turns left."""
-        return [each for each in self._sleeps if isinstance(each, Loop) and each.has_turns_left]
+    def is_about_to_go_on(self) -> bool:
+        return any(isinstance(each, Loop) and each.has_turns_left and each.is_about_to_go_on for each in self._sleeps)
 
     def before_access(self, step: Step, footprint: Bursts) -> None:
         stored = footprint if step[0] in STORE_TIMELINES else None

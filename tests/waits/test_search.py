@@ -292,3 +292,36 @@ def test_a_replay_with_garbled_loads_has_memory_for_its_records():
         return np.empty(275 << 20, np.uint8).size  # no page is touched
 
     assert kinds(run(kernel, schedule="early")) == []
+
+
+@pytest.mark.slow
+def test_data_that_is_read_inside_a_wait_is_dropped_however_long_the_run():
+    """Both ranks sleep in loops in every step, and the replay with other bytes must give them the same turns."""
+    steps = 1100
+
+    def kernel(w, rows):
+        ub, total = block(), 0
+        for step in range(steps):
+            if not w.me:
+                while get(on(w.flags + 8, 0), ub) < step:
+                    pass
+                for _ in range(2):
+                    put(on(w.data, 0), 1, ub=ub)
+                    get(on(w.data, 0), ub)
+                put(on(rows + 8 * step, 1), 5, ub=ub)
+                put(on(w.flags, 1), 1, add=True, ub=ub)
+                continue
+            is_ready = False
+            while not is_ready:
+                is_ready = get(on(w.flags, 1), ub) > step
+                value = get(on(rows + 8 * step, 1), ub)
+            total += value
+            put(on(w.flags + 8, 0), 1, add=True, ub=ub)
+        put(w.out, total)
+
+    def main(rank):
+        rank.launch(kernel, world := World(rank), rank.world.alloc(8 * steps, np.int32))
+        return rank.to_host(world.out)[0]
+
+    result = commsim.run(main, 2, schedule="early")
+    assert (result.findings, result.outputs[1]) == ([], 5 * steps), str(result)
