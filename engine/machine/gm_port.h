@@ -42,7 +42,7 @@ public:
     // A load of whatever `fetch` shows. With `delivered`, that is GM as it was when so many stores had been delivered.
     Fetched observe(const Buffer& buffer, const Bursts& footprint, const Step& step,
                     const std::function<Fetched()>& fetch, int detail, std::optional<int64_t> delivered);
-    Fetched fetch(const Bursts& footprint) { return {arena_.contents(footprint), arena_.tags(footprint)}; }
+    Fetched fetch(const Bursts& footprint) { return {arena_.view(footprint), arena_.tags(footprint)}; }
 
     // `data` and `tags` hold one entry a byte, in the order of the bursts.
     void store(const GmWrite& to, const Step& step, nb::handle data, nb::object tags);

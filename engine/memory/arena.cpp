@@ -1,7 +1,5 @@
 #include "memory/arena.h"
 
-#include "objects.h"
-
 #include <dlfcn.h>
 
 #include <cstring>
@@ -61,25 +59,11 @@ nb::object Arena::view(const Bursts& footprint)
     return array_over(memory.bytes, byte_type(), 2, shape, strides, memory.owner);
 }
 
-nb::object Arena::contents(const Bursts& footprint)
-{
-    if (footprint.length < BULK || file.is_private()) return view(footprint);
-    check(footprint);
-    const npy_intp shape[] = {footprint.number, footprint.length};
-    nb::object copy = new_array(byte_type(), 2, shape);
-    read(footprint, data_of(copy));
-    return copy;
-}
-
 void Arena::read(const Bursts& footprint, uint8_t* into)
 {
     check(footprint);
     auto [start, length, number, pitch] = footprint;
-    if (length >= BULK) {
-        for (int64_t burst = 0; burst < number; ++burst)
-            file.read(start + burst * pitch, length, into + burst * length);
-        return;
-    }
+    if (number == 1 && length >= BULK) return file.read(start, length, into);
     const uint8_t* memory = span(start, footprint.end());
     for (int64_t burst = 0; burst < number; ++burst) memcpy(into + burst * length, memory + burst * pitch, length);
 }

@@ -44,8 +44,6 @@ public:
     uint8_t* span(int64_t start, int64_t end) { return file.span(start, end); }
     // The live bytes as a NumPy array, one row a burst. It keeps them mapped.
     nb::object view(const Bursts& footprint);
-    // The same for reading alone: long bursts are copied, so that their pages need not be mapped.
-    nb::object contents(const Bursts& footprint);
     // Dense copies.
     void read(const Bursts& footprint, uint8_t* into);
     void write(const Bursts& footprint, const uint8_t* from);

@@ -14,7 +14,6 @@ constexpr int64_t LEAST_BYTES = 4096, MOST_BYTES = 32 << 20;
 constexpr int64_t BYTES_PER_THREAD = 1 << 20;
 constexpr int64_t MOST_THREADS = 16;
 constexpr size_t STACK_BYTES = 256 << 10;
-constexpr int64_t PIECE_BYTES = 16 << 10;
 constexpr size_t COPIES_AT_ONCE = 8;
 constexpr int64_t LARGE_FILE_BYTES = 640 << 20; // in a smaller one, staging pages are worth more reused than freed
 constexpr int POPULATE_WRITE = 23;              // MADV_POPULATE_WRITE; a kernel that lacks it faults page by page
@@ -36,8 +35,9 @@ void BulkCopies::add(int rank, const Store& store, bool was_fresh, size_t entry)
 {
     const Bursts& footprint = store.footprint;
     if (copies_.empty()) unmappings_ = arena_.file.unmappings();
+    Mapped from = arena_.file.hold(store.staged, store.staged + footprint.length);
     Mapped to = arena_.file.hold(footprint.start, footprint.end());
-    copies_.push_back({rank, footprint, store.staged, was_fresh, entry, to, bitmaps_.size(), {}});
+    copies_.push_back({rank, footprint, store.staged, was_fresh, entry, from, to, bitmaps_.size(), {}});
     bitmaps_.resize(bitmaps_.size() + bitmap_bytes(footprint.length / word_size(footprint)));
     index_.add(true, footprint);
     bytes_ += footprint.length;
@@ -61,31 +61,21 @@ void BulkCopies::move_all()
     move_some();
     while (started) pthread_join(threads[--started], nullptr);
     pthread_attr_destroy(&attributes);
-    if (has_failed_) throw std::runtime_error("cannot read the staging area");
     if (resident > LARGE_FILE_BYTES) give_back_staging(arena_.file.resident_bytes() - resident);
 }
 
 void BulkCopies::move_some()
 {
-    for (size_t first; (first = next_.fetch_add(COPIES_AT_ONCE)) < copies_.size();) {
-        for (size_t at = first; at < std::min(first + COPIES_AT_ONCE, copies_.size()); ++at) move(copies_[at]);
-    }
-}
-
-// The payload is read by a system call, since mapping a page that is used once costs more.
-void BulkCopies::move(Copy& copy)
-{
     static const uintptr_t page = getpagesize();
-    uint8_t *to = copy.to.bytes, *aligned = to - reinterpret_cast<uintptr_t>(to) % page, piece[PIECE_BYTES];
-    madvise(aligned, to + copy.footprint.length - aligned, POPULATE_WRITE);
-    const int word = word_size(copy.footprint);
-    for (int64_t done = 0; done < copy.footprint.length; done += PIECE_BYTES) {
-        const int64_t size = std::min(PIECE_BYTES, copy.footprint.length - done);
-        if (pread(arena_.file.descriptor(), piece, size, copy.staged + done) < size) has_failed_ = true;
-        uint8_t* bitmap = &bitmaps_[copy.bitmap_at + done / word / 8];
-        const Changes changes = compare(word, size, copy.was_fresh ? nullptr : to + done, POISON_BYTE, piece, bitmap);
-        copy.changes.any |= changes.any, copy.changes.all &= changes.all;
-        memcpy(to + done, piece, size);
+    for (size_t first; (first = next_.fetch_add(COPIES_AT_ONCE)) < copies_.size();) {
+        for (size_t at = first; at < std::min(first + COPIES_AT_ONCE, copies_.size()); ++at) {
+            Copy& copy = copies_[at];
+            uint8_t *to = copy.to.bytes, *aligned = to - reinterpret_cast<uintptr_t>(to) % page;
+            madvise(aligned, to + copy.footprint.length - aligned, POPULATE_WRITE);
+            const uint8_t* old = copy.was_fresh ? nullptr : to;
+            copy.changes = compare(copy.footprint, old, POISON_BYTE, copy.from.bytes, &bitmaps_[copy.bitmap_at]);
+            memcpy(to, copy.from.bytes, copy.footprint.length);
+        }
     }
 }
 

@@ -18,7 +18,7 @@ public:
         int64_t staged;
         bool was_fresh;
         size_t entry; // its place in the log
-        Mapped to;
+        Mapped from, to;
         size_t bitmap_at;
         Changes changes;
     };
@@ -46,7 +46,6 @@ public:
 private:
     void move_all();
     void move_some();
-    void move(Copy& copy);
     void give_back_staging(int64_t bytes);
 
     Arena& arena_;
@@ -56,7 +55,6 @@ private:
     int64_t bytes_ = 0;
     int64_t unmappings_ = 0; // the file's, when the first copy was added
     std::atomic<size_t> next_;
-    std::atomic<bool> has_failed_ = false;
 };
 
 } // namespace engine

@@ -55,10 +55,10 @@ Changes compare_words(const uint8_t* old, uint8_t filler, const uint8_t* now, in
     return changes;
 }
 
-inline Changes compare(int word, int64_t size, const uint8_t* old, uint8_t filler, const uint8_t* now, uint8_t* bitmap)
+inline Changes compare(const Bursts& footprint, const uint8_t* old, uint8_t filler, const uint8_t* now, uint8_t* bitmap)
 {
-    if (word == 1) return compare_words<uint8_t>(old, filler, now, size, bitmap);
-    return compare_words<uint32_t>(old, filler, now, size / 4, bitmap);
+    if (word_size(footprint) == 1) return compare_words<uint8_t>(old, filler, now, footprint.size(), bitmap);
+    return compare_words<uint32_t>(old, filler, now, footprint.size() / 4, bitmap);
 }
 
 } // namespace engine

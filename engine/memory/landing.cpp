@@ -27,7 +27,7 @@ bool Landing::land(int rank, const Store& store, int times)
         new_ = std::exchange(old_, first);
     }
     bitmap_.resize(bitmap_bytes(footprint.size()));
-    Changes changes = compare(word_size(footprint), footprint.size(), old_.data(), 0, new_.data(), bitmap_.data());
+    Changes changes = compare(footprint, old_.data(), 0, new_.data(), bitmap_.data());
     entries_.append(entry(rank, footprint, changed_in_log(footprint, changes, bitmap_.data()), store.atomic_type));
     return changes.any;
 }
