@@ -22,6 +22,8 @@ class Replayer:
         self.count = 0
         self.is_complete = True
         """Whether every question has had an answer."""
+        self.launches: list[int] = []
+        """For each rank, how many its replays have, once they are known to lack the later ones."""
         self._replay = replay
 
     def __call__(self, change: Change) -> Run | None:
@@ -63,12 +65,12 @@ class Replayer:
     def changes_nothing(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
         """Whether the job does and stores the same if those loads return other bytes.
 
-        If replays have only the first launches, the loads in those answer for the later ones.
+        If replays have only the first launches, the answer is for the loads in those.
         """
         if garbled and run.is_too_large:
             if (start := self(Change(run.order))) is None or not any(_has(start.log, each.first) for each in garbled):
                 return False
-            run = start
+            run, self.launches = start, [*map(len, start.log.launches)]
         replays = (self(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
         return all(again is not None and is_same(run, again) for again in replays)
 

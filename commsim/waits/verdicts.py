@@ -62,11 +62,18 @@ class Verdicts:
                     break
                 log.poll_sites -= doubtful
                 analysis = Analysis(log)
-        harmless = self._harmless(run, analysis, answers) | self._dropped(analysis)
+        harmless = self._harmless(run, analysis, answers)
+        unasked = {load for load in harmless if not self._was_replayed(log, load)}
+        analysis.unsettled = [race for race in analysis.races if not unasked.isdisjoint(race[:2])]
+        harmless |= self._dropped(analysis)
         analysis.races = [race for race in analysis.races if harmless.isdisjoint(race[:2])]
         analysis.races += _data_beside_flags(log, answers)
         probed.sites, probed.plain = sorted(log.poll_sites - logged), sorted(logged - log.poll_sites)
         return analysis, probed
+
+    def _was_replayed(self, log: Log, record: int) -> bool:
+        launches = self.replayer.launches
+        return not launches or bool(log.records["launch"][record] <= launches[log.rank[record]])
 
     def _ask(self, run: Run, suspects: dict[int, list[Pair]]) -> dict[int, list[tuple[Pair, Answer]]]:
         listed = {pair: pairs.questions(run.log, pair) for of_site in suspects.values() for pair in of_site}

@@ -41,22 +41,25 @@ def meet(own, other, first, turns, out):
             out[0] = seen
 
 
-@pytest.mark.parametrize(("is_used", "expected"), [(False, []), (True, ["race"])])
-def test_the_first_launches_answer_for_over_a_thousand_dropped_loads(is_used, expected):
+@pytest.mark.parametrize(
+    ("used_from", "turns", "severity"), [(None, 520, "warning"), (5, 4, "warning"), (1, 4, "error")]
+)
+def test_a_racy_load_that_no_replay_reaches_is_neither_hidden_nor_taken_for_an_error(used_from, turns, severity):
     def main(rank):
         flag, out = rank.world.alloc(16, np.int32), rank.zeros(16, np.int32)
 
         def kernel(first, turns):
             own, other = (cce.map_virtual_addr(flag, each) for each in (rank.id, 1 - rank.id))
-            meet(own, other, first, turns, out if is_used else None)
+            meet(own, other, first, turns, out if used_from and first >= used_from else None)
 
         rank.launch(kernel, 1, 4)
         if rank.id == 0:
             rank.to_device(np.broadcast_to(np.uint8(0), 513 * MIB))  # so replays end here
-        rank.launch(kernel, 5, 4 if is_used else 520)
+        rank.launch(kernel, 5, turns)
 
     result = commsim.run(main, 2, schedule="early", try_fixes=False)
-    assert sorted({*kinds(result)}) == expected and "only the first launches were repeated" in str(result)
+    assert {(each.kind, each.severity) for each in result.findings} == {("race", severity)}
+    assert "only the first launches were repeated" in str(result)
 
 
 def test_one_used_load_among_over_a_thousand_dropped_ones_is_a_race():
