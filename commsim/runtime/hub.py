@@ -1,5 +1,6 @@
 """One run, as the hub drives it: rounds in which ranks run on frozen windows, and deliveries between them."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,7 @@ from ..memory.arena import Arena
 from ..waits.changes import Change
 from ..waits.pauses import split_order
 from ..waits.rule import Answer, Question
+from ..waits.stale_views import StalePass
 from .injector import Injector
 from .messages import GroupGrant, GroupRequest, Report, Resume
 from .paused_cores import PausedCores
@@ -46,6 +48,7 @@ class Hub:
         self.answers: dict[int, Answer] = {}
         self.other_data = 0
         self.traces: dict[int, bytes] = {}
+        self.stale_passes: dict[int, list[StalePass]] = {}
         self.is_too_large = False
         self._change = change
         self._write = write
@@ -184,6 +187,8 @@ class Hub:
         self.other_data += report.other_data
         if report.traces:
             self.traces[rank.id] = report.traces
+        if report.stale_passes:
+            self.stale_passes[rank.id] = pickle.loads(report.stale_passes)
         self.is_too_large |= report.is_too_large
 
     def _arrive(self, rank: int, arrival: Arrival) -> None:

@@ -134,7 +134,7 @@ class RankPool:
         self._alive = dict(self._replayers)
         try:
             for rank in greetings:
-                self._send_now(rank, Resume(change=pickle.dumps(change)))
+                self._send_now(rank, Resume(change=pickle.dumps(change.for_rank(rank))))
             yield len(greetings) == self._ranks
         finally:
             self._alive = {}

@@ -13,6 +13,7 @@ from ..log.tables import Log
 from ..memory.arena import Arena
 from ..waits.changes import Change, Run
 from ..waits.rule import Answer
+from ..waits.stale_views import StalePass
 from .helpers import Helpers
 from .hub import Hub
 from .rank_pool import RankPool
@@ -31,12 +32,14 @@ class _Played(NamedTuple):
     """A `Run` without its tables."""
 
     entries: list[Entry]
-    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes]]
+    facts: tuple[int, int, dict[int, Answer], bool, int, dict[int, bytes], dict[int, list[StalePass]]]
 
     @classmethod
     def of(cls, hub: Hub, entries: list[Entry]) -> "_Played":
         size = hub.round, sum(hub.instructions)
-        return cls(entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces))
+        return cls(
+            entries, (*size, hub.answers, hub.pauses.has_timed_out, hub.other_data, hub.traces, hub.stale_passes)
+        )
 
     def as_run(self, settings: Settings, order: str) -> Run:
         return Run(order, self.entries, Log(settings.ranks, settings.chip, self.entries), *self.facts)
@@ -82,7 +85,7 @@ class Replays:
                     return None
                 hub.run(self._pool)
         except (InputError, InternalError):
-            if change.garbled or change.is_fed_in_place:  # the job was fed nonsense, and may do anything with it
+            if change.garbled or change.is_fed_in_place or change.stale:  # it may do anything with what it was fed
                 return None
             raise
         return None if self._pool.exit_codes else _Played.of(hub, entries)

@@ -32,6 +32,7 @@ from ..waits.isolation import Forbidden, forbid_writing
 from ..waits.outlooks import Outlooks
 from ..waits.pauses import split_order
 from ..waits.spin import spin_of
+from ..waits.stale_views import StaleViews
 from ..waits.trials import Trials
 from .debugging.breakpoints import Breakpoints
 from .host import Rank
@@ -100,7 +101,7 @@ class Worker:
         if change.edited:
             self._use_edited(change, hub)
         forbid_writing()
-        self._is_reported = not (change.questions or change.garbled or change.edited)
+        self._is_reported = not (change.questions or change.garbled or change.edited or change.stale)
         self._make_device(change.order, Recorder(self._line.rank))
         self._at_hang = lambda _: None
         device, scheduler, resume = self._device, self._scheduler, Resume()
@@ -108,6 +109,7 @@ class Worker:
         device.space = first.device.space
         device.space.rewind(device.recorder.buffer)
         self._trials = scheduler.waits.trials = Trials(device.rank, change, first.device.recorder.count)
+        scheduler.waits.stale = StaleViews(*change.stale) if change.stale else None
         traces = Traces()
         scheduler.monitors += [partial(SyncTrace, traces)] * change.traces_syncs
         scheduler.waits.outlooks = Outlooks(first.waits.outlooks)
@@ -118,6 +120,8 @@ class Worker:
             report = self._stop() if resume.stop else self._run_round(resume)
             if change.traces_syncs and report.chunk.ending is not None:
                 report.traces = pickle.dumps(traces)
+            if scheduler.waits.stale is not None and report.chunk.ending is not None:
+                report.stale_passes = pickle.dumps(scheduler.waits.stale.passes())
             hub.send(report)
             while report.chunk.ending is not None or report.error is not None:
                 signal.pause()

@@ -5,11 +5,13 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..log.records import Entry
 from ..log.tables import Log
 from .pauses import Point
 from .rule import Answer, Question
+from .stale_views import StalePass, StaleWords
 
 
 class EditedFile(NamedTuple):
@@ -43,6 +45,12 @@ class Change(Struct, frozen=True):
     edited: tuple[EditedFile, ...] = ()
     """The kernels run from these texts."""
     traces_syncs: bool = False
+    stale: tuple[StaleWords, ...] = ()
+    """For each rank, or for none. Polls are shown the earlier values of these words first."""
+
+    def for_rank(self, rank: int) -> "Change":
+        """With only its own `stale`, as those of all ranks can be many."""
+        return replace(self, stale=self.stale[rank : rank + 1])
 
 
 class Run(NamedTuple):
@@ -60,6 +68,8 @@ class Run(NamedTuple):
     went no further."""
     traces: dict[int, bytes]
     """If they were asked for, each rank's pickled `Traces`."""
+    stale_passes: dict[int, list[StalePass]]
+    """By rank."""
     is_too_large: bool = False
     """It is the first run, and its replays have only its first launches."""
 

@@ -21,7 +21,7 @@ from ..diagnostics.findings import Finding, Kind
 from ..diagnostics.search_text import Shortfall
 from ..log.records import Probed, RecordKind
 from ..log.tables import Log
-from . import pairs
+from . import pairs, stale_passes
 from .changes import Announce, Change, Replay, Run
 from .launch_orders import crowded_starts
 from .pairs import Pair
@@ -51,6 +51,8 @@ class _Order(NamedTuple):
     pair: Pair | None = None
     look: ThreadRace | None = None
     """In place of a pair, where a SIMT thread reads."""
+    may_test_waits: bool = False
+    """Whether its replay can also be the one with stale values."""
 
 
 class Search:
@@ -73,13 +75,12 @@ class Search:
         work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
-        changes = [Change(with_pauses(first.order, order.pauses)) for order in orders[:allowed]]
-        with announce(changes):
-            for change, order in zip(changes, orders, strict=False):
-                if (run := self._replay(change)) is None:
+        planned = self._with_changes(orders[:allowed])
+        with announce(change for change, _ in planned):
+            for run, order in self._runs(planned, most):
+                if run is None:
                     self.shortfall = Shortfall.NO_REPLAY
                     return None
-                self.orders += 1
                 if has_error((found := self._check(run, order)).findings):
                     break
             else:
@@ -91,6 +92,30 @@ class Search:
             return found
         self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
         return None
+
+    def _with_changes(self, orders: list[_Order]) -> list[tuple[Change, _Order]]:
+        """Stale values get a replay of their own only if none of the orders can have them."""
+        first, stale = self.first.run.order, stale_passes.doubtful_words(self._analysis.order)
+        planned = [
+            (Change(with_pauses(first, each.pauses), stale=stale * each.may_test_waits), each) for each in orders
+        ]
+        if stale and not any(each.may_test_waits for each in orders):
+            planned.append((Change(first, stale=stale), _Order((), True)))
+        return planned
+
+    def _runs(self, planned: list[tuple[Change, _Order]], most: int) -> Iterator[tuple[Run | None, _Order]]:
+        """Stale values only raise suspicions. If they change anything, their order is tried again without them."""
+        for change, order in planned:
+            run = self._replay(change)
+            self.orders += bool(run and order.pauses)
+            if not change.stale:
+                yield run, order
+            elif (suspects := stale_passes.suspects(self._analysis, run) if run else []) is not None:
+                if order.pauses:
+                    yield self._replay(Change(change.order)), order
+                for pause in suspects[:most]:
+                    self.orders += 1
+                    yield self._replay(Change(with_pauses(self.first.run.order, [pause]))), _Order((pause,), True)
 
     def _check(self, run: Run, order: _Order) -> Checked:
         analysis, probed = self.verdicts.settle(run)
@@ -136,7 +161,7 @@ class Search:
         known = {each.pauses: each.pair for kind in (*late.values(), *early.values()) for each in kind[:1]}
         needed = [_Order(together[0], True, known.get(together[0]))]
         needed += [kind[0]._replace(is_needed=True) for kind in alone]
-        needed += [_Order(together[1], True, known.get(together[1]))]
+        needed += [_Order(together[1], True, known.get(together[1]), may_test_waits=True)]
         needed += [_Order((start,), True) for start in crowded_starts(order)]
         of_threads = self.verdicts.threads.orders(self._analysis).items()
         needed += [_Order((pause,), True, look=look) for pause, look in of_threads]

@@ -23,6 +23,7 @@ from .loops import Loop
 from .outlooks import Outlooks
 from .pauses import STORE_TIMELINES
 from .repetition import Repetition
+from .stale_views import StaleViews
 from .trials import Trials
 
 _NO_LOAD = Load(-1, Bursts(0, 0), b"", "")
@@ -32,6 +33,7 @@ class RankWaits(Neighbours):
     def __init__(self) -> None:
         super().__init__()
         self.trials: Trials | None = None
+        self.stale: StaleViews | None = None
         self.outlooks = Outlooks()
         self.waits_in_ub: dict[int, bool] = {}
         """By site, for the scalar unit's loads of what SIMT threads write."""
@@ -49,6 +51,8 @@ class Spin(CoreWaits):
         super().__init__(core, rank)
         self.rank = rank
         self.is_changed |= rank.trials is not None and rank.trials.concerns(core.number)
+        self._stale = rank.stale if rank.stale is not None and rank.stale.concerns(core.number) else None
+        self.is_changed |= self._stale is not None
         self._repeated: dict[Load, None] = {}  # the loads that were part of a spin, since the last new thing
         self._turn: dict[Load, None] = {}  # those of its last turn; the others may belong to an outer loop
         self._anchor = _NO_LOAD  # the loop's turns are counted there
@@ -68,6 +72,8 @@ class Spin(CoreWaits):
 
     def repeats(self, load: Load, is_in_trail: bool, is_cached: bool) -> bool:
         """The core is about to see the same again. Returns whether other cores have run meanwhile."""
+        if self._stale is not None and self._stale.has_misled(self.core.number, load.site, load.footprint):
+            return False
         try:
             return self._spins(load, is_in_trail) and self._sleep_in_loop(is_cached)
         except InCopy:
@@ -86,7 +92,9 @@ class Spin(CoreWaits):
     def shown(self, step: Step, footprint: Bursts, data: Array) -> Array:
         if self.rank.trials is not None and not self.is_copy:
             data = self.rank.trials.at_load(self, step, footprint, data)
-        return data if self.observer is None else self.observer.loaded(step[3], footprint, data, self.is_new)
+        if self.observer is not None:
+            return self.observer.loaded(step[3], footprint, data, self.is_new)
+        return data if self._stale is None else self._stale.shown(self, step[3], footprint, data)
 
     def cycles(self) -> int:
         return self.clock.read(self.time + self.effects)

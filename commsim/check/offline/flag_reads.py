@@ -8,6 +8,8 @@ its own time, the last plain store and the atomics since. A store that changed n
 absence, so no poll sees it; that rule is commsim's own.
 """
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +79,24 @@ class Flags:
         if result is None and log.records["op"][store] == RecordKind.ATOMIC:
             return None
         return spans.payload(log, store, *self.cell(self.history_cell[entry]), result)
+
+    def looks_of(self, poll: int) -> Iterator[tuple[int, int]]:
+        """The cells that a poll checked, each with the `end` of its history then."""
+        rows = _rows_with(poll, *self._by_poll)
+        return zip(self.looks.cell[rows].tolist(), self.looks.end[rows].tolist(), strict=True)
+
+    def looks_at(self, cell: int) -> Iterator[tuple[int, int]]:
+        """The polls that checked a cell, each with the `end` of its history then."""
+        rows = _rows_with(cell, *self._by_cell)
+        return zip(self.looks.poll[rows].tolist(), self.looks.end[rows].tolist(), strict=True)
+
+    @cached_property
+    def _by_poll(self) -> tuple[Array, Array]:
+        return _sorted(self.looks.poll)
+
+    @cached_property
+    def _by_cell(self) -> tuple[Array, Array]:
+        return _sorted(self.looks.cell)
 
     def seen_by(self, store: int) -> Sightings:
         rows = slice(*np.searchsorted(self.sightings.store, [store, store + 1]).tolist())
@@ -164,3 +184,12 @@ class Flags:
     def _whole_blocks(self, low: Array, high: Array) -> tuple[Array, Array]:
         block = self._log.chip.delivery_block
         return low - low % block, high + -high % block
+
+
+def _sorted(keys: Array) -> tuple[Array, Array]:
+    rows = np.argsort(keys, kind="stable")
+    return keys[rows], rows
+
+
+def _rows_with(key: int, keys: Array, rows: Array) -> Array:
+    return rows[keys.searchsorted(key) : keys.searchsorted(key + 1)]

@@ -16,7 +16,6 @@ from ...diagnostics.hang_text import Blocked
 from ...diagnostics.poll_text import Clue, Wish
 from ...log.records import RecordKind, Stall, Unflushed, Watched
 from ...log.stacks import make_site
-from ...memory.pattern import Array
 from ...pipes import Timeline
 from . import spans
 from .happens_before import HappensBefore
@@ -61,20 +60,9 @@ class StalledPolls:
                     return diagnosed
         return self._unanswered(stall, site, watched)
 
-    @cached_property
-    def _looks_by_poll(self) -> Array:
-        return np.argsort(self._flags.looks.poll, kind="stable")
-
-    @cached_property
-    def _sorted_polls(self) -> Array:
-        return self._flags.looks.poll[self._looks_by_poll]
-
-    def _looks(self, record: int) -> Array:
-        return self._looks_by_poll[slice(*np.searchsorted(self._sorted_polls, [record, record + 1]))]
-
     def _words(self, stall: Stall) -> list[Cell]:
         flags = self._flags
-        cells = {cell: each for each in stall.watched for cell in flags.looks.cell[self._looks(each.record)].tolist()}
+        cells = {cell: each for each in stall.watched for cell, _ in flags.looks_of(each.record)}
         whole = [Cell(each, cell, *flags.cell(cell), flags.entries(cell)) for cell, each in cells.items()][:_MOST_CELLS]
         tried: list[Cell] = []
         for way in stall.awaited:

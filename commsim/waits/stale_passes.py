@@ -1,0 +1,136 @@
+"""Testing every single wait, where `rule` asks about a call stack and `search` about a few of its pairs.
+
+A wait acquires from the signal that it sees. If that was there at its first try, the log does not say whether it would
+have waited for it: the test may be skipped, or too weak, in just that turn. So one replay shows all such waits the
+earlier values first (`stale_views`). One that passes on them acquires only that much. If a race then appears, an order
+that pauses its first access is to show it for real.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+
+from ..check.offline import spans
+from ..check.offline.analysis import Analysis
+from ..check.offline.flag_reads import Flags
+from ..check.offline.happens_before import HappensBefore
+from ..log.records import RecordKind
+from ..log.tables import Log
+from ..memory.footprint import Bursts
+from ..memory.pattern import Array
+from ..pipes import HOST
+from .changes import Run
+from .pairs import point
+from .pauses import STORE_TIMELINES, Point
+from .stale_views import ANY_VALUE, StalePass, StaleWords, Word
+
+
+def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
+    """For each rank, those in which a poll saw a signal that could have come later, and had not slept for it.
+
+    It is empty if no rank has any.
+    """
+    log, flags, timelines = order.log, order.flags, order.timelines
+    polls, cells, end = flags.looks
+    is_first = np.diff(timelines.column[polls].astype(np.int64) * len(flags.cuts) + cells, prepend=-1) != 0
+    seen_before = np.where(is_first, np.searchsorted(flags.history_cell, cells), np.roll(end, 1))
+    has_slept = (end == seen_before + 1) & (log.round[polls] > np.roll(log.round[polls], 1))
+    has_slept[flags.waits[0]] = False
+    look, entry = spans.expand(seen_before, end)
+    store, poll = flags.history[entry], polls[look]
+    is_signal = (timelines.actor[store] != timelines.actor[poll]) & (log.records["core"][poll] != HOST)
+    is_open = is_signal & ~order.ordered(store, poll)
+    view, is_doubtful = np.cumsum(is_first)[look], np.zeros(len(polls) + 1, np.bool_)
+    is_doubtful[view[is_open & ~has_slept[look]]] = True
+    keep = is_signal & is_doubtful[view]
+    values = cache(lambda cell: _values(log, flags, cell))
+    steps: defaultdict[tuple[int, int, int], list[tuple[bytes, bytes]]] = defaultdict(list)
+    columns = log.rank[poll], log.records["core"][poll], cells[look], entry, is_open
+    for rank, core, cell, each, may_be_late in zip(*(column[keep].tolist() for column in columns), strict=True):
+        first, held, are_distinct = values(cell)
+        if may_be_late or are_distinct:  # a count's order may rest only on another flag that is in doubt
+            old, new = held[each - first : each - first + 2]
+            steps[rank, core, cell].append((new, old or bytes(int(flags.cuts[cell + 1] - flags.cuts[cell]))))
+    words: list[list[Word]] = [[] for _ in range(log.ranks)]
+    for (rank, core, cell), listed in steps.items():
+        (low, high), before = flags.cell(cell), dict(listed)
+        place = Bursts(log.relocation.in_run(low), high - low)
+        words[rank].append(Word(core, place, tuple(before.items()), _goes_round(before), len(listed) - len(before)))
+    own = ([n for n, site in enumerate(log.sites_of(rank)) if site in log.poll_sites] for rank in range(log.ranks))
+    return tuple(map(StaleWords, map(frozenset, own), map(tuple, words))) if steps else ()
+
+
+def _values(log: Log, flags: Flags, cell: int) -> tuple[int, list[bytes], bool]:
+    """A cell's first entry; what it held before that and after each; and whether no value came twice."""
+    entries = flags.entries(cell)
+    held = [ANY_VALUE, *(flags.value(entry) or ANY_VALUE for entry in entries)]
+    for poll, end in flags.looks_at(cell):
+        if not held[end - entries.start]:
+            held[end - entries.start] = spans.payload(log, poll, *flags.cell(cell)) or ANY_VALUE
+    return entries.start, held, len({*held[1:]}) == len(entries) and all(map(any, held[1:]))
+
+
+def _goes_round(before: Mapping[bytes, bytes]) -> bool:
+    try:
+        TopologicalSorter({new: [old] for new, old in before.items()}).prepare()
+    except CycleError:
+        return True
+    return False
+
+
+def suspects(first: Analysis, run: Run) -> list[Point] | None:
+    """The pauses that should show what the stale passes of `run` lead to. None if it went as it would have.
+
+    It spoils the run's log.
+    """
+    log, first_log = run.log, first.order.log
+    polls = set(map(first_log.stack, first_log.poll_sites))
+    has_new_spins = not polls.issuperset(map(log.stack, log.poll_sites - log.declared_polls))
+    log.poll_sites = log.declared_polls | {site for site in range(len(log.sites)) if log.stack(site) in polls}
+    analysis = Analysis(log)
+    is_odd = bool(analysis.findings() or has_new_spins or run.other_data or run.has_timed_out)
+    unseen = [store for rank, passes in run.stale_passes.items() for store in _unsee(analysis, rank, passes)]
+    known = {_stacks(first_log, race[:2]) for race in first.all_races}
+    races = {_stacks(log, race[:2]): race.first for race in reversed(Analysis(log).races if unseen else ())}
+    accesses = [access for stacks, access in races.items() if stacks not in known] or unseen[:1] * is_odd
+    alike = (each for access in sorted(accesses) for each in _alike(first_log, log, access))
+    pauses = [point(first_log, each) for each in alike if _can_pause(first_log, each)]
+    return pauses if unseen or is_odd else None
+
+
+def _unsee(analysis: Analysis, rank: int, passes: list[StalePass]) -> Iterator[int]:
+    """Move those polls back to before the first store that they were not shown. Yields these stores."""
+    log, flags = analysis.order.log, analysis.order.flags
+    for each in passes:
+        polls = log.of_rank[rank][each.polls]
+        for cell, end in flags.looks_of(int(polls[-1])):
+            if log.relocation.in_run(flags.cell(cell)[0]) == each.address and end - each.behind in flags.entries(cell):
+                store = int(flags.history[end - each.behind])
+                log.records["ref"][polls] = np.minimum(log.records["ref"][polls], log.delivery_number[store])
+                yield store
+
+
+def _stacks(log: Log, records: tuple[int, int]) -> frozenset[Hashable]:
+    return frozenset(log.stack(int(log.records["site"][each])) for each in records)
+
+
+def _alike(first_log: Log, log: Log, record: int) -> list[int]:
+    """The access of the first run that a replay's stands for, if there is one."""
+    row, stack = log.records[record], log.stack(int(log.records["site"][record]))
+
+    def same_place(each: Log) -> Array:
+        own = each.of_rank[log.rank[record]]
+        is_same = np.logical_and.reduce([each.records[name][own] == row[name] for name in ("op", "core", "start")])
+        sites = [site for site in range(len(each.sites)) if each.stack(site) == stack]
+        return np.asarray(own[is_same & np.isin(each.records["site"][own], sites)])
+
+    number = int(np.searchsorted(same_place(log), record))
+    return [*same_place(first_log)[: number + 1][-1:].tolist()]
+
+
+def _can_pause(log: Log, record: int) -> bool:
+    row = log.records[record]
+    return bool(row["core"] != HOST and (row["op"] == RecordKind.LOAD or row["lane"] in STORE_TIMELINES))

@@ -1,0 +1,104 @@
+"""Protocols of many turns, whose wait is faulty in just one of them."""
+
+import pytest
+from kit import kinds
+from steps import block, get, on, put, run, sync
+
+from commsim import cce
+
+TURNS = 16
+
+
+def linger(w, ub, rounds):
+    for _ in range(rounds):
+        put(on(w.flags + 16, w.me), 1, add=True, ub=ub)
+        get(on(w.flags + 16, w.me), ub)
+
+
+def sender_runs_ahead(w, is_due):
+    """The reader's first wait sees the last count."""
+    ub = block()
+    if not w.me:
+        for turn in range(TURNS):
+            put(on(w.data + 8 * turn, 1), 5, ub=ub)
+            put(on(w.flags, 1), turn + 1, ub=ub)
+        return
+    linger(w, ub, 101)  # beyond the round in which all stores arrive
+    for turn in range(TURNS):
+        while not is_due(turn, get(on(w.flags, 1), ub) > turn):
+            pass
+        put(w.out, get(on(w.data + 8 * turn, 1), ub), ub=ub)
+
+
+def flag_is_always_there(w, is_due):
+    """The reader clears the flag. A signal that rank 2 waits for brings it along, before the reader looks."""
+    ub = block()
+    for turn in range(TURNS):
+        if w.me == 0:
+            while get(on(w.flags + 8, 0), ub) < turn:
+                pass
+            put(on(w.data, 1), turn, ub=ub)
+            put(on(w.flags, 1), 1, ub=ub)
+            put(on(w.flags, 2), turn + 1, ub=ub)
+        elif w.me == 2:
+            while get(on(w.flags, 2), ub) <= turn:
+                pass
+        else:
+            linger(w, ub, 3)
+            while not is_due(turn, get(on(w.flags, 1), ub)):
+                pass
+            put(w.out, get(on(w.data, 1), ub), ub=ub)
+            put(on(w.flags, 1), 0, ub=ub)
+            put(on(w.flags + 8, 0), turn + 1, ub=ub)
+
+
+def writer_overtakes_reader(w, is_due):
+    """A ring of four slots, whose credits are there long before the writer needs them."""
+    ub = block()
+    for turn in range(TURNS):
+        slot = on(w.data + 8 * (turn % 4), 1)
+        if w.me:
+            while get(on(w.flags, 1), ub) <= turn:
+                pass
+            put(w.out, get(slot, ub), ub=ub)
+            put(on(w.flags, 0), 1, add=True, ub=ub)
+            linger(w, ub, 1)
+            continue
+        while not is_due(turn, get(on(w.flags, 0), ub) > turn - 4):
+            pass
+        put(slot, turn, ub=ub)
+        put(on(w.flags, 1), turn + 1, ub=ub)
+        linger(w, ub, 3)
+
+
+@pytest.mark.parametrize("skipped", [None, 9])
+@pytest.mark.parametrize(
+    ("protocol", "ranks"), [(sender_runs_ahead, 2), (flag_is_always_there, 3), (writer_overtakes_reader, 2)]
+)
+def test_a_wait_that_is_skipped_in_one_turn_is_a_race(protocol, ranks, skipped):
+    result = run(lambda w: protocol(w, lambda turn, has_come: has_come or turn == skipped), ranks)
+    assert {*kinds(result)} == ({"race"} if skipped else set()), str(result)
+
+
+@pytest.mark.parametrize("is_short", [False, True])
+def test_a_sum_of_flags_that_is_one_short_in_one_turn_of_a_wait_with_a_watchdog(is_short):
+    def kernel(w):
+        ub, both = block(), cce.alloc_ub(16, "int32")
+        if w.me:
+            for turn in range(TURNS):
+                put(on(w.data + 8 * (2 * turn + w.me), 0), 5, ub=ub)
+                put(on(w.flags + 32 + 8 * (2 * turn + w.me), 0), 1, ub=ub)
+            return
+        linger(w, ub, 101)
+        for turn in range(TURNS):
+            for _ in range(10**6):
+                cce.copy_gm_to_ubuf(both, on(w.flags + 40 + 16 * turn, 0), 0, 1, 2, 0, 0)
+                sync(cce.PIPE_MTE2, cce.PIPE_S)
+                if both[0] + both[8] >= 2 - (is_short and turn == 9):
+                    break
+            else:
+                raise TimeoutError
+            put(w.out, sum(get(on(w.data + 8 * (2 * turn + each), 0), ub) for each in (1, 2)), ub=ub)
+
+    result = run(kernel, 3)
+    assert {*kinds(result)} == ({"race"} if is_short else set()), str(result)
