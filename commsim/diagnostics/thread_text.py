@@ -68,13 +68,14 @@ def stale_read(pair: Pair, fetched: Site) -> Finding:
     return race(pair, advice, f"{other} can read a stale copy of `{pair.buffer}`, although {one} has written it")
 
 
-def missing_fence(pair: Pair, flag: Site) -> Finding:
+def missing_fence(pair: Pair, flag: Site, by_other_lane: bool) -> Finding:
     (one, other), fence = _actors(pair), "simt.asc_threadfence()"
     why = (
         f"{other} saw the flag that was set at {place(flag)}, but no fence that reaches it keeps that flag behind the "
         f"{pair.first.role}"
     )
-    advice = insertion("", why, (fence,), pair.first.site, flag)
+    why += "; another lane sets it, so the two must run the fence together" * by_other_lane
+    advice = insertion("", why, (fence,), pair.first.site, flag, for_all=by_other_lane)
     message = f"{other} can read `{pair.buffer}` before the write of {one} has arrived"
     return race(pair, advice, message if pair.second.kind == "read" else "")
 

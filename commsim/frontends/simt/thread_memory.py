@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._engine import Operand, Reach, count_lanes, lane_bitmap
 from ...errors import Fault
-from ...log.thread_steps import Act, Purpose
+from ...log.thread_steps import WARP_SIZE, Act, Purpose
 from ...machine.local_memory import LocalBuffer
 from ...machine.pointer import Pointer
 from ...machine.simt import thread_values
@@ -140,8 +140,19 @@ class ThreadMemory:
         return self._context.site()
 
     def _in_order_of_arrival(self, reach: Reach) -> Reach:
-        """Where threads may meet at one address, the schedule's seed decides who comes first."""
-        return reach if reach.is_ascending() else reach.sorted_by(self._core.device.random.randbytes(4 * reach.count))
+        """Where threads may meet at one address, the schedule's seed decides who comes first.
+
+        After a fence, a lane signals for its whole warp. They then come warp by warp, the fullest first, so that a
+        count which is too short misses a warp if it can.
+        """
+        if reach.is_ascending():
+            return reach
+        keys = self._core.device.random.randbytes(4 * reach.count)
+        if self._has_any_fenced and count_lanes(reach.taken(self._has_fenced)):
+            own = np.frombuffer(keys, np.uint32)
+            _, firsts, warp, lanes = np.unique(reach.threads // WARP_SIZE, True, True, True)
+            keys = np.argsort(np.lexsort((own, warp, own[firsts][warp], -lanes[warp]))).astype(np.uint32).tobytes()
+        return reach.sorted_by(keys)
 
     def _note_uninitialised(self, reach: Reach, site: int) -> Array | None:
         """A thread's load is a use, as the scalar unit's is. Returns which elements nothing has written."""

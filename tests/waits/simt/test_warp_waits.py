@@ -56,12 +56,13 @@ def a_barrier_of_cores(good, data, flag, out, shared):
 
 
 def a_short_count(good, data, flag, out, shared):
+    """Any lane signals for its warp, so 33 are enough."""
     if blockIdx.x == 0:
         data[threadIdx.x] = 1
         asc_threadfence()
         asc_atomic_add(flag, 1)
     else:
-        while asc_atomic_add(flag, 0) < 63 + good:
+        while asc_atomic_add(flag, 0) < 32 + good:
             pass
         out[threadIdx.x] = volatile(data)[threadIdx.x]
 

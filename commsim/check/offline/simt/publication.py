@@ -1,9 +1,10 @@
 """Whether one access is ordered before another, where a thread makes either.
 
-Within a thread, program order holds; within a block, barriers; between functions, the order of their cores. Beyond
-that, a thread *follows* whatever came before a write that it has read past the cache, and an access is published to
-it if it follows a fence behind that access: the same thread's, or after a barrier any of the block's. This is the
-fence-then-flag pattern of CUDA's `__threadfence`. The search backwards, in place of vector clocks, is commsim's own.
+Within a thread, program order holds; within a block, barriers and `meetings`; between functions, the order of their
+cores. Beyond that, a thread *follows* whatever came before a write that it has read past the cache, and an access is
+published to it if it follows a fence behind that access: the same thread's, or that of one whom it has met since. This
+is the fence-then-flag pattern of CUDA's `__threadfence`. The search backwards, in place of vector clocks, is commsim's
+own.
 """
 
 from bisect import bisect_left
@@ -17,6 +18,7 @@ from ....memory.pattern import Array
 from .. import spans
 from ..happens_before import HappensBefore
 from .elements import Elements, each_thread
+from .meetings import Meetings, actors
 from .steps import NEVER
 
 _PLACE_BITS = 30
@@ -65,11 +67,15 @@ class Publication:
             EventIndex(actor[keep], steps.issued[step[keep]], step[keep]) for keep in (is_wide, is_wide | True)
         ]
         """Those that publish to all, and those that publish within the block."""
-        self._block_fences = EventIndex(actor[~is_wide], steps.issued[step[~is_wide]], step[~is_wide])
+        self._fence_threads = actor, step
         self.fenced_phases: dict[int, list[int]] = {}
         """For each function, the counts of barriers at which a thread has published to all."""
         for each in spans.distinct(step[is_wide]).tolist():
             self.fenced_phases.setdefault(int(steps.function[each]), []).append(int(steps.barriers[each]))
+
+    @cached_property
+    def meetings(self) -> Meetings:
+        return Meetings(*self._fence_threads, self.steps.act)
 
     @cached_property
     def block_acquires(self) -> EventIndex:
@@ -115,16 +121,16 @@ class Publication:
         return ordered
 
     def _lanes_met(self, first: Array, second: Array, actor: Array) -> Array:
-        """Whether two lanes ran one block fence together in between, which is the vendor's `sync` of a tile."""
+        """Whether two lanes ran one fence together in between."""
         steps, other = self.steps, self.elements.actor[first]
         low, high = steps.issued[self.elements.step[first]], steps.issued[second]
         met = np.zeros(len(first), np.bool_)
         rows = np.flatnonzero(other // WARP_SIZE == actor // WARP_SIZE)
         while len(rows):
-            fence = self._block_fences.first_after(other[rows], low[rows])
+            fence = self.fences[1].first_after(other[rows], low[rows])
             low[rows] = steps.issued[fence]
             is_between = (fence >= 0) & (low[rows] < high[rows])
-            met[rows] = is_between & (self._block_fences.last_before(actor[rows], low[rows] + 1) == fence)
+            met[rows] = is_between & (self.fences[1].last_before(actor[rows], low[rows] + 1) == fence)
             rows = rows[is_between & ~met[rows]]
         return met
 
@@ -156,7 +162,9 @@ class Past:
         self._function = actor // MOST_THREADS
         self._since = int(self._steps.issued[since])
         self._first_record = int(self._steps.begin[self._steps.function[since]])
+        self._first_step = int(np.searchsorted(self._steps.issued[: len(self._steps.entries)], self._since))
         self._threads: dict[int, int] = {}  # the last step that it follows
+        self._warps: dict[int, int] = {}  # the last of those, for any of its lanes
         self._phases: dict[int, int] = {}  # by function: it follows all that came before so many barriers
         self._fenced: dict[int, int] = {}  # by function: all that came before so many barriers is published
         self._flags: dict[int, int] = {}  # by thread: the write through which it was last reached
@@ -180,7 +188,7 @@ class Past:
         for other, flag in self._flags.items():
             is_later = (
                 elements.step[flag] > step
-                if other == actor
+                if other // WARP_SIZE == actor // WARP_SIZE
                 else steps.barriers[elements.step[flag]] > steps.barriers[step]
             )
             if is_later and elements.function[flag] == elements.function[first]:
@@ -208,6 +216,12 @@ class Past:
         yield
 
     def _reach(self, actor: int, step: int) -> None:
+        self._reach_alone(actor, step)
+        for other, fence in self._publication.meetings.before(actor, step, self._first_step):
+            if fence > self._threads.get(other, -1):
+                self._reach_alone(other, fence)
+
+    def _reach_alone(self, actor: int, step: int) -> None:
         publication, steps, function = self._publication, self._steps, actor // MOST_THREADS
         if function not in self._phases:
             self._phases[function] = 0
@@ -222,6 +236,7 @@ class Past:
         known, issued = self._threads.get(actor), int(steps.issued[step])
         self._push(publication.acquires.between(actor, 0 if known is None else int(steps.issued[known]), issued))
         self._threads[actor] = step
+        self._warps[actor // WARP_SIZE] = max(step, self._warps.get(actor // WARP_SIZE, -1))
         if phase and (fence := publication.fences[0].last_before(actor, issued)) >= 0:
             self._note_fence(function, int(steps.barriers[fence]))
 
@@ -237,8 +252,19 @@ class Past:
         function = actor // MOST_THREADS
         if first in self._seen or steps.barriers[step] < self._fenced.get(function, 0):
             return True
-        if function in self._phases:
-            fence = publication.fences[function == self._function].first_after(actor, int(steps.issued[step]))
-            if fence >= 0 and (fence < self._threads.get(actor, -1) or steps.barriers[fence] < self._phases[function]):
-                return True
+        if function in self._phases and self._follows_a_fence_after(actor, step):
+            return True
         return any(publication.precedes(function, other) for other in self._phases)
+
+    def _follows_a_fence_after(self, actor: int, step: int) -> bool:
+        function, warp, barriers = actor // MOST_THREADS, actor // WARP_SIZE, self._steps.barriers
+        phase, last = self._phases[function], self._warps.get(warp, -1)
+        for fence in self._publication.meetings.after(actor, step):
+            if fence.step > last and barriers[fence.step] >= phase:
+                break
+            if (fence.is_wide or function == self._function) and (
+                barriers[fence.step] < phase
+                or any(self._threads.get(each, -1) >= fence.step for each in actors(warp, fence.lanes))
+            ):
+                return True
+        return False

@@ -26,7 +26,9 @@ def describe(elements: Elements, race: ThreadRace) -> Finding:
     if race.cached_at is not None:
         return thread_text.stale_read(pair, step_site(elements.steps, race.cached_at))
     if race.flag is not None and elements.steps.is_of_threads[elements.step[race.flag]]:
-        return thread_text.missing_fence(pair, step_site(elements.steps, int(elements.step[race.flag])))
+        setter, actor = elements.actor[[race.flag, race.first]].tolist()
+        by_other_lane = setter != actor and setter // WARP_SIZE == actor // WARP_SIZE
+        return thread_text.missing_fence(pair, step_site(elements.steps, int(elements.step[race.flag])), by_other_lane)
     return thread_text.race(pair, _cause(elements, race, first.site, second.site))
 
 
@@ -48,7 +50,8 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
         return thread_text.PLAIN_POLL
     for read, write in (pair, pair[::-1]):
         is_untested = elements.act[read] == Act.VOLATILE_LOAD and steps.purpose[elements.step[read]] == Purpose.USED
-        if is_untested and steps.publishes[elements.step[write]] and len(set(elements.function[pair])) > 1:
+        is_fenced = steps.publishes[elements.step[write]] and steps.is_of_threads[elements.step[write]]
+        if is_untested and is_fenced and len(set(elements.function[pair])) > 1:
             return thread_text.UNTESTED_FLAG
     if elements.step[race.first] == elements.step[race.second]:
         return thread_text.ONE_INSTRUCTION

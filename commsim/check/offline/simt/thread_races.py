@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....log.thread_steps import MOST_THREADS, Act, Purpose
+from ....log.thread_steps import MOST_THREADS, WARP_SIZE, Act, Purpose
 from ....memory.pattern import Array
 from .. import spans
 from .elements import Elements
@@ -146,6 +146,11 @@ def _answer(publication: Publication, questions: _Questions, most: int = _MOST_C
     last = publication.acquires.last_before(questions.actor, steps.issued[questions.step])
     has_own = (last >= 0) & (steps.barriers[elements.step[last]] == steps.barriers[questions.step])
     past = np.where(has_own, questions.actor, -1)
+    # So can the lanes that have acquired nothing since they ran a fence together.
+    fence = publication.fences[1].last_before(questions.actor, steps.issued[questions.step])
+    has_met = (fence >= 0) & (steps.barriers[fence] == steps.barriers[questions.step])
+    has_met &= ~has_own | (elements.step[last] < fence)
+    past = np.where(has_met, -2 - (fence * MOST_THREADS + questions.actor % MOST_THREADS // WARP_SIZE), past)
     rank = steps.log.rank[steps.begin[steps.function[questions.step]]]
     order = np.lexsort((past, questions.step, rank, sites))
     for rows in np.split(order, np.flatnonzero(np.diff(sites[order]) | np.diff(rank[order])) + 1):

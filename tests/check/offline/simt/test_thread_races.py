@@ -65,6 +65,35 @@ def publication(good, data, flag, out):
         out[threadIdx.x] = volatile(data)[threadIdx.x]
 
 
+def one_flag_for_a_warp(good, data, flag, out):
+    lane, warp = threadIdx.x % 32, threadIdx.x // 32
+    if blockIdx.x == 0:
+        data[threadIdx.x] = 7
+        if good or lane == 0:
+            asc_threadfence()
+        if lane == 0:
+            flag[warp] = 1
+    else:
+        wait(flag + warp)
+        out[threadIdx.x] = volatile(data)[threadIdx.x]
+
+
+def one_lane_waits_for_its_warp(good, data, flag, out):
+    """In the faulty one, the second warp never meets the lane."""
+    if blockIdx.x == 0 and threadIdx.x < 32:
+        data[threadIdx.x] = 7
+        simt.asc_threadfence_block()
+        if threadIdx.x == 0:
+            asc_threadfence()
+            flag[0] = 1
+    elif blockIdx.x == 1:
+        if threadIdx.x == 0:
+            wait(flag)
+        simt.asc_threadfence_block()
+        if threadIdx.x < 33 - good:
+            out[threadIdx.x] = volatile(data)[31 - threadIdx.x % 32]
+
+
 def a_single_look(good, data, flag, out):
     if threadIdx.x == 0 and blockIdx.x == 0:
         data[0] = 7
@@ -181,7 +210,7 @@ def two_threads_set_one_flag(good, data, flag, out):
 AMONG_THREADS = [
     neighbours, one_word, counting, reading_a_count, a_byte_of_a_word, publication, a_single_look, a_block_fence,
     one_flag_for_a_block, the_last_block_sums, a_lock, a_stale_line, a_plain_poll, a_flag_that_was_already_set,
-    two_threads_set_one_flag, two_hops,
+    two_threads_set_one_flag, two_hops, one_flag_for_a_warp, one_lane_waits_for_its_warp,
 ]  # fmt: skip
 
 
@@ -325,6 +354,7 @@ def test_the_others_race(schedule):
         for race in races[function.__name__]:
             assert all(f"thread {site.thread}" in race.message for site in race.sites)
     assert "asc_threadfence" in races["publication"][0].fix
+    assert "run the fence together" in races["one_flag_for_a_warp"][0].why
     assert "dcci" in races["a_scalar_store_then_threads"][0].fix
     assert "stale" in races["a_stale_line"][0].message
     assert "volatile" in races["a_plain_poll"][0].fix

@@ -48,7 +48,7 @@ CASE(a_short_count)
         asc_threadfence();
         asc_atomic_add(flag, 1);
     } else {
-        while (asc_atomic_add(flag, 0) < 63 + good) {}
+        while (asc_atomic_add(flag, 0) < 32 + good) {} // any lane signals for its warp
         out[threadIdx.x] = fresh(data + threadIdx.x);
     }
 }
