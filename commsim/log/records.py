@@ -318,9 +318,13 @@ class Probed(Struct, tag=True):
     """Of SIMT threads' reads, by site and kind."""
     leeway: dict[int, bytes] = {}
     """By the step's place in the log."""
+    spares: list[tuple[int, int, int]] = []
+    """Waits that would have ended without their word's last changes: the step's place, the thread, and how many."""
+    poll_spares: list[tuple[int, int, int]] = []
+    """The same for polls of what threads write: the record, the word's offset from its start, and how many."""
 
     def __bool__(self) -> bool:
-        return bool(self.sites or self.plain or self.purposes or self.leeway)
+        return bool(self.sites or self.plain or self.purposes or self.leeway or self.spares or self.poll_spares)
 
 
 Entry = Chunk | Deliveries | Probed

@@ -62,6 +62,9 @@ class Log:
         self.thread_steps: list[tuple[int, ThreadStep]] = []
         """What SIMT threads did, in the order of the log, each with its rank."""
         self.thread_rounds: list[int] = []
+        self.spares: list[tuple[int, int, int]] = []
+        self.poll_spares: list[tuple[int, int, int]] = []
+        """See `Probed` for both."""
         self.poll_sites: set[int] = set()
         self.declared_polls: set[int] = set()
         self.spin_sites: set[int] = set()
@@ -98,6 +101,8 @@ class Log:
                 step.purpose = purposes.get((step.site, step.act), step.purpose)
         for place, leeway in probed.leeway.items():
             self.thread_steps[place][1].leeway = leeway
+        self.spares += probed.spares
+        self.poll_spares += probed.poll_spares
 
     @cached_property
     def delivery_number(self) -> Array:

@@ -96,9 +96,9 @@ class ThreadStep(Struct, array_like=True, gc=False):
     changed: bytes | None = None
     """For a write that takes effect at once, a bit for each thread that changed memory; None if all did."""
     leeway: bytes = b""
-    """For a read, a byte for each thread: it would have done the same without so many of its word's last changes.
+    """For a read, a byte for each thread. `DROPPED` says that the job does the same whatever it reads.
 
-    `DROPPED` says that the job does the same whatever it reads. Trials find both.
+    Older logs have here what is now in `Probed.spares`.
     """
     checksum: int = 0
     """Of what it writes."""

@@ -21,6 +21,7 @@ to a log, and `search` tries the other orders. `spin` only saves time, by lettin
 import math
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,7 +35,6 @@ MOST_TRIES = 64
 """A trial ends there."""
 MOST_IDLE_LOADS = 300
 """Of other bytes, in a row. Then the core waits for something else."""
-MOST_SPARE = 254
 _MOST_SINGLE_STEPS = 8
 _CONFIRMING_LOADS = 4
 _MADE_UP = (b"\0", b"\x80", b"\xff", b"\x7f")  # between them they fail any test for equal, at least or at most
@@ -54,7 +54,7 @@ class Topic(Enum):
     LATE_FIRST_LOAD = auto()
     """The core has been paused there until nothing else could move."""
     SPARE = auto()
-    """How many of the last changes of the bytes a thread could do without."""
+    """How many of the last changes of the bytes a wait could do without."""
     END = auto()
     """Whether a thread ever gives up."""
 
@@ -75,6 +75,8 @@ class Feed(Struct, frozen=True):
     """After so many, the core sees the real bytes again."""
     to_the_end: bool = False
     """A loop that counts is moved on, to see whether it ever gives up."""
+    is_long: bool = False
+    """The core gets the time to overwrite a value that it has no more use for."""
 
 
 class Question(Struct, frozen=True):
@@ -91,7 +93,7 @@ class Question(Struct, frozen=True):
     loaded: Feed
     """What the last of the loads returned."""
     others: tuple[Feed, ...]
-    """More values that the bytes had at some time."""
+    """More values that the bytes had at some time. Under `Topic.SPARE`, the earlier ones if the log has them."""
     later_sites: frozenset[int]
     """Those that loaded the bytes afterwards in the real run."""
     thread: int = -1
@@ -127,7 +129,7 @@ class Trial(Struct, array_like=True):
     path: int = 0
     """The sites of its accesses."""
     state: int = 0
-    """The variables of threads that have not ended."""
+    """The variables of threads that have not ended. Under `Topic.SPARE`, also those of the scalar code."""
     has_failed: bool = False
     is_at_barrier: bool = False
 
@@ -160,8 +162,8 @@ Attempt = Callable[[Feed], Trial]
 
 
 def ask(question: Question, earlier: list[bytes], attempt: Attempt) -> Answer:
-    """`earlier` has what the bytes held before each of their last changes, the latest first; or one empty entry."""
-    old = Feed(question.place, earlier[0])
+    """`earlier` has what the bytes held before each of their last changes, the latest first, as far as is known."""
+    old = Feed(question.place, earlier[0] if earlier else b"")
     match question.topic:
         case Topic.LAST_LOAD:
             return _ask_last(question, old, attempt)
@@ -261,14 +263,24 @@ def _ask_first(question: Question, old: Feed, attempt: Attempt) -> Answer:
 def _spare(question: Question, earlier: list[bytes], attempt: Attempt) -> int:
     """Threads write UB and private GM at once, so a wait for 2 often sees 5. The hardware may show it the 2.
 
-    A count that only rises or only falls is bisected.
+    A count that only rises or only falls is bisected. Mostly a wait needs just one change more than the one before it,
+    where `earlier` ends, so that end is tried early.
     """
-    unfed, numbers = attempt(Feed(question.place)), [int.from_bytes(each, "little") for each in earlier]
+    attempt, numbers = cache(attempt), [int.from_bytes(each, "little") for each in earlier]
+
+    def does_the_same(data: bytes, is_long: bool = False) -> bool:
+        unfed = attempt(Feed(question.place, is_long=is_long))
+        fed = attempt(Feed(question.place, data, loads=question.reads, is_long=is_long))
+        if fed == unfed or is_long or question.thread >= 0:
+            return fed == unfed
+        return replace(fed, state=unfed.state) == unfed and does_the_same(data, True)
+
     is_monotonic = numbers in (sorted(numbers), sorted(numbers, reverse=True))
     enough, too_early = 0, len(earlier) + 1 if is_monotonic else min(len(earlier), _MOST_SINGLE_STEPS) + 1
     while enough + 1 < too_early:
         back = (enough + too_early) // 2 if enough and is_monotonic else enough + 1
-        if earlier[back - 1] and attempt(Feed(question.place, earlier[back - 1], loads=question.reads)) == unfed:
+        back = len(earlier) - 1 if is_monotonic and 0 < enough < len(earlier) - 1 < too_early else back
+        if earlier[back - 1] and does_the_same(earlier[back - 1]):
             enough = back
         else:
             too_early = back

@@ -38,7 +38,7 @@ class RankWaits(Neighbours):
         self.waits_in_ub: dict[int, bool] = {}
         """By site, for the scalar unit's loads of what SIMT threads write."""
         self.thread_accesses = Counter[int]()
-        """By core: how many its SIMT threads have made, counting each instruction once."""
+        """By core: how many its SIMT threads have made, counting each instruction once, and its scalar waits in UB."""
 
     def for_core(self, core: Core) -> "Spin":
         return Spin(core, self)

@@ -2,12 +2,12 @@
 
 import zlib
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 
+from .._engine import Operand
 from ..log.recorder import Step
 from ..log.records import Wait
 from ..memory.footprint import Bursts
@@ -16,8 +16,10 @@ from .changes import Change, Garbled
 from .core_waits import CoreWaits, InCopy
 from .forks import limit_memory, limit_time
 from .repetition import PROOF_TRIES, Repetition
-from .rule import MOST_IDLE_LOADS, MOST_SPARE, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
+from .rule import MOST_IDLE_LOADS, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
 from .time_outs import Course, FastForward
+from .variables import Variables
+from .word_histories import WordHistories
 
 _BYTES_PER_RECORD = 4096  # that a rank may keep of each of its accesses
 _INSTRUCTIONS = 10_000  # of one trial
@@ -31,7 +33,9 @@ class Feeding:
     def __init__(self, waits: CoreWaits, question: Question, feed: Feed, end: Callable[[Trial], None]) -> None:
         self.thread = question.thread
         self.trial = Trial(tries=-1)
-        self._waits, self._question, self._feed, self._end = waits, question, feed, end
+        self.written: dict[Operand, None] = {}
+        """The words of UB that the scalar unit has stored for SIMT threads to read."""
+        self._waits, self._question, self._feed, self._conclude = waits, question, feed, end
         self._repetition = Repetition(waits)
         self._course: Course | None = None
         self._novelties = self._at_try = self._idle_loads = 0
@@ -78,6 +82,15 @@ class Feeding:
                 trial.is_at_barrier = condition.describe().wait in (Wait.SYNC_ALL, Wait.CROSS_CORE_FLAG)
             self._end(trial)
 
+    def _end(self, trial: Trial) -> None:
+        """A value that the core still holds may matter later. So a wait cannot spare it."""
+        if self._question.topic is Topic.SPARE and not trial.state:
+            variables = self._waits.variables
+            stored = (each.memory.bytes(each.start, each.end).tobytes() for each in self.written)
+            trial.stores = zlib.crc32(b"".join(stored), trial.stores)
+            trial.state = hash(variables.threads.state() if variables.threads else _held(variables))
+        self._conclude(trial)
+
     def _try(self) -> None:
         trial, is_idle, self._at_try = self.trial, self._novelties == self._at_try, self._novelties
         trial.tries += 1
@@ -121,7 +134,7 @@ class Trials:
         self._is_limited = False
         self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
         self._due: dict[tuple[int, ...], list[int]] = {}
-        self._replaced: dict[int, deque[bytes]] = {}  # by question: what threads' writes have, the latest first
+        self.histories = WordHistories(each for each in change.questions if each.at.rank == rank)
         for each in sorted(change.garbled):
             if each.first.rank == rank:
                 listed = self._garbled.setdefault((*each.first[1:3], each.site), [])
@@ -132,10 +145,9 @@ class Trials:
         for number, question in enumerate(change.questions):
             if question.at.rank == rank:
                 self._due.setdefault(question.at[1:], []).append(number)
-                self._replaced.update({number: deque(maxlen=MOST_SPARE)} if question.thread >= 0 else {})
 
     def concerns(self, core: int) -> bool:
-        return bool(self._replaced) or any(key[0] == core for key in (*self._due, *self._garbled))
+        return bool(self.histories) or any(key[0] == core for key in (*self._due, *self._garbled))
 
     def at_load(self, waits: CoreWaits, step: Step, footprint: Bursts, data: Array) -> Array:
         """Makes the trials that are due. In each one's copy of the process, it returns with an `observer` set."""
@@ -164,24 +176,17 @@ class Trials:
         self._limit(waits)
         return listed[place - 1].threads, self._change.garbage
 
-    def follows_threads(self, low: int, high: int) -> bool:
-        """Whether a question that is still to be asked needs `threads_replaced` for a write within these addresses."""
-        return any(low <= self._change.questions[number].place.start < high for number in self._replaced)
-
-    def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
-        """Their writes take effect without the hub. These have changed memory, in this order."""
-        for number, replaced in self._replaced.items():
-            question = self._change.questions[number]
-            if not is_in_ub or core == question.at.core:
-                replaced.extendleft(each.tobytes() for each in old[addresses == question.place.start])
-
     def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:
-        earlier = [*self._replaced.pop(number, ())] or [self.before_stores.get(number, b"")]
-        most = _INSTRUCTIONS if question.thread < 0 else _THREAD_INSTRUCTIONS
-        most = _SPARE_INSTRUCTIONS + _PER_THREAD_READ * question.reads if question.topic is Topic.SPARE else most
+        earlier, most = self.histories.earlier(question), _THREAD_INSTRUCTIONS
+        if question.topic is Topic.SPARE:
+            most = _SPARE_INSTRUCTIONS + _PER_THREAD_READ * question.reads
+            earlier = [each.data for each in question.others] or earlier
+        else:
+            earlier = earlier or [self.before_stores.get(number, b"")]
+            most = _INSTRUCTIONS if question.thread < 0 else most
 
         def attempt(feed: Feed) -> Trial:
-            fork = waits.fork(10**6 if feed.to_the_end else most)
+            fork = waits.fork(10**6 if feed.to_the_end else _INSTRUCTIONS if feed.is_long else most)
             if fork.is_copy:
                 waits.observe(Feeding(waits, question, feed, fork.reply))
                 raise InCopy
@@ -195,6 +200,7 @@ class Trials:
             waits.observe(Feeding(waits, question, Feed(question.place, earlier[0] or b"\0"), conclude))
         else:
             self.answers[number] = ask(question, earlier, attempt)
+            self.histories.answered(question, self.answers[number].spare)
 
     def _limit(self, waits: CoreWaits) -> None:
         if not self._is_limited:
@@ -207,6 +213,10 @@ class Trials:
                     + waits.neighbours.progress
                 )
             )
+
+
+def _held(variables: Variables) -> str:
+    return repr([each.value for each in variables.numbers().values()])
 
 
 def _addresses(footprint: Bursts) -> Array:

@@ -30,7 +30,7 @@ class Polls(Protocol):
     def before_load(self, site: int, word: Operand) -> bool:
         """It may let the threads run. Returns whether the load is a wait."""
 
-    def wrote(self, site: int, operand: Operand) -> None: ...
+    def before_write(self, step: Step, operand: Operand) -> None: ...
 
 
 @dataclass
@@ -88,7 +88,7 @@ class SharedUb:
                 for operand in (each for each in operands if each.memory.space == "ub"):
                     self._log(beside, step, operand, act)
             for operand in writes:
-                self._polls.wrote(step[3], operand)
+                self._polls.before_write(step, operand)
         return bool(self._shared)
 
     def judges(self, earlier: Step, later: Step, operand: Operand) -> bool:

@@ -1,14 +1,17 @@
 """The scalar unit's loads from UB while SIMT threads may write there: which are waits, and how it sleeps in one.
 
-No record holds their values, so each call stack is asked on the spot, and not in a replay.
+No record holds their values, so each call stack is asked on the spot, and not in a replay. Only what a wait could do
+without is asked in one, as it is of threads.
 """
 
 from contextlib import suppress
 
 from ..._engine import Operand
+from ...log.recorder import Step
 from ...log.records import Stall, Wait
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
+from ...pipes import Timeline
 from ..core_waits import InCopy
 from ..pauses import Point
 from ..rule import Feed, Question, Topic, Trial, waits_ahead
@@ -60,24 +63,41 @@ class ScalarPolls:
     def before_load(self, site: int, word: Operand) -> bool:
         is_wait, live = self.is_wait(site, word), _bytes(word)
         last = self._seen.get((site, word.start))
+        if self._trial is None and last is not None and last[1] != live.tobytes():
+            self._did_something_new()
+        elif self._trial is None and last is not None and is_wait:
+            self._sleep()
+        if self._trial is None and is_wait:
+            self._ask_due(site, word)
         if self._trial is not None:
             feeding, real = self._trial
             data = real.setdefault(word.start, live.copy()) if word.start in real else live
             live[:] = feeding.loaded(site, Bursts(word.start, len(live)), data, last is None)
-        elif last is not None and last[1] != live.tobytes():
-            self._did_something_new()
-        elif last is not None and is_wait:
-            self._sleep()
         self._seen[site, word.start] = live, live.tobytes()
         return is_wait
 
-    def wrote(self, site: int, operand: Operand) -> None:
+    def before_write(self, step: Step, operand: Operand) -> None:
+        spin, site = self._spin, step[3]
+        if spin.rank.trials is not None and operand.memory.space == "ub":
+            spin.rank.trials.histories.pipe_replaces(spin.core.number, operand)
+        if type(spin.observer) is Feeding and step[0] == Timeline.SCALAR_STORE:
+            spin.observer.written[operand] = None
         is_new = (site, operand.start) not in self._written
         self._written.add((site, operand.start))
         if self._trial is not None:
             self._trial[0].stored(site, Bursts(operand.start, 1), b"", is_new)
         elif is_new:
             self._did_something_new()
+
+    def _ask_due(self, site: int, word: Operand) -> None:
+        """A wait is numbered among the accesses of its core's threads."""
+        spin, counts = self._spin, self._spin.rank.thread_accesses
+        at = int(Timeline.V), counts[spin.core.number], 0, site
+        counts[spin.core.number] += 1
+        if spin.rank.trials is not None and not spin.is_copy:
+            spin.rank.trials.ask_due(spin, at, Bursts(word.start, word.end - word.start))
+            if spin.is_copy and type(spin.observer) is Feeding:
+                self._trial = spin.observer, {word.start: _bytes(word).copy()}
 
     def _did_something_new(self) -> None:
         self._seen, self._turns = {}, _Turns(self._spin.core.device.limits.spin_turns)
@@ -92,6 +112,8 @@ class ScalarPolls:
         if turns.made >= turns.allowed and not has_news():
             self._spin.sleep([turns], [], lambda: Stall(Wait.DELIVERY, -1, core.number), bool, has_news)
         turns.made += 1
+        if any(live.tobytes() != data for live, data in seen):  # perhaps data that it will not load again
+            self._did_something_new()
 
     def _ask(self, site: int, word: Operand) -> bool | None:
         spin, place = self._spin, Bursts(word.start, size := word.end - word.start)

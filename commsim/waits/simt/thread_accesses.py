@@ -65,9 +65,9 @@ class ThreadAccesses:
         if (trials := spin.rank.trials) is None or spin.is_copy:
             return old
         trials.ask_due(spin, at, Bursts(reach.low, reach.high - reach.low))
-        if changed is not None and trials.follows_threads(reach.low, reach.high):
+        if changed is not None and trials.histories.follows(reach.low, reach.high):
             is_in_ub = type(reach.buffer) is LocalBuffer
-            trials.threads_replaced(spin.core.number, is_in_ub, reach.addresses[changed], old[changed])
+            trials.histories.threads_replaced(spin.core.number, is_in_ub, reach.addresses[changed], old[changed])
         if (garbled := trials.garbles(spin, at)) is None:
             return old
         threads, garbage = garbled

@@ -1,26 +1,23 @@
 """The reads of SIMT threads in a log, as the questions and the points that a replay understands."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
 
 from ...check.offline.simt.elements import Elements
 from ...check.offline.simt.own_warp import masked_write
-from ...log.thread_steps import Act
+from ...log.thread_steps import DROPPED, Act
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from ...pipes import Timeline
 from ..changes import Garbled
 from ..pairs import Pair, value_of
 from ..pauses import Point
-from ..rule import MOST_SPARE, Feed, Loads, Question, Topic
+from ..rule import Feed, Loads, Question, Topic
 
 ReadKind = tuple[int, Act]
 """A site, and how it reads."""
-_FIRST_RUNS = 2
 _MOST_VALUES = 4
 
 
@@ -70,7 +67,7 @@ class ThreadReads:
         """For a read that has seen a masked lane's write."""
         entry, at = self.steps.entries[step], self.point(step)
         assert entry.masked_writer is not None
-        place = self._place(step, entry.target.start + entry.masked_writer.offset)
+        place = self.place(step, entry.target.start + entry.masked_writer.offset)
         about = (
             at,
             Topic.END,
@@ -80,34 +77,6 @@ class ThreadReads:
         )
         return Question(*about, Feed(place), Feed(place), (), frozenset(), entry.masked_writer.reader)
 
-    def runs(self, read: int) -> Iterator[tuple[Question, Array]]:
-        """Its thread's first and last waits from that call stack, in runs of reads that have seen one write.
-
-        Could the first read of a run do without that write, and could all of them?
-        """
-        elements = self.elements
-        own = np.flatnonzero(elements.actor == elements.actor[read])
-        own = own[np.argsort(elements.step[own], kind="stable")]
-        is_alike = (self.site[own] == self.site[read]) & (elements.act[own] == elements.act[read])
-        is_retried = np.append(is_alike[1:] & (np.diff(elements.key[own]) == 0), False)[is_alike]
-        own = own[is_alike]
-        ends = np.flatnonzero(np.diff(elements.source[own], append=-2))
-        runs = [run for run, end in zip(np.split(own, ends + 1), ends, strict=False) if not is_retried[end]]
-        runs = [run for run in runs if elements.act[read] != Act.ATOMIC or not elements.changed[run].any()]
-        for run in runs[:_FIRST_RUNS] + runs[_FIRST_RUNS:][-1:]:
-            for reads in (run[:1], run)[: len(run)] if (spare := self._changes_by_others(int(run[0]))) else ():
-                question = replace(
-                    self._question(run[0], Topic.SPARE, elements.source[run[0]]), later_sites=frozenset()
-                )
-                yield replace(question, spare=spare, reads=len(reads)), reads
-
-    def lanes(self, read: int) -> Array:
-        """The elements of its instruction at its word that have seen the same write."""
-        elements = self.elements
-        word = self._word(read)
-        is_alike = (elements.step[word] == elements.step[read]) & (elements.source[word] == elements.source[read])
-        return np.asarray(word[is_alike & ~((elements.act[word] == Act.ATOMIC) & elements.changed[word])])
-
     def are_read_again(self, reads: Array) -> Array:
         """Those whose threads read the word again from the same call stack."""
         elements = self.elements
@@ -115,15 +84,15 @@ class ThreadReads:
         is_followed = (np.diff(elements.key[reads]) == 0) & (np.diff(elements.actor[reads]) == 0)
         return np.asarray(reads[:-1][is_followed])
 
-    def leeway(self, reads: Array, amount: int) -> dict[int, bytes]:
-        """That of their steps, once those reads have at least so much."""
+    def dropping(self, reads: Array) -> dict[int, bytes]:
+        """The leeway of their steps, once those reads are dropped."""
         found = {}
         for step, threads in self.by_step(reads).items():
             entry = self.steps.entries[step]
             runs = zip(np.frombuffer(entry.threads, np.int16), np.frombuffer(entry.counts, np.int16), strict=True)
             lanes = np.isin(np.concatenate([first + np.arange(count) for first, count in runs]), threads)
             found[step] = (
-                np.maximum(np.frombuffer(entry.leeway or b"\0", np.uint8), lanes * amount).astype("u1").tobytes()
+                np.maximum(np.frombuffer(entry.leeway or b"\0", np.uint8), lanes * DROPPED).astype("u1").tobytes()
             )
         return found
 
@@ -145,13 +114,13 @@ class ThreadReads:
         own, at, writes = self._of_word(read), self.point(step), self._writes(read)
         later = set(self.site[own[own > self.alike(read)[-1]]].tolist()) - {int(self.site[read])}
         site, *later_sites = (self.log.own_site(at.rank, each) for each in (int(self.site[read]), *later))
-        place = self._place(step, int(elements.key[read] - steps.shift[step]))
+        place = self.place(step, int(elements.key[read] - steps.shift[step]))
         near = writes[np.argsort(abs(writes - read), kind="stable")][:_MOST_VALUES]
-        stored, loaded, *others = (self._value(each, place) for each in (write, elements.source[read], *near))
+        stored, loaded, *others = (self.value(each, place) for each in (write, elements.source[read], *near))
         about = at, topic, site, place, self._store(int(elements.step[write]))
         return Question(*about, stored, loaded, tuple(others), frozenset(later_sites), int(elements.thread[read]))
 
-    def _value(self, write: int, place: Bursts) -> Feed:
+    def value(self, write: int, place: Bursts) -> Feed:
         elements, steps = self.elements, self.steps
         if write >= 0 and steps.is_record(elements.step[write]):
             record = int(steps.begin[elements.function[write]])
@@ -160,18 +129,20 @@ class ThreadReads:
         is_known = write >= 0 and elements.has_value[write] and elements.width[write] == place.length
         return Feed(place, int(elements.value[write]).to_bytes(8, "little")[8 - place.length :] if is_known else b"")
 
-    def _word(self, element: int) -> Array:
+    def word(self, element: int) -> Array:
         return np.arange(*np.searchsorted(self.elements.key, self.elements.key[element] + np.arange(2)))
 
     def _writes(self, read: int) -> Array:
-        word = self._word(read)
+        word = self.word(read)
         return np.asarray(word[(self.elements.act[word] >= Act.STORE) & self.elements.changed[word]])
 
     @cached_property
     def _numbers(self) -> list[int]:
-        """For each step, how many accesses the threads of its core have made before."""
+        """For each step, how many accesses the threads of its core have made before, and its scalar waits in UB."""
         steps, counts, numbers = self.steps, defaultdict[int, int](int), []
-        is_access = (steps.act < Act.FENCE) & steps.is_of_threads
+        is_last = np.diff(steps.function, append=-1) != 0  # a wait beside several functions has a step for each
+        is_wait = (steps.act == Act.VOLATILE_LOAD) & is_last
+        is_access = np.where(steps.is_of_threads, steps.act < Act.FENCE, is_wait)
         for core, count in zip(
             self.log.core_key[steps.begin[steps.function]].tolist(), is_access.tolist(), strict=True
         ):
@@ -181,10 +152,10 @@ class ThreadReads:
 
     def _of_word(self, read: int) -> Array:
         elements = self.elements
-        word = self._word(read)
+        word = self.word(read)
         return np.asarray(word[(elements.actor[word] == elements.actor[read]) & (elements.act[word] != Act.STORE)])
 
-    def _place(self, step: int, address: int) -> Bursts:
+    def place(self, step: int, address: int) -> Bursts:
         size = self.steps.entries[step].size
         return Bursts(self.log.relocation.in_run(address - address % size), size)
 
@@ -192,17 +163,3 @@ class ThreadReads:
         steps, record = self.steps, self.steps.begin[self.steps.function[step]]
         number = self.log.records["ref"][record] if steps.is_record(step) else steps.entries[step].store
         return int(self.log.rank[record]), int(number)
-
-    def _changes_by_others(self, read: int) -> int:
-        """The last ones in a row that other threads have made without the hub. It is sure to see its own."""
-        elements, entries, count, write = self.elements, self.steps.entries, 0, int(self.elements.source[read])
-        while count < MOST_SPARE and write >= 0 and self.is_of_thread(write):
-            step = entries[elements.step[write]]
-            if (
-                step.store
-                or step.size != entries[elements.step[read]].size
-                or elements.actor[write] == elements.actor[read]
-            ):
-                break
-            count, write = count + 1, int(elements.source[write])
-        return count

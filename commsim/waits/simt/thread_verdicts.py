@@ -12,13 +12,14 @@ from ...check.offline.simt.thread_races import ThreadRace
 from ...diagnostics.findings import Finding
 from ...log.records import Probed, RecordKind, Sync
 from ...log.tables import Log
-from ...log.thread_steps import DROPPED, Act, Purpose, ThreadStep
+from ...log.thread_steps import Act, Purpose, ThreadStep
 from ...memory.pattern import Array
 from ..changes import Change, Run
 from ..pauses import Point, with_pauses
 from ..replaying import Replayer
 from ..rule import Answer, Question, Topic
 from ..source_loops import failed_in_wait
+from .spare_changes import SpareChanges
 from .thread_reads import ReadKind, ThreadReads
 
 _MOST_GARBLED = 1000
@@ -45,15 +46,16 @@ class ThreadVerdicts:
         if (elements := analysis.threads.elements) is None:
             return False
         reads, log = ThreadReads(elements), run.log
-        unknown, runs = defaultdict[ReadKind, list[tuple[int, int]]](list), dict[Question, Array]()
+        unknown, waits = defaultdict[ReadKind, list[tuple[int, int]]](list), list[int]()
         for read, write in _suspects(reads, analysis):
             site, act = reads.kind(read)
             if (log.stack(site), act) not in self._purposes:
                 unknown[site, act].append((read, write))
-            if act is not Act.LOAD and self._is_new(
-                Topic.SPARE, log.stack(site), act, reads.point(elements.step[read]).rank
-            ):
-                runs.update(reads.runs(read))
+            waits += [read] * (act is not Act.LOAD)
+        spares, asked_waits = SpareChanges(reads), dict[Question, Array]()
+        for read in (*waits, *analysis.threads.scalar_waits()):
+            if self._is_new(Topic.SPARE, *(of_rank := spares.kind(read))):
+                asked_waits.update(spares.questions(read, is_thorough=self._is_new(Topic.SPARE, *of_rank[:2])))
         is_long = len(reads.steps.entries) > _LONG_RUN
         loops = {
             kind: [reads.questions(*pair) for pair in dict.fromkeys((each[0], each[0 if is_long else -1]))]
@@ -64,7 +66,7 @@ class ThreadVerdicts:
             for number, step in enumerate(reads.steps.entries)
             if step.masked_writer is not None and self._is_new(Topic.END, log.stack(step.site), step.act)
         }
-        heard = self._replayer.hear(run, [*chain(*loops.values())], [*runs, *ends.values()])
+        heard = self._replayer.hear(run, [*chain(*loops.values())], [*asked_waits, *ends.values()])
         for kind, asked in loops.items() if is_long else ():  # the last pair takes a whole replay
             if not _is_settled(reads, analysis, kind, heard.get(asked[0].last, Answer())):
                 asked.append(reads.questions(*unknown[kind][-1]))
@@ -76,10 +78,8 @@ class ThreadVerdicts:
         purposes |= {kind: Purpose.AWAITED for kind, each in ends.items() if heard.get(each, Answer()).never_gives_up}
         self._purposes |= {(log.stack(site), act): each for (site, act), each in purposes.items()}
         _learn(log, probed, Probed([], purposes=[(*kind, each) for kind, each in purposes.items()]))
-        spared = {question: heard[question].spare for question in runs if heard.get(question, Answer()).spare}
-        for question, spare in spared.items():
-            lanes = np.concatenate([*map(reads.lanes, runs[question].tolist())])
-            _learn(log, probed, Probed([], leeway=reads.leeway(lanes, spare)))
+        spared = spares.learnt((tries, heard.get(each, Answer()).spare) for each, tries in asked_waits.items())
+        _learn(log, probed, spared)
         return bool(spared) or any(_races_more(reads, analysis, *each) for each in purposes.items())
 
     def drop_harmless(self, run: Run, analysis: Analysis, probed: Probed) -> bool:
@@ -103,7 +103,7 @@ class ThreadVerdicts:
             else:
                 is_unused = run.log.stack(site) in self._unused and self._changes_nothing(run, reads, every)
                 dropped = every if is_unused or all(self._is_retried(run, reads, each) for each in races) else every[:0]
-            _learn(run.log, probed, Probed([], leeway=reads.leeway(dropped, DROPPED)))
+            _learn(run.log, probed, Probed([], leeway=reads.dropping(dropped)))
         return probed.leeway != before
 
     def orders(self, analysis: Analysis) -> dict[Point, ThreadRace]:
@@ -242,6 +242,8 @@ def _learn(log: Log, probed: Probed, new: Probed) -> None:
     log.learn(new)
     probed.purposes += new.purposes
     probed.leeway |= new.leeway
+    probed.spares += new.spares
+    probed.poll_spares += new.poll_spares
 
 
 def _count(log: Log, rank: int, stack: Hashable) -> int:

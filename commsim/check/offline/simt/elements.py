@@ -40,7 +40,7 @@ class Elements:
         self.is_dropped: Array = leeway == DROPPED
         self.is_used: Array = (self.act != Act.STORE) & (steps.purpose[self.step] != Purpose.DISCARDED)
         """Whether it reads a value that its thread may use."""
-        self._use_leeway(np.where(self.is_dropped, 0, leeway))
+        self._do_without(self._spares(np.where(self.is_dropped, 0, leeway)))
         is_strong = (self.act == Act.VOLATILE_LOAD) | (self.act == Act.ATOMIC)
         reads = np.flatnonzero(is_strong & (self.source >= 0) & self.is_used & ~self.is_dropped)
         source = self.source[reads]
@@ -101,12 +101,24 @@ class Elements:
             found.setdefault(point, []).append(origin)
         return found
 
-    def _use_leeway(self, leeway: Array) -> None:
+    def _spares(self, leeway: Array) -> Array:
+        """For each element, without how many of its word's last changes its wait would have ended too."""
+        steps, log, found = self.steps, self.steps.log, leeway.astype(np.int64)
+        spares = {(step, thread): count for step, thread, count in log.spares}
+        for record, offset, count in log.poll_spares:
+            for place in np.flatnonzero(steps.records == record).tolist():
+                spares[len(steps.entries) + place, int(steps.record_keys[place]) + offset] = count
+        for each in np.flatnonzero(np.isin(self.step, [step for step, _ in spares])).tolist() if spares else ():
+            step = int(self.step[each])
+            found[each] = spares.get((step, int((self.key if steps.is_record(step) else self.thread)[each])), 0)
+        return found
+
+    def _do_without(self, spares: Array) -> None:
         """A test of a flag counts as having seen the first write that gives it the same outcome."""
-        reads = np.flatnonzero(leeway)
-        for steps_back in range(int(leeway.max(initial=0))):
-            reads = reads[(leeway[reads] > steps_back) & (self.source[reads] >= 0)]
-            self.source[reads] = self.source[self.source[reads]]
+        reads = np.flatnonzero((spares > 0) & (self.source >= 0))
+        place = np.searchsorted(self.writes, self.source[reads]) - spares[reads]
+        earlier = self.writes[np.maximum(place, 0)]
+        self.source[reads] = np.where((place >= 0) & (self.key[earlier] == self.key[reads]), earlier, -1)
 
     def _shared_runs(self) -> tuple[Array, Array]:
         """The runs that overlap another access, of which one writes, in the log's order; and their pieces' sizes."""

@@ -138,6 +138,10 @@ class Steps:
         found = Spans(record, low + shift, high + shift).where(in_window | has_scope)
         found = found.where(spans.touching(found, self.spans)) if len(found.low) else found
         self.records, number = np.unique(found.record, return_inverse=True)
+        shifts = np.zeros(len(log.records), np.int64)
+        shifts[record] = shift
+        self.record_keys: Array = log.records["start"][self.records] + shifts[self.records]
+        """For each of `records`, the key of its first byte."""
         self.record_spans = found._replace(record=len(self.entries) + number)
 
     def _find_times(self) -> None:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from ....diagnostics.findings import Finding
 from ....log.tables import Log
+from ....log.thread_steps import Act
 from ..happens_before import HappensBefore
 from ..races import Race
 from . import own_warp
@@ -43,6 +44,16 @@ class Threads:
     def looks(self) -> list[ThreadRace]:
         """Reads past the cache that nothing orders with a write: two for each pair of call stacks and rank."""
         return find_looks(self.elements, self._publication) if self.elements else []
+
+    def scalar_waits(self) -> list[int]:
+        """The elements in which scalar code polls a thread's write that nothing else is known to order before it."""
+        if (elements := self.elements) is None:
+            return []
+        is_of_threads, reads = elements.steps.is_of_threads, elements.acquires
+        reads = reads[~is_of_threads[elements.step[reads]] & is_of_threads[elements.step[elements.source[reads]]]]
+        reads = reads[elements.act[reads] == Act.VOLATILE_LOAD]
+        asked = elements.source[reads], elements.step[reads], elements.actor[reads]
+        return list(reads[~self._publication.plainly_ordered(*asked)].tolist())
 
     def findings(self) -> Iterator[Finding]:
         if self.elements is not None:

@@ -1,0 +1,162 @@
+"""The waits that have seen more writes than they may need, as questions; and the answers, for the log.
+
+Writes to UB and private GM take effect at once, so a wait for 2 often sees 5. The waiter is a SIMT thread, or scalar
+code that waits for one.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from ...log.records import Probed
+from ...log.thread_steps import Act
+from ...memory.footprint import Bursts
+from ...memory.pattern import Array
+from .. import pairs
+from ..rule import Feed, Question, Topic
+from .thread_reads import ThreadReads
+
+_THOROUGH, _BRIEF = (12, 12), (2, 1)  # how many first and last waits
+_MOST_LOGGED = 1024  # values in one question
+
+
+class SpareChanges:
+    def __init__(self, reads: ThreadReads) -> None:
+        self._reads, self._elements, self._steps, self._log = reads, reads.elements, reads.steps, reads.log
+        self._known_certain: dict[Hashable, Array] = {}
+
+    def kind(self, read: int) -> tuple[Hashable, Act, int]:
+        """Its call stack, how it reads, and its rank. One waiter stands for all of a kind."""
+        site, act = self._reads.kind(read)
+        return self._log.stack(site), act, int(self._log.rank[self._record(read)])
+
+    def questions(self, read: int, is_thorough: bool) -> Iterator[tuple[Question, Array]]:
+        """Could its waiter do without the last writes, where it leaves a loop at that call stack?
+
+        Each costs several copies of the process. So of many waits, those are asked that come first or last between the
+        same two call stacks.
+        """
+        by_neighbours = defaultdict[Hashable, list[tuple[Array, int]]](list)
+        for neighbours, tries in self._waits(read):
+            by_neighbours[neighbours] += self._last_tries(tries)
+        first, last = _THOROUGH if is_thorough else _BRIEF
+        for each in by_neighbours.values():
+            yield from ((self._question(*wait), wait[0]) for wait in each[:first] + each[first:][-last:])
+
+    def learnt(self, spared: Iterable[tuple[Array, int]]) -> Probed:
+        """From the reads of each question, and its answer."""
+        elements, found = self._elements, Probed([])
+        for reads, spare in spared:
+            for read in reads.tolist() if spare else ():
+                if self._steps.is_record(step := int(elements.step[read])):
+                    found.poll_spares.append((self._record(read), self._offset(read), spare))
+                else:
+                    found.spares += [(step, thread, spare) for thread in elements.thread[self._lanes(read)].tolist()]
+        return found
+
+    def _waits(self, read: int) -> Iterator[tuple[Hashable, Array]]:
+        """Reads of one word with no other access between them, each with the call stacks before and after them."""
+        elements, steps, site = self._elements, self._steps, self._reads.site
+        own = np.flatnonzero(self._waiters == self._waiters[read])
+        own = own[np.argsort(steps.issued[elements.step[own]], kind="stable")]
+        _, firsts, turn = np.unique(steps.issued[elements.step[own]], return_index=True, return_inverse=True)
+        sites = [*site[own[firsts]].tolist(), -1]
+        is_alike = (site[own] == site[read]) & (elements.act[own] == elements.act[read])
+        turns, keys = turn[is_alike].tolist(), elements.key[own[is_alike]].tolist()
+        made, tries = set(zip(turns, keys, strict=True)), defaultdict[int, list[int]](list)
+        for each, number, key in zip(own[is_alike].tolist(), turns, keys, strict=True):
+            tries[key].append(each)
+            if (number + 1, key) not in made:
+                yield (sites[number - len(tries[key])], sites[number + 1]), np.array(tries.pop(key))
+
+    @cached_property
+    def _waiters(self) -> Array:
+        """For each element, its thread; or for all else that a core does in one launch, one negative number."""
+        elements, log, begin = self._elements, self._log, self._steps.begin
+        cores = np.unique(np.stack([log.core_key[begin], log.records["launch"][begin]]), axis=1, return_inverse=True)[1]
+        return np.where(self._steps.is_of_threads[elements.step], elements.actor, -1 - cores.ravel()[elements.function])
+
+    def _last_tries(self, tries: Array) -> list[tuple[Array, int]]:
+        """Those that have seen the last write, and how many changes they might do without; or nothing, if none."""
+        elements = self._elements
+        refused = elements.source[tries[elements.source[tries] != elements.source[tries[-1]]]]
+        reads = tries[len(refused) :]
+        read, source = int(reads[0]), int(elements.source[reads[0]])
+        if source < 0 or (elements.act[read] == Act.ATOMIC and elements.changed[reads].any()):
+            return []
+        first, last = np.searchsorted(elements.writes, [self._first(read), source]).tolist()
+        certain = self._certain(read, self._is_direct(source))
+        least = int(certain[np.searchsorted(certain, last, "right") - 1])
+        if len(refused):
+            least = max(least, int(np.searchsorted(elements.writes, refused[-1])) + 1 if refused[-1] >= 0 else first)
+        least = least if self._is_direct(source) else max(least, first, last - _MOST_LOGGED)
+        return [(reads, last - least)] if last > least else []
+
+    def _question(self, reads: Array, spare: int) -> Question:
+        elements, steps, log = self._elements, self._steps, self._log
+        read, step = int(reads[0]), int(elements.step[reads[0]])
+        thread, count = int(elements.thread[read]) if steps.is_of_threads[step] else -1, len(reads)
+        if steps.is_record(step):
+            records = steps.begin[elements.function[reads]]
+            address = log.relocation.in_run(int(log.records["start"][records[0]]) + self._offset(read))
+            at, place = pairs.point(log, records[0]), Bursts(address, self._size(read))
+            count = int(log.records["repeats"][records].sum())
+        else:
+            at, place = self._reads.point(step), self._reads.place(step, int(elements.key[read] - steps.shift[step]))
+        site, nothing, logged = log.own_site(at.rank, int(steps.site[step])), Feed(place), list[Feed]()
+        if not self._is_direct(source := int(elements.source[read])):
+            last = int(np.searchsorted(elements.writes, source))
+            logged = [self._reads.value(each, place) for each in elements.writes[last - spare : last][::-1].tolist()]
+        about = at, Topic.SPARE, site, place, (0, 0), nothing, nothing, tuple(logged)
+        return Question(*about, frozenset(), thread, spare, count)
+
+    def _certain(self, read: int, is_direct: bool) -> Array:
+        """The places among `Elements.writes` behind which no trial goes. A waiter is sure to see its own.
+
+        A replay keeps what direct writes replace. Of the others, the log has the values. The schedules show a waiter
+        those of other ranks one at a time, but not those of its own, whose delivery the rank may wait for.
+        """
+        elements, size, waiter = self._elements, self._size(read), int(self._waiters[read])
+        if (about := (waiter, int(elements.key[read]), size, is_direct)) not in self._known_certain:
+            low, high = np.searchsorted(elements.writes, [self._first(read), self._reads.word(read)[-1] + 1])
+            writes, ranks = elements.writes[low:high], self._log.rank[self._steps.begin]
+            sizes, writers = self._direct_sizes[elements.step[writes]], self._waiters[writes]
+            if is_direct:
+                is_spare = np.where(writers >= 0, sizes == size, sizes >= size)
+            else:
+                is_spare = ranks[elements.function[writes]] == ranks[elements.function[read]]
+            self._known_certain[about] = np.append(low - 1, low + np.flatnonzero(~is_spare | (writers == waiter)))
+        return self._known_certain[about]
+
+    def _is_direct(self, write: int) -> bool:
+        return bool(self._direct_sizes[self._elements.step[write]])
+
+    @cached_property
+    def _direct_sizes(self) -> Array:
+        """For each step, the size of its accesses; 0 if they go through the hub."""
+        steps = self._steps
+        return np.append(np.where(steps.column("store"), 0, steps.size), np.zeros(len(steps.records), np.int64))
+
+    def _first(self, read: int) -> int:
+        """The first element of its word."""
+        return int(np.searchsorted(self._elements.key, self._elements.key[read]))
+
+    def _lanes(self, read: int) -> Array:
+        """The elements of its instruction at its word that have seen the same write."""
+        elements, word = self._elements, self._reads.word(read)
+        is_alike = (elements.step[word] == elements.step[read]) & (elements.source[word] == elements.source[read])
+        return np.asarray(word[is_alike & ~((elements.act[word] == Act.ATOMIC) & elements.changed[word])])
+
+    def _size(self, read: int) -> int:
+        """Of its word. A record reads many, each as wide as threads access it."""
+        step = self._elements.step[read]
+        return int(self._elements.width[read]) if self._steps.is_record(step) else self._steps.entries[step].size
+
+    def _record(self, read: int) -> int:
+        return int(self._steps.begin[self._elements.function[read]])
+
+    def _offset(self, read: int) -> int:
+        elements, steps = self._elements, self._steps
+        return int(elements.key[read] - steps.record_keys[elements.step[read] - len(steps.entries)])

@@ -1,0 +1,74 @@
+"""What the words that a replay asks about have held, where writes take effect without the hub.
+
+Those are the writes of SIMT threads to UB and private GM, and those of the other pipes to UB beside them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from .._engine import Operand
+from ..memory.pattern import Array
+from .rule import Question, Topic
+
+
+@dataclass
+class _Word:
+    size: int
+    questions: int = 0
+    """Those that are still to be asked."""
+    replaced: list[bytes] = field(default_factory=list)
+    """By each change."""
+    relied_on: dict[tuple[int, int], int] = field(default_factory=dict)
+    """By thread and site: how many changes its last wait needed."""
+
+
+class WordHistories:
+    def __init__(self, questions: Iterable[Question]) -> None:
+        self._words: dict[tuple[int, int], _Word] = {}  # by the asking core, and the address
+        for each in filter(_needs_history, questions):
+            self._words.setdefault(_key(each), _Word(each.place.length)).questions += 1
+
+    def __bool__(self) -> bool:
+        return bool(self._words)
+
+    def follows(self, low: int, high: int) -> bool:
+        """Whether a write within these addresses may matter."""
+        return any(low <= address < high for _, address in self._words)
+
+    def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
+        """These have changed memory, in this order."""
+        for (asker, address), word in self._words.items():
+            if not is_in_ub or core == asker:
+                word.replaced += old[addresses == address].view(f"V{old.itemsize}").tolist()
+
+    def pipe_replaces(self, core: int, operand: Operand) -> None:
+        """It is about to write UB."""
+        for (asker, address), word in self._words.items():
+            offset = address - operand.start
+            if core == asker and any(low <= offset <= high - word.size for low, high in operand.pattern.runs):
+                word.replaced.append(operand.memory.bytes(address, address + word.size).tobytes())
+
+    def earlier(self, question: Question) -> list[bytes]:
+        """The latest first. A wait has nothing to spare of what the one before it needed."""
+        if not _needs_history(question):
+            return []
+        word = self._words[_key(question)]
+        needed = word.relied_on.get((question.thread, question.site), 0) if question.topic is Topic.SPARE else 0
+        return word.replaced[needed:][::-1]
+
+    def answered(self, question: Question, spare: int) -> None:
+        if _needs_history(question):
+            word = self._words[_key(question)]
+            word.questions -= 1
+            if question.topic is Topic.SPARE:
+                word.relied_on[question.thread, question.site] = len(word.replaced) - spare
+            if not word.questions:
+                del self._words[_key(question)]
+
+
+def _needs_history(question: Question) -> bool:
+    return not question.others if question.topic is Topic.SPARE else question.thread >= 0
+
+
+def _key(question: Question) -> tuple[int, int]:
+    return question.at.core, question.place.start

@@ -1,0 +1,94 @@
+"""A wait relies only on the first write that would end it, whether a thread waits or the scalar code."""
+
+import numpy as np
+import pytest
+from jobs950 import each_on_a_rank
+from kit import kinds
+from steps import block, get, on, put, run
+
+from commsim import cce, simt
+
+SLOTS, ROWS = 2, 6
+
+
+def zeroed():
+    words = block()
+    for n in range(8):
+        words[n] = 0
+    cce.pipe_barrier(cce.PIPE_ALL)
+    return words
+
+
+def ring(w, producer, flags_in, extra_credit_at):
+    """Its slots are in UB, between the scalar code and one thread."""
+
+    def side(is_producer, load, store):
+        for n in range(ROWS):
+            if is_producer:
+                while n - load(taken) >= SLOTS + (n in extra_credit_at):
+                    pass
+                slots[n % SLOTS] = n + 1
+            else:
+                while load(made) <= n:
+                    pass
+                if slots[n % SLOTS] < 0:
+                    return
+            store(made if is_producer else taken, n + 1)
+
+    def publish(flag, value):
+        simt.asc_threadfence()
+        flag[0] = value
+
+    slots, row = zeroed(), block()
+    flags = on(w.flags, w.me) if flags_in == "window" else w.out
+    made, taken = (zeroed(), zeroed()) if flags_in == "ub" else (flags, flags + 32)
+    simt.asc_vf_call(side, 1, producer == "thread", simt.asc_ldcg, publish)
+    if flags_in == "ub":
+        side(producer == "scalar", lambda flag: flag[0], lambda flag, value: flag.__setitem__(0, value))
+    else:
+        side(producer == "scalar", lambda flag: get(flag, row), lambda flag, value: put(flag, value, ub=row))
+
+
+@pytest.mark.parametrize(
+    ("producer", "flags_in", "extra_credit_at"),
+    [
+        ("scalar", "ub", ()),
+        ("scalar", "ub", (4,)),
+        ("thread", "ub", range(ROWS)),
+        ("scalar", "private", range(ROWS)),
+        ("thread", "window", range(ROWS)),
+        *(
+            pytest.param(producer, flags_in, at, marks=pytest.mark.slow)
+            for producer in ("scalar", "thread")
+            for flags_in in ("private", "window")
+            for at in ((), (4,))
+        ),
+    ],
+)
+def test_a_credit_too_many_is_a_race(producer, flags_in, extra_credit_at):
+    result = run(lambda w: ring(w, producer, flags_in, extra_credit_at), 1, chip="950", schedule="early")
+    assert set(kinds(result)) == ({"race"} if extra_credit_at else set()), str(result)
+
+
+def far_behind(is_short):
+    """The thread has written 300 rows before the scalar code looks."""
+
+    def fill(count, rows):
+        for n in range(300):
+            rows[n] = n
+            simt.asc_threadfence()
+            count[0] = n + 1
+
+    def kernel(out):
+        count, rows = zeroed(), cce.alloc_ub(300, np.int32)
+        simt.asc_vf_call(fill, 1, count, rows)
+        while (seen := count[0]) < 5 - is_short:
+            pass
+        put(out, rows[4 if is_short else seen - 1])
+
+    return lambda rank: rank.launch(kernel, rank.zeros(8, np.int32))
+
+
+def test_a_wait_spares_any_number_of_writes_but_not_a_value_that_it_uses():
+    (_, none), (_, (race,)) = each_on_a_rank([far_behind(False), far_behind(True)], schedule="early")
+    assert (none, race.kind) == ([], "race")
