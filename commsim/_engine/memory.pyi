@@ -63,6 +63,8 @@ class Arena:
         """The (slot, window, offset) of a physical address, if it lies among the windows."""
     def span(self, start: int, end: int, /) -> memoryview:
         """The live bytes [start, end). They stay mapped while the result, or an array made from it, exists."""
+    def prepare(self, start: int, end: int, /) -> None:
+        """All of these bytes are about to be written. That is then faster."""
     def view(self, footprint: Bursts, /) -> Array:
         """The live bytes, one row a burst."""
     def read(self, footprint: Bursts, /) -> bytes: ...

@@ -27,6 +27,7 @@ def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
     if buffer.end > buffer.start:
         arena.shadow.mark_written(buffer.start, buffer.end)
         if data is not None:
+            arena.prepare(buffer.start, buffer.end)
             np.ndarray(data.shape, data.dtype, arena.span(buffer.start, buffer.end))[...] = data
 
 
@@ -34,6 +35,8 @@ def write(actor: Core, buffer: Buffer, start: int, data: Array, is_alone: bool) 
     """Where an earlier store may be in the log, so is this one, or a hang's story of that word would be wrong."""
     arena = actor.device.arena
     is_first = is_alone and data.size and arena.shadow.is_fresh(start, start + data.size)
+    if is_first:
+        arena.prepare(start, start + data.size)
     for piece in _pieces(start, data.size):
         part = data[piece.start - start :][: piece.length]
         if is_first:

@@ -112,6 +112,7 @@ void bind_arena(nb::module_& module)
                  nb::object bytes = array_over(memory.bytes, byte_type(), 1, &size, nullptr, memory.owner);
                  return checked(PyMemoryView_FromObject(bytes.ptr()));
              })
+        .def("prepare", [](Arena& self, int64_t start, int64_t end) { self.file.prepare(start, end); })
         .def("view", &Arena::view)
         .def("read",
              [](Arena& self, Bursts footprint) {

@@ -2,10 +2,9 @@
 // cores. No two of them overlap, so the order does not matter.
 #pragma once
 
-#include <atomic>
-
 #include "memory/arena.h"
 #include "memory/changed_words.h"
+#include "memory/dense_chunks.h"
 #include "memory/store.h"
 
 namespace engine {
@@ -16,7 +15,7 @@ public:
         int rank;
         Bursts footprint;
         int64_t staged;
-        bool was_fresh;
+        bool was_fresh, is_dense;
         size_t entry; // its place in the log
         Mapped from, to;
         size_t bitmap_at;
@@ -26,6 +25,8 @@ public:
     explicit BulkCopies(Arena& arena) : arena_(arena) {}
 
     static bool suits(const Store& store);
+    // It has been posted, and will be delivered some time.
+    void expect(const Store& store);
     bool overlaps(const Bursts& footprint) const { return index_.has_overlapping(footprint); }
     void add(int rank, const Store& store, bool was_fresh, size_t entry);
     bool is_full() const;
@@ -45,16 +46,17 @@ public:
 
 private:
     void move_all();
-    void move_some();
+    void move(Copy& copy);
     void give_back_staging(int64_t bytes);
 
     Arena& arena_;
     std::vector<Copy> copies_;
     std::vector<uint8_t> bitmaps_;
     FootprintIndex<bool> index_;
+    DenseChunks chunks_;
+    std::vector<Mapped> to_make_huge_;
     int64_t bytes_ = 0;
     int64_t unmappings_ = 0; // the file's, when the first copy was added
-    std::atomic<size_t> next_;
 };
 
 } // namespace engine

@@ -19,38 +19,54 @@ struct Changes {
     bool any = false, all = true;
 };
 
+constexpr int WORDS_AT_ONCE = 64; // a fixed number, so that compilers vectorise the loops
+
+// A bit for each of `WORDS_AT_ONCE` words. Mostly all differ or none does.
+template <typename Word>
+uint64_t differing_words(const uint8_t* old, const uint8_t* now)
+{
+    const auto differs = [&](int at) {
+        Word before, after;
+        memcpy(&before, old + at * sizeof(Word), sizeof(Word));
+        memcpy(&after, now + at * sizeof(Word), sizeof(Word));
+        return before != after;
+    };
+    Word count = 0;
+    for (int at = 0; at < WORDS_AT_ONCE; ++at) count += differs(at);
+    if (count % WORDS_AT_ONCE == 0) return count ? ~uint64_t(0) : 0;
+    uint8_t flags[WORDS_AT_ONCE];
+    for (int at = 0; at < WORDS_AT_ONCE; ++at) flags[at] = differs(at);
+    uint64_t bits = 0;
+    for (int at = 0; at < WORDS_AT_ONCE; at += 8) {
+        uint64_t eight;
+        memcpy(&eight, flags + at, 8);
+        bits |= eight * 0x0102040810204080 >> 56 << at; // gathers the lowest bit of each byte
+    }
+    return bits;
+}
+
 // Without `old`, every byte was `filler`.
 template <typename Word>
 Changes compare_words(const uint8_t* old, uint8_t filler, const uint8_t* now, int64_t words, uint8_t* bitmap)
 {
-    constexpr int BLOCK = 64; // of a fixed size, so that compilers vectorise its loop
-    Word before[BLOCK], after[BLOCK];
-    uint8_t differs[BLOCK];
-    Changes changes;
+    uint8_t before[WORDS_AT_ONCE * sizeof(Word)], after[sizeof before];
     memset(before, filler, sizeof before);
-    for (int64_t first = 0; first < words; first += BLOCK) {
-        int count = std::min<int64_t>(BLOCK, words - first);
-        if (count == BLOCK) {
-            if (old) memcpy(before, old + first * sizeof(Word), sizeof before);
-            memcpy(after, now + first * sizeof(Word), sizeof after);
-        } else {
-            if (old) memcpy(before, old + first * sizeof(Word), count * sizeof(Word));
-            memcpy(after, before, sizeof after);
-            memcpy(after, now + first * sizeof(Word), count * sizeof(Word));
-        }
-        for (int at = 0; at < BLOCK; ++at) differs[at] = before[at] != after[at];
-        uint64_t bits = 0;
-        for (int at = 0; at < BLOCK; at += 8) {
-            uint64_t eight;
-            memcpy(&eight, differs + at, 8);
-            bits |= eight * 0x0102040810204080 >> 56 << at; // gathers the lowest bit of each byte
-        }
-        if (count == BLOCK)
-            memcpy(bitmap + first / 8, &bits, 8);
-        else
-            memcpy(bitmap + first / 8, &bits, bitmap_bytes(count));
+    Changes changes;
+    const auto note = [&](int64_t first, int64_t count, uint64_t bits) {
+        memcpy(bitmap + first / 8, &bits, bitmap_bytes(count));
         changes.any |= bits != 0;
-        changes.all &= bits == ~uint64_t(0) >> (BLOCK - count);
+        changes.all &= bits == ~uint64_t(0) >> (WORDS_AT_ONCE - count);
+    };
+    int64_t first = 0;
+    for (; first + WORDS_AT_ONCE <= words; first += WORDS_AT_ONCE) {
+        const int64_t at = first * sizeof(Word);
+        note(first, WORDS_AT_ONCE, differing_words<Word>(old ? old + at : before, now + at));
+    }
+    if (const int64_t rest = words - first) {
+        if (old) memcpy(before, old + first * sizeof(Word), rest * sizeof(Word));
+        memcpy(after, before, sizeof after);
+        memcpy(after, now + first * sizeof(Word), rest * sizeof(Word));
+        note(first, rest, differing_words<Word>(before, after));
     }
     return changes;
 }

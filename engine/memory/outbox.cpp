@@ -41,6 +41,8 @@ int64_t Outbox::post(int core, Bursts footprint, const uint8_t* data, nb::handle
 // By system calls, which cost less than the page faults of a first touch. So small payloads are written together.
 void Outbox::stage(int64_t address, const uint8_t* data, int64_t size)
 {
+    // A rank that has filled one chunk will seldom stop soon, so each later one is taken whole.
+    arena_.file.prepare(std::max(address, staging_end_ - STAGING_BYTES + HUGE_PAGE), address + size + HUGE_PAGE - 1);
     const bool is_small = size < GATHERED_BYTES / 4;
     if (!is_small || address + size - gathered_at_ > GATHERED_BYTES) write_gathered();
     if (!is_small) return arena_.file.write(address, size, data);

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t MARGIN = 1 << 18;        // mapped beyond a part's end, so that an access across it seldom maps again
 constexpr rlim_t MOST_MAPPED = 64ll << 30; // bounds the page tables, and the number of mappings
 constexpr int SHARE_OF_LIMIT = 4;          // most of `ulimit -v` is left to the job's own arrays
+constexpr int COLLAPSE = 25;               // MADV_COLLAPSE, of Linux 6.1
 
 [[noreturn]] void raise_errno()
 {
@@ -35,7 +36,25 @@ struct Mapping {
     ~Mapping() { munmap(address, size); }
 };
 
+// Addresses for a mapping, which can have huge pages only if it starts at a multiple of their size.
+void* reserve_aligned(int64_t size)
+{
+    void* found = mmap(nullptr, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (found == MAP_FAILED) return found;
+    const size_t before = -reinterpret_cast<uintptr_t>(found) % HUGE_PAGE;
+    uint8_t* aligned = static_cast<uint8_t*>(found) + before;
+    if (before) munmap(found, before);
+    munmap(aligned + size, HUGE_PAGE - before);
+    return aligned;
+}
+
 } // namespace
+
+void make_huge(uint8_t* chunk)
+{
+    [[maybe_unused]] const uint8_t touched = *static_cast<volatile uint8_t*>(chunk); // a chunk with no page is refused
+    madvise(chunk, HUGE_PAGE, COLLAPSE);
+}
 
 SparseFile::SparseFile(int64_t size) : descriptor_(memfd_create("commsim", MFD_CLOEXEC)), size_(size)
 {
@@ -71,6 +90,13 @@ void SparseFile::write(int64_t start, int64_t size, const uint8_t* from)
 {
     check(start, start + size);
     if (is_private_ || pwrite(descriptor_, from, size, start) < size) memcpy(span(start, start + size), from, size);
+}
+
+void SparseFile::prepare(int64_t start, int64_t end)
+{
+    for (int64_t chunk = (start + HUGE_PAGE - 1) & -HUGE_PAGE; chunk + HUGE_PAGE <= end && !is_private_;
+         chunk += HUGE_PAGE)
+        make_huge(span(chunk, chunk + HUGE_PAGE));
 }
 
 void SparseFile::discard(int64_t start, int64_t end)
@@ -139,8 +165,12 @@ void* SparseFile::try_mapping(int64_t start, int64_t size) const
         data.rlim_cur += size; // that limit counts a private mapping whole
         setrlimit(RLIMIT_DATA, &data);
     }
-    int flags = is_private_ ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED;
-    return mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor_, start);
+    void* place = reserve_aligned(size);
+    if (place == MAP_FAILED) return place;
+    int flags = MAP_FIXED | (is_private_ ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED);
+    void* address = mmap(place, size, PROT_READ | PROT_WRITE, flags, descriptor_, start);
+    if (address == MAP_FAILED) munmap(place, size);
+    return address;
 }
 
 void SparseFile::unmap_unused()

@@ -9,6 +9,12 @@
 
 namespace engine {
 
+constexpr int64_t HUGE_PAGE = 2 << 20;
+
+// Asks the system for one page in the place of the `HUGE_PAGE` mapped bytes. That costs a fifth as much to take, map
+// and free as small pages do. The bytes stay as they are, also if it refuses.
+void make_huge(uint8_t* chunk);
+
 // Bytes of the file, which stay mapped while this exists.
 struct Mapped {
     uint8_t* bytes;
@@ -53,6 +59,8 @@ public:
     void read(int64_t start, int64_t size, uint8_t* into);
     void write(int64_t start, int64_t size, const uint8_t* from);
 
+    // All of [start, end) is about to be written. Its whole chunks become huge pages.
+    void prepare(int64_t start, int64_t end);
     // Makes the bytes zeros again, and gives their whole pages back to the system.
     void discard(int64_t start, int64_t end);
     // Makes them zeros too, but keeps the pages. Filling a page costs a tenth of freeing it and taking a new one.
