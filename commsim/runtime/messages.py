@@ -133,6 +133,9 @@ class Connection(Protocol):
 
     def receive(self) -> Resume: ...
 
+    def close(self) -> None:
+        """Once all has been sent. Its threads end with it."""
+
 
 def error_in_words(error: InputError | InternalError) -> tuple[str, str]:
     return next(kind.__name__ for kind in _ERRORS if isinstance(error, kind)), str(error)

@@ -37,6 +37,7 @@ class RankExit:
         self._hub = hub
         self._failure = failure
         self._thread_crashes: list[Finding] = []
+        self._own_threads = _thread_count()
 
     def install_handlers(self) -> None:
         outside_calls.clear()
@@ -45,7 +46,16 @@ class RankExit:
         signal.signal(STOP_HOST, self._on_stop)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [STOP])
 
+    def changes_nothing(self) -> bool:
+        """Whether the job has left nothing to run, close or stop at the exit."""
+        return not (self._scheduler.cores or _thread_count() > self._own_threads or self._code.has_work_at_exit())
+
     def exit(self, unwinds: bool = True) -> NoReturn:
+        self.leave(unwinds)
+        while True:  # the hub ends the process once it has the message
+            signal.pause()
+
+    def leave(self, unwinds: bool = True) -> None:
         """Run `finally` blocks and exit handlers, close files, and tell the hub of whatever goes wrong in that."""
         for number in (STOP, STOP_HOST):
             signal.signal(number, lambda *_: None)
@@ -61,8 +71,6 @@ class RankExit:
         report = Report(Chunk(self._rank, findings=lost), has_exited=True)
         self.add_thread_errors(report)
         self._hub.send(report)
-        while True:  # the hub ends the process once it has the message
-            signal.pause()
 
     def add_thread_errors(self, report: Report) -> None:
         """They are told only at the rank's end, since when a thread runs is a matter of chance."""
@@ -100,6 +108,11 @@ class RankExit:
         wake = threading.Timer(GRACE_SECONDS, signal.pthread_kill, (threading.main_thread().ident, STOP_HOST))
         wake.daemon = True  # `main` may be waiting for what that thread will now never do
         wake.start()
+
+
+def _thread_count() -> int:
+    """Those of libraries too."""
+    return len(os.listdir("/proc/self/task"))
 
 
 def _is_jobs(file: str) -> bool:

@@ -49,6 +49,7 @@ class RankPool:
         self._replays = 0
         self._standbys: dict[int, _Descendant] = {}
         self._replayers: dict[int, _Descendant] = {}  # each standby's latest child
+        self._killed_descendants: list[_Descendant] = []
         self._have_exited = False
         self._ended: set[int] = set()
         self._has_failed = False
@@ -68,7 +69,7 @@ class RankPool:
             cleanup.callback(os.close, handle)
             ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # a standby outlives the rank that forks it
             cleanup.callback(self._prints.end)
-            cleanup.callback(self._end_standbys)
+            cleanup.callback(self._reap_descendants)
             signal.pthread_sigmask(signal.SIG_BLOCK, [STOP])  # until each rank has its own handler
             try:
                 for rank in range(self._ranks):  # before any ZeroMQ context exists, since one cannot be forked
@@ -76,6 +77,7 @@ class RankPool:
                     process = multiprocess.get_context("fork").Process(target=self._in_rank, args=(Line(handle, rank),))
                     process.start()
                     process._popen.close()  # its two pipes, which every later rank would inherit
+                    multiprocess.process._children.remove(process)  # or else each start polls all earlier ranks
                     cleanup.callback(process.close)
                     cleanup.callback(process.join)
                     self._alive[rank] = process
@@ -85,7 +87,7 @@ class RankPool:
                     "or raise `ulimit -u` or the container's limit on processes"
                 ) from None
             finally:  # they are killed before they are joined
-                cleanup.callback(lambda: [process.kill() for process in self._alive.values()])
+                cleanup.callback(self._kill_all, [*self._alive.values()])
             self._prints.start()
             self._bind(listener, handle)
             cleanup.callback(self._socket.context.destroy, 0)
@@ -141,12 +143,15 @@ class RankPool:
             for process in self._replayers.values():
                 process.kill()
 
-    def _end_standbys(self) -> None:
-        """Each becomes the hub's child when its parent ends."""
-        of_helpers = [child for process in self._standbys.values() for child in process.children()]
-        for process in (*self._standbys.values(), *of_helpers):
+    def _kill_all(self, ranks: list[multiprocess.Process]) -> None:
+        standbys = self._standbys.values()
+        self._killed_descendants = [*standbys, *(child for process in standbys for child in process.children())]
+        for process in (*ranks, *self._killed_descendants):
             process.kill()
-        for process in (*self._standbys.values(), *self._replayers.values(), *of_helpers):
+
+    def _reap_descendants(self) -> None:
+        """Each becomes the hub's child when its parent ends."""
+        for process in (*self._killed_descendants, *self._replayers.values()):
             with suppress(ChildProcessError):
                 os.waitpid(process.pid, 0)
 
@@ -215,7 +220,7 @@ class RankPool:
             return self._receive()
         if report.has_exited:
             self.exit_reports[rank] = report
-            if rank in self._ended and rank in self._alive:
+            if rank in self._ended and rank in self._alive and not self._stands_by(rank):
                 self._alive[rank].kill()  # it has nothing left to do, and its memory is free the sooner
         elif report.chunk.ending is not None:
             if not replay:
@@ -225,6 +230,10 @@ class RankPool:
             self._has_failed |= report.chunk.ending.failed
             self._ended.add(rank)
         return rank, report
+
+    def _stands_by(self, rank: int) -> bool:
+        """Whether the rank's first process is its standby too."""
+        return rank in self._standbys and self._standbys[rank].pid == self._alive[rank].pid
 
     def await_exits(self) -> None:
         """A rank whose `main` has returned may take any time, as long as it goes on writing."""
@@ -238,7 +247,9 @@ class RankPool:
                 continue
             for rank in waiting if self._is_check_due() else ():
                 process = self._alive[rank]
-                if process.exitcode is not None and received is None:
+                if (has_died := process.exitcode is not None) and self._stands_by(rank):
+                    del self._standbys[rank]
+                if has_died and received is None:
                     del self._alive[rank]
                     continue
                 before, written[rank] = written.get(rank), _bytes_written(process.pid) if self.outputs[rank] else ""
@@ -269,7 +280,7 @@ class RankPool:
 
 
 class _Descendant:
-    """A process that is not the hub's own child. Nobody reaps it while the hub may use its id."""
+    """A standby, or one of its children. Nobody reaps it while the hub may use its id."""
 
     def __init__(self, pid: int) -> None:
         self.pid = pid
@@ -321,6 +332,10 @@ class _RankConnection:
 
     def receive(self) -> Resume:
         return Resume.unpack(self._socket.recv())
+
+    def close(self) -> None:
+        self._socket.close()
+        self._socket.context.term()
 
 
 def _state(pid: int) -> bytes:

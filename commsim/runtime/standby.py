@@ -1,7 +1,7 @@
-"""The copy of a rank's process from which its replays start.
+"""The process from which a rank's replays start.
 
-It is forked when the rank has done its last round, and before the rank exits as a Python program does. So it holds
-the recorded launches with their kernels, but never runs a `finally` block or an exit handler of the host's code.
+It holds the recorded launches with their kernels, as they were after the rank's last round. If the rank's exit would
+change them, by a `finally` block or an exit handler, it is a fork from before that. Otherwise it is the rank itself.
 Nothing that it or its children do may be seen outside the job.
 """
 
@@ -18,44 +18,50 @@ from ..waits.isolation import close_outside
 from .signals import LOOK, REPLAY
 
 _MAP_FIXED = 0x10
+_ALL_SIGNALS = [*map(int, signal.valid_signals())]
 
 
-def start_standby(memory: int, line: int, serve: Callable[[int], object]) -> int:
-    """Returns its process id, or 0 if there can be none. At each `REPLAY` it forks a child that calls `serve`
-    with the replay's number; that must `forbid_writing` before any kernel runs.
+class Standby:
+    """At each `REPLAY` it forks a child that calls `serve` with the replay's number; that must `forbid_writing` before
+    any kernel runs.
 
-    It holds only two descriptors: those of the job's memory and of the way to the hub. If a helper of the hub has sent
-    the signal, the child has that helper's.
+    It holds only two descriptors: those of the job's `memory` and of the `line` to the hub. If a helper of the hub has
+    sent the signal, the child has that helper's.
     """
-    before, hub = signal.pthread_sigmask(signal.SIG_BLOCK, [REPLAY]), os.getppid()
-    try:
-        return fork() or _stand_by(hub, memory, line, serve)
-    except OSError:
-        return 0
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
+    def __init__(self, memory: int, line: int, serve: Callable[[int], NoReturn]) -> None:
+        self._memory, self._line, self._serve, self._hub = memory, line, serve, os.getppid()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [REPLAY])
 
-def _stand_by(hub: int, memory: int, line: int, serve: Callable[[int], object]) -> NoReturn:
-    try:
-        close_outside((memory, line))
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        children, numbers = dict[int, int](), count(1)  # by who has asked for each
-        while True:
-            asker = signal.sigwaitinfo([REPLAY]).si_pid
-            for done in [each for each in children if each == asker or not os.path.exists(f"/proc/{each}")]:
-                os.kill(children[done], signal.SIGKILL)
-                os.waitpid(children.pop(done), 0)  # only now, so that its id has stayed the asker's to use
-            number = next(numbers) if asker == hub else 1
-            if not (child := fork()):
-                signal.pthread_sigmask(signal.SIG_SETMASK, [LOOK])
-                if asker != hub:
-                    replace_file(memory, os.open(f"/proc/{asker}/fd/{memory}", os.O_RDWR))
-                    os.dup2(os.open(f"/proc/{asker}/fd/{line}", os.O_PATH), line)
-                serve(number)
-            children[asker] = child
-    finally:
-        os._exit(1)
+    def fork(self) -> int:
+        """Returns its process id, or 0 if there can be none."""
+        try:
+            return fork() or self.stand_by()
+        except OSError:
+            return 0
+
+    def stand_by(self) -> NoReturn:
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+            close_outside((self._memory, self._line))
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            children, numbers = dict[int, int](), count(1)  # by who has asked for each
+            while True:
+                asker = signal.sigwaitinfo([REPLAY]).si_pid
+                for done in [each for each in children if each == asker or not os.path.exists(f"/proc/{each}")]:
+                    os.kill(children[done], signal.SIGKILL)
+                    os.waitpid(children.pop(done), 0)  # only now, so that its id has stayed the asker's to use
+                number = next(numbers) if asker == self._hub else 1
+                children[asker] = fork() or self._replay(asker, number)
+        finally:
+            os._exit(1)
+
+    def _replay(self, asker: int, number: int) -> NoReturn:
+        signal.pthread_sigmask(signal.SIG_SETMASK, [LOOK])
+        if asker != self._hub:
+            replace_file(self._memory, os.open(f"/proc/{asker}/fd/{self._memory}", os.O_RDWR))
+            os.dup2(os.open(f"/proc/{asker}/fd/{self._line}", os.O_PATH), self._line)
+        self._serve(number)
 
 
 def replace_file(descriptor: int, other: int) -> None:

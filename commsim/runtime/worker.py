@@ -49,7 +49,7 @@ from .replays import keeps_pages
 from .scheduler import Scheduler
 from .settings import Settings
 from .signals import Stopped
-from .standby import start_standby
+from .standby import Standby
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
 _COPIES_IN_HANG = 400  # of ranks' processes, in the whole job, to find the awaited values
@@ -87,12 +87,22 @@ class Worker:
             if self._exit.is_stopping and report.chunk.ending is None:
                 report.chunk.ending = Ending(failed=True)
             flush_prints()
-            if report.chunk.ending is not None and self._rank is not None:
-                report.process = start_standby(self._arena.descriptor, self._line.handle, self._serve_replay)
-            hub.send(report, self._output)
             if report.chunk.ending is not None or report.error is not None:
-                self._exit.exit()
+                self._end(report)
+            hub.send(report)
             resume = hub.receive()
+
+    def _end(self, last: Report) -> NoReturn:
+        standby = Standby(self._arena.descriptor, self._line.handle, self._serve_replay)
+        stays = last.error is None and self._recording.is_complete and self._exit.changes_nothing()
+        if last.chunk.ending is not None and self._rank is not None:
+            last.process = os.getpid() if stays else standby.fork()
+        self._hub.send(last, self._output)
+        if not stays:
+            self._exit.exit()
+        self._exit.leave()
+        self._hub.close()
+        standby.stand_by()
 
     def _serve_replay(self, number: int) -> NoReturn:
         hub, first = self._line.connect(number), self._scheduler  # kept, since freeing a greenlet would unwind it

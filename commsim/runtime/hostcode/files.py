@@ -34,6 +34,12 @@ def _is_in(file: object, layer: Any) -> bool:
     return not isinstance(file, io.TextIOBase) if layer is object else isinstance(file, layer)
 
 
+def is_open(file: Any) -> bool:
+    with suppress(Exception):  # it was detached from its file, or is of the job's own class
+        return not file.closed
+    return True
+
+
 def flush(files: Iterable[Any]) -> None:
     """With them the logging handlers, the standard streams and C's own buffers."""
     logging = sys.modules.get("logging")

@@ -37,6 +37,7 @@ class JobCode:
         self._files: list[Any] = []
         self._globals: dict[str, dict[str, object]] = {}
         self._has_threads = False
+        self._own_handlers = 0  # those for the exit that are not the job's
 
     def load(self) -> Program:
         """In the hub. What the import makes on disk is shared by all ranks and runs, so only the hub removes it."""
@@ -48,11 +49,11 @@ class JobCode:
             self._removals.callback(_quietly, partial(function, *args, **kwargs))
             return function
 
-        atexit.register, known = register_in_its_place, set(sys.modules)
+        atexit.register, known, handlers = register_in_its_place, set(sys.modules), atexit._ncallbacks()
         try:
             return self._load()
         finally:
-            atexit.register = register
+            atexit.register, self._own_handlers = register, handlers - atexit._ncallbacks()
             self._files = files.open_files()
             _read_ahead(sys.modules.keys() - known)
             self._has_threads = threading.active_count() > 1
@@ -74,6 +75,7 @@ class JobCode:
     def enter_rank(self, rank: int) -> None:
         self._generators.enter_rank(rank)
         files.read_separately(self._files)
+        self._own_handlers += atexit._ncallbacks()
         gc.freeze()
 
     def in_rank(self, program: Program) -> Program:
@@ -95,6 +97,11 @@ class JobCode:
     def flush(self) -> None:
         files.flush([*files.open_files(), *self._files])
 
+    def has_work_at_exit(self) -> bool:
+        """Whether `leave_rank` would run the job's code, or take something from it."""
+        has_files = any(map(files.is_open, (*self._files, *files.open_files())))
+        return has_files or atexit._ncallbacks() != self._own_handlers or bool(self._made())
+
     def leave_rank(self) -> list[str]:
         """Do what Python does as it exits. Returns the files that have lost data.
 
@@ -103,12 +110,7 @@ class JobCode:
         """
         vars(threading)["_shutdown"]()
         atexit._run_exitfuncs()
-        made = [
-            (found, key)
-            for name, found in self._namespaces().items()
-            for key, value in found.items()
-            if value is not self._globals.get(name, {}).get(key) and not callable(value) and not namespace(value)
-        ]
+        made = self._made()
         held = files.open_files()  # they are closed last, where a failure can be told
         for found, key in reversed(made):
             found[key] = None  # so that objects such as a ZipFile write their end
@@ -116,6 +118,15 @@ class JobCode:
             gc.collect()
         files.flush(())
         return files.close([*files.open_files(), *held, *self._files])
+
+    def _made(self) -> list[tuple[dict[str, object], str]]:
+        """The global variables that the rank has set."""
+        return [
+            (found, key)
+            for name, found in self._namespaces().items()
+            for key, value in found.items()
+            if value is not self._globals.get(name, {}).get(key) and not callable(value) and not namespace(value)
+        ]
 
     def _namespaces(self) -> dict[str, dict[str, object]]:
         """Those of the job's own modules."""
