@@ -82,13 +82,14 @@ class Stacks(FrameWalker):
 
     def _turn_before(self, caller: int, file: str, line: int, function: str) -> int:
         """A recursion is a loop: calls that repeat those just below them have their site. Otherwise it is a new one."""
-        sites = [len(self.entries)]
+        entries, sites, is_repeated = self.entries, [len(self.entries)], False
         while caller != NO_SITE:
             sites.append(caller)
-            caller = self.entries[caller].caller
-        below = [self.entries[site] for site in sites[1:]]
-        if line not in map(attrgetter("line"), below):
+            is_repeated |= entries[caller].line == line
+            caller = entries[caller].caller
+        if not is_repeated:
             return sites[0]
+        below = [entries[site] for site in sites[1:]]
         calls = [(file, line, function.partition("<")[0])]
         calls += [(each.file, each.line, each.function.partition("<")[0]) for each in below]
         turns = (n for n in range(1, len(calls)) if calls[n] == calls[0] and calls[:n] == calls[n : 2 * n])
@@ -96,6 +97,13 @@ class Stacks(FrameWalker):
 
     def name_assigned_at(self, site: int, otherwise: str) -> str:
         return otherwise if site == NO_SITE else assigned_name(self.entries[site], otherwise)
+
+
+def read_ahead(file: str) -> None:
+    """Learn now what sites in this file will need, so that forks of this process need not."""
+    if not is_engine[file]:
+        _is_library(file)
+        source_lines(file)
 
 
 def is_result_dropped() -> bool:

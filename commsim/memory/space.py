@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -15,6 +16,7 @@ from .heap import Heap
 
 _BYTE = np.dtype(np.uint8)
 _MIB = 1 << 20
+_decoded = lru_cache(64)(VirtualAddress.decode)  # for a buffer that is placed on each of many members
 _DISCARD_UNIT = 16 * _MIB  # a page of poison codes covers no more than this
 
 
@@ -135,7 +137,7 @@ class AddressSpace:
     def on_member(self, virtual: Buffer, member: int) -> Buffer:
         """The copy of a virtual buffer in the window of one member of its group."""
         if member not in virtual.on_member:
-            offset, number, window, _ = VirtualAddress.decode(virtual.start)
+            offset, number, window, _ = _decoded(virtual.start)
             group = self.groups[number]
             if not 0 <= member < len(group.members):
                 raise Fault(

@@ -1,11 +1,15 @@
 """Watching a kernel's `for` loops, whose iterators are state that no variable shows."""
 
 import dis
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
 from types import CodeType, FrameType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
+
+_EXTENDED_ARG, _CACHE = (bytes([dis.opmap[name]]) for name in ("EXTENDED_ARG", "CACHE"))
+_FOR_ITER = re.compile(re.escape(bytes([dis.opmap["FOR_ITER"]])))
 
 
 class IteratorWatch:
@@ -42,10 +46,10 @@ class IteratorWatch:
         """Whether every `for` loop that took a step, in those of `frames` that were traced, also began anew."""
         traced = [frame for frame in frames if self._executed.get(frame)]
         return bool(traced) and all(
-            start in self._executed[frame]
+            loop.start in self._executed[frame]
             for frame in traced
-            for start, steps in _for_loops(frame.f_code)
-            if not self._executed[frame].isdisjoint(steps)
+            for loop in for_loops(frame.f_code)
+            if not self._executed[frame].isdisjoint(range(loop.start + 2, loop.step + 2))
         )
 
     def _note(self, frame: FrameType, event: str, _: object) -> Any:
@@ -58,13 +62,24 @@ def _ignore_new_frames(frame: FrameType, event: str, _: object) -> None:
     return None
 
 
+class ForLoop(NamedTuple):
+    """Offsets in the bytecode."""
+
+    start: int
+    """Of the instruction that leads into it."""
+    step: int
+    """Of its `FOR_ITER`, before which there may be `EXTENDED_ARG`s."""
+    end: int
+    """To which it jumps when the iterator has ended."""
+
+
 @cache
-def _for_loops(code: CodeType) -> list[tuple[int, range]]:
-    """For each, the offset of the instruction that leads into it, and those at which a trace shows its steps."""
-    loops, before = [], None
-    for each in dis.get_instructions(code):
-        if each.opname == "FOR_ITER" and before is not None:
-            loops.append((before.offset, range(before.offset + 2, each.offset + 2)))
-        if each.opname != "EXTENDED_ARG":
-            before = each
+def for_loops(code: CodeType) -> list[ForLoop]:
+    """`dis.get_instructions` takes a hundred times as long, and each rank of a large job would have to wait for it."""
+    operations, arguments, loops = code.co_code[::2], code.co_code[1::2], []
+    for step in (found.start() for found in _FOR_ITER.finditer(operations)):
+        first = len(operations[:step].rstrip(_EXTENDED_ARG))
+        after = len(operations) - len(operations[step + 1 :].lstrip(_CACHE))
+        start = len(operations[:first].rstrip(_CACHE)) - 1
+        loops.append(ForLoop(2 * start, 2 * step, 2 * (after + int.from_bytes(arguments[first : step + 1]))))
     return loops

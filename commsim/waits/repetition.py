@@ -17,12 +17,14 @@ from ..log.stacks import is_engine
 from ..machine.pointer import Pointer
 from .core_waits import CoreWaits
 from .iterators import IteratorWatch
-from .variables import kernel_frames
+from .variables import kernel_frames, names_in
 
 PROOF_TRIES = 12
 """For so long, a copy of the process looks for a proof."""
-_PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic, np.dtype, Pointer)
+_PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic)
 _AS_THEY_ARE = frozenset((int, type(None)))
+_COLLECTIONS, _ARRAYS = (list, set, frozenset), (np.ndarray, bytearray)
+_NAMESPACES, _METHOD_WRAPPERS = (ModuleType, BuiltinFunctionType, type), (staticmethod, classmethod)
 _STATELESS_PACKAGES = (
     "commsim",
     "numpy",
@@ -128,15 +130,20 @@ class _Snapshot:
         return position, self._of_all(frame.f_locals.values()), self._globals(frame.f_code, frame.f_globals)
 
     def _globals(self, code: CodeType, names: dict[str, Any]) -> Hashable:
-        inner = tuple(self._globals(each, names) for each in code.co_consts if isinstance(each, CodeType))
-        return self._of_all(names[name] for name in code.co_names if name in names), inner
+        return self._of_all([names[name] for name in names_in(code) if name in names])
 
     def _of_all(self, values: Any) -> Hashable:
         values = tuple(values)
         return values if _AS_THEY_ARE.issuperset(map(type, values)) else tuple(map(self._of, values))
 
     def _of(self, value: Any) -> Hashable:
-        if isinstance(value, _PLAIN):
+        if (kind := type(value)) in _AS_THEY_ARE:
+            return value
+        if kind is Pointer:
+            return value._buffer.name, value._address - value._buffer.start, value.dtype.str, value.dtype.num
+        if issubclass(kind, np.dtype):
+            return value.str, value.num, value.names
+        if issubclass(kind, _PLAIN):
             return repr(value)
         self._objects += 1
         if self._objects > _MOST_OBJECTS:
@@ -146,11 +153,13 @@ class _Snapshot:
         if (key := id(value)) in self._met:
             return self._met[key][0]
         self._met[key] = (_Again(len(self._met)), value)
-        if isinstance(value, list | set | frozenset):
+        if kind is FunctionType:
+            return self._of_function(value)
+        if isinstance(value, _COLLECTIONS):
             return self._of_all(value)
         if isinstance(value, dict):
             return self._of_all(value), self._of_all(value.values())
-        if isinstance(value, np.ndarray | bytearray):
+        if isinstance(value, _ARRAYS):
             return hash(np.asarray(value).tobytes())
         if isinstance(value, MethodType):
             return self._of(value.__self__), self._of(value.__func__)
@@ -158,8 +167,6 @@ class _Snapshot:
             return self._of(value.__reduce__()[1:])
         if isinstance(value, GeneratorType):
             return None if value.gi_frame is None else self.of_frame(value.gi_frame)
-        if isinstance(value, FunctionType):
-            return self._of_function(value)
         return self._of_object(value)
 
     def _of_function(self, function: FunctionType) -> Hashable:
@@ -175,7 +182,7 @@ class _Snapshot:
         return own, self._globals(function.__code__, function.__globals__)
 
     def _of_object(self, value: Any) -> Hashable:
-        if isinstance(value, ModuleType | BuiltinFunctionType | type):
+        if isinstance(value, _NAMESPACES):
             module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
             if module.partition(".")[0] in _STATELESS_PACKAGES:
                 return module
@@ -186,7 +193,7 @@ class _Snapshot:
             return self._of_all(member for name, member in vars(value).items() if not name.startswith("_"))
         if isinstance(value, property):
             return self._of(value.fget)
-        if isinstance(value, staticmethod | classmethod):
+        if isinstance(value, _METHOD_WRAPPERS):
             return self._of(value.__func__)
         kind = type(value)
         if kind.__name__ in ("member_descriptor", "_tuplegetter"):

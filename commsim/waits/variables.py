@@ -19,6 +19,7 @@ import numpy as np
 
 from ..log.stacks import is_engine
 from ..machine.core import Core
+from .iterators import for_loops
 
 _RANGE_ITERATOR: Any = type(iter(range(0)))
 _MOST_MEMBERS = 100
@@ -101,6 +102,12 @@ def kernel_frames() -> list[FrameType]:
             frames.append(frame)
         frame = frame.f_back
     return frames
+
+
+@cache
+def names_in(code: CodeType) -> frozenset[str]:
+    """The globals and attributes that it names, with those of the functions in it."""
+    return frozenset(code.co_names).union(*(names_in(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 def word(address: int, kind: Any = ctypes.c_uint32) -> Number:
@@ -191,7 +198,7 @@ def _stack_depth(code: CodeType, at: int) -> int:
     def handler(offset: int) -> tuple[int, int]:
         return next(((e.target, e.depth) for e in bytecode.exception_entries if e.start <= offset < e.end), (0, 0))
 
-    loops = [each.offset for each in bytecode if each.opname == "FOR_ITER" and each.offset < at < each.argval]
+    loops = [loop.step for loop in for_loops(code) if loop.step < at < loop.end]
     return handler(at)[1] + sum(handler(start) == handler(at) for start in loops)
 
 

@@ -5,8 +5,8 @@ running, each rank imports the job again for itself.
 """
 
 import atexit
+import contextlib
 import gc
-import linecache
 import sys
 import threading
 import typing
@@ -18,11 +18,12 @@ from itertools import takewhile
 from types import FunctionType
 from typing import Any
 
+from ...log.stacks import read_ahead
+from ...waits.variables import names_in
 from ..job import Program
 from . import files
 from .generators import Generators
 from .imports import file_of, is_jobs_code, is_users, namespace
-from .snapshot import names_in
 
 _REMOVERS = ("shutil", "os", "posix", "pathlib", "tempfile")
 
@@ -143,10 +144,12 @@ class JobCode:
 
 def _read_ahead(modules: set[str]) -> None:
     """What every rank would work out about the job's code is done once, and they share its pages."""
+    read_ahead(contextlib.__file__)  # which is on the stack of every kernel that it decorates
     for module in map(sys.modules.get, modules):
         if (file := file_of(module)).endswith(".py") and is_jobs_code(file):
-            linecache.getlines(file)
-            for function in namespace(module).values():
+            read_ahead(file)
+            values = [*namespace(module).values()]
+            for function in (*values, *(each for kind in values if type(kind) is type for each in vars(kind).values())):
                 if type(function) is FunctionType:
                     names_in(function.__code__)
 

@@ -11,22 +11,25 @@ import io
 import sys
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
 from itertools import count, islice
 from random import Random
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from ...waits.variables import names_in
 from .files import ANY_FILE
 from .imports import file_of, is_jobs_code, namespace
 
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
+_AS_THEY_ARE = _ATOMS | {FunctionType, type, ModuleType, tuple, list, dict}  # which need no stand-in
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
+_CONTAINERS = (dict, list, set, deque, bytearray)
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 2000  # of one container that are looked into
 _MOST_ARRAY_BYTES = 1 << 20
@@ -41,19 +44,20 @@ class Snapshot:
         self._copies: dict[int, bytes] = {}
         self._earlier = earlier._copies if earlier else {}
         self._stand_ins: dict[int, object] = {}
+        self._noted: dict[int, set[str]] = {}  # by namespace
         self._names: set[str] = set()  # that the code uses
         self._modules: list[dict[str, object]] = []
-        pending, met, read = deque(roots), dict[int, object](), set[tuple[int, str]]()
+        pending, met = deque(roots), dict[int, object]()
         while pending and len(met) < _MOST_OBJECTS:
             value = pending.popleft()
             if type(value) not in _ATOMS and id(value) not in met:
                 met[id(value)] = value
-                with suppress(Exception):  # such as an empty cell, or a proxy
+                try:  # noqa: SIM105 - `suppress` would take as long as most objects do
                     pending += self._note(value)
+                except Exception:  # such as an empty cell, or a proxy
+                    pass
             for variables in () if pending else self._modules:
-                new = [name for name in self._names & variables.keys() if (id(variables), name) not in read]
-                read.update((id(variables), name) for name in new)
-                pending += self._note_variables(variables, new)
+                pending += self._note_variables(variables, self._names)
         self.size += 100 * len(self._undo)
 
     def restore(self) -> None:
@@ -68,7 +72,7 @@ class Snapshot:
                 return [*(value.__closure__ or ()), *vars(value).values()] if "__wrapped__" in vars(value) else ()
             names = names_in(value.__code__)
             self._names |= names
-            found = self._note_variables(value.__globals__, names & value.__globals__.keys())
+            found = self._note_variables(value.__globals__, names)
             return *found, *(value.__closure__ or ()), value.__defaults__, value.__kwdefaults__
         if kind is CellType:
             self._undo.append((setattr, value, "cell_contents", self._stand_in(value.cell_contents)))
@@ -92,9 +96,9 @@ class Snapshot:
         return self._note_data(value, kind)
 
     def _note_data(self, value: Any, kind: Any) -> Iterable[object]:
-        if issubclass(kind, tuple | frozenset):
+        if issubclass(kind, (tuple, frozenset)):
             return kind, *islice(value, _MOST_ITEMS)
-        if issubclass(kind, dict | list | set | deque | bytearray) and value is not vars(builtins):
+        if issubclass(kind, _CONTAINERS) and value is not vars(builtins):
             self._undo.append((_refill, value, value.copy()))
             self.size += 8 * len(value)
             if kind is dict:
@@ -125,15 +129,19 @@ class Snapshot:
             self._copies[id(array)] = data
             self._undo.append((np.copyto, array, np.ndarray(array.shape, array.dtype, data)))
 
-    def _note_variables(self, variables: dict[str, Any], names: Iterable[str]) -> list[object]:
-        values = {name: variables[name] for name in sorted(names)}
-        self._undo.append((variables.update, values))
-        self._note_stand_ins(variables, values)
-        return [*values.values()]
+    def _note_variables(self, variables: dict[str, Any], names: Set[str]) -> Iterable[object]:
+        """Those of `names` that it has, each only once."""
+        noted = self._noted.setdefault(id(variables), set())
+        values = {name: variables[name] for name in sorted(names - noted) if name in variables}
+        noted |= names
+        if values:
+            self._undo.append((variables.update, values))
+            self._note_stand_ins(variables, values)
+        return values.values()
 
     def _note_stand_ins(self, holder: dict[Any, Any], keys: Iterable[object]) -> None:
         for key in keys:
-            if type(value := holder[key]) not in _ATOMS and (stand_in := self._stand_in(value)) is not value:
+            if type(value := holder[key]) not in _AS_THEY_ARE and (stand_in := self._stand_in(value)) is not value:
                 self._undo.append((holder.__setitem__, key, stand_in))
 
     def _stand_in(self, value: Any) -> object:
@@ -174,11 +182,6 @@ def _refill(container: Any, contents: Any) -> None:
 def _set_slot(slot: Any, owner: object, value: object) -> None:
     with suppress(AttributeError):  # it is read-only
         slot.__set__(owner, value)
-
-
-@cache
-def names_in(code: CodeType) -> frozenset[str]:
-    return frozenset(code.co_names).union(*(names_in(each) for each in code.co_consts if isinstance(each, CodeType)))
 
 
 @cache
