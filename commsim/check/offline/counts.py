@@ -22,7 +22,7 @@ def find_partial_counts(order: HappensBefore) -> PartialCounts:
     is_add = np.append(order.log.records["op"][flags.history] == RecordKind.ATOMIC, False)
     stop = np.searchsorted(flags.history_cell, cells[lasts], "right")
     has_several = _senders(flags.history_cell, timelines.column[flags.history], is_add[:-1], len(flags.cuts)) > 1
-    candidates = lasts[has_several[cells[lasts]] & (end[lasts] < stop)]
+    candidates = lasts[has_several[cells[lasts]] & (end[lasts] < stop) & is_add[end[lasts]]]
     found, groups = PartialCounts(defaultdict(list), set()), timelines.column[polls] * len(flags.cuts) + cells
     unordered = {look: late for look in candidates.tolist() if (late := _unordered(order, look, is_add))}
     for first, last in zip(

@@ -10,6 +10,7 @@ absence, so no poll sees it; that rule is commsim's own.
 
 from collections.abc import Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -129,26 +130,22 @@ class Flags:
         self._keys = self.history_cell * self._times + log.delivery_number[self.history]
 
     def _changed(self, store: Array, low: Array, high: Array) -> Array:
+        """Whether each store changed any of the bytes [low, high), which lie in one of its bursts."""
         log = self._log
-        columns = (
-            log.delivery_number[store],
-            low,
-            high - low,
-            log.records["length"][store],
-            log.records["pitch"][store],
+        numbers, which = np.unique(log.delivery_number[store], return_inverse=True)
+        deliveries = [*map(log.deliveries.__getitem__, numbers.tolist())]
+        bitmaps = [each.changed or b"" for each in deliveries]
+        sizes, units, starts = (
+            np.fromiter(column, np.int64, len(deliveries))
+            for column in (map(len, bitmaps), map(attrgetter("unit"), deliveries), map(attrgetter("start"), deliveries))
         )
-        changed = []
-        for delivered, address, size, length, pitch in zip(*(column.tolist() for column in columns), strict=True):
-            delivery = log.deliveries[delivered]
-            if delivery.changed is None:
-                changed.append(True)
-                continue
-            offset = address - delivery.start
-            offset = offset // pitch * length + offset % pitch if pitch else offset
-            first, end = offset // delivery.unit, (offset + size - 1) // delivery.unit + 1
-            bits = int.from_bytes(delivery.changed[first >> 3 : end + 7 >> 3], "little") >> (first & 7)
-            changed.append(bits & (1 << end - first) - 1 != 0)
-        return np.array(changed, np.bool_)
+        changed: Array = sizes[which] == 0
+        which, store, low, high = (column[~changed] for column in (which, store, low, high))
+        offset, pitch = low - starts[which], log.records["pitch"][store]
+        offset -= offset // np.maximum(pitch, 1) * np.where(pitch, pitch - log.records["length"][store], 0)
+        base, unit = 8 * (np.cumsum(sizes) - sizes)[which], units[which]
+        changed[~changed] = _has_bit(b"".join(bitmaps), base + offset // unit, base + (offset + high - low - 1) // unit)
+        return changed
 
     def _position(self, cells: Array, delivered: Array | int) -> Array:
         found: Array = np.searchsorted(self._keys, cells * self._times + delivered)
@@ -193,3 +190,12 @@ def _sorted(keys: Array) -> tuple[Array, Array]:
 
 def _rows_with(key: int, keys: Array, rows: Array) -> Array:
     return rows[keys.searchsorted(key) : keys.searchsorted(key + 1)]
+
+
+def _has_bit(bitmap: bytes, first: Array, last: Array) -> Array:
+    """Whether any of the bits from `first` to `last` is set."""
+    data = np.frombuffer(bitmap, np.uint8)
+    low, high, from_first, to_last = first >> 3, last >> 3, 0xFF << (first & 7), 0xFF >> 7 - (last & 7)
+    head, tail = data[low] & from_first, data[high] & to_last
+    set_so_far = np.cumsum(data != 0)
+    return np.where(low == high, (head & tail) != 0, ((head | tail) != 0) | (set_so_far[high - 1] > set_so_far[low]))
