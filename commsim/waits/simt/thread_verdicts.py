@@ -23,7 +23,6 @@ from .spare_changes import SpareChanges
 from .thread_reads import ReadKind, ThreadReads
 
 _MOST_GARBLED = 1000
-_LONG_RUN = 10_000  # in steps
 
 
 class ThreadVerdicts:
@@ -56,9 +55,8 @@ class ThreadVerdicts:
         for read in (*waits, *analysis.threads.scalar_waits()):
             if self._is_new(Topic.SPARE, *(of_rank := spares.kind(read))):
                 asked_waits.update(spares.questions(read, is_thorough=self._is_new(Topic.SPARE, *of_rank[:2])))
-        is_long = len(reads.steps.entries) > _LONG_RUN
         loops = {
-            kind: [reads.questions(*pair) for pair in dict.fromkeys((each[0], each[0 if is_long else -1]))]
+            kind: [reads.questions(*pair) for pair in dict.fromkeys((each[0], each[-1]))]
             for kind, each in unknown.items()
         }
         ends = {
@@ -67,10 +65,6 @@ class ThreadVerdicts:
             if step.masked_writer is not None and self._is_new(Topic.END, log.stack(step.site), step.act)
         }
         heard = self._replayer.hear(run, [*chain(*loops.values())], [*asked_waits, *ends.values()])
-        for kind, asked in loops.items() if is_long else ():  # the last pair takes a whole replay
-            if not _is_settled(reads, analysis, kind, heard.get(asked[0].last, Answer())):
-                asked.append(reads.questions(*unknown[kind][-1]))
-        heard |= self._replayer.hear(run, [each[1] for each in loops.values() if is_long and each[1:]])
         purposes = {
             kind: self._purpose(reads, unknown[kind][0][0], [heard[each.last] for each in asked if each.last in heard])
             for kind, asked in loops.items()
@@ -220,13 +214,6 @@ def _suspects(reads: ThreadReads, analysis: Analysis) -> Iterator[tuple[int, int
                 and reads.is_of_thread(read)
             ):
                 yield read, write
-
-
-def _is_settled(reads: ThreadReads, analysis: Analysis, kind: ReadKind, answer: Answer) -> bool:
-    """Whether the read leaves no race as it is, so that it does not matter if it is a wait for another thread."""
-    has_race = any(kind in map(reads.kind, race[:2]) for race in analysis.threads.races)
-    is_tested = answer.tests_value and not has_race and not _races_more(reads, analysis, kind, Purpose.TESTED)
-    return answer.load_is_wait or is_tested
 
 
 def _races_more(reads: ThreadReads, analysis: Analysis, kind: ReadKind, purpose: Purpose) -> bool:

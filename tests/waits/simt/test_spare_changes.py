@@ -52,7 +52,6 @@ def ring(w, producer, flags_in, extra_credit_at):
 @pytest.mark.parametrize(
     ("producer", "flags_in", "extra_credit_at"),
     [
-        ("scalar", "ub", ()),
         ("scalar", "ub", (4,)),
         ("thread", "ub", range(ROWS)),
         ("scalar", "private", range(ROWS)),
@@ -60,8 +59,8 @@ def ring(w, producer, flags_in, extra_credit_at):
         *(
             pytest.param(producer, flags_in, at, marks=pytest.mark.slow)
             for producer in ("scalar", "thread")
-            for flags_in in ("private", "window")
-            for at in ((), (4,))
+            for flags_in in ("ub", "private", "window")
+            for at in ((), (5,))
         ),
     ],
 )

@@ -157,6 +157,25 @@ def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
     assert [{str(each.kind) for each in findings} for _, findings in outcomes] == [set()] + [{"race"}] * len(PAIRS)
 
 
+def test_a_time_out_in_the_last_wait_of_a_long_run_is_found():
+    def function(data, flags, out):
+        for n in range(1500 * blockIdx.x):
+            out[n] = out[n] + out[n] + out[n] + out[n] + out[n] + out[n]
+        for turn in range(2):
+            if blockIdx.x == 0:
+                data[turn] = 1
+                asc_threadfence()
+                flags[turn] = 1
+            else:
+                tries = 0
+                while volatile(flags)[turn] == 0 and tries < 100:
+                    tries += turn
+                out[turn] = volatile(data)[turn]
+
+    ((_, (race,)),) = each_on_a_rank([in_threads(function, 1, ints(2), ints(2), ints(1500), blocks=2)])
+    assert race.kind == "race"
+
+
 def load(flag):
     value = volatile(flag)[0]
     return np.int64(value)
