@@ -15,6 +15,10 @@ class Position(Locator):
     sites: Mapping[int, int]
     frame: int
     def __init__(self, sites: Mapping[int, int], /) -> None: ...
+    def stack(self) -> tuple[int, int]:
+        """The addresses of the kernel's frames."""
+    def take_stack(self) -> bytes | None:
+        """Their bytes, once for each call from C++."""
 
 class Addresses:
     local_base: int
@@ -29,7 +33,6 @@ class Addresses:
     def forget_exposed(self) -> None: ...
 
 class Scalars:
-    rereads: object
     def __init__(
         self, core: Core, at: Addresses, position: Position, hazards: Hazards, arena: Arena, contexts: set[Buffer], /
     ) -> None: ...
@@ -56,8 +59,6 @@ class Calls:
     def add(self, function: Callable[..., Any], is_service: bool, decoders: list[Any], /) -> None: ...
 
 class Execution:
-    answered: int
-    stack: tuple[int, int]
     def __init__(
         self, core: Core, calls: Calls, position: Position, addresses: Addresses, scalars: Scalars, mailbox: int, /
     ) -> None: ...

@@ -49,9 +49,6 @@ class GmPort(CompiledGmPort):
         core.block(WaitCondition(lambda: outbox.delivered >= number, lambda: Stall(Wait.DELIVERY, -1, core.number)))
         self.awaits = outer
 
-    def shown(self, footprint: Bursts) -> Array:
-        """What a load that bypasses the cache would return now."""
-        data, tags = self.fetch(footprint)
-        if tags is None or self._device.space.find(footprint.start).starts_as_zeros:
-            return data
-        return poisoned(data, tags)
+    def as_loaded(self, footprint: Bursts, data: Array, tags: Array) -> Array:
+        """For `shown`, if some of the bytes are uninitialised."""
+        return data if self._device.space.find(footprint.start).starts_as_zeros else poisoned(data, tags)

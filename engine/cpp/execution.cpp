@@ -39,9 +39,6 @@ struct Calls {
 
 class Execution {
 public:
-    int64_t stack_low = 0, stack_high = 0; // of the kernel's frames, at its last call
-    int64_t answered = 0;                  // how many calls it has made
-
     Execution(nb::handle self, Core& core, const Calls& calls, Position& position, Addresses& addresses,
               Scalars& scalars, uintptr_t mailbox)
         : self_(self),
@@ -62,6 +59,7 @@ public:
         services_ = services, constructions_ = constructions;
         reinterpret_cast<Run>(entry)(kernel, arguments.c_str(), answer_safely, this, addresses_.local_base,
                                      core_.is_cube, is_mixed);
+        position_.stack.is_new = false;
     }
 
 private:
@@ -84,8 +82,7 @@ private:
         const size_t count = call ? call->operands.size() : 3;
         int64_t bits[MOST_OPERANDS], types[MOST_OPERANDS];
         std::copy_n(mailbox_.bits, count, bits), std::copy_n(mailbox_.types, count, types);
-        position_.frame = mailbox_.frame, stack_low = mailbox_.stack_low, stack_high = mailbox_.stack_high;
-        answered++;
+        position_.frame = mailbox_.frame, position_.stack = {mailbox_.stack_low, mailbox_.stack_high, true};
         const bool was_constructing = is_constructing();
         if (was_constructing) self_.attr("collect_constructions")();
         nb::object result;
@@ -168,9 +165,6 @@ void bind_calls(nb::module_& module)
                 Addresses& addresses, Scalars& scalars, uintptr_t mailbox) {
                  new (self.p) Execution(self.h, core, calls, position, addresses, scalars, mailbox);
              })
-        .def_ro("answered", &Execution::answered)
-        .def_prop_ro("stack",
-                     [](const Execution& execution) { return Range(execution.stack_low, execution.stack_high); })
         .def("enter", &Execution::run);
 }
 
@@ -197,10 +191,14 @@ void bind_addresses(nb::module_& module)
     nb::class_<Position, Locator>(module, "Position")
         .def(nb::init<nb::object>())
         .def_ro("sites", &Position::sites)
-        .def_rw("frame", &Position::frame);
+        .def_rw("frame", &Position::frame)
+        .def("stack", [](const Position& self) { return Range(self.stack.low, self.stack.high); })
+        .def("take_stack", [](Position& self) -> nb::object {
+            const auto stack = self.stack.take();
+            return stack ? nb::object(nb::bytes(stack->data(), stack->size())) : nb::none();
+        });
     nb::class_<Scalars>(module, "Scalars")
         .def(nb::init<Core&, Addresses&, Position&, Hazards&, Arena&, nb::set>())
-        .def_rw("rereads", &Scalars::rereads, nb::for_setter(nb::arg().none()))
         .def("settle", &Scalars::settle)
         .def("held", [](Scalars& scalars, const Pointer& pointer, int64_t size) {
             const std::string data = scalars.held(pointer, size, AccessKind::BYTES);

@@ -121,14 +121,11 @@ void Scalars::load_word(const Buffer& buffer, Wide address, int64_t size, Access
         std::memcpy(to, arena_.span(static_cast<int64_t>(address), static_cast<int64_t>(address) + size), size);
         return;
     }
-    const nb::object known = rereads.attr(NAME("quiet"))(position_.site(), position_.frame, address, size,
-                                                         kind == AccessKind::VOLATILE, stores);
-    if (known.is_none()) {
-        core_.load_scalar(buffer, address, size, to);
-        rereads.attr(NAME("loaded"))(nb::bytes(to, size));
-    } else {
-        std::memcpy(to, nb::bytes(known).data(), size);
-    }
+    const auto make = [&] { core_.load_scalar(buffer, address, size, to); };
+    if (is_wild(address)) return make();
+    const bool is_volatile = kind == AccessKind::VOLATILE;
+    rereads_.load({position_.site(), position_.frame, static_cast<int64_t>(address), size, is_volatile, stores}, to,
+                  make);
 }
 
 // What the vendor's `--cce-auto-sync` puts around a scalar access to an element of a `LocalTensor`: a wait for each

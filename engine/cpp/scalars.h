@@ -8,6 +8,7 @@
 #include "cpp/addresses.h"
 #include "cpp/scratch.h"
 #include "machine/gm_port.h"
+#include "waits/rereads.h"
 
 namespace engine {
 
@@ -15,6 +16,7 @@ namespace engine {
 struct Position : Locator {
     nb::object sites;
     int64_t frame = 0; // the runtime's number for the call stack. It becomes a site only when one is needed
+    KernelStack stack;
 
     explicit Position(nb::object sites) : sites(std::move(sites)) {}
     int site() override
@@ -37,7 +39,6 @@ enum class AccessKind : int64_t { WORD = 1, VOLATILE, BYTES };
 class Scalars {
 public:
     int64_t stores = 0;
-    nb::object rereads; // it leads back to the core, so it is dropped when the kernel ends
 
     Scalars(Core& core, Addresses& addresses, Position& position, Hazards& hazards, Arena& arena, nb::set contexts)
         : core_(core),
@@ -45,7 +46,8 @@ public:
           position_(position),
           hazards_(hazards),
           arena_(arena),
-          contexts_(std::move(contexts))
+          contexts_(std::move(contexts)),
+          rereads_(core, position.stack)
     {
     }
 
@@ -78,6 +80,7 @@ private:
     Hazards& hazards_;
     Arena& arena_;
     nb::set contexts_;
+    Rereads rereads_;
     std::optional<Store> pending_;
 };
 

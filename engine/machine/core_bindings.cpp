@@ -122,6 +122,7 @@ void bind_global_memory_access(nb::module_& module)
                  const Fetched found = port.fetch(at);
                  return nb::make_tuple(found.data, found.tags);
              })
+        .def("shown", &GmPort::shown)
         .def("store", &GmPort::store, "to"_a, "step"_a, "data"_a, "tags"_a.none() = nb::none())
         .def("log_store", &GmPort::log_store)
         .def("await_own", &GmPort::await_own);
@@ -131,14 +132,6 @@ void bind_global_memory_access(nb::module_& module)
         .def("flush", [](DataCache& cache,
                          Wide address) { is_wild(address) ? void() : cache.flush(static_cast<int64_t>(address)); })
         .def("flush_all", &DataCache::flush_all, "at_kernel_end"_a = false)
-        .def("held",
-             [](DataCache& cache, Wide address, int64_t size) -> nb::object {
-                 const Line* line = is_wild(address) ? nullptr : cache.resident(static_cast<int64_t>(address));
-                 if (!line) return nb::none();
-                 const int64_t offset = static_cast<int64_t>(address) - line->start;
-                 return nb::make_tuple(line->serial,
-                                       nb::bytes(&line->data[offset], std::clamp<int64_t>(size, 0, LINE - offset)));
-             })
         .def("dirty", [](const DataCache& cache) {
             nb::list found;
             for (const Line* line : cache.dirty_lines()) {

@@ -43,6 +43,12 @@ public:
     Fetched observe(const Buffer& buffer, const Bursts& footprint, const Step& step,
                     const std::function<Fetched()>& fetch, int detail, std::optional<int64_t> delivered);
     Fetched fetch(const Bursts& footprint) { return {arena_.view(footprint), arena_.tags(footprint)}; }
+    // What a load that bypasses the cache would return now.
+    nb::object shown(const Bursts& footprint)
+    {
+        const Fetched found = fetch(footprint);
+        return found.tags.is_none() ? found.data : self.attr(NAME("as_loaded"))(footprint, found.data, found.tags);
+    }
 
     // `data` and `tags` hold one entry a byte, in the order of the bursts.
     void store(const GmWrite& to, const Step& step, nb::handle data, nb::object tags);

@@ -145,7 +145,7 @@ std::set<int> Trail::sites_of_stores_after(int64_t moment) const
     return sites;
 }
 
-nb::bytes Trail::held(const Bursts& footprint) const { return copied(core_.port->self.attr(NAME("shown"))(footprint)); }
+nb::bytes Trail::held(const Bursts& footprint) const { return copied(core_.port->shown(footprint)); }
 
 bool Trail::has_news(const Load& load) const
 {

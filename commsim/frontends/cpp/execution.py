@@ -1,6 +1,5 @@
 """One core inside a C++ kernel. engine/cpp/execution.cpp answers the calls that the kernel makes."""
 
-import ctypes
 from functools import partial
 
 from ..._engine import Execution as CompiledExecution, Position
@@ -9,7 +8,6 @@ from ...isa.registers.vector_function import on_950_vector_core
 from ...machine.core import Core
 from ...machine.crosscore import Signals
 from ...machine.simt.thread_context import dim3
-from ...waits.rereads import Rereads
 from ...waits.spin import spin_of
 from ..simt.vf_call import checked_shape, submit
 from . import scratch
@@ -30,7 +28,6 @@ class Execution(CompiledExecution):
         self._variables = variables_of(library)
         self._services = Services(core, self._position, self._variables, launch, self._start_threads)
         self._services.addresses.may_be_null = has_null_argument or bool(launch.threads)
-        self._stack_shown_at = 0
         self._error: BaseException | None = None
         parts = self._position, self._services.addresses, self._services.scalars
         super().__init__(core, call_table(), *parts, library.mailbox_address)
@@ -42,9 +39,8 @@ class Execution(CompiledExecution):
         variables.is_visible &= not self._library.has_hidden_state
         variables.compared = self._library.compared
         outer = core.locate, variables.compiled_state, variables.compiled_stack
-        variables.compiled_stack = lambda: self.stack
-        core.locate, variables.compiled_state = self._position, self._stack_bytes
-        services.scalars.rereads = Rereads(core)
+        variables.compiled_stack = self._position.stack
+        core.locate, variables.compiled_state = self._position, self._position.take_stack
         try:
             self._variables.start(core.units[Signals])
             self._variables.show(self._services.global_stores)
@@ -60,7 +56,6 @@ class Execution(CompiledExecution):
                     services,
                     services.constructions.objects,
                 )
-            self._stack_shown_at = self.answered
             if self._error is not None:
                 raise self._error
             self._variables.finish(self._services.global_stores)
@@ -71,18 +66,11 @@ class Execution(CompiledExecution):
             raise
         finally:
             core.locate, variables.compiled_state, variables.compiled_stack = outer
-            services.scalars.rereads = None
 
     def _start_threads(self, body: Body, shape: dim3) -> None:
         core = on_950_vector_core("a SIMT function")
         kernel = Kernel(self._library, self._services, self._position.sites, self._position.frame, self._launch.grid)
         submit(core, partial(CompiledBlock, core, checked_shape(shape), kernel, body))
-
-    def _stack_bytes(self) -> bytes | None:
-        """Only once for each call from C++: during a long one, such as a `memcpy`, the stack stands still."""
-        (low, high), is_new = self.stack, self._stack_shown_at != self.answered
-        self._stack_shown_at = self.answered
-        return ctypes.string_at(low, high - low) if low and is_new else None
 
     def collect_constructions(self) -> None:
         self._services.constructions.collect()
