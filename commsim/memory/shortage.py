@@ -1,4 +1,4 @@
-"""What the user is told when memory runs out."""
+"""What the user is told when memory, or the disk that takes its place, runs out."""
 
 import resource
 
@@ -18,6 +18,13 @@ def out_of_memory() -> ShortageError:
     return ShortageError(
         f"there is too little memory for this job: `ulimit -v` gives each process {limit >> 20} MiB; "
         "raise that limit, or make the job smaller"
+    )
+
+
+def no_room_for_uploads(folder: object, reason: str | None) -> ShortageError:
+    return ShortageError(
+        f"cannot keep the job's uploads for its replays in {folder} ({reason}); "
+        "make room on that disk, or set COMMSIM_CACHE to a folder on a larger one"
     )
 
 

@@ -4,19 +4,15 @@ from collections.abc import Iterator
 
 from ..diagnostics.findings import place
 from ..diagnostics.needless import Needless, Savings
-from ..diagnostics.search_text import Shortfall
 from ..diagnostics.text import Paint, Tone, printable, times
 from .terminal_figures import counted
 
-_WHY_NOT = {
-    Shortfall.TOO_LARGE: "the job uploads too much data to be replayed; try a smaller size",
-    Shortfall.NO_REPLAY: "the job's launches could not be repeated without its host code",
-}
+_WHY_NOT = "the job's launches could not be repeated without its host code"
 
 
 def needless_text(savings: Savings, paint: Paint) -> str:
     if savings.shortfall:
-        return f"{paint(Tone.DOUBTFUL, 'no advice')}: {_WHY_NOT[Shortfall(savings.shortfall)]}"
+        return f"{paint(Tone.DOUBTFUL, 'no advice')}: {_WHY_NOT}"
     ran = f"{counted(len(savings.examined), 'synchronising line')} that ran"
     if not savings.advice:
         return f"{paint(Tone.GOOD, 'nothing is needless')}: of {ran}, none can go or be narrowed"

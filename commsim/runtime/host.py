@@ -131,8 +131,8 @@ class Rank:
             data.shape,
             data.dtype.newbyteorder("=") if not data.dtype.isnative else data.dtype,
         )
-        data = self._recording.upload(data.astype(buffer.dtype, copy=False), is_own=False)
-        self._steps.do(lambda: host_copies.write_new(self._host, buffer, data))
+        kept = self._recording.arrays.keep(data.astype(buffer.dtype, copy=False), is_own=False)
+        self._steps.do(lambda: host_copies.write_new(self._host, buffer, kept()))
         return _start_of(buffer)
 
     def empty(self, shape: Shape, dtype: DTypeLike, *, name: str | None = None) -> Pointer:
@@ -195,8 +195,8 @@ class Rank:
             given = given if count is None else given[: field("count", count, given.size)]
             is_repeated = given.strides == (0,) and given.dtype == dst.dtype == np.uint8  # it then takes no room
             data = np.broadcast_to(given[:1].copy(), given.shape) if is_repeated else given.astype(dst.dtype)
-            data = data if is_repeated else self._recording.upload(data, is_own=True)
-            work, size = partial(host_copies.write, data=data.view(np.uint8)), data.nbytes
+            kept = data.view if is_repeated else self._recording.arrays.keep(data.view(np.uint8), is_own=True)
+            work, size = partial(host_copies.write, kept=kept), data.nbytes
         buffer, start, _ = self._bytes_at("dst", dst.view(np.uint8), size)
         self._device.contexts.discard(buffer)
         self._streams.carry_out(stream, partial(work, buffer=buffer, start=start))

@@ -16,6 +16,7 @@ from ..memory.buffer import Buffer
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.poison import FRESH, POISON_BYTE
+from .kept_arrays import Kept
 
 _PIECE = 1 << 18  # tags take four bytes for one, so a large buffer is read piece by piece
 _STORED_PIECE = 1 << 22
@@ -31,9 +32,9 @@ def write_new(host: Core, buffer: Buffer, data: Array | None) -> None:
             np.ndarray(data.shape, data.dtype, arena.span(buffer.start, buffer.end))[...] = data
 
 
-def write(actor: Core, buffer: Buffer, start: int, data: Array, is_alone: bool) -> None:
+def write(actor: Core, buffer: Buffer, start: int, kept: Kept, is_alone: bool) -> None:
     """Where an earlier store may be in the log, so is this one, or a hang's story of that word would be wrong."""
-    arena = actor.device.arena
+    arena, data = actor.device.arena, kept()
     is_first = is_alone and data.size and arena.shadow.is_fresh(start, start + data.size)
     if is_first:
         arena.prepare(start, start + data.size)

@@ -46,10 +46,9 @@ class Hub:
         self.ranks = [RankState(rank) for rank in range(settings.ranks)]
         self.instructions = [0] * settings.ranks
         self.answers: dict[int, Answer] = {}
-        self.other_data = 0
+        self.other_data = self.bytes_from_disk = 0
         self.traces: dict[int, bytes] = {}
         self.stale_passes: dict[int, list[StalePass]] = {}
-        self.is_too_large = False
         self._change = change
         self._write = write
         self._on_progress = on_progress
@@ -185,11 +184,11 @@ class Hub:
             self._proofs[loop] = is_proven and self._proofs.get(loop, True)
         self.answers.update(report.answers)
         self.other_data += report.other_data
+        self.bytes_from_disk += report.bytes_from_disk
         if report.traces:
             self.traces[rank.id] = report.traces
         if report.stale_passes:
             self.stale_passes[rank.id] = pickle.loads(report.stale_passes)
-        self.is_too_large |= report.is_too_large
 
     def _arrive(self, rank: int, arrival: Arrival) -> None:
         barrier = (-1 if arrival.key < 0 else rank, arrival.key)

@@ -5,15 +5,14 @@ for as long as it has room, so this costs little until memory is short. The file
 """
 
 import ctypes
+import errno
 import mmap
 import os
 import shutil
 import tempfile
 from contextlib import suppress
-
-import numpy as np
-
-from ..memory.pattern import Array
+from pathlib import Path
+from typing import BinaryIO
 
 _JOB_BYTES = 256 << 20
 _LEAST_BYTES = 16 << 20
@@ -31,15 +30,29 @@ def is_large(size: int, held: int, ranks: int) -> bool:
     return size >= _LEAST_BYTES and (held + size) * ranks > _JOB_BYTES
 
 
-def move_to_disk(start: int, size: int) -> None:
-    """For whole pages that nothing has written. They stay where they are if the disk has little room."""
+def folder() -> Path:
+    """That of the builds, since the temporary folder is often in memory itself."""
     from ..frontends.cpp.build_cache import cache_root  # which most jobs do not need
 
+    return cache_root()
+
+
+def check_room(size: int) -> None:
+    """Raises `OSError` unless so many bytes leave the disk some room."""
+    folder().mkdir(parents=True, exist_ok=True)
+    if shutil.disk_usage(folder()).free < size + _SPARE_DISK_BYTES:
+        raise OSError(errno.ENOSPC, "they would leave less than 1 GiB free")
+
+
+def unnamed_file() -> BinaryIO:
+    return tempfile.TemporaryFile(dir=folder())
+
+
+def move_to_disk(start: int, size: int) -> None:
+    """For whole pages that nothing has written. They stay where they are if the disk has little room."""
     with suppress(OSError):
-        cache_root().mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(cache_root()).free < size + _SPARE_DISK_BYTES:
-            return
-        with tempfile.TemporaryFile(dir=cache_root()) as file:  # the temporary folder is often in memory itself
+        check_room(size)
+        with unnamed_file() as file:
             os.posix_fallocate(file.fileno(), 0, size)  # or else a full disk would be a SIGBUS later
             if _libc.mmap(start, size, _OPEN, mmap.MAP_SHARED | _MAP_FIXED, file.fileno(), 0) != start:
                 _map_anew(start, size, _OPEN)  # a file system that refuses may have dropped the old pages
@@ -48,13 +61,6 @@ def move_to_disk(start: int, size: int) -> None:
 def give_back(start: int, size: int) -> None:
     """Drop the pages, in memory or on disk. Their addresses stay taken, and may not be touched."""
     _map_anew(start, size, 0)
-
-
-def copy_on_disk(data: Array) -> Array:
-    copy = np.ndarray(data.shape, data.dtype, mmap.mmap(-1, data.nbytes, mmap.MAP_PRIVATE))
-    move_to_disk(copy.ctypes.data, data.nbytes)
-    copy[...] = data
-    return copy
 
 
 def _map_anew(start: int, size: int, access: int) -> None:

@@ -98,7 +98,7 @@ class Report:
     other_data: int = 0  # in a replay: a checksum, if the host would have been handed other data
     traces: bytes = b""  # in a replay's last report: its pickled `Traces`, if they were asked for
     stale_passes: bytes = b""  # likewise, its list of `StalePass`
-    is_too_large: bool = False  # its recording lacks the later launches
+    bytes_from_disk: int = 0  # in the first run's last report: the uploads that a replay reads from there
     process: int = 0  # in a last report, the id of the rank's standby; in a replay's first, of its own process
     prompt: Prompt | None = None  # the rank is in its debugger, and this is not yet the round's report
     has_exited: bool = False  # it has run its exit handlers and closed its files; this follows its last round

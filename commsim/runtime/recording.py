@@ -1,16 +1,16 @@
 """What a rank's host has asked of its device, as steps that can be taken again without the host's code."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from ..log.stacks import NO_SITE
 from ..machine.core import Core
 from ..memory.pattern import Array
-from . import large_buffers
-from .hostcode.snapshot import Snapshot
+from .hostcode.snapshot import Checksum, Snapshot
+from .kept_arrays import KeptArrays
 
-_JOB_BYTES, _LEAST_RANK_BYTES = 1 << 30, 16 << 20
+_JOB_BYTES, _LEAST_RANK_BYTES = 1 << 30, 16 << 20  # for copies of Python's containers
 
 
 class RecordEnds(BaseException):
@@ -21,53 +21,52 @@ class Recording:
     def __init__(self, ranks: int) -> None:
         self.is_complete = False
         """Whether `main` returned."""
-        self.is_too_large = False
+        self.arrays = KeptArrays(ranks)
         self.other_data = 0
         """In a replay: a checksum of the data that the host would have been handed, if not that of the first run."""
         self._steps: list[tuple[int, Callable[[], object]]] = []
-        self._ranks, self._uploaded = ranks, 0
         self._room = max(_JOB_BYTES // ranks, _LEAST_RANK_BYTES)
         self._snapshot: Snapshot | None = None
+        self._summed: Sequence[object] | None = None  # in a replay that sums variables: the last launch's
 
-    def upload(self, data: Array, is_own: bool) -> Array:
-        """The same data, for a step to hold. `is_own` says that the host's code cannot change that array."""
-        held, self._uploaded = self._uploaded, self._uploaded + data.nbytes
-        if not self._has_room(data.nbytes):
-            return data
-        if large_buffers.is_large(data.nbytes, held, self._ranks):
-            return large_buffers.copy_on_disk(data)
-        return data if is_own else data.copy(order="K")
+    @property
+    def can_be_played(self) -> bool:
+        return self._room >= 0
 
     def add(self, step: Callable[[], object], site: int = NO_SITE) -> None:
-        if not self.is_too_large:
+        if self.can_be_played:
             self._steps.append((site, step))
 
     def add_values(self, *roots: object) -> None:
         """The Python values that the next launch can reach."""
-        if not self.is_too_large:
-            self._snapshot = Snapshot(roots, self._snapshot)
-            if self._has_room(self._snapshot.size):
-                self.add(self._snapshot.restore)
+        if self.can_be_played:
+            self._snapshot = Snapshot(roots, self._snapshot, partial(self.arrays.keep, is_own=True))
+            self._room -= self._snapshot.size
+            self.add(partial(self._restore, self._snapshot, roots))
 
     def add_download(self, read: Callable[[], Array], data: Array, site: int) -> None:
         checksum = zlib.crc32(data.data)
 
         def compare() -> None:
             if (now := zlib.crc32(read().data)) != checksum:
-                self.other_data = now + 1
+                self.other_data += now + 1
                 raise RecordEnds
 
         self.add(compare, site)
 
-    def play(self, host: Core) -> None:
+    def play(self, host: Core, sums_variables: bool) -> None:
+        self._summed = () if sums_variables else None
         for site, step in self._steps:
             host.locate = partial(int, site)
             step()
-        if self.is_too_large or not self.is_complete:
+        self._add_up(())
+        if not self.is_complete:
             raise RecordEnds
 
-    def _has_room(self, size: int) -> bool:
-        """Whether so many more bytes may be kept. If not, the record ends here."""
-        self._room -= size
-        self.is_too_large |= self._room < 0
-        return not self.is_too_large
+    def _restore(self, snapshot: Snapshot, roots: Sequence[object]) -> None:
+        self._add_up(roots)
+        snapshot.restore()
+
+    def _add_up(self, following: Sequence[object]) -> None:
+        if self._summed is not None:
+            self.other_data, self._summed = zlib.crc32(b"%d" % Checksum(self._summed).value, self.other_data), following

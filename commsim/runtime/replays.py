@@ -101,4 +101,4 @@ class Replays:
 
 
 def as_run(settings: Settings, hub: Hub, entries: list[Entry]) -> Run:
-    return _Played.of(hub, entries).as_run(settings, settings.schedule)._replace(is_too_large=hub.is_too_large)
+    return _Played.of(hub, entries).as_run(settings, settings.schedule)._replace(bytes_from_disk=hub.bytes_from_disk)

@@ -22,7 +22,6 @@ from ..diagnostics.advice import in_own_language
 from ..diagnostics.findings import Finding, Identity, Severity, merge
 from ..diagnostics.fix_text import untried
 from ..diagnostics.needless import Savings
-from ..diagnostics.search_text import Shortfall
 from ..errors import InputError, InternalError
 from ..log.records import Entry
 from ..memory.arena import Arena
@@ -191,10 +190,8 @@ class _Run:
             replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub), helpers)
             search = Search(replay, run)
             findings = self._findings(search, replay)
-            savings = None if self._has_error(findings) else self._savings(search.first, replay, hub.is_too_large)
+            savings = None if self._has_error(findings) else self._savings(search.first, replay)
         outputs, log = pool.outputs, run.log
-        needs_replays = search.orders or search.shortfall or search.verdicts.replayer.count
-        shortfall = Shortfall.TOO_LARGE if hub.is_too_large and needs_replays else search.shortfall
         returned = [output for output in outputs if output is not None]
         summary = {}
         if program.summarize is not None and len(returned) == len(outputs):
@@ -204,7 +201,7 @@ class _Run:
         if self._saver is not None:
             self._saver.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
-        return Outcome(settings, findings, wanted, statistics, summary, shortfall or "", savings)
+        return Outcome(settings, findings, wanted, statistics, summary, search.shortfall or "", savings)
 
     def _write(self, entry: Entry) -> None:
         self._entries.append(entry)
@@ -229,11 +226,9 @@ class _Run:
         ]
         return merge([*findings, *new])
 
-    def _savings(self, first: Checked, replay: Replays, is_too_large: bool) -> Savings | None:
+    def _savings(self, first: Checked, replay: Replays) -> Savings | None:
         if (ruled_out := self._job.ruled_out) is None:
             return None
-        if is_too_large:
-            return Savings(shortfall=Shortfall.TOO_LARGE)
         from ..fixes.needless.choice import find_needless  # which no other command needs
 
         return find_needless(replay, first, self._settings.orders, self._has_error, ruled_out)

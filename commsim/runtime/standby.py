@@ -25,8 +25,8 @@ class Standby:
     """At each `REPLAY` it forks a child that calls `serve` with the replay's number; that must `forbid_writing` before
     any kernel runs.
 
-    It holds only two descriptors: those of the job's `memory` and of the `line` to the hub. If a helper of the hub has
-    sent the signal, the child has that helper's.
+    It holds only the descriptors of its kept uploads, of the job's `memory` and of the `line` to the hub. If a helper
+    of the hub has sent the signal, the child has that helper's memory and line.
     """
 
     def __init__(self, memory: int, line: int, serve: Callable[[int], NoReturn]) -> None:

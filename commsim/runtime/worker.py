@@ -95,7 +95,8 @@ class Worker:
     def _end(self, last: Report) -> NoReturn:
         standby = Standby(self._arena.descriptor, self._line.handle, self._serve_replay)
         stays = last.error is None and self._recording.is_complete and self._exit.changes_nothing()
-        if last.chunk.ending is not None and self._rank is not None:
+        stays &= self._recording.can_be_played
+        if last.chunk.ending is not None and self._rank is not None and self._recording.can_be_played:
             last.process = os.getpid() if stays else standby.fork()
         self._hub.send(last, self._output)
         if not stays:
@@ -125,7 +126,7 @@ class Worker:
         scheduler.waits.outlooks = Outlooks(first.waits.outlooks)
         assert self._rank is not None
         self._rank._steps.attach(scheduler, self._request_group)
-        scheduler.start_host(lambda: self._recording.play(scheduler.host))
+        scheduler.start_host(lambda: self._recording.play(scheduler.host, change.sums_variables))
         while True:
             report = self._stop() if resume.stop else self._run_round(resume)
             if change.traces_syncs and report.chunk.ending is not None:
@@ -255,7 +256,7 @@ class Worker:
         chunk.ending = ending
         arrivals, device.arrivals = device.arrivals, []
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
-        waits, report.is_too_large = self._scheduler.waits, self._recording.is_too_large
+        waits = self._scheduler.waits
         report.paused, waits.paused, report.progress = waits.paused, {}, waits.progress
         report.proofs, waits.outlooks.proofs = waits.outlooks.proofs, {}
         if self._trials is not None:
@@ -263,6 +264,7 @@ class Worker:
             report.other_data = self._recording.other_data
         elif ending is not None:
             self._exit.add_thread_errors(report)
+            report.bytes_from_disk = self._recording.arrays.bytes_from_disk
         return report
 
     def _report_failure(self) -> Report:

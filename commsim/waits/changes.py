@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..log.records import Entry
 from ..log.tables import Log
 from .pauses import Point
-from .rule import Answer, Question
+from .rule import Answer, Feed, Question
 from .stale_views import StalePass, StaleWords
 
 
@@ -29,6 +29,8 @@ class Garbled(NamedTuple):
     site: int
     threads: tuple[int, ...] = ()
     """Which of a SIMT instruction's."""
+    fed: Feed | None = None
+    """If there is one, they return it in place of garbage."""
 
 
 class Change(Struct, frozen=True):
@@ -42,6 +44,8 @@ class Change(Struct, frozen=True):
     garbled: tuple[Garbled, ...] = ()
     """Loads that return `garbage` in every byte."""
     garbage: int = 0
+    sums_variables: bool = False
+    """What kernels leave in Python variables that their host can reach counts as `other_data`."""
     edited: tuple[EditedFile, ...] = ()
     """The kernels run from these texts."""
     traces_syncs: bool = False
@@ -70,8 +74,8 @@ class Run(NamedTuple):
     """If they were asked for, each rank's pickled `Traces`."""
     stale_passes: dict[int, list[StalePass]]
     """By rank."""
-    is_too_large: bool = False
-    """It is the first run, and its replays have only its first launches."""
+    bytes_from_disk: int = 0
+    """Of the first run: the uploads that each replay reads from there."""
 
 
 class Replay(Protocol):

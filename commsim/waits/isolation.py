@@ -14,17 +14,23 @@ _REFUSED = frozenset((
     "os.chmod", "os.exec", "os.link", "os.posix_spawn", "os.remove", "os.rename", "os.rmdir", "os.symlink",
     "os.system", "os.truncate", "socket.bind", "socket.connect", "socket.sendto", "sqlite3.connect",
 ))  # fmt: skip
+_OWN: set[int] = set()
 
 
 class Forbidden(BaseException):
     """A kernel tried to change something outside the job, so its copy goes no further."""
 
 
+def keep_open(descriptor: int) -> None:
+    """For a file of commsim's own, which replays read."""
+    _OWN.add(descriptor)
+
+
 def close_outside(kept: Collection[int]) -> None:
     """Every other descriptor then leads nowhere, with all that is buffered for it."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in map(int, os.listdir("/proc/self/fd")):
-        if descriptor not in kept and descriptor != nowhere:
+        if descriptor not in kept and descriptor not in _OWN and descriptor != nowhere:
             with suppress(OSError):
                 os.dup2(nowhere, descriptor)
 

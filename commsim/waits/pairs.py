@@ -133,6 +133,17 @@ def questions(log: Log, pair: Pair) -> Loads:
     )
 
 
+def other_value(log: Log, pair: Pair) -> Feed | None:
+    """What a load that came before its store would have returned after it, if the log says."""
+    if saw_store(log, pair):
+        return None
+    shift = log.relocation.in_run(pair.low) - pair.low
+    if (stored := value_of(log, pair.store, pair, shift)).data:
+        return stored
+    loads = loads_of(log, pair)
+    return next((feed for each in loads[loads > pair.load] if (feed := value_of(log, each, pair, shift)).data), None)
+
+
 def value_of(log: Log, record: int, pair: Pair, shift: int) -> Feed:
     """What an access loaded or left in the pair's bytes, as far as the log says."""
     footprint, data = log.footprint(record), log.values.get(record)

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec.structs import replace
 
-from ..log.records import RecordKind
 from ..log.tables import Log
-from ..memory.pattern import Array
 from .changes import Change, Garbled, Replay, Run
-from .pauses import Point, with_pauses
+from .pauses import with_pauses
 from .rule import Answer, Loads, Question, Topic
 
 _PLACE = ("op", "core", "start", "length", "number")
@@ -22,8 +20,6 @@ class Replayer:
         self.count = 0
         self.is_complete = True
         """Whether every question has had an answer."""
-        self.launches: list[int] = []
-        """For each rank, how many its replays have, once they are known to lack the later ones."""
         self._replay = replay
 
     def __call__(self, change: Change) -> Run | None:
@@ -63,16 +59,17 @@ class Replayer:
         return {questions[number]: answer for number, answer in again.answers.items()} if again else {}
 
     def changes_nothing(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
-        """Whether the job does and stores the same if those loads return other bytes.
-
-        If replays have only the first launches, the answer is for the loads in those.
-        """
-        if garbled and run.is_too_large:
-            if (start := self(Change(run.order))) is None or not any(_has(start.log, each.first) for each in garbled):
-                return False
-            run, self.launches = start, [*map(len, start.log.launches)]
+        """Whether the job does and stores the same if those loads return other bytes."""
         replays = (self(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
         return all(again is not None and is_same(run, again) for again in replays)
+
+    def leaves_no_trace(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
+        """As `changes_nothing`, also with their `fed` bytes; and then the host's Python variables must be the same."""
+        plain, unfed = Change(run.order, sums_variables=True), tuple(each._replace(fed=None) for each in garbled)
+        changes = [replace(plain, garbled=garbled), *(replace(plain, garbled=unfed, garbage=fill) for fill in _GARBAGE)]
+        if (first := self(plain)) is None or not is_same(run, first._replace(other_data=run.other_data)):
+            return False
+        return all(again is not None and is_same(first, again) for again in map(self, changes))
 
 
 def is_same(run: Run, again: Run) -> bool:
@@ -81,28 +78,6 @@ def is_same(run: Run, again: Run) -> bool:
     is_alike = all(np.array_equal(one.records[name], other.records[name]) for name in columns)
     is_alike = is_alike and one.values == other.values and _thread_steps(one) == _thread_steps(other)
     return is_alike and again.other_data == run.other_data
-
-
-def begins_with(run: Run, again: Run) -> bool:
-    """For a replay that lacks the later launches: whether each rank's accesses are the first that it has in the run."""
-
-    def accesses(log: Log, rank: int) -> Array:
-        own = log.of_rank[rank]
-        return np.asarray(own[log.records["op"][own] <= RecordKind.ATOMIC])
-
-    for rank in range(run.log.ranks):
-        theirs = accesses(again.log, rank)
-        mine = accesses(run.log, rank)[: len(theirs)]
-        if not all(np.array_equal(run.log.records[each][mine], again.log.records[each][theirs]) for each in _PLACE):
-            return False
-        if [*map(run.log.values.get, mine.tolist())] != [*map(again.log.values.get, theirs.tolist())]:
-            return False
-    return not again.other_data
-
-
-def _has(log: Log, point: Point) -> bool:
-    rows = log.records[log.of_rank[point.rank]]
-    return bool(((rows["core"] == point.core) & (rows["lane"] == point.timeline) & (rows["seq"] == point.seq)).any())
 
 
 def _thread_steps(log: Log) -> list[tuple[object, ...]]:

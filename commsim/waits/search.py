@@ -26,7 +26,7 @@ from .changes import Announce, Change, Replay, Run
 from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
-from .replaying import begins_with, is_same
+from .replaying import is_same
 from .simt.thread_verdicts import accepts_either
 from .verdicts import Verdicts
 
@@ -34,6 +34,7 @@ _LEAST_ORDERS = 2
 _WORK_PER_ORDER = 6000
 """In instructions. A job that is smaller than this gets all the orders that it may have; a larger one fewer."""
 _RANK_WORK, _ROUND_WORK = 1000, 20
+_BYTES_PER_INSTRUCTION = 16 << 10  # that take as long to upload
 
 
 class Checked(NamedTuple):
@@ -73,6 +74,7 @@ class Search:
         """Returns the first that shows an error. Its run is the first one, if only a comparison of two shows that."""
         first, orders = self.first.run, [*islice(self._orders(2 + most // 10), most + 1)]  # the needed ones come first
         work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
+        work += first.bytes_from_disk // _BYTES_PER_INSTRUCTION
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
         planned = self._with_changes(orders[:allowed])
@@ -88,7 +90,7 @@ class Search:
                     self.shortfall = self.shortfall or Shortfall.BUDGET
                 return None
         again = self._replay(Change(first.order))
-        if again is not None and (begins_with if first.is_too_large else is_same)(first, again):
+        if again is not None and is_same(first, again):
             return found
         self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
         return None

@@ -7,7 +7,7 @@ that pauses its first access is to show it for real.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
@@ -17,6 +17,7 @@ from ..check.offline import spans
 from ..check.offline.analysis import Analysis
 from ..check.offline.flag_reads import Flags
 from ..check.offline.happens_before import HappensBefore
+from ..check.offline.races import Race
 from ..log.records import RecordKind
 from ..log.tables import Log
 from ..memory.footprint import Bursts
@@ -93,10 +94,8 @@ def suspects(first: Analysis, run: Run) -> list[Point] | None:
     analysis = Analysis(log)
     is_odd = bool(analysis.findings() or has_new_spins or run.other_data or run.has_timed_out)
     unseen = [store for rank, passes in run.stale_passes.items() for store in _unsee(analysis, rank, passes)]
-    known = {_stacks(first_log, race[:2]) for race in first.all_races}
-    races = {_stacks(log, race[:2]): race.first for race in reversed(Analysis(log).races if unseen else ())}
-    accesses = [access for stacks, access in races.items() if stacks not in known] or unseen[:1] * is_odd
-    alike = (each for access in sorted(accesses) for each in _alike(first_log, log, access))
+    accesses = (_newly_racing(log, analysis.races) if unseen else []) or unseen[:1] * is_odd
+    alike = (each for access in accesses for each in _alike(first_log, log, access))
     pauses = [point(first_log, each) for each in alike if _can_pause(first_log, each)]
     return pauses if unseen or is_odd else None
 
@@ -113,8 +112,18 @@ def _unsee(analysis: Analysis, rank: int, passes: list[StalePass]) -> Iterator[i
                 yield store
 
 
-def _stacks(log: Log, records: tuple[int, int]) -> frozenset[Hashable]:
-    return frozenset(log.stack(int(log.records["site"][each])) for each in records)
+def _newly_racing(log: Log, known: list[Race]) -> list[int]:
+    """For each two call stacks, the earlier access of a race. A load that a wait makes again does not count."""
+    records, order = log.records, np.argsort(log.core_key, kind="stable")
+    stores_before = np.cumsum(np.isin(records["op"][order], (RecordKind.STORE, RecordKind.ATOMIC)))
+    keys = np.stack(
+        [stores_before, *(records[name][order] for name in ("start", "site", "launch")), log.core_key[order]]
+    )
+    by_key, is_made_again = np.lexsort(keys), np.zeros(len(records), np.bool_)
+    is_made_again[order[by_key[:-1]]] = ~np.diff(keys[:, by_key]).any(axis=0)
+    races = sorted({race[:2] for race in Analysis(log).races} - {race[:2] for race in known}, reverse=True)
+    kinds = {frozenset(records["site"][[*race]]): race[0] for race in races if not is_made_again[[*race]].any()}
+    return sorted(kinds.values())
 
 
 def _alike(first_log: Log, log: Log, record: int) -> list[int]:

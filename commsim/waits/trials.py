@@ -111,8 +111,7 @@ class Feeding:
         feed = self._feed
         own, fed = _within(addresses, self._question.place), _within(addresses, feed.place)
         shown.flat[own] = data.flat[own]
-        if feed.data:
-            shown.flat[fed] = np.frombuffer(feed.data, np.uint8).take(addresses[fed] - feed.place.start, mode="wrap")
+        _put(feed, addresses, shown)
         if feed.plus:
             loads = self.trial.tries + self.trial.later_tries + 1 if feed.is_drifting else 1
             number = int.from_bytes(shown.flat[word := fed[:8]].tobytes(), "little") + feed.plus * loads
@@ -135,7 +134,7 @@ class Trials:
         self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
         self._due: dict[tuple[int, ...], list[int]] = {}
         self.histories = WordHistories(each for each in change.questions if each.at.rank == rank)
-        for each in sorted(change.garbled):
+        for each in sorted(change.garbled, key=lambda each: each[:4]):
             if each.first.rank == rank:
                 listed = self._garbled.setdefault((*each.first[1:3], each.site), [])
                 if listed and each.first.seq <= listed[-1].last:  # the repeats of two loads can alternate
@@ -152,7 +151,13 @@ class Trials:
     def at_load(self, waits: CoreWaits, step: Step, footprint: Bursts, data: Array) -> Array:
         """Makes the trials that are due. In each one's copy of the process, it returns with an `observer` set."""
         self.ask_due(waits, step, footprint)
-        return data if self.garbles(waits, step) is None else np.full_like(data, self._change.garbage)
+        if (garbled := self._garbled_at(waits, step)) is None:
+            return data
+        if garbled.fed is None:
+            return np.full_like(data, self._change.garbage)
+        shown, addresses = data.copy(), _addresses(footprint)
+        _put(garbled.fed, addresses, shown)
+        return shown
 
     def ask_due(self, waits: CoreWaits, step: Step, footprint: Bursts) -> None:
         if (at := (waits.core.number, *step[:2])) not in self._due or waits.observer is not None:
@@ -169,12 +174,16 @@ class Trials:
 
     def garbles(self, waits: CoreWaits, step: Step) -> tuple[tuple[int, ...], int] | None:
         """If a load is to return garbage: for which SIMT threads, and the byte."""
+        garbled = self._garbled_at(waits, step)
+        return garbled and (garbled.threads, self._change.garbage)
+
+    def _garbled_at(self, waits: CoreWaits, step: Step) -> Garbled | None:
         timeline, seq, _, site = step
         listed = self._garbled.get((waits.core.number, timeline, site), ())
         if not (place := bisect_right(listed, seq, key=lambda each: each.first.seq)) or listed[place - 1].last < seq:
             return None
         self._limit(waits)
-        return listed[place - 1].threads, self._change.garbage
+        return listed[place - 1]
 
     def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:
         earlier, most = self.histories.earlier(question), _THREAD_INSTRUCTIONS
@@ -222,6 +231,12 @@ def _held(variables: Variables) -> str:
 def _addresses(footprint: Bursts) -> Array:
     start, length, number, pitch = footprint
     return (start + pitch * np.arange(number)[:, None] + np.arange(length)).ravel()
+
+
+def _put(feed: Feed, addresses: Array, shown: Array) -> None:
+    if feed.data:
+        fed = _within(addresses, feed.place)
+        shown.flat[fed] = np.frombuffer(feed.data, np.uint8).take(addresses[fed] - feed.place.start, mode="wrap")
 
 
 def _within(addresses: Array, place: Bursts) -> Array:

@@ -15,7 +15,7 @@ from .changes import Change, Garbled, Replay, Run
 from .pairs import Pair, point
 from .pauses import STORE_TIMELINES, with_pauses
 from .replaying import Replayer
-from .rule import Answer
+from .rule import Answer, Feed
 from .simt.thread_verdicts import ThreadVerdicts
 from .source_loops import failed_in_wait, host_polls, looks_like_wait
 
@@ -62,18 +62,11 @@ class Verdicts:
                     break
                 log.poll_sites -= doubtful
                 analysis = Analysis(log)
-        harmless = self._harmless(run, analysis, answers)
-        unasked = {load for load in harmless if not self._was_replayed(log, load)}
-        analysis.unsettled = [race for race in analysis.races if not unasked.isdisjoint(race[:2])]
-        harmless |= self._dropped(analysis)
+        harmless = self._harmless(run, analysis, answers) | self._dropped(analysis)
         analysis.races = [race for race in analysis.races if harmless.isdisjoint(race[:2])]
         analysis.races += _data_beside_flags(log, answers)
         probed.sites, probed.plain = sorted(log.poll_sites - logged), sorted(logged - log.poll_sites)
         return analysis, probed
-
-    def _was_replayed(self, log: Log, record: int) -> bool:
-        launches = self.replayer.launches
-        return not launches or bool(log.records["launch"][record] <= launches[log.rank[record]])
 
     def _ask(self, run: Run, suspects: dict[int, list[Pair]]) -> dict[int, list[tuple[Pair, Answer]]]:
         listed = {pair: pairs.questions(run.log, pair) for of_site in suspects.values() for pair in of_site}
@@ -136,7 +129,10 @@ class Verdicts:
             last_loads = [pair for pair in racy if not _is_followed(log, pair, loads, by_wait=not is_used)]
             if site in log.spin_sites and not is_used:
                 last_loads = [pair for pair in last_loads if not _is_in_wait(log, pair)]
-            if last_loads and not (is_used and all(self._is_retried(run, each) for each in _ends(last_loads))):
+            if last_loads and not is_used:
+                harmless |= loads if self._are_prefetches(run, analysis, by_site[site], last_loads) else set()
+                continue
+            if last_loads and not all(self._is_retried(run, each) for each in _ends(last_loads)):
                 continue
             dropped = [pair for pair in racy if pair not in last_loads]
             garbled = {each for pair in dropped for each in _turns_up_to(log, pair)}
@@ -144,13 +140,19 @@ class Verdicts:
                 harmless |= loads
         return harmless
 
+    def _are_prefetches(self, run: Run, analysis: Analysis, racy: list[Pair], last_loads: list[Pair]) -> bool:
+        """Whether the core loads those bytes again without a race, and the early values leave no trace.
+
+        A trial ends at the next wait, so only whole replays can tell. One of them shows the value of the other order.
+        """
+        log, racing = run.log, {record for race in analysis.races for record in race[:2]}
+        if not all(_is_followed(log, pair, racing, by_wait=False) for pair in last_loads):
+            return False
+        other = {pair.load: pairs.other_value(log, pair) for pair in racy}
+        return self.replayer.leaves_no_trace(run, tuple(_garbled(log, *each) for each in other.items()))
+
     def _changes_nothing(self, run: Run, loads: set[int]) -> bool:
-        log, sites = run.log, run.log.records["site"]
-        garbled = tuple(
-            Garbled(point(log, load), point(log, load, True).seq, log.own_site(log.rank[load], sites[load]))
-            for load in sorted(loads)
-        )
-        return self.replayer.changes_nothing(run, garbled)
+        return self.replayer.changes_nothing(run, tuple(_garbled(run.log, load) for load in sorted(loads)))
 
     def _is_retried(self, run: Run, pair: Pair) -> bool:
         """As in a seqlock: whether the core drops the bytes and loads them again, if just the store comes first."""
@@ -163,6 +165,11 @@ class Verdicts:
         tries = _loads_since(again.log, log, pair)
         is_more = again.log.records["repeats"][tries].sum() > records["repeats"][_loads_since(log, log, pair)].sum()
         return bool(is_more) and self._changes_nothing(again, {int(tries[0])})
+
+
+def _garbled(log: Log, load: int, fed: Feed | None = None) -> Garbled:
+    site = log.own_site(log.rank[load], log.records["site"][load])
+    return Garbled(point(log, load), point(log, load, True).seq, site, fed=fed)
 
 
 def _suspects(analysis: Analysis, settled: set[int]) -> dict[int, list[Pair]]:

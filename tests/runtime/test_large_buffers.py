@@ -1,7 +1,8 @@
-"""Jobs whose hosts hold more than commsim keeps in memory, or keeps at all."""
+"""Jobs whose hosts hold more than commsim keeps in memory."""
 
-import re
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,20 +15,33 @@ from commsim import cce
 MIB = 1 << 20
 
 
-def copy_last(data, out):
-    out[0] = data[40 * MIB - 1]
+def fill_memory(rank):
+    """Each later upload of a rank of two is kept on disk."""
+    rank.free(rank.to_device(np.zeros(128 * MIB, np.uint8)))
 
 
-def test_a_large_upload_is_kept_on_disk_in_a_file_with_no_name():
+def test_equal_uploads_are_kept_once_in_a_file_with_no_name():
     def main(rank):
-        data, out = np.zeros(40 * MIB, np.float32), rank.empty(8, np.float32)
-        data[-1] = 7
-        if rank.id == 0:
-            rank.launch(copy_last, rank.to_device(data), out)
-        return rank.to_host(out)[0], re.findall(r"(/\S+) \(deleted\)", Path("/proc/self/maps").read_text())
+        if rank.id:
+            return None
+        fill_memory(rank)
+        data = np.zeros(4 * MIB, np.uint8)
+        for data[1] in (1, 2, 1, 2, 1):
+            rank.free(rank.to_device(data))
+        files = (each.stat() for each in Path("/proc/self/fd").iterdir() if each.exists())
+        return [each.st_size for each in files if not each.st_nlink and MIB < each.st_size < 100 * MIB]
 
-    (value, files), (_, others) = commsim.run(main, 2).outputs
-    assert value == 7 and len({*files} - {*others}) == 1
+    assert commsim.run(main, 2, schedule="early").outputs[0] == [8 * MIB]
+
+
+def test_uploads_that_the_disk_has_no_room_for_end_the_job_with_a_message():
+    def main(rank):
+        with mock.patch("shutil.disk_usage", lambda _: SimpleNamespace(free=0)):
+            rank.to_device(np.zeros(MIB, np.uint8))  # memory has room for this one
+            rank.to_device(np.zeros(513 * MIB * (rank.id == 0), np.uint8))
+
+    with pytest.raises(commsim.InputError, match=r"cannot keep the job's uploads .* set COMMSIM_CACHE"):
+        commsim.run(main, 2)
 
 
 def meet(own, other, first, turns, out):
@@ -38,28 +52,28 @@ def meet(own, other, first, turns, out):
             cce.dcci(own)
         seen = own[0]  # the other rank may be a turn ahead by now
         if out is not None:
-            out[0] = seen
+            out[turn % 16] = seen
 
 
-@pytest.mark.parametrize(
-    ("used_from", "turns", "severity"), [(None, 520, "warning"), (5, 4, "warning"), (1, 4, "error")]
-)
-def test_a_racy_load_that_no_replay_reaches_is_neither_hidden_nor_taken_for_an_error(used_from, turns, severity):
+@pytest.mark.parametrize(("is_used", "expected"), [(False, []), (True, ["race"])])
+def test_a_racy_load_after_uploads_that_are_kept_on_disk_is_judged_like_any_other(is_used, expected):
     def main(rank):
         flag, out = rank.world.alloc(16, np.int32), rank.zeros(16, np.int32)
+        first = np.array([1])
 
-        def kernel(first, turns):
+        def kernel(turns):
             own, other = (cce.map_virtual_addr(flag, each) for each in (rank.id, 1 - rank.id))
-            meet(own, other, first, turns, out if used_from and first >= used_from else None)
+            meet(own, other, int(first[0]), turns[0], out if is_used and first[0] > 1 else None)
 
-        rank.launch(kernel, 1, 4)
+        rank.launch(kernel, rank.to_device(np.array([4], np.int32)))
         if rank.id == 0:
-            rank.to_device(np.broadcast_to(np.uint8(0), 513 * MIB))  # so replays end here
-        rank.launch(kernel, 5, turns)
+            fill_memory(rank)
+        first[0] = 5
+        rank.copy(turns := rank.empty(1, np.int32), [3])
+        rank.launch(kernel, turns)
 
     result = commsim.run(main, 2, schedule="early", try_fixes=False)
-    assert {(each.kind, each.severity) for each in result.findings} == {("race", severity)}
-    assert "only the first launches were repeated" in str(result)
+    assert [(each.kind, each.severity) for each in result.findings] == [(each, "error") for each in expected]
 
 
 def test_one_used_load_among_over_a_thousand_dropped_ones_is_a_race():
@@ -76,19 +90,16 @@ def test_one_used_load_among_over_a_thousand_dropped_ones_is_a_race():
     assert kinds(commsim.run(main, 2, schedule="early", try_fixes=False)) == ["race"]
 
 
-def test_another_order_of_the_first_launches_shows_its_hang():
+def test_another_order_of_a_launch_after_large_uploads_shows_its_hang():
     def main(rank):
         flag = rank.world.alloc(8, np.int32)
 
-        def overtaken():
-            for count in (1, 2, 3):
+        def overtaken(last):
+            for count in range(1, last[0] + 1):
                 wait_equal(on(flag, 1), count) if rank.id else put(on(flag, 1), count)
 
-        rank.launch(overtaken)
-        rank.barrier()
         if rank.id == 0:
-            rank.to_device(np.broadcast_to(np.uint8(0), 513 * MIB))
-        rank.barrier()
-        rank.launch(lambda: put(on(flag, rank.id), 0))
+            fill_memory(rank)
+        rank.launch(overtaken, rank.to_device(np.array([3], np.int32)))
 
     assert kinds(commsim.run(main, 2, try_fixes=False)) == ["deadlock"]

@@ -325,3 +325,29 @@ def test_data_that_is_read_inside_a_wait_is_dropped_however_long_the_run():
 
     result = commsim.run(main, 2, schedule="early")
     assert (result.findings, result.outputs[1]) == ([], 5 * steps), str(result)
+
+
+@pytest.mark.parametrize("use", ["none", "in one turn", "if it is the new value", "by the host"])
+def test_a_prefetch_that_the_scalar_unit_reads_before_a_wait_is_harmless_if_it_is_dropped(use):
+    def main(rank):
+        w, for_host = World(rank), []
+
+        def kernel():
+            ub, total = block(), 0
+            for turn in range(6):
+                if not w.me:
+                    put(on(w.data + 8 * turn, 1), 5, ub=ub)
+                    put(on(w.flags, 1), 1, add=True, ub=ub)
+                    continue
+                early = get(on(w.data + 8 * turn, 1), ub)
+                wait(on(w.flags, 1), turn + 1)
+                value = get(on(w.data + 8 * turn, 1), ub)
+                total += early if use == "in one turn" and turn == 3 else value
+                total += use == "if it is the new value" and early == value
+                for_host.append(early if use == "by the host" else value)
+            put(w.out, total)
+
+        rank.launch(kernel)
+        return for_host
+
+    assert kinds(commsim.run(main, schedule="early", try_fixes=False)) == ["race"] * (use != "none")

@@ -30,6 +30,19 @@ def sender_runs_ahead(w, is_due):
         put(w.out, get(on(w.data + 8 * turn, 1), ub), ub=ub)
 
 
+def data_is_read_inside_the_wait(w, is_due):
+    if not w.me:
+        return sender_runs_ahead(w, is_due)
+    ub, total = block(), 0
+    for turn in range(TURNS):
+        is_ready = False
+        while not is_ready:
+            is_ready = is_due(turn, get(on(w.flags, 1), ub) > turn)
+            value = get(on(w.data + 8 * turn, 1), ub)
+        total += value
+    return put(w.out, total)
+
+
 def flag_is_always_there(w, is_due):
     """The reader clears the flag. A signal that rank 2 waits for brings it along, before the reader looks."""
     ub = block()
@@ -73,7 +86,13 @@ def writer_overtakes_reader(w, is_due):
 
 @pytest.mark.parametrize("skipped", [None, 9])
 @pytest.mark.parametrize(
-    ("protocol", "ranks"), [(sender_runs_ahead, 2), (flag_is_always_there, 3), (writer_overtakes_reader, 2)]
+    ("protocol", "ranks"),
+    [
+        (sender_runs_ahead, 2),
+        (data_is_read_inside_the_wait, 2),
+        (flag_is_always_there, 3),
+        (writer_overtakes_reader, 2),
+    ],
 )
 def test_a_wait_that_is_skipped_in_one_turn_is_a_race(protocol, ranks, skipped):
     result = run(lambda w: protocol(w, lambda turn, has_come: has_come or turn == skipped), ranks)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from ...diagnostics.findings import Finding, merge
-from ...diagnostics.search_text import unsettled
 from ...log.tables import Log
 from . import allocations, hangs, overflow, uninitialized
 from .clock_columns import Timelines
@@ -12,7 +11,7 @@ from .counts import find_partial_counts
 from .flag_reads import Flags
 from .happens_before import Ambiguity, HappensBefore
 from .race_groups import race_findings
-from .races import Conflicts, Race
+from .races import Conflicts
 from .resets import missable_signals, overtaken_clears
 from .simt.threads import Threads
 
@@ -35,14 +34,11 @@ class Analysis:
         self.races = conflicts.races + overtaken_clears(self.order) + missable_signals(self.order)
         self.all_races = self.races + self.threads.check(self.order)
         """Also those between a record and a SIMT thread."""
-        self.unsettled: list[Race] = []
-        """Those whose loads may be harmless, but lie in launches that cannot be repeated."""
 
     def findings(self) -> list[Finding]:
         order = self.order
         others = (finding for check in CHECKS for finding in check(order))
-        races = [*race_findings(order, self.races), *map(unsettled, race_findings(order, self.unsettled))]
-        return merge([*order.log.findings, *races, *self.threads.findings(), *others])
+        return merge([*order.log.findings, *race_findings(order, self.races), *self.threads.findings(), *others])
 
 
 def happens_before(log: Log) -> HappensBefore:

@@ -10,8 +10,9 @@ import builtins
 import io
 import sys
 import time
+import zlib
 from collections import deque
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
@@ -23,6 +24,7 @@ from typing import Any
 import numpy as np
 
 from ...waits.variables import names_in
+from ..kept_arrays import Kept
 from .files import ANY_FILE
 from .imports import file_of, is_jobs_code, namespace
 
@@ -36,12 +38,13 @@ _MOST_ARRAY_BYTES = 1 << 20
 
 
 class Snapshot:
-    def __init__(self, roots: Iterable[object], earlier: "Snapshot | None") -> None:
+    def __init__(self, roots: Iterable[object], earlier: "Snapshot | None", keep: Callable[[np.ndarray], Kept]) -> None:
         """Arrays that are as they were in `earlier` share their copies with it."""
         self.size = 0
-        """Roughly the bytes that it holds."""
+        """Roughly the bytes that it holds, besides the arrays that it has passed to `keep`."""
         self._undo: list[tuple[Any, ...]] = []
-        self._copies: dict[int, bytes] = {}
+        self._keep = keep
+        self._copies: dict[int, tuple[bytes, Kept]] = {}
         self._earlier = earlier._copies if earlier else {}
         self._stand_ins: dict[int, object] = {}
         self._noted: dict[int, set[str]] = {}  # by namespace
@@ -59,6 +62,7 @@ class Snapshot:
             for variables in () if pending else self._modules:
                 pending += self._note_variables(variables, self._names)
         self.size += 100 * len(self._undo)
+        self._earlier.clear()
 
     def restore(self) -> None:
         for undo, *arguments in self._undo:
@@ -121,13 +125,11 @@ class Snapshot:
         while isinstance(owner, np.ndarray):
             owner = owner.base
         if owner is None and not array.dtype.hasobject:  # any other may be a file's mapping
-            data = array.tobytes()
-            if self._earlier.get(id(array)) == data:
-                data = self._earlier[id(array)]
-            else:
-                self.size += len(data)
-            self._copies[id(array)] = data
-            self._undo.append((np.copyto, array, np.ndarray(array.shape, array.dtype, data)))
+            data, copy = array.tobytes(), self._earlier.get(id(array))
+            if copy is None or copy[0] != data:
+                copy = data, self._keep(np.frombuffer(data, np.uint8))
+            self._copies[id(array)] = copy
+            self._undo.append((_put_back, array, copy[1], array.shape, array.dtype))
 
     def _note_variables(self, variables: dict[str, Any], names: Set[str]) -> Iterable[object]:
         """Those of `names` that it has, each only once."""
@@ -148,6 +150,29 @@ class Snapshot:
         if id(value) not in self._stand_ins:
             self._stand_ins[id(value)] = _stand_in(value)
         return self._stand_ins[id(value)]
+
+
+class Checksum(Snapshot):
+    """Of the numbers and texts that can be reached. Replays are forks of one process, so theirs can be compared."""
+
+    def __init__(self, roots: Iterable[object]) -> None:
+        self.value = 0
+        super().__init__(roots, None, lambda data: data.view)
+
+    def _note(self, value: Any) -> Iterable[object]:
+        found = [*super()._note(value)]
+        if isinstance(value, np.ndarray) and value.nbytes <= _MOST_ARRAY_BYTES and not value.dtype.hasobject:
+            self._add([value.tobytes()])
+        self._add([*value, *value.values()] if type(value) is dict else value if type(value) is list else found)
+        return found
+
+    def _note_variables(self, variables: dict[str, Any], names: Iterable[str]) -> list[object]:
+        self._add(found := super()._note_variables(variables, names))
+        return found
+
+    def _add(self, values: Iterable[object]) -> None:
+        plain = [each for each in values if type(each) in _ATOMS or isinstance(each, int | np.generic)]
+        self.value = zlib.crc32(repr(plain).encode(), self.value)
 
 
 class _NoFile(io.IOBase):
@@ -172,6 +197,10 @@ def _stand_in(value: Any) -> object:
         if kind is count:
             return count(*map(int, repr(value).removeprefix("count(").removesuffix(")").split(",")))
     return copy(value) if kind in _ITERATORS else value
+
+
+def _put_back(array: np.ndarray, kept: Kept, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    np.copyto(array, np.ndarray(shape, dtype, kept()))
 
 
 def _refill(container: Any, contents: Any) -> None:
