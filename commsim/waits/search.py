@@ -115,9 +115,9 @@ class Search:
             elif (suspects := stale_passes.suspects(self._analysis, run) if run else []) is not None:
                 if order.pauses:
                     yield self._replay(Change(change.order)), order
-                for pause in suspects[:most]:
+                for pauses in suspects[:most]:
                     self.orders += 1
-                    yield self._replay(Change(with_pauses(self.first.run.order, [pause]))), _Order((pause,), True)
+                    yield self._replay(Change(with_pauses(self.first.run.order, pauses))), _Order(pauses, True)
 
     def _check(self, run: Run, order: _Order) -> Checked:
         analysis, probed = self.verdicts.settle(run)

@@ -28,6 +28,8 @@ from .pairs import point
 from .pauses import STORE_TIMELINES, Point
 from .stale_views import ANY_VALUE, StalePass, StaleWords, Word
 
+_MOST_PAUSES = 2000
+
 
 def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
     """For each rank, those in which a poll saw a signal that could have come later, and had not slept for it.
@@ -82,9 +84,10 @@ def _goes_round(before: Mapping[bytes, bytes]) -> bool:
     return False
 
 
-def suspects(first: Analysis, run: Run) -> list[Point] | None:
-    """The pauses that should show what the stale passes of `run` lead to. None if it went as it would have.
+def suspects(first: Analysis, run: Run) -> list[tuple[Point, ...]] | None:
+    """The pauses of orders that should show what the stale passes of `run` lead to. None if it went as it would have.
 
+    The first race of a kind has a short name, but its load may be one that is dropped. So all of them follow together.
     It spoils the run's log.
     """
     log, first_log = run.log, first.order.log
@@ -94,10 +97,12 @@ def suspects(first: Analysis, run: Run) -> list[Point] | None:
     analysis = Analysis(log)
     is_odd = bool(analysis.findings() or has_new_spins or run.other_data or run.has_timed_out)
     unseen = [store for rank, passes in run.stale_passes.items() for store in _unsee(analysis, rank, passes)]
-    accesses = (_newly_racing(log, analysis.races) if unseen else []) or unseen[:1] * is_odd
-    alike = (each for access in accesses for each in _alike(first_log, log, access))
-    pauses = [point(first_log, each) for each in alike if _can_pause(first_log, each)]
-    return pauses if unseen or is_odd else None
+    if not (unseen or is_odd):
+        return None
+    kinds = _racing(log, (Analysis(log) if unseen else analysis).races) or [unseen[:1] * is_odd]
+    alike = ((each for access in kind for each in _alike(first_log, log, access)) for kind in kinds)
+    pauses = [tuple(point(first_log, each) for each in kind if _can_pause(first_log, each)) for kind in alike]
+    return [*dict.fromkeys(filter(None, [kind[:1] for kind in pauses] + pauses))]
 
 
 def _unsee(analysis: Analysis, rank: int, passes: list[StalePass]) -> Iterator[int]:
@@ -112,8 +117,8 @@ def _unsee(analysis: Analysis, rank: int, passes: list[StalePass]) -> Iterator[i
                 yield store
 
 
-def _newly_racing(log: Log, known: list[Race]) -> list[int]:
-    """For each two call stacks, the earlier access of a race. A load that a wait makes again does not count."""
+def _racing(log: Log, races: list[Race]) -> list[list[int]]:
+    """For each two call stacks, the earlier access of each race. A load that a wait makes again does not count."""
     records, order = log.records, np.argsort(log.core_key, kind="stable")
     stores_before = np.cumsum(np.isin(records["op"][order], (RecordKind.STORE, RecordKind.ATOMIC)))
     keys = np.stack(
@@ -121,9 +126,11 @@ def _newly_racing(log: Log, known: list[Race]) -> list[int]:
     )
     by_key, is_made_again = np.lexsort(keys), np.zeros(len(records), np.bool_)
     is_made_again[order[by_key[:-1]]] = ~np.diff(keys[:, by_key]).any(axis=0)
-    races = sorted({race[:2] for race in Analysis(log).races} - {race[:2] for race in known}, reverse=True)
-    kinds = {frozenset(records["site"][[*race]]): race[0] for race in races if not is_made_again[[*race]].any()}
-    return sorted(kinds.values())
+    kinds: defaultdict[frozenset[int], dict[int, None]] = defaultdict(dict)
+    for first, second, *_ in sorted(races):
+        if not (is_made_again[first] or is_made_again[second]):
+            kinds[frozenset(records["site"][[first, second]])][first] = None
+    return [[*kind][:_MOST_PAUSES] for kind in kinds.values()]
 
 
 def _alike(first_log: Log, log: Log, record: int) -> list[int]:

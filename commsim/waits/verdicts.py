@@ -141,12 +141,12 @@ class Verdicts:
         return harmless
 
     def _are_prefetches(self, run: Run, analysis: Analysis, racy: list[Pair], last_loads: list[Pair]) -> bool:
-        """Whether the core loads those bytes again without a race, and the early values leave no trace.
+        """Whether the core loads some of those bytes again without a race, and the early values leave no trace.
 
         A trial ends at the next wait, so only whole replays can tell. One of them shows the value of the other order.
         """
         log, racing = run.log, {record for race in analysis.races for record in race[:2]}
-        if not all(_is_followed(log, pair, racing, by_wait=False) for pair in last_loads):
+        if not any(_is_followed(log, pair, racing, by_wait=False) for pair in last_loads):
             return False
         other = {pair.load: pairs.other_value(log, pair) for pair in racy}
         return self.replayer.leaves_no_trace(run, tuple(_garbled(log, *each) for each in other.items()))

@@ -2,7 +2,7 @@
 
 import pytest
 from kit import kinds
-from steps import block, get, on, put, run, sync
+from steps import block, get, on, put, run, sync, wait
 
 from commsim import cce
 
@@ -40,6 +40,20 @@ def data_is_read_inside_the_wait(w, is_due):
             is_ready = is_due(turn, get(on(w.flags, 1), ub) > turn)
             value = get(on(w.data + 8 * turn, 1), ub)
         total += value
+    return put(w.out, total)
+
+
+def prefetch_is_used(w, is_due):
+    """Here the turn waits, but takes the value that it read before."""
+    if not w.me:
+        return sender_runs_ahead(w, is_due)
+    ub, total = block(), 0
+    linger(w, ub, 101)
+    for turn in range(TURNS):
+        early = get(on(w.data + 8 * turn, 1), ub)
+        wait(on(w.flags, 1), turn + 1)
+        value = get(on(w.data + 8 * turn, 1), ub)
+        total += early if is_due(turn, False) else value
     return put(w.out, total)
 
 
@@ -121,3 +135,7 @@ def test_a_sum_of_flags_that_is_one_short_in_one_turn_of_a_wait_with_a_watchdog(
 
     result = run(kernel, 3)
     assert {*kinds(result)} == ({"race"} if is_short else set()), str(result)
+
+
+def test_a_prefetch_that_one_turn_uses_is_a_race_although_the_sender_ran_ahead():
+    assert kinds(run(lambda w: prefetch_is_used(w, lambda turn, _: turn == 9))) == ["race"]

@@ -189,7 +189,7 @@ def _sorted(keys: Array) -> tuple[Array, Array]:
 
 
 def _rows_with(key: int, keys: Array, rows: Array) -> Array:
-    return rows[keys.searchsorted(key) : keys.searchsorted(key + 1)]
+    return rows[int(keys.searchsorted(key)) : int(keys.searchsorted(key + 1))]
 
 
 def _has_bit(bitmap: bytes, first: Array, last: Array) -> Array:

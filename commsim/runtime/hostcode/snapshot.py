@@ -166,8 +166,8 @@ class Checksum(Snapshot):
         self._add([*value, *value.values()] if type(value) is dict else value if type(value) is list else found)
         return found
 
-    def _note_variables(self, variables: dict[str, Any], names: Iterable[str]) -> list[object]:
-        self._add(found := super()._note_variables(variables, names))
+    def _note_variables(self, variables: dict[str, Any], names: Set[str]) -> Iterable[object]:
+        self._add(found := [*super()._note_variables(variables, names)])
         return found
 
     def _add(self, values: Iterable[object]) -> None:
