@@ -10,6 +10,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _PROGRAMS = [os.path.join(root, "ranks", "") for root in (_PACKAGE, os.path.dirname(_PACKAGE))]  # installed, or not
 _ASCEND_C = re.compile(r"\bAscendC\b|kernel_operator\.h|\b(Local|Global)Tensor<")
 _TPIPE = re.compile(r"\b(TPipe|TQue|TBuf|GetTPipePtr)\b")
+_cpp_lines: dict[str, list[str]] = {}
 
 
 def is_cpp(file: str) -> bool:
@@ -24,10 +25,11 @@ def _suffix(file: str) -> str:
 
 def source_lines(file: str) -> list[str]:
     """C++ declares no encoding, and a comment that is not UTF-8 must not cost the code around it."""
-    return _text_lines(file) if is_cpp(file) else linecache.getlines(file)
+    if file not in _cpp_lines and is_cpp(file):
+        _cpp_lines[file] = _text_lines(file)
+    return _cpp_lines[file] if file in _cpp_lines else linecache.getlines(file)
 
 
-@cache
 def _text_lines(file: str) -> list[str]:
     with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as text:
         return text.readlines()

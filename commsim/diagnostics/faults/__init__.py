@@ -4,6 +4,7 @@ An entry has a `kind`, a `message`, and perhaps a `fix` and a `severity`. The te
 facts, and `{instruction}`. An entry such as `[out-of-bounds.early]` takes what it lacks from `[out-of-bounds]`.
 """
 
+import re
 import tomllib
 from collections.abc import Sequence
 from functools import cache
@@ -15,14 +16,19 @@ from ..findings import Finding, Kind, Severity, Site
 
 
 @cache
-def entries() -> dict[str, Any]:
-    files = sorted(Path(__file__).parent.glob("*.toml"))
-    return {code: entry for file in files for code, entry in tomllib.loads(file.read_text("utf-8")).items()}
+def _text() -> str:
+    return "\n".join(file.read_text("utf-8") for file in sorted(Path(__file__).parent.glob("*.toml")))
+
+
+@cache
+def entries(code: str = "") -> dict[str, Any]:
+    """Those whose codes start so. Each rank words its own faults, and to parse them all would take it 10 ms."""
+    return tomllib.loads("".join(re.findall(rf"\n\[{re.escape(code)}.*(?:\n(?!\[).*)*", f"\n{_text()}")))
 
 
 def fault_finding(fault: Fault, instruction: str, rank: int, sites: Sequence[Site]) -> Finding:
     code, _, variant = fault.code.partition(".")
-    entry = entries()[code] | (entries()[code][variant] if variant else {})
+    entry = entries(code)[code] | (entries(code)[code][variant] if variant else {})
     facts = {"instruction": instruction, **fault.facts}
     facts.setdefault("operand", f"`{facts.get('name')}` of {facts['instruction']}")
     kind, message, fix = (entry.get(key, "").format_map(facts) for key in ("kind", "message", "fix"))

@@ -20,6 +20,7 @@ _BARE_CONDITION = re.compile(rb"\b(if\s+)ASCEND_IS_\w+")
 _FUNCTIONS = ("function_definition", "lambda_expression")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _BLOCKS = ("compound_statement", "case_statement")
+_PLAIN = ("expression_statement", "return_statement", "declaration", "field_declaration", "condition_clause")
 _CALLEE = re.compile(rb"(\w+)\s*(?:<.*>)?$", re.DOTALL)
 _ASCEND_C_NAME = re.compile(r"\b(?=(?:PipeBarrier|SetFlag|WaitFlag|SyncAll|HardEvent)\b)")
 _USING = re.compile(rb"using\s+namespace\s+AscendC\b")
@@ -51,8 +52,16 @@ class CppSource(Source):
                 before = _unbraced_after(node)
                 own = (False, node.type in _LOOPS, _callee(node), _declared(node), before)
                 parent = self.add(Statement(node.start_byte, node.end_byte, parent, [] if before else block, *own))
+            if not _may_hold_statements(node, self.text):
+                continue
             inner = block if node.type.startswith("preproc") else []
             pending += [(child, parent, inner) for child in reversed(node.named_children)]
+
+
+def _may_hold_statements(node: Node, text: bytes) -> bool:
+    """Most nodes are parts of expressions. Only a lambda or a block has statements there, and both have braces."""
+    is_plain = node.type in _PLAIN or node.type.endswith(("_expression", "_declarator", "_list"))
+    return not is_plain or text.find(b"{", node.start_byte, node.end_byte) >= 0
 
 
 def _is_statement(node: Node) -> bool:
