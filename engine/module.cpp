@@ -15,6 +15,7 @@ void bind_sync(nb::module_&);
 void bind_copies(nb::module_&);
 void bind_vector(nb::module_&);
 void bind_conversions(nb::module_&);
+void bind_folds(nb::module_&);
 void bind_cpp_kernels(nb::module_&);
 } // namespace engine
 
@@ -33,5 +34,6 @@ NB_MODULE(_engine, module)
     engine::bind_copies(module);
     engine::bind_vector(module);
     engine::bind_conversions(module);
+    engine::bind_folds(module);
     engine::bind_cpp_kernels(module);
 }

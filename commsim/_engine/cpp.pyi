@@ -11,10 +11,12 @@ from ..memory.buffer import Buffer
 from .machine import Core, Hazards, Locator
 from .memory import Arena
 
+class LookedUp: ...
+
 class Position(Locator):
     sites: Mapping[int, int]
     frame: int
-    def __init__(self, sites: Mapping[int, int], /) -> None: ...
+    def __init__(self, sites: Mapping[int, int], met: LookedUp, /) -> None: ...
     def stack(self) -> tuple[int, int]:
         """The addresses of the kernel's frames."""
     def take_stack(self) -> bytes | None:
@@ -24,7 +26,11 @@ class Addresses:
     local_base: int
     allocations: list[Buffer | None]
     may_be_null: bool
-    def __init__(self, local_base: int, aliased: tuple[int, int], to_buffer: int, /) -> None: ...
+    def __init__(
+        self, core: Core, met: LookedUp, name_at: Callable[[int, str], str], local_base: int, aliased: tuple[int, int],
+        to_buffer: int, /,
+    ) -> None: ...  # fmt: skip
+    def allocate(self, space: str, start: int, size: int, is_static: bool = False) -> int: ...
     def pointer(self, address: int, dtype: np.dtype, is_load: bool = False) -> Pointer: ...
     def operand(self, address: int, dtype: np.dtype, space: str, /) -> Pointer: ...
     def unmarked(self, address: int, /) -> int: ...

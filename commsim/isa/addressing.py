@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from ..errors import Fault, suggest
 from ..machine.core import Core, issuing_core
-from ..machine.local_memory import ALIGNMENTS, BLOCK, NEIGHBOURS_SPACE, SPACES, LocalBuffer
+from ..machine.local_memory import ALIGNMENTS, NEIGHBOURS_SPACE, SPACES
 from ..machine.operand_errors import field, not_a_pointer
 from ..machine.pointer import Pointer, as_dtype
 from ..memory.address import VirtualAddress, Window, is_virtual
@@ -82,37 +82,10 @@ def _alloc(space: str, count: int, dtype: DTypeLike, at: int | None, name: str |
     return allocate(core, space, field("count", count, _ANY), as_dtype(dtype), at, name)
 
 
-def usable_size(core: Core, space: str) -> int:
-    return core.device.chip.ub if space == "ub" else core.memory(space).size
-
-
-def allocate(
-    core: Core, space: str, count: int, dtype: np.dtype, at: int | None, name: str | None, is_static: bool = False
-) -> Pointer:
-    """Nothing on an NPU checks a static tensor's place, so such a one may reach into the reserved end of UB."""
-    memory, site, alignment = core.memory(space), core.locate(), ALIGNMENTS[space]
-    name = core.recorder.stacks.name_assigned_at(site, space) if name is None else str(name)
-    start = align(memory.top, alignment) if at is None else at
-    end = start + count * dtype.itemsize
-    if start % alignment:
-        raise Fault("misplaced-buffer", name=name, start=start, space=space.upper(), alignment=alignment)
-    if (size := usable_size(core, space)) < end <= memory.size and is_static:
-        core.report(Fault("reserved-ub", name=name, end=end, size=size))
-    elif end > size:
-        raise Fault(
-            "local-memory-full",
-            space=space.upper(),
-            name=name,
-            start=start,
-            end=end,
-            chip=core.device.chip.name,
-            size=size,
-        )
-    limit = min(align(end, max(alignment, BLOCK)), memory.size)
-    buffer = LocalBuffer(name, space, start, end, dtype, (count,), site, core.serial, memory=memory, limit=limit)
-    memory.buffers.append(buffer)
-    memory.top = max(memory.top, end)
-    return Pointer(buffer, start, dtype)
+def allocate(core: Core, space: str, count: int, dtype: np.dtype, at: int | None, name: str | None) -> Pointer:
+    name = core.recorder.stacks.name_assigned_at(core.locate(), space) if name is None else str(name)
+    start = align(core.memory(space).top, ALIGNMENTS[space]) if at is None else at
+    return Pointer(core.allocate(space, name, start, count, dtype, False), start, dtype)
 
 
 @convenience

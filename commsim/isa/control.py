@@ -27,15 +27,18 @@ class Ctrl(IntFlag):
     OVERRIDES_CASTS = 1 << 60
 
 
+_KEEPS_INFINITY, _INTEGERS_SATURATE = int(Ctrl.KEEPS_INFINITY), int(Ctrl.INTEGERS_SATURATE)  # flags are slow
+
+
 class Control:
     def __init__(self) -> None:
-        self.load(Ctrl.KEEPS_INFINITY)
+        self.load(_KEEPS_INFINITY)
 
     def load(self, bits: int) -> None:
         self.bits = int(bits)
-        self.saturates = not bits & Ctrl.KEEPS_INFINITY
+        self.saturates = not self.bits & _KEEPS_INFINITY
         """Whether f16 and bf16 results do."""
-        self.saturates_integers = bool(bits & Ctrl.INTEGERS_SATURATE)
+        self.saturates_integers = bool(self.bits & _INTEGERS_SATURATE)
 
 
 def has(core: Core, bit: Ctrl) -> bool:

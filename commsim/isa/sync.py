@@ -19,7 +19,7 @@ from ..machine.pointer import Pointer
 from ..machine.queues import WaitCondition
 from ..memory.buffer import GM
 from ..pipes import GM_PIPES, Pipe, Timeline
-from .definition import compiled, convenience, instruction, require_chip
+from .definition import S, compiled, convenience, instruction, require_chip
 
 EXPORTS = ["Pipe"]
 CONSTANTS = {
@@ -92,7 +92,7 @@ def sync_all(core: Core, vector_only: bool = False) -> None:
     core.note_barrier(PIPE_ALL)
     core.drain()
     signals, flag_id = core.units[Signals], SYNC_VECTORS if vector_only else SYNC_ALL
-    signals.set(core, signals.route(core.placement, 0, flag_id), Timeline.S)
+    signals.set(core, signals.route(core.placement, 0, flag_id), S)
     signals.wait(core, flag_id)
 
 

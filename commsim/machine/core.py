@@ -72,6 +72,11 @@ class Core(Pipeline):
         self.has_ended = True
         self.end_scope()
 
+    def take_apart(self) -> None:
+        """Once it has ended. Its parts lead back to it, and the next launch is to have their memory."""
+        self.drop_parts()
+        del self.monitors, self.port, self.uninit, self.units, self.memories
+
     def end_scope(self) -> None:
         """The event flags and the local memory of a kernel, or of a subroutine, are given up."""
         for monitor in self.monitors:

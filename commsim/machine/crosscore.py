@@ -1,21 +1,23 @@
 """Signals between the cores of one launch: cross-core flags and `sync_all`.
 
-A signal fires when each of its senders has set it once more. Those that span the launch go through the hub;
+A signal fires when each of its senders has set it once more. Those that span the launch then go through the hub;
 those within one block resolve here.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..errors import Fault
 from ..log.records import RecordKind, Stall, Sync, Wait
 from ..pipes import Timeline
 from .core import Core
 from .device import Device
-from .monitor import Signal
+from .monitor import Monitor, Signal
 from .neighbours import Clocks, Neighbours, join_into
 from .pipeline import CorePlacement
 from .queues import WaitCondition
@@ -23,6 +25,8 @@ from .queues import WaitCondition
 SYNC_ALL, SYNC_VECTORS = -1, -2  # in place of a flag id
 INTRA_BLOCK = 32
 """Added to a flag's id, it numbers the counter of mode 4, which is apart from that of modes 0 to 2."""
+_S, _ACQUIRE, _RELEASE = int(Timeline.S), int(RecordKind.ACQUIRE), int(RecordKind.RELEASE)
+_WHAT = int(Sync.CROSS_CORE_FLAG), int(Sync.SYNC_ALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +40,12 @@ class Route:
     received_as: int
 
 
-class _Firing(NamedTuple):
+class _Firing(Struct):
     key: int
     horizon: int
     signal: Signal
-    last_sender: Core
+    monitors: Sequence[Monitor]
+    """Those of the last sender."""
     time: int
     """How many sets the launch had seen."""
     clocks: Clocks
@@ -57,7 +62,7 @@ class Signals:
         self._routes: dict[tuple[object, int, int], Route] = {}
         self._route = cache(Route)
         self._numbers = [(each.number, each.kind) for each in placements]
-        self._sets: Counter[tuple[Route, int]] = Counter()
+        self._sets: defaultdict[tuple[Route, int], int] = defaultdict(int)
         self._forming: dict[tuple[Route, int], _Firing] = {}
         self._counters: defaultdict[tuple[int, int], deque[_Firing]] = defaultdict(deque)
 
@@ -73,15 +78,15 @@ class Signals:
         core.waits.signalled()
         core.queues.submit(pipe, self._set, core, route, pipe, issued, site)
 
-    def wait(self, core: Core, counter_id: int, pipe: int = Timeline.S) -> None:
+    def wait(self, core: Core, counter_id: int, pipe: int = _S) -> None:
         site, counter = core.locate(), self._counters[core.number, counter_id]
-        condition = WaitCondition(lambda: counter, lambda: self._stall(core, counter_id, site, pipe))
+        condition = WaitCondition(counter.__len__, partial(self._stall, core, counter_id, site, pipe))
         core.wait_in(pipe, condition, self._acquire, core, counter_id, pipe, core.order.at_issue, site)
 
     def end(self, host: Core) -> None:
         """At the launch's end."""
         left = [
-            (core, counter[-1].signal._replace(flag_id=_flag_id(id_)))
+            (core, replace(counter[-1].signal, flag_id=_flag_id(id_)))
             for (core, id_), counter in self._counters.items()
             if counter
         ]
@@ -92,12 +97,12 @@ class Signals:
         firing, flag_id = self._counters[core.number, counter_id].popleft(), _flag_id(counter_id)
         if flag_id < 0 and self._has_own_flags:
             self._tell_of_own_flags(core, flag_id, firing.time)
-        if pipe == Timeline.S:
+        if pipe == _S:
             step = core.order.scalar_load(site)
         else:
             step = core.order.begin(pipe, issued, site)
             core.order.pipe_barrier(pipe)
-        core.recorder.sync(RecordKind.ACQUIRE, _what(flag_id), core.number, step, firing.key, flag_id)
+        core.recorder.sync(_ACQUIRE, _WHAT[flag_id < 0], core.number, step, firing.key, flag_id)
         if firing.clocks:
             core.unit(Neighbours).tell(core, step, firing.clocks)
         core.port.horizon = max(core.port.horizon, firing.horizon)
@@ -118,34 +123,40 @@ class Signals:
                 monitor.sync_all_passed(in_the_way)
 
     def _set(self, core: Core, route: Route, pipe: int, issued: int, site: int) -> None:
-        device = self._device
-        generation = (route, self._sets[route, core.number])
-        self._sets[route, core.number] += 1
-        before = self._forming.get(generation)
-        key, sets = (device.new_number(), 1) if before is None else (before.key, before.signal.sets + 1)
-        signal = Signal(route.flag_id, sets, len(route.senders), site, core.number, pipe)
+        device, number, flag_id, senders = self._device, core.number, route.flag_id, len(route.senders)
+        generation = (route, self._sets[route, number])
+        self._sets[route, number] += 1
+        if (before := self._forming.get(generation)) is None:
+            key, sets, clocks = device.new_number(), 1, Clocks()
+        else:
+            key, sets, clocks = before.key, before.signal.sets + 1, before.clocks
         self._time += 1
-        self._has_own_flags |= route.flag_id >= 0
-        clocks = {} if before is None else before.clocks
-        firing = self._forming[generation] = _Firing(key, device.outbox.issued, signal, core, self._time, clocks)
+        self._has_own_flags |= flag_id >= 0
+        signal = Signal(flag_id, sets, senders, site, number, pipe)
+        firing = self._forming[generation] = _Firing(
+            key, device.outbox.issued, signal, core.monitors, self._time, clocks
+        )
         step = (pipe, core.order.count(pipe), core.order.release(pipe, issued), site)
-        if (neighbours := core.unit(Neighbours)).share_memory:
+        if core.is_950 and (neighbours := core.unit(Neighbours)).share_memory:
             join_into(clocks, neighbours.known(core, step[2]))
-        core.recorder.sync(RecordKind.RELEASE, _what(route.flag_id), core.number, step, firing.key, route.flag_id)
-        is_complete = sets == len(route.senders)
-        if is_complete:
-            del self._forming[generation]
+        core.recorder.sync(_RELEASE, _WHAT[flag_id < 0], number, step, key, flag_id)
+        if sets < senders:
+            return
+        del self._forming[generation]
         if route.spans_launch:
-            device.arrive(firing.key, len(route.senders), lambda: self._fire(route, firing))
-        elif is_complete:
+            device.arrive(key, 1, partial(self._fire, route, firing))
+        else:
             self._fire(route, firing)
 
     def _fire(self, route: Route, firing: _Firing) -> None:
+        counts: dict[int, None] = {}
         for receiver in route.receivers:
             counter = self._counters[receiver, route.received_as]
             counter.append(firing)
-            for monitor in firing.last_sender.monitors:
-                monitor.signalled(firing.signal, len(counter))
+            counts[len(counter)] = None
+        for count in counts:
+            for monitor in firing.monitors:
+                monitor.signalled(firing.signal, count)
 
     def _find_route(self, placement: CorePlacement, mode: int, flag_id: int) -> Route:
         if mode == 0:
@@ -184,7 +195,3 @@ class Signals:
 
 def _flag_id(counter_id: int) -> int:
     return counter_id - INTRA_BLOCK * (counter_id >= INTRA_BLOCK)
-
-
-def _what(flag_id: int) -> Sync:
-    return Sync.SYNC_ALL if flag_id < 0 else Sync.CROSS_CORE_FLAG

@@ -14,7 +14,7 @@ from ..memory.buffer import Buffer
 from ..memory.space import AddressSpace
 from ..memory.stores import Outbox
 from .limits import Limits
-from .local_memory import BESIDE_L0
+from .local_memory import ALIGNMENTS, BESIDE_L0
 from .modes import LeftModes
 
 _REGISTER_BYTES = 128
@@ -68,10 +68,9 @@ class Device:
         if self._idle[space]:
             return self._idle[space].pop()
         sizes = {"ub": self.chip.ub + self.chip.reserved_ub, "registers": _REGISTER_BYTES, **BESIDE_L0}
-        return LocalMemory(space, sizes.get(space) or getattr(self.chip, space))
+        size = sizes.get(space) or getattr(self.chip, space)
+        return LocalMemory(space, size, self.chip.ub if space == "ub" else size, ALIGNMENTS[space])
 
     def return_memory(self, memory: LocalMemory) -> None:
-        for buffer in memory.buffers:
-            buffer.owner = -1
         memory.reset()
         self._idle[memory.space].append(memory)

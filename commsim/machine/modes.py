@@ -35,8 +35,10 @@ class LeftModes:
 
     def __init__(self) -> None:
         self._left: dict[str, list[dict[int, int]]] = {}  # by the kind of core, and for each setting: sites by core
+        self._sites: dict[str, list[int | None]] = {}
 
     def note(self, kind: str, core: int, set_at: list[int | None]) -> None:
+        self._sites.pop(kind, None)
         for left, site in zip(self._of(kind), set_at, strict=True):
             if site is None:
                 left.pop(core, None)
@@ -45,7 +47,9 @@ class LeftModes:
 
     def sites(self, kind: str) -> list[int | None]:
         """For each setting, a line that has left it, or None."""
-        return [next(iter(left.values()), None) for left in self._of(kind)]
+        if kind not in self._sites:
+            self._sites[kind] = [next(iter(left.values()), None) for left in self._of(kind)]
+        return self._sites[kind]
 
     def _of(self, kind: str) -> list[dict[int, int]]:
         return self._left.get(kind) or self._left.setdefault(kind, [{} for _ in Setting])

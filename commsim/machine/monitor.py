@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from .._engine import Flag, Monitor as CompiledMonitor, Operand
 from ..log.recorder import Step
@@ -21,7 +22,7 @@ def flag_name(flag: Flag) -> str:
     return f"(PIPE_{Timeline(flag.source).name}, PIPE_{Timeline(flag.target).name}, EVENT_ID{flag.event_id})"
 
 
-class Signal(NamedTuple):
+class Signal(Struct, frozen=True):
     """A cross-core flag, as its last sender left it."""
 
     flag_id: int
@@ -72,7 +73,7 @@ class Monitor:
         """A `pipe_barrier` is issued, or with PIPE_ALL a `sync_all`."""
 
     def signalled(self, signal: Signal, count: int) -> None:
-        """This core's signal raises a receiver's counter to `count`."""
+        """This core's signal raises the counters of some receivers to `count`."""
 
     def vector_function_ended(self, accesses: Sequence[tuple[Access, Operand]]) -> None:
         """With its loads and stores in order, each with the bytes that count."""

@@ -39,6 +39,18 @@ def misaligned(name: str, buffer: Buffer, address: int, alignment: int, **facts:
     return Fault("misaligned", name=name, buffer=buffer.name, offset=offset, excess=excess, unit=alignment, **facts)
 
 
+def misplaced_buffer(name: str, space: str, start: int, alignment: int) -> Fault:
+    return Fault("misplaced-buffer", name=name, start=start, space=space.upper(), alignment=alignment)
+
+
+def in_reserved_ub(name: str, end: int, size: int) -> Fault:
+    return Fault("reserved-ub", name=name, end=end, size=size)
+
+
+def memory_full(name: str, space: str, start: int, end: int, chip: str, size: int) -> Fault:
+    return Fault("local-memory-full", space=space.upper(), name=name, start=start, end=end, chip=chip, size=size)
+
+
 def out_of_bounds(name: str, buffer: Buffer, low: int, high: int, **facts: str) -> Fault:
     if buffer.space == GM and buffer.id < 0:
         return Fault("rdma-reached" if low in RDMA_QUEUES else "no-allocation", name=name, address=low, **facts)

@@ -18,6 +18,7 @@ from .monitor import Monitor, flag_name
 from .queues import Queues, WaitCondition
 
 T = TypeVar("T")
+_S = int(Timeline.S)
 
 
 class Issuing(NamedTuple):
@@ -101,7 +102,7 @@ class Pipeline(CompiledCore):
 
     def wait_in(self, pipe: int, condition: WaitCondition, then: Callable[..., None], *args: Any) -> None:
         """A wait on S holds the whole core until the condition is met; on any other pipe, that pipe alone."""
-        if pipe == Timeline.S:
+        if pipe == _S:
             self.block(condition)
             then(*args)
         else:
@@ -132,7 +133,9 @@ class Pipeline(CompiledCore):
             self.condition, self.has_given_way = None, True
 
     def can_run(self) -> bool:
-        return self.condition is None or bool(self.condition.is_met()) or self.queues.can_resume()
+        if self.condition is None or self.condition.is_met():
+            return True
+        return self.queues.can_resume() if self.queues.stalled else False
 
     def stalls(self) -> list[Stall]:
         """Why the core cannot go on. A stalled pipe comes first, since S may merely be waiting for it."""

@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from ..log.records import Stall
 
 
-class WaitCondition(NamedTuple):
+class WaitCondition(Struct):
     """What a wait is waiting for."""
 
     is_met: Callable[[], object]

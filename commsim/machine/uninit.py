@@ -24,8 +24,7 @@ class UninitShadow:
         """For the tag of a byte that a comparison made, which of its bits come from uninitialised lanes."""
 
     def of(self, operand: Operand) -> Array | None:
-        tags = operand.raw_tags()
-        return None if tags is None else self.named(tags, operand.buffer)
+        return None if operand.is_valid() else operand.raw_tags(self.unwritten(operand.buffer))
 
     def read_by_scalar(self, word: Operand) -> None:
         if (tags := self.of(word)) is not None and not self._is_comparison_tail(word):

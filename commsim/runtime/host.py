@@ -307,6 +307,18 @@ class Rank:
             self._steps.do(lambda: self._device.recorder.chunk.groups.append(GroupEntry(first_slot, name, members)))
         return Group(self, groups[-1])
 
+    def _zeros_with(self, size: int, pieces: Sequence[tuple[int, bytes]], name: str) -> Pointer:
+        """As `to_device`, for bytes that are zero apart from a few pieces, each with its offset."""
+        pointer = self.zeros(size, np.uint8, name=name)
+
+        def write() -> None:
+            for offset, data in pieces:
+                start = int(pointer) + offset
+                self._device.arena.span(start, start + len(data))[:] = data
+
+        self._steps.do(write)
+        return pointer
+
     def _allocate(self, call: str, name: str | None, shape: Shape, dtype: DTypeLike) -> Buffer:
         label, dimensions, site = self._describe(call, name, shape, "gm")
         buffer = self._device.space.allocate_private(label, dimensions, as_dtype(dtype), site)

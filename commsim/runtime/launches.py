@@ -6,8 +6,6 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from ..diagnostics.findings import place
 from ..errors import Fault
 from ..log.records import RecordKind, Stall, Sync, Wait
@@ -72,8 +70,10 @@ class Launches:
         _sync(launcher, RecordKind.ACQUIRE, Sync.LAUNCH_END, site, running.ended)
 
     def _give_back(self, kind: str) -> None:
-        self._free.update(CORES_OF_BLOCK[kind])
-        self._start_blocks()
+        for each, count in CORES_OF_BLOCK[kind].items():
+            self._free[each] += count
+        if self.waiting:
+            self._start_blocks()
 
     def _start_blocks(self) -> None:
         for running in self.waiting:
@@ -118,7 +118,6 @@ class _Running:
         self._spawn(placement._replace(stream=self._stream), self.launch.number, lambda core: self._run(core, body))
 
     def _run(self, core: Core, body: Callable[[], object]) -> None:
-        np.seterr(all="ignore")  # overflow and NaN are results; the setting is this greenlet's own
         _sync(core, RecordKind.ACQUIRE, Sync.LAUNCH, self._site, self.begun)
         try:
             body()

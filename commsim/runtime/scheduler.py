@@ -3,9 +3,11 @@
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import Context
 from itertools import cycle
 from random import Random
 
+import numpy as np
 from greenlet import getcurrent
 from msgspec.structs import replace
 
@@ -28,6 +30,8 @@ SLICE_INSTRUCTIONS = 10_000
 """What a core may issue in one round."""
 _MOST_UNWINDINGS = 100  # a `finally` block may come to another wait
 _SLOW_CORES, _REST = 0.25, 0.7  # under `random`: the share of slow cores, and of the rounds that one sits out
+_QUIET = Context()
+_QUIET.run(np.seterr, all="ignore")  # in a kernel, overflow and NaN are results
 
 
 class Scheduler:
@@ -135,6 +139,8 @@ class Scheduler:
         self._slow.discard(core)
         self._lagging.pop(core, None)
         del self.cores[core], self._launch_of[core]
+        if core.has_ended:
+            core.take_apart()
 
     def _look(self, *_: object) -> None:
         if getattr(getcurrent(), "core", None) is not None:
@@ -153,7 +159,7 @@ class Scheduler:
         thread.actor, self._launch_of[core] = core, launch
         core.slice_ends = SLICE_INSTRUCTIONS
         if core.placement.kind not in ("host", "stream"):
-            thread.core = core
+            thread.core, thread.gr_context = core, _QUIET.copy()
             if self._has_slow_cores and self._random.random() < _SLOW_CORES:
                 self._slow.add(core)
                 core.slice_ends = 3  # it starts in its turn, but gets no further than learning its place

@@ -6,6 +6,7 @@ Nothing that it or its children do may be seen outside the job.
 """
 
 import ctypes
+import gc
 import mmap
 import os
 import signal
@@ -44,6 +45,7 @@ class Standby:
         try:
             signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
             close_outside((self._memory, self._line))
+            gc.freeze()  # or else each replay would copy the pages of all that the first run has left
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             children, numbers = dict[int, int](), count(1)  # by who has asked for each
             while True:

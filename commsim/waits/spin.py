@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from typing import cast
+from weakref import proxy
 
 from .._engine import Load
 from ..log.recorder import Step
@@ -58,7 +59,7 @@ class Spin(CoreWaits):
         self._anchor = _NO_LOAD  # the loop's turns are counted there
         self._loop: Loop | None = None
         self._proof_start = 0  # in the trail
-        self._slices, self._slice_time = Repetition(self), -1
+        self._slices, self._slice_time = Repetition(proxy(self)), -1  # no cycle, so it is freed with its core
 
     @property
     def is_about_to_go_on(self) -> bool:

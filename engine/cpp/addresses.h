@@ -1,5 +1,5 @@
 // From the raw addresses of C++ back to pointers that know their allocation. frontends/cpp/addresses.py explains the
-// addresses, and makes the allocations.
+// addresses.
 #pragma once
 
 #include "machine/core.h"
@@ -9,6 +9,12 @@
 #include <string>
 
 namespace engine {
+
+// What the cores of one launch have looked up. They all come to the same lines and the same buffers.
+struct LookedUp {
+    std::vector<int> sites; // by the runtime's number for a frame; UNKNOWN_SITE if none has asked
+    std::map<Wide, Buffer> in_gm_by_end;
+};
 
 // One core's view.
 class Addresses {
@@ -24,9 +30,38 @@ public:
     std::vector<Buffer> exposed; // the tensors whose offsets the kernel has taken, the latest last
 
     // A library's device code expects a buffer at the addresses `aliased`, and it is `to_buffer` bytes from there.
-    Addresses(nb::handle self, int64_t local_base, Range aliased, int64_t to_buffer)
-        : self(self), local_base(local_base), aliased_(aliased), to_buffer_(to_buffer)
+    // `name_at` takes a site and a space, and gives an interned string.
+    Addresses(nb::handle self, Core& core, const Ref<LookedUp>& met, nb::object name_at, int64_t local_base,
+              Range aliased, int64_t to_buffer)
+        : self(self),
+          local_base(local_base),
+          core_(core),
+          met_(met),
+          name_at_(std::move(name_at)),
+          aliased_(aliased),
+          to_buffer_(to_buffer)
     {
+        allocations.append(nb::none()), allocations.append(nb::none());
+    }
+
+    // The address of a buffer. A negative `start` counts from the end, and a negative `size` takes the rest.
+    Wide allocate(nb::handle space, Wide start, Wide size, bool is_static)
+    {
+        const nb::object name = name_at_(core_.locate(), space);
+        const Ref<LocalMemory> memory = core_.memory(space);
+        if (start < 0) start += memory->usable;
+        if (size < 0) size = std::max<Wide>(memory->usable - start, 0);
+        const auto key = std::tuple(name.ptr(), memory.get(), start, size);
+        auto found = numbers_.find(key);
+        if (found == numbers_.end()) {
+            const auto number = static_cast<int64_t>(allocations.size());
+            if (number >= MOST_ALLOCATIONS) fail("too-many-local-buffers", "most"_a = MOST_ALLOCATIONS - 2);
+            const nb::object buffer = core_.allocate(space, name, start, size, byte_type(), is_static).object();
+            if (is_static && memory->space != "ub" && memory->space != "l1") buffer.attr("is_size_nominal") = true;
+            allocations.append(buffer);
+            found = numbers_.emplace(key, number).first;
+        }
+        return local_base + (Wide{found->second} << OFFSET_BITS) + start;
     }
 
     // `space` is where an address points that names none, as a bare offset does not.
@@ -92,11 +127,11 @@ private:
 
     Buffer in_gm(Wide address)
     {
-        const auto near = met_by_end_.upper_bound(address);
-        if (near != met_by_end_.end() && near->second.start() <= address && !near->second.is_freed())
+        const auto near = met_->in_gm_by_end.upper_bound(address);
+        if (near != met_->in_gm_by_end.end() && near->second.start() <= address && !near->second.is_freed())
             return near->second;
         const auto found = nb::cast<Buffer>(self.attr(NAME("in_gm"))(address));
-        if (found.id() >= 0) met_by_end_[found.end()] = found;
+        if (found.id() >= 0) met_->in_gm_by_end[found.end()] = found;
         return found;
     }
 
@@ -107,9 +142,12 @@ private:
         return whole;
     }
 
+    Core& core_;
+    Ref<LookedUp> met_;
+    nb::object name_at_;
     Range aliased_;
     int64_t to_buffer_;
-    std::map<Wide, Buffer> met_by_end_;
+    std::map<std::tuple<PyObject*, LocalMemory*, Wide, Wide>, int64_t> numbers_; // by name, memory, start and size
     std::map<std::string, Buffer> whole_;
 };
 

@@ -32,8 +32,8 @@ struct Call {
 
 // All that C++ can call, by number.
 struct Calls {
-    nb::dict elements;             // by their codes
-    std::vector<nb::object> pipes; // by their numbers
+    tsl::robin_map<int64_t, nb::object> elements; // by their codes
+    std::vector<nb::object> pipes;                // by their numbers
     std::vector<Call> all{};
 };
 
@@ -106,10 +106,11 @@ private:
         Values<MOST_OPERANDS> values;
         for (size_t each = 0; each < count; each++) decode(call.operands[each], bits[each], types[each], values.add());
         if (call.instruction) return call.instruction->call(core_, values.data(), count);
-        nb::list arguments;
-        if (call.is_service) arguments.append(services_);
-        for (size_t each = 0; each < count; each++) arguments.append(values.data()[each].boxed());
-        return checked(PyObject_CallObject(call.function.ptr(), nb::tuple(arguments).ptr()));
+        const nb::object arguments = checked(PyTuple_New(static_cast<Py_ssize_t>(call.is_service + count)));
+        if (call.is_service) PyTuple_SET_ITEM(arguments.ptr(), 0, services_.inc_ref().ptr());
+        for (size_t each = 0; each < count; each++)
+            PyTuple_SET_ITEM(arguments.ptr(), call.is_service + each, values.data()[each].boxed().release().ptr());
+        return checked(PyObject_CallObject(call.function.ptr(), arguments.ptr()));
     }
 
     void decode(const Decoder& decoder, int64_t bits, int64_t type, Value& value)
@@ -118,7 +119,7 @@ private:
         if (decoder.kind == Decoder::BY_PYTHON) {
             value.take(decoder.function(services_, bits, type));
         } else if (decoder.kind == Decoder::ADDRESS) {
-            const nb::object dtype = calls_.elements[nb::int_(type)];
+            const nb::handle dtype = calls_.elements.at(type);
             value.kind = Value::POINTER, value.pointer = addresses_.operand(low, dtype, decoder.space);
         } else if (decoder.kind == Decoder::NUMBER && type == DOUBLE) {
             value.kind = Value::REAL;
@@ -149,7 +150,11 @@ void bind_calls(nb::module_& module)
         .value("PIPE", Decoder::PIPE)
         .value("BY_PYTHON", Decoder::BY_PYTHON);
     nb::class_<Calls>(module, "Calls")
-        .def(nb::init<nb::dict, std::vector<nb::object>>())
+        .def("__init__",
+             [](Calls* calls, const nb::dict& elements, std::vector<nb::object> pipes) {
+                 new (calls) Calls{{}, std::move(pipes)};
+                 for (const auto& [code, dtype] : elements) calls->elements[integer_of(code)] = nb::borrow(dtype);
+             })
         .def("add", [](Calls& calls, const nb::object& function, bool is_service, const nb::list& decoders) {
             if (decoders.size() > MOST_OPERANDS) throw nb::value_error("too many operands");
             const auto* instruction =
@@ -170,9 +175,14 @@ void bind_calls(nb::module_& module)
 
 void bind_addresses(nb::module_& module)
 {
+    nb::class_<LookedUp>(module, "LookedUp").def(nb::init<>());
     nb::class_<Addresses>(module, "Addresses")
-        .def("__init__", [](nb::pointer_and_handle<Addresses> self, int64_t local_base, Range aliased,
-                            int64_t to_buffer) { new (self.p) Addresses(self.h, local_base, aliased, to_buffer); })
+        .def("__init__",
+             [](nb::pointer_and_handle<Addresses> self, Core& core, const Ref<LookedUp>& met, nb::object name_at,
+                int64_t local_base, Range aliased, int64_t to_buffer) {
+                 new (self.p) Addresses(self.h, core, met, std::move(name_at), local_base, aliased, to_buffer);
+             })
+        .def("allocate", &Addresses::allocate, "space"_a, "start"_a, "size"_a, "is_static"_a = false)
         .def_ro("local_base", &Addresses::local_base)
         .def_ro("allocations", &Addresses::allocations)
         .def_rw("may_be_null", &Addresses::may_be_null)
@@ -189,7 +199,7 @@ void bind_addresses(nb::module_& module)
         .def("expose_tensor", &Addresses::expose)
         .def("forget_exposed", [](Addresses& addresses) { addresses.exposed.clear(); });
     nb::class_<Position, Locator>(module, "Position")
-        .def(nb::init<nb::object>())
+        .def(nb::init<nb::object, const Ref<LookedUp>&>())
         .def_ro("sites", &Position::sites)
         .def_rw("frame", &Position::frame)
         .def("stack", [](const Position& self) { return Range(self.stack.low, self.stack.high); })

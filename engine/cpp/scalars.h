@@ -18,19 +18,22 @@ struct Position : Locator {
     int64_t frame = 0; // the runtime's number for the call stack. It becomes a site only when one is needed
     KernelStack stack;
 
-    explicit Position(nb::object sites) : sites(std::move(sites)) {}
+    Position(nb::object sites, const Ref<LookedUp>& met) : sites(std::move(sites)), met_(met) {}
     int site() override
     {
-        auto& [known, site] = recent_[frame % recent_.size()];
-        if (known != frame + 1) {
-            site = static_cast<int>(integer_of(checked(PyObject_GetItem(sites.ptr(), nb::int_(frame).ptr()))));
-            known = frame + 1;
-        }
-        return site;
+        std::vector<int>& known = met_->sites;
+        const auto place = static_cast<size_t>(frame);
+        if (place < known.size() && known[place] != UNKNOWN_SITE) return known[place];
+        const int site = static_cast<int>(integer_of(checked(PyObject_GetItem(sites.ptr(), nb::int_(frame).ptr()))));
+        if (place >= MOST_KEPT) return site;
+        known.resize(std::max(known.size(), place + 1), UNKNOWN_SITE);
+        return known[place] = site;
     }
 
 private:
-    std::array<std::pair<int64_t, int>, 128> recent_{}; // a frame's number plus 1, and its site
+    static constexpr size_t MOST_KEPT = 1 << 16;
+
+    Ref<LookedUp> met_;
 };
 
 // As `Access` in frontends/cpp/wire.py.

@@ -85,21 +85,28 @@ public:
         });
     }
 
-    // In a tuple, converted to the type of the operand `typed`. Kernels give the same one again and again.
+    // In a tuple, converted to the type of the operand `typed`. Kernels give the same few again and again.
     nb::object scalar(const Value& value, const Value* pointers, size_t typed)
     {
         const nb::object& dtype = pointers[typed].as_pointer(names_[typed].c_str()).dtype;
-        const bool is_same = value.kind == last_.kind && value.integer == last_.integer &&
-                             !std::memcmp(&value.real, &last_.real, sizeof(double));
-        if (is_same && value.kind <= Value::REAL && dtype.is(last_type_)) return last_scalar_;
-        last_scalar_ = nb::make_tuple(IMPORTED("isa.vector.element_types", "scalar_of")(value.boxed(), dtype));
-        last_ = value, last_type_ = dtype;
-        return last_scalar_;
+        const auto convert = [&] {
+            return nb::make_tuple(IMPORTED("isa.vector.element_types", "scalar_of")(value.boxed(), dtype));
+        };
+        if (value.kind > Value::REAL) return convert();
+        ScalarKey key{value.kind, reinterpret_cast<int64_t>(dtype.ptr()), static_cast<int64_t>(value.integer),
+                      static_cast<int64_t>(value.integer >> 64)};
+        if (value.kind == Value::REAL) std::memcpy(&key[2], &value.real, sizeof value.real);
+        if (const auto found = scalars_.find(key); found != scalars_.end()) return found->second.first;
+        nb::object converted = convert();
+        if (scalars_.size() == MOST_PLANS) scalars_.clear();
+        scalars_[key] = {converted, dtype};
+        return converted;
     }
 
 private:
     static constexpr size_t MOST_PLANS = 1024;
     using Key = std::array<int64_t, 4 + 3 * MOST_POINTERS>;
+    using ScalarKey = std::array<int64_t, 4>;
 
     std::shared_ptr<Plan> plan_of(Core& core, const Value* pointers, const Value& repeat, const Value* const* steps)
     {
@@ -166,8 +173,7 @@ private:
     std::vector<std::string> names_;
     size_t first_source_;
     Table<Key, std::shared_ptr<Plan>> plans_;
-    Value last_;
-    nb::object last_type_, last_scalar_;
+    Table<ScalarKey, std::pair<nb::object, nb::object>> scalars_; // each with its type, whose address is in the key
 };
 
 // The operands are the pointers, a scalar if there is one, the repeats, the block strides and the repeat strides.

@@ -77,6 +77,11 @@ public:
     }
     void enqueue(int pipe, std::function<void()> work) const;
 
+    // It is taken from the device on first use.
+    Ref<LocalMemory> memory(nb::handle space) const;
+    // Nothing on an NPU checks a static tensor's place, so such a one may reach into the reserved end of UB.
+    Buffer allocate(nb::handle space, nb::handle name, Wide start, Wide count, nb::handle dtype, bool is_static);
+
     // The local bytes that an instruction names.
     Operand operand(const char* name, const Pointer& pointer, const Ref<Pattern>& pattern,
                     std::string_view space = "ub", int64_t alignment = BLOCK);

@@ -182,6 +182,7 @@ void bind_core(nb::module_& module)
              })
         .def_ro("number", &Core::number)
         .def_ro("serial", &Core::serial)
+        .def_ro("is_950", &Core::is_950)
         .def_ro("order", &Core::order)
         .def_ro("cache", &Core::cache)
         .def_rw("instructions", &Core::instructions)
@@ -198,6 +199,12 @@ void bind_core(nb::module_& module)
         .def_rw("scalar_watch", &Core::scalar_watch)
         .def_prop_rw(
             "locate", [](const Core& core) { return core.locate_call; }, &Core::set_locate)
+        .def("allocate", &Core::allocate)
+        .def("drop_parts",
+             [](Core& core) {
+                 core.monitors.clear(), core.port = nullptr, core.policy = nullptr;
+                 core.waits = nb::none();
+             })
         .def("watch", [](Core& core, const Ref<Monitor>& monitor) { core.monitors.push_back(monitor); })
         .def(
             "operand",

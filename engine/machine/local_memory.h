@@ -26,7 +26,8 @@ public:
     };
 
     const std::string space;
-    const int64_t size;
+    const int64_t size, usable; // the rest is reserved
+    const int64_t alignment;    // of an allocation
     uint8_t* data;
     uint8_t* valid;      // one byte for each: 1 if it is initialised
     uint32_t* tags;      // for bytes that are not valid: where their data came from, or 0 if nothing has written them
@@ -37,7 +38,12 @@ public:
     nb::dict notes; // what Python's monitors keep about it
     std::unique_ptr<Notes> in_flight;
 
-    LocalMemory(const char* space, int64_t size) : space(space), size(size), pages_(aligned(size, PAGE) / PAGE)
+    LocalMemory(const char* space, int64_t size, int64_t usable, int64_t alignment)
+        : space(space),
+          size(size),
+          usable(usable),
+          alignment(std::max<int64_t>(alignment, 1)),
+          pages_(aligned(size, PAGE) / PAGE)
     {
         void* pages = mmap(nullptr, mapped(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (pages == MAP_FAILED) throw std::bad_alloc();

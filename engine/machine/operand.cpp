@@ -87,7 +87,7 @@ void Operand::mark(nb::handle tags) const
     memory->note_tags(start, end);
 }
 
-nb::object Operand::raw_tags() const
+nb::object Operand::raw_tags(uint32_t fresh) const
 {
     if (is_valid()) return nb::none();
     nb::object tags = shaped_like(*pattern, numpy_type(NPY_UINT32));
@@ -99,6 +99,7 @@ nb::object Operand::raw_tags() const
             for (const int64_t next = at + itemsize; at < next; at++) {
                 if (!memory->valid[at]) *tag = std::max({*tag, memory->tags[at], FRESH});
             }
+            if (*tag == FRESH) *tag = fresh;
         }
     });
     return tags;

@@ -46,8 +46,8 @@ struct Operand {
     void put(nb::handle values, nb::handle tags) const;
     // Say which elements are uninitialised, after writing them.
     void mark(nb::handle tags) const;
-    // One tag an element, or None if all are initialised. FRESH stands for bytes that nothing has written.
-    nb::object raw_tags() const;
+    // One tag an element, or None if all are initialised. `fresh` stands for bytes that nothing has written.
+    nb::object raw_tags(uint32_t fresh) const;
 
     void add_parts(Parts& found) const;
     void set_source(const Ref<Source>& source) const;

@@ -26,8 +26,8 @@ public:
     std::string_view space() const { return text_of(fields().space.of(object_)); }
     bool is_in_gm() const { return space() == "gm"; }
     // The empty buffer of a wild address lies at that address, which may take all 64 bits.
-    Wide start() const { return nb::cast<Wide>(fields().start.of(object_)); }
-    Wide end() const { return nb::cast<Wide>(fields().end.of(object_)); }
+    Wide start() const { return address_in(fields().start); }
+    Wide end() const { return address_in(fields().end); }
     int64_t owner() const { return integer_of(fields().owner.of(object_)); }
     int64_t id() const { return integer_of(fields().id.of(object_)); }
     bool in_window() const { return fields().in_window.of(object_).ptr() == Py_True; }
@@ -46,6 +46,13 @@ private:
         Slot id{global, "id"}, in_window{global, "in_window"}, starts_as_zeros{global, "starts_as_zeros"};
         Slot freed_at{global, "freed_at"}, memory{local, "memory"}, limit{local, "limit"};
     };
+
+    Wide address_in(const Slot& slot) const
+    {
+        int overflow = 0;
+        const int64_t address = PyLong_AsLongLongAndOverflow(slot.of(object_).ptr(), &overflow);
+        return address == -1 ? (PyErr_Clear(), nb::cast<Wide>(slot.of(object_))) : address;
+    }
 
     static const Fields& fields()
     {

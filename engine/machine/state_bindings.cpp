@@ -108,17 +108,21 @@ void bind_local_memory(nb::module_& module)
         };
     };
     nb::class_<LocalMemory>(module, "LocalMemory")
-        .def(nb::init<const char*, int64_t>())
+        .def(nb::init<const char*, int64_t, int64_t, int64_t>())
         .def_ro("space", &LocalMemory::space)
         .def_ro("size", &LocalMemory::size)
+        .def_ro("usable", &LocalMemory::usable)
         .def_ro("touched", &LocalMemory::touched)
-        .def_rw("top", &LocalMemory::top)
+        .def_ro("top", &LocalMemory::top)
         .def_ro("buffers", &LocalMemory::buffers)
         .def_ro("notes", &LocalMemory::notes)
         .def_ro("taint", &LocalMemory::taint)
         .def("bytes", part(&LocalMemory::data))
         .def("valid_bytes", part(&LocalMemory::valid))
-        .def("reset", &LocalMemory::reset);
+        .def("reset", [](LocalMemory& memory) {
+            for (const nb::handle buffer : memory.buffers) nb::setattr(buffer, NAME("owner"), nb::int_(-1));
+            memory.reset();
+        });
     nb::class_<Operand>(module, "Operand")
         .def("__init__",
              [](Operand* operand, const Buffer& buffer, Wide start, const Ref<Pattern>& pattern) {
@@ -142,7 +146,8 @@ void bind_local_memory(nb::module_& module)
         .def("get", &Operand::get)
         .def("put", &Operand::put, "values"_a, "tags"_a.none() = nb::none())
         .def("mark", &Operand::mark, "tags"_a.none())
-        .def("raw_tags", &Operand::raw_tags)
+        .def("is_valid", &Operand::is_valid)
+        .def("raw_tags", &Operand::raw_tags, "fresh"_a = FRESH)
         .def("set_source", &Operand::set_source, "source"_a.none());
 }
 

@@ -29,8 +29,8 @@ class Bounds(Monitor):
     def left_local_buffer(self, name: str, operand: Operand, limit: int) -> None:
         buffer, start, end = operand.buffer, operand.start, operand.end
         others = (each for each in operand.memory.buffers if each.start != buffer.start)
-        is_free = start >= buffer.start and not any(each.start < end and limit < each.end for each in others)
-        if buffer.is_size_nominal and is_free:
+        in_the_way = (each.start < end and limit < each.end for each in others)
+        if buffer.is_size_nominal and start >= buffer.start and not any(in_the_way):
             label, needed = operand.label, end - buffer.start
             self._core.report(Fault("past-static-tensor", name=name, label=label, buffer=buffer.name, needed=needed))
         else:

@@ -7,13 +7,14 @@ there, as with Miri's exposed provenance, or else to all of the memory.
 """
 
 import re
-from functools import lru_cache
+import sys
+from functools import lru_cache, partial
 
 import numpy as np
 
-from ..._engine import Addresses as CompiledAddresses
+from ..._engine import Addresses as CompiledAddresses, LookedUp
 from ...errors import Fault
-from ...isa.addressing import allocate, usable_size
+from ...isa.addressing import allocate
 from ...log.stacks import NO_SITE, Stacks
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK, NEIGHBOURS_SPACE, SPACES, LocalBuffer
@@ -44,13 +45,13 @@ _NAMING = (
 class Addresses(CompiledAddresses):
     """One core's view. The engine asks it for each buffer that it has not met."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, met: LookedUp) -> None:
         aliased, to_buffer = core.device.space.alias
         local_base = align(core.device.arena.end, 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
-        super().__init__(local_base, (aliased.start, aliased.stop), to_buffer)
-        self.allocations.extend([None, None])
+        name_at = partial(_name_at, core.recorder.stacks)
+        super().__init__(core, met, name_at, local_base, (aliased.start, aliased.stop), to_buffer)
         self._core = core
-        self._numbers: dict[tuple[str, int, int, str], int] = {}
+        self._scalar_number = 0
         self._whole: dict[str, Buffer] = {}
 
     def in_gm(self, address: int) -> Buffer:
@@ -82,40 +83,23 @@ class Addresses(CompiledAddresses):
             self.may_be_null = False
             self._core.memory(SPACES[self._core.placement.kind][0])
 
-    def allocate(self, space: str, start: int, size: int, is_static: bool = False) -> int:
-        """The address of a buffer. A negative `start` counts from the end, and a negative `size` takes the rest."""
-        core = self._core
-        start += usable_size(core, space) if start < 0 else 0
-        size = max(usable_size(core, space) - start, 0) if size < 0 else size
-        key = (space, start, size, self._name(space))
-        if key not in self._numbers:
-            if len(self.allocations) >= _MOST_ALLOCATIONS:
-                raise Fault("too-many-local-buffers", most=_MOST_ALLOCATIONS - 2)
-            self._numbers[key] = len(self.allocations)
-            self.allocations.append(allocate(core, space, size, _BYTE, start, key[3], is_static)._buffer)
-            core.memory(space).buffers[-1].is_size_nominal = is_static and space not in ("ub", "l1")
-        return self.local_base + (self._numbers[key] << _OFFSET_BITS) + start
-
     def scalar_block(self) -> int:
         """The address of a block that passes for UB, but lies among the core's registers."""
-        core, key = self._core, ("registers", _SCALAR_BLOCK, BLOCK, "")
-        if key not in self._numbers:
-            self._numbers[key], end = len(self.allocations), _SCALAR_BLOCK + BLOCK
+        core = self._core
+        if not self._scalar_number:
+            self._scalar_number, end = len(self.allocations), _SCALAR_BLOCK + BLOCK
             place = "scalar", "ub", _SCALAR_BLOCK, end, _BYTE, (BLOCK,), NO_SITE, core.serial
             self.allocations.append(LocalBuffer(*place, memory=core.memory("registers"), limit=end))
-        return self.local_base + (self._numbers[key] << _OFFSET_BITS) + _SCALAR_BLOCK
+        return self.local_base + (self._scalar_number << _OFFSET_BITS) + _SCALAR_BLOCK
 
     def all_of(self, space: str) -> Buffer:
         core = self._core
         own, is_shared = SPACES[core.placement.kind], core.unit(Neighbours).share_memory
         space = space if space in own or (is_shared and space == NEIGHBOURS_SPACE[core.placement.kind]) else own[0]
         if space not in self._whole:
-            self._whole[space] = allocate(core, space, usable_size(core, space), _BYTE, 0, space.upper())._buffer
+            self._whole[space] = allocate(core, space, core.memory(space).usable, _BYTE, 0, space.upper())._buffer
             self._whole[space].site = NO_SITE
         return self._whole[space]
-
-    def _name(self, space: str) -> str:
-        return _name_at(self._core.recorder.stacks, self._core.locate(), space)
 
 
 @lru_cache(maxsize=4096)
@@ -125,4 +109,4 @@ def _name_at(stacks: Stacks, site: int, space: str) -> str:
         site = stacks.entries[site].caller
     line = stacks.entries[site].source if site != NO_SITE else ""
     names = [name for pattern in _NAMING for name in pattern.findall(line)]
-    return names[0] if len(names) == 1 else stacks.name_assigned_at(site, space)
+    return sys.intern(names[0] if len(names) == 1 else stacks.name_assigned_at(site, space))

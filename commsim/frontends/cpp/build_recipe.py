@@ -107,7 +107,8 @@ def write_forwards(folder: Path, forwards: Iterable[tuple[str, str]]) -> list[st
 def contents(path: str) -> bytes:
     """Empty if the file cannot be read; the compiler says so if that matters."""
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
     except OSError:
         return b""
 

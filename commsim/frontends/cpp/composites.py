@@ -1,8 +1,5 @@
 """Steps of Ascend C's calls that no single instruction makes. Each is one `Op` on the vector pipe."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 from ..._engine import Operand
@@ -25,11 +22,18 @@ _CALLS = (("ReduceSum", SUM), ("ReduceMax", MAX), ("ReduceMin", MIN))
 """In the order of `AscendC::ReduceType`."""
 
 
-@contextmanager
-def _issuing(core: Core, name: str) -> Iterator[None]:
-    core.issuing = Issuing(name, V)
-    yield
-    core.issuing = NO_INSTRUCTION
+class _Issuing:
+    """Within it, findings give this name to what the core issues."""
+
+    def __init__(self, core: Core, name: str) -> None:
+        self._core, core.issuing = core, Issuing(name, V)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            self._core.issuing = NO_INSTRUCTION
 
 
 def reduce_all(
@@ -38,7 +42,7 @@ def reduce_all(
 ) -> None:  # fmt: skip
     """One result for the enabled lanes of any number of repeats. It overwrites `work_count` elements of `work`."""
     name, fold = _CALLS[kind]
-    with _issuing(core, name):
+    with _Issuing(core, name):
         groups = Groups(core, Reduction(fold, REPEAT_BYTES), src, repeat, 1, src_rep, has_any_repeats=True)
         if not groups.lanes.count:
             return
@@ -57,7 +61,7 @@ def _reduce_all(
     if overall is not None:
         groups.note_extreme(core, step, overall)
     partial, tags, size = groups.folded(), groups.tags(core, step), groups.dtype.itemsize
-    result = groups.fold.tree(partial[None], groups.saturates).view(f"u{size}")
+    result = groups.fold.tree(partial, groups.saturates).view(f"u{size}")
     if with_index:
         values = groups.source.get(groups.dtype).reshape(-1)
         first = ((values == result.view(groups.dtype)[0]) | np.isnan(values)).argmax()
@@ -69,12 +73,12 @@ def _reduce_all(
 
 
 def _repeated(values: Array, count: int) -> Array:
-    return values.take(np.arange(count), mode="wrap")
+    return values.repeat(count) if len(values) == 1 else np.resize(values, count)
 
 
 def use_select_scratch(core: Core, start: Pointer, size: int) -> None:
     """`Select` has used these bytes for itself, so whatever the kernel kept there is gone."""
-    with _issuing(core, "Select"):
+    with _Issuing(core, "Select"):
         target = core.operand("scratch", start, dense(1, size))
         core.issue(Op(V, (), (target,), _spoil, (target, origins.SELECT_SCRATCH)))
 
@@ -98,7 +102,7 @@ def fill_block(core: Core, dst: Pointer, value: float | Pointer) -> None:
     size = dst.dtype.itemsize
     target = core.operand("scalar", dst, dense(size, BLOCK // size))
     if isinstance(value, Pointer):
-        with _issuing(core, "a vector call"):
+        with _Issuing(core, "a vector call"):
             source = core.operand("scalar", value, strided(size, (BLOCK // size, 0)), alignment=size)
             core.issue(Op(V, (source,), (target,), _move, (target, source, dst.dtype)))
     else:
@@ -115,7 +119,7 @@ def transpose_images(
     """Transposes so many dense matrices, and leaves the work buffer uninitialised."""
     size = dst.dtype.itemsize
     each = (images, rows * columns * size)
-    with _issuing(core, "Transpose"):
+    with _Issuing(core, "Transpose"):
         target = core.operand("dst", dst, strided(size, each, (rows, size), (columns, rows * size)))
         source = core.operand("src", src, strided(size, each, (rows, columns * size), (columns, size)))
         if target.overlaps(source):

@@ -35,16 +35,15 @@ class Line(Struct, frozen=True):
 
 def covered_lines(builds: Collection[Build], folder: Path) -> list[Line]:
     """Of the sources that the builds read: all in `folder`, and any other that gave them code."""
-    compiled = {(each.file, each.line) for build in builds for places in build.lines.values() for each in places}
+    compiled = {(file, line) for build in builds for file, lines in build.compiled.items() for line in lines}
     called = {(at.file, at.line, callee.function) for build in builds for at, callee in _calls_made(build)}
     with_code = {file for file, _ in compiled}
     written = {file: calls for build in builds for file, calls in build.written.items()}
     files = {each for each in written if each in with_code or folder in Path(each).parents}
     found: dict[tuple[str, int], Line] = {}
     for file in sorted(files):
-        text = source_lines(file)
-        for kind, name, first, last in written[file]:
-            span = range(first, last + 1)
+        text = source_lines(file) if written[file] else []
+        for kind, name, span in written[file]:
             is_compiled = any((file, line) in compiled for line in span)
             has_run = any((file, line, each) in called for line in span for each in (name, ""))
             line = Line(file, span[0], kind, text[span[0] - 1].strip(), is_compiled, has_run)
@@ -54,8 +53,8 @@ def covered_lines(builds: Collection[Build], folder: Path) -> list[Line]:
 
 
 def _calls_made(build: Build) -> Iterator[tuple[Place, Place]]:
-    """Each place that has called a function, with a place in that function."""
+    """Places that have called a function, each with a place in that function: at least the written calls."""
     from .library import open_library  # which only a rank needs
 
-    for outer, inner in open_library(build).calls_met():
+    for outer, inner in open_library(build).calls_met(build.writing):
         yield from pairwise((*build.lines.get(outer, ()), *build.lines.get(inner, ())))

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ...errors import InputError, Refused
 from ...waits.changes import EditedFile
-from .build_cache import cache_root, locked
+from .build_cache import cached
 from .build_recipe import contents, digest_of
-from .builds import Build, load_or_build
+from .builds import Build, build_in
 from .library import edited_builds, opened_builds
 
 
@@ -38,16 +38,21 @@ def _from_copy(build: Build, texts: dict[str, bytes]) -> Build:
 
 
 def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
+    """The path of a build stands for all that it was made from, so the user's files are read only to compile."""
+    edits = {path: digest_of(text) for path, text in texts.items()}
+    return cached(digest_of((build.path, edits)), Build, lambda work: _compile_copy(build, texts, work))
+
+
+def _compile_copy(build: Build, texts: dict[str, bytes], work: Path) -> Build:
     recipe, paths = build.recipe, [*build.recipe.reachable_files(), *build.sources]
     files = {os.path.realpath(path): contents(path) for path in paths}
+    if any(digest_of(files[os.path.realpath(path)]) != digest for path, digest in build.sources.items()):
+        raise Refused("a source was changed while the job ran")
     files |= {os.path.realpath(path): text for path, text in texts.items()}
-    folder = cache_root() / digest_of((recipe.include, paths, files))
-    with locked(folder):
-        root = os.path.realpath(folder / "copy")
-        _copy_folders_and_links(root, [*map(Path, dict.fromkeys((*recipe.include, *paths)))])
-        for path, text in files.items():
-            if not os.path.exists(root + path) or contents(root + path) != text:
-                Path(root + path).write_bytes(text)
+    root = os.path.realpath(work.parent / "copy")
+    _copy_folders_and_links(root, [*map(Path, dict.fromkeys((*recipe.include, *paths)))])
+    for path, text in files.items():
+        Path(root + path).write_bytes(text)
     copied = replace(
         recipe,
         source=root + recipe.source,
@@ -55,7 +60,7 @@ def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
         include=tuple(root + each for each in recipe.include),
         forwards=tuple((name, root * (path in build.sources) + path) for name, path in recipe.forwards),
     )
-    return replace(load_or_build(copied), root=root)
+    return replace(build_in(copied, work), root=root)
 
 
 def _copy_folders_and_links(root: str, paths: Sequence[Path]) -> None:

@@ -24,15 +24,17 @@ class Execution(CompiledExecution):
         self._core = core
         self._library = library
         self._launch = launch
-        self._position = Position(library.sites(core.recorder.stacks, core.locate()))
+        sites = library.sites(core.recorder.stacks, core.locate())
+        met = sites.looked_up_in(core.units[Signals])
+        self._position = Position(sites, met)
         self._variables = variables_of(library)
-        self._services = Services(core, self._position, self._variables, launch, self._start_threads)
+        self._start_threads = partial(_start_threads, library, self._position, launch)
+        self._services = Services(core, self._position, met, self._variables, launch, self._start_threads)
         self._services.addresses.may_be_null = has_null_argument or bool(launch.threads)
         self._error: BaseException | None = None
         parts = self._position, self._services.addresses, self._services.scalars
         super().__init__(core, call_table(), *parts, library.mailbox_address)
 
-    @scratch.in_use()
     def run(self, kernel: int, arguments: bytes) -> None:
         core, services = self._core, self._services
         variables = spin_of(core).variables
@@ -42,35 +44,29 @@ class Execution(CompiledExecution):
         variables.compiled_stack = self._position.stack
         core.locate, variables.compiled_state = self._position, self._position.take_stack
         try:
-            self._variables.start(core.units[Signals])
-            self._variables.show(self._services.global_stores)
-            if self._launch.threads:
-                self._start_threads(Body(kernel, arguments), dim3(*self._launch.threads))
-                return
-            with signal_watch.in_kernel(self._library):
-                self.enter(
-                    self._library.entry,
-                    kernel,
-                    arguments,
-                    core.placement.is_mixed,
-                    services,
-                    services.constructions.objects,
-                )
-            if self._error is not None:
-                raise self._error
-            self._variables.finish(self._services.global_stores)
-            self._services.constructions.collect()
-            services.scalars.settle()
+            with scratch.in_use:
+                self._run(kernel, arguments)
         except Fault as fault:
             fault.site = core.locate() if fault.site is None else fault.site
             raise
         finally:
             core.locate, variables.compiled_state, variables.compiled_stack = outer
 
-    def _start_threads(self, body: Body, shape: dim3) -> None:
-        core = on_950_vector_core("a SIMT function")
-        kernel = Kernel(self._library, self._services, self._position.sites, self._position.frame, self._launch.grid)
-        submit(core, partial(CompiledBlock, core, checked_shape(shape), kernel, body))
+    def _run(self, kernel: int, arguments: bytes) -> None:
+        services, library, is_mixed = self._services, self._library, self._core.placement.is_mixed
+        self._variables.start(self._core.units[Signals])
+        self._variables.show(services.global_stores)
+        if self._launch.threads:
+            self._start_threads(services, Body(kernel, arguments), dim3(*self._launch.threads))
+            return
+        with signal_watch.in_kernel(library):
+            self.enter(library.entry, kernel, arguments, is_mixed, services, services.constructions.objects)
+        if self._error is not None:
+            raise self._error
+        self._variables.finish(services.global_stores)
+        if services.constructions.objects:
+            services.constructions.collect()
+        services.scalars.settle()
 
     def collect_constructions(self) -> None:
         self._services.constructions.collect()
@@ -89,3 +85,11 @@ class Execution(CompiledExecution):
         """The runtime is about to leave the kernel."""
         self._error = error
         self._core.recorder.leaving_cpp(error, self._core.number, self._position())
+
+
+def _start_threads(
+    library: Library, position: Position, launch: Launch, services: Services, body: Body, shape: dim3
+) -> None:
+    core = on_950_vector_core("a SIMT function")
+    kernel = Kernel(library, services, position.sites, position.frame, launch.grid)
+    submit(core, partial(CompiledBlock, core, checked_shape(shape), kernel, body))

@@ -32,7 +32,8 @@ class GlobalVariables:
             if self._shown:
                 self._shown.update(_read(self._shown))
                 _write({address: self._at_start[address] for address in self._shown})
-            _write(stores)
+            if stores:
+                _write(stores)
             self._shown = stores
 
     def note_store(self, stores: Stores, address: int, size: int) -> None:

@@ -2,17 +2,16 @@
 
 import ctypes
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Self
 
 import numpy as np
-from msgspec.structs import replace
 
-from ...diagnostics.sources import source_lines
+from ..._engine import LookedUp
 from ...errors import InputError
 from ...log.stacks import Stacks
-from ...memory.pattern import distinct
+from .build_recipe import contents
 from .builds import Build
 from .lines import Place, look_up
 from .wire import MAILBOX_WORDS, MOST_COMPARED
@@ -26,8 +25,10 @@ class Library:
     def __init__(self, build: Build, path: str) -> None:
         self._build = build
         self.has_hidden_state = build.has_hidden_state
+        self.root = build.root
         for source in build.sources:  # a saved run's inputs are the files that its job has read
-            source_lines(source)
+            with suppress(OSError):
+                os.close(os.open(source, os.O_RDONLY | os.O_NONBLOCK))
         try:
             self._handle = handle = ctypes.PyDLL(path)  # a callback may switch greenlets, so the GIL stays
         except OSError as error:
@@ -57,18 +58,23 @@ class Library:
         count, *ring = self._handle.commsim_compared()[: 1 + MOST_COMPARED]
         return [ring[(count - back) % MOST_COMPARED] for back in range(1, MOST_COMPARED + 1)]
 
-    def calls_met(self) -> list[tuple[int, int]]:
-        """The return offsets of each frame and its caller, in all call stacks that have occurred in this process."""
+    def calls_met(self, near: Collection[int]) -> list[tuple[int, int]]:
+        """The return offsets of each frame's caller and its own, in all call stacks that have occurred in this process.
+
+        One of the two is in `near`.
+        """
         frames = np.ctypeslib.as_array(self.frames, (self._handle.commsim_frame_count(),))
-        offsets = frames["return_offset"].astype(np.uint64)
-        return [divmod(each, 1 << 32) for each in distinct(offsets[frames["caller"]] << 32 | offsets).tolist()]
+        offsets, callers = frames["return_offset"].astype(np.uint64), frames["caller"]
+        is_near = np.fromiter(map(near.__contains__, offsets.tolist()), bool, len(offsets))
+        pairs = (offsets[callers] << 32 | offsets)[is_near | is_near[callers]]
+        return [divmod(each, 1 << 32) for each in {*pairs.tolist()}]
 
     def places(self, return_offset: int) -> tuple[Place, ...]:
         """The lines of a call, from the function that holds it to the innermost one that is inlined there."""
         build = self._build
         if return_offset not in build.lines:
             build.lines.update(look_up(build.path, [return_offset], build.sources))
-        return tuple(replace(each, file=each.file.removeprefix(build.root)) for each in build.lines[return_offset])
+        return build.lines[return_offset]
 
 
 class Sites(dict[int, int]):
@@ -78,12 +84,20 @@ class Sites(dict[int, int]):
         super().__init__({0: root})
         self._library = library
         self._stacks = stacks
+        self._launch: object = None
+        self._looked_up = LookedUp()
+
+    def looked_up_in(self, launch: object) -> LookedUp:
+        if launch is not self._launch:
+            self._launch, self._looked_up = launch, LookedUp()
+        return self._looked_up
 
     def __missing__(self, number: int) -> int:
         frame = self._library.frames[number]
         site = self[frame.caller]
         for place in self._library.places(frame.return_offset):
-            site = self._stacks.intern(site, place.file, place.line, place.function, place.in_library)
+            file = place.file.removeprefix(self._library.root)
+            site = self._stacks.intern(site, file, place.line, place.function, place.in_library)
         self[number] = site
         return site
 
@@ -102,17 +116,19 @@ class SignalWatch:
             library._handle.commsim_watch_signals(True)
         self.library = library
 
-    @contextmanager
-    def in_kernel(self, library: Library) -> Iterator[None]:
-        self._cores += 1
+    def in_kernel(self, library: Library) -> Self:
+        """For a `with` statement."""
         if self.library is not library:
             self.hand_to(library)
-        try:
-            yield
-        finally:
-            self._cores -= 1
-            if not self._cores:
-                self.hand_to(None)
+        return self
+
+    def __enter__(self) -> None:
+        self._cores += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._cores -= 1
+        if not self._cores:
+            self.hand_to(None)
 
 
 signal_watch = SignalWatch()
@@ -126,12 +142,16 @@ def opened_builds() -> list[Build]:
     return [*_opened]
 
 
+def is_at_hand(build: Build) -> bool:
+    return (build in _opened and _opened[build][0] == os.getpid()) or os.path.exists(build.path)
+
+
 def open_library(build: Build) -> Library:
     """A replay is forked from a rank that has run, so it loads a copy, whose variables are as they were at first."""
     if build not in _opened:
         _opened[build] = os.getpid(), Library(build, build.path)
     elif _opened[build][0] != os.getpid():
         copy = os.memfd_create("kernels")
-        os.write(copy, Path(build.path).read_bytes())
+        os.write(copy, contents(build.path))
         _opened[build] = os.getpid(), Library(build, f"/proc/self/fd/{copy}")
     return _opened[build][1]

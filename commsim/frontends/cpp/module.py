@@ -1,7 +1,7 @@
 """What `load` returns."""
 
-import os
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 from operator import is_
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...machine.pointer import Pointer
 from .build_recipe import Recipe, StrPath, make_recipe, with_auto_sync
 from .builds import Build, load_or_build
 from .execution import Execution
-from .library import edited_builds, open_library
+from .library import edited_builds, is_at_hand, open_library
 from .parameters import Signature
 from .thread_calls import Launch
 from .tools import read_tool
@@ -54,9 +54,11 @@ class Module:
 
     def _build_for(self, core_kind: str) -> Build:
         """A module may have travelled to a machine, or outlived a cache, that lacks its library."""
-        if not os.path.exists(self._builds[core_kind].path):
+        if edited := edited_builds.get(self._builds[core_kind]):
+            return edited
+        if not is_at_hand(self._builds[core_kind]):
             self._builds = Module(self._recipe)._builds
-        return edited_builds.get(self._builds[core_kind], self._builds[core_kind])
+        return self._builds[core_kind]
 
 
 class Kernel:
@@ -72,7 +74,7 @@ class Kernel:
         build = self._module._build_for(core.placement.kind)
         for number, signature in enumerate(build.signatures):
             if signature.name == self.__name__:
-                has_null = any(each is None for each in arguments)
+                has_null = any(map(is_, arguments, repeat(None)))
                 Execution(core, open_library(build), has_null).run(number, self._packed(signature, arguments))
                 return
         if not core.placement.is_mixed:

@@ -1,6 +1,7 @@
 """The 950's registers, which C++ knows by number, and the `Reg` calls whose Python form C++ cannot spell."""
 
 from contextlib import ExitStack
+from functools import cached_property
 
 import numpy as np
 
@@ -13,11 +14,17 @@ class Registers:
     """Those of one core's running vector function."""
 
     def __init__(self) -> None:
-        self._function = ExitStack()
         self._vectors: dict[int, reg.RegTensor] = {}
         self._states: dict[int, reg.UnalignReg] = {}
-        self._masks = [reg.MaskReg()]
         self._first_mask = 0
+
+    @cached_property
+    def _function(self) -> ExitStack:
+        return ExitStack()
+
+    @cached_property
+    def _masks(self) -> list[reg.MaskReg]:
+        return [reg.MaskReg()]
 
     def vector(self, number: int, dtype: np.dtype) -> reg.RegTensor:
         found = self._vectors.get(number) or self._vectors.setdefault(number, reg.RegTensor(dtype))

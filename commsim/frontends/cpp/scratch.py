@@ -15,26 +15,29 @@ _KEPT_PAGES = 1024
 _libc = ctypes.CDLL(None)
 _libc.msync.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 _scratch = Scratch.of_process()
-_users = 0
 
 
-@contextmanager
-def in_use() -> Iterator[None]:
+class _InUse:
     """While a core is inside a kernel. Pages hold nothing in between, so they need not pile up over a long job."""
-    global _users
-    _users += 1
-    try:
-        yield
-    finally:
-        _users -= 1
-        if not _users and _scratch.pages > _KEPT_PAGES:
+
+    users = 0
+
+    def __enter__(self) -> None:
+        self.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.users -= 1
+        if not self.users and _scratch.pages > _KEPT_PAGES:
             _scratch.unmap_all()
+
+
+in_use = _InUse()
 
 
 @contextmanager
 def hidden() -> Iterator[None]:
     """While a program's host code runs, which must fault if it touches the device's addresses."""
-    if not _users:
+    if not in_use.users:
         _scratch.unmap_all()
     _scratch.set_usable(False)
     yield

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._engine import Modes, Position, Scalars
+from ..._engine import LookedUp, Modes, Position, Scalars
 from ...check.online.hazards import Hazards
 from ...diagnostics.faults import fault_finding
 from ...diagnostics.findings import actor_name
@@ -16,7 +16,6 @@ from ...machine.core import Core, issuing_core
 from ...machine.local_memory import ALIGNMENTS, LocalBuffer
 from ...machine.pointer import Pointer
 from ...machine.vector_registers import RegTensor
-from ...memory.arena import align
 from ...memory.buffer import GM, Buffer
 from ...memory.footprint import Bursts
 from ...memory.pattern import Array
@@ -31,15 +30,23 @@ from .register_calls import Registers
 from .thread_calls import Launch, StartThreads, ThreadCalls
 from .wire import MOST_DEPTH, STEPS_PER_INSTRUCTION, STEPS_PER_REPORT, Trap
 
+_ALIGNMENTS = [ALIGNMENTS[each] for each in LOCAL_SPACES]
+
 
 class Services(Registers, HcclCalls, ThreadCalls):
     """Each public method that `calls.py` lists is a function of `commsim::engine` in C++."""
 
     def __init__(
-        self, core: Core, position: Position, variables: GlobalVariables, launch: Launch, start: StartThreads
+        self,
+        core: Core,
+        position: Position,
+        met: LookedUp,
+        variables: GlobalVariables,
+        launch: Launch,
+        start: StartThreads,
     ) -> None:
         Registers.__init__(self)
-        ThreadCalls.__init__(self, core, Addresses(core), launch, start)
+        ThreadCalls.__init__(self, core, Addresses(core, met), launch, start)
         hazards = next(each for each in core.monitors if isinstance(each, Hazards)).compiled
         self.scalars = Scalars(core, self.addresses, position, hazards, core.device.arena, core.device.contexts)
         self.constructions = Constructions(core, position)
@@ -56,13 +63,13 @@ class Services(Registers, HcclCalls, ThreadCalls):
         return self.addresses.allocate(LOCAL_SPACES[space], start, size, is_static=True)
 
     def allocate_next(self, space: int, top: int, size: int) -> int:
-        return self.allocate(space, align(top, ALIGNMENTS[LOCAL_SPACES[space]]), size)
+        return self.addresses.allocate(LOCAL_SPACES[space], top + -top % _ALIGNMENTS[space], size)
 
     def instructions(self) -> int:
         return spin_of(issuing_core()).cycles()
 
     def is_950(self) -> bool:
-        return self._core.device.chip.family == "950"
+        return self._core.is_950
 
     def is_counting(self) -> bool:
         return self._core.modes.mask_counts

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import Fault
 from ...machine.core import Core
@@ -32,7 +32,8 @@ class Body(NamedTuple):
 
 
 NO_LAUNCH = Launch(0, (), ())
-StartThreads = Callable[[Body, dim3], None]
+StartThreads = Callable[[Any, Body, dim3], None]
+"""It is given the core's `Services`."""
 
 
 class ThreadCalls:
@@ -43,7 +44,7 @@ class ThreadCalls:
         self._room = self._free = core.device.chip.ub - LEAST_CACHE * (core.device.chip.family == "950")
 
     def start_threads(self, function: int, closure: int, size: int, x: int, y: int, z: int) -> None:
-        self._start(Body(0, ctypes.string_at(closure, size), function), dim3(x, y, z))
+        self._start(self, Body(0, ctypes.string_at(closure, size), function), dim3(x, y, z))
 
     def launch_bound(self, threads: int) -> None:
         """A block checks it, and it means nothing to scalar code."""

@@ -21,8 +21,7 @@ _NO_CODE = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*[\s\S]*?\*/|^[ \t]*#(?:\
 class WrittenCall(NamedTuple):
     kind: str
     name: str
-    first: int
-    last: int
+    lines: range
     """Its lines up to the parenthesis, of which the compiler names one."""
 
 
@@ -33,5 +32,5 @@ def written_calls(source: str) -> list[WrittenCall]:
         line, counted = line + code.count("\n", counted, call.start()), call.start()
         if not call["definition"]:
             kind = next(kind for kind in _KINDS if call[kind])
-            found.append(WrittenCall(kind, call[kind], line, line + call[0].count("\n")))
+            found.append(WrittenCall(kind, call[kind], range(line, line + call[0].count("\n") + 1)))
     return found

@@ -1,6 +1,7 @@
 """What all vector instructions share: element types, strides, and the way to their operands' values."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import ml_dtypes
@@ -38,13 +39,14 @@ def dtypes(names: str) -> tuple[np.dtype, ...]:
     return tuple(TYPES[name] for name in names.split())
 
 
-def same_size(dtype: np.dtype) -> list[np.dtype]:
+@cache
+def same_size(dtype: np.dtype) -> tuple[np.dtype, ...]:
     """`dtype`, and then the other types of its size."""
-    return [dtype, *(each for each in ALL_TYPES if each.itemsize == dtype.itemsize and each != dtype)]
+    return dtype, *(each for each in ALL_TYPES if each.itemsize == dtype.itemsize and each != dtype)
 
 
 def types_on(core: Core, everywhere: tuple[np.dtype, ...], on_950: tuple[np.dtype, ...]) -> tuple[np.dtype, ...]:
-    return on_950 if core.device.chip.family == "950" else everywhere
+    return on_950 if core.is_950 else everywhere
 
 
 def type_of(name: str, pointer: Pointer, allowed: Sequence[np.dtype] | None = None) -> np.dtype:

@@ -69,7 +69,7 @@ class Elementwise:
         if self.sources:
             return list(self.sources)
         if self.moves or self.is_logic:
-            return same_size(dtype)
+            return [*same_size(dtype)]
         return [dtype, TYPES["f16"]] if self.widens and dtype == TYPES["f32"] else [dtype]
 
     def settings(self, core: Core) -> Sequence[Any]:

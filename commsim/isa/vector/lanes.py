@@ -3,10 +3,10 @@
 Whatever an operand's layout, instructions see its enabled lanes as one flat array, repeat after repeat.
 """
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from ...machine.local_memory import BLOCK
 from ...machine.modes import Mask
@@ -18,8 +18,7 @@ MOST_REPEATS = 255
 ALL = -1
 
 
-@dataclass(frozen=True)
-class Lanes:
+class Lanes(Struct, frozen=True, dict=True, cache_hash=True):
     width: int
     """The lanes of one repeat."""
     repeats: int
@@ -75,6 +74,7 @@ class Lanes:
         return grid.reshape(-1)[slice(self.count) if self.is_prefix else self.positions]
 
 
+@lru_cache(maxsize=1024)
 def whole(width: int, repeats: int) -> Lanes:
     """For instructions that ignore the mask."""
     return Lanes(width, repeats, width * repeats)
@@ -91,8 +91,7 @@ def enabled(mask: Mask, repeat: int, itemsize: int) -> Lanes:
     return Lanes(width, repeats, repeats * bits.bit_count(), ALL if bits.bit_count() == width else bits)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True, cache_hash=True):
     """One operand's lanes in memory. Its pitches are in bytes."""
 
     lanes: Lanes

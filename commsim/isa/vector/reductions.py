@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._engine import Operand
+from ..._engine import Operand, fold_rows
 from ...log.recorder import Step
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
@@ -47,19 +47,10 @@ class Fold(NamedTuple):
     def tree(self, rows: Array, saturates: bool, width: int = 0) -> Array:
         """Each row's result, by a balanced tree over adjacent lanes that rounds at every node.
 
-        Rows are padded to `width` with the neutral value. One half of padding does all that several would.
+        Rows are padded to `width` with the neutral value.
         """
-        count, needed = rows.shape[1], 1 << (rows.shape[1] - 1).bit_length()
-        if count != (needed := 2 * needed if needed < width else needed):
-            padded = np.empty((len(rows), needed), rows.dtype)
-            padded[:, :count], padded[:, count:] = rows, neutral(self, rows.dtype)
-            rows = padded
-        if len(rows) == 1:  # NumPy is quicker with one axis
-            rows = rows[0]
-        for _ in range(needed.bit_length() - 1):
-            rows = self.combine(rows[..., ::2], rows[..., 1::2])
-            rows = saturated(rows) if saturates else rows
-        return rows.reshape(-1)
+        filler = neutral(self, rows.dtype)
+        return fold_rows(self.combine, rows, rows.shape[-1], width, filler, saturated if saturates else None)
 
 
 @cache
@@ -120,7 +111,7 @@ class Groups:
     def folded(self) -> Array:
         values, lanes = values_of(self.source, self.dtype), self.lanes
         if lanes.count <= self.size and lanes.is_prefix:
-            return self.fold.tree(values[None], self.saturates, self.size)
+            return self.fold.tree(values, self.saturates, self.size)
         return self.results.pick(self.fold.tree(self.rows(values, neutral(self.fold, self.dtype)), self.saturates))
 
     def tags(self, core: Core, step: Step) -> Array | None:

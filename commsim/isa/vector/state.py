@@ -22,7 +22,7 @@ from ..definition import V, compiled, instruction
 _WORD = (1 << 64) - 1
 
 
-class Register(Enum):
+class Register(tuple[int, int], Enum):
     """Each has its place and its size in the core's `registers` memory."""
 
     ACC_VAL = (0, 8)
@@ -53,7 +53,7 @@ class State:
 
 def register(core: Core, which: Register, itemsize: int = 1, count: int | None = None) -> Operand:
     """A register, or its first `count` elements. It is uninitialised until an instruction writes it."""
-    registers, (start, size) = core.unit(State).registers, which.value
+    registers, (start, size) = core.unit(State).registers, which
     if which not in registers:
         memory, end = core.memory("registers"), start + size
         registers[which] = LocalBuffer(

@@ -14,17 +14,16 @@ the 950 list all windows in arrays. A3 has the rank's own windows, and a pointer
 An access past a window is `out-of-bounds`. The rank runs on if it stays in the window's last 2 MiB page.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ....machine.device import Device
 from ....machine.pointer import Pointer
 from ....memory.address import RDMA_QUEUES, Window
-from ....memory.pattern import Array
 from ....memory.space import Windows
 from ..parameters import Layout
 
+Pieces = Sequence[tuple[int, bytes]]
+"""Each with its offset. A context can have megabytes, of which a few words are set."""
 _SUFFIXES = {Window.DATA: "In", Window.STATUS: "Exp", Window.DEBUG: "Out"}
 _OWN_RANK = ("rankId", "localUsrRankId", "topoInfo.userRank")
 _GROUP_SIZE = ("rankNum", "rankDim", "rankSize", "remoteResNum", "topoInfo.userRankSize")
@@ -32,9 +31,9 @@ _UNDECLARED = Layout(8, {})
 
 
 def make_context(
-    device: Device, group: Windows, layouts: Sequence[Layout], upload: Callable[[Array, str], Pointer]
+    device: Device, group: Windows, layouts: Sequence[Layout], upload: Callable[[int, Pieces, str], Pointer]
 ) -> Pointer:
-    """`upload` puts bytes into GM, under a name."""
+    """`upload` puts so many bytes into GM, under a name. All are zero, apart from the pieces."""
     members, arena = range(len(group.members)), device.arena
     own, values = group.members.index(device.rank), dict[str, int | Sequence[int]]()
     bases = {
@@ -53,9 +52,10 @@ def make_context(
     if peer and _is_a3(layout):
         ranks = [{"remoteUsrRankId": member, "remoteWorldRank": group.members[member]} for member in members]
         rows = [ranks[m] | {f"windows{suffix}": each[m] for suffix, each in bases.items()} for m in members]
-        table = upload(np.concatenate([_filled(peer, row) for row in rows]), f"{group.name}_peers")
+        pieces = [piece for member in members for piece in _pieces(peer, rows[member], member * peer.size)]
+        table = upload(len(members) * peer.size, pieces, f"{group.name}_peers")
         values["remoteRes.nextDevicePtr"] = [int(table) + member * peer.size for member in members]
-    return upload(_filled(layout, values), f"{group.name}_hccl_context")
+    return upload(layout.size, [*_pieces(layout, values)], f"{group.name}_hccl_context")
 
 
 def _is_a3(layout: Layout) -> bool:
@@ -66,12 +66,9 @@ def _is_whole(layout: Layout) -> bool:
     return _is_a3(layout) or bool(layout.members["windowsIn"].count)
 
 
-def _filled(layout: Layout, values: Mapping[str, int | Sequence[int]]) -> Array:
-    """All other members are zero."""
-    data = bytearray(layout.size)
+def _pieces(layout: Layout, values: Mapping[str, int | Sequence[int]], start: int = 0) -> Iterator[tuple[int, bytes]]:
     for name, member in layout.members.items():
         value = values.get(name, ())
         for place, each in enumerate([value] if isinstance(value, int) else value[: member.count]):
-            start = member.offset + place * member.stride
-            data[start : start + member.size] = (each % (1 << 8 * member.size)).to_bytes(member.size, "little")
-    return np.frombuffer(data, np.uint8)
+            data = (each % (1 << 8 * member.size)).to_bytes(member.size, "little")
+            yield start + member.offset + place * member.stride, data

@@ -1,6 +1,7 @@
 """Carrying out a planned call on a rank: its buffers, its groups' contexts, and its launch."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -12,7 +13,7 @@ from ....memory.address import MAX_GROUPS
 from ....memory.arena import align
 from ....memory.pattern import Array
 from .call_arguments import CallArguments, GroupHandle, Input, shape_of
-from .hccl_context import make_context
+from .hccl_context import Pieces, make_context
 from .host_half import HostHalf, Plan
 from .op_def import TensorParameter
 from .operator_kernel import OperatorKernel
@@ -33,6 +34,7 @@ class RankHandle(Protocol):
     def hccl_context(self) -> Pointer: ...
     def to_device(self, array: Any, *, name: str | None = None) -> Pointer: ...
     def empty(self, shape: Any, dtype: Any, *, name: str | None = None) -> Pointer: ...
+    def _zeros_with(self, size: int, pieces: Pieces, name: str) -> Pointer: ...
     def _free_after(self, ptr: Pointer, stream: Any) -> None: ...
     def launch(self, kernel: Any, *args: Any, blocks: int = 1, kind: Any = "vector", stream: Any = None) -> None: ...
 
@@ -99,11 +101,15 @@ def _group_arguments(
     known, key = _contexts.setdefault(rank, {}), (kernel, group.index)
     if key not in known:
         windows = rank._device.space.groups[group.index]
-        known[key] = make_context(
-            rank._device, windows, kernel.contexts, lambda data, name: _constant(rank, data, name)
-        )
+        known[key] = make_context(rank._device, windows, kernel.contexts, partial(_sparse_constant, rank))
     _ = rank.hccl_context  # which makes a CommContext for each group
     return known[key], rank._contexts[group.index], group.index
+
+
+def _sparse_constant(rank: RankHandle, size: int, pieces: Pieces, name: str) -> Pointer:
+    pointer = rank._zeros_with(size, pieces, name)
+    rank._device.contexts.add(pointer._buffer)
+    return pointer
 
 
 def _constant(rank: RankHandle, data: Array, name: str) -> Pointer:

@@ -63,9 +63,8 @@ class CompiledBlock(Block):
             *np.unravel_index(placement.block, grid, order="F"), *grid,
         ], np.int64)  # fmt: skip
 
-    @scratch.in_use()
     def run(self) -> None:
-        with signal_watch.in_kernel(self._kernel.library):
+        with scratch.in_use, signal_watch.in_kernel(self._kernel.library):
             if not self._groups:
                 self._start()
             super().run()
