@@ -109,7 +109,8 @@ class JobCode:
         Its own finalisation is not used: that touches every page which the rank shares with the hub, and destroys
         what belongs to all ranks.
         """
-        vars(threading)["_shutdown"]()
+        if threading.active_count() > 1:  # after it no thread pool starts, which a standby needs to compile a fix
+            vars(threading)["_shutdown"]()
         atexit._run_exitfuncs()
         made = self._made()
         held = files.open_files()  # they are closed last, where a failure can be told
