@@ -36,7 +36,7 @@ class Execution(CompiledExecution):
         super().__init__(core, call_table(), *parts, library.mailbox_address)
 
     def run(self, kernel: int, arguments: bytes) -> None:
-        core, services = self._core, self._services
+        core = self._core
         variables = spin_of(core).variables
         variables.is_visible &= not self._library.has_hidden_state
         variables.compared = self._library.compared
