@@ -33,3 +33,8 @@ def uninitialized_use(
 def relies_on_zeros(finding: Finding) -> Finding:
     why = "new device memory holds zeros here, as programs often assume, but `aclrtMalloc` does not promise that"
     return replace(finding, why=why)
+
+
+def uses_spare_bits(finding: Finding) -> Finding:
+    why = "the word's last bits compare lanes past the data, and the job does something else when they are inverted"
+    return replace(finding, why=why, fix="clear the bits past the data with a mask, or write those lanes first")

@@ -31,7 +31,7 @@ class Recorder(LogWriter):
         self._tags: dict[Origin, int] = {}
         self._findings: dict[Hashable, Finding] = {}
         self._counts: dict[Hashable, int] = {}
-        self._uninit_uses: dict[tuple[int, int], UninitUse] = {}
+        self._uninit_uses: dict[tuple[int, int, bool], UninitUse] = {}
 
     def last_buffer(self) -> BufferEntry:
         """That of the access which has just been logged."""
@@ -76,8 +76,8 @@ class Recorder(LogWriter):
             self.chunk.origins.append(origin)
         return self._tags[origin]
 
-    def uninit_use(self, tag: int, site: int, core: int, subject: str) -> None:
-        use = self._uninit_uses.setdefault((tag, site), UninitUse(tag, site, core, subject, 0))
+    def uninit_use(self, tag: int, site: int, core: int, subject: str, is_tail: bool = False) -> None:
+        use = self._uninit_uses.setdefault((tag, site, is_tail), UninitUse(tag, site, core, subject, 0, is_tail))
         use.count += 1
 
     def report(self, key: Hashable, describe: Callable[[], Finding]) -> None:

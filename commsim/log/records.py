@@ -161,6 +161,8 @@ class UninitUse(Struct, array_like=True):
     core: int
     subject: str
     count: int = 1
+    is_tail: bool = False
+    """Only the spare bits of a comparison were uninitialised. That counts if `Probed` says so."""
 
 
 class Wait(StrEnum):
@@ -322,9 +324,19 @@ class Probed(Struct, tag=True):
     """Waits that would have ended without their word's last changes: the step's place, the thread, and how many."""
     poll_spares: list[tuple[int, int, int]] = []
     """The same for polls of what threads write: the record, the word's offset from its start, and how many."""
+    used_tails: list[int] = []
+    """Where the spare bits of a comparison are loaded, and change what the job does."""
 
     def __bool__(self) -> bool:
-        return bool(self.sites or self.plain or self.purposes or self.leeway or self.spares or self.poll_spares)
+        return bool(
+            self.used_tails
+            or self.sites
+            or self.plain
+            or self.purposes
+            or self.leeway
+            or self.spares
+            or self.poll_spares
+        )
 
 
 Entry = Chunk | Deliveries | Probed

@@ -70,6 +70,7 @@ class Log:
         self.spin_sites: set[int] = set()
         self.deliveries: list[DeliveredStore] = []
         self.uninit_uses: list[tuple[int, UninitUse]] = []
+        self.used_tails: set[int] = set()
         self.findings: list[Finding] = []
         """Those that the ranks made while they ran."""
         self.endings: dict[int, Ending] = {}
@@ -95,6 +96,7 @@ class Log:
 
     def learn(self, probed: Probed) -> None:
         self.poll_sites = self.poll_sites.union(probed.sites).difference(probed.plain)
+        self.used_tails.update(probed.used_tails)
         purposes = {(site, act): purpose for site, act, purpose in probed.purposes}
         for _, step in self.thread_steps if purposes else ():
             if step.purpose is not Purpose.DISCARDED:

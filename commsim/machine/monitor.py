@@ -60,6 +60,9 @@ class Monitor:
     def uninit_used(self, tags: Array, site: int, subject: str) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
 
+    def tail_read(self, tags: Array, site: int, subject: str) -> None:
+        """The scalar unit reads a comparison's word, whose last bits come from uninitialised lanes."""
+
     def inherited_mode_used(self, setting: Setting, set_at: int) -> None:
         """The instruction that is being issued depends on a setting that an earlier launch left."""
 

@@ -22,24 +22,41 @@ class UninitShadow:
         self._computed: dict[int, Origin] = {}
         self.compared: dict[int, int] = {}
         """For the tag of a byte that a comparison made, which of its bits come from uninitialised lanes."""
+        self._real_bits: dict[tuple[int, int], int] = {}  # by address and spare bits, once a replay has inverted some
 
     def of(self, operand: Operand) -> Array | None:
         return None if operand.is_valid() else operand.raw_tags(self.unwritten(operand.buffer))
 
     def read_by_scalar(self, word: Operand) -> None:
-        if (tags := self.of(word)) is not None and not self._is_comparison_tail(word):
-            self.used(tags, self._core.locate(), word.label)
+        if (tags := self.of(word)) is None:
+            return
+        site, in_bytes = self._core.locate(), Operand(word.buffer, word.start, dense(1, word.end - word.start))
+        if (spare := self._comparison_tail(in_bytes)) is None:
+            self.used(tags, site, word.label)
+            return
+        for monitor in self._core.monitors:
+            monitor.tail_read(tags, site, word.label)
+        if (is_inverted := self._core.waits.inverts_tail(site)) or self._real_bits:
+            self._show_tail(in_bytes, spare, is_inverted)
 
-    def _is_comparison_tail(self, word: Operand) -> bool:
-        """Whether its low bits are initialised, and all the others are those of a comparison's spare lanes.
+    def _comparison_tail(self, word: Operand) -> bytes | None:
+        """The uninitialised bits, if its low bits are initialised and all others are a comparison's spare lanes.
 
-        A comparison takes whole repeats. Kernels load its bits as a word, and then ignore those past their data.
+        A comparison takes whole repeats. Kernels load its bits as a word, and should then ignore those past their data.
         """
-        tags = Operand(word.buffer, word.start, dense(1, word.end - word.start)).raw_tags()
+        tags = word.raw_tags()
         if tags is None or any(tag and tag not in self.compared for tag in tags.tolist()):
-            return False
-        bits = int.from_bytes(bytes(self.compared.get(tag, 0) for tag in tags.tolist()), "little")
-        return not bits & 1 and bits + (bits & -bits) == 1 << 8 * len(tags)
+            return None
+        spare = bytes(self.compared.get(tag, 0) for tag in tags.tolist())
+        bits = int.from_bytes(spare, "little")
+        return spare if not bits & 1 and bits + (bits & -bits) == 1 << 8 * len(tags) else None
+
+    def _show_tail(self, word: Operand, spare: bytes, is_inverted: bool) -> None:
+        data = word.get(np.dtype(np.uint8)).tolist()
+        for place, bits in enumerate(spare):
+            real = self._real_bits.setdefault((word.start + place, bits), data[place] & bits)
+            data[place] = data[place] & ~bits | real ^ bits * is_inverted
+        word.put(np.array(data, np.uint8), word.raw_tags())
 
     def named(self, tags: Array, buffer: Buffer) -> Array:
         """With FRESH replaced by a tag that says which buffer was never written."""

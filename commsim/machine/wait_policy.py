@@ -21,6 +21,9 @@ class WaitPolicy(Protocol):
     def shown(self, step: Step, footprint: Bursts, data: Array) -> Array:
         """What a load from GM returns in place of `data`."""
 
+    def inverts_tail(self, site: int) -> bool:
+        """Whether the scalar unit is to find the spare bits of a comparison inverted."""
+
     def signalled(self) -> None: ...
 
     def passed_barrier(self) -> None: ...

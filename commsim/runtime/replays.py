@@ -85,7 +85,7 @@ class Replays:
                     return None
                 hub.run(self._pool)
         except (InputError, InternalError):
-            if change.garbled or change.is_fed_in_place or change.stale:  # it may do anything with what it was fed
+            if change.has_made_up_bytes:
                 return None
             raise
         return None if self._pool.exit_codes else _Played.of(hub, entries)

@@ -112,7 +112,7 @@ class Worker:
         if change.edited:
             self._use_edited(change, hub)
         forbid_writing()
-        self._is_reported = not (change.questions or change.garbled or change.edited or change.stale)
+        self._is_reported = not (change.questions or change.edited or change.has_made_up_bytes)
         self._make_device(change.order, Recorder(self._line.rank))
         self._at_hang = lambda _: None
         device, scheduler, resume = self._device, self._scheduler, Resume()

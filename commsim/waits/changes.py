@@ -46,11 +46,18 @@ class Change(Struct, frozen=True):
     garbage: int = 0
     sums_variables: bool = False
     """What kernels leave in Python variables that their host can reach counts as `other_data`."""
+    inverted_tails: frozenset[tuple[int, int]] = frozenset()
+    """Ranks, with their sites at which the spare bits of a comparison are loaded the other way round."""
     edited: tuple[EditedFile, ...] = ()
     """The kernels run from these texts."""
     traces_syncs: bool = False
     stale: tuple[StaleWords, ...] = ()
     """For each rank, or for none. Polls are shown the earlier values of these words first."""
+
+    @property
+    def has_made_up_bytes(self) -> bool:
+        """Then the job may do anything."""
+        return bool(self.garbled or self.is_fed_in_place or self.stale or self.inverted_tails)
 
     def for_rank(self, rank: int) -> "Change":
         """With only its own `stale`, as those of all ranks can be many."""

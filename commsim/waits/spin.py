@@ -97,6 +97,9 @@ class Spin(CoreWaits):
             return self.observer.loaded(step[3], footprint, data, self.is_new)
         return data if self._stale is None else self._stale.shown(self, step[3], footprint, data)
 
+    def inverts_tail(self, site: int) -> bool:
+        return self.rank.trials is not None and self.rank.trials.inverts_tail(self, site)
+
     def cycles(self) -> int:
         return self.clock.read(self.time + self.effects)
 

@@ -211,6 +211,11 @@ class Trials:
             self.answers[number] = ask(question, earlier, attempt)
             self.histories.answered(question, self.answers[number].spare)
 
+    def inverts_tail(self, waits: CoreWaits, site: int) -> bool:
+        if is_inverted := (waits.core.device.rank, site) in self._change.inverted_tails:
+            self._limit(waits)
+        return is_inverted
+
     def _limit(self, waits: CoreWaits) -> None:
         if not self._is_limited:
             self._is_limited, device = True, waits.core.device

@@ -12,6 +12,7 @@ from ..log.tables import Log
 from ..memory.pattern import Array
 from . import pairs
 from .changes import Change, Garbled, Replay, Run
+from .comparison_tails import TailVerdicts
 from .pairs import Pair, point
 from .pauses import STORE_TIMELINES, with_pauses
 from .replaying import Replayer
@@ -33,6 +34,7 @@ class Verdicts:
         """The stacks of waits that may give up, or do other work meanwhile."""
         self.threads = ThreadVerdicts(self.replayer, self.other_paths)
         self.waits = set(waits)
+        self._tails = TailVerdicts(self.replayer)
         self._used: set[Hashable] = set()  # the stacks whose loads were put to some use
 
     def settle(self, run: Run) -> tuple[Analysis, Probed]:
@@ -65,6 +67,8 @@ class Verdicts:
         harmless = self._harmless(run, analysis, answers) | self._dropped(analysis)
         analysis.races = [race for race in analysis.races if harmless.isdisjoint(race[:2])]
         analysis.races += _data_beside_flags(log, answers)
+        probed.used_tails = self._tails.used(run)
+        log.used_tails.update(probed.used_tails)
         probed.sites, probed.plain = sorted(log.poll_sites - logged), sorted(logged - log.poll_sites)
         return analysis, probed
 

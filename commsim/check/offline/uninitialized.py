@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ...diagnostics.findings import Finding
-from ...diagnostics.uninitialized_text import relies_on_zeros, uninitialized_use
+from ...diagnostics.uninitialized_text import relies_on_zeros, uninitialized_use, uses_spare_bits
 from ...log.stacks import make_site
 from ...memory.poison import COMPUTED
 from ...pipes import Timeline
@@ -18,6 +18,8 @@ from .happens_before import HappensBefore
 def check(order: HappensBefore) -> Iterator[Finding]:
     log = order.log
     for rank, use in log.uninit_uses:
+        if use.is_tail and use.site not in log.used_tails:
+            continue
         sites, tag = [], use.tag
         while tag:
             origin_rank, origin = log.origin(tag)
@@ -25,4 +27,5 @@ def check(order: HappensBefore) -> Iterator[Finding]:
             tag = origin.parent
         read, step = make_site(log.sites, use.site, rank, use.core, Timeline.S), sites[0] if sites[1:] else None
         found = uninitialized_use(read, use.subject, sites[-1], origin.source, step, is_computed=use.tag & COMPUTED > 0)
-        yield replace(relies_on_zeros(found) if origin.is_zeros else found, count=use.count)
+        found = relies_on_zeros(found) if origin.is_zeros else found
+        yield replace(uses_spare_bits(found) if use.is_tail else found, count=use.count)

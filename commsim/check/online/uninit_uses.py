@@ -14,3 +14,6 @@ class UninitUses(Monitor):
 
     def uninit_used(self, tags: Array, site: int, subject: str) -> None:
         self._core.recorder.uninit_use(int(tags.max()), site, self._core.number, subject)
+
+    def tail_read(self, tags: Array, site: int, subject: str) -> None:
+        self._core.recorder.uninit_use(int(tags.max()), site, self._core.number, subject, is_tail=True)

@@ -34,8 +34,9 @@ write over what the same repeat reads. The overlaps of `vreducev2` are not check
 
 Each element carries whether it is initialised, so running past the end of the data is quiet while nothing uses those
 lanes. Comparisons, `vand`, `vor`, `vnot` and shifts track single bits, as far as `vsel` and `vreducev2`. Elsewhere, an
-element with one uninitialised bit is uninitialised, except that the scalar unit may load a comparison's word with spare
-lanes. An uninitialised offset of a gather is reported at once.
+element with one uninitialised bit is uninitialised, but the scalar unit may load a comparison's word with spare lanes
+and ignore their bits. A replay inverts them, and it is an error if the job then does or stores anything else. An
+uninitialised offset of a gather is reported at once.
 
 `get_acc_val` and `get_max_min_cnt` need a flag from `PIPE_V` to `PIPE_S`, and a use of CMPMASK needs
 `pipe_barrier(PIPE_V)`. `get_rsvd_cnt` needs nothing, as in the vendor's own library.

@@ -53,10 +53,10 @@ class StoppingRecorder(Recorder):
         if may_be_wanted or self._wanted.record == self.count:
             self._see(core, site)
 
-    def uninit_use(self, tag: int, site: int, core: int, subject: str) -> None:
+    def uninit_use(self, tag: int, site: int, core: int, subject: str, is_tail: bool = False) -> None:
         if self._wanted.finding.kind is Kind.UNINITIALIZED:
             self._see(core, site)
-        super().uninit_use(tag, site, core, subject)
+        super().uninit_use(tag, site, core, subject, is_tail)
 
     def report(self, key: Hashable, describe: Callable[[], Finding]) -> None:
         super().report(key, describe)
