@@ -9,15 +9,6 @@ from ..memory.buffer import Buffer
 from ..memory.pattern import Array
 
 def count_lanes(mask: Array, /) -> int: ...
-def lane_runs(threads: Array, /) -> tuple[bytes, bytes]:
-    """The `threads` and `counts` of a `ThreadStep` that has no addresses."""
-
-def lane_bitmap(changed: Array, /) -> bytes | None:
-    """None if all are set."""
-
-def lane_flag_values(stored: Array, most: int, /) -> bytes:
-    """As uint64: one if all are equal, or else all if there are at most so many."""
-
 def update_lanes(
     memory: Array, low: int, update: str, addresses: Array, values: Array, expected: Array | None
 ) -> tuple[Array, Array]:
@@ -39,15 +30,8 @@ class Reach:
 
     def held(self) -> Array: ...
     def has_addresses_of(self, other: Reach, /) -> bool: ...
-    def is_ascending(self) -> bool: ...
     def sorted_by(self, keys: bytes, /) -> Reach:
         """There is a uint32 for each lane."""
-
-    def logged(self, is_plain_load: bool, /) -> tuple[bytes, bytes, bytes, int, int]:
-        """The fields of a `ThreadStep` from `threads` to `stride`."""
-
-    def spread(self, values: Array, block_size: int, /) -> Array:
-        """An array for the whole block, with zeros for the other threads."""
 
     def taken(self, values: Array, /) -> Array:
         """`values[threads]`."""
@@ -80,10 +64,6 @@ class RecentAccesses:
     """That of the last plain load of what its threads had written since the one before."""
     def __init__(self, warps: int, /) -> None: ...
     def last(self, key: tuple[int, ...], /) -> ThreadAccess | None: ...
-    def last_like(self, reach: Reach, site: int, act: int, /) -> ThreadAccess | None: ...
-    def note(self, reach: Reach, site: int, act: int, values: Array | None, writes: bool, time: int) -> bool:
-        """Returns whether it is new."""
-
     def progress_of(self, reach: Reach, /) -> int:
         """The time of the last new access of any of its warps."""
 
@@ -93,24 +73,69 @@ class MaskedLanes:
     """The recent writes that some of a block's threads sat out. `number` counts the core's accesses by threads."""
 
     def __init__(self, threads: int, /) -> None: ...
-    def wrote(
-        self,
-        number: int,
-        mask: Array,
-        buffer: object,
-        threads: Array,
-        addresses: Array,
-        changed: Array | None,
-        old: Array | None,
-    ) -> None: ...
     def rejoined(self, mask: Array, /) -> None: ...
-    def writer_of(
-        self, number: int, site: int, buffer: object, threads: Array, addresses: Array, values: Array, /
-    ) -> tuple[int, int, int, int] | None:
-        """A `MaskedWriter`, with the word's address, and only once for each site.
 
-        A word that is again what it was, as after a lock's release, does not count.
-        """
+class RunningLanes:
+    """Which of a block's threads are running. It calls `site` and `_slice_is_up`, and does not keep the core alive."""
+
+    size: int
+    active: int
+    """How many are."""
+    has_other_effects: bool
+    """Whether the block has done more than compute, and access UB and private GM."""
+    def __init__(self, core: object, mask: Array, /) -> None: ...
+    @property
+    def mask(self) -> Array: ...
+    @property
+    def threads(self) -> Array:
+        """The running ones, in ascending order."""
+
+    def activate(self, mask: Array, /) -> None: ...
+    def count(self, instructions: int, are_together: bool, /) -> None:
+        """This may end the core's time slice."""
+
+class JournalWriter:
+    """It does not keep its arguments alive, nor do the next two classes."""
+
+    barriers: int
+    writes_gm: bool
+    def __init__(self, lanes: RunningLanes, key: int, /) -> None: ...
+
+class AccessWatch:
+    def __init__(
+        self, lanes: RunningLanes, masked_lanes: MaskedLanes, spin: object, waits: object, counts: dict[int, int], /
+    ) -> None: ...
+    def begin_operation(self, is_discarded: bool) -> None:
+        """Threads that are held come back to here. `is_discarded` says that nothing takes the operation's value."""
+
+class ThreadPort:
+    last_sent: int
+    last_fenced: int
+    written: WrittenBytes | None
+    def __init__(
+        self, lanes: RunningLanes, journal: JournalWriter, watch: AccessWatch, arena: object, sleepers: object, /
+    ) -> None: ...
+    def load(self, container: Any, index: Any, /) -> Any:
+        """What `container[index]` means in a thread."""
+
+    def store(self, container: Any, index: Any, value: Any, /) -> None:
+        """What `container[index] = value` means in a thread. A list is each thread's own array."""
+
+    def atomic(self, name: str, update: str, pointer: Any, value: Any, expected: Any, /) -> Array: ...
+    def fence(self, act: int, /) -> None: ...
+    def share_fences(self) -> None:
+        """At a barrier."""
+
+class WrittenBytes:
+    """What a block has left in private GM, in pieces."""
+
+    count: int
+    size: int
+    """The bytes that it takes."""
+    def has_any_of(self, addresses: Array, /) -> bool:
+        """They ascend."""
+
+    def write_again(self, arena: object, first: int, last: int, /) -> None: ...
 
 def with_integer_lanes(name: str, otherwise: Callable[..., Any], /) -> Callable[..., Any]:
     """The operator of that name, which leaves to `otherwise` all but arrays of 32-bit and 64-bit integers."""
@@ -138,11 +163,13 @@ class ThreadFrame:
 _F = TypeVar("_F", bound=ThreadFrame)
 
 class ThreadInterpreter(Generic[_F]):
-    """Where a Python block's threads are. It calls the block's `begin_operation`, `enter` and `_turn`."""
+    """Where a Python block's threads are. It calls the block's `enter` and `_turn`."""
 
     frame: _F
     at: int
-    def __init__(self, block: object, context: object, masked_lanes: MaskedLanes, /) -> None: ...
+    def __init__(
+        self, block: object, lanes: RunningLanes, watch: AccessWatch, masked_lanes: MaskedLanes, /
+    ) -> None: ...
     def has_threads(self) -> bool: ...
     def groups(self) -> list[tuple[_F, int, Array]]:
         """The threads that are not running, with their places, the earliest first."""

@@ -28,6 +28,7 @@ from ..memory.arena import Arena
 from ..memory.shortage import address_limit, out_of_memory
 from ..pipes import Timeline
 from ..waits.changes import Change
+from ..waits.finished_blocks import MOST_KEPT_BYTES
 from ..waits.isolation import Forbidden, forbid_writing
 from ..waits.outlooks import Outlooks
 from ..waits.pauses import split_order
@@ -75,6 +76,7 @@ class Worker:
             self._make_stopping_device(break_at)
         else:
             self._make_device(settings.schedule, Recorder(line.rank))
+            self._scheduler.waits.blocks.room = MOST_KEPT_BYTES // settings.ranks
         self._scheduler.start_host(lambda: self._run_main(program))
 
     def serve(self) -> NoReturn:
@@ -124,6 +126,8 @@ class Worker:
         traces = Traces()
         scheduler.monitors += [partial(SyncTrace, traces)] * change.traces_syncs
         scheduler.waits.outlooks = Outlooks(first.waits.outlooks)
+        if change.questions and change == Change(self._settings.schedule, change.questions):
+            scheduler.waits.blocks.kept = first.waits.blocks.kept
         assert self._rank is not None
         self._rank._steps.attach(scheduler, self._request_group)
         scheduler.start_host(lambda: self._recording.play(scheduler.host, change.sums_variables))

@@ -19,6 +19,7 @@ from ..machine.queues import WaitCondition
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from .core_waits import CoreWaits, InCopy, Neighbours
+from .finished_blocks import FinishedBlocks
 from .look_ahead import Body
 from .loops import Loop
 from .outlooks import Outlooks
@@ -36,6 +37,7 @@ class RankWaits(Neighbours):
         self.trials: Trials | None = None
         self.stale: StaleViews | None = None
         self.outlooks = Outlooks()
+        self.blocks = FinishedBlocks()
         self.waits_in_ub: dict[int, bool] = {}
         """By site, for the scalar unit's loads of what SIMT threads write."""
         self.thread_accesses = Counter[int]()

@@ -12,6 +12,7 @@ from ..log.recorder import Step
 from ..log.records import Wait
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
+from ..pipes import Timeline
 from .changes import Change, Garbled
 from .core_waits import CoreWaits, InCopy
 from .forks import limit_memory, limit_time
@@ -147,6 +148,10 @@ class Trials:
 
     def concerns(self, core: int) -> bool:
         return bool(self.histories) or any(key[0] == core for key in (*self._due, *self._garbled))
+
+    def asks_threads(self, core: int, numbers: range) -> bool:
+        """Whether a question is about one of those accesses by a core's SIMT threads."""
+        return any(at[:2] == (core, Timeline.V) and at[2] in numbers for at in self._due)
 
     def at_load(self, waits: CoreWaits, step: Step, footprint: Bursts, data: Array) -> Array:
         """Makes the trials that are due. In each one's copy of the process, it returns with an `observer` set."""

@@ -6,6 +6,8 @@ Those are the writes of SIMT threads to UB and private GM, and those of the othe
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from .._engine import Operand
 from ..memory.pattern import Array
 from .rule import Question, Topic
@@ -30,6 +32,10 @@ class WordHistories:
 
     def __bool__(self) -> bool:
         return bool(self._words)
+
+    def addresses(self) -> Array:
+        """In ascending order."""
+        return np.array(sorted(address for _, address in self._words), np.int64)
 
     def follows(self, low: int, high: int) -> bool:
         """Whether a write within these addresses may matter."""

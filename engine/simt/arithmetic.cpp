@@ -1,41 +1,12 @@
 // The operators on threads' 32-bit and 64-bit integers, with C's conversions. NumPy would convert in a pass of its own,
 // and take longer to choose a loop than to run it. frontends/simt/operators.py has those of all other values.
-#include "simt/integers.h"
+#include "simt/pointers.h"
 
 #include <nanobind/stl/string_view.h>
 
 namespace engine {
 namespace simt {
 namespace {
-
-struct Operands {
-    Integers left, right;
-    int64_t count;
-
-    static std::optional<Operands> of(nb::handle a, nb::handle b)
-    {
-        const auto left = Integers::of(a), right = left ? Integers::of(b) : std::nullopt;
-        if (!right || !(left->data || right->data) || std::max(left->type, right->type) == Type::BOOL) return {};
-        if (left->data && right->data && left->count != right->count) return {};
-        return Operands{*left, *right, std::max(left->count, right->count)};
-    }
-
-    Type usual() const { return std::max(left.beside(right), right.beside(left)); }
-
-    // The array of `function(left, right, lane)`.
-    template <typename T, typename Function>
-    nb::object map(const Function& function) const
-    {
-        const NewLanes<decltype(function(T{}, T{}, 0))> result(count);
-        left.read_as<T>([&](auto a) {
-            right.read_as<T>([&](auto b) {
-                auto* __restrict to = result.data;
-                for (int64_t lane = 0, end = count; lane < end; lane++) to[lane] = function(a(lane), b(lane), lane);
-            });
-        });
-        return result.array;
-    }
-};
 
 // Each gives the result, or nothing for operands that it leaves to Python.
 using Operator = nb::object (*)(const Operands&);
@@ -75,16 +46,18 @@ nb::object shifting(const Operands& operands)
     });
 }
 
-// They round down, as Python does. Most numbers are small, and a narrow division takes a third of the time.
+// They round down, as Python does. Most numbers fit 32 bits, and are multiplied by the reciprocal, which is exact for
+// those (Lemire, Kaser and Kurz, 2019).
 template <bool IS_REMAINDER>
 nb::object dividing(const Operands& operands)
 {
     const int64_t divisor = operands.right.one;
-    if (operands.right.data || divisor < 1 || divisor > INT32_MAX) return {};
+    if (operands.right.data || divisor < 2 || divisor > INT32_MAX) return {};
+    const uint64_t reciprocal = UINT64_MAX / divisor + 1;
     return with_type(operands.usual(), [&](auto zero) {
         using T = decltype(zero);
-        return operands.map<T>([](T a, T b, int64_t) -> T {
-            T quotient = static_cast<uint32_t>(a) / static_cast<uint32_t>(b);
+        return operands.map<T>([reciprocal](T a, T b, int64_t) -> T {
+            auto quotient = static_cast<T>(static_cast<unsigned __int128>(reciprocal) * static_cast<uint32_t>(a) >> 64);
             if (static_cast<uint64_t>(a) > UINT32_MAX) quotient = a / b - (a / b * b > a);
             using Bits = std::make_unsigned_t<T>;
             return IS_REMAINDER ? static_cast<T>(static_cast<Bits>(a) - static_cast<Bits>(quotient) * b) : quotient;
@@ -116,47 +89,15 @@ nb::object with_integers(std::string_view name, const nb::object& otherwise)
     for (const auto& [known, compiled] : OPERATORS) {
         if (known != name) continue;
         return nb::cpp_function(
-            [compiled = compiled, otherwise](nb::handle a, nb::handle b) {
+            [compiled = compiled, otherwise, is_sum = name == ".Add"](nb::handle a, nb::handle b) {
                 const auto operands = Operands::of(a, b);
                 nb::object result = operands ? compiled(*operands) : nb::object();
+                if (const auto pointer = is_sum && !operands ? Pointed::of(a) : std::nullopt) result = pointer->plus(b);
                 return result ? result : otherwise(a, b);
             },
             nb::arg().none(), nb::arg().none());
     }
     return otherwise;
-}
-
-nb::object merge(nb::handle of_threads, nb::handle chosen, nb::handle others)
-{
-    const auto operands = Operands::of(chosen, others);
-    const Flags mask(of_threads);
-    if (!operands || operands->count != mask.size) return nb::none();
-    const auto* is_chosen = reinterpret_cast<const uint8_t*>(mask.data);
-    return with_type(operands->usual(), [&](auto zero) {
-        using T = decltype(zero);
-        return operands->map<T>(
-            [=](T a, T b, int64_t lane) { return b ^ ((a ^ b) & -static_cast<T>(is_chosen[lane])); });
-    });
-}
-
-nb::object addresses(nb::handle base, nb::handle index, uint64_t size, nb::handle of_threads)
-{
-    const auto operands = Operands::of(base, index);
-    if (!operands) return nb::none();
-    const auto address = [size](uint64_t a, uint64_t b, int64_t) { return static_cast<int64_t>(a + b * size); };
-    const Indices threads(of_threads);
-    if (!threads.data || threads.size == operands->count) return operands->map<int64_t>(address);
-    const NewLanes<int64_t> result(threads.size);
-    operands->left.read_as<int64_t>([&](auto a) {
-        operands->right.read_as<int64_t>([&](auto b) {
-            for (int64_t lane = 0; lane < threads.size; lane++) {
-                const int64_t thread = threads.data[lane];
-                if (thread < 0 || thread >= operands->count) throw nb::index_error("a thread has no address");
-                result.data[lane] = address(a(thread), b(thread), 0);
-            }
-        });
-    });
-    return result.array;
 }
 
 } // namespace

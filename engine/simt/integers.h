@@ -90,6 +90,13 @@ public:
         visit([lanes = converted ? converted->data : static_cast<const T*>(data)](int64_t at) { return lanes[at]; });
     }
 
+    int64_t at(int64_t lane) const
+    {
+        int64_t value = one;
+        if (data) with_lanes([&](const auto* lanes) { value = static_cast<int64_t>(lanes[lane]); });
+        return value;
+    }
+
     // Calls `visit` with the address of its array.
     template <typename Visit>
     void with_lanes(const Visit& visit) const

@@ -1,7 +1,7 @@
 // Runs the operations of a block's Python functions. The threads at the earliest place go first, and as one.
 // frontends/simt/python_block.py makes the frames, and does all that an operation asks for besides jumps.
-#include "simt/integers.h"
-#include "simt/masked_lanes.h"
+#include "simt/access_watch.h"
+#include "simt/operands.h"
 
 #include <nanobind/stl/vector.h>
 
@@ -20,6 +20,7 @@ struct Operation {
     nb::handle expression, target, live;
     int to;
     bool is_join, calls_out;
+    int64_t site = RunningLanes::NO_SITE_YET;
 
     bool needs(nb::handle name) const { return PySet_Contains(live.ptr(), name.ptr()) == 1; }
 };
@@ -62,8 +63,8 @@ public:
     Frame* frame = nullptr;
     int at = 0;
 
-    Interpreter(nb::handle block, nb::handle context, MaskedLanes& masked_lanes)
-        : block_(block), context_(context), masked_lanes_(masked_lanes)
+    Interpreter(nb::handle block, RunningLanes& lanes, AccessWatch& watch, MaskedLanes& masked_lanes)
+        : block_(block), lanes_(lanes), watch_(watch), masked_lanes_(masked_lanes)
     {
     }
 
@@ -93,8 +94,11 @@ public:
     {
         if (name.is_none()) return;
         if (is_needed_by_others(where, name)) {
-            if (const nb::object old = nb::borrow(PyDict_GetItem(where.variables.ptr(), name.ptr())))
-                value = IMPORTED("machine.simt.thread_values", "merge")(mask_, value, old, name);
+            if (const nb::object old = nb::borrow(PyDict_GetItem(where.variables.ptr(), name.ptr()))) {
+                const nb::object integers = value.is(old) ? old : merge(mask_, value, old);
+                value = integers.is_none() ? IMPORTED("machine.simt.thread_values", "merge")(mask_, value, old, name)
+                                           : integers;
+            }
         }
         if (PyDict_SetItem(where.variables.ptr(), name.ptr(), value.ptr()) < 0) throw nb::python_error();
     }
@@ -130,7 +134,7 @@ private:
                 mask = std::move(group.mask);
                 groups_.erase(each);
             }
-            if (!mask.is(mask_)) context_.attr(NAME("activate"))(mask_ = std::move(mask));
+            lanes_.activate(mask_ = std::move(mask));
             return true;
         }
         return false;
@@ -140,13 +144,14 @@ private:
     bool run_together()
     {
         do {
-            const Operation& operation = frame->operations.at(at);
+            Operation& operation = frame->operations.at(at);
+            lanes_.known_site = &operation.site;
             if (operation.kind == Kind::JUMP) {
                 const bool is_turn = operation.to <= at;
                 if (is_turn) block_.attr(NAME("_turn"))(groups_.empty());
                 return wait_at(*frame, operation.to, mask_), !is_turn;
             }
-            if (operation.calls_out) block_.attr(NAME("begin_operation"))(is_discarded(operation));
+            if (operation.calls_out) watch_.begin_operation(is_discarded(operation));
             nb::object value = checked(PyObject_CallNoArgs(operation.expression.ptr()));
             if (operation.kind == Kind::RETURN) return leave(std::move(value)), true;
             if (operation.kind == Kind::BRANCH) {
@@ -206,7 +211,9 @@ private:
         return false;
     }
 
-    nb::handle block_, context_;
+    nb::handle block_;
+    RunningLanes& lanes_;
+    AccessWatch& watch_;
     MaskedLanes& masked_lanes_;
     std::map<std::vector<int>, Group> groups_; // by place; the running threads are in none
     nb::object mask_;
@@ -223,7 +230,7 @@ void bind_simt_interpreter(nb::module_& module)
         .def(nb::init<const nb::list&, const nb::list&, const nb::dict&, Frame*, int, std::vector<int>>(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
     nb::class_<Interpreter>(module, "ThreadInterpreter")
-        .def(nb::init<nb::handle, nb::handle, simt::MaskedLanes&>())
+        .def(nb::init<nb::handle, simt::RunningLanes&, simt::AccessWatch&, simt::MaskedLanes&>())
         .def_prop_rw(
             "frame", [](const Interpreter& self) { return nb::find(self.frame); },
             [](Interpreter& self, Frame& frame) { self.frame = &frame; })

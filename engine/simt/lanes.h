@@ -86,6 +86,20 @@ inline int64_t count(nb::handle mask)
     return found;
 }
 
+// Calls `visit` with each lane that is set. Most masks are sparse, or full.
+template <typename Visit>
+void each_set(const Flags& flags, const Visit& visit)
+{
+    int64_t lane = 0;
+    for (uint64_t eight; lane + 8 <= flags.size; lane += 8) {
+        std::memcpy(&eight, flags.data + lane, 8);
+        for (eight &= 0x0101010101010101; eight; eight &= eight - 1) visit(lane + __builtin_ctzll(eight) / 8);
+    }
+    for (; lane < flags.size; lane++) {
+        if (flags.data[lane]) visit(lane);
+    }
+}
+
 // Within each, every next thread accesses the address `stride` bytes further on.
 struct Runs {
     Runs(const int64_t* threads, const int64_t* addresses, int64_t count, int64_t stride)
@@ -104,13 +118,6 @@ struct Runs {
     std::vector<int64_t> starts;
 };
 
-inline nb::tuple runs(nb::handle of_threads)
-{
-    const Indices threads(of_threads);
-    const Runs found(threads.data, nullptr, threads.size, 0);
-    return nb::make_tuple(as_bytes(found.firsts), as_bytes(found.counts));
-}
-
 // A bit for each lane, or None if all are set.
 inline nb::object bitmap(nb::handle lanes)
 {
@@ -122,10 +129,12 @@ inline nb::object bitmap(nb::handle lanes)
     return nb::none();
 }
 
+// As uint64: one if all are equal, or else all if there are at most so many.
 inline nb::bytes flag_values(nb::handle values, int64_t most)
 {
     const Elements stored(values);
-    int64_t equal = 0;
+    const int64_t rest = (stored.count - 1) * stored.width;
+    int64_t equal = rest > 0 && !std::memcmp(stored.data, stored.at(1), rest) ? stored.count : 0;
     while (equal < stored.count && stored.bits(equal) == stored.bits(0)) equal++;
     std::vector<uint64_t> words(equal == stored.count ? std::min<int64_t>(equal, 1)
                                                       : stored.count * (stored.count <= most));

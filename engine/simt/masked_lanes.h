@@ -45,6 +45,8 @@ public:
         while (!writes_.empty() && rejoinings_ - writes_.front().rejoinings >= RECENT) writes_.pop_front();
     }
 
+    // A `MaskedWriter` with the word's address, only once for each site; or None. A word that is again what it was, as
+    // after a lock's release, does not count.
     nb::object writer_of(int64_t number, int64_t site, nb::handle buffer, nb::handle of_threads,
                          nb::handle of_addresses, nb::handle read)
     {

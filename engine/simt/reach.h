@@ -96,14 +96,12 @@ struct Reach {
         return sorted;
     }
 
-    // The fields of a `ThreadStep` from `threads` to `stride`.
-    nb::tuple logged(bool is_plain_load) const
+    // That of its runs in a `ThreadStep`.
+    int64_t stride(bool is_plain_load) const
     {
         const int64_t size = itemsize_of(dtype), *at = address_data();
         const bool share_index = is_plain_load && count > 2 && at[0] == at[1] && at[1] == at[2]; // or each were a run
-        const int64_t stride = high - low == size || share_index ? 0 : size;
-        const Runs found(thread_data(), at, count, stride);
-        return nb::make_tuple(as_bytes(found.firsts), as_bytes(found.counts), as_bytes(found.starts), size, stride);
+        return high - low == size || share_index ? 0 : size;
     }
 
     // An array for a whole block, with these values in its threads' places and zeros in the others.

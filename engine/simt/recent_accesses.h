@@ -63,7 +63,11 @@ public:
         if (writes) written_[span_of(key)] = time;
         if (!is_new) return false;
         latest = time;
-        for (int64_t lane = 0; lane < reach->count; lane++) progress_.at(reach->thread_data()[lane] / WARP_SIZE) = time;
+        const int64_t* threads = reach->thread_data();
+        uint64_t warps = 0;
+        for (int64_t lane = 0, end = reach->count; lane < end; lane++)
+            warps |= uint64_t{1} << (static_cast<uint64_t>(threads[lane]) / WARP_SIZE % 64);
+        for (; warps; warps &= warps - 1) progress_.at(__builtin_ctzll(warps)) = time;
         return true;
     }
 

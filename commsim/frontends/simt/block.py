@@ -55,6 +55,11 @@ class Block(ABC):
         finally:
             RUNNING.reset(token)
 
+    def close(self) -> None:
+        """It has ended. Its parts lead back to it, and the collector would free their arrays only much later."""
+        vars(self.context).clear()
+        vars(self).clear()
+
     def _held(self) -> Array:
         return self._at_barrier | self._waits.held if count_lanes(self._at_barrier) else self._waits.held
 

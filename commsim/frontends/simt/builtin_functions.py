@@ -69,6 +69,13 @@ _AT_ONCE: dict[object, Callable[..., Any]] = {
 }
 
 
+def only_computes(function: Callable[..., Any]) -> bool:
+    """False decides nothing."""
+    if isinstance(function, type):
+        return issubclass(function, np.generic | int | float)
+    return type(function) is np.ufunc or any(function is each for each in (len, *_AT_ONCE))
+
+
 def call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if args and type(args[0]) is Lists and args[0].is_ragged():
         return args[0].map(lambda items: call(function, (items, *args[1:]), kwargs))

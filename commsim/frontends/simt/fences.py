@@ -18,6 +18,7 @@ _UNSIGNED = ("uint32", "uint64")
 _INTEGERS = ("int32", "int64", *_UNSIGNED)
 _NUMBERS = (*_INTEGERS, "float32")
 _WITH_16_BITS = (*_NUMBERS, "float16", "bfloat16")
+_NAMES = {update: f"asc_atomic_{update}" for update in Update}
 
 
 def asc_threadfence() -> None:
@@ -58,8 +59,8 @@ def _name_of(dtype: np.dtype) -> str:
 
 
 def _update(update: Update, types: tuple[str, ...], address: Any, value: Any, expected: Any = None) -> Any:
-    name = f"asc_atomic_{update}"
-    memory, pointer = running_block(name).memory, as_pointers(name, address)
+    name = _NAMES[update]
+    memory, pointer = running_block(name).memory, address if type(address) is Pointers else as_pointers(name, address)
     if _name_of(pointer.dtype) not in types:
         raise Fault("type-not-taken", instruction=name, dtype=pointer.dtype.name, allowed=", ".join(types))
     return memory.atomic(name, update, pointer, value, expected)
@@ -69,7 +70,7 @@ def _atomic(update: Update, types: tuple[str, ...], meaning: str) -> Callable[[A
     def atomic(address: Any, value: Any) -> Any:
         return _update(update, types, address, value)
 
-    atomic.__name__ = atomic.__qualname__ = f"asc_atomic_{update}"
+    atomic.__name__ = atomic.__qualname__ = _NAMES[update]
     atomic.__doc__ = f"Set the element to {meaning}, and return its old value. Takes {', '.join(types)}."
     return atomic
 

@@ -13,7 +13,7 @@ from ...isa.catalog import definition_of
 from ...machine.pointer import Pointer
 from ...machine.simt import thread_values
 from ...machine.simt.thread_context import Context
-from ...machine.simt.thread_values import Pointers
+from ...machine.simt.thread_values import Pointers, converted
 from . import builtin_functions
 
 _CORE_ONLY = ("commsim.cce", "commsim.reg", "commsim.isa", "commsim.tileop", "commsim.shmem")
@@ -28,14 +28,17 @@ def called_directly(context: Context, function: Callable[..., Any]) -> Callable[
         raise Fault("scalar-call-in-thread", function=function.__name__)
     if module.startswith("commsim."):
         return partial(_per_thread, context, function) if function in _PER_THREAD else function
-    cast_to: Any = isinstance(function, type) and issubclass(function, np.generic) and function
+    context.has_other_effects |= not builtin_functions.only_computes(function)
+    if not (isinstance(function, type) and issubclass(function, np.generic)):
+        return lambda *args, **kwargs: builtin_functions.call(function, args, kwargs)
+    dtype = np.dtype(function)
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if cast_to and len(args) == 1:
-            return thread_values.converted(args[0], np.dtype(cast_to))
-        return builtin_functions.call(function, args, kwargs)
+    def cast(*args: Any, **kwargs: Any) -> Any:
+        if len(args) != 1:
+            return builtin_functions.call(function, args, kwargs)
+        return args[0].astype(dtype, copy=False) if type(args[0]) is np.ndarray else converted(args[0], dtype)
 
-    return call
+    return cast
 
 
 def _per_thread(context: Context, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

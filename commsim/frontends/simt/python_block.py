@@ -63,8 +63,9 @@ class PythonBlock(Block):
         self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
         self._helpers |= {".call": self._call, ".raise": self._trap}
         self._direct: dict[int, tuple[object, Callable[..., Any]]] = {}  # by id: the functions that are not lowered
-        self.begin_operation = self.memory.begin_operation
-        self._threads: ThreadInterpreter[_Frame] = ThreadInterpreter(self, self.context, self.memory.masked_lanes)
+        self._methods: dict[object, Callable[..., Any]] = {}  # what stands for each, by its function
+        watches = self.memory.accesses, self.memory.masked_lanes
+        self._threads: ThreadInterpreter[_Frame] = ThreadInterpreter(self, self.context, *watches)
         self._threads.frame = self._root = self._new_frame(function, None, 0, site)
         self._root.variables.update(arguments)
         self._threads.wait_at(self._root, 0, self.context.mask)
@@ -87,6 +88,14 @@ class PythonBlock(Block):
         threads.wait_at(frame, 0, self.context.mask)
         return True
 
+    def close(self) -> None:
+        frames = [self._root]
+        for frame in frames:
+            frames += frame.callees.values()
+            frame.callees.clear()
+            frame.variables.clear()
+        super().close()
+
     def _has_threads(self) -> bool:
         return self._threads.has_threads()
 
@@ -107,18 +116,24 @@ class PythonBlock(Block):
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if (direct := self._direct.get(id(function))) is not None:
             return direct[1](*args, **kwargs)
+        if type(function) is MethodType and (method := self._methods.get(function.__func__)) is not None:
+            return method(function.__self__, *args, **kwargs)
         if function is asc_syncthreads and not args:
             return _BARRIER
         if type(function) is partial:
             return self._call(function.func, *function.args, *args, **function.keywords | kwargs)
-        if type(method := vars(type(function)).get("__call__")) is FunctionType and routine_of(method):
-            function = MethodType(method, function)
+        if type(own_call := vars(type(function)).get("__call__")) is FunctionType and routine_of(own_call):
+            function = MethodType(own_call, function)
         elif type(function) is BuiltinMethodType and function.__name__ in _RESHAPING:
             self._require_unshared(function)
         plain, own = (function.__func__, [function.__self__]) if type(function) is MethodType else (function, [])
         if type(plain) is FunctionType and (routine := routine_of(plain)) is not None:
+            if own:
+                self._methods[plain] = lambda *args, **kwargs: Call(plain, routine.bind(*args, **kwargs))
             return Call(plain, routine.bind(*own, *args, **kwargs))
         as_called = called_directly(self.context, function)
+        if own and as_called is function and type(plain) is FunctionType:
+            self._methods[plain] = plain
         if isinstance(function, type) or (type(function) is FunctionType and function is not asc_syncthreads):
             self._direct[id(function)] = function, as_called
         return as_called(*args, **kwargs)

@@ -11,6 +11,7 @@ from ...machine.core import Core
 from ...machine.queues import WaitCondition
 from ...machine.simt.shared_ub import SharedUb
 from ...pipes import Timeline
+from ...waits.simt.block_records import BlockRecorder, can_stand_in, stand_in
 from ...waits.simt.scalar_polls import ScalarPolls
 from ...waits.simt.warp_waits import GaveWay
 from ...waits.spin import spin_of
@@ -25,7 +26,8 @@ def run_block(core: Core, make_block: Callable[[int], Block], issued: int, site:
     if SharedUb not in core.units:
         core.units[SharedUb] = SharedUb(core, ScalarPolls(spin_of(core)))
     block.memory.journal.begin(issued, site)
-    if _advance(core, block, issued):
+    if _run_or_repeat(core, block, issued):
+        block.close()
         return
     has_ended = False
 
@@ -39,6 +41,23 @@ def run_block(core: Core, make_block: Callable[[int], Block], issued: int, site:
     core.background = go_on
     core.queues.hold(Timeline.V, WaitCondition(lambda: has_ended, lambda: Stall(Wait.DELIVERY, -1, core.number)))
     core.units[SharedUb].gave_way(block.memory.journal.key)
+
+
+def _run_or_repeat(core: Core, block: Block, issued: int) -> bool:
+    """Returns whether it has ended."""
+    spin, memory = spin_of(core), block.memory
+    blocks, key = spin.rank.blocks, spin.rank.blocks.begin(core.number)
+    if key in blocks.kept and can_stand_in(blocks.kept[key], spin):
+        stand_in(blocks.kept[key], spin, memory.journal)
+        spin.threads_ended()
+        memory.journal.end(issued)
+        return True
+    if blocks.room <= 0 or spin.is_changed or block.context.has_other_effects:
+        return _advance(core, block, issued)
+    recorder = BlockRecorder(block.context, memory, memory.journal, lambda: memory.random_bytes)
+    if has_ended := _advance(core, block, issued):
+        recorder.keep(key)
+    return has_ended
 
 
 def _advance(core: Core, block: Block, issued: int) -> bool:

@@ -21,8 +21,9 @@ def as_pointers(instruction: str, pointer: Any) -> Pointers:
     return spread(pointer)
 
 
-def reaches(context: Context, what: str, pointer: Pointers, index: Any) -> list[Reach]:
-    addresses = pointer.addresses(index, threads := context.threads)
+def reaches(context: Context, what: str, given: Pointer | Pointers, index: Any) -> list[Reach]:
+    pointer, threads = spread(given), context.threads
+    addresses = pointer.addresses(index, threads)
     if type(addresses) is not np.ndarray:
         addresses = np.full(len(threads), addresses)
     if pointer.which is None:

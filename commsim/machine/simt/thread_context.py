@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._engine import count_lanes
+from ..._engine import RunningLanes
 from ...log.thread_steps import WARP_SIZE
 from ...memory.arena import align
 from ...memory.pattern import Array
@@ -25,7 +26,7 @@ class dim3(NamedTuple):
     z: int = 1
 
 
-class Context:
+class Context(RunningLanes):
     """Arrays have an entry for every lane of every warp, even if the last warp is partial."""
 
     def __init__(self, core: Core, shape: dim3, site: Callable[[], int]) -> None:
@@ -33,34 +34,20 @@ class Context:
         self.shape = shape
         self.site = site
         """Gives that of the running operation."""
-        self.active = shape.x * shape.y * shape.z
-        self.size = align(self.active, WARP_SIZE)
-        linear = np.arange(self.size, dtype=np.int32)
+        self.end_slice: Callable[[], None] = core.waits.end_slice
+        linear = np.arange(align(prod(shape), WARP_SIZE), dtype=np.int32)
         self.index = (linear % shape.x, linear // shape.x % shape.y, linear // (shape.x * shape.y))
-        self.exists: Array = linear < self.active
-        self.mask = self.exists
-        self._threads: Array | None = None
+        self.exists: Array = linear < prod(shape)
+        super().__init__(core, self.exists)
 
-    def activate(self, mask: Array) -> None:
-        if mask is not self.mask:
-            self.mask, self.active, self._threads = mask, count_lanes(mask), None
-
-    @property
-    def threads(self) -> Array:
-        """The running ones, in ascending order."""
-        if self._threads is None:
-            self._threads = self.mask.nonzero()[0]
-        return self._threads
-
-    def count(self, instructions: int, are_together: bool = False) -> None:
-        """This may end the core's time slice, by preference between two iterations of a loop that all threads are in.
+    def _slice_is_up(self, are_together: bool) -> None:
+        """By preference, it ends between two iterations of a loop that all threads are in.
 
         A block that stopped halfway through a publication would make other blocks' warps wait, and so part.
         """
         core = self.core
-        core.instructions += instructions
-        if core.instructions >= core.slice_ends + (0 if are_together or core.device.arena.is_detached else _GRACE):
-            core.waits.end_slice()
+        if are_together or core.device.arena.is_detached or core.instructions >= core.slice_ends + _GRACE:
+            self.end_slice()
 
 
 def whole_warps(mask: Array) -> Array:

@@ -1,8 +1,8 @@
-"""What a SIMT front end calls around each access of its threads: all that may hold it, or change what it reads."""
+"""What trials show SIMT threads at an access. engine/simt/access_watch.h has what every access goes through."""
 
 import numpy as np
 
-from ..._engine import MaskedLanes, Reach
+from ..._engine import AccessWatch, MaskedLanes, Reach
 from ...log.thread_steps import Act, MaskedWriter, Purpose, ThreadStep
 from ...machine.local_memory import LocalBuffer
 from ...machine.simt.thread_context import Context
@@ -14,51 +14,22 @@ from ..look_ahead import LookAhead
 from ..spin import spin_of
 from .warp_waits import WarpWaits
 
-_LOAD, _STORE, _DISCARDED = Act.LOAD, Act.STORE, Purpose.DISCARDED
 
-
-class ThreadAccesses:
+class ThreadAccesses(AccessWatch):
     def __init__(self, context: Context, waits: WarpWaits) -> None:
         self.masked_lanes = MaskedLanes(context.active)
         self._context, self._waits, self._spin = context, waits, spin_of(context.core)
-        self.is_discarded = self._has_read = self._has_written = False
-        self._spans: dict[int, tuple[int, int]] = {}  # by site: the lowest and the highest address so far
+        super().__init__(context, self.masked_lanes, self._spin, waits, self._spin.rank.thread_accesses)
 
-    def begin_operation(self, is_discarded: bool) -> None:
-        """Threads that are held come back to here. `is_discarded` says that nothing takes the operation's value."""
-        self.is_discarded, self._has_read, self._has_written = is_discarded, False, False
+    def _saw_masked_write(self, step: ThreadStep, reach: Reach, found: tuple[int, int, int, int]) -> None:
+        step.masked_writer = MaskedWriter(*found[:3], found[3] - reach.buffer.start)
 
-    def before(self, reach: Reach, site: int, act: Act) -> None:
-        """It may raise `Held`."""
-        spin = self._spin
-        if spin.is_changed and not self._has_written and spin.observer is None:
-            self._waits.pause_if_due(spin.rank.thread_accesses[spin.core.number], reach, act >= Act.STORE)
-        if act is not _STORE and not self._has_read and not self._has_written:
-            self._waits.before_read(reach, site, act)
-
-    def made(self, step: ThreadStep, reach: Reach, old: Array, changed: Array | None = None) -> Array:
-        """`old` is what memory held. `changed` is for a write that has taken effect at once. Returns what is read."""
-        spin, site, act = self._spin, step.site, step.act
-        counts, core, reads, writes = spin.rank.thread_accesses, spin.core.number, act is not _STORE, act >= _STORE
-        number = counts[core]
-        counts[core] = number + 1
-        is_used = reads and step.purpose is not _DISCARDED
-        self._has_read, self._has_written = True, self._has_written or writes
-        context, lanes = self._context, (reach.buffer, reach.threads, reach.addresses)
-        if is_used and act is not _LOAD and (found := self.masked_lanes.writer_of(number, site, *lanes, old)):
-            step.masked_writer = MaskedWriter(*found[:3], found[3] - reach.buffer.start)
-        if writes and context.active < context.size:
-            replaced = old if reads or changed is not None else None
-            self.masked_lanes.wrote(number, context.mask, *lanes, changed, replaced)
-        has_changed = writes and (step.changed is None or any(step.changed))
-        self._waits.accessed(reach, site, act, old if is_used else None, has_changed)
-        low, high = self._spans.get(site) or (reach.high, reach.low)
-        if reach.low < low or reach.high > high:
-            self._spans[site] = min(low, reach.low), max(high, reach.high)
-        if not spin.is_changed:
-            return old
-        shown = self._tried(number, step, reach, old, changed)
-        return shown if spin.observer is None else self._observed(spin.observer, step, reach, shown, range(low, high))
+    def _shown(
+        self, number: int, step: ThreadStep, reach: Reach, old: Array, changed: Array | None, low: int, high: int
+    ) -> Array:
+        """In a changed replay. Earlier accesses from its site lie within [low, high)."""
+        shown, observer = self._tried(number, step, reach, old, changed), self._spin.observer
+        return shown if observer is None else self._observed(observer, step, reach, shown, range(low, high))
 
     def _tried(self, number: int, step: ThreadStep, reach: Reach, old: Array, changed: Array | None) -> Array:
         spin, at = self._spin, (int(Timeline.V), number, 0, step.site)

@@ -64,11 +64,12 @@ class WarpWaits:
         """The threads of the loop that is being moved on, if not just the running ones."""
         self._context, self._spin = context, spin_of(context.core)
         self._turns = 0
-        self._spinning: list[Spinning] = []
+        self.spinning: list[Spinning] = []
         self._paused: dict[int, Array] = {}
         self._loopers = np.zeros(context.size, np.bool_)  # those that have gone round a loop lately
-        self._heartbeats: dict[tuple[int, int, int], Reach] = {}
-        self._rehearsal: tuple[Fork, list[Spinning]] | None = None
+        self.own_words: dict[tuple[int, int, int], Reach] = {}
+        """The plain loads of private GM that see their own threads' writes, since the last new access."""
+        self.rehearsal: tuple[Fork, list[Spinning]] | None = None
 
     def pause_if_due(self, number: int, reach: Reach, is_write: bool) -> None:
         """`number` counts the core's accesses by threads."""
@@ -78,9 +79,9 @@ class WarpWaits:
             self.held = self.held | self._paused[pause]
             raise Held
 
-    def before_read(self, reach: Reach, site: int, act: Act) -> None:
-        last, observer = self.recent.last_like(reach, site, act), self._spin.observer
-        if last is None or last.values is None or (observer is not None and observer.thread in reach.threads):
+    def before_repeat(self, reach: Reach, last: ThreadAccess, act: Act) -> None:
+        """Before a read that is like an earlier one."""
+        if (observer := self._spin.observer) is not None and observer.thread in reach.threads:
             return
         if act is Act.LOAD and (last.repeats < _PLAIN_REPEATS or self.recent.own_change > last.time):
             return
@@ -91,33 +92,11 @@ class WarpWaits:
                     spinning.is_held, self.held = True, self.held | spinning.warps
                     raise Held
 
-    def accessed(self, reach: Reach, site: int, act: Act, values: Array | None, writes: bool) -> None:
-        """`values` are those that it has read, if the kernel may use them."""
-        spin, recent = self._spin, self.recent
-        time = spin.time = spin.time + 1
-        is_new = recent.note(reach, site, act, values, writes, time)
-        if recent.own_change == time:
-            values = None
-            if reach.buffer.space == GM and not reach.buffer.in_window and reach.dtype.itemsize >= 4:
-                self._heartbeats[site, reach.low, reach.high] = reach
-        if writes:
-            spin.effects += 1
-            if self._rehearsal is not None:
-                self._note_rescue(*self._rehearsal, reach, site)
-        if is_new:
-            self._heartbeats.clear()
-            if self._spinning:
-                self.end_loops()
-            spin.progressed()
-            spin.given_up = spin.given_up if values is None else None
-        elif not self._spinning and (values is None or act is Act.LOAD):
-            spin.progressed()  # it is work, although on the same words
-
     def end_loops(self) -> None:
         """Those of the running threads, which have done something new."""
-        for each in [each for each in self._spinning if each.members[self._context.threads].any() and not each.is_held]:
+        for each in [each for each in self.spinning if each.members[self._context.threads].any() and not each.is_held]:
             each.loop.end()
-            self._spinning.remove(each)
+            self.spinning.remove(each)
 
     def turned(self) -> None:
         """The running threads go round a loop once more."""
@@ -133,12 +112,12 @@ class WarpWaits:
             return False
         spin = self._spin
         while True:
-            for each in self._spinning:
+            for each in self.spinning:
                 is_followed = spin.observer is not None and each.warps[spin.observer.thread]
                 has_news = each.is_held and not each.loop.sleeps_on and self._has_news(each)
                 each.is_held &= not (each.loop.can_take_turn or has_news or is_followed)
             self._paused = {n: warps for n, warps in self._paused.items() if n not in spin.rank.unpaused}
-            asleep = [each for each in self._spinning if each.is_held]
+            asleep = [each for each in self.spinning if each.is_held]
             held = np.any([self.held & False, *(each.warps for each in asleep), *self._paused.values()], axis=0)
             if (held != self.held).any():
                 self.held = held
@@ -148,7 +127,7 @@ class WarpWaits:
 
     def heartbeats(self) -> Numbers:
         """The words of private GM that the running loop keeps changing itself."""
-        return {key: word(reach.memory().ctypes.data) for key, reach in self._heartbeats.items()}
+        return {key: word(reach.memory().ctypes.data) for key, reach in self.own_words.items()}
 
     def _sleep(self, asleep: list[Spinning]) -> None:
         """Only the core itself writes its UB. Any other wait may be for its scalar code too, if nothing else moves."""
@@ -175,7 +154,7 @@ class WarpWaits:
         may_be_short = not last.repeats and spin.time - last.time <= _MOST_SWEPT and not spin.is_copy
         if not (is_idle or may_be_short) or not last.reach.has_addresses_of(reach):
             return None
-        known = next((each for each in self._spinning if each.members[reach.threads[0]]), None)
+        known = next((each for each in self.spinning if each.members[reach.threads[0]]), None)
         if known is not None:
             if known.is_held or last.time < (self.recent.last(known.anchor.key) or last).time:
                 return None  # it is made once in each of the anchor's turns, and so is in no inner loop
@@ -188,7 +167,8 @@ class WarpWaits:
         if self._has_news(new) or not (is_idle or spin.rank.outlooks.is_short(spin, new.body())):
             return None
         new.loop = Loop(spin, spin.rank.outlooks, new.body, partial(new.stall, context.core))
-        self._spinning.append(new)
+        self.spinning.append(new)
+        context.has_other_effects = True
         return new
 
     def _since(self, time: int, members: Array) -> list[ThreadAccess]:
@@ -204,7 +184,7 @@ class WarpWaits:
             return
         fork = self._spin.fork(instructions=_REHEARSED)
         if fork.is_copy:
-            self._rehearsal = fork, asleep
+            self.rehearsal = fork, asleep
             for each in asleep:
                 each.warps = each.members = np.isin(np.arange(self._context.size), each.anchor.reach.threads)
             raise InCopy
@@ -214,7 +194,10 @@ class WarpWaits:
         self.looping = asleep[0].warps
         asleep[0].loop.ask()
 
-    def _note_rescue(self, fork: Fork, asleep: list[Spinning], reach: Reach, site: int) -> None:
+    def note_rescue(self, reach: Reach, site: int) -> None:
+        """At a write in the rehearsal."""
+        assert self.rehearsal is not None
+        fork, asleep = self.rehearsal
         for number, each in enumerate(asleep):
             if (rescue := each.rescued_by(reach, place(self._context.core.site(site, _V)))) is not None:
                 fork.reply((number, rescue))

@@ -158,9 +158,14 @@ def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
 
 
 def test_a_time_out_in_the_last_wait_of_a_long_run_is_found():
-    def function(data, flags, out):
-        for n in range(1500 * blockIdx.x):
-            out[n] = out[n] + out[n] + out[n] + out[n] + out[n] + out[n]
+    """The replay that asks skips the long block, and must still have the two ones that it leaves."""
+
+    def prepare(ones, shared):
+        for _ in range(1700):
+            ones[0] = shared[0] = ones[1] + ones[2] + ones[3] + ones[4] + 1
+
+    def hand_over(data, flags, ones, shared):
+        step = volatile(ones)[0] * shared[0] if blockIdx.x else 0
         for turn in range(2):
             if blockIdx.x == 0:
                 data[turn] = 1
@@ -169,10 +174,19 @@ def test_a_time_out_in_the_last_wait_of_a_long_run_is_found():
             else:
                 tries = 0
                 while volatile(flags)[turn] == 0 and tries < 100:
-                    tries += turn
-                out[turn] = volatile(data)[turn]
+                    tries += turn * (step == 1)
+                data[2 + turn] = volatile(data)[turn]
 
-    ((_, (race,)),) = each_on_a_rank([in_threads(function, 1, ints(2), ints(2), ints(1500), blocks=2)])
+    def kernel(data, flags, ones):
+        shared = cce.alloc_ub(8, np.int32)
+        if cce.get_block_idx():
+            simt.asc_vf_call(prepare, 1, ones, shared)
+        simt.asc_vf_call(hand_over, 1, data, flags, ones, shared)
+
+    def main(rank):
+        rank.launch(kernel, *(rank.zeros(8, np.int32) for _ in range(3)), blocks=2)
+
+    ((_, (race,)),) = each_on_a_rank([main])
     assert race.kind == "race"
 
 

@@ -32,6 +32,7 @@ class EventIndex:
         keys = owner << _PLACE_BITS | issued
         order = np.argsort(keys, kind="stable")
         self._keys, self._events = np.append(keys[order], NEVER), np.append(event[order], -1)
+        self._key_list, self._event_list = self._keys.data, self._events.data  # for one at a time
 
     def last_before(self, owner: Array | int, issued: Array | int) -> Array:
         return self._of(owner, np.searchsorted(self._keys, owner << _PLACE_BITS | issued) - 1)
@@ -39,9 +40,10 @@ class EventIndex:
     def first_after(self, owner: Array | int, issued: Array | int) -> Array:
         return self._of(owner, np.searchsorted(self._keys, owner << _PLACE_BITS | issued, "right"))
 
-    def between(self, owner: int, low: int, high: int) -> Array:
+    def between(self, owner: int, low: int, high: int) -> list[int]:
         """Those with low <= issued < high."""
-        return self._events[slice(*np.searchsorted(self._keys, [owner << _PLACE_BITS | n for n in (low, high)]))]
+        first = bisect_left(self._key_list, owner << _PLACE_BITS | low)
+        return self._event_list[first : bisect_left(self._key_list, owner << _PLACE_BITS | high, first)].tolist()
 
     def _of(self, owner: Array | int, found: Array) -> Array:
         return np.where(self._keys[found] >> _PLACE_BITS == owner, self._events[found], -1)
@@ -240,8 +242,9 @@ class Past:
         if phase and (fence := publication.fences[0].last_before(actor, issued)) >= 0:
             self._note_fence(function, int(steps.barriers[fence]))
 
-    def _push(self, reads: Array) -> None:
-        self._pending += reads[self._steps.answered[self._elements.step[reads]] >= self._since].tolist()
+    def _push(self, reads: list[int]) -> None:
+        answered, step = self._steps.answered, self._elements.step
+        self._pending += [each for each in reads if answered[step[each]] >= self._since]
 
     def _note_fence(self, function: int, phase: int) -> None:
         self._fenced[function] = max(self._fenced.get(function, 0), phase)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...._engine import count_lanes
 from ....diagnostics.findings import place as place_of
 from ....errors import Fault
 from ....log.stacks import NO_SITE
@@ -54,6 +55,7 @@ class CompiledBlock(Block):
         self._kernel, self._body, self._frame = kernel, body, kernel.frame
         self._cohorts = np.zeros(self.context.size, np.int64)  # for each thread, the last group that it ran in
         self._groups = 0
+        self.context.has_other_effects = True  # such as the allocation of its `__ubuf__` variables
         placement = core.placement
         grid = kernel.grid or (placement.blocks, 1, 1)
         arguments = np.frombuffer(body.arguments, np.uint8).ctypes.data
@@ -106,9 +108,9 @@ class CompiledBlock(Block):
             table.requests[threads] = Request.GO
             return True
         if request is Request.TURN:
-            self._turn(are_together=len(threads) == np.count_nonzero(alive))
+            self._turn(are_together=len(threads) == count_lanes(alive))
         elif request is not Request.GO:
-            self.memory.begin_operation(is_discarded=False)
+            self.memory.accesses.begin_operation(is_discarded=False)
             try:
                 self._answer(request, threads)
             except Held:
