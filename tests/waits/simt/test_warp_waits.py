@@ -158,11 +158,12 @@ def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
 
 
 def test_a_time_out_in_the_last_wait_of_a_long_run_is_found():
-    """The replay that asks skips the long block, and must still have the two ones that it leaves."""
+    """The replay that asks skips the long block, and must still have what that leaves in GM and UB."""
 
     def prepare(ones, shared):
-        for _ in range(1700):
-            ones[0] = shared[0] = ones[1] + ones[2] + ones[3] + ones[4] + 1
+        shared[0] = 1
+        for n in range(2100):
+            ones[n] = ones[n] + ones[n] + ones[n] + ones[n] + 1
 
     def hand_over(data, flags, ones, shared):
         step = volatile(ones)[0] * shared[0] if blockIdx.x else 0
@@ -184,7 +185,7 @@ def test_a_time_out_in_the_last_wait_of_a_long_run_is_found():
         simt.asc_vf_call(hand_over, 1, data, flags, ones, shared)
 
     def main(rank):
-        rank.launch(kernel, *(rank.zeros(8, np.int32) for _ in range(3)), blocks=2)
+        rank.launch(kernel, *(rank.zeros(2100, np.int32) for _ in range(3)), blocks=2)
 
     ((_, (race,)),) = each_on_a_rank([main])
     assert race.kind == "race"
