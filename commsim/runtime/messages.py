@@ -53,7 +53,7 @@ class Resume:
     wake: tuple[int, ...] = ()  # the sleeping cores whose watched bytes have changed
     push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
     is_held_back: bool = False  # what they wait for is only paused
-    endless: tuple[int, ...] = ()  # the loops that have been proven so by every rank that has looked
+    endless: tuple[int, ...] = ()  # the loops that every rank that has looked has proven so, and their small numbers
     unpause: tuple[int, ...] = ()  # by their places in the order's name
     goes_on: bool = False  # its host has given way to its streams, and nothing else can move
     released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived

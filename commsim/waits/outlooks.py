@@ -3,6 +3,7 @@
 Looking ahead takes a copy of the process. So it is done once for a call stack, and in a large job only by the first
 ranks. The others go to sleep first. If a signal wakes one, and the first ranks have proved the loop endless, it makes a
 try without a look. The same lines may have a time-out on this rank alone, so it does look if that try counts anything.
+A limit of two has no try to spare. So it also looks if a variable holds a 1 or a 2 that it held on none of them.
 """
 
 import math
@@ -74,8 +75,10 @@ class Outlooks:
     def first(self, waits: CoreWaits, body: Body) -> Outlook:
         if (site := body.anchor.site) not in self._first:
             loop = _name_between_ranks(waits, site)
+            small = () if _may_borrow(waits) else _small_numbers(waits, loop)
             self._first[site] = _tries_left(waits, body)
             self.proofs[loop] = self._first[site].is_endless
+            self.proofs.update(dict.fromkeys(small if self.proofs[loop] else (), True))
         return self._first[site]
 
     def is_short(self, waits: CoreWaits, body: Body) -> bool:
@@ -116,8 +119,8 @@ class Outlooks:
     def _borrows(self, waits: CoreWaits, body: Body) -> bool:
         if (site := body.anchor.site) in self._first or not _may_borrow(waits):
             return False
-        if site not in self._borrowed and _name_between_ranks(waits, site) in self.proven_elsewhere:
-            self._borrowed.add(site)
+        if site not in self._borrowed and (loop := _name_between_ranks(waits, site)) in self.proven_elsewhere:
+            self._borrowed.update([site] * _small_numbers(waits, loop).issubset(self.proven_elsewhere))
         return site in self._borrowed
 
 
@@ -127,6 +130,12 @@ def _name_between_ranks(waits: CoreWaits, site: int) -> int:
     values = [value for frame in kernel_frames() for value in frame.f_locals.values()]
     switches = ((value is None, value is True) for value in values if value is None or type(value) is bool)
     return hash((*((each.file, each.line) for each in stack), *switches))
+
+
+def _small_numbers(waits: CoreWaits, loop: int) -> set[int]:
+    """A name for each variable that holds what a count of two tries does after the first. Lists are taken for data."""
+    small = ((key, each.value) for key, each in waits.variables.numbers().items() if each.value in (1, 2))
+    return {hash((loop, key, value)) for key, value in small if not isinstance(key, tuple) or isinstance(key[-1], str)}
 
 
 def _may_borrow(waits: CoreWaits) -> bool:

@@ -397,7 +397,7 @@ def test_a_high_rank_is_woken_as_a_low_one_is(low, high, is_same_line):
     assert [result.outputs[rank][0] for rank in (4, 9)] == [3 if tries else 1 for tries in (low, high)]
 
 
-@pytest.mark.parametrize(("signals", "limit", "expected"), [(7, 3, []), (0, 6, ["deadlock"])])
+@pytest.mark.parametrize(("signals", "limit", "expected"), [(7, 3, []), (7, 2, []), (0, 6, ["deadlock"])])
 def test_a_high_ranks_time_out_counts_although_low_ranks_have_none(signals, limit, expected):
     def kernel(w):
         ub, tries, most = block(), 0, limit * w.me // 9
