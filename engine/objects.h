@@ -135,6 +135,7 @@ inline nb::object new_array(nb::handle dtype, int axes, const npy_intp* shape)
 // The array itself if its elements lie in a row, and else a copy.
 inline nb::object dense_array(nb::handle array, nb::handle dtype = {})
 {
+    if (!dtype && PyArray_CheckExact(array.ptr()) && PyArray_ISCARRAY_RO(as_array(array))) return nb::borrow(array);
     PyArray_Descr* type = dtype ? as_dtype(dtype.inc_ref()) : nullptr;
     return checked(PyArray_FromAny(array.ptr(), type, 0, 0, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST, nullptr));
 }

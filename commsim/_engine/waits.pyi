@@ -24,6 +24,7 @@ class Progress:
     progress: int
 
 class Trail:
+    may_pause: bool
     is_changed: bool
     is_polling: bool
     time: int

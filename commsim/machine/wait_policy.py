@@ -10,8 +10,10 @@ from ..memory.pattern import Array
 class WaitPolicy(Protocol):
     """One core's. The hooks that run for every access are in engine/machine/wait_policy.h."""
 
+    may_pause: bool
+    """Whether the run has pauses for this core, so that `before_access` is to be called."""
     is_changed: bool
-    """Whether the run has pauses or trials, so that `before_access` and `shown` are to be called."""
+    """Whether it has pauses or trials, so that `shown` is to be called."""
     is_polling: bool
     """Whether the kernel has declared its loads to be polls."""
 

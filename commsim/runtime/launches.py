@@ -53,7 +53,7 @@ class Launches:
         if launch.number == self._fatal:
             raise Fault("injected-exit", rank=device.rank, last_launch=self._fatal)
         step = launcher.order.scalar_load(site)
-        if launcher.waits.is_changed:
+        if launcher.waits.may_pause:
             launcher.waits.before_access(step, Bursts(0, 0))
         running = _Running(launcher, launch, self._spawn, self._give_back)
         device.recorder.sync(RecordKind.RELEASE, Sync.LAUNCH, launcher.number, step, running.begun)

@@ -81,7 +81,7 @@ class CoreWaits(Trail):
         self.neighbours = neighbours
         self.clock = CycleCounter(core)
         self.variables = Variables(core)
-        self.is_changed = any(pause.core == core.number for pause in neighbours.pauses.values())
+        self.is_changed = self.may_pause = any(pause.core == core.number for pause in neighbours.pauses.values())
         self.is_copy = False
         self.on_loop_end: Callable[[], object] | None = None
         """In a copy that looks for the end of a loop."""

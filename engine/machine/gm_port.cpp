@@ -105,7 +105,7 @@ void GmPort::await_own(const Bursts& footprint)
 
 void GmPort::before_access(const Step& step, const Bursts& footprint) const
 {
-    if (core_.policy->is_changed) core_.waits.attr(NAME("before_access"))(step, footprint);
+    if (core_.policy->may_pause) core_.waits.attr(NAME("before_access"))(step, footprint);
 }
 
 void GmPort::log_value(int64_t record, const Bursts& footprint, nb::handle data, bool is_wanted) const

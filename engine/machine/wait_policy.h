@@ -8,7 +8,8 @@ namespace engine {
 
 // One core's. Bytes are NumPy arrays.
 struct WaitPolicy {
-    bool is_changed = false; // whether Python's `before_access` and `shown` are to be called
+    bool may_pause = false;  // whether Python's `before_access` is to be called
+    bool is_changed = false; // and its `shown`
     bool is_polling = false; // whether the kernel has declared its loads to be polls
 
     virtual ~WaitPolicy() = default;

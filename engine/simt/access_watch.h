@@ -38,7 +38,7 @@ public:
     // It may raise `Held`.
     void before(const Ref<Reach>& reach, int64_t site, Act act)
     {
-        if (spin_.is_changed && !has_written_ && spin_.observer.is_none())
+        if (spin_.may_pause && !has_written_ && spin_.observer.is_none())
             waits_.attr(NAME("pause_if_due"))(accesses(), reach, act >= Act::STORE);
         if (act == Act::STORE || has_read_ || has_written_) return;
         const Ref<Access> last = recent_.last_like(*reach, site, static_cast<int>(act));

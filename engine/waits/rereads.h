@@ -41,7 +41,7 @@ public:
         const auto found = seen_.find(key);
         const Line* line = found == seen_.end() ? nullptr : core_.cache.resident(access.address);
         if (line && line->serial == found->second.serial && held(*line, access) == found->second.held) {
-            if (!is_quiet(found.value(), access)) return make();
+            if (!is_quiet(found->second, access)) return make();
             std::memcpy(to, found->second.returned.data(), access.size);
             return;
         }
@@ -100,7 +100,7 @@ private:
 
     Core& core_;
     KernelStack& stack_;
-    Table<Key, Seen> seen_;
+    AccessTable<Key, Seen> seen_;
 };
 
 } // namespace engine

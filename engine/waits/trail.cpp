@@ -3,6 +3,7 @@
 #include "machine/gm_port.h"
 
 #include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
 
 namespace engine {
@@ -23,15 +24,12 @@ std::string_view view_of(nb::handle bytes)
     return {PyBytes_AS_STRING(bytes.ptr()), size_t(PyBytes_GET_SIZE(bytes.ptr()))};
 }
 
-Ref<Load> shared(const Load* load) { return Ref<Load>(nb::find(load)); }
-
 } // namespace
 
 bool Trail::before_load(int site, const Bursts& footprint, nb::handle data, bool is_cached)
 {
-    Ref<Load>& known = loads_[key_of(site, footprint)];
-    if (!known) in_order_.push_back((known = Ref<Load>::make(Load{site, footprint})).get());
-    const Ref<Load> load = known; // other loads may be made while the core sleeps
+    std::shared_ptr<Load>& load = loads_[key_of(site, footprint)];
+    if (!load) in_order_.push_back((load = std::make_shared<Load>(site, footprint)).get());
     const bool has_slept = may_repeat(*load, data, is_cached) &&
                            self_.attr(NAME("repeats"))(load, load->epoch == epoch_, is_cached).ptr() == Py_True;
     loading_ = load.get();
@@ -55,7 +53,7 @@ Ref<Loaded> Trail::loaded(nb::handle data, bool is_cached)
     const nb::object seen = is_kept ? nb::object(copied(data)) : nb::none();
     is_new = load.is_first = !load.loaded;
     if (is_new || (is_kept && !load.seen.is_none() && differ(load, load.seen, seen))) {
-        if (load.is_repeated) self_.attr(NAME("spin_ended"))(shared(&load));
+        if (load.is_repeated) self_.attr(NAME("spin_ended"))(load.shared_from_this());
         progressed();
         given_up = nb::none();
     }
@@ -75,11 +73,11 @@ void Trail::logged(const Ref<Loaded>& load)
 
 void Trail::stored(int site, const Bursts& footprint, nb::handle data)
 {
-    const Key key = key_of(site, footprint);
-    const bool is_new_store = stores_.try_emplace(key, -1).second;
+    const auto [found, is_new_store] = stores_.try_emplace(key_of(site, footprint), -1);
+    int64_t& last_beat = found->second;
     had_effect(site, footprint, data, is_new_store);
     if (is_new_store) progressed();
-    if (footprint.length < FLAG_BYTES && std::exchange(stores_[key], epoch_) != epoch_) beats_.push_back(footprint);
+    if (footprint.length < FLAG_BYTES && std::exchange(last_beat, epoch_) != epoch_) beats_.push_back(footprint);
 }
 
 void Trail::had_effect(int site, const Bursts& footprint, nb::handle data, bool is_new_store)
@@ -108,17 +106,17 @@ void Trail::progressed()
     trail_.clear(), beats_.clear();
 }
 
-std::vector<Ref<Load>> Trail::since(size_t position) const
+std::vector<std::shared_ptr<Load>> Trail::since(size_t position) const
 {
-    std::vector<Ref<Load>> found;
-    for (; position < trail_.size(); position++) found.push_back(shared(trail_[position]));
+    std::vector<std::shared_ptr<Load>> found;
+    for (; position < trail_.size(); position++) found.push_back(trail_[position]->shared_from_this());
     return found;
 }
 
-void Trail::restart_with(std::vector<Ref<Load>> loads)
+void Trail::restart_with(std::vector<std::shared_ptr<Load>> loads)
 {
     trail_.clear();
-    for (const Ref<Load>& each : loads) {
+    for (const std::shared_ptr<Load>& each : loads) {
         const auto own = each ? loads_.find(key_of(each->site, each->footprint)) : loads_.end();
         if (own == loads_.end() || own->second.get() != each.get()) throw nb::value_error("another core's load");
         each->position = static_cast<int64_t>(trail_.size()), each->epoch = epoch_;
@@ -126,12 +124,12 @@ void Trail::restart_with(std::vector<Ref<Load>> loads)
     }
 }
 
-std::vector<Ref<Load>> Trail::made_with(const Load& load) const
+std::vector<std::shared_ptr<Load>> Trail::made_with(const Load& load) const
 {
-    std::vector<Ref<Load>> found;
+    std::vector<std::shared_ptr<Load>> found;
     for (auto each = in_order_.rbegin(); each != in_order_.rend() && (*each)->time >= load.time; ++each) {
         if (found.size() == MOST_SWEPT) break;
-        found.push_back(shared(*each));
+        found.push_back((*each)->shared_from_this());
     }
     return found;
 }
@@ -171,7 +169,8 @@ void bind_waits(nb::module_& module)
     nb::class_<Load>(module, "Load")
         .def("__init__",
              [](Load* load, int site, const Bursts& footprint, const nb::bytes& seen, const nb::str& dtype) {
-                 new (load) Load{site, footprint, seen, nb::none(), dtype};
+                 new (load) Load(site, footprint);
+                 load->seen = seen, load->dtype = dtype;
              })
         .def_ro("site", &Load::site)
         .def_ro("footprint", &Load::footprint)
@@ -185,6 +184,7 @@ void bind_waits(nb::module_& module)
     nb::class_<Progress>(module, "Progress").def(nb::init<>()).def_ro("progress", &Progress::count);
     nb::class_<WaitPolicy>(module, "WaitPolicy")
         .def_rw("is_changed", &WaitPolicy::is_changed)
+        .def_rw("may_pause", &WaitPolicy::may_pause)
         .def_rw("is_polling", &WaitPolicy::is_polling);
     nb::class_<Trail, WaitPolicy>(module, "Trail")
         .def("__init__", [](nb::pointer_and_handle<Trail> self, Core& core,

@@ -6,12 +6,13 @@
 
 #include "machine/core.h"
 
+#include <memory>
 #include <set>
 
 namespace engine {
 
-// The last load from one call stack and footprint.
-struct Load {
+// The last load from one call stack and footprint. Few are ever shown to Python.
+struct Load : std::enable_shared_from_this<Load> {
     int site;
     Bursts footprint;
     nb::object seen = nb::none(); // its bytes, if they were kept
@@ -21,6 +22,8 @@ struct Load {
     bool is_first = true;
     bool is_repeated = false; // whether it is part of a spin that goes on
     int64_t epoch = -1, position = -1, reads = -1, effects = -1, time = -1;
+
+    Load(int site, const Bursts& footprint) : site(site), footprint(footprint) {}
 };
 
 // It grows while the cores of a rank do anything but repeat themselves.
@@ -50,11 +53,11 @@ public:
     void passed_barrier();
 
     // The loads since the last new thing.
-    std::vector<Ref<Load>> since(size_t position) const;
+    std::vector<std::shared_ptr<Load>> since(size_t position) const;
     size_t length() const { return trail_.size(); }
-    void restart_with(std::vector<Ref<Load>> loads);
+    void restart_with(std::vector<std::shared_ptr<Load>> loads);
     // Those that were first made last, and have all been made since `load`; the latest first.
-    std::vector<Ref<Load>> made_with(const Load& load) const;
+    std::vector<std::shared_ptr<Load>> made_with(const Load& load) const;
     std::set<int> sites_of_stores_after(int64_t moment) const;
     // Whether GM holds other bytes than it did at that load.
     bool has_news(const Load& load) const;
@@ -72,11 +75,11 @@ private:
     Core& core_;
     Ref<Progress> rank_;
     int64_t epoch_ = 0; // grows with each new thing
-    Table<Key, Ref<Load>> loads_;
+    AccessTable<Key, std::shared_ptr<Load>> loads_;
     std::vector<Load*> in_order_; // of their first times
     std::vector<Load*> trail_;
     Load* loading_ = nullptr;
-    Table<Key, int64_t> stores_; // the last epoch in which each counted as a beat
+    AccessTable<Key, int64_t> stores_; // the last epoch in which each counted as a beat
     std::map<int, int64_t> store_times_;
     std::vector<Bursts> beats_; // the stores of less than a block since the last new thing
 };
