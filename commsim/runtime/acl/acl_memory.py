@@ -1,6 +1,5 @@
 """A program's raw addresses: which are the device's and which the host's, and the copies between them."""
 
-import re
 from bisect import bisect_right, insort
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,12 +14,12 @@ from ...memory.buffer import Buffer
 from ..host import Rank
 from ..host_streams import Stream
 from . import process_memory
+from .buffer_names import BufferNames
 from .pinned_memory import Pinned
 
 _BYTE = np.dtype(np.uint8)
 _PADDING = 32  # every chip rounds an allocation up to this, so a kernel may move whole blocks
 _PIECE = 32 << 20  # so that a large copy needs no second buffer of its size
-_ALLOCATED = re.compile(r"[(,]\s*&\s*\(?\s*([\w.>\[\]-]*\w\]?)|\)\s*&\s*([\w.>\[\]-]*\w\]?)|(\w+)\s*=[^=;]*alloc")
 
 
 class AclMemory:
@@ -29,13 +28,15 @@ class AclMemory:
         self.device_addresses = range(FIRST_ADDRESS, rank._device.arena.end)
         """The process has nothing of its own there."""
         self.pinned_bytes = 0
+        self.names = BufferNames(rank._host)
         self._rank, self._block_at = rank, block_at
         self._asked: dict[Buffer, int] = {}  # the sizes before padding
         self._pinned: list[Pinned] = []  # by address
         self._in_transfer: dict[Pinned, None] = {}
 
     def allocate(self, size: int) -> int:
-        pointer = self._rank.empty(align(size, _PADDING), _BYTE, name=self.name_here("gm"))
+        pointer = self._rank.empty(align(size, _PADDING), _BYTE, name=self.names.next("gm"))
+        self.names.add(pointer._buffer, "gm")
         self._asked[pointer._buffer], pointer._buffer.starts_as_zeros = size, True
         return int(pointer)
 
@@ -46,7 +47,8 @@ class AclMemory:
         self._rank.free(pointer)
 
     def allocate_pinned(self, size: int) -> int:
-        insort(self._pinned, pinned := Pinned(self._rank, self.name_here("host"), size, self.pinned_bytes), key=_start)
+        insort(self._pinned, pinned := Pinned(self._rank, self.names.next("host"), size, self.pinned_bytes), key=_start)
+        self.names.add(pinned.buffer, "host")
         self.pinned_bytes += size
         return pinned.buffer.start
 
@@ -123,15 +125,6 @@ class AclMemory:
         if pointer is None or pointer._buffer.id < 0 or address > align(pointer._buffer.end, _PADDING):
             return None
         return Fault("host-touches-device", label=pointer._buffer.label(address, address + 1))
-
-    def name_here(self, otherwise: str) -> str:
-        """The variable that the program's line allocates, or else that of a helper's caller."""
-        stacks, site = self._rank._device.recorder.stacks, self._rank._host.locate()
-        while site >= 0:
-            if found := _ALLOCATED.search(stacks.entries[site].source):
-                return found[1] or found[2] or found[3]
-            site = stacks.entries[site].caller
-        return otherwise
 
     def _wait_for(self, stream: Stream | None) -> None:
         if stream:

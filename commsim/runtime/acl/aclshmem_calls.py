@@ -107,8 +107,10 @@ class AclshmemCalls(ABC):
 
     def aclshmem_allocate(self, size: int, alignment: int, is_zeroed: int) -> int:
         self._require_heap()
-        if (address := self._place(self.memory.name_here("symmetric"), size, alignment)) and is_zeroed:
-            self.memory.fill(address, 0, size)
+        if address := self._place(self.memory.names.next("symmetric"), size, alignment):
+            self.memory.names.add(self._rank._device.space.find(address), "symmetric")
+            if is_zeroed:
+                self.memory.fill(address, 0, size)
         self._rank.barrier()
         return address
 

@@ -46,7 +46,7 @@ def test_a_program_works_in_the_users_folder_and_its_saved_run_is_replayed(forms
 def faults():
     """By the mistake's number."""
     found = {}
-    for first, ranks in ((0, 24), (29, 6)):
+    for first, ranks in ((0, 24), (29, 7)):
         done = cli_here(FAULTS, "-n", ranks, "--json", "--instruction-limit", 20000, "--", first, "{rank}")
         assert done.returncode == 1, done.stderr
         found |= {first + rank: each for each in json.loads(done.stdout)["findings"] for rank in each["ranks"]}
@@ -95,6 +95,7 @@ def faults():
         (31, "out-of-bounds", "past new", "written byte 24 of the block that is freed here, which has 20 bytes"),
         (32, "out-of-bounds", "past realloc", "written byte 8 "),
         (33, "deadlock", "loop with data", "60000000 branches"),
+        (35, "out-of-bounds", "second of a line", "touches row#2[0:16], but `row#2` has 8"),
     ],
 )
 def test_a_mistake_of_the_host_is_a_finding_at_its_line(faults, rank, kind, line, words):
