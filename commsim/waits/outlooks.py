@@ -1,8 +1,9 @@
 """What is known of a rank's loops: how many tries each has, so that signals that wake it do not use up the last ones.
 
-Looking ahead takes a copy of the process. So it is done once for a call stack, and in a large job only by the first
-ranks. The others go to sleep first. If a signal wakes one, and the first ranks have proved the loop endless, it makes a
-try without a look. The same lines may have a time-out on this rank alone, so it does look if that try counts anything.
+Looking ahead takes a copy of the process. So it is done once for a call stack, in a replay only if the first run saw
+an end, and in a large job only by the first ranks. The others go to sleep first. If a signal wakes one, and the first
+ranks have proved the loop endless, it makes a try without a look. The same lines may have a time-out on this rank
+alone, so it does look if that try counts anything.
 A limit of two has no try to spare. So it also looks if a variable holds a 1 or a 2 that it held on none of them.
 """
 
@@ -60,6 +61,7 @@ class Outlooks:
         """Those that the hub has yet to hear of."""
         self.proven_elsewhere: Collection[int] = ()
         self._first: dict[int, Outlook] = {site: each for site, each in known.items() if each.is_endless}
+        self._long = {site: each for site, each in known.items() if each.tries >= MOST_TRIES and not each.has_left}
         self._borrowed: set[int] = set(of_first_run._borrowed if of_first_run else ())
         self._steady: set[int] = set()  # those of them in which a try has counted nothing
         self._woken: dict[int, _Woken] = {}  # by core
@@ -76,7 +78,7 @@ class Outlooks:
         if (site := body.anchor.site) not in self._first:
             loop = _name_between_ranks(waits, site)
             small = () if _may_borrow(waits) else _small_numbers(waits, loop)
-            self._first[site] = _tries_left(waits, body)
+            self._first[site] = self._long.get(site) or _tries_left(waits, body)
             self.proofs[loop] = self._first[site].is_endless
             self.proofs.update(dict.fromkeys(small if self.proofs[loop] else (), True))
         return self._first[site]
