@@ -4,6 +4,7 @@ import inspect
 import json
 import runpy
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -78,6 +79,19 @@ def test_a_closure_of_the_caller_is_tried_and_the_text_says_so():
     (finding,) = commsim.run(racy, 1).findings
     assert finding.tried
     assert f"{finding.fix}\n         {TRIED}\n" in str(finding)
+
+
+def test_a_trial_can_start_a_thread_pool_as_compiling_does():
+    def with_pool():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(int).result()
+
+    def main(rank):
+        rank.launch(with_pool)
+        racy(rank)
+
+    (finding,) = commsim.run(main, 1).findings
+    assert finding.tried
 
 
 def test_trials_can_be_left_out():
