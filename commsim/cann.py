@@ -106,5 +106,7 @@ def load(
     `auto_sync` is on, unless the operator's CMakeLists.txt has only `--cce-auto-sync=off`. Whatever keeps the operator
     from being built raises `commsim.InputError`.
     """
-    own_digest()  # now, so that the ranks inherit it
-    return Operator(HostHalf(find_operator(path, name), include or (), defines or {}, auto_sync))
+    host = HostHalf(find_operator(path, name), include or (), defines or {}, auto_sync)
+    own_digest()  # these two now, so that the ranks inherit them
+    host.read_ahead()
+    return Operator(host)

@@ -8,6 +8,7 @@ void bind_memory(nb::module_&);
 void bind_simt(nb::module_&);
 void bind_state(nb::module_&);
 void bind_core_and_pointers(nb::module_&);
+void bind_frame_pages(nb::module_&);
 void bind_checks(nb::module_&);
 void bind_waits(nb::module_&);
 void bind_instruction(nb::module_&);
@@ -27,6 +28,7 @@ NB_MODULE(_engine, module)
     engine::bind_simt(module);
     engine::bind_state(module);
     engine::bind_core_and_pointers(module);
+    engine::bind_frame_pages(module);
     engine::bind_checks(module);
     engine::bind_waits(module);
     engine::bind_instruction(module);

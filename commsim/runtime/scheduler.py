@@ -11,6 +11,7 @@ import numpy as np
 from greenlet import getcurrent
 from msgspec.structs import replace
 
+from .._engine import reuse_frame_pages
 from ..check.online.monitors import MONITORS
 from ..log.records import Stall, Wait
 from ..machine.core import Core
@@ -56,6 +57,7 @@ class Scheduler:
         self._greenlet = getcurrent()
         self._retired = 0
         self._idle = IdleWatch()
+        reuse_frame_pages()
         signal.pthread_sigmask(signal.SIG_BLOCK, [LOOK])
         signal.signal(LOOK, self._look)
 

@@ -51,7 +51,8 @@ public:
         const Ref<LocalMemory> memory = core_.memory(space);
         if (start < 0) start += memory->usable;
         if (size < 0) size = std::max<Wide>(memory->usable - start, 0);
-        const auto key = std::tuple(name.ptr(), memory.get(), start, size);
+        const Key key{reinterpret_cast<int64_t>(name.ptr()), reinterpret_cast<int64_t>(memory.get()),
+                      static_cast<int64_t>(start), static_cast<int64_t>(start >> 64), static_cast<int64_t>(size)};
         auto found = numbers_.find(key);
         if (found == numbers_.end()) {
             const auto number = static_cast<int64_t>(allocations.size());
@@ -114,6 +115,8 @@ public:
     }
 
 private:
+    using Key = std::array<int64_t, 5>; // a name, a memory, a start and a size
+
     bool is_aliased(Wide address) const { return aliased_.first <= address && address < aliased_.second; }
 
     Buffer exposed_at(Wide offset, std::string_view space) const
@@ -147,7 +150,7 @@ private:
     nb::object name_at_;
     Range aliased_;
     int64_t to_buffer_;
-    std::map<std::tuple<PyObject*, LocalMemory*, Wide, Wide>, int64_t> numbers_; // by name, memory, start and size
+    Table<Key, int64_t> numbers_;
     std::map<std::string, Buffer> whole_;
 };
 

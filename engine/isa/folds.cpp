@@ -11,7 +11,7 @@
 namespace engine {
 namespace {
 
-// Combines each pair of adjacent elements. A type that NumPy itself lacks, such as bfloat16, takes the long way.
+// Combines each pair of adjacent elements.
 nb::object pairs_of(nb::handle combine, nb::handle values)
 {
     PyArray_Descr* type = PyArray_DESCR(as_array(values));
@@ -27,8 +27,7 @@ nb::object pairs_of(nb::handle combine, nb::handle values)
         ufunc.functions[loop](operands, &count, steps, ufunc.data ? ufunc.data[loop] : nullptr);
         return results;
     }
-    return combine(array_over(from, dtype, 1, &count, steps, values),
-                   array_over(from + size, dtype, 1, &count, steps, values));
+    throw nb::type_error("NumPy has no loop for this type");
 }
 
 // `values` holds rows of `count` lanes. Each is padded with `neutral` to a power of two, and to twice that if it is

@@ -81,7 +81,11 @@ class Source(ABC):
         return next(iter(self.starting_on(line) + self._on(line)[::-1]), None)
 
     def _on(self, line: int) -> list[Statement]:
-        return [each for each in self.statements if self.holds(each, line) and each.function and not each.is_function]
+        if not 0 < line < len(self.line_starts):
+            return []
+        low, high = self.line_starts[line - 1 : line + 1]
+        on_line = (each for each in self.statements if each.start < high and low < each.end)
+        return [each for each in on_line if each.function and not each.is_function]
 
     @abstractmethod
     def spell(self, code: Sequence[str]) -> tuple[tuple[str, ...], list[Edit]]:

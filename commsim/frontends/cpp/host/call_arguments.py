@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
@@ -18,7 +18,6 @@ Input = Array | Pointer
 _EXAMPLES = {"Int": "an integer", "Float": "a number", "Bool": "True or False", "String": "a string"}
 
 
-@runtime_checkable
 class GroupHandle(Protocol):
     """What is needed here of a `Group`."""
 
@@ -26,6 +25,10 @@ class GroupHandle(Protocol):
     members: tuple[int, ...]
     index: int
     rank_id: int
+
+
+def _is_group(value: object) -> TypeGuard[GroupHandle]:
+    return all(hasattr(value, name) for name in GroupHandle.__annotations__)
 
 
 class CallArguments:
@@ -37,7 +40,7 @@ class CallArguments:
             raise InputError(f"{self._name} needs {', '.join(f'`{name}`' for name in missing)}; it is {definition}")
         self.inputs = {each.name: self._inputs(each, given.get(each.name)) for each in definition.inputs}
         self.attributes = {each.name: self._attribute(each, given.get(each.name)) for each in definition.attributes}
-        handles = {name: value for name in self.attributes if isinstance(value := given.get(name), GroupHandle)}
+        handles = {name: value for name in self.attributes if _is_group(value := given.get(name))}
         self.groups = [handles.get(name) for name in definition.groups or handles]
         """In the order of GetHcclContext."""
         for name in definition.groups:
@@ -84,7 +87,7 @@ class CallArguments:
         if value is None:
             empty: object = [] if "List" in kind else "" if kind == "String" else 0
             return empty if attribute.default is None else attribute.default
-        value = value.name if isinstance(value, GroupHandle) and kind == "String" else value
+        value = value.name if _is_group(value) and kind == "String" else value
         if not _is_of_kind(value, kind):
             wanted = f"a list ({kind})" if "List" in kind else _EXAMPLES[kind]
             raise InputError(f"`{attribute.name}` of {self._name} must be {wanted}, but is {value!r}")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ....errors import InputError, suggest
 from ..build_recipe import StrPath, absolute, contents
-from .repository import SOURCE_SUFFIXES, files_under
+from .repository import sources_under
 
 _COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _OP_ADD = re.compile(r"^\s*OP_ADD\s*\(\s*(\w+)", re.MULTILINE)
@@ -74,9 +74,9 @@ def find_operators(path: StrPath) -> list[OperatorFiles]:
         raise InputError(f"{start} {state}; an operator is a folder with op_host/ and op_kernel/")
     start = start.parent if start.name in ("op_host", "op_kernel") else start
     found: dict[tuple[str, Path], OperatorFiles] = {}
-    for source in files_under(start):
+    for source in sources_under(start):
         home = next((each.parent for each in source.parents if each.name == "op_host"), None)
-        if home and source.suffix in SOURCE_SUFFIXES and b"OP_ADD" in contents(str(source)):
+        if home and b"OP_ADD" in contents(str(source)):
             for name in _OP_ADD.findall(code_of(source)):
                 found.setdefault((name, home), OperatorFiles(name, source, home))
     if not found:
@@ -99,7 +99,7 @@ def find_operator(path: StrPath, name: str | None) -> OperatorFiles:
 
 
 def _sources(folder: Path) -> dict[Path, str]:
-    return {path: code_of(path) for path in files_under(folder) if path.suffix in SOURCE_SUFFIXES}
+    return {path: code_of(path) for path in sources_under(folder)}
 
 
 def _folded(name: str) -> str:

@@ -1,6 +1,7 @@
 """What an operator's host half makes of one call: its outputs, its tiling, and the kernel to launch."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from os.path import exists
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from ..build_recipe import StrPath, contents, make_recipe
 from ..coverage import Line, covered_lines
 from .call_arguments import CallArguments, Input, shape_of
 from .discovery import OperatorFiles
-from .kernel_recipe import Variant, kernel_recipe
+from .kernel_recipe import Variant, kernel_forwards, kernel_recipe
 from .linking import Linker
 from .op_def import OpDef
 from .repository import Repository
@@ -76,7 +77,7 @@ class HostHalf:
             )
         self._plans: dict[Request, Plan] = {}
         self._kernels: dict[Variant, OperatorKernel] = {}
-        self._entries: dict[str, tuple[str, str]] = {}
+        self._entries: dict[tuple[str, str], tuple[str, str]] = {}
 
     def plan(self, chip: Chip, window_bytes: int, arguments: CallArguments, read: Callable[[Input], bytes]) -> Plan:
         """`read` gives the elements of an input."""
@@ -111,13 +112,24 @@ class HostHalf:
     def entry(self, chip: Chip) -> tuple[str, str]:
         """The kernel's source, and the name of its entry."""
         [config] = self.definition.on(chip).chips
-        if config.name not in self._entries:
-            self._entries[config.name] = self.files.kernel(config.file, config.entry)
-        return self._entries[config.name]
+        return self._entry(config.file, config.entry)
+
+    def read_ahead(self) -> None:
+        """Find the kernels' sources and their headers, which every rank would otherwise do for itself."""
+        for config in self.definition.chips:
+            with suppress(InputError):  # it is raised again if that chip is used
+                kernel_forwards(
+                    replace(self._options, source=self._entry(config.file, config.entry)[0]), self._repository
+                )
 
     def coverage(self) -> Coverage:
         builds = {build for kernel in self._kernels.values() for build in kernel.builds}
         return Coverage(sorted({each.key for each in self._kernels}), covered_lines(builds, self.files.folder))
+
+    def _entry(self, file: str, entry: str) -> tuple[str, str]:
+        if (file, entry) not in self._entries:
+            self._entries[file, entry] = self.files.kernel(file, entry)
+        return self._entries[file, entry]
 
     def _plan(self, definition: OpDef, request: Request, given: set[str]) -> Plan:
         if not exists(self._program.path):  # it has travelled to another machine, or outlived the cache

@@ -59,14 +59,18 @@ def kernel_recipe(
         macros["COMMSIM_TILING_STRUCT"] = struct
     structs = {name: members for name, members in variant.structs if name != "TCubeTiling"}
     before = ['#include "kernel_operator.h"', *(f"struct alignas(8) {n} {{ {each}}};" for n, each in structs.items())]
-    searched = (*options.include, str(KERNEL_HEADERS), os.path.dirname(options.source))
     recipe = replace(
         options,
         defines=(*(f"{name}={value}" for name, value in macros.items()), *options.defines),
-        forwards=repository.forwards(options.source, searched, kernel_header, is_kernel=True),
+        forwards=kernel_forwards(options, repository),
         wrapper=("\n".join(before), _wrapper(entry, variant)),
     )
     return with_auto_sync(recipe, auto_sync)
+
+
+def kernel_forwards(options: Recipe, repository: Repository) -> tuple[tuple[str, str], ...]:
+    searched = (*options.include, str(KERNEL_HEADERS), os.path.dirname(options.source))
+    return repository.forwards(options.source, searched, kernel_header, is_kernel=True)
 
 
 def _tiling_struct(source: str, variant: Variant) -> str:

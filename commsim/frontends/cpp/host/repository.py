@@ -6,8 +6,11 @@ names, and then nearest in the repository.
 """
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from ..build_recipe import INCLUDE, contents
@@ -17,17 +20,20 @@ SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
 _SKIPPED = frozenset(("test", "tests", "stub", "build", "build_out", "node_modules", "__pycache__"))
 _PRIVATE = frozenset(("op_host", "op_kernel", "op_api", "op_graph", "examples"))
 _SYSTEM = ("/usr/include", "/usr/local/include")
+_COARSEST_TICK_NS = 3 * 10**9
+_listings: dict[str, tuple[int, tuple[list[str], list[str]]]] = {}
 
 
-def files_under(folder: Path) -> Iterator[Path]:
+def sources_under(folder: Path) -> Iterator[Path]:
     """In a fixed order, and without tests, stubs and what a build has left."""
-    return (Path(parent, name) for parent, names in _walk(folder) for name in names)
+    return (Path(parent, name) for parent, names in _walk(folder) for name in names if name.endswith(SOURCE_SUFFIXES))
 
 
 class Repository:
     def __init__(self, operator: Path) -> None:
         """`operator` is the folder that holds op_host/."""
         self._operator = operator
+        self._forwards: dict[object, tuple[tuple[str, str], ...]] = {}
 
     def __reduce__(self) -> tuple[type["Repository"], tuple[Path]]:
         return Repository, (self._operator,)
@@ -68,6 +74,13 @@ class Repository:
         self, source: str, include: Iterable[str], own_header: Callable[[str], str | None], is_kernel: bool
     ) -> tuple[tuple[str, str], ...]:
         """The file for each name that `source` may come to include, and that no folder of `include` has."""
+        if (key := (source, tuple(include), own_header, is_kernel)) not in self._forwards:
+            self._forwards[key] = self._find_forwards(*key)
+        return self._forwards[key]
+
+    def _find_forwards(
+        self, source: str, include: Iterable[str], own_header: Callable[[str], str | None], is_kernel: bool
+    ) -> tuple[tuple[str, str], ...]:
         found: dict[str, str | None] = {}
         seen, waiting, folders = set(), [source], list(include)
         while waiting:
@@ -104,10 +117,33 @@ class Repository:
         return is_foreign, -len(shared.parts), len(path.parts)
 
 
-def _walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(each for each in folders if not _is_skipped(each))
-        yield parent, sorted(names)
+def _walk(top: Path) -> Iterator[tuple[str, list[str]]]:
+    waiting = [str(top)]
+    while waiting:
+        with suppress(OSError):
+            folders, names = _listing(parent := waiting.pop())
+            waiting += reversed(folders)
+            yield parent, names
+
+
+def _listing(folder: str) -> tuple[list[str], list[str]]:
+    """The paths of the folders to go into, and the names of the files. Each operator of a checkout asks for them."""
+    changed = os.stat(folder).st_ctime_ns
+    if (known := _listings.get(folder)) and known[0] == changed:
+        return known[1]
+    is_settled = time.time_ns() - changed > _COARSEST_TICK_NS  # or else the next change may get the same time
+    with os.scandir(folder) as found:
+        entries = sorted(found, key=attrgetter("name"))
+    folders = [each.path for each in entries if each.is_dir(follow_symlinks=False) and not _is_skipped(each.name)]
+    listing = folders, [each.name for each in entries if not _is_folder(each)]
+    if is_settled:
+        _listings[folder] = changed, listing
+    return listing
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link may lead nowhere, or to itself."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def _is_skipped(folder: str) -> bool:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import struct
+import time
 from pathlib import Path
 
 import numpy as np
@@ -210,6 +211,18 @@ def test_a_path_must_lead_to_one_operator(tmp_path):
     ]:
         with pytest.raises(commsim.InputError, match=expected):
             cann.load(path, name)
+
+
+def test_a_folder_that_was_listed_before_is_listed_again_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("commsim.frontends.cpp.host.repository._COARSEST_TICK_NS", 0)
+    (host := tmp_path / "op_host").mkdir()
+    (host / "loop").symlink_to("loop")
+    for count, name in enumerate(("One", "Two"), 1):
+        time.sleep(0.02)  # a tick of the file system's clock
+        (host / f"{name}.cpp").write_text(f"OP_ADD({name});")
+        with pytest.raises(commsim.InputError, match="no operator `Other`") as error:
+            cann.load(tmp_path, "Other")
+        assert sum(each in str(error.value) for each in ("One", "Two")) == count
 
 
 def test_a_missing_header_is_named_with_its_line_and_a_change_is_seen(tmp_path):
