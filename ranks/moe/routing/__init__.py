@@ -7,15 +7,9 @@ weights come from `data_seed`. An id of -1 is a dropped route.
 from collections.abc import Sequence
 from pathlib import Path
 
-import commsim
-
-from .counts import Counts, Measured
-from .dealing import deal
-from .files import is_file_name, read
 from .generators import GENERATORS, generate
-from .options import Replay, configure, split_options
+from .options import configure, split_options
 from .records import Routing, Shape
-from .zero_layers import without_dense_layers
 
 __all__ = ["Routing", "route"]
 
@@ -45,14 +39,6 @@ def route(
     name, options = split_options(source)
     if generator := GENERATORS.get(name.strip().lower().replace("_", "-")):
         return Routing(generate(configure(generator, source, options), shape, seed), f"{source} (synthetic)")
-    path = folder / Path(name).expanduser()
-    if not is_file_name(name, path):
-        raise commsim.InputError(f"`routing` is `{source}`, which is no file and none of {', '.join(GENERATORS)}")
-    for_readers = {key: value for key, value in options.items() if key in Replay.__struct_fields__}
-    content = read(path, shape, configure(Replay, source, for_readers))
-    if isinstance(content, Counts):
-        weighted, usage = configure(Measured, source, options).of(content, path, shape)
-        return Routing(generate(weighted, shape, seed), f"synthetic, drawn from the counts in {source}", usage)
-    recording = without_dense_layers(content, path, shape, configure(Replay, source, options))
-    dealt, usage = deal(recording, shape, path)
-    return Routing(dealt, f"replayed from {source}", usage)
+    from .from_files import from_files  # whose readers take time to import
+
+    return from_files(source, shape, seed, folder)
