@@ -178,3 +178,24 @@ class ThreadInterpreter(Generic[_F]):
     def wait_here(self) -> None: ...
     def assign(self, frame: _F, name: str, value: object, /) -> None: ...
     def run(self, held: Array, /) -> bool: ...
+
+class PublishedAccesses:
+    """A `Publication`, as the searches read it. The arrays have an entry for each thread in each fence."""
+
+    work: int
+    """How many acquires the searches have visited."""
+    def __init__(
+        self, publication: object, elements: object, steps: object, actors: Array, fences: Array, are_wide: Array, /
+    ) -> None: ...
+
+class Past:
+    """What one thread follows at one step, found by searching back through its acquires as far as is needed."""
+
+    def __init__(self, publication: object, actor: int, step: int, since: int, /) -> None:
+        """Nothing from before the step `since` will be asked about."""
+
+    def unordered(self, firsts: list[int], /) -> list[int]:
+        """Those of the elements that are not ordered before the step."""
+
+    def flag_after(self, first: int, /) -> int | None:
+        """A write through which it follows an element, and which a fence would have made publish that."""

@@ -6,6 +6,7 @@ namespace engine {
 
 void bind_simt_arithmetic(nb::module_&);
 void bind_simt_interpreter(nb::module_&);
+void bind_simt_past(nb::module_&);
 
 static void bind_accesses(nb::module_& module)
 {
@@ -99,6 +100,7 @@ void bind_simt(nb::module_& module)
     bind_accesses(module);
     bind_simt_arithmetic(module);
     bind_simt_interpreter(module);
+    bind_simt_past(module);
 }
 
 } // namespace engine

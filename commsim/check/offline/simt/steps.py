@@ -91,7 +91,7 @@ class Steps:
 
     def _find_runs(self) -> None:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
-        per_step = np.array([len(step.counts) // 2 for step in self.entries])
+        per_step = np.fromiter(map(len, map(attrgetter("counts"), self.entries)), np.int64, len(self.entries)) // 2
         step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self._joined("counts", np.int16)
         before = np.cumsum(length) - length
         index = (before - before[np.cumsum(per_step) - per_step][step]).astype(np.int16)

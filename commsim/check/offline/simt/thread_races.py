@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._engine import Past
 from ....log.thread_steps import MOST_THREADS, WARP_SIZE, Act, Purpose
 from ....memory.pattern import Array
 from .. import spans
 from .elements import Elements
-from .publication import Past, Publication
+from .publication import Publication
 
 _LINE_BITS = 7
 _MOST_COUNTED = 1000  # races of one pair of call stacks on one rank; so many are enough to report it
@@ -177,8 +178,8 @@ def _first_race(
             race = ThreadRace(
                 first, second, 0, known.flag_after(first), None if step == elements.step[second] else step
             )
-            most_work = publication.work + _MOST_WORK
+            most_work = publication.accesses.work + _MOST_WORK
         times += len(racing)
-        if race and (times >= most or publication.work > most_work):
+        if race and (times >= most or publication.accesses.work > most_work):
             break
     return race and race._replace(times=times)
