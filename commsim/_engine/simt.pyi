@@ -9,6 +9,9 @@ from ..memory.buffer import Buffer
 from ..memory.pattern import Array
 
 def count_lanes(mask: Array, /) -> int: ...
+def field_column(items: list[Any], name: str, /) -> Array:
+    """That field of each struct, as int64. Bytes give their length."""
+
 def update_lanes(
     memory: Array, low: int, update: str, addresses: Array, values: Array, expected: Array | None
 ) -> tuple[Array, Array]:
@@ -99,6 +102,8 @@ class JournalWriter:
 
     barriers: int
     writes_gm: bool
+    signals_in_gm: bool
+    """Whether a write there has come first after a fence."""
     def __init__(self, lanes: RunningLanes, key: int, /) -> None: ...
 
 class AccessWatch:
@@ -115,7 +120,7 @@ class ThreadPort:
     def __init__(
         self, lanes: RunningLanes, journal: JournalWriter, watch: AccessWatch, arena: object, sleepers: object, /
     ) -> None: ...
-    def load(self, container: Any, index: Any, /) -> Any:
+    def load(self, container: Any, index: Any, is_volatile: bool = False, /) -> Any:
         """What `container[index]` means in a thread."""
 
     def store(self, container: Any, index: Any, value: Any, /) -> None:

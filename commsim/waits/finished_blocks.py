@@ -37,6 +37,7 @@ class FinishedBlock:
     in_ub: UbAccesses = field(default_factory=dict)
     ub: dict[int, Array] = field(default_factory=dict)
     """The buffers that it has written, by their addresses."""
+    signals_in_gm: bool = False
 
     @property
     def size(self) -> int:

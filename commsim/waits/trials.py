@@ -19,7 +19,6 @@ from .forks import limit_memory, limit_time
 from .repetition import PROOF_TRIES, Repetition
 from .rule import MOST_IDLE_LOADS, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
 from .time_outs import Course, FastForward
-from .variables import Variables
 from .word_histories import WordHistories
 
 _BYTES_PER_RECORD = 4096  # that a rank may keep of each of its accesses
@@ -42,6 +41,8 @@ class Feeding:
         self._novelties = self._at_try = self._idle_loads = 0
         self._others: dict[tuple[int, Bursts], bytes] = {}
         self._has_news = False  # in those; SIMT threads see their own writes
+        if question.topic is Topic.SPARE and question.thread < 0:  # `stopped` cannot see the kernel's frames
+            waits.core.background = lambda: self._end(self.trial)
 
     def loaded(self, site: int, footprint: Bursts, data: Array, is_new: bool) -> Array:
         question, feed, trial = self._question, self._feed, self.trial
@@ -77,7 +78,9 @@ class Feeding:
         if self._waits.is_copy:
             trial, condition, threads = self.trial, self._waits.core.condition, self._waits.variables.threads
             trial.has_failed = has_failed
-            if threads is not None:  # they may yet use what they hold
+            if condition is not None and self._question.topic is Topic.SPARE and self.thread < 0:
+                trial.state = hash(self._feed)  # it is out of sight, and so equal to no other trial's
+            elif threads is not None:  # they may yet use what they hold
                 trial.state = hash(threads.state())
             elif condition is not None:
                 trial.is_at_barrier = condition.describe().wait in (Wait.SYNC_ALL, Wait.CROSS_CORE_FLAG)
@@ -89,7 +92,10 @@ class Feeding:
             variables = self._waits.variables
             stored = (each.memory.bytes(each.start, each.end).tobytes() for each in self.written)
             trial.stores = zlib.crc32(b"".join(stored), trial.stores)
-            trial.state = hash(variables.threads.state() if variables.threads else _held(variables))
+            if variables.threads is None:
+                trial.state = hash(repr([each.value for each in variables.numbers().values()]))
+            else:  # whose variables hide those of the scalar code
+                trial.state = hash(variables.threads.state() if self.thread >= 0 else self._feed)
         self._conclude(trial)
 
     def _try(self) -> None:
@@ -232,10 +238,6 @@ class Trials:
                     + waits.neighbours.progress
                 )
             )
-
-
-def _held(variables: Variables) -> str:
-    return repr([each.value for each in variables.numbers().values()])
 
 
 def _addresses(footprint: Bursts) -> Array:

@@ -12,7 +12,10 @@ public:
     explicit Dense(nb::handle source)
     {
         if (source.is_none()) return;
-        array_ = checked(PyArray_FROM_OTF(source.ptr(), NUMPY_TYPE, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST));
+        auto* given = reinterpret_cast<PyArrayObject*>(source.ptr());
+        const bool fits = PyArray_CheckExact(given) && PyArray_TYPE(given) == NUMPY_TYPE && PyArray_ISCARRAY_RO(given);
+        array_ = fits ? nb::borrow(source)
+                      : checked(PyArray_FROM_OTF(source.ptr(), NUMPY_TYPE, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST));
         auto* array = reinterpret_cast<PyArrayObject*>(array_.ptr());
         data = static_cast<const T*>(PyArray_DATA(array));
         size = PyArray_SIZE(array);

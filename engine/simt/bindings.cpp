@@ -1,3 +1,4 @@
+#include "simt/columns.h"
 #include "simt/thread_port.h"
 
 #include <nanobind/stl/array.h>
@@ -25,7 +26,8 @@ static void bind_accesses(nb::module_& module)
         .def("__init__", [](nb::pointer_and_handle<JournalWriter> self, RunningLanes& lanes,
                             int64_t key) { new (self.p) JournalWriter(self.h, lanes, key); })
         .def_rw("barriers", &JournalWriter::barriers)
-        .def_rw("writes_gm", &JournalWriter::writes_gm);
+        .def_ro("writes_gm", &JournalWriter::writes_gm)
+        .def_rw("signals_in_gm", &JournalWriter::signals_in_gm);
     nb::class_<AccessWatch>(module, "AccessWatch")
         .def("__init__",
              [](nb::pointer_and_handle<AccessWatch> self, RunningLanes& lanes, MaskedLanes& masked_lanes, Trail& spin,
@@ -48,7 +50,7 @@ static void bind_accesses(nb::module_& module)
         .def_rw("last_sent", &ThreadPort::last_sent)
         .def_rw("last_fenced", &ThreadPort::last_fenced)
         .def_rw("written", &ThreadPort::written)
-        .def("load", &ThreadPort::load, any, any)
+        .def("load", &ThreadPort::load, any, any, nb::arg() = false)
         .def("store", &ThreadPort::store, any, any, any)
         .def("atomic", &ThreadPort::atomic, any, any, any, any, any)
         .def("fence", &ThreadPort::fence)
@@ -61,6 +63,7 @@ void bind_simt(nb::module_& module)
     module.def("count_lanes", count);
     module.def("update_lanes", update_lanes, "memory"_a, "low"_a, "update"_a, "addresses"_a, "values"_a,
                "expected"_a.none());
+    module.def("field_column", column);
     module.def("reach_of", &Reach::of);
     nb::class_<Reach>(module, "Reach")
         .def_prop_ro("buffer", [](const Reach& self) { return self.buffer.object(); })

@@ -19,6 +19,7 @@ class JournalWriter {
 public:
     int64_t barriers = 0;
     bool writes_gm = false;
+    bool signals_in_gm = false; // whether a write there has come first after a fence
 
     JournalWriter(nb::handle self, RunningLanes& lanes, int64_t key) : self_(self), lanes_(lanes), key_(key) {}
 

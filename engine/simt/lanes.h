@@ -27,8 +27,11 @@ void with_width(int64_t width, const Visit& visit)
 // Elements of any type, as bits.
 class Elements {
 public:
-    explicit Elements(nb::handle source) : array_(checked(PyArray_FROM_OF(source.ptr(), NPY_ARRAY_C_CONTIGUOUS)))
+    explicit Elements(nb::handle source)
     {
+        const bool is_dense =
+            PyArray_CheckExact(source.ptr()) && PyArray_IS_C_CONTIGUOUS(reinterpret_cast<PyArrayObject*>(source.ptr()));
+        array_ = is_dense ? nb::borrow(source) : checked(PyArray_FROM_OF(source.ptr(), NPY_ARRAY_C_CONTIGUOUS));
         auto* array = reinterpret_cast<PyArrayObject*>(array_.ptr());
         data = PyArray_BYTES(array);
         count = PyArray_SIZE(array);

@@ -35,11 +35,15 @@ struct Operands {
     }
 };
 
-// `chosen` for the threads of the mask, and `others` for the rest. None for other values than integers' arrays.
+// `chosen` for the threads of the mask, and `others` for the rest. None unless they are integers that differ.
 inline nb::object merge(nb::handle of_threads, nb::handle chosen, nb::handle others)
 {
-    const auto operands = Operands::of(chosen, others);
+    auto operands = Operands::of(chosen, others);
     const Flags mask(of_threads);
+    if (!operands && PyLong_CheckExact(chosen.ptr()) && PyLong_CheckExact(others.ptr())) {
+        const auto left = Integers::of(chosen), right = Integers::of(others);
+        if (left && right && left->one != right->one) operands = Operands{*left, *right, mask.size};
+    }
     if (!operands || operands->count != mask.size) return nb::none();
     const auto* is_chosen = reinterpret_cast<const uint8_t*>(mask.data);
     return with_type(operands->usual(), [&](auto zero) {

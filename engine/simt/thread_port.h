@@ -30,13 +30,13 @@ public:
     {
     }
 
-    nb::object load(nb::handle container, nb::handle index)
+    nb::object load(nb::handle container, nb::handle index, bool is_volatile)
     {
         const auto pointer = Pointed::of(container);
         if (!pointer) return self_.attr(NAME("_item"))(container, index);
         nb::object result;
         for (const Ref<Reach>& reach : reaches(NAME("load"), container, *pointer, index))
-            gather(result, *reach, read(reach, pointer->is_volatile ? Act::VOLATILE_LOAD : Act::LOAD));
+            gather(result, *reach, read(reach, is_volatile || pointer->is_volatile ? Act::VOLATILE_LOAD : Act::LOAD));
         if (PyArray_CheckExact(index.ptr()) || PyArray_CheckExact(pointer->address.ptr())) return result;
         if (watch_.is_changed() && nb::cast<bool>(self_.attr(NAME("_differs"))(result))) return result;
         return result[nb::int_(*data_of<int64_t>(lanes_.threads()))];
@@ -144,6 +144,7 @@ private:
         const nb::object step = journal_.access(act, reach, site, is_atomic ? nb::handle() : nb::handle(values));
         if (have_any_fenced(*reach)) {
             publishing_.insert(site);
+            journal_.signals_in_gm |= !reach->buffer.is_local();
             for (int64_t lane = 0; lane < reach->count; lane++)
                 fenced_ -= std::exchange(has_fenced_.at(reach->thread_data()[lane]), 0);
         }

@@ -30,7 +30,7 @@ class Hazards(Monitor):
     def raced(self, earlier: tuple[Operand, Step, bool], later: tuple[Operand, Step, bool]) -> None:
         """Each with whether it writes."""
         shared: SharedUb | None = self._core.units.get(SharedUb)
-        if shared is None or not shared.judges(earlier[1], later[1], later[0]):
+        if shared is None or not shared.judges(earlier[1], later[1], later[0], later[2]):
             _report(self._core, earlier, later)
 
     def ub_shared(self) -> None:

@@ -39,7 +39,8 @@ def volatile(address: Any) -> Any:
 
 def asc_ldcg(address: Any) -> Any:
     """Load one element past the cache, as `volatile(address)[0]` does."""
-    return running_block("asc_ldcg").memory.load(volatile(address), 0)
+    memory = running_block("asc_ldcg").memory
+    return memory.load(address if type(address) is Pointers else volatile(address), 0, True)
 
 
 def asc_dcci_entire(address: Any = None) -> None:

@@ -1,6 +1,7 @@
 """Shuffles, votes and reductions. Only a warp's active lanes take part, and none of these orders memory."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,20 @@ _WIDTHS = (1, 2, 4, 8, 16, 32)
 _LANE_BITS = np.uint32(1) << np.arange(WARP_SIZE, dtype=np.uint32)
 
 
+@cache
+def _lanes(size: int, width: int) -> tuple[Array, Array]:
+    """Each lane, and the first lane of its group."""
+    return np.arange(size), np.arange(size) & -width
+
+
 def _shuffle(name: str, value: Any, width: int, source: Callable[[Array, Array], Array]) -> Any:
     """`source` maps each lane, and the first lane of its group, to the lane that it reads."""
     context = running_block(name).context
     if not isinstance(width, int | np.integer) or width not in _WIDTHS:
         code = "shuffle-width.varies" if isinstance(width, np.ndarray) else "shuffle-width"
         raise Fault(code, instruction=name, width=width, choices=", ".join(map(str, _WIDTHS)))
-    own = np.arange(context.size)
-    read = source(own, own & -int(width))
-    result = np.broadcast_to(thread_values.typed(value), context.size)[read]
+    read, value = source(*_lanes(context.size, int(width))), thread_values.typed(value)
+    result = (value if thread_values.differs(value) else np.broadcast_to(value, context.size)).take(read)
     if context.active < context.size:
         result.view(np.uint8).reshape(context.size, -1)[~context.mask[read]] = POISON_BYTE
     return result

@@ -47,7 +47,7 @@ class Journal(JournalWriter):
         core = self._core
         step = core.order.begin(_V, issued, self._step[3])
         core.recorder.sync(RecordKind.RELEASE, Sync.THREADS_END, core.number, step, self.key)
-        core.units[SharedUb].ended(self._shares_ub or self.key, step[1])
+        core.units[SharedUb].ended(self._shares_ub or self.key, step[1], self.signals_in_gm)
         reads, writes = (list(self._check_ub(step, is_write)) for is_write in (False, True))
         parts = parts_of(reads)
         if self.writes_gm:

@@ -6,6 +6,7 @@ therefore logged as if threads had made them, and the checker of threads judges 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +27,9 @@ class Polls(Protocol):
     """The rule for waits, for the scalar unit's loads from UB."""
 
     def is_wait(self, site: int, word: Operand) -> bool: ...
+
+    def accesses(self) -> int:
+        """It grows with each load of the core from GM."""
 
     def before_load(self, site: int, word: Operand) -> bool:
         """It may let the threads run. Returns whether the load is a wait."""
@@ -52,6 +56,7 @@ class SharedUb:
         self._core, self._polls = core, polls
         self._shared: list[_Function] = []
         self._ended: dict[int, int] = {}  # their keys
+        self._signalled: dict[int, int] = {}  # for those that have set a flag in GM, the core's accesses by their end
 
     def began(self, issued: int) -> int:
         """Returns the key of the function that it joins, or 0. Its flags may have been set while it was queued."""
@@ -66,8 +71,10 @@ class SharedUb:
         if all(each.end for each in self._shared):
             self._share(_Function(key))
 
-    def ended(self, key: int, number: int) -> None:
+    def ended(self, key: int, number: int, has_signalled: bool) -> None:
         self._ended[number] = key
+        if has_signalled:
+            self._signalled[number] = self._polls.accesses()
         for each in self._shared:
             each.end = each.end or number
 
@@ -91,19 +98,23 @@ class SharedUb:
                 self._polls.before_write(step, operand)
         return bool(self._shared)
 
-    def judges(self, earlier: Step, later: Step, operand: Operand) -> bool:
-        """Whether a pair that the core's clocks leave unordered is in the log. `operand` is the later one's."""
+    def judges(self, earlier: Step, later: Step, operand: Operand, writes: bool) -> bool:
+        """Whether a pair that the core's clocks leave unordered is in the log. The rest is of the later one.
+
+        A function that has never waited is shared only now: if that is a wait for it, or may follow one in GM.
+        """
         for each in self._shared:
             if earlier[0] == _V != later[0] and earlier[1] in (*each.earlier_ends, each.end):
                 return True
             if later[:2] == (_V, each.end) and earlier[1] > each.since[earlier[0]]:
                 return True
-        if earlier[0] != _V or earlier[1] not in self._ended or later[0] != _S:
+        if earlier[0] != _V or earlier[1] not in self._ended or later[0] == _V:
             return False
-        if not self._polls.is_wait(later[3], operand):
+        may_have_waited = self._signalled.get(earlier[1], inf) < self._polls.accesses()
+        if not (may_have_waited or (later[0] == _S and self._polls.is_wait(later[3], operand))):
             return False
         self._share(_Function(self._ended[earlier[1]], earlier[1]))
-        self.accessed(later, [operand], [])
+        self.accessed(later, [operand] * (not writes), [operand] * writes)
         return True
 
     def _share(self, function: _Function) -> None:

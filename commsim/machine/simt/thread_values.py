@@ -6,6 +6,7 @@ Numbers are converted as C does, not as NumPy does: int32 with float32 is float3
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import repeat
 from typing import Any, NoReturn
 
 import numpy as np
@@ -209,6 +210,8 @@ def merge(mask: Array, new: Any, old: Any, name: str) -> Any:
         return new
     if (integers := merge_integer_lanes(mask, new, old)) is not None:
         return integers
+    if type(new) is type(old) is tuple and len(new) == len(old):  # as functions return them
+        return tuple(map(merge, repeat(mask), new, old, repeat(name)))
     if isinstance(new, NUMBERS) and isinstance(old, NUMBERS):
         if type(new) is type(old) is not np.ndarray and new == old:
             return new

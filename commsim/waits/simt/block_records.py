@@ -30,7 +30,7 @@ class BlockRecorder:
         self._note()
         if self._context.has_other_effects or block.counts[-1].accesses - block.counts[0].accesses < _LEAST_ACCESSES:
             return
-        block.in_ub = self._journal.in_ub
+        block.in_ub, block.signals_in_gm = self._journal.in_ub, self._journal.signals_in_gm
         for buffer in (buffer for buffer, _, _, is_write in block.in_ub if is_write):
             if buffer.end - buffer.start > len(block.ub.get(buffer.start, ())):
                 block.ub[buffer.start] = buffer.memory.bytes(buffer.start, buffer.end).copy()
@@ -77,6 +77,7 @@ def stand_in(block: FinishedBlock, spin: Spin, journal: Journal) -> None:
         spin.rank.thread_accesses[core.number] = after.accesses
         if after is not block.counts[-1]:
             spin.end_slice()
+    journal.signals_in_gm = block.signals_in_gm
     for (first, site, size, is_write), touched in block.in_ub.items():
         buffer, elements = replace(first, memory=memory, owner=core.serial), np.flatnonzero(touched)
         journal.in_ub[buffer, site, size, is_write] = touched

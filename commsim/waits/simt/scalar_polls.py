@@ -60,12 +60,15 @@ class ScalarPolls:
                     known[site] = answer is not False
         return known.get(site, True)
 
+    def accesses(self) -> int:
+        return self._spin.time
+
     def before_load(self, site: int, word: Operand) -> bool:
         is_wait, live = self.is_wait(site, word), _bytes(word)
         last = self._seen.get((site, word.start))
         if self._trial is None and last is not None and last[1] != live.tobytes():
             self._did_something_new()
-        elif self._trial is None and last is not None and is_wait:
+        elif self._spin.observer is None and last is not None and is_wait:
             self._sleep()
         if self._trial is None and is_wait:
             self._ask_due(site, word)

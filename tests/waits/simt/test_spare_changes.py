@@ -69,8 +69,8 @@ def test_a_credit_too_many_is_a_race(producer, flags_in, extra_credit_at):
     assert set(kinds(result)) == ({"race"} if extra_credit_at else set()), str(result)
 
 
-def far_behind(is_short):
-    """The thread has written 300 rows before the scalar code looks."""
+def far_behind(is_short, flag_in_gm=False):
+    """The thread has written 300 rows before the scalar code looks, which uses what it saw only after another wait."""
 
     def fill(count, rows):
         for n in range(300):
@@ -79,15 +79,24 @@ def far_behind(is_short):
             count[0] = n + 1
 
     def kernel(out):
-        count, rows = zeroed(), cce.alloc_ub(300, np.int32)
-        simt.asc_vf_call(fill, 1, count, rows)
-        while (seen := count[0]) < 5 - is_short:
+        if not cce.get_block_idx():
+            count, rows = out if flag_in_gm else zeroed(), cce.alloc_ub(300, np.int32)
+            simt.asc_vf_call(fill, 1, count, rows)
+            while (seen := get(count) if flag_in_gm else count[0]) < 5 - is_short:
+                pass
+            if is_short or flag_in_gm:
+                seen = rows[4] + 1
+        while cce.get_block_idx() and get(out + 16) == 0:
             pass
-        put(out, rows[4 if is_short else seen - 1])
+        put(out + (24 if cce.get_block_idx() else 16), 1)
+        while not cce.get_block_idx() and get(out + 24) == 0:
+            pass
+        if not (cce.get_block_idx() or is_short):
+            put(out + 8, rows[seen - 1])
 
-    return lambda rank: rank.launch(kernel, rank.zeros(8, np.int32))
+    return lambda rank: rank.launch(kernel, rank.zeros(32, np.int32), blocks=2)
 
 
 def test_a_wait_spares_any_number_of_writes_but_not_a_value_that_it_uses():
-    (_, none), (_, (race,)) = each_on_a_rank([far_behind(False), far_behind(True)], schedule="early")
-    assert (none, race.kind) == ([], "race")
+    outcomes = each_on_a_rank([far_behind(False), far_behind(False, True), far_behind(True)], schedule="early")
+    assert [[each.kind for each in findings] for _, findings in outcomes] == [[], [], ["race"]]

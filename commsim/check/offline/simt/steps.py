@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._engine import field_column
 from ....log.records import RecordKind, Sync
 from ....log.tables import Log
 from ....log.thread_steps import Act, Purpose, Region, ThreadStep
@@ -45,6 +46,7 @@ class Steps:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.entries: list[ThreadStep] = [step for _, step in log.thread_steps]
+        self._targets = [step.target for step in self.entries]
         self._rank = np.array([rank for rank, _ in log.thread_steps])
         self._find_functions()
         self._find_runs()
@@ -67,8 +69,9 @@ class Steps:
         return step >= len(self.entries)
 
     def column(self, field: str) -> Array:
-        """One field of each of `entries`."""
-        return np.fromiter(map(attrgetter(field), self.entries), np.int64, len(self.entries))
+        """One field of each of `entries`, or of its target. Bytes give their length."""
+        name = field.removeprefix("target.")
+        return field_column(self.entries if name == field else self._targets, name)
 
     def _joined(self, field: str, dtype: type) -> Array:
         return np.frombuffer(b"".join(map(attrgetter(field), self.entries)), dtype)
@@ -91,7 +94,7 @@ class Steps:
 
     def _find_runs(self) -> None:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
-        per_step = np.fromiter(map(len, map(attrgetter("counts"), self.entries)), np.int64, len(self.entries)) // 2
+        per_step = self.column("counts") // 2
         step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self._joined("counts", np.int16)
         before = np.cumsum(length) - length
         index = (before - before[np.cumsum(per_step) - per_step][step]).astype(np.int16)
@@ -99,9 +102,8 @@ class Steps:
             Runs(step, self._joined("threads", np.int16), length, index),
             self.column("act") < Act.FENCE,
         )
-        self.runs, self.fences = (
-            Runs(*(column[keep[step]] for column in everything)) for keep in (is_access, ~is_access)
-        )
+        is_access = is_access.repeat(per_step)
+        self.runs, self.fences = (Runs(*(column[keep] for column in everything)) for keep in (is_access, ~is_access))
         self.size, self.stride, region = self.column("size"), self.column("stride"), self.column("target.region")
         is_private = region == Region.PRIVATE
         begins, bases = self.begin[self._function[is_private]], self.column("target.start")[is_private]
