@@ -8,6 +8,7 @@ one kind, and one order serves many kinds, so the number of orders follows the s
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -107,12 +108,13 @@ class Search:
 
     def _runs(self, planned: list[tuple[Change, _Order]], most: int) -> Iterator[tuple[Run | None, _Order]]:
         """Stale values only raise suspicions. If they change anything, their order is tried again without them."""
+        suspected = partial(stale_passes.suspects, self.first.run.log, self.first.findings)
         for change, order in planned:
             run = self._replay(change)
             self.orders += bool(run and order.pauses)
             if not change.stale:
                 yield run, order
-            elif (suspects := stale_passes.suspects(self._analysis, run) if run else []) is not None:
+            elif (suspects := suspected(run) if run else []) is not None:
                 if order.pauses:
                     yield self._replay(Change(change.order)), order
                 for pauses in suspects[:most]:

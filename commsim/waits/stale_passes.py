@@ -7,7 +7,7 @@ that pauses its first access is to show it for real.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
@@ -18,10 +18,12 @@ from ..check.offline.analysis import Analysis
 from ..check.offline.flag_reads import Flags
 from ..check.offline.happens_before import HappensBefore
 from ..check.offline.races import Race
+from ..diagnostics.findings import Finding
 from ..log.records import RecordKind
 from ..log.tables import Log
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
+from ..memory.stores import FLAG_BYTES
 from ..pipes import HOST
 from .changes import Run
 from .pairs import point
@@ -46,7 +48,8 @@ def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
     store, poll = flags.history[entry], polls[look]
     is_signal = (timelines.actor[store] != timelines.actor[poll]) & (log.records["core"][poll] != HOST)
     is_open = is_signal & ~order.ordered(store, poll)
-    view, is_doubtful = np.cumsum(is_first)[look], np.zeros(len(polls) + 1, np.bool_)
+    blocks = np.stack([timelines.column[polls], flags.cuts[cells] // FLAG_BYTES])  # a count arrives with its flag
+    view, is_doubtful = np.cumsum(np.diff(blocks, prepend=-1).any(axis=0))[look], np.zeros(len(polls) + 1, np.bool_)
     is_doubtful[view[is_open & ~has_slept[look]]] = True
     keep = is_signal & is_doubtful[view]
     values = cache(lambda cell: _values(log, flags, cell))
@@ -84,18 +87,18 @@ def _goes_round(before: Mapping[bytes, bytes]) -> bool:
     return False
 
 
-def suspects(first: Analysis, run: Run) -> list[tuple[Point, ...]] | None:
+def suspects(first_log: Log, known: Iterable[Finding], run: Run) -> list[tuple[Point, ...]] | None:
     """The pauses of orders that should show what the stale passes of `run` lead to. None if it went as it would have.
 
     The first race of a kind has a short name, but its load may be one that is dropped. So all of them follow together.
     It spoils the run's log.
     """
-    log, first_log = run.log, first.order.log
-    polls = set(map(first_log.stack, first_log.poll_sites))
+    log, polls = run.log, set(map(first_log.stack, first_log.poll_sites))
     has_new_spins = not polls.issuperset(map(log.stack, log.poll_sites - log.declared_polls))
     log.poll_sites = log.declared_polls | {site for site in range(len(log.sites)) if log.stack(site) in polls}
     analysis = Analysis(log)
-    is_odd = bool(analysis.findings() or has_new_spins or run.other_data or run.has_timed_out)
+    found = {each.identity for each in analysis.findings()} - {each.identity for each in known}
+    is_odd = bool(found or has_new_spins or run.other_data or run.has_timed_out)
     unseen = [store for rank, passes in run.stale_passes.items() for store in _unsee(analysis, rank, passes)]
     if not (unseen or is_odd):
         return None
