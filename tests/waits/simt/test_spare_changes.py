@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jobs950 import each_on_a_rank
 from kit import kinds
-from steps import block, get, on, put, run
+from steps import block, get, on, put, run, wait
 
 from commsim import cce, simt
 
@@ -79,20 +79,16 @@ def far_behind(is_short, flag_in_gm=False):
             count[0] = n + 1
 
     def kernel(out):
-        if not cce.get_block_idx():
-            count, rows = out if flag_in_gm else zeroed(), cce.alloc_ub(300, np.int32)
-            simt.asc_vf_call(fill, 1, count, rows)
-            while (seen := get(count) if flag_in_gm else count[0]) < 5 - is_short:
-                pass
-            if is_short or flag_in_gm:
-                seen = rows[4] + 1
-        while cce.get_block_idx() and get(out + 16) == 0:
+        if cce.get_block_idx():
+            put(out + 16, 1)
+            return
+        count, rows, row = out if flag_in_gm else zeroed(), cce.alloc_ub(300, np.int32), block()
+        simt.asc_vf_call(fill, 1, count, rows)
+        while (seen := get(count, row) if flag_in_gm else count[0]) < 5 - is_short:
             pass
-        put(out + (24 if cce.get_block_idx() else 16), 1)
-        while not cce.get_block_idx() and get(out + 24) == 0:
-            pass
-        if not (cce.get_block_idx() or is_short):
-            put(out + 8, rows[seen - 1])
+        seen = 5 if is_short else seen
+        wait(out + 16)
+        put(out + 8, rows[seen - 1])
 
     return lambda rank: rank.launch(kernel, rank.zeros(32, np.int32), blocks=2)
 
