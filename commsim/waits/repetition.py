@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from enum import Enum
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from msgspec import Struct
@@ -138,7 +138,7 @@ class _Snapshot:
 
     def _of(self, value: Any) -> Hashable:
         if (kind := type(value)) in _AS_THEY_ARE:
-            return value
+            return cast(Hashable, value)
         if kind is Pointer:
             return value._buffer.name, value._address - value._buffer.start, value.dtype.str, value.dtype.num
         if issubclass(kind, np.dtype):

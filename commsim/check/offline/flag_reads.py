@@ -198,4 +198,5 @@ def _has_bit(bitmap: bytes, first: Array, last: Array) -> Array:
     low, high, from_first, to_last = first >> 3, last >> 3, 0xFF << (first & 7), 0xFF >> 7 - (last & 7)
     head, tail = data[low] & from_first, data[high] & to_last
     set_so_far = np.cumsum(data != 0)
-    return np.where(low == high, (head & tail) != 0, ((head | tail) != 0) | (set_so_far[high - 1] > set_so_far[low]))
+    is_between = set_so_far[high - 1] > set_so_far[low]
+    return np.asarray(np.where(low == high, (head & tail) != 0, ((head | tail) != 0) | is_between))
