@@ -227,8 +227,8 @@ class Worker:
         report.is_giving_way = scheduler.streams.is_host_giving_way
         awaited = [core.port.awaits for core in scheduler.cores if core.port.awaits]
         report.needs, report.is_about_to_poll = min(awaited, default=(0, False))
-        for core in scheduler.cores:
-            report.can_run |= core.can_run()
+        report.can_run = any(map(Core.can_run, scheduler.cores))
+        for core in scheduler.cores if scheduler.waits.sleepers else ():
             if (spin := spin_of(core)).is_asleep:
                 report.sleepers[core.number] = spin.watched
                 report.can_be_pushed += (core.number,) * spin.can_be_pushed
@@ -248,7 +248,7 @@ class Worker:
             self._trials.before_stores.update(resume.before_stores)
         self._scheduler.waits.unpaused.update(resume.unpause)
         self._scheduler.waits.outlooks.proven_elsewhere = resume.endless
-        for core in self._scheduler.cores:
+        for core in self._scheduler.cores if resume.wake or resume.push else ():
             if core.number in resume.wake:
                 spin_of(core).wake()
             if core.number in resume.push and spin_of(core).can_be_pushed:
