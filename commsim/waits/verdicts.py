@@ -145,11 +145,13 @@ class Verdicts:
         return harmless
 
     def _are_prefetches(self, run: Run, analysis: Analysis, racy: list[Pair], last_loads: list[Pair]) -> bool:
-        """Whether the core loads some of those bytes again without a race, and the early values leave no trace.
+        """Whether the core loads some of those bytes again elsewhere with no race, and early values leave no trace.
 
         A trial ends at the next wait, so only whole replays can tell. One of them shows the value of the other order.
         """
         log, racing = run.log, {record for race in analysis.races for record in race[:2]}
+        sites = log.records["site"]
+        racing.update(np.flatnonzero(sites == sites[racy[0].load]).tolist())  # those are its next turns
         if not any(_is_followed(log, pair, racing, by_wait=False) for pair in last_loads):
             return False
         other = {pair.load: pairs.other_value(log, pair) for pair in racy}
