@@ -77,10 +77,10 @@ class Outlooks:
     def first(self, waits: CoreWaits, body: Body) -> Outlook:
         if (site := body.anchor.site) not in self._first:
             loop = _name_between_ranks(waits, site)
-            small = () if _may_borrow(waits) else _small_numbers(waits, loop)
             self._first[site] = self._long.get(site) or _tries_left(waits, body)
             self.proofs[loop] = self._first[site].is_endless
-            self.proofs.update(dict.fromkeys(small if self.proofs[loop] else (), True))
+            if self.proofs[loop] and not _may_borrow(waits):
+                self.proofs.update(dict.fromkeys(_small_numbers(waits, loop), True))
         return self._first[site]
 
     def is_short(self, waits: CoreWaits, body: Body) -> bool:
