@@ -49,21 +49,21 @@ class ThreadCalls:
     def launch_bound(self, threads: int) -> None:
         """A block checks it, and it means nothing to scalar code."""
 
-    def static_ub(self, key: int, size: int) -> int:
+    def static_ub(self, key: int, size: int, name: int) -> int:
         """They lie at the end of the free part of UB, since a TPipe's buffers start at 0."""
         if key not in self._places:
             self._free = (self._free - size) // BLOCK * BLOCK
             self._check_room()
-            self._places[key] = self.addresses.allocate("ub", self._free, size)
+            self._places[key] = self._named(self.addresses.allocate("ub", self._free, size), name)
         return self._places[key]
 
-    def static_on_cube(self, key: int, space: int, size: int) -> int:
+    def static_on_cube(self, key: int, space: int, size: int, name: int) -> int:
         """They follow each other from the start of their memory."""
         if key not in self._places:
-            name = LOCAL_SPACES[space]
-            start = align(self._tops[name], ALIGNMENTS[name])
-            self._places[key] = self.addresses.allocate(name, start, size, is_static=True)
-            self._tops[name] = start + size
+            memory = LOCAL_SPACES[space]
+            start = align(self._tops[memory], ALIGNMENTS[memory])
+            self._places[key] = self._named(self.addresses.allocate(memory, start, size, is_static=True), name)
+            self._tops[memory] = start + size
         return self._places[key]
 
     def dynamic_ub(self) -> int:
@@ -71,6 +71,12 @@ class ThreadCalls:
         self._check_room()
         launch = self._launch
         return self.addresses.allocate("ub", 0, launch.ub_bytes if launch.ub_bytes or launch.threads else self._free)
+
+    def _named(self, address: int, name: int) -> int:
+        """Its line does not tell which variable it is, as one line may declare several."""
+        if buffer := self.addresses.allocations[self.addresses.number_of(address)]:
+            buffer.name = ctypes.string_at(name).decode()
+        return address
 
     def _check_room(self) -> None:
         if self._free < self._launch.ub_bytes:

@@ -97,7 +97,7 @@ def _place_variables(text: ProgramText, qualifier: int, has_threads: bool) -> No
         else:
             sizes = text.spelled(part[1], part[-1]) if part[1:] else ""
             alias, space = f"__commsim_type_of_{outer[0]}", _SPACES.index(text.words[qualifier])
-            placed = f"__commsim_local<{alias}, {space}>([] {{}})"
+            placed = f'__commsim_local<{alias}, {space}>([] {{}}, "{outer[0]}")'
             statements.append(f"using {alias} = {kind} {sizes}; auto& {outer[0]} = {placed};")
     if is_changed:
         text.replace(start, ends[-1], " ".join(statements))

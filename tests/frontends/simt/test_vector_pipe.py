@@ -129,4 +129,5 @@ def test_a_ring_in_cpp_needs_its_fence(is_fenced):
 
     result = commsim.run(main, 1, chip="950", try_fixes=False, schedule="early")
     assert set(kinds(result)) == (set() if is_fenced else {"race"}), str(result)
+    assert is_fenced or "`ring`" in str(result)  # the third variable of its line
     assert result.outputs == [[40, 32, 24, 16, 8, 0]]

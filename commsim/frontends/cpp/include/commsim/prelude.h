@@ -77,12 +77,12 @@ constexpr bool __commsim_go_on() { return true; }
 
 // What a variable that is declared `__ubuf__`, `__cbuf__` and so on refers to. All threads of a block have the same.
 template <typename T, int space, typename Unique>
-T& __commsim_local(Unique)
+T& __commsim_local(Unique, const char* name)
 {
     static const char key = 0;
     if constexpr (std::is_array_v<T> && !std::extent_v<T>) return *reinterpret_cast<T*>(commsim::engine::dynamic_ub());
-    else if constexpr (space) return *reinterpret_cast<T*>(commsim::engine::static_on_cube(reinterpret_cast<uint64_t>(&key), space, sizeof(T)));
-    else return *reinterpret_cast<T*>(commsim::engine::static_ub(reinterpret_cast<uint64_t>(&key), sizeof(T)));
+    else if constexpr (space) return *reinterpret_cast<T*>(commsim::engine::static_on_cube(reinterpret_cast<uint64_t>(&key), space, sizeof(T), reinterpret_cast<uint64_t>(name)));
+    else return *reinterpret_cast<T*>(commsim::engine::static_ub(reinterpret_cast<uint64_t>(&key), sizeof(T), reinterpret_cast<uint64_t>(name)));
 }
 
 // A pointer to local memory is its offset. The engine learns that a low address is not a null pointer.
