@@ -107,6 +107,8 @@ class JournalWriter:
     def __init__(self, lanes: RunningLanes, key: int, /) -> None: ...
 
 class AccessWatch:
+    in_operation: int
+    """How many accesses the running operation has made."""
     def __init__(
         self, lanes: RunningLanes, masked_lanes: MaskedLanes, spin: object, waits: object, counts: dict[int, int], /
     ) -> None: ...

@@ -33,6 +33,7 @@ static void bind_accesses(nb::module_& module)
              [](nb::pointer_and_handle<AccessWatch> self, RunningLanes& lanes, MaskedLanes& masked_lanes, Trail& spin,
                 nb::handle waits,
                 const nb::dict& counts) { new (self.p) AccessWatch(self.h, lanes, masked_lanes, spin, waits, counts); })
+        .def_ro("in_operation", &AccessWatch::in_operation)
         .def("begin_operation", &AccessWatch::begin_operation, "is_discarded"_a);
     nb::class_<WrittenBytes>(module, "WrittenBytes")
         .def(nb::init<>())

@@ -166,10 +166,10 @@ class PythonBlock(Block):
         return frame.sites[at]
 
     def _places(self) -> Iterator[Place]:
-        """The running threads come first."""
+        """The running threads come first. Two loads of a word in one expression are at different places."""
         threads = self._threads
         for frame, at, mask in ((threads.frame, threads.at, self.context.mask), *threads.groups()):
-            yield (frame.path, at), mask, [*frame.scopes(at)]
+            yield (frame.path, at, self.memory.accesses.in_operation), mask, [*frame.scopes(at)]
 
     def _trap(self, error: Any) -> NoReturn:
         core = self.context.core
