@@ -106,8 +106,10 @@ class Hub:
         chosen, spinners_resume = self._choose(is_fair)
         if entries := delivery.take_log_entries():
             self._write(Deliveries(self.round - 1, entries))
-        if not chosen or (is_fair and self._has_stood_still() and not self._resume_hosts()):
-            self.pauses.move_on(may_push=False)
+        is_still = is_fair and bool(chosen) and self._has_stood_still()
+        if not chosen or ((is_still or self.round % _PATIENT_ROUNDS == 0) and not self._resume_hosts()):
+            if is_still or self.round - self.pauses.since >= _PATIENT_ROUNDS:
+                self.pauses.move_on(may_push=False)
             self._push_loops()
             listed = {rank.id for rank in chosen}
             chosen = [rank for rank in self.ranks if rank.resume.push or rank.resume.unpause or rank.id in listed]
@@ -140,7 +142,7 @@ class Hub:
     def _has_stood_still(self) -> bool:
         """Whether the busy cores may be waiting for one that sleeps in a counted loop, or is paused."""
         before, self._progress_before = self._progress_before, sum(self._progress)
-        return before == self._progress_before or self.round % _PATIENT_ROUNDS == 0
+        return before == self._progress_before
 
     def _choose(self, is_fair: bool) -> Choice:
         """What a pause or an injected fault holds back is let go rather than taken for a hang."""
@@ -174,11 +176,11 @@ class Hub:
         self.instructions[rank.id] = report.instructions
         rank.has_ended = report.chunk.ending is not None
         rank.can_run, rank.can_be_pushed = report.can_run, report.can_be_pushed
-        rank.is_giving_way, rank.going_on = report.is_giving_way, report.going_on
+        rank.is_giving_way, rank.going_on, rank.is_working = report.is_giving_way, report.going_on, report.is_working
         rank.needs, rank.is_about_to_poll, rank.is_draining = report.needs, report.is_about_to_poll, report.is_draining
         if report.group is not None:
             rank.resume.group, rank.can_run = self._grant(report.group), True
-        self.pauses.note(report.paused)
+        self.pauses.note(report.paused, self.round)
         self._progress[rank.id] = report.progress
         for loop, is_proven in report.proofs.items():
             self._proofs[loop] = is_proven and self._proofs.get(loop, True)

@@ -53,6 +53,7 @@ class Resume:
     wake: tuple[int, ...] = ()  # the sleeping cores whose watched bytes have changed
     push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
     is_held_back: bool = False  # what they wait for is only paused
+    pushes_work: bool = False  # the loops that are no waits get more turns, before a paused core goes on
     endless: tuple[int, ...] = ()  # the loops that every rank that has looked has proven so, and their small numbers
     unpause: tuple[int, ...] = ()  # by their places in the order's name
     goes_on: bool = False  # its host has given way to its streams, and nothing else can move
@@ -84,6 +85,7 @@ class Report:
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()  # the sleeping cores whose loops may end by themselves
     going_on: tuple[int, ...] = ()  # those of them that are about to end without a failure
+    is_working: bool = False  # in a loop that repeats its loads but is no wait; known only in an order with pauses
     paused: dict[int, Bursts] = field(default_factory=dict)  # the accesses at which cores have paused in this round
     proofs: dict[int, bool] = field(default_factory=dict)  # the loops that it has looked into: whether each is endless
     progress: int = 0  # grows while its cores do anything but repeat themselves

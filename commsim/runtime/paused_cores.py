@@ -10,6 +10,8 @@ _MOST_PUSHED = 2
 class PausedCores:
     def __init__(self, pauses: tuple[Point, ...], schedule: Schedule) -> None:
         self.has_timed_out = False
+        self.since = 0
+        """The round in which a core has last paused."""
         self._pauses = pauses
         self._schedule = schedule
         self._ranks = schedule.ranks
@@ -17,11 +19,13 @@ class PausedCores:
         self._paused: dict[int, Bursts] = {}  # what each would store, by their places in `pauses`
         self._pushed: dict[Sleeper, Bursts] = {}
 
-    def note(self, paused: dict[int, Bursts]) -> None:
+    def note(self, paused: dict[int, Bursts], in_round: int) -> None:
         self._paused.update(paused)
+        self.since = in_round if paused else self.since
 
     def move_on(self, may_push: bool = True) -> bool:
-        """Nothing else can move. A paused store first lets those that wait for it give up, if they ever do.
+        """Nothing else can move. First, loops that only look like waits end, since a real one may follow them. Then
+        a paused store lets those that wait for it give up, if they ever do.
 
         Returns whether some rank can run now.
         """
@@ -31,6 +35,11 @@ class PausedCores:
         self._paused = {n: each for n, each in self._paused.items() if not self._ranks[self._pauses[n].rank].has_ended}
         if not self._paused:
             return False
+        if working := [each for each in self._ranks if each.is_working and not each.has_ended]:
+            for each in working:
+                each.resume.pushes_work = True
+                self._schedule.let_run(each.id)
+            return True
         number = min(self._paused)
         pause, footprint = self._pauses[number], self._paused[number]
         waiters = self._watching(footprint)[:_MOST_PUSHED] if footprint.length and may_push else []

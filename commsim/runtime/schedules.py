@@ -20,6 +20,7 @@ class RankState:
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()
     going_on: tuple[int, ...] = ()
+    is_working: bool = False
     needs: int = 0
     is_about_to_poll: bool = False
     is_draining: bool = False

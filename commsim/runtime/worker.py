@@ -171,6 +171,7 @@ class Worker:
         faults = [fault for fault in settings.placed_faults() if fault.rank == rank]
         device.random.seed(f"{schedule} {settings.seed} atomics {rank}")
         self._scheduler = Scheduler(device, random, has_slow_cores=schedule == "random", faults=faults)
+        self._scheduler.waits.has_pauses = bool(pauses)
         self._scheduler.waits.pauses = {number: each for number, each in enumerate(pauses) if each.rank == rank}
         self._request: GroupRequest | None = None
         self._grant: GroupGrant | None = None
@@ -233,6 +234,7 @@ class Worker:
                 report.sleepers[core.number] = spin.watched
                 report.can_be_pushed += (core.number,) * spin.can_be_pushed
                 report.going_on += (core.number,) * spin.is_about_to_go_on
+            report.is_working |= bool(spin.work_loops) and spin.report_work()
         return report
 
     def _apply(self, resume: Resume) -> None:
@@ -253,6 +255,8 @@ class Worker:
                 spin_of(core).wake()
             if core.number in resume.push and spin_of(core).can_be_pushed:
                 spin_of(core).push(resume.is_held_back)
+            elif resume.pushes_work:
+                spin_of(core).push_work()
 
     def _report(self, ending: Ending | None) -> Report:
         device = self._device
@@ -264,7 +268,7 @@ class Worker:
         report.paused, waits.paused, report.progress = waits.paused, {}, waits.progress
         report.proofs, waits.outlooks.proofs = waits.outlooks.proofs, {}
         if self._trials is not None:
-            report.answers, self._trials.answers = self._trials.answers, {}
+            report.answers = self._trials.take_answers()
             report.other_data = self._recording.other_data
         elif ending is not None:
             self._exit.add_thread_errors(report)

@@ -12,6 +12,7 @@ from ..log.tables import Log
 from .pauses import Point
 from .rule import Answer, Feed, Question
 from .stale_views import StalePass, StaleWords
+from .waiter_paths import Sweep
 
 
 class EditedFile(NamedTuple):
@@ -53,15 +54,18 @@ class Change(Struct, frozen=True):
     traces_syncs: bool = False
     stale: tuple[StaleWords, ...] = ()
     """For each rank, or for none. Polls are shown the earlier values of these words first."""
+    sweeps: tuple[Sweep, ...] = ()
+    """The same for waits in which SIMT threads take part. Each has an answer, as if it were a question."""
 
     @property
     def has_made_up_bytes(self) -> bool:
         """Then the job may do anything."""
-        return bool(self.garbled or self.is_fed_in_place or self.stale or self.inverted_tails)
+        return bool(self.garbled or self.is_fed_in_place or self.stale or self.sweeps or self.inverted_tails)
 
     def for_rank(self, rank: int) -> "Change":
-        """With only its own `stale`, as those of all ranks can be many."""
-        return replace(self, stale=self.stale[rank : rank + 1])
+        """With only its own `stale` and `sweeps`, as those of all ranks can be many."""
+        sweeps = tuple(each for each in self.sweeps if each.rank == rank)
+        return replace(self, stale=self.stale[rank : rank + 1], sweeps=sweeps)
 
 
 class Run(NamedTuple):

@@ -53,11 +53,22 @@ class Sleep(Protocol):
     def push(self, is_held_back: bool) -> None: ...
 
 
+class WorkLoop(Sleep, Protocol):
+    """One that repeats its loads, but waits for nothing."""
+
+    turns: int
+
+    @property
+    def can_take_turn(self) -> bool: ...
+
+
 class Neighbours(Progress):
     """What the cores of one rank know of each other, and tell the hub."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.has_pauses = False
+        """Whether the order has any, in whichever rank."""
         self.pauses: dict[int, Point] = {}
         """Those that no core has come to yet, by their places in the order's name."""
         self.paused: dict[int, Bursts] = {}
@@ -89,6 +100,8 @@ class CoreWaits(Trail):
         self.watched: list[Bursts] = []
         self.is_asked = False
         """Set from outside when the job has stopped: the core is to find out what it waits for, and sleep on."""
+        self.work_loops: dict[WorkLoop, int] = {}
+        """Only in an order with pauses. Each has the turns that it had made when the hub last heard."""
         self._sleeps: Sequence[Sleep] = ()
 
     def fork(self, instructions: int = 10_000) -> Fork:
@@ -151,6 +164,19 @@ class CoreWaits(Trail):
         for loop in self._sleeps:
             loop.push(is_held_back)
         self.is_asleep = False
+
+    def report_work(self) -> bool:
+        """Whether a loop that is no wait has taken turns in this round, or sleeps until it gets more."""
+        before, self.work_loops = self.work_loops, {loop: loop.turns for loop in self.work_loops}
+        return any(loop.turns != turns or self._needs_push(loop) for loop, turns in before.items())
+
+    def push_work(self) -> None:
+        for loop in [*filter(self._needs_push, self.work_loops)]:
+            loop.push(is_held_back=False)
+            self.is_asleep = False
+
+    def _needs_push(self, loop: WorkLoop) -> bool:
+        return self.is_asleep and loop.has_turns_left and not loop.can_take_turn
 
     def threads_ended(self) -> None:
         """A copy that follows a SIMT thread, or looks for the end of its loop, has seen all that it needs."""

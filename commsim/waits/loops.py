@@ -2,6 +2,7 @@
 
 It gets none while anything else can move. Then the turns double with each push, so that of two loops with time-outs
 the shorter ends first. But a loop that is about to end and go on, as a sender's may, has its turns before any other.
+One that no value would end is work, and has all its turns before a paused core goes on.
 The first turns are made one by one. If the loop then still runs, its counters or the cycle counter are moved on.
 """
 
@@ -11,6 +12,7 @@ from itertools import repeat
 
 from ..log.records import Stall
 from ..machine.limits import Limits
+from ..pipes import HOST
 from .awaited import Questioner, Wish
 from .core_waits import CoreWaits
 from .cycle_counter import MOST_CYCLES
@@ -53,6 +55,8 @@ class Loop:
             self._is_counted = True
             body = self._body()._replace(has_slept=has_slept)
             self._keeps_last_tries = self._outlooks.is_at_last_tries(self._waits, body)
+            if self._waits.neighbours.has_pauses and self._is_work(body):
+                self._waits.work_loops[self] = self.turns
 
     @property
     def sleeps_on(self) -> bool:
@@ -104,6 +108,7 @@ class Loop:
     def end(self) -> None:
         waits = self._waits
         self.repetition.forget()
+        waits.work_loops.pop(self, None)
         if self._course is None:
             return
         if waits.on_loop_end is not None and self._allowed == math.inf:
@@ -113,6 +118,16 @@ class Loop:
         is_long = self.turns >= waits.core.device.limits.spin_turns
         is_watchdog = is_long or (is_wait is not False if self.turns >= _WATCHDOG_TURNS else is_wait)
         waits.given_up = self._describe() if is_watchdog else None
+
+    def _is_work(self, body: Body) -> bool:
+        """A wait may be for a value that nothing suggests. So a loop that only tests what it loads is taken for one."""
+        first, known = self._outlooks.knows(self._site), self._outlooks.is_work
+        if first is None or first.is_endless or first.has_failed or body.has_slept or self._waits.core.number == HOST:
+            return False
+        if self._site not in known:
+            questioner = Questioner(self._waits, body)
+            known[self._site] = (bool(body.stores) or not questioner.only_tests()) and not questioner.wish().ways
+        return known[self._site]
 
     def _whole_course(self, is_held_back: bool) -> Course:
         waits, most, site = self._waits, self._waits.core.device.limits.spin_turns, self._body().anchor.site

@@ -55,6 +55,7 @@ class Outlooks:
     def __init__(self, of_first_run: "Outlooks | None" = None) -> None:
         known = of_first_run._first if of_first_run else {}
         self.is_wait: dict[int, bool] = {}
+        self.is_work: dict[int, bool] = {}
         self.computes: dict[int, bool] = {}
         """For those that show no end: whether what they load leaves a trace."""
         self.proofs: dict[int, bool] = {}

@@ -55,6 +55,8 @@ class Topic(Enum):
     """The core has been paused there until nothing else could move."""
     SPARE = auto()
     """How many of the last changes of the bytes a wait could do without."""
+    MARK = auto()
+    """Where a wait is in its waiter's path, and what its word has held. It needs no trial."""
     END = auto()
     """Whether a thread ever gives up."""
 
@@ -154,6 +156,9 @@ class Answer(Struct, array_like=True):
     """It loads the bytes again if no signal comes, but this store alone does not stop that."""
     never_gives_up: bool = False
     spare: int = 0
+    mark: tuple[int, ...] = ()
+    values: tuple[bytes, ...] = ()
+    """Under `Topic.MARK`, what the wait saw and what came before, back to what the last such answer had."""
     fails_first: bool = False
     """With the real bytes it fails before it could try again, and no others make it try."""
 
@@ -171,11 +176,11 @@ def ask(question: Question, earlier: list[bytes], attempt: Attempt) -> Answer:
             return _ask_first(question, old, attempt)
         case Topic.LATE_FIRST_LOAD:
             without, unfed = attempt(replace(old, data=old.data or b"\0")), attempt(Feed(question.place))
-            return Answer(*[without.tries > unfed.tries and (without.idle_tries > 0 or without.tries == 1)] * 3)
+            is_wait = without.tries > unfed.tries and (without.idle_tries > 0 or without.tries == 1)
+            return Answer(is_wait, is_wait, is_wait)
         case Topic.SPARE:
             return Answer(spare=_spare(question, earlier[: question.spare], attempt))
-        case Topic.END:
-            return Answer(never_gives_up=attempt(replace(old, is_everywhere=True, to_the_end=True)).is_endless)
+    return Answer(never_gives_up=attempt(replace(old, is_everywhere=True, to_the_end=True)).is_endless)
 
 
 def waits_ahead(question: Question, attempt: Attempt) -> bool | None:

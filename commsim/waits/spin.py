@@ -77,10 +77,15 @@ class Spin(CoreWaits):
         """The core is about to see the same again. Returns whether other cores have run meanwhile."""
         if self._stale is not None and self._stale.has_misled(self.core.number, load.site, load.footprint):
             return False
+        if self.is_misled(load.footprint.start, load.footprint.end):
+            return False
         try:
             return self._spins(load, is_in_trail) and self._sleep_in_loop(is_cached)
         except InCopy:
             return True
+
+    def is_misled(self, low: int, high: int) -> bool:
+        return self.rank.trials is not None and self.rank.trials.paths.has_misled(self.core.number, low, high)
 
     def spin_ended(self, load: Load) -> None:
         self.note_spin_sites([load, *self._turn])

@@ -19,6 +19,7 @@ from .forks import limit_memory, limit_time
 from .repetition import PROOF_TRIES, Repetition
 from .rule import MOST_IDLE_LOADS, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
 from .time_outs import Course, FastForward
+from .waiter_paths import WaiterPaths
 from .word_histories import WordHistories
 
 _BYTES_PER_RECORD = 4096  # that a rank may keep of each of its accesses
@@ -140,7 +141,9 @@ class Trials:
         self._is_limited = False
         self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
         self._due: dict[tuple[int, ...], list[int]] = {}
-        self.histories = WordHistories(each for each in change.questions if each.at.rank == rank)
+        self.histories = WordHistories(own := [each for each in change.questions if each.at.rank == rank])
+        marked = {(each.at.core, each.thread) for each in own if each.topic is Topic.MARK}
+        self.paths = WaiterPaths(sorted(marked), change.sweeps, self.answers)
         for each in sorted(change.garbled, key=lambda each: each[:4]):
             if each.first.rank == rank:
                 listed = self._garbled.setdefault((*each.first[1:3], each.site), [])
@@ -153,7 +156,13 @@ class Trials:
                 self._due.setdefault(question.at[1:], []).append(number)
 
     def concerns(self, core: int) -> bool:
-        return bool(self.histories) or any(key[0] == core for key in (*self._due, *self._garbled))
+        is_followed = bool(self.histories) or self.paths.concerns(core)
+        return is_followed or any(key[0] == core for key in (*self._due, *self._garbled))
+
+    def take_answers(self) -> dict[int, Answer]:
+        taken = self.answers.copy()
+        self.answers.clear()
+        return taken
 
     def asks_threads(self, core: int, numbers: range) -> bool:
         """Whether a question is about one of those accesses by a core's SIMT threads."""
@@ -161,6 +170,9 @@ class Trials:
 
     def at_load(self, waits: CoreWaits, step: Step, footprint: Bursts, data: Array) -> Array:
         """Makes the trials that are due. In each one's copy of the process, it returns with an `observer` set."""
+        if self.paths.follows_scalar(waits.core.number):
+            seen = self.paths.scalar_loads(waits.core, footprint, real := data.tobytes())
+            data = data if seen == real else np.frombuffer(bytearray(seen), data.dtype).reshape(data.shape)
         self.ask_due(waits, step, footprint)
         if (garbled := self._garbled_at(waits, step)) is None:
             return data
@@ -197,6 +209,11 @@ class Trials:
         return listed[place - 1]
 
     def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:
+        if question.topic is Topic.MARK:
+            mark, seen = self.paths.where(question.at.core, question.thread, question.place)
+            self.answers[number] = Answer(mark=mark, values=(seen, *self.histories.earlier(question)))
+            self.histories.answered(question, 0)
+            return
         earlier, most = self.histories.earlier(question), _THREAD_INSTRUCTIONS
         if question.topic is Topic.SPARE:
             most = _SPARE_INSTRUCTIONS + _PER_THREAD_READ * question.reads

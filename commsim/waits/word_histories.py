@@ -3,7 +3,9 @@
 Those are the writes of SIMT threads to UB and private GM, and those of the other pipes to UB beside them.
 """
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +24,8 @@ class _Word:
     """By each change."""
     relied_on: dict[tuple[int, int], int] = field(default_factory=dict)
     """By thread and site: how many changes its last wait needed."""
+    told: int = 0
+    """How many changes the answers about marks have had."""
 
 
 class WordHistories:
@@ -29,6 +33,10 @@ class WordHistories:
         self._words: dict[tuple[int, int], _Word] = {}  # by the asking core, and the address
         for each in filter(_needs_history, questions):
             self._words.setdefault(_key(each), _Word(each.place.length)).questions += 1
+        self._askers = defaultdict[int, list[int]](list)  # by address
+        for core, address in self._words:
+            self._askers[address].append(core)
+        self._addresses = sorted(self._askers)
 
     def __bool__(self) -> bool:
         return bool(self._words)
@@ -39,17 +47,17 @@ class WordHistories:
 
     def follows(self, low: int, high: int) -> bool:
         """Whether a write within these addresses may matter."""
-        return any(low <= address < high for _, address in self._words)
+        return any(self._within(low, high))
 
     def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
         """These have changed memory, in this order."""
-        for (asker, address), word in self._words.items():
+        for asker, address, word in self._within(addresses.min(), addresses.max() + 1) if len(addresses) else ():
             if not is_in_ub or core == asker:
                 word.replaced += old[addresses == address].view(f"V{old.itemsize}").tolist()
 
     def pipe_replaces(self, core: int, operand: Operand) -> None:
         """It is about to write UB."""
-        for (asker, address), word in self._words.items():
+        for asker, address, word in self._within(operand.start, operand.end):
             offset = address - operand.start
             if core == asker and any(low <= offset <= high - word.size for low, high in operand.pattern.runs):
                 word.replaced.append(operand.memory.bytes(address, address + word.size).tobytes())
@@ -59,6 +67,9 @@ class WordHistories:
         if not _needs_history(question):
             return []
         word = self._words[_key(question)]
+        if question.topic is Topic.MARK:
+            first, word.told = max(word.told, len(word.replaced) - question.spare), len(word.replaced)
+            return word.replaced[first:][::-1]
         needed = word.relied_on.get((question.thread, question.site), 0) if question.topic is Topic.SPARE else 0
         return word.replaced[needed:][::-1]
 
@@ -71,8 +82,16 @@ class WordHistories:
             if not word.questions:
                 del self._words[_key(question)]
 
+    def _within(self, low: int, high: int) -> Iterator[tuple[int, int, _Word]]:
+        """Those that are still to be asked about, each with its core and its address."""
+        for address in self._addresses[bisect_left(self._addresses, low) : bisect_left(self._addresses, high)]:
+            keys = ((core, address) for core in self._askers[address])
+            yield from ((*key, self._words[key]) for key in keys if key in self._words)
+
 
 def _needs_history(question: Question) -> bool:
+    if question.topic is Topic.MARK:
+        return question.spare > 0
     return not question.others if question.topic is Topic.SPARE else question.thread >= 0
 
 

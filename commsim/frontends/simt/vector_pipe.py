@@ -47,6 +47,8 @@ def _run_or_repeat(core: Core, block: Block, issued: int) -> bool:
     """Returns whether it has ended."""
     spin, memory = spin_of(core), block.memory
     blocks, key = spin.rank.blocks, spin.rank.blocks.begin(core.number)
+    if spin.rank.trials is not None:
+        spin.rank.trials.paths.block_begins(*key)
     if key in blocks.kept and can_stand_in(blocks.kept[key], spin):
         stand_in(blocks.kept[key], spin, memory.journal)
         spin.threads_ended()
@@ -63,6 +65,7 @@ def _run_or_repeat(core: Core, block: Block, issued: int) -> bool:
 def _advance(core: Core, block: Block, issued: int) -> bool:
     """Returns whether it has ended."""
     spin, before = spin_of(core), core.locate
+    core.units[SharedUb].polls.access_ended()
     core.locate, spin.variables.threads, core.units[Block] = block.context.site, block.variables, block
     try:
         block.run()

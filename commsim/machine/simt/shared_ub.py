@@ -36,6 +36,9 @@ class Polls(Protocol):
 
     def before_write(self, step: Step, operand: Operand) -> None: ...
 
+    def access_ended(self) -> None:
+        """Called before anything else touches UB."""
+
 
 @dataclass
 class _Function:
@@ -53,7 +56,7 @@ class _Function:
 
 class SharedUb:
     def __init__(self, core: Core, polls: Polls) -> None:
-        self._core, self._polls = core, polls
+        self._core, self.polls = core, polls
         self._shared: list[_Function] = []
         self._ended: dict[int, int] = {}  # their keys
         self._signalled: dict[int, int] = {}  # for those that have set a flag in GM, the core's accesses by their end
@@ -74,20 +77,21 @@ class SharedUb:
     def ended(self, key: int, number: int, has_signalled: bool) -> None:
         self._ended[number] = key
         if has_signalled:
-            self._signalled[number] = self._polls.accesses()
+            self._signalled[number] = self.polls.accesses()
         for each in self._shared:
             each.end = each.end or number
 
     def accessed(self, step: Step, reads: Sequence[Operand], writes: Sequence[Operand]) -> bool:
         """Returns whether later accesses are of interest."""
         core, timeline = self._core, step[0]
+        self.polls.access_ended()
         self._shared = [each for each in self._shared if not 0 < each.end <= entry(core.order.at_issue, _V)]
         beside = [each for each in self._shared if timeline != _V and not 0 < each.end <= entry(step[2], _V)]
         for each in self._shared if timeline != _V else ():
             each.is_followed |= each not in beside
         if beside and timeline == _S:
             site = core.locate() if step[3] == UNKNOWN_SITE else step[3]
-            is_wait = self._polls.before_load(site, reads[0])
+            is_wait = self.polls.before_load(site, reads[0])
             self._log(beside, core.order.scalar_load(site), reads[0], Act.VOLATILE_LOAD if is_wait else Act.LOAD)
         elif beside:
             step = (*step[:3], core.locate()) if step[3] == UNKNOWN_SITE else step
@@ -95,7 +99,7 @@ class SharedUb:
                 for operand in (each for each in operands if each.memory.space == "ub"):
                     self._log(beside, step, operand, act)
             for operand in writes:
-                self._polls.before_write(step, operand)
+                self.polls.before_write(step, operand)
         return bool(self._shared)
 
     def judges(self, earlier: Step, later: Step, operand: Operand, writes: bool) -> bool:
@@ -110,8 +114,8 @@ class SharedUb:
                 return True
         if earlier[0] != _V or earlier[1] not in self._ended or later[0] == _V:
             return False
-        may_have_waited = self._signalled.get(earlier[1], inf) < self._polls.accesses()
-        if not (may_have_waited or (later[0] == _S and self._polls.is_wait(later[3], operand))):
+        may_have_waited = self._signalled.get(earlier[1], inf) < self.polls.accesses()
+        if not (may_have_waited or (later[0] == _S and self.polls.is_wait(later[3], operand))):
             return False
         self._share(_Function(self._ended[earlier[1]], earlier[1]))
         self.accessed(later, [operand] * (not writes), [operand] * writes)

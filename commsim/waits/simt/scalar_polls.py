@@ -6,6 +6,8 @@ without is asked in one, as it is of threads.
 
 from contextlib import suppress
 
+import numpy as np
+
 from ..._engine import Operand
 from ...log.recorder import Step
 from ...log.records import Stall, Wait
@@ -17,6 +19,7 @@ from ..pauses import Point
 from ..rule import Feed, Question, Topic, Trial, waits_ahead
 from ..spin import Spin
 from ..trials import Feeding
+from ..waiter_paths import WaiterPaths
 
 _MOST_ASKED = 4  # about one call stack that no value lets go
 _MOST_LIKELY = 6
@@ -47,6 +50,8 @@ class ScalarPolls:
         self._turns = _Turns(spin.core.device.limits.spin_turns)
         self._doubted: dict[int, set[bytes]] = {}
         self._trial: tuple[Feeding, dict[int, Array]] | None = None  # with the real bytes
+        self._replaced: tuple[Array, bytes] | None = None  # a word that shows an earlier value, and its real one
+        self._stored: Operand | None = None
 
     def is_wait(self, site: int, word: Operand) -> bool:
         spin, known = self._spin, self._spin.rank.waits_in_ub
@@ -65,11 +70,15 @@ class ScalarPolls:
 
     def before_load(self, site: int, word: Operand) -> bool:
         is_wait, live = self.is_wait(site, word), _bytes(word)
-        last = self._seen.get((site, word.start))
+        last, is_misled = self._seen.get((site, word.start)), self._spin.is_misled(word.start, word.end)
         if self._trial is None and last is not None and last[1] != live.tobytes():
             self._did_something_new()
-        elif self._spin.observer is None and last is not None and is_wait:
+        elif self._spin.observer is None and last is not None and is_wait and not is_misled:
             self._sleep()
+        if self._trial is None and (paths := self._paths()) is not None:
+            self._replaced = live, live.tobytes()
+            seen = paths.scalar_loads(self._spin.core, Bursts(word.start, len(live)), live.tobytes())
+            live[:] = np.frombuffer(seen, np.uint8)
         if self._trial is None and is_wait:
             self._ask_due(site, word)
         if self._trial is not None:
@@ -85,12 +94,26 @@ class ScalarPolls:
             spin.rank.trials.histories.pipe_replaces(spin.core.number, operand)
         if type(spin.observer) is Feeding and step[0] == Timeline.SCALAR_STORE:
             spin.observer.written[operand] = None
+        if step[0] == Timeline.SCALAR_STORE and self._paths() is not None:
+            self._stored = operand
         is_new = (site, operand.start) not in self._written
         self._written.add((site, operand.start))
         if self._trial is not None:
             self._trial[0].stored(site, Bursts(operand.start, 1), b"", is_new)
         elif is_new:
             self._did_something_new()
+
+    def access_ended(self) -> None:
+        if self._replaced is not None and not self._spin.is_copy:
+            self._replaced[0][:] = np.frombuffer(self._replaced[1], np.uint8)
+        if self._stored is not None and (paths := self._paths()) is not None:
+            paths.scalar_stored(self._spin.core.number, self._stored.start, _bytes(self._stored).tobytes())
+        self._replaced = self._stored = None
+
+    def _paths(self) -> WaiterPaths | None:
+        """If they follow this code."""
+        spin, trials = self._spin, self._spin.rank.trials
+        return trials.paths if trials and not spin.is_copy and trials.paths.follows_scalar(spin.core.number) else None
 
     def _ask_due(self, site: int, word: Operand) -> None:
         """A wait is numbered among the accesses of its core's threads."""

@@ -16,6 +16,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array
 from .. import pairs
 from ..rule import Feed, Question, Topic
+from .every_wait import Wait
 from .thread_reads import ThreadReads
 
 _THOROUGH, _BRIEF = (12, 12), (2, 1)  # how many first and last waits
@@ -26,24 +27,32 @@ class SpareChanges:
     def __init__(self, reads: ThreadReads) -> None:
         self._reads, self._elements, self._steps, self._log = reads, reads.elements, reads.steps, reads.log
         self._known_certain: dict[Hashable, Array] = {}
+        self._values = defaultdict[int, dict[int, bytes]](dict)  # by word
 
     def kind(self, read: int) -> tuple[Hashable, Act, int]:
         """Its call stack, how it reads, and its rank. One waiter stands for all of a kind."""
         site, act = self._reads.kind(read)
         return self._log.stack(site), act, int(self._log.rank[self._record(read)])
 
-    def questions(self, read: int, is_thorough: bool) -> Iterator[tuple[Question, Array]]:
+    def waits(self, read: int, is_thorough: bool) -> Iterator[Wait]:
         """Could its waiter do without the last writes, where it leaves a loop at that call stack?
 
-        Each costs several copies of the process. So of many waits, those are asked that come first or last between the
-        same two call stacks.
+        Such a question costs several copies of the process. So of many waits, those are asked that come first or last
+        between the same two call stacks, and the others are left to `every_wait`.
         """
         by_neighbours = defaultdict[Hashable, list[tuple[Array, int]]](list)
         for neighbours, tries in self._waits(read):
             by_neighbours[neighbours] += self._last_tries(tries)
         first, last = _THOROUGH if is_thorough else _BRIEF
-        for each in by_neighbours.values():
-            yield from ((self._question(*wait), wait[0]) for wait in each[:first] + each[first:][-last:])
+        is_long = any(len(each) > first + last for each in by_neighbours.values())
+        for neighbours, each in by_neighbours.items():
+            for number, (reads, spare) in enumerate(each):
+                is_asked, word = not first <= number < len(each) - last, int(self._elements.key[reads[0]])
+                seen = int(np.searchsorted(self._elements.writes, self._elements.source[reads[0]]))
+                asked = self._question(reads, spare, Topic.SPARE) if is_asked else None
+                mark = self._question(reads, spare, Topic.MARK) if is_long else None
+                kind = self._reads.kind(read), neighbours
+                yield Wait(reads, kind, int(self._waiters[read]), word, seen, spare, self._values[word], asked, mark)
 
     def learnt(self, spared: Iterable[tuple[Array, int]]) -> Probed:
         """From the reads of each question, and its answer."""
@@ -94,7 +103,7 @@ class SpareChanges:
         least = least if self._is_direct(source) else max(least, first, last - _MOST_LOGGED)
         return [(reads, last - least)] if last > least else []
 
-    def _question(self, reads: Array, spare: int) -> Question:
+    def _question(self, reads: Array, spare: int, topic: Topic) -> Question:
         elements, steps, log = self._elements, self._steps, self._log
         read, step = int(reads[0]), int(elements.step[reads[0]])
         thread, count = int(elements.thread[read]) if steps.is_of_threads[step] else -1, len(reads)
@@ -108,8 +117,13 @@ class SpareChanges:
         site, nothing, logged = log.own_site(at.rank, int(steps.site[step])), Feed(place), list[Feed]()
         if not self._is_direct(source := int(elements.source[read])):
             last = int(np.searchsorted(elements.writes, source))
-            logged = [self._reads.value(each, place) for each in elements.writes[last - spare : last][::-1].tolist()]
-        about = at, Topic.SPARE, site, place, (0, 0), nothing, nothing, tuple(logged)
+            values = self._values[int(elements.key[read])]
+            for each in set(range(last - spare, last)).difference(values):
+                values[each] = self._reads.value(int(elements.writes[each]), place).data
+            if topic is Topic.MARK:
+                spare = 0  # so the replay need keep no history
+            logged = [Feed(place, values[each]) for each in range(last - spare, last)[::-1]]
+        about = at, topic, site, place, (0, 0), nothing, nothing, tuple(logged)
         return Question(*about, frozenset(), thread, spare, count)
 
     def _certain(self, read: int, is_direct: bool) -> Array:
@@ -145,9 +159,14 @@ class SpareChanges:
 
     def _lanes(self, read: int) -> Array:
         """The elements of its instruction at its word that have seen the same write."""
-        elements, word = self._elements, self._reads.word(read)
+        elements, (low, high) = self._elements, np.searchsorted(self._elements.key, self._elements.key[read] + [0, 1])
+        word = low + np.arange(*np.searchsorted(self._times[low:high], self._times[read] + [0, 1]))
         is_alike = (elements.step[word] == elements.step[read]) & (elements.source[word] == elements.source[read])
         return np.asarray(word[is_alike & ~((elements.act[word] == Act.ATOMIC) & elements.changed[word])])
+
+    @cached_property
+    def _times(self) -> Array:
+        return np.asarray(self._steps.time[self._elements.step])
 
     def _size(self, read: int) -> int:
         """Of its word. A record reads many, each as wide as threads access it."""

@@ -63,7 +63,8 @@ class Spinning:
         if self.rescue is not None and self.rescue.waiter in self.anchor.reach.threads:
             thread = self.rescue.waiter
         loads = {each.key: _load_of(each, thread) for each in self.reads if thread in each.reach.threads}
-        return Body(loads[self.anchor.key], [*loads.values()], {each.site for each in self.accesses}, thread)
+        stores = {each.site for each in self.accesses if each.values is None}
+        return Body(loads[self.anchor.key], [*loads.values()], stores, thread)
 
     def rescued_by(self, write: Reach, where: str) -> Rescue | None:
         for place, read in enumerate(each.reach for each in self.reads):

@@ -35,12 +35,13 @@ class ThreadAccesses(AccessWatch):
         spin, at = self._spin, (int(Timeline.V), number, 0, step.site)
         if (trials := spin.rank.trials) is None or spin.is_copy:
             return old
+        seen = trials.paths.threads_access(spin.core.number, step, reach, old, changed)
         trials.ask_due(spin, at, Bursts(reach.low, reach.high - reach.low))
         if changed is not None and trials.histories.follows(reach.low, reach.high):
             is_in_ub = type(reach.buffer) is LocalBuffer
             trials.histories.threads_replaced(spin.core.number, is_in_ub, reach.addresses[changed], old[changed])
         if (garbled := trials.garbles(spin, at)) is None:
-            return old
+            return seen
         threads, garbage = garbled
         shown = old.copy()
         shown.view(np.uint8).reshape(len(old), -1)[np.isin(reach.threads, threads)] = garbage

@@ -17,8 +17,9 @@ from ...memory.pattern import Array
 from ..changes import Change, Run
 from ..pauses import Point, with_pauses
 from ..replaying import Replayer
-from ..rule import Answer, Question, Topic
+from ..rule import Answer, Topic
 from ..source_loops import failed_in_wait
+from .every_wait import Wait, count_spares
 from .spare_changes import SpareChanges
 from .thread_reads import ReadKind, ThreadReads
 
@@ -51,10 +52,10 @@ class ThreadVerdicts:
             if (log.stack(site), act) not in self._purposes:
                 unknown[site, act].append((read, write))
             waits += [read] * (act is not Act.LOAD)
-        spares, asked_waits = SpareChanges(reads), dict[Question, Array]()
+        spares, asked_waits = SpareChanges(reads), list[Wait]()
         for read in (*waits, *analysis.threads.scalar_waits()):
             if self._is_new(Topic.SPARE, *(of_rank := spares.kind(read))):
-                asked_waits.update(spares.questions(read, is_thorough=self._is_new(Topic.SPARE, *of_rank[:2])))
+                asked_waits += spares.waits(read, is_thorough=self._is_new(Topic.SPARE, *of_rank[:2]))
         loops = {
             kind: [reads.questions(*pair) for pair in dict.fromkeys((each[0], each[-1]))]
             for kind, each in unknown.items()
@@ -64,7 +65,8 @@ class ThreadVerdicts:
             for number, step in enumerate(reads.steps.entries)
             if step.masked_writer is not None and self._is_new(Topic.END, log.stack(step.site), step.act)
         }
-        heard = self._replayer.hear(run, [*chain(*loops.values())], [*asked_waits, *ends.values()])
+        of_waits = (question for each in asked_waits for question in (each.mark, each.spare) if question)
+        heard = self._replayer.hear(run, [*chain(*loops.values())], [*of_waits, *ends.values()])
         purposes = {
             kind: self._purpose(reads, unknown[kind][0][0], [heard[each.last] for each in asked if each.last in heard])
             for kind, asked in loops.items()
@@ -72,7 +74,8 @@ class ThreadVerdicts:
         purposes |= {kind: Purpose.AWAITED for kind, each in ends.items() if heard.get(each, Answer()).never_gives_up}
         self._purposes |= {(log.stack(site), act): each for (site, act), each in purposes.items()}
         _learn(log, probed, Probed([], purposes=[(*kind, each) for kind, each in purposes.items()]))
-        spared = spares.learnt((tries, heard.get(each, Answer()).spare) for each, tries in asked_waits.items())
+        counts = count_spares(self._replayer, run, asked_waits, heard)
+        spared = spares.learnt(zip((each.reads for each in asked_waits), counts, strict=True))
         _learn(log, probed, spared)
         return bool(spared) or any(_races_more(reads, analysis, *each) for each in purposes.items())
 
@@ -101,10 +104,13 @@ class ThreadVerdicts:
         return probed.leeway != before
 
     def orders(self, analysis: Analysis) -> dict[Point, ThreadRace]:
-        """Pauses that put a write and a read the other way round. The first and the last pair of each kind count."""
+        """Pauses that put a write and a read the other way round. The first and the last pair of each kind count.
+
+        Those that make a wait give up come first, as a long run has a budget for only two.
+        """
         if (elements := analysis.threads.elements) is None:
             return {}
-        reads, kinds = ThreadReads(elements), defaultdict[Hashable, list[tuple[Point, ThreadRace]]](list)
+        reads, kinds = ThreadReads(elements), defaultdict[tuple[int, int, bool], list[tuple[Point, ThreadRace]]](list)
         before_all: dict[int, tuple[Point, ThreadRace]] = {}  # a wait may also pass on the flag's first value
         for look in analysis.threads.looks:
             saw_write = elements.act[look.first] >= Act.STORE and elements.changed[look.first]
@@ -115,7 +121,10 @@ class ThreadVerdicts:
                 kinds[reads.site[read], reads.site[write], saw_write].append((reads.point(elements.step[paused]), look))
             if is_flag and saw_write and reads.is_of_thread(first := reads.first_write_like(write)):
                 before_all.setdefault(reads.site[read], (reads.point(elements.step[first]), look))
-        ends = dict(each[end] for end in (0, -1) for each in kinds.values())
+        may_give_up = [
+            each for kind, each in kinds.items() if kind[2] and reads.log.stack(kind[0]) in self._other_paths
+        ]
+        ends = dict(each[end] for listed in (may_give_up, kinds.values()) for end in (0, -1) for each in listed)
         return ends | {at: look for at, look in before_all.values() if at not in ends} | _first_tickets(reads)
 
     def _is_new(self, *question: Hashable) -> bool:

@@ -83,6 +83,8 @@ class WarpWaits:
         """Before a read that is like an earlier one."""
         if (observer := self._spin.observer) is not None and observer.thread in reach.threads:
             return
+        if self._spin.is_misled(reach.low, reach.high):
+            return
         if act is Act.LOAD and (last.repeats < _PLAIN_REPEATS or self.recent.own_change > last.time):
             return
         with suppress(InCopy):

@@ -1,10 +1,12 @@
 """A wait relies only on the first write that would end it, whether a thread waits or the scalar code."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from jobs950 import each_on_a_rank
 from kit import kinds
-from steps import block, get, on, put, run, wait
+from steps import NO_TRIALS, block, get, on, put, run, wait
 
 from commsim import cce, simt
 
@@ -19,11 +21,11 @@ def zeroed():
     return words
 
 
-def ring(w, producer, flags_in, extra_credit_at):
+def ring(w, producer, flags_in, extra_credit_at, rows=ROWS):
     """Its slots are in UB, between the scalar code and one thread."""
 
     def side(is_producer, load, store):
-        for n in range(ROWS):
+        for n in range(rows):
             if is_producer:
                 while n - load(taken) >= SLOTS + (n in extra_credit_at):
                     pass
@@ -67,6 +69,44 @@ def ring(w, producer, flags_in, extra_credit_at):
 def test_a_credit_too_many_is_a_race(producer, flags_in, extra_credit_at):
     result = run(lambda w: ring(w, producer, flags_in, extra_credit_at), 1, chip="950", schedule="early")
     assert set(kinds(result)) == ({"race"} if extra_credit_at else set()), str(result)
+
+
+@pytest.mark.parametrize(
+    ("producer", "flags_in"),
+    [
+        ("scalar", "ub"),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [("thread", "ub"), *product(("scalar", "thread"), ("private", "window"))]
+        ),
+    ],
+)
+def test_a_credit_too_many_in_one_middle_turn_is_a_race(producer, flags_in):
+    result = run(lambda w: ring(w, producer, flags_in, (21,) * w.me, 40), 2, chip="950", schedule="early", **NO_TRIALS)
+    assert [(each.kind, *each.ranks) for each in result.findings] == [("race", 1)], str(result)
+
+
+def test_each_wait_of_a_long_loop_relies_only_on_what_it_needs():
+    """The reader starts when all is written. In turn 20 it asks for too little, or uses all that it has seen."""
+
+    def hand_over(is_short, uses_value, rows, count, out):
+        for n in range(40):
+            if simt.blockIdx.x == 0:
+                rows[n] = n
+                simt.asc_threadfence()
+                count[0] = n + 1
+            else:
+                while (seen := simt.asc_ldcg(count)) <= n - (is_short and n == 20):
+                    pass
+                out[n] = simt.asc_ldcg(rows + (seen - 1 if uses_value and n == 20 else n))
+
+    def case(*switches):
+        return lambda rank: rank.launch(
+            simt.asc_vf_call, hand_over, 1, *switches, *(rank.zeros(40, np.int32) for _ in range(3)), blocks=2
+        )
+
+    outcomes = each_on_a_rank([case(False, False), case(False, True), case(True, False)], schedule="early")
+    assert [[each.kind for each in findings] for _, findings in outcomes] == [[], [], ["race"]]
 
 
 def far_behind(is_short, flag_in_gm=False):

@@ -157,13 +157,18 @@ def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
     assert [{str(each.kind) for each in findings} for _, findings in outcomes] == [set()] + [{"race"}] * len(PAIRS)
 
 
-def test_a_time_out_in_the_last_wait_of_a_long_run_is_found():
-    """The replay that asks skips the long block, and must still have what that leaves in GM and UB."""
+@pytest.mark.parametrize("is_on_same_words", [False, True])
+def test_a_time_out_in_the_last_wait_of_a_long_run_is_found(is_on_same_words):
+    """The replay that asks skips the long block, and must still have what that leaves in GM and UB.
+
+    On the same words, its loop sleeps like a wait. It must end before the paused writer goes on.
+    """
 
     def prepare(ones, shared):
         shared[0] = 1
         for n in range(2100):
-            ones[n] = ones[n] + ones[n] + ones[n] + ones[n] + 1
+            read, written = (1, 0) if is_on_same_words else (n, n)
+            ones[written] = ones[read] + ones[read] + ones[read] + ones[read] + 1
 
     def hand_over(data, flags, ones, shared):
         step = volatile(ones)[0] * shared[0] if blockIdx.x else 0
