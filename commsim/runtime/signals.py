@@ -4,6 +4,8 @@ They are ones that jobs do not use, so that any other signal is still reported a
 """
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 STOP = signal.SIGRTMIN + 1
 """To the hub or a rank: the job is over, so end as a program does."""
@@ -14,9 +16,21 @@ REPLAY = signal.SIGRTMIN + 3
 LOOK = signal.SIGURG
 """To a rank that is slow to report: see whether the running kernel is in an endless loop."""
 
+ALL_SIGNALS = [*map(int, signal.valid_signals())]
+
 GRACE_SECONDS = 10
 """How long a process may take to end, once it should, before it is killed."""
 
 
 class Stopped(BaseException):
     """Raised by the handlers of `STOP` and `STOP_HOST`."""
+
+
+@contextmanager
+def signals_blocked() -> Iterator[None]:
+    """In this thread, and in those that it starts meanwhile."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -16,10 +16,9 @@ from typing import NoReturn
 
 from ..waits.forks import fork
 from ..waits.isolation import close_outside
-from .signals import LOOK, REPLAY
+from .signals import ALL_SIGNALS, LOOK, REPLAY
 
 _MAP_FIXED = 0x10
-_ALL_SIGNALS = [*map(int, signal.valid_signals())]
 
 
 class Standby:
@@ -43,7 +42,7 @@ class Standby:
 
     def stand_by(self) -> NoReturn:
         try:
-            signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
+            signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
             close_outside((self._memory, self._line))
             gc.freeze()  # or else each replay would copy the pages of all that the first run has left
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

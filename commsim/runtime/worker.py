@@ -49,7 +49,7 @@ from .recording import RecordEnds, Recording
 from .replays import keeps_pages
 from .scheduler import Scheduler
 from .settings import Settings
-from .signals import Stopped
+from .signals import Stopped, signals_blocked
 from .standby import Standby
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
@@ -80,7 +80,8 @@ class Worker:
         self._scheduler.start_host(lambda: self._run_main(program))
 
     def serve(self) -> NoReturn:
-        self._hub = hub = self._line.connect()
+        with signals_blocked():  # ZeroMQ's threads block them only once they run, and a `REPLAY` would be fatal to one
+            self._hub = hub = self._line.connect()
         resume = Resume()
         self._exit = RankExit(self._code, self._scheduler, hub, self._report_failure)
         self._exit.install_handlers()
@@ -104,7 +105,8 @@ class Worker:
         if not stays:
             self._exit.exit()
         self._exit.leave()
-        self._hub.close()
+        with signals_blocked():  # ZeroMQ would give up, and leave its threads running
+            self._hub.close()
         standby.stand_by()
 
     def _serve_replay(self, number: int) -> NoReturn:

@@ -40,11 +40,19 @@ def is_open(file: Any) -> bool:
     return True
 
 
+def has_logs_to_close() -> bool:
+    """Whether `logging.shutdown` would do more than flush."""
+    return any(type(each).close is not sys.modules["logging"].Handler.close for each in _log_handlers())
+
+
+def _log_handlers() -> list[Any]:
+    logging = sys.modules.get("logging")
+    return [*filter(None, (reference() for reference in reversed(logging._handlerList)))] if logging else []
+
+
 def flush(files: Iterable[Any]) -> None:
     """With them the logging handlers, the standard streams and C's own buffers."""
-    logging = sys.modules.get("logging")
-    handlers = [reference() for reference in reversed(logging._handlerList)] if logging else []
-    for each in (*filter(None, handlers), *files, sys.stdout, sys.stderr):
+    for each in (*_log_handlers(), *files, sys.stdout, sys.stderr):
         with suppress(Exception):  # it is closed; or it cannot be written, which closing it will report
             each.flush()
     ctypes.CDLL(None).fflush(None)

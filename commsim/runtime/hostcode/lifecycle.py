@@ -58,7 +58,7 @@ class JobCode:
             self._files = files.open_files()
             _read_ahead(sys.modules.keys() - known)
             self._has_threads = threading.active_count() > 1
-            for finalizer in [each for each in vars(weakref.finalize)["_registry"] if each.atexit]:
+            for finalizer in _finalizers():
                 finalizer.atexit = False
                 self._removals.callback(_quietly, finalizer)
 
@@ -101,7 +101,8 @@ class JobCode:
     def has_work_at_exit(self) -> bool:
         """Whether `leave_rank` would run the job's code, or take something from it."""
         has_files = any(map(files.is_open, (*self._files, *files.open_files())))
-        return has_files or atexit._ncallbacks() != self._own_handlers or bool(self._made())
+        has_handlers = atexit._ncallbacks() != self._own_handlers or _finalizers() or files.has_logs_to_close()
+        return bool(has_files or has_handlers or self._made())
 
     def leave_rank(self) -> list[str]:
         """Do what Python does as it exits. Returns the files that have lost data.
@@ -153,6 +154,11 @@ def _read_ahead(modules: set[str]) -> None:
             for function in (*values, *(each for kind in values if type(kind) is type for each in vars(kind).values())):
                 if type(function) is FunctionType:
                     names_in(function.__code__)
+
+
+def _finalizers() -> list[Any]:
+    """Those for the exit. They all share one handler of `atexit`."""
+    return [each for each in [*vars(weakref.finalize)["_registry"]] if each.atexit]
 
 
 def _is_jobs(name: str, file: str) -> bool:

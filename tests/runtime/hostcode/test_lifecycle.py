@@ -2,11 +2,18 @@
 
 import gzip
 import json
+import logging
+import signal
+import weakref
 import zipfile
 from textwrap import dedent
 
+import numpy as np
 import pytest
 from kit import cli
+from steps import World, on, put, wait
+
+import commsim
 
 WRITER = """
 import atexit, gzip, logging, logging.handlers, os, time, zipfile
@@ -162,3 +169,44 @@ def test_a_launch_from_another_thread_is_refused_even_if_nobody_sees_the_error(f
     done = folder.run(f"{dedent(job)}    {start}")
     assert (done.returncode, done.stdout) == (2, "")
     assert "ring.py:" in done.stderr and "from another thread" in done.stderr
+
+
+def test_replays_do_not_see_what_finalizers_and_logging_handlers_do_at_the_exit():
+    class Lines(logging.Handler):
+        def __init__(self):
+            super().__init__()
+            self.lines = []
+
+        def emit(self, record):
+            self.lines.append(record)
+
+        def close(self):
+            self.lines = None
+
+    def main(rank):
+        w, table = World(rank), np.ones(1 << 19, np.int32)  # too large to be put back
+        if rank.id:
+            weakref.finalize(w, table.fill, 0)
+        else:
+            logging.getLogger("kernel").addHandler(Lines())
+
+        def kernel():
+            logging.getLogger("kernel").warning("%d", 1 // int(table[0]))
+            put(on(w.flags, w.right), 1)
+            wait(on(w.flags, w.me))
+
+        rank.launch(kernel)
+
+    result = commsim.run(main, 2)
+    assert not result.findings and "repeated" not in str(result), str(result)
+
+
+def test_a_signal_at_the_exit_does_not_cost_the_replays():
+    def main(rank):
+        w = World(rank)
+        rank.launch(lambda: (put(on(w.flags, w.right), 1), wait(on(w.flags, w.me))))
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 1e-4, 1e-4)
+
+    result = commsim.run(main, 4)
+    assert not result.findings and "repeated" not in str(result), str(result)
