@@ -251,7 +251,7 @@ class Worker:
         if self._trials is not None:
             self._trials.before_stores.update(resume.before_stores)
         self._scheduler.waits.unpaused.update(resume.unpause)
-        self._scheduler.waits.outlooks.proven_elsewhere = resume.endless
+        self._scheduler.waits.outlooks.proven_elsewhere.update(resume.endless)
         for core in self._scheduler.cores if resume.wake or resume.push else ():
             if core.number in resume.wake:
                 spin_of(core).wake()

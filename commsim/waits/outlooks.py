@@ -1,15 +1,14 @@
 """What is known of a rank's loops: how many tries each has, so that signals that wake it do not use up the last ones.
 
 Looking ahead takes a copy of the process. So it is done once for a call stack, in a replay only if the first run saw
-an end, and in a large job only by the first ranks. The others go to sleep first. If a signal wakes one, and the first
-ranks have proved the loop endless, it makes a try without a look. The same lines may have a time-out on this rank
-alone, so it does look if that try counts anything.
-A limit of two has no try to spare. So it also looks if a variable holds a 1 or a 2 that it held on none of them.
+an end, and in a large job only by a few ranks. The others go to sleep first. If a signal wakes one, and a proof that
+the loop is endless holds for it (`shared_proofs`), it makes a try without a look. It does look if that try counts
+anything.
 """
 
 import math
 from collections import Counter
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,9 +20,9 @@ from ..pipes import HOST
 from .core_waits import CoreWaits
 from .look_ahead import Body, Offer, Outlook, look_ahead
 from .rule import MOST_TRIES
+from .shared_proofs import Fingerprints, Proof, gives_proofs, holds_for
 from .variables import kernel_frames
 
-_LOOKING_RANKS = 8
 _FEW_TRIES = 12
 _TRIES_PER_SIGNAL = 3  # at most: a loop of several loads needs some turns before it sleeps again
 _MOST_SHORT_LOOKS = 8
@@ -58,9 +57,9 @@ class Outlooks:
         self.is_work: dict[int, bool] = {}
         self.computes: dict[int, bool] = {}
         """For those that show no end: whether what they load leaves a trace."""
-        self.proofs: dict[int, bool] = {}
+        self.proofs: dict[int, Fingerprints | None] = {}
         """Those that the hub has yet to hear of."""
-        self.proven_elsewhere: Collection[int] = ()
+        self.proven_elsewhere: dict[int, Proof | None] = {}
         self._first: dict[int, Outlook] = {site: each for site, each in known.items() if each.is_endless}
         self._long = {site: each for site, each in known.items() if each.tries >= MOST_TRIES and not each.has_left}
         self._borrowed: set[int] = set(of_first_run._borrowed if of_first_run else ())
@@ -77,11 +76,8 @@ class Outlooks:
 
     def first(self, waits: CoreWaits, body: Body) -> Outlook:
         if (site := body.anchor.site) not in self._first:
-            loop = _name_between_ranks(waits, site)
-            self._first[site] = self._long.get(site) or _tries_left(waits, body)
-            self.proofs[loop] = self._first[site].is_endless
-            if self.proofs[loop] and not _may_borrow(waits):
-                self.proofs.update(dict.fromkeys(_small_numbers(waits, loop), True))
+            self._first[site] = outlook = self._long.get(site) or _tries_left(waits, body)
+            self.proofs[_name_between_ranks(waits, site)] = _fingerprints(waits) if outlook.is_endless else None
         return self._first[site]
 
     def is_short(self, waits: CoreWaits, body: Body) -> bool:
@@ -122,8 +118,8 @@ class Outlooks:
     def _borrows(self, waits: CoreWaits, body: Body) -> bool:
         if (site := body.anchor.site) in self._first or not _may_borrow(waits):
             return False
-        if site not in self._borrowed and (loop := _name_between_ranks(waits, site)) in self.proven_elsewhere:
-            self._borrowed.update([site] * _small_numbers(waits, loop).issubset(self.proven_elsewhere))
+        if site not in self._borrowed and (proof := self.proven_elsewhere.get(_name_between_ranks(waits, site))):
+            self._borrowed.update([site] * holds_for(proof, _fingerprints(waits)))
         return site in self._borrowed
 
 
@@ -135,14 +131,12 @@ def _name_between_ranks(waits: CoreWaits, site: int) -> int:
     return hash((*((each.file, each.line) for each in stack), *switches))
 
 
-def _small_numbers(waits: CoreWaits, loop: int) -> set[int]:
-    """A name for each variable that holds what a count of two tries does after the first. Lists are taken for data."""
-    small = ((key, each.value) for key, each in waits.variables.numbers().items() if each.value in (1, 2))
-    return {hash((loop, key, value)) for key, value in small if not isinstance(key, tuple) or isinstance(key[-1], str)}
+def _fingerprints(waits: CoreWaits) -> Fingerprints:
+    return {hash(place): hash(repr(each.value)) for place, each in waits.variables.numbers().items()}
 
 
 def _may_borrow(waits: CoreWaits) -> bool:
-    return waits.core.device.rank >= _LOOKING_RANKS and waits.core.number != HOST
+    return not gives_proofs(waits.core.device.rank) and waits.core.number != HOST
 
 
 def _tries_left(waits: CoreWaits, body: Body) -> Outlook:

@@ -412,3 +412,18 @@ def test_a_high_ranks_time_out_counts_although_low_ranks_have_none(signals, limi
                 put(on(w.flags, 9), 1, add=True)
 
     assert kinds(run(kernel, 10, schedule="early")) == expected
+
+
+def test_a_high_ranks_count_may_end_at_zero_and_live_in_a_list():
+    def kernel(w):
+        ub, retries = block(), [1 if w.me == 9 else -1]
+        while w.me in (0, 3, 9) and get(on(w.flags, w.me), ub) < (2 if w.me == 9 else 1):
+            assert retries[0]
+            retries[0] -= retries[0] > 0
+        for waiter in (0, 3, 9, 9) if w.me == 1 else ():
+            for step in range(4):  # so that the signals come in different rounds
+                put(on(w.data, 1), step, ub=ub)
+                get(on(w.data, 1), ub)
+            put(on(w.flags, waiter), 1, add=True)
+
+    assert kinds(run(kernel, 10, schedule="early")) == []
