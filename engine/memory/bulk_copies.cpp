@@ -75,7 +75,10 @@ void BulkCopies::give_back_staging(int64_t bytes)
     std::map<int, int64_t> ends;
     for (auto copy = copies_.begin(); copy != copies_.end() && bytes > 0; bytes -= copy++->footprint.length)
         ends[copy->rank] = copy->staged + copy->footprint.length;
-    for (auto [rank, end] : ends) arena_.file.discard(arena_.staging_base(rank), end & -HUGE_PAGE);
+    for (auto [rank, end] : ends) {
+        const int64_t base = arena_.staging_base(rank);
+        arena_.file.discard(base, end & -(end - base < HUGE_PAGE ? getpagesize() : HUGE_PAGE)); // the first is not huge
+    }
 }
 
 } // namespace engine
