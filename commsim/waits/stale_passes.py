@@ -29,14 +29,16 @@ from .changes import Run
 from .pairs import point
 from .pauses import STORE_TIMELINES, Point
 from .stale_views import ANY_VALUE, StalePass, StaleWords, Word
+from .stragglers import MOST_FLAGS
 
 _MOST_PAUSES = 2000
+_MOST_JOINT_SIGNALS = 1024  # of the whole job
 
 
 def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
     """For each rank, those in which a poll saw a signal that could have come later, and had not slept for it.
 
-    It is empty if no rank has any.
+    A sleep for several flags does not show that each is needed. It is empty if no rank has any.
     """
     log, flags, timelines = order.log, order.flags, order.timelines
     polls, cells, end = flags.looks
@@ -50,13 +52,18 @@ def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
     is_open = is_signal & ~order.ordered(store, poll)
     blocks = np.stack([timelines.column[polls], flags.cuts[cells] // FLAG_BYTES])  # a count arrives with its flag
     view, is_doubtful = np.cumsum(np.diff(blocks, prepend=-1).any(axis=0))[look], np.zeros(len(polls) + 1, np.bool_)
-    is_doubtful[view[is_open & ~has_slept[look]]] = True
+    cells_of_poll = np.bincount(polls)[poll]
+    is_joint = is_open & (cells_of_poll > 1) & (cells_of_poll <= MOST_FLAGS)
+    has_stragglers = _affordable(np.bincount(log.rank[poll[is_joint]], minlength=log.ranks))
+    is_doubtful[view[(is_open & ~has_slept[look]) | (is_joint & has_stragglers[log.rank[poll]])]] = True
     keep = is_signal & is_doubtful[view]
     values = cache(lambda cell: _values(log, flags, cell))
     steps: defaultdict[tuple[int, int, int], list[tuple[bytes, bytes]]] = defaultdict(list)
-    columns = log.rank[poll], log.records["core"][poll], cells[look], entry, is_open
-    for rank, core, cell, each, may_be_late in zip(*(column[keep].tolist() for column in columns), strict=True):
+    columns = log.rank[poll], log.records["core"][poll], cells[look], entry, is_open, timelines.actor[store]
+    senders: dict[int, int] = {}
+    for rank, core, cell, each, may_be_late, sender in zip(*(column[keep].tolist() for column in columns), strict=True):
         first, held, are_distinct = values(cell)
+        senders.setdefault(cell, sender)
         if may_be_late or are_distinct:  # a count's order may rest only on another flag that is in doubt
             old, new = held[each - first : each - first + 2]
             steps[rank, core, cell].append((new, old or bytes(int(flags.cuts[cell + 1] - flags.cuts[cell]))))
@@ -64,9 +71,16 @@ def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
     for (rank, core, cell), listed in steps.items():
         (low, high), before = flags.cell(cell), dict(listed)
         place = Bursts(log.relocation.in_run(low), high - low)
-        words[rank].append(Word(core, place, tuple(before.items()), _goes_round(before), len(listed) - len(before)))
+        repeats = len(listed) - len(before)
+        words[rank].append(Word(core, place, tuple(before.items()), _goes_round(before), repeats, senders[cell]))
     own = ([n for n, site in enumerate(log.sites_of(rank)) if site in log.poll_sites] for rank in range(log.ranks))
-    return tuple(map(StaleWords, map(frozenset, own), map(tuple, words))) if steps else ()
+    return tuple(map(StaleWords, map(frozenset, own), map(tuple, words), has_stragglers.tolist())) if steps else ()
+
+
+def _affordable(signals: Array) -> Array:
+    """The ranks whose loads of many flags are tested for each flag. That takes some tries for each signal."""
+    signals = signals * (signals <= _MOST_JOINT_SIGNALS)
+    return np.asarray((signals > 0) & (np.cumsum(signals) <= _MOST_JOINT_SIGNALS))
 
 
 def _values(log: Log, flags: Flags, cell: int) -> tuple[int, list[bytes], bool]:
@@ -103,6 +117,9 @@ def suspects(first_log: Log, known: Iterable[Finding], run: Run) -> list[tuple[P
     if not (unseen or is_odd):
         return None
     kinds = _racing(log, (Analysis(log) if unseen else analysis).races) or [unseen[:1] * is_odd]
+    senders = {*log.core_key[unseen].tolist()}  # a poll that is moved back loses its other flags too
+    kinds = [[each for each in kind if log.core_key[each] in senders] for kind in kinds] + kinds
+    kinds = [[*kind] for kind in dict.fromkeys(map(tuple, kinds))]
     alike = ((each for access in kind for each in _alike(first_log, log, access)) for kind in kinds)
     pauses = [tuple(point(first_log, each) for each in kind if _can_pause(first_log, each)) for kind in alike]
     return [*dict.fromkeys(filter(None, [kind[:1] for kind in pauses] + pauses))]

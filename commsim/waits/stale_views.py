@@ -6,6 +6,7 @@ on as it would have. `stale_passes` chooses the words, and judges the waits that
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES
 from .core_waits import CoreWaits
+from .stragglers import SHOWINGS, Stragglers
 
 ANY_VALUE = b""
 """It stands for the values that the log lacks."""
 _FIRST_VALUES, _LAST_VALUES = 32, 2  # that one wait is shown
-_SHOWINGS = 2  # of each value, since two waits in a row look like two tries
 _MOST_SHOWINGS = 8  # of one value in all: the tries of a wait that does other work look like many waits
 
 
@@ -31,6 +32,8 @@ class Word(NamedTuple):
     """Whether its signals lead back to earlier values, as those of a flag with two phases do."""
     repeats: int
     """How many signals left a value that an earlier one had left."""
+    sender: int
+    """Of its first signal."""
 
 
 class StaleWords(NamedTuple):
@@ -38,6 +41,7 @@ class StaleWords(NamedTuple):
 
     poll_sites: frozenset[int]
     words: tuple[Word, ...]
+    has_stragglers: bool
 
 
 class StalePass(NamedTuple):
@@ -55,6 +59,8 @@ class _View:
 
     def __init__(self, word: Word) -> None:
         self.place = word.place
+        self.flag = word.place.start // FLAG_BYTES, word.sender
+        """It has that in common with the words that arrive with it."""
         self.due = deque[bytes]()
         """The values that lead to the real one. The first is being shown."""
         self.wait: object = None
@@ -67,7 +73,7 @@ class _View:
 
     @property
     def has_refused(self) -> bool:
-        is_tried = self.polls and self.tries % _SHOWINGS == 0
+        is_tried = self.polls and self.tries % SHOWINGS == 0
         return bool(self.due and (is_tried or self.showings >= _MOST_SHOWINGS))
 
     def look(self, real: bytes) -> None:
@@ -83,7 +89,7 @@ class _View:
     def go_on(self) -> None:
         self.due.popleft()
         self.showings = 0
-        while self.tries > _FIRST_VALUES * _SHOWINGS and len(self.due) > _LAST_VALUES:
+        while self.tries > _FIRST_VALUES * SHOWINGS and len(self.due) > _LAST_VALUES:
             self.due.popleft()
 
     def _way(self, last: bytes | None, real: bytes) -> list[bytes]:
@@ -100,11 +106,12 @@ class _View:
 
 class StaleViews:
     def __init__(self, stale: StaleWords) -> None:
-        self._poll_sites = stale.poll_sites
+        self._poll_sites, self._has_stragglers = stale.poll_sites, stale.has_stragglers
         self._views: defaultdict[int, list[_View]] = defaultdict(list)  # by core, and then by address
         for word in sorted(stale.words):
             self._views[word.core].append(_View(word))
         self._covered: dict[tuple[int, Bursts], list[tuple[_View, slice]]] = {}
+        self._stragglers: dict[tuple[int, Bursts], Stragglers] = {}
         self._other_loads = Counter[int]()
         self._misled: set[tuple[int, int, Bursts]] = set()
         self._passes: list[StalePass] = []
@@ -125,29 +132,60 @@ class StaleViews:
         if not (covered := self._within(core, footprint)):
             return data
         wait, real = (waits, waits.effects, self._other_loads[core]), data.tobytes()
+        stragglers = self._stragglers_of(wait, core, footprint)
+        stragglers.polls.append(record)
+        if not stragglers:
+            stragglers.note(shown := self._next_values(wait, covered, real))
+        if is_put_off := bool(stragglers):
+            shown = stragglers.next()
+        stale = [view for view, _ in covered if view.due]
+        if not (stale or is_put_off):
+            self._misled.discard((core, site, footprint))
+            return data
+        self._misled.add((core, site, footprint))
+        for view in stale:
+            view.polls.append(record)
+        return np.frombuffer(bytearray(shown), data.dtype).reshape(data.shape)
+
+    def passes(self) -> list[StalePass]:
+        """Called when the rank has ended."""
+        for load in [*self._stragglers]:
+            self._end_stragglers(load)
+        for views in self._views.values():
+            for view in views:
+                self._end_wait(view)
+        return self._passes
+
+    def _next_values(self, wait: object, covered: list[tuple[_View, slice]], real: bytes) -> bytes:
         for view, part in covered:
             if view.wait != wait:
                 self._end_wait(view)
             view.tries, view.wait = (view.tries + 1) * (view.wait == wait), wait
             view.look(real[part])
         _go_on([view for view, _ in covered if view.has_refused])
-        if not (stale := [(view, part) for view, part in covered if view.due]):
-            self._misled.discard((core, site, footprint))
-            return data
-        self._misled.add((core, site, footprint))
         shown = bytearray(real)
-        for view, part in stale:
-            shown[part] = view.due[0]
-            view.polls.append(record)
-            view.showings += 1
-        return np.frombuffer(shown, data.dtype).reshape(data.shape)
+        for view, part in covered:
+            if view.due:
+                shown[part] = view.due[0]
+                view.showings += 1
+        return bytes(shown)
 
-    def passes(self) -> list[StalePass]:
-        """Called when the rank has ended."""
-        for views in self._views.values():
-            for view in views:
-                self._end_wait(view)
-        return self._passes
+    def _stragglers_of(self, wait: object, core: int, footprint: Bursts) -> Stragglers:
+        load = core, footprint
+        if load in self._stragglers and self._stragglers[load].wait != wait:
+            self._end_stragglers(load)
+        if load not in self._stragglers:
+            flags: defaultdict[Hashable, list[slice]] = defaultdict(list)
+            for view, part in self._covered[load] if self._has_stragglers else ():
+                flags[view.flag].append(part)
+            self._stragglers[load] = Stragglers(wait, flags)
+        return self._stragglers[load]
+
+    def _end_stragglers(self, load: tuple[int, Bursts]) -> None:
+        ended = self._stragglers.pop(load)
+        for view, part in self._covered[load] if ended.late else ():
+            if part in ended.late:
+                self._passes.append(StalePass(ended.polls, view.place.start, len(view.due) + 1))
 
     def _end_wait(self, view: _View) -> None:
         if view.due and view.polls:
@@ -174,7 +212,7 @@ def _go_on(refused: list[_View]) -> None:
         blocks[view.place.start // FLAG_BYTES].append(view)
     moved = [*blocks.values()]
     if len(moved) > 1:
-        moved = moved[:-1] if refused[0].tries // _SHOWINGS % 2 else moved[-1:]
+        moved = moved[:-1] if refused[0].tries // SHOWINGS % 2 else moved[-1:]
     for views in moved:
         for view in views:
             view.go_on()

@@ -139,3 +139,27 @@ def test_a_sum_of_flags_that_is_one_short_in_one_turn_of_a_wait_with_a_watchdog(
 
 def test_a_prefetch_that_one_turn_uses_is_a_race_although_the_sender_ran_ahead():
     assert kinds(run(lambda w: prefetch_is_used(w, lambda turn, _: turn == 9))) == ["race"]
+
+
+@pytest.mark.parametrize(("forgotten", "is_reader_late"), [(None, False), (0, False), (1, True)])
+def test_one_of_many_flags_in_a_load_that_is_forgotten_in_one_turn(forgotten, is_reader_late):
+    def kernel(w):
+        ub, seen = block(), cce.alloc_ub(32, "int32")
+        for turn in range(5):
+            if w.me:
+                wait(on(w.flags, w.me), turn)
+                put(on(w.data + 8 * w.me, 0), turn, ub=ub)
+                put(on(w.flags + 24 + 8 * w.me, 0), turn + 1, ub=ub)
+                continue
+            linger(w, ub, 6 * is_reader_late)
+            while True:
+                cce.copy_gm_to_ubuf(seen, on(w.flags + 32, 0), 0, 1, 4, 0, 0)
+                sync(cce.PIPE_MTE2, cce.PIPE_S)
+                if sum(seen[8 * each] > turn or (turn, each) == (2, forgotten) for each in range(4)) == 4:
+                    break
+            put(w.out, sum(get(on(w.data + 8 * each, 0), ub) for each in range(1, 5)), ub=ub)
+            for each in range(1, 5):
+                put(on(w.flags, each), turn + 1, ub=ub)
+
+    result = run(kernel, 5)
+    assert {*kinds(result)} == (set() if forgotten is None else {"race"}), str(result)
