@@ -16,7 +16,7 @@ from ..waits.changes import Change
 from ..waits.forks import fork
 
 T = TypeVar("T")
-_RANKS_PER_CORE = 16  # fewer leave it idle while the hub delivers and checks
+_RANKS_PER_CORE = 8  # fewer leave it idle while the hub delivers and checks
 _LEAST_INSTRUCTIONS = 3000  # a shorter replay is over before a helper has started
 _RANK_BYTES = 48 << 20
 _SHARE_OF_MEMORY = 4

@@ -23,8 +23,9 @@ bool BulkCopies::suits(const Store& store)
     return store.staged && !store.atomic_type && store.footprint.number == 1 && store.footprint.length >= LEAST_BYTES;
 }
 
-void BulkCopies::expect(const Store& store)
+void BulkCopies::expect(int rank, const Store& store)
 {
+    if (store.staged) staged_until_[rank] = store.staged + store.footprint.size();
     if (suits(store)) chunks_.expect(store.footprint.start, store.footprint.end());
 }
 
@@ -55,7 +56,8 @@ void BulkCopies::move_all()
         const size_t first = turn * COPIES_AT_ONCE;
         for (size_t at = first; at < std::min(first + COPIES_AT_ONCE, copies_.size()); ++at) move(copies_[at]);
     });
-    if (resident > LARGE_FILE_BYTES) give_back_staging(arena_.file.resident_bytes() - resident);
+    if (resident > LARGE_FILE_BYTES) growth_ += arena_.file.resident_bytes() - resident;
+    give_back_staging();
 }
 
 void BulkCopies::move(Copy& copy)
@@ -68,15 +70,16 @@ void BulkCopies::move(Copy& copy)
     memcpy(to, copy.from.bytes, copy.footprint.length);
 }
 
-// Of the ranks whose copies have made the file grow by `bytes`. So data that moves into new memory is not held twice,
-// and a job that reuses its memory reuses its staging pages too. A rank's stores are staged and delivered in one order.
-void BulkCopies::give_back_staging(int64_t bytes)
+// As much as copies have made the file grow. So data that moves into new memory is not held twice, and a job that
+// reuses its memory reuses its staging pages too. A rank's stores are staged and delivered in one order.
+void BulkCopies::give_back_staging()
 {
     std::map<int, int64_t> ends;
-    for (auto copy = copies_.begin(); copy != copies_.end() && bytes > 0; bytes -= copy++->footprint.length)
+    for (auto copy = copies_.begin(); copy != copies_.end() && growth_ > 0; growth_ -= copy++->footprint.length)
         ends[copy->rank] = copy->staged + copy->footprint.length;
     for (auto [rank, end] : ends) {
         const int64_t base = arena_.staging_base(rank);
+        if (end == staged_until_[rank]) end += HUGE_PAGE - 1; // nothing follows in its chunk
         arena_.file.discard(base, end & -(end - base < HUGE_PAGE ? getpagesize() : HUGE_PAGE)); // the first is not huge
     }
 }

@@ -22,11 +22,11 @@ public:
         Changes changes;
     };
 
-    explicit BulkCopies(Arena& arena) : arena_(arena) {}
+    explicit BulkCopies(Arena& arena) : arena_(arena), staged_until_(arena.ranks) {}
 
     static bool suits(const Store& store);
     // It has been posted, and will be delivered some time.
-    void expect(const Store& store);
+    void expect(int rank, const Store& store);
     bool overlaps(const Bursts& footprint) const { return index_.has_overlapping(footprint); }
     void add(int rank, const Store& store, bool was_fresh, size_t entry);
     bool is_full() const;
@@ -47,9 +47,11 @@ public:
 private:
     void move_all();
     void move(Copy& copy);
-    void give_back_staging(int64_t bytes);
+    void give_back_staging();
 
     Arena& arena_;
+    std::vector<int64_t> staged_until_; // by rank
+    int64_t growth_ = 0;                // for which no staging pages have been given back yet
     std::vector<Copy> copies_;
     std::vector<uint8_t> bitmaps_;
     FootprintIndex<bool> index_;

@@ -22,7 +22,7 @@ void Delivery::post(int rank, nb::bytes packed)
     each_store(packed.data(), packed.size(), [&](const Store& store) {
         sender.queue.push_back({&store, packed});
         ++queued_count_;
-        landing.expect(store);
+        landing.expect(rank, store);
         if (store.footprint.start >= windows_from_) sender.last_shared = issued(rank);
         if (tracks_awaited_ && sleepers.is_watched(store.footprint)) sender.awaited.push(issued(rank));
     });

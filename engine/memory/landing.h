@@ -9,7 +9,7 @@ class Landing {
 public:
     explicit Landing(Arena& arena) : arena_(arena), bulk_(arena) {}
 
-    void expect(const Store& store) { bulk_.expect(store); }
+    void expect(int rank, const Store& store) { bulk_.expect(rank, store); }
     // The store takes effect so many `times`. Returns whether that changed anything.
     bool land(int rank, const Store& store, int times);
     // For a store of which nobody asks that. Its bytes may be moved as late as `finish`.
