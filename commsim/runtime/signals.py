@@ -4,7 +4,7 @@ They are ones that jobs do not use, so that any other signal is still reported a
 """
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 STOP = signal.SIGRTMIN + 1
@@ -17,6 +17,8 @@ LOOK = signal.SIGURG
 """To a rank that is slow to report: see whether the running kernel is in an endless loop."""
 
 ALL_SIGNALS = [*map(int, signal.valid_signals())]
+change_mask: Callable[[int, Iterable[int]], set[int]] = vars(signal)["_signal"].pthread_sigmask
+"""`signal.pthread_sigmask` turns the old mask into enums, which takes a millisecond for a full one."""
 
 GRACE_SECONDS = 10
 """How long a process may take to end, once it should, before it is killed."""
@@ -29,8 +31,8 @@ class Stopped(BaseException):
 @contextmanager
 def signals_blocked() -> Iterator[None]:
     """In this thread, and in those that it starts meanwhile."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
+    before = change_mask(signal.SIG_BLOCK, ALL_SIGNALS)
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        change_mask(signal.SIG_SETMASK, before)

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from ..waits.forks import fork
 from ..waits.isolation import close_outside
-from .signals import ALL_SIGNALS, LOOK, REPLAY
+from .signals import ALL_SIGNALS, LOOK, REPLAY, change_mask
 
 _MAP_FIXED = 0x10
 
@@ -31,7 +31,7 @@ class Standby:
 
     def __init__(self, memory: int, line: int, serve: Callable[[int], NoReturn]) -> None:
         self._memory, self._line, self._serve, self._hub = memory, line, serve, os.getppid()
-        signal.pthread_sigmask(signal.SIG_BLOCK, [REPLAY])
+        change_mask(signal.SIG_BLOCK, [REPLAY])
 
     def fork(self) -> int:
         """Returns its process id, or 0 if there can be none."""
@@ -42,7 +42,7 @@ class Standby:
 
     def stand_by(self) -> NoReturn:
         try:
-            signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
+            change_mask(signal.SIG_BLOCK, ALL_SIGNALS)
             close_outside((self._memory, self._line))
             gc.freeze()  # or else each replay would copy the pages of all that the first run has left
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -58,7 +58,7 @@ class Standby:
             os._exit(1)
 
     def _replay(self, asker: int, number: int) -> NoReturn:
-        signal.pthread_sigmask(signal.SIG_SETMASK, [LOOK])
+        change_mask(signal.SIG_SETMASK, [LOOK])
         if asker != self._hub:
             replace_file(self._memory, os.open(f"/proc/{asker}/fd/{self._memory}", os.O_RDWR))
             os.dup2(os.open(f"/proc/{asker}/fd/{self._line}", os.O_PATH), self._line)

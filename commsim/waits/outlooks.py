@@ -7,10 +7,10 @@ anything.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from .variables import kernel_frames
 _FEW_TRIES = 12
 _TRIES_PER_SIGNAL = 3  # at most: a loop of several loads needs some turns before it sleeps again
 _MOST_SHORT_LOOKS = 8
+_SHORT_TABLE = 16
 
 
 class _Woken(NamedTuple):
@@ -132,7 +133,13 @@ def _name_between_ranks(waits: CoreWaits, site: int) -> int:
 
 
 def _fingerprints(waits: CoreWaits) -> Fingerprints:
-    return {hash(place): hash(repr(each.value)) for place, each in waits.variables.numbers().items()}
+    """A long table counts as one variable. If it holds sparse data, each rank differs from all others somewhere."""
+    holders: defaultdict[Hashable, dict[Hashable, float]] = defaultdict(dict)
+    for place, each in waits.variables.numbers().items():
+        is_member = isinstance(place, tuple) and len(place) == 3 and isinstance(place[2], int)
+        holders[cast(tuple[Hashable, ...], place)[:2] if is_member else place][place] = each.value
+    found = ({holder: held} if len(held) > _SHORT_TABLE else held for holder, held in holders.items())
+    return {hash(place): hash(repr(value)) for each in found for place, value in each.items()}
 
 
 def _may_borrow(waits: CoreWaits) -> bool:
