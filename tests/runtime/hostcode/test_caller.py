@@ -206,3 +206,13 @@ def test_a_module_does_not_bring_the_rest_of_its_package_but_sees_what_was_patch
     assert "suite.part.limits" not in in_the_rank
     monkeypatch.setattr(sys.modules["suite"], "LIMIT", 7, raising=False)
     assert commsim.run(lambda rank: limit(), 1).outputs == [7]
+
+
+def test_of_the_shipped_programs_only_those_are_sent_that_the_job_names(monkeypatch):
+    importlib.import_module("commsim.ranks.vector_add")
+    monkeypatch.setattr(erf, "MARK", 7, raising=False)
+
+    def main(rank):
+        return commsim.ranks.erf.MARK, hasattr(commsim.ranks, "vector_add")
+
+    assert commsim.run(main, 1).outputs == [(7, False)]

@@ -157,7 +157,7 @@ def test_a_wait_orders_only_what_it_needs_to_pass(schedule):
     assert [{str(each.kind) for each in findings} for _, findings in outcomes] == [set()] + [{"race"}] * len(PAIRS)
 
 
-@pytest.mark.parametrize("is_on_same_words", [False, True])
+@pytest.mark.parametrize("is_on_same_words", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_time_out_in_the_last_wait_of_a_long_run_is_found(is_on_same_words):
     """The replay that asks skips the long block, and must still have what that leaves in GM and UB.
 
