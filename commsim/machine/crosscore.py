@@ -149,14 +149,11 @@ class Signals:
             self._fire(route, firing)
 
     def _fire(self, route: Route, firing: _Firing) -> None:
-        counts: dict[int, None] = {}
         for receiver in route.receivers:
             counter = self._counters[receiver, route.received_as]
             counter.append(firing)
-            counts[len(counter)] = None
-        for count in counts:
-            for monitor in firing.monitors:
-                monitor.signalled(firing.signal, count)
+            for monitor in firing.monitors if route.flag_id >= 0 else ():
+                monitor.signalled(firing.signal, len(counter))
 
     def _find_route(self, placement: CorePlacement, mode: int, flag_id: int) -> Route:
         if mode == 0:

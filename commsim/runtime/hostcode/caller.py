@@ -141,8 +141,11 @@ class _Holder:
         return stream.getvalue()
 
     def _is_own(self, module: str) -> bool:
-        """Whether the hub imports it, and then overwrites it."""
-        is_shipped = f"{module}.".startswith("commsim.ranks.")
+        """Whether the hub imports it, and then overwrites it.
+
+        The package of the shipped programs is mostly left out, or any attribute called `ranks` would send them all.
+        """
+        is_shipped = (f"{module}." if "getattr" in self._mentioned else module).startswith("commsim.ranks.")
         is_users = is_shipped or not self._is_library(module.partition(".")[0])
         is_sent = any(f"{module}.".startswith(f"{each}.") for each in self._by_value)
         return is_users and not is_sent and module in sys.modules and self._is_importable(module.partition(".")[0])
@@ -201,10 +204,7 @@ class _Holder:
             if not isinstance(key, str) or key.startswith("__"):
                 continue
             is_named = key in self._mentioned and not key.startswith("_")
-            if is_named and isinstance(value, ModuleType) and self._is_mere_package(value.__name__):
-                yield partial(importlib.import_module, value.__name__)
-                yield from self._patch_library(value.__name__)
-            elif is_named and isinstance(value, ModuleType):
+            if is_named and isinstance(value, ModuleType):
                 self._reach(value.__name__)
             elif self._is_replacement(value) or (is_named and isinstance(value, SCALARS) and name != "sys"):
                 yield self._patch(module, name, key, value)
@@ -213,10 +213,6 @@ class _Holder:
                 yield from (self._patch(value, f"{name}.{key}", *each) for each in patched)
             elif is_named and isinstance(value, FunctionType) and value.__name__ != key and self._can_pickle(value):
                 yield self._patch(module, name, key, value)
-
-    def _is_mere_package(self, name: str) -> bool:
-        """Then only the modules count that the code names: `finding.ranks` must not send every shipped program."""
-        return "getattr" not in self._mentioned and self._is_own(name) and _only_holds_modules(name)
 
     def _patch(self, owner: object, label: str, key: str, value: object) -> Callable[[], None]:
         if not self._can_pickle(value):
@@ -249,7 +245,8 @@ class _Holder:
     def _reach_packages_of(self, name: str) -> None:
         """A package that only holds its modules has nothing to send, and would lead to all tests of a suite."""
         while (name := name.rpartition(".")[0]) in sys.modules:
-            if not _only_holds_modules(name):
+            members = members_of(sys.modules[name])
+            if any(not _is_submodule(name, key, value) for key, value in members.items()):
                 self._reach(name)
 
     def _send_by_value(self, name: str) -> None:
@@ -325,9 +322,8 @@ class _Holder:
                 self._reach(constant)
 
 
-def _only_holds_modules(package: str) -> bool:
-    members = members_of(sys.modules[package]).items()
-    return all(isinstance(each, ModuleType) and each is sys.modules.get(f"{package}.{key}") for key, each in members)
+def _is_submodule(package: str, key: str, value: object) -> bool:
+    return isinstance(value, ModuleType) and value is sys.modules.get(f"{package}.{key}")
 
 
 def _loads(value: object) -> bool:
