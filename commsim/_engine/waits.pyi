@@ -11,7 +11,6 @@ class Load:
     site: int
     footprint: Bursts
     seen: bytes | None
-    held: bytes | None
     dtype: str
     """That of its allocation, or of a thread's pointer."""
     loaded: Loaded | None

@@ -17,7 +17,6 @@ from ..memory.arena import Arena
 from ..waits.changes import Change
 from ..waits.pauses import split_order
 from ..waits.rule import Answer, Question
-from ..waits.shared_proofs import SharedProofs
 from ..waits.stale_views import StalePass
 from .injector import Injector
 from .messages import GroupGrant, GroupRequest, Report, Resume
@@ -62,7 +61,6 @@ class Hub:
         self._arrived: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._groups: dict[GroupRequest, GroupGrant] = {}
         self._next_slot = settings.ranks
-        self._proofs = SharedProofs()
         self._progress, self._progress_before = [0] * settings.ranks, 0
         for number, question in enumerate(change.questions if change else ()):
             keep = partial(_keep_replaced_bytes, arena, self.ranks[question.at.rank], number, question)
@@ -116,7 +114,6 @@ class Hub:
             chosen = [rank for rank in self.ranks if rank.resume.push or rank.resume.unpause or rank.id in listed]
         for rank in chosen:
             resume, rank.resume = rank.resume, Resume()
-            resume.endless = self._proofs.news_for(rank.id)
             resume.visible, resume.own_visible = delivery.total, delivery.visible(rank.id)
             resume.fetched = delivery.fetched.pop(rank.id, {})
             if spinners_resume:
@@ -182,8 +179,6 @@ class Hub:
             rank.resume.group, rank.can_run = self._grant(report.group), True
         self.pauses.note(report.paused, self.round)
         self._progress[rank.id] = report.progress
-        for loop, numbers in report.proofs.items():
-            self._proofs.add(loop, numbers)
         self.answers.update(report.answers)
         self.other_data += report.other_data
         self.bytes_from_disk += report.bytes_from_disk

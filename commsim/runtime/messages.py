@@ -25,7 +25,6 @@ from ..machine.device import Arrival
 from ..memory.footprint import Bursts
 from ..memory.stores import Fetched
 from ..waits.rule import Answer
-from ..waits.shared_proofs import Fingerprints, Proof
 from .prompts import Prompt, Wish
 
 _ERRORS = (ShortageError, Refused, InputError, InternalError)
@@ -55,7 +54,6 @@ class Resume:
     push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
     is_held_back: bool = False  # what they wait for is only paused
     pushes_work: bool = False  # the loops that are no waits get more turns, before a paused core goes on
-    endless: dict[int, Proof | None] = field(default_factory=dict)  # by loop: the proofs that are new, or withdrawn
     unpause: tuple[int, ...] = ()  # by their places in the order's name
     goes_on: bool = False  # its host has given way to its streams, and nothing else can move
     released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived
@@ -88,7 +86,6 @@ class Report:
     going_on: tuple[int, ...] = ()  # those of them that are about to end without a failure
     is_working: bool = False  # in a loop that repeats its loads but is no wait; known only in an order with pauses
     paused: dict[int, Bursts] = field(default_factory=dict)  # the accesses at which cores have paused in this round
-    proofs: dict[int, Fingerprints | None] = field(default_factory=dict)  # by loop that it has looked into
     progress: int = 0  # grows while its cores do anything but repeat themselves
     needs: int = 0  # the first of its stores that a core must see before it can go on
     is_about_to_poll: bool = False

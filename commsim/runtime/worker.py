@@ -251,7 +251,6 @@ class Worker:
         if self._trials is not None:
             self._trials.before_stores.update(resume.before_stores)
         self._scheduler.waits.unpaused.update(resume.unpause)
-        self._scheduler.waits.outlooks.proven_elsewhere.update(resume.endless)
         for core in self._scheduler.cores if resume.wake or resume.push else ():
             if core.number in resume.wake:
                 spin_of(core).wake()
@@ -268,7 +267,6 @@ class Worker:
         report = Report(chunk, device.outbox.take_unsent(), arrivals, instructions=self._scheduler.instructions)
         waits = self._scheduler.waits
         report.paused, waits.paused, report.progress = waits.paused, {}, waits.progress
-        report.proofs, waits.outlooks.proofs = waits.outlooks.proofs, {}
         if self._trials is not None:
             report.answers = self._trials.take_answers()
             report.other_data = self._recording.other_data

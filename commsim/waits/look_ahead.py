@@ -29,8 +29,6 @@ class Body(NamedTuple):
     stores: set[int]
     """Their sites."""
     thread: int = -1
-    has_slept: bool = False
-    """Then GM may have changed, so the copy puts back what the loads found there."""
 
 
 class Offer(NamedTuple):
@@ -84,9 +82,6 @@ class LookAhead:
         self._other_loads = self._shown = 0
         self._latest: Load | None = None
         self._types: dict[Load, str] = {}
-        for load in body.loads if body.has_slept else ():
-            if load.held is not None:
-                waits.core.device.arena.view(load.footprint).flat[:] = np.frombuffer(load.held, np.uint8)
         if offers is not None and not offers:
             waits.core.scalar_watch = _ScalarWatch(self)
 

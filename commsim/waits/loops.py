@@ -45,18 +45,9 @@ class Loop:
         self._skip = 0  # the turns that its course is about to skip
         self._course: Course | None = None
         self._site = body().anchor.site
-        self._keeps_last_tries, self._is_counted = False, waits.is_copy
-        if not self._is_counted and not outlooks.waits_for_others(waits, body()):
-            self.count_tries(has_slept=False)
-
-    def count_tries(self, has_slept: bool) -> None:
-        """Once, and before it makes another."""
-        if not self._is_counted:
-            self._is_counted = True
-            body = self._body()._replace(has_slept=has_slept)
-            self._keeps_last_tries = self._outlooks.is_at_last_tries(self._waits, body)
-            if self._waits.neighbours.has_pauses and self._is_work(body):
-                self._waits.work_loops[self] = self.turns
+        self._keeps_last_tries = not waits.is_copy and outlooks.is_at_last_tries(waits, body())
+        if not waits.is_copy and waits.neighbours.has_pauses and self._is_work(body()):
+            waits.work_loops[self] = self.turns
 
     @property
     def sleeps_on(self) -> bool:
@@ -65,9 +56,9 @@ class Loop:
 
     @property
     def is_about_to_go_on(self) -> bool:
-        """Whether a few more turns end it without a failure; or may, since it has yet to be looked into."""
+        """Whether a few more turns end it without a failure."""
         first = self._outlooks.knows(self._site) or Outlook()
-        return not self._is_counted or (first.has_left and not first.has_failed and self.turns <= first.tries)
+        return first.has_left and not first.has_failed and self.turns <= first.tries
 
     @property
     def can_take_turn(self) -> bool:
@@ -82,8 +73,6 @@ class Loop:
 
     def push(self, is_held_back: bool) -> None:
         """A loop whose signal is only held back is moved on with less care, since none of its results is kept."""
-        if not (self._is_counted or is_held_back):  # it wakes to look ahead first
-            return
         self._course = self._course or self._whole_course(is_held_back)
         self.pushes += 1
         self._allowed = 2 * self._allowed + 1
@@ -122,7 +111,7 @@ class Loop:
     def _is_work(self, body: Body) -> bool:
         """A wait may be for a value that nothing suggests. So a loop that only tests what it loads is taken for one."""
         first, known = self._outlooks.knows(self._site), self._outlooks.is_work
-        if first is None or first.is_endless or first.has_failed or body.has_slept or self._waits.core.number == HOST:
+        if first is None or first.is_endless or first.has_failed or self._waits.core.number == HOST:
             return False
         if self._site not in known:
             questioner = Questioner(self._waits, body)

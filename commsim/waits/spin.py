@@ -179,17 +179,10 @@ class Spin(CoreWaits):
             if loop.take_turn():
                 break
             pushes, has_slept = loop.pushes, True
-            self._sleep(loop)
+            self.sleep([loop], [*dict.fromkeys(each.footprint for each in self._repeated)], self._describe, loop.ask)
             if loop.pushes == pushes:  # it has been woken, if only by bytes that changed and changed back
                 break
         return has_slept
-
-    def _sleep(self, loop: Loop) -> None:
-        pushes, watched = loop.pushes, [*dict.fromkeys(each.footprint for each in self._repeated)]
-        self.sleep([loop], watched, self._describe, loop.ask)
-        loop.count_tries(has_slept=True)
-        if loop.pushes == pushes and loop.sleeps_on:
-            self.sleep([loop], watched, self._describe, loop.ask)
 
     def _has_turns_left(self) -> bool:
         """If not, no push will lead it out of an inner loop."""

@@ -377,7 +377,7 @@ def wait_for(flag, value, tries):
 
 @pytest.mark.parametrize(("low", "high", "is_same_line"), [(None, None, False), (None, None, True), (None, 2, True)])
 def test_a_high_rank_is_woken_as_a_low_one_is(low, high, is_same_line):
-    """It sleeps before it looks ahead. A counted wait must keep its last try, and any other see the first signal."""
+    """A counted wait must keep its last try, and any other see the first signal."""
 
     def kernel(w):
         ub, tries = block(), low if w.me == 4 else high
@@ -421,6 +421,21 @@ def test_a_high_ranks_count_may_end_at_zero_and_live_in_a_list():
             assert retries[0]
             retries[0] -= retries[0] > 0
         for waiter in (0, 3, 9, 9) if w.me == 1 else ():
+            for step in range(4):  # so that the signals come in different rounds
+                put(on(w.data, 1), step, ub=ub)
+                get(on(w.data, 1), ub)
+            put(on(w.flags, waiter), 1, add=True)
+
+    assert kinds(run(kernel, 10, schedule="early")) == []
+
+
+def test_a_wait_of_two_tries_keeps_its_last_although_it_is_endless_on_other_ranks():
+    def kernel(w):
+        ub, me, retries = block(), w.me, 10 - w.me
+        while me in (0, 3, 9) and get(on(w.flags, me), ub) < (2 if me == 9 else 1):
+            assert retries
+            retries -= me == 9
+        for waiter in (0, 3, 9, 9) if me == 1 else ():
             for step in range(4):  # so that the signals come in different rounds
                 put(on(w.data, 1), step, ub=ub)
                 get(on(w.data, 1), ub)
