@@ -13,6 +13,8 @@ from .text import ranges, times
 OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of a branch can run in either order"
 OWN_WARP_FIX = "let the writer finish and the warp rejoin before the wait, or let only one thread of a warp take part"
 _COMPARE = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
+_SIGNAL_FIRST = "if a signal comes after its sender's own wait, send it first; if not, check its rank, word and value"
+_FIND_THE_STORE = "find the store that should end this wait: check its rank, word and value, and any wait before it"
 
 
 class Blocked(NamedTuple):
@@ -54,11 +56,15 @@ class Position(NamedTuple):
         return f"at {place(self.site)}" if is_host else f"in `{self.kernel}` (launch {self.launch})"
 
 
-def hang(first: Blocked, sites: list[Site], ranks: tuple[int, ...], others: int) -> Finding:
-    """`others` ranks merely wait for `ranks`."""
+def hang(first: Blocked, sites: list[Site], ranks: tuple[int, ...], others: int, guessed: int) -> Finding:
+    """`others` ranks are known to merely wait for `ranks`, and `guessed` more may."""
     message = first.cause
     if others:
         message += f"; {others} other {'rank waits' if others == 1 else 'ranks wait'} for {ranges(ranks)}"
+    if guessed and others:
+        message += f", and {guessed} more may"
+    elif guessed:
+        message += f"; {guessed} other rank{'s' * (guessed > 1)} may be waiting for {ranges(ranks)}"
     shown = (*sites, *(first.evidence if len(sites) == 1 else ()))
     return Finding(Kind.DEADLOCK, message, shown, ranks=ranks, why=first.why, fix=first.fix)
 
@@ -213,23 +219,28 @@ def cycle_within_rank(wait: Blocked, *, is_one_core: bool) -> Blocked:
     return wait._replace(cause=f"the {parts} wait for each other")
 
 
-def cycle(wait: Blocked, ranks: set[int], steps: list[tuple[tuple[int, ...], Site | None, frozenset[int]]]) -> Blocked:
-    """Each step has some ranks, where they wait unless all do at one line, and for whom."""
+def all_waiting(
+    wait: Blocked, ranks: set[int], steps: list[tuple[tuple[int, ...], Site | None, frozenset[int]]], *, is_cycle: bool
+) -> Blocked:
+    """Each step has some ranks, where they wait unless all do at one line, and for whom they are known to."""
     whys = [
         f"{ranges(some)} {'waits' if len(some) == 1 else 'wait'}{f' at {place(at)}' if at else ''} for {ranges(whom)}"
         for some, at, whom in steps
     ]
-    fix = "signal before waiting, so that no wait depends on a signal that comes after another wait"
+    fix = _SIGNAL_FIRST if is_cycle else _FIND_THE_STORE
     if wait.arrived_from and all(at == wait.site or (at and not at.has_pipes) for _, at, _ in steps):
         fix = f"{_COMPARE}; if a signal is meant to follow the host's wait, send it before that"
     why = "; ".join(filter(None, [*whys, wait.why]))
-    return wait._replace(cause=f"{ranges(ranks)} wait for each other", why=why, fix=fix)
+    cause = "wait for each other" if is_cycle else "all wait, and no core that could signal them is still running"
+    return wait._replace(cause=f"{ranges(ranks)} {cause}", why=why, fix=fix)
 
 
-def out_of_step(wait: Blocked, odd: Position, rest: Position) -> Blocked:
-    """Unchanged if both have come equally far."""
+def out_of_step(wait: Blocked, odd: Position, rest: Position, *, is_known: bool) -> Blocked:
+    """Unchanged if both have come equally far. Unless that `is_known` to be the cause, it only says where they are."""
     if str(odd) == str(rest):
         return wait
-    verb = "is" if len(odd.ranks) == 1 else "are"
-    cause = f"{ranges(odd.ranks)} {verb} out of step, waiting {odd} while {ranges(rest.ranks)} wait {rest}"
+    verb, where = "is" if len(odd.ranks) == 1 else "are", f"waiting {odd} while {ranges(rest.ranks)} wait {rest}"
+    if not is_known:
+        return wait._replace(cause=f"{ranges(odd.ranks)} {verb} {where}")
+    cause = f"{ranges(odd.ranks)} {verb} out of step, {where}"
     return wait._replace(cause=cause, fix="let every rank make the same calls in the same order, even one with no work")

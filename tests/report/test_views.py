@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from kit import cli
-from steps import job, on, put, wait
+from steps import block, job, on, put, sync, wait
 
 import commsim
 from commsim import cce
@@ -88,13 +88,25 @@ def test_the_report_of_a_hang_with_names_that_look_like_markup(tmp_path, counter
     assert f"{name}[0]" in page["text"] and "injected fault" in page["text"]
 
 
-@pytest.mark.slow
-def test_ranks_that_all_wait_for_each_other_are_one_node(tmp_path, jobs):
-    (tmp_path / "job.py").write_text(jobs.ROW.replace("flag[i] = 1", "flag[i] = 0").replace("ready, peer", "ready, me"))
-    assert cli("job.py", "-n", 12, "--out", "run", cwd=tmp_path).returncode == 1
-    assert cli("report", "run", cwd=tmp_path).returncode == 0
-    graph = (tmp_path / "run/report.html").read_text().partition('<svg class="waits"')[2].partition("</svg>")[0]
-    assert (graph.count("<circle"), graph.count("<path"), ">0-11<" in graph) == (1, 1, True)
+@pytest.mark.parametrize("are_senders_known", [True, False])
+def test_ranks_that_all_wait_alike_are_one_node_with_an_arrow_only_for_known_senders(tmp_path, are_senders_known):
+    """Each waits for all the others. Only an earlier turn shows whose words those are."""
+
+    def kernel(w):
+        ub, seen = block(), cce.alloc_ub(8 * w.size, np.int32)
+        for peer in range(w.size * are_senders_known):
+            put(on(w.flags + 8 * w.me, peer), 1, ub=ub)
+        while True:
+            cce.copy_gm_to_ubuf(seen, on(w.flags, w.me), 0, 1, w.size, 0, 0)
+            sync(cce.PIPE_MTE2, cce.PIPE_S)
+            if {seen[8 * peer] for peer in range(w.size) if peer != w.me} == {2}:
+                break
+
+    (hang,) = commsim.run(job(kernel), 9, out=tmp_path).findings
+    assert [len(edge.waits_for) for edge in hang.waits] == [8 * are_senders_known] * 9
+    assert are_senders_known or "each other" not in hang.message
+    graph = report_of(tmp_path).partition('<svg class="waits"')[2].partition("</svg>")[0]
+    assert (graph.count("<circle"), graph.count("<path"), ">0-8<" in graph) == (1, are_senders_known, True)
 
 
 def test_the_report_of_a_clean_moe_run(tmp_path):

@@ -16,7 +16,7 @@ from . import stalls, stream_order
 from .cycles import diagnose_cycle
 from .happens_before import HappensBefore
 from .polls import StalledPolls
-from .stalls import Waiter, by_line, ranks_of
+from .stalls import Graph, Waiter, by_line, ranks_of, wait_for_graph
 
 
 def check(order: HappensBefore) -> Iterator[Finding]:
@@ -27,23 +27,21 @@ def check(order: HappensBefore) -> Iterator[Finding]:
     polls = StalledPolls(order)
     waiters = [_diagnose(log, polls, rank, stall) for rank, e in sorted(log.endings.items()) for stall in e.stalls]
     returned = {rank for rank, ending in log.endings.items() if not ending.stalls}
-    graph: dict[int, set[int]] = {waiter.rank: set() for waiter in waiters}
     for waiter in waiters:
         if waiter.stall.wait is not Wait.POLL:
             waiter.waits_for = waiter.waits_for & returned or waiter.waits_for
-        graph[waiter.rank] |= waiter.waits_for - {waiter.rank}
-    edges = _edges(waiters)
+    graph = wait_for_graph(waiters, with_guesses=True)
     causes = by_line([waiter for waiter in waiters if waiter.text.cause]) or _abandoned(log, waiters, returned)
     explained = _waiting_for({waiter.rank for group in causes for waiter in group}, graph)
     causes += _abandoned(log, [waiter for waiter in waiters if waiter.rank not in explained], returned)
     explained = _waiting_for({waiter.rank for group in causes for waiter in group}, graph)
     for group in causes:
-        yield _finding(group, group[:1], graph, edges)
+        yield _finding(group, group[:1], waiters)
         if group[0].stall.wait is Wait.PIPE_FLAG:
             event = hang_text.unanswered_wait(group[0].text, group[0].stall.subject)
             yield replace(event, count=len(group), ranks=ranks_of(group))
     if rest := [waiter for waiter in waiters if waiter.rank not in explained]:
-        yield _finding(*diagnose_cycle(log, rest, graph), graph, edges)
+        yield _finding(*diagnose_cycle(log, rest, graph), waiters)
 
 
 def _diagnose(log: Log, polls: StalledPolls, rank: int, stall: Stall) -> Waiter:
@@ -75,7 +73,7 @@ def _abandoned(log: Log, waiters: list[Waiter], returned: set[int]) -> list[list
     return by_line(sorted(found, key=lambda waiter: waiter.is_guess))
 
 
-def _waiting_for(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:
+def _waiting_for(ranks: set[int], graph: Graph) -> set[int]:
     """Those ranks, and all that wait for them directly or through others."""
     reached = set(ranks)
     while more := {rank for rank, targets in graph.items() if rank not in reached and targets & reached}:
@@ -83,10 +81,11 @@ def _waiting_for(ranks: set[int], graph: dict[int, set[int]]) -> set[int]:
     return reached
 
 
-def _finding(
-    group: list[Waiter], shown: list[Waiter], graph: dict[int, set[int]], edges: tuple[WaitEdge, ...]
-) -> Finding:
+def _finding(group: list[Waiter], shown: list[Waiter], waiters: list[Waiter]) -> Finding:
     ranks = ranks_of(group)
-    others = len(_waiting_for(set(ranks), graph)) - len(ranks)
-    finding = hang_text.hang(group[0].text, [waiter.text.site for waiter in shown], ranks, others)
-    return replace(finding, why=finding.why + hang_text.watchdog(group[0].stall.trap), count=len(group), waits=edges)
+    known, possible = (
+        len(_waiting_for(set(ranks), wait_for_graph(waiters, with_guesses=each))) - len(ranks) for each in (False, True)
+    )
+    finding = hang_text.hang(group[0].text, [waiter.text.site for waiter in shown], ranks, known, possible - known)
+    why = finding.why + hang_text.watchdog(group[0].stall.trap)
+    return replace(finding, why=why, count=len(group), waits=_edges(waiters))

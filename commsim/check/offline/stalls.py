@@ -16,6 +16,9 @@ from ...log.stacks import frames, make_site
 from ...log.tables import Log
 from ...pipes import HOST
 
+Graph = dict[int, set[int]]
+"""For each rank that waits, the others that it waits for."""
+
 
 @dataclass
 class Waiter:
@@ -50,6 +53,14 @@ def by_line(waiters: list[Waiter]) -> list[list[Waiter]]:
 
 def ranks_of(waiters: list[Waiter]) -> tuple[int, ...]:
     return tuple(sorted({each.rank for each in waiters}))
+
+
+def wait_for_graph(waiters: list[Waiter], *, with_guesses: bool) -> Graph:
+    graph: Graph = {each.rank: set() for each in waiters}
+    for each in waiters:
+        if with_guesses or not each.is_guess:
+            graph[each.rank] |= each.waits_for - {each.rank}
+    return graph
 
 
 def diagnose(log: Log, stall: Stall, site: Site) -> Waiter:

@@ -77,9 +77,26 @@ def test_ranks_that_wait_before_they_signal():
         wait(on(w.flags, w.me))
         put(on(w.flags, w.right), 1)
 
-    result = explore(kernel, 3)
-    assert only(result, "deadlock").message == "ranks 0-2 wait for each other"
-    assert result.outputs == [None] * 3
+    result = explore(kernel, 2)
+    assert only(result, "deadlock").message == "ranks 0-1 wait for each other"
+    assert result.outputs == [None] * 2
+
+
+def test_guessed_senders_make_no_cycle():
+    """Each rank has signalled before it waits, but the wrong word."""
+
+    def kernel(w):
+        put(on(w.data, w.right), 1)
+        wait(on(w.flags, w.me))
+
+    hang = only(run(kernel, 3), "deadlock")
+    assert hang.message == "ranks 0-2 all wait, and no core that could signal them is still running"
+    assert "a guess" in hang.why and hang.fix.startswith("find the store")
+
+
+def test_ranks_are_not_said_to_wait_for_a_cause_on_a_guess():
+    hang = only(run(lambda w: wait(on(w.flags, w.me)) if w.me else cce.wait_flag_dev(2), 3), "deadlock")
+    assert hang.message.endswith("which no core sets; 2 other ranks may be waiting for rank 0")
 
 
 def test_a_wait_for_a_value_that_is_never_sent():
