@@ -150,8 +150,23 @@ def with_integer_lanes(name: str, otherwise: Callable[..., Any], /) -> Callable[
 def merge_integer_lanes(mask: Array, new: object, old: object, /) -> Array | None:
     """`thread_values.merge`, or None for other values than those."""
 
+def convert_integer_lanes(value: object, dtype: object, /) -> Array | None:
+    """`value.astype(dtype, copy=False)`, or None for other values and types than those."""
+
 def lane_addresses(base: object, index: object, itemsize: int, threads: Array | None, /) -> Array | None:
     """`base + index * itemsize`, or None for other values than those. The threads ascend."""
+
+def places_in(keys: Array, values: Array, /) -> Array:
+    """`np.searchsorted`, for values that mostly follow each other closely."""
+
+def shared_pieces(
+    order: Array, low: Array, high: Array, step: Array, writes: Array, sizes: Array, meets_itself: Array, /
+) -> Array:
+    """For each run of threads, the size of the pieces into which it is cut; 0 if it conflicts with no other access.
+
+    `order` sorts the spans by `low`. `meets_itself` has an entry for each run; the spans after those are of records.
+    `writes` and `sizes` are by step. A size of 0 does not count.
+    """
 
 class ThreadFrame:
     """It does not keep its arguments alive."""

@@ -261,12 +261,9 @@ class Log:
         sizes = np.array([*private_bytes, 0], np.int64)[[n for each in self.allocations for n in (-1, *each)]]
         starts, allocation = np.zeros_like(sizes), (firsts + 1)[self.rank] + records["buffer"]
         starts[allocation] = records["start"] - records["offset"]
-        of_step = {
-            place: firsts[rank] + 1 + step.target.buffer
-            for place, (rank, step) in enumerate(self.thread_steps)
-            if step.target.region is Region.PRIVATE
-        }
-        starts[list(of_step.values())] = [self.thread_steps[place][1].target.start for place in of_step]
+        private = Region.PRIVATE
+        for rank, target in {(rank, step.target) for rank, step in self.thread_steps if step.target.region is private}:
+            starts[firsts[rank] + 1 + target.buffer] = target.start
         relocation = Relocation(np.where(sizes > 0, starts, 0), sizes, firsts)
         if not relocation.shifts.any():
             return relocation
@@ -277,8 +274,10 @@ class Log:
             zip(self.delivery_number[moved].tolist(), shifts[moved].tolist(), strict=True)
         ).items():
             self.deliveries[place] = replace(self.deliveries[place], start=self.deliveries[place].start + shift)
-        for place, number in of_step.items():
-            (rank, step), shift = self.thread_steps[place], int(relocation.shifts[number])
+        for place, (rank, step) in enumerate(self.thread_steps):
+            if step.target.region is not private:
+                continue
+            shift = int(relocation.shifts[firsts[rank] + 1 + step.target.buffer])
             addresses = (np.frombuffer(step.addresses, np.int64) + shift).tobytes()
             target = replace(step.target, start=step.target.start + shift)
             self.thread_steps[place] = rank, replace(step, addresses=addresses, target=target)

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..machine.limits import Limits
 from .injections import Spelling, parse_faults
 from .job import Job, Program
-from .launcher import execute, pack, spread
+from .launcher import pack_and_execute, spread
 from .result import Result, gather
 from .saving import function_destination, out_folder, save_again, saving, sibling, witnesses
 from .settings import DEFAULT_WINDOW_BYTES, Settings, exploration
@@ -100,7 +100,7 @@ def _perform(
     with nullcontext() if out is None else saving(out_folder(out)) as draft:
         if draft is not None and len(runs) == 1 and executor is None:
             job = dataclasses.replace(job, destination=function_destination(draft, main, args, again(runs[0])))
-        result = gather(execute(pack(job, home)) if executor is None else list(spread(job, executor, home)), again)
+        result = gather(pack_and_execute(job, home) if executor is None else list(spread(job, executor, home)), again)
         if draft is not None and job.destination is None:
             for number, settings in enumerate(witnesses(result.findings, runs)):
                 place = sibling(draft, settings) if number else draft

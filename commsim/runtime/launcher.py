@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 from ..errors import InternalError
-from .hub_process import search_path, suspending_hubs, take_hub, working_folder
+from .hub_process import HubProcess, search_path, suspending_hubs, take_hub, working_folder
 from .job import Job, Outcome, Progress, Stream
 from .prompts import Printed, Prompt
 
@@ -43,30 +43,42 @@ def execute(
     parcel: Parcel, on_progress: Callable[[Progress], None] | None = None, prints_to: Stream = "stdout"
 ) -> list[Outcome]:
     """`prints_to` is where the job's standard output goes."""
-    outcomes: list[Outcome] = []
     path = [*dict.fromkeys(parcel.path + search_path())]  # an executor's worker may have its libraries elsewhere
     with suspending_hubs(), take_hub(path) as hub:
-        streams = {1: sys.stdout if prints_to == "stdout" else sys.stderr, 2: sys.stderr}
-        relayed = [number for number, each in streams.items() if prints_to != "nowhere" and _is_replaced(each)]
-        hub.send(pickle.dumps((prints_to, relayed)) + parcel.orders)
-        while len(outcomes) < parcel.runs:
-            try:
-                message = pickle.load(hub.answers)
-            except (EOFError, pickle.UnpicklingError):
-                raise InternalError(hub.exit_reason()) from None
-            if isinstance(message, BaseException):
-                raise message
-            if isinstance(message, Outcome):
-                outcomes.append(message)
-            elif isinstance(message, Printed):
-                print(message.text, end="", file=streams[message.descriptor], flush=True)
-            elif isinstance(message, Prompt):
-                from .debugging.user_side import answer  # which most jobs do not need
+        return _listen(hub, parcel, on_progress, prints_to)
 
-                on_progress = None
-                answer(message, prints_to, lambda typed: hub.send(pickle.dumps(typed)))
-            elif on_progress is not None:
-                on_progress(message)
+
+def pack_and_execute(job: Job, home: str) -> list[Outcome]:
+    """The hub starts while the job is packed."""
+    with suspending_hubs(), take_hub(search_path()) as hub:
+        return _listen(hub, pack(job, home), None, "stdout")
+
+
+def _listen(
+    hub: HubProcess, parcel: Parcel, on_progress: Callable[[Progress], None] | None, prints_to: Stream
+) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    streams = {1: sys.stdout if prints_to == "stdout" else sys.stderr, 2: sys.stderr}
+    relayed = [number for number, each in streams.items() if prints_to != "nowhere" and _is_replaced(each)]
+    hub.send(pickle.dumps((prints_to, relayed)) + parcel.orders)
+    while len(outcomes) < parcel.runs:
+        try:
+            message = pickle.load(hub.answers)
+        except (EOFError, pickle.UnpicklingError):
+            raise InternalError(hub.exit_reason()) from None
+        if isinstance(message, BaseException):
+            raise message
+        if isinstance(message, Outcome):
+            outcomes.append(message)
+        elif isinstance(message, Printed):
+            print(message.text, end="", file=streams[message.descriptor], flush=True)
+        elif isinstance(message, Prompt):
+            from .debugging.user_side import answer  # which most jobs do not need
+
+            on_progress = None
+            answer(message, prints_to, lambda typed: hub.send(pickle.dumps(typed)))
+        elif on_progress is not None:
+            on_progress(message)
     return outcomes
 
 

@@ -20,7 +20,7 @@ from msgspec.structs import astuple
 
 from ..errors import InputError, InternalError, Refused, ShortageError
 from ..log.records import Chunk
-from ..log.saved.stream import decode_entry, encode_entry
+from ..log.saved.stream import decode_entry, encode_entry_into
 from ..machine.device import Arrival
 from ..memory.footprint import Bursts
 from ..memory.stores import Fetched
@@ -104,17 +104,22 @@ class Report:
     has_exited: bool = False  # it has run its exit handlers and closed its files; this follows its last round
     error: InputError | InternalError | None = None  # which ends the job
 
-    def pack(self) -> bytes:
+    def pack(self) -> bytearray:
+        """The chunk follows the rest, whose length comes first. It may be large, and so is not copied."""
         arrivals = [(arrival.key, arrival.parties) for arrival in self.arrivals]
         error = self.error and error_in_words(self.error)
-        packed = {"chunk": encode_entry(self.chunk), "arrivals": arrivals, "error": error}
-        return bytes(_pack(vars(self) | packed | {"answers": {n: astuple(each) for n, each in self.answers.items()}}))
+        answers = {number: astuple(each) for number, each in self.answers.items()}
+        rest = _pack(vars(self) | {"chunk": None, "arrivals": arrivals, "error": error, "answers": answers})
+        data = bytearray(len(rest).to_bytes(8) + rest)
+        encode_entry_into(self.chunk, data, -1)
+        return data
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Report":
-        fields = _unpack(data)
+    def unpack(cls, data: bytes | bytearray) -> "Report":
+        view, end = memoryview(data), 8 + int.from_bytes(data[:8])
+        fields = _unpack(view[8:end])
         fields.update(
-            chunk=decode_entry(fields["chunk"]),
+            chunk=decode_entry(view[end:]),
             arrivals=[Arrival(*arrival) for arrival in fields["arrivals"]],
             group=fields["group"] and GroupRequest(*fields["group"]),
             sleepers={core: [*map(Bursts._make, watched)] for core, watched in fields["sleepers"].items()},

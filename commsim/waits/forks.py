@@ -23,18 +23,25 @@ _MOST_SECONDS = 60
 
 
 class Fork:
-    """It returns twice: in the copy, which must `reply`, and then in the real process, with that reply.
+    """It returns twice: in the copy, which must `reply`, and in the real process, which must wait for that before
+    its core goes on.
 
     The copy may be fed nonsense, such as a count of billions. If it dies of that, there is no reply.
     """
 
-    is_awaited = False
-    """Whether this process is only waiting for a copy."""
+    awaited = 0
+    """For how many copies this process is only waiting."""
 
     def __init__(self, core: Core, instructions: int = 10_000) -> None:
-        reader, self._writer = os.pipe()
-        child = fork()
-        self.is_copy = not child
+        self._reader, self._writer = os.pipe()
+        try:
+            self._child = fork()
+        except OSError:
+            os.close(self._reader)
+            os.close(self._writer)
+            raise
+        self.is_copy = not self._child
+        Fork.awaited = 0 if self.is_copy else Fork.awaited + 1
         if self.is_copy:
             close_outside((self._writer, core.device.arena.descriptor))
             forbid_writing()
@@ -46,14 +53,10 @@ class Fork:
             core.slice_ends = core.instructions + instructions
             return
         os.close(self._writer)
-        Fork.is_awaited = True
-        with open(reader, "rb") as pipe:
-            self._reply = pipe.read()
-        os.waitpid(child, 0)
-        Fork.is_awaited = False
 
     def reply(self, answer: object) -> NoReturn:
         os.write(self._writer, msgspec.msgpack.encode(answer))
+        os.close(self._writer)  # its exit would do that only after it has given back its memory
         os._exit(0)
 
     @staticmethod
@@ -61,7 +64,23 @@ class Fork:
         os._exit(0)
 
     def replied(self, kind: type[T]) -> T | None:
-        return msgspec.msgpack.decode(self._reply, type=kind) if self._reply else None
+        reply = self.heard(kind)
+        self.end()
+        return reply
+
+    def heard(self, kind: type[T]) -> T | None:
+        """As `replied`, but the caller must `end` the copy."""
+        with open(self._reader, "rb", closefd=False) as pipe:
+            reply = pipe.read()
+        return msgspec.msgpack.decode(reply, type=kind) if reply else None
+
+    def cancel(self) -> None:
+        os.kill(self._child, signal.SIGKILL)
+
+    def end(self) -> None:
+        os.close(self._reader)
+        os.waitpid(self._child, 0)
+        Fork.awaited -= 1
 
 
 def fork() -> int:

@@ -59,7 +59,7 @@ class IdleWatch:
 
     def look(self, progress: Callable[[], object]) -> None:
         """`progress` changes with each instruction, and with the running core."""
-        if not self._is_busy and not Fork.is_awaited:
+        if not self._is_busy and not Fork.awaited:
             self._undisturbed(lambda: self._look(progress))
 
     def stop(self) -> None:

@@ -21,7 +21,6 @@ to a log, and `search` tries the other orders. `spin` only saves time, by lettin
 import math
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -164,22 +163,24 @@ class Answer(Struct, array_like=True):
 
 
 Attempt = Callable[[Feed], Trial]
+Expect = Callable[[list[Feed]], None]
+"""Is told of feeds that will probably be attempted, in their order."""
 
 
-def ask(question: Question, earlier: list[bytes], attempt: Attempt) -> Answer:
+def ask(question: Question, earlier: list[bytes], attempt: Attempt, expect: Expect) -> Answer:
     """`earlier` has what the bytes held before each of their last changes, the latest first, as far as is known."""
     old = Feed(question.place, earlier[0] if earlier else b"")
     match question.topic:
         case Topic.LAST_LOAD:
-            return _ask_last(question, old, attempt)
+            return _ask_last(question, old, attempt, expect)
         case Topic.FIRST_LOAD:
-            return _ask_first(question, old, attempt)
+            return _ask_first(question, old, attempt, expect)
         case Topic.LATE_FIRST_LOAD:
             without, unfed = attempt(replace(old, data=old.data or b"\0")), attempt(Feed(question.place))
             is_wait = without.tries > unfed.tries and (without.idle_tries > 0 or without.tries == 1)
             return Answer(is_wait, is_wait, is_wait)
         case Topic.SPARE:
-            return Answer(spare=_spare(question, earlier[: question.spare], attempt))
+            return Answer(spare=_spare(question, earlier[: question.spare], attempt, expect))
     return Answer(never_gives_up=attempt(replace(old, is_everywhere=True, to_the_end=True)).is_endless)
 
 
@@ -201,13 +202,15 @@ def waits_ahead(question: Question, attempt: Attempt) -> bool | None:
     return None if lengths == {(math.inf, 0)} else False
 
 
-def _ask_last(question: Question, old: Feed, attempt: Attempt) -> Answer:
+def _ask_last(question: Question, old: Feed, attempt: Attempt, expect: Expect) -> Answer:
     """After the last load, any further one is a try that the bytes have caused."""
     real = [feed for feed in dict.fromkeys((old, *question.others, question.stored)) if feed.data]
     made_up = [Feed(question.place, fill) for fill in _MADE_UP]
     made_up += [Feed(question.place, plus=plus) for plus in (-1, 1) if question.thread >= 0]  # the log has few values
-    trials, only_confirms = [], False
+    trials, only_confirms, zeros = list[Trial](), False, Feed(question.place, b"\0", Zeros.IN_THIS_LOAD)
     for feed in (*real, *made_up):
+        if len(trials) == (question.thread < 0):  # a wait mostly shows in the first, and a core's trials are short
+            expect([*real, *made_up, Feed(question.place), zeros])
         trials.append(trial := attempt(feed))
         # A loop may work until it is told to stop. But a made-up count also prolongs the work that it bounds.
         if trial.idle_tries or (feed in real and trial.tries >= MOST_TRIES):
@@ -225,7 +228,7 @@ def _ask_last(question: Question, old: Feed, attempt: Attempt) -> Answer:
     if unfed.later_tries and sparing and (old not in sparing or unfed.later_tries >= MOST_TRIES):
         return Answer(True, True, True)  # a first look, which spares the core the wait that follows
     return Answer(
-        load_is_wait=attempt(Feed(question.place, b"\0", Zeros.IN_THIS_LOAD)).idle_tries > 0,
+        load_is_wait=attempt(zeros).idle_tries > 0,
         uses_value=any((each.stores, each.has_failed) != (unfed.stores, unfed.has_failed) for each in trials),
         needs_others=any(each.is_at_barrier for each in trials),
         tests_value=any(each.path != unfed.path and not each.has_failed for each in trials),
@@ -253,29 +256,30 @@ def _confirms(question: Question, feed: Feed, trial: Trial, attempt: Attempt) ->
     return attempt(Feed(question.place, plus=1, is_drifting=True, is_everywhere=True)).tries > steady.tries
 
 
-def _ask_first(question: Question, old: Feed, attempt: Attempt) -> Answer:
+def _ask_first(question: Question, old: Feed, attempt: Attempt, expect: Expect) -> Answer:
     """For a loop that something else ended: another flag, or its count. Would this store have ended it sooner?"""
+    feeds = [Feed(each.place, each.data, Zeros.IN_ALL_LOADS) for each in (question.stored, question.loaded)]
+    expect(feeds[: question.thread >= 0])
     without = attempt(Feed(old.place, old.data, Zeros.IN_ALL_LOADS))
     if not without.idle_tries:
         return Answer(repeats=without.tries == 1)  # at a second try, the rest of the first was still new
-    for feed in dict.fromkeys((question.stored, question.loaded)):  # the store may be one add of many
-        seen = attempt(Feed(feed.place, feed.data, Zeros.IN_ALL_LOADS))
+    for seen in map(attempt, feeds):  # the store may be one add of many
         if seen.tries < without.tries and not seen.is_endless and (not seen.has_failed or without.is_endless):
             return Answer(True, True, True)
     return Answer(repeats=True)
 
 
-def _spare(question: Question, earlier: list[bytes], attempt: Attempt) -> int:
+def _spare(question: Question, earlier: list[bytes], attempt: Attempt, expect: Expect) -> int:
     """Threads write UB and private GM at once, so a wait for 2 often sees 5. The hardware may show it the 2.
 
     A count that only rises or only falls is bisected. Mostly a wait needs just one change more than the one before it,
     where `earlier` ends, so that end is tried early.
     """
-    attempt, numbers = cache(attempt), [int.from_bytes(each, "little") for each in earlier]
+    numbers = [int.from_bytes(each, "little") for each in earlier]
 
     def does_the_same(data: bytes, is_long: bool = False) -> bool:
-        unfed = attempt(Feed(question.place, is_long=is_long))
-        fed = attempt(Feed(question.place, data, loads=question.reads, is_long=is_long))
+        expect([feed := Feed(question.place, data, loads=question.reads, is_long=is_long)])
+        unfed, fed = attempt(Feed(question.place, is_long=is_long)), attempt(feed)
         if fed == unfed or is_long or question.thread >= 0:
             return fed == unfed
         return replace(fed, state=unfed.state) == unfed and does_the_same(data, True)

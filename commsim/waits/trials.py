@@ -13,9 +13,10 @@ from ..log.records import Wait
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..pipes import Timeline
+from .attempts import Attempts
 from .changes import Change, Garbled
 from .core_waits import CoreWaits, InCopy
-from .forks import limit_memory, limit_time
+from .forks import Fork, limit_memory, limit_time
 from .repetition import PROOF_TRIES, Repetition
 from .rule import MOST_IDLE_LOADS, MOST_TRIES, Answer, Feed, Question, Topic, Trial, Zeros, ask
 from .time_outs import Course, FastForward
@@ -222,12 +223,12 @@ class Trials:
             earlier = earlier or [self.before_stores.get(number, b"")]
             most = _INSTRUCTIONS if question.thread < 0 else most
 
-        def attempt(feed: Feed) -> Trial:
+        def start(feed: Feed) -> Fork:
             fork = waits.fork(10**6 if feed.to_the_end else _INSTRUCTIONS if feed.is_long else most)
             if fork.is_copy:
                 waits.observe(Feeding(waits, question, feed, fork.reply))
                 raise InCopy
-            return fork.replied(Trial) or Trial(has_failed=True)
+            return fork
 
         def conclude(trial: Trial) -> None:
             self.answers[number] = Answer(is_wait=trial.tries >= MOST_TRIES or trial.is_endless)
@@ -236,7 +237,9 @@ class Trials:
             self._limit(waits)
             waits.observe(Feeding(waits, question, Feed(question.place, earlier[0] or b"\0"), conclude))
         else:
-            self.answers[number] = ask(question, earlier, attempt)
+            attempts = Attempts(start)
+            self.answers[number] = ask(question, earlier, attempts, attempts.expect)
+            attempts.close()
             self.histories.answered(question, self.answers[number].spare)
 
     def inverts_tail(self, waits: CoreWaits, site: int) -> bool:

@@ -92,6 +92,13 @@ void SparseFile::write(int64_t start, int64_t size, const uint8_t* from)
     if (is_private_ || pwrite(descriptor_, from, size, start) < size) memcpy(span(start, start + size), from, size);
 }
 
+void SparseFile::fill(int64_t chunk, int64_t bytes)
+{
+    constexpr int64_t OFTEN = HUGE_PAGE / 16;
+    if (int64_t& filled = filled_[chunk]; filled < OFTEN && (filled += bytes) >= OFTEN)
+        prepare(chunk, chunk + HUGE_PAGE);
+}
+
 void SparseFile::prepare(int64_t start, int64_t end)
 {
     for (int64_t chunk = (start + HUGE_PAGE - 1) & -HUGE_PAGE; chunk + HUGE_PAGE <= end && !is_private_;

@@ -61,6 +61,8 @@ public:
 
     // All of [start, end) is about to be written. Its whole chunks become huge pages.
     void prepare(int64_t start, int64_t end);
+    // So many bytes in a row are about to be written in that chunk. It becomes a huge page once that happens often.
+    void fill(int64_t chunk, int64_t bytes);
     // Makes the bytes zeros again, and gives their whole pages back to the system.
     void discard(int64_t start, int64_t end);
     // Makes them zeros too, but keeps the pages. Filling a page costs a tenth of freeing it and taking a new one.
@@ -95,7 +97,8 @@ private:
     int64_t size_;
     int64_t mapped_ = 0, unmappings_ = 0;
     bool is_private_ = false;
-    tsl::robin_map<int64_t, Part, AddressHash> parts_; // for each, a mapping that holds it
+    tsl::robin_map<int64_t, Part, AddressHash> parts_;     // for each, a mapping that holds it
+    tsl::robin_map<int64_t, int64_t, AddressHash> filled_; // by chunk
 };
 
 } // namespace engine

@@ -100,6 +100,21 @@ nb::object with_integers(std::string_view name, const nb::object& otherwise)
     return otherwise;
 }
 
+// `astype`, for a NumPy type that `with_type` has. None for all other values and types.
+nb::object converted(nb::handle value, nb::handle dtype)
+{
+    if (!PyArray_DescrCheck(dtype.ptr())) throw nb::type_error("that is no type");
+    const auto from = Integers::of(value);
+    const auto type = Integers::type_numbered(as_dtype(dtype)->type_num);
+    if (!from || !from->data || !type || *type == Type::BOOL) return nb::none();
+    if (*type == from->type) return nb::borrow(value);
+    return with_type(*type, [&](auto zero) {
+        const NewLanes<decltype(zero)> result(from->count);
+        from->convert_into(result.data);
+        return result.array;
+    });
+}
+
 } // namespace
 } // namespace simt
 
@@ -107,6 +122,7 @@ void bind_simt_arithmetic(nb::module_& module)
 {
     module.def("with_integer_lanes", simt::with_integers);
     module.def("merge_integer_lanes", simt::merge, nb::arg(), nb::arg().none(), nb::arg().none());
+    module.def("convert_integer_lanes", simt::converted, nb::arg().none(), nb::arg());
     module.def("lane_addresses", simt::addresses, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none());
 }
 

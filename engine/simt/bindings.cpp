@@ -1,4 +1,5 @@
 #include "simt/columns.h"
+#include "simt/shared_pieces.h"
 #include "simt/thread_port.h"
 
 #include <nanobind/stl/array.h>
@@ -65,6 +66,8 @@ void bind_simt(nb::module_& module)
     module.def("update_lanes", update_lanes, "memory"_a, "low"_a, "update"_a, "addresses"_a, "values"_a,
                "expected"_a.none());
     module.def("field_column", column);
+    module.def("shared_pieces", shared_pieces);
+    module.def("places_in", places_in);
     module.def("reach_of", &Reach::of);
     nb::class_<Reach>(module, "Reach")
         .def_prop_ro("buffer", [](const Reach& self) { return self.buffer.object(); })

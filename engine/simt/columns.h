@@ -32,4 +32,20 @@ inline nb::object column(const nb::list& items, const char* name)
     return found.array;
 }
 
+// `np.searchsorted`, where each next value lies mostly just beyond the last.
+inline nb::object places_in(nb::handle of_keys, nb::handle of_values)
+{
+    const Indices keys(of_keys), values(of_values);
+    const NewLanes<int64_t> found(values.size);
+    for (int64_t each = 0, low = 0; each < values.size; each++) {
+        const int64_t value = values.data[each];
+        int64_t high = low, step = 1;
+        for (; low > 0 && keys.data[low - 1] >= value; step *= 2) high = low, low = std::max<int64_t>(low - step, 0);
+        for (; high < keys.size && keys.data[high] < value; step *= 2)
+            low = high, high = std::min(high + step, keys.size);
+        found.data[each] = low = std::lower_bound(keys.data + low, keys.data + high, value) - keys.data;
+    }
+    return found.array;
+}
+
 } // namespace engine::simt

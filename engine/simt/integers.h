@@ -25,8 +25,7 @@ auto with_type(Type type, const Visit& visit)
 template <typename T>
 struct NewLanes {
     explicit NewLanes(npy_intp count)
-        : array(checked(PyArray_SimpleNew(1, &count, number()))),
-          data(static_cast<T*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr()))))
+        : array(count > 128 && count <= MOST_THREADS ? reused(count) : made(count)), data(data_of<T>(array))
     {
     }
 
@@ -39,6 +38,25 @@ struct NewLanes {
 
     nb::object array;
     T* data;
+
+private:
+    static nb::object made(npy_intp count) { return checked(PyArray_SimpleNew(1, &count, number())); }
+
+    // Most results are dropped at once, and `malloc` takes longer over one of this size than filling it does.
+    static nb::object reused(npy_intp count)
+    {
+        static PyObject* recent[8];
+        static size_t next = 0;
+        for (PyObject* each : recent) {
+            if (!each || Py_REFCNT(each) > 1) continue;
+            auto* array = as_array(each);
+            const bool fits = PyArray_NDIM(array) == 1 && PyArray_DIM(array, 0) == count;
+            if (fits && PyArray_TYPE(array) == number() && PyArray_ISCARRAY(array)) return nb::borrow(each);
+        }
+        nb::object array = made(count);
+        nb::handle(std::exchange(recent[next++ % std::size(recent)], array.inc_ref().ptr())).dec_ref();
+        return array;
+    }
 };
 
 class Integers {
@@ -83,11 +101,23 @@ public:
     {
         if (!data) return visit([value = static_cast<T>(one)](int64_t) { return value; });
         std::optional<NewLanes<T>> converted;
-        if (type == Type::BOOL || sizeof(T) != (type < Type::INT64 ? 4 : 8)) {
-            T* to = converted.emplace(count).data;
-            with_lanes([&](const auto* from) { std::copy_n(from, count, to); });
-        }
+        if (type == Type::BOOL || sizeof(T) != (type < Type::INT64 ? 4 : 8))
+            convert_into(converted.emplace(count).data);
         visit([lanes = converted ? converted->data : static_cast<const T*>(data)](int64_t at) { return lanes[at]; });
+    }
+
+    template <typename T>
+    void convert_into(T* to) const
+    {
+        with_lanes([&](const auto* from) { fill_lanes(to, count, [from](int64_t at) { return from[at]; }); });
+    }
+
+    // By NumPy's number for it.
+    static std::optional<Type> type_numbered(int number)
+    {
+        constexpr int NUMBERS[] = {NPY_BOOL, NPY_INT32, NPY_UINT32, NPY_INT64, NPY_UINT64};
+        const int* found = std::find(std::begin(NUMBERS), std::end(NUMBERS), number);
+        return found == std::end(NUMBERS) ? std::nullopt : std::optional(static_cast<Type>(found - NUMBERS));
     }
 
     int64_t at(int64_t lane) const
@@ -113,10 +143,9 @@ public:
 private:
     std::optional<Integers> typed(int number)
     {
-        constexpr int NUMBERS[] = {NPY_BOOL, NPY_INT32, NPY_UINT32, NPY_INT64, NPY_UINT64};
-        const int* found = std::find(std::begin(NUMBERS), std::end(NUMBERS), number);
-        if (found == std::end(NUMBERS)) return std::nullopt;
-        type = static_cast<Type>(found - NUMBERS);
+        const auto found = type_numbered(number);
+        if (!found) return std::nullopt;
+        type = *found;
         return *this;
     }
 };

@@ -53,8 +53,7 @@ nb::object combined(nb::handle one, nb::handle other, const Function& function)
     const Flags left(one), right(other, left.size);
     const NewLanes<bool> result(left.size);
     const auto *a = reinterpret_cast<const uint8_t*>(left.data), *b = reinterpret_cast<const uint8_t*>(right.data);
-    auto* __restrict to = reinterpret_cast<uint8_t*>(result.data);
-    for (int64_t lane = 0, end = left.size; lane < end; lane++) to[lane] = function(a[lane], b[lane]);
+    fill_lanes(reinterpret_cast<uint8_t*>(result.data), left.size, [=](int64_t at) { return function(a[at], b[at]); });
     return result.array;
 }
 

@@ -27,7 +27,7 @@ public:
     {
         const Indices threads(lanes_.threads());
         const Runs runs(threads.data, nullptr, threads.size, 0);
-        add(lanes_.site(), act, as_bytes(runs.firsts), as_bytes(runs.counts));
+        add(lanes_.site(), act, runs.firsts(), runs.counts());
     }
 
     // `stored` has the values of a plain store.
@@ -35,12 +35,11 @@ public:
     {
         const int64_t size = itemsize_of(reach->dtype), stride = reach->stride(act == Act::LOAD);
         const Runs runs(reach->thread_data(), reach->address_data(), reach->count, stride);
-        nb::object step = add(site, act, as_bytes(runs.firsts), as_bytes(runs.counts), as_bytes(runs.starts), size,
-                              stride, target_of(reach->buffer.object()));
+        nb::object step = add(site, act, runs.firsts(), runs.counts(), runs.starts(), size, stride,
+                              target_of(reach->buffer.object()));
         if (stored) {
             static const int64_t flag_bytes = integer_of(IMPORTED("memory.stores", "FLAG_BYTES"));
-            const auto count = static_cast<int64_t>(runs.counts.size());
-            step.attr(NAME("values")) = flag_values(stored, stride ? count * flag_bytes / size : reach->count);
+            step.attr(NAME("values")) = flag_values(stored, stride ? runs.size * flag_bytes / size : reach->count);
         }
         if (reach->buffer.is_local()) {
             self_.attr(NAME("_accessed_ub"))(step, reach);

@@ -10,7 +10,7 @@
 
 namespace engine::simt {
 
-constexpr int WARP_SIZE = 32;
+constexpr int WARP_SIZE = 32, MOST_THREADS = 2048;
 
 using Indices = Dense<int64_t, NPY_INT64>;
 using Flags = Dense<bool, NPY_BOOL>;
@@ -22,6 +22,24 @@ void with_width(int64_t width, const Visit& visit)
     if (width == 4) return visit(std::integral_constant<int64_t, 4>{});
     if (width == 8) return visit(std::integral_constant<int64_t, 8>{});
     visit(width);
+}
+
+#if defined(__x86_64__)
+template <typename T, typename Function>
+__attribute__((target("avx2"), flatten)) void fill_with_avx2(T* __restrict to, int64_t count, Function function)
+{
+    for (int64_t lane = 0; lane < count; lane++) to[lane] = static_cast<T>(function(lane));
+}
+#endif
+
+// With the widest vectors that the host has. Those of every x86 can neither multiply nor compare most integers.
+template <typename T, typename Function>
+void fill_lanes(T* __restrict to, int64_t count, Function function)
+{
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("avx2")) return fill_with_avx2(to, count, function);
+#endif
+    for (int64_t lane = 0; lane < count; lane++) to[lane] = static_cast<T>(function(lane));
 }
 
 // Elements of any type, as bits.
@@ -81,9 +99,10 @@ inline int64_t count(nb::handle mask)
     const Flags flags(mask);
     const auto* bytes = reinterpret_cast<const uint8_t*>(flags.data);
     int64_t found = 0, lane = 0;
-    for (uint64_t eight; lane + 8 <= flags.size; lane += 8) { // NumPy's booleans are 0 or 1
-        std::memcpy(&eight, bytes + lane, 8);
-        found += eight * 0x0101010101010101 >> 56;
+    for (; lane + 128 <= flags.size; lane += 128) {
+        uint8_t sum = 0; // NumPy's booleans are 0 or 1
+        for (int each = 0; each < 128; each++) sum += bytes[lane + each];
+        found += sum;
     }
     for (; lane < flags.size; lane++) found += bytes[lane];
     return found;
@@ -104,21 +123,29 @@ void each_set(const Flags& flags, const Visit& visit)
 }
 
 // Within each, every next thread accesses the address `stride` bytes further on.
-struct Runs {
+class Runs {
+public:
     Runs(const int64_t* threads, const int64_t* addresses, int64_t count, int64_t stride)
     {
-        for (int64_t lane = 0, first = 0; lane < count; first = lane) {
+        if (count > MOST_THREADS) throw nb::value_error("no block has so many threads");
+        for (int64_t lane = 0, first = 0; lane < count; first = lane, size++) {
             while (++lane < count && threads[lane] == threads[lane - 1] + 1 &&
                    (!addresses || addresses[lane] - addresses[lane - 1] == stride)) {
             }
-            firsts.push_back(static_cast<int16_t>(threads[first]));
-            counts.push_back(static_cast<int16_t>(lane - first));
-            if (addresses) starts.push_back(addresses[first]);
+            firsts_[size] = static_cast<int16_t>(threads[first]), counts_[size] = static_cast<int16_t>(lane - first);
+            starts_[size] = addresses ? addresses[first] : 0;
         }
     }
 
-    std::vector<int16_t> firsts, counts;
-    std::vector<int64_t> starts;
+    nb::bytes firsts() const { return nb::bytes(firsts_, size * sizeof *firsts_); }
+    nb::bytes counts() const { return nb::bytes(counts_, size * sizeof *counts_); }
+    nb::bytes starts() const { return nb::bytes(starts_, size * sizeof *starts_); }
+
+    int64_t size = 0;
+
+private:
+    int16_t firsts_[MOST_THREADS], counts_[MOST_THREADS];
+    int64_t starts_[MOST_THREADS];
 };
 
 // A bit for each lane, or None if all are set.

@@ -27,8 +27,7 @@ struct Operands {
         const NewLanes<std::conditional_t<std::is_void_v<Result>, Own, Result>> result(count);
         left.read_as<T>([&](auto a) {
             right.read_as<T>([&](auto b) {
-                auto* __restrict to = result.data;
-                for (int64_t lane = 0, end = count; lane < end; lane++) to[lane] = function(a(lane), b(lane), lane);
+                fill_lanes(result.data, count, [=](int64_t lane) { return function(a(lane), b(lane), lane); });
             });
         });
         return result.array;

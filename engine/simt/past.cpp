@@ -11,7 +11,7 @@ namespace engine {
 namespace simt {
 namespace {
 
-constexpr int64_t MOST_THREADS = 2048, PLACE_BITS = 30, ATOMIC = 3; // as in Python
+constexpr int64_t PLACE_BITS = 30, ATOMIC = 3; // as in Python
 
 struct Column : Indices {
     Column(nb::handle owner, const char* name) : Indices(owner.attr(name)) {}

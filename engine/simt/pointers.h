@@ -16,6 +16,7 @@ inline nb::object addresses(nb::handle base, nb::handle index, uint64_t size, nb
     if (!threads.data || threads.size == operands->count) {
         if (size == 1) return operands->map<uint64_t, int64_t>([](auto a, auto b, int64_t) { return a + b; });
         if (size == 4) return operands->map<uint64_t, int64_t>([](auto a, auto b, int64_t) { return a + b * 4; });
+        if (size == 8) return operands->map<uint64_t, int64_t>([](auto a, auto b, int64_t) { return a + b * 8; });
         return operands->map<int64_t>(address);
     }
     const NewLanes<int64_t> result(threads.size);

@@ -45,6 +45,14 @@ struct Reach {
     // The live bytes [low, high), until the next call into the arena or into Python.
     uint8_t* memory() const { return buffer.is_local() ? buffer.memory().bytes(low, high) : arena->span(low, high); }
 
+    // Before a write. Blocks that write whole pages of a large allocation mostly fill it between them.
+    void prepare_pages() const
+    {
+        const int64_t chunk = low & -HUGE_PAGE, size = high - low;
+        if (size < 4096 || size > count * itemsize_of(dtype) || buffer.is_local()) return;
+        if (buffer.start() <= chunk && chunk + HUGE_PAGE <= buffer.end()) arena->file.fill(chunk, size);
+    }
+
     nb::object bytes() const
     {
         if (buffer.is_local()) return buffer.object().attr("memory").attr("bytes")(low, high);
@@ -108,6 +116,7 @@ struct Reach {
     nb::object spread(nb::handle values, int64_t block_size) const
     {
         const Elements own(values, count);
+        if (count == block_size && is_in_order()) return own.array();
         const Elements all = Elements::empty(own.dtype, block_size);
         std::memset(all.data, 0, block_size * all.width);
         with_width(all.width, [&](auto width) {
@@ -122,6 +131,7 @@ struct Reach {
     {
         const Elements all(values);
         if (PyDataType_REFCHK(as_dtype(all.dtype)) || PyArray_NDIM(as_array(all.array())) != 1) return values[threads];
+        if (count == all.count && is_in_order()) return all.array();
         const Elements own = Elements::empty(all.dtype, count);
         with_width(all.width, [&](auto width) {
             for (int64_t lane = 0; lane < count; lane++)
@@ -131,6 +141,15 @@ struct Reach {
     }
 
 private:
+    // Whether each lane is the thread of that number.
+    bool is_in_order() const
+    {
+        const int64_t* own = thread_data();
+        int64_t differences = 0;
+        for (int64_t lane = 0, end = count; lane < end; lane++) differences |= own[lane] ^ lane;
+        return !differences;
+    }
+
     int64_t place(int64_t lane, int64_t block_size) const
     {
         const int64_t thread = thread_data()[lane];

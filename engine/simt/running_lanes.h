@@ -37,6 +37,10 @@ public:
         if (threads_) return threads_;
         const Flags flags(mask_);
         const NewLanes<int64_t> found(active);
+        if (active == size) {
+            fill_lanes(found.data, size, [](int64_t lane) { return lane; });
+            return threads_ = found.array;
+        }
         int64_t filled = 0;
         each_set(flags, [&](int64_t lane) {
             if (filled < active) found.data[filled++] = lane;

@@ -25,7 +25,8 @@ public:
           journal_(journal),
           watch_(watch),
           arena_(std::move(arena)),
-          shadow_(arena_.object().attr("shadow")),
+          read_tags_(arena_.object().attr("shadow").attr("read_at")),
+          clear_tags_(arena_.object().attr("shadow").attr("clear_at")),
           has_fenced_(lanes.size)
     {
     }
@@ -110,11 +111,14 @@ private:
         const PyArray_Descr* type = as_dtype(reach->dtype);
         if (PyArray_CheckExact(value.ptr()) && PyArray_DESCR(as_array(value)) == type) return reach->taken(value);
         const auto number = Integers::of(value);
-        if (!number || number->data || (type->kind != 'i' && type->kind != 'u'))
+        if (!number || (type->kind != 'i' && type->kind != 'u') || (number->data && number->count != lanes_.size))
             return self_.attr(NAME("_converted"))(value, reach);
         const Elements all = Elements::empty(reach->dtype, reach->count);
         with_width(all.width, [&](auto width) {
-            for (int64_t lane = 0; lane < all.count; lane++) std::memcpy(all.data + lane * width, &number->one, width);
+            for (int64_t lane = 0; lane < all.count; lane++) {
+                const int64_t own = number->at(reach->thread_data()[lane]);
+                std::memcpy(all.data + lane * width, &own, width);
+            }
         });
         return all.array();
     }
@@ -153,6 +157,7 @@ private:
         if (watch_.is_discarded) step.attr(NAME("purpose")) = IMPORTED("frontends.simt.thread_memory", "DISCARDED");
         nb::object old = in_window ? self_.attr(NAME("_send"))(step, reach, update, values, expected) : nb::none();
         if (!old.is_none()) return watch_.made(step, reach, site, act, std::move(old), nb::none());
+        reach->prepare_pages();
         const nb::tuple effect = apply(*reach, update, values, expected);
         step.attr(NAME("changed")) = bitmap(effect[1]);
         mark_written(reach, is_initialised);
@@ -190,16 +195,15 @@ private:
     // Returns which elements nothing has written, or None if all are initialised.
     nb::object note_uninitialised(const Ref<Reach>& reach, int64_t site) const
     {
-        nb::object tags = reach->buffer.is_local()
-                              ? self_.attr(NAME("_in_ub"))(reach).attr(NAME("raw_tags"))()
-                              : shadow_.attr(NAME("read_at"))(reach->addresses, itemsize_of(reach->dtype));
+        nb::object tags = reach->buffer.is_local() ? self_.attr(NAME("_in_ub"))(reach).attr(NAME("raw_tags"))()
+                                                   : read_tags_(reach->addresses, itemsize_of(reach->dtype));
         return tags.is_none() ? tags : self_.attr(NAME("_used_uninitialised"))(reach, site, tags);
     }
 
     void mark_written(const Ref<Reach>& reach, bool is_initialised)
     {
         if (reach->buffer.is_local()) return void(self_.attr(NAME("_in_ub"))(reach).attr(NAME("mark"))(nb::none()));
-        if (!is_initialised) shadow_.attr(NAME("clear_at"))(reach->addresses, itemsize_of(reach->dtype));
+        if (!is_initialised) clear_tags_(reach->addresses, itemsize_of(reach->dtype));
         if (PyDict_GET_SIZE(sleepers_.ptr())) {
             lanes_.has_other_effects = true;
             self_.attr(NAME("_wake_sleepers"))(reach);
@@ -219,7 +223,7 @@ private:
     JournalWriter& journal_;
     AccessWatch& watch_;
     Ref<Arena> arena_;
-    nb::object shadow_;
+    nb::object read_tags_, clear_tags_;
     std::vector<uint8_t> has_fenced_;
     int64_t fenced_ = 0;                     // how many have
     std::unordered_set<int64_t> publishing_; // the sites that have written first after a fence

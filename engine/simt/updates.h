@@ -62,6 +62,10 @@ inline nb::tuple update_lanes(nb::handle memory, int64_t low, const char* name, 
         throw nb::type_error("wrong element type");
     uint8_t* const cells = data_of(memory);
     const int64_t last = bytes_in(memory) - values.width;
+    if (bytes_in(memory) > 64 * addresses.size) { // they are scattered, and each would wait for its own line
+        for (int64_t lane = 0; lane < addresses.size; lane++)
+            __builtin_prefetch(cells + std::clamp<int64_t>(addresses.data[lane] - low, 0, bytes_in(memory)), 1);
+    }
     with_width(values.width, [&](auto width) {
         for (int64_t lane = 0; lane < addresses.size; lane++) {
             const auto offset = static_cast<int64_t>(static_cast<uint64_t>(addresses.data[lane]) - low);

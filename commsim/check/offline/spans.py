@@ -1,5 +1,6 @@
 """Byte ranges of log records, as columns, so that a million of them cost a few array operations."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from ...log.tables import Log
 from ...memory.pattern import Array
 
 Range = tuple[int, int]
+_MANY = 1000
 
 
 class Spans(NamedTuple):
@@ -82,6 +84,29 @@ def distinct(values: Array) -> Array:
     """`np.unique` for values that are not negative, by sorting; its hashing is ten times slower on millions."""
     ordered = np.sort(values)
     return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
+
+
+def sorting(*columns: Array) -> Array:
+    """The rows of integers in order: by the first column, then by the next, and then by their places.
+
+    Sorting the bits that vary, with the places behind them, is several times as fast as `np.lexsort`.
+    """
+    count = len(columns[0])
+    varying = [int(np.bitwise_or.reduce(each ^ each[0])) for each in columns if count >= _MANY]
+    used = room = count.bit_length()
+    if min(varying, default=-1) < 0 or room + sum(map(int.bit_count, varying)) > 63:
+        return np.lexsort(columns[::-1])
+    packed = np.arange(count)
+    for column, mask in zip(columns[::-1], varying[::-1], strict=True):
+        for bits in re.finditer("1+", f"{mask:b}"[::-1]):
+            field = column.astype(np.int64, copy=False) >> bits.start()
+            field &= (1 << len(bits[0])) - 1
+            field <<= used
+            packed |= field
+            used += len(bits[0])
+    packed.sort()
+    packed &= (1 << room) - 1
+    return packed
 
 
 def union(ranges: list[Range]) -> list[Range]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._engine import convert_integer_lanes
 from ...errors import Fault
 from ...isa import addressing
 from ...isa.catalog import definition_of
@@ -36,6 +37,8 @@ def called_directly(context: Context, function: Callable[..., Any]) -> Callable[
     def cast(*args: Any, **kwargs: Any) -> Any:
         if len(args) != 1:
             return builtin_functions.call(function, args, kwargs)
+        if (integers := convert_integer_lanes(args[0], dtype)) is not None:
+            return integers
         return args[0].astype(dtype, copy=False) if type(args[0]) is np.ndarray else converted(args[0], dtype)
 
     return cast

@@ -5,6 +5,7 @@ names start with a dot, which no variable can hide. Each call gets an operation 
 """
 
 import ast
+import sys
 from copy import deepcopy
 from dataclasses import dataclass, field
 from types import CodeType
@@ -300,6 +301,7 @@ class Lowering(ast.NodeTransformer):
             node.lineno = node.end_lineno = self._line  # type: ignore[attr-defined]
             node.col_offset = node.end_col_offset = 0  # type: ignore[attr-defined]
         code = compile(tree, self._code.co_filename, "eval").replace(co_name=self._code.co_name)
+        target = target and sys.intern(target)
         self.operations.append(operation := Operation(kind, self._line, code, target, names_in([tree])))
         return operation
 

@@ -1,5 +1,6 @@
 """A block that runs a Python function: the threads at one place compute as one array."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -60,8 +61,8 @@ class PythonBlock(Block):
     def __init__(self, core: Core, shape: dim3, function: FunctionType, arguments: dict[str, Any], site: int) -> None:
         super().__init__(core, shape, site)
         self.variables = ThreadVariables(self.context, self._waits, self._places)
-        self._helpers = {**HELPERS, ".load": self.memory.load, ".store": self.memory.store}
-        self._helpers |= {".call": self._call, ".raise": self._trap}
+        own = {".load": self.memory.load, ".store": self.memory.store, ".call": self._call, ".raise": self._trap}
+        self._helpers = {sys.intern(name): each for name, each in (HELPERS | own).items()}  # as code has its names
         self._direct: dict[int, tuple[object, Callable[..., Any]]] = {}  # by id: the functions that are not lowered
         self._methods: dict[object, Callable[..., Any]] = {}  # what stands for each, by its function
         watches = self.memory.accesses, self.memory.masked_lanes

@@ -20,7 +20,8 @@ from .folder import cannot_write
 SIGNATURE = b"commsim log 1\n"
 _FRAME = struct.Struct("<QI")  # the length and the CRC-32 of the MessagePack that follows
 
-encode_entry = msgspec.msgpack.Encoder().encode
+_ENCODER = msgspec.msgpack.Encoder()
+encode_entry, encode_entry_into = _ENCODER.encode, _ENCODER.encode_into
 decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 

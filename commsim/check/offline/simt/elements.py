@@ -4,11 +4,11 @@ from copy import copy
 
 import numpy as np
 
+from ...._engine import shared_pieces
 from ....log.thread_steps import DROPPED, MOST_THREADS, Act, Purpose
 from ....memory.pattern import Array
 from .. import spans
-from ..spans import Spans
-from .steps import NEVER, Runs, Steps
+from .steps import Runs, Steps
 
 
 def each_thread(runs: Runs, chosen: Array) -> tuple[Array, Array]:
@@ -24,7 +24,7 @@ class Elements:
         self.steps = steps
         own = self._of_threads(*self._shared_runs())
         columns = [np.append(a, b) for a, b in zip(own, self._of_records(own[0], own[1]), strict=True)]
-        order = np.lexsort((steps.time[columns[2]], columns[0]))
+        order = spans.sorting(columns[0], steps.time[columns[2]])
         self.key, self.width, self.step, self.thread, self.changed, self.value, self.has_value, leeway = (
             column[order] for column in columns
         )
@@ -123,23 +123,15 @@ class Elements:
     def _shared_runs(self) -> tuple[Array, Array]:
         """The runs that overlap another access, of which one writes, in the log's order; and their pieces' sizes."""
         steps, runs = self.steps, self.steps.runs
-        everything = Spans(*(np.append(a, b) for a, b in zip(steps.spans, steps.record_spans, strict=True)))
-        rows = np.argsort(everything.low)
-        low, high = everything.low[rows], everything.high[rows]
-        is_write = (steps.act >= Act.STORE)[everything.record[rows]]
-        written_up_to = np.maximum.accumulate(high * is_write)
-        next_write = np.minimum.accumulate(np.where(is_write, low, NEVER)[::-1])[::-1]
-        keep = (low < written_up_to) | (next_write < high)
-        rows, low, high = rows[keep], low[keep], high[keep]
-        is_first = low >= np.append(-1, np.maximum.accumulate(high))[:-1]
-        is_shared = ~(is_first & np.append(is_first, True)[1:])
-        is_own = rows < len(runs.step)
-        rows, cluster, is_shared = rows[is_own], np.cumsum(is_first)[is_own], is_shared[is_own]
-        piece = np.full(len(is_first) + 1, 8)
-        np.minimum.at(piece, cluster, (steps.size & -steps.size)[runs.step[rows]])
-        keep = is_shared | ((steps.stride[runs.step[rows]] == 0) & (runs.length[rows] > 1))
-        order = np.argsort(rows[keep])
-        return rows[keep][order], piece[cluster[keep]][order]
+        step, low, high = steps.spans
+        if len(steps.record_spans.low):
+            step, low, high = (np.append(a, b) for a, b in zip(steps.spans, steps.record_spans, strict=True))
+        sizes = np.zeros(len(steps.act), np.int64)
+        sizes[: len(steps.size)] = steps.size & -steps.size
+        meets_itself = (steps.stride == 0)[runs.step] & (runs.length > 1)
+        pieces = shared_pieces(spans.sorting(low), low, high, step, steps.act >= Act.STORE, sizes, meets_itself)
+        chosen = np.flatnonzero(pieces)
+        return chosen, pieces[chosen].astype(np.int64)
 
     def _of_threads(self, chosen: Array, pieces: Array) -> tuple[Array, ...]:
         steps, runs = self.steps, self.steps.runs

@@ -11,7 +11,7 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from ...._engine import PublishedAccesses
+from ...._engine import PublishedAccesses, places_in
 from ....log.thread_steps import MOST_THREADS, WARP_SIZE, Act
 from ....memory.pattern import Array
 from .. import spans
@@ -28,16 +28,16 @@ class EventIndex:
 
     def __init__(self, owner: Array, issued: Array, event: Array) -> None:
         keys = owner << _PLACE_BITS | issued
-        order = np.argsort(keys, kind="stable")
+        order = spans.sorting(keys)
         self.keys, self.events = np.append(keys[order], NEVER), np.append(event[order], -1)
 
-    def last_before(self, owner: Array | int, issued: Array | int) -> Array:
-        return self._of(owner, np.searchsorted(self.keys, owner << _PLACE_BITS | issued) - 1)
+    def last_before(self, owner: Array, issued: Array) -> Array:
+        return self._of(owner, places_in(self.keys, owner << _PLACE_BITS | issued) - 1)
 
-    def first_after(self, owner: Array | int, issued: Array | int) -> Array:
-        return self._of(owner, np.searchsorted(self.keys, owner << _PLACE_BITS | issued, "right"))
+    def first_after(self, owner: Array, issued: Array) -> Array:
+        return self._of(owner, places_in(self.keys, (owner << _PLACE_BITS | issued) + 1))
 
-    def _of(self, owner: Array | int, found: Array) -> Array:
+    def _of(self, owner: Array, found: Array) -> Array:
         return np.where(self.keys[found] >> _PLACE_BITS == owner, self.events[found], -1)
 
 
@@ -55,9 +55,9 @@ class Publication:
             steps.function[step] * MOST_THREADS + steps.fences.thread[run] + place,
             steps.act[step] == Act.FENCE,
         )
-        self.fences = [
-            EventIndex(actor[keep], steps.issued[step[keep]], step[keep]) for keep in (is_wide, is_wide | True)
-        ]
+        every = EventIndex(actor, steps.issued[step], step)
+        wide = every if is_wide.all() else EventIndex(actor[is_wide], steps.issued[step[is_wide]], step[is_wide])
+        self.fences = [wide, every]
         """Those that publish to all, and those that publish within the block."""
         self._fence_threads = actor, step, is_wide
 
@@ -100,11 +100,11 @@ class Publication:
             ((elements.actor[first] == actor) & (step <= second)) | (steps.barriers[step] < steps.barriers[second])
         )
         apart = np.flatnonzero((own != other) & (steps.end[own] >= 0))
-        pairs, which = np.unique(own[apart] * len(steps.end) + other[apart], return_inverse=True)
-        earlier, later = np.divmod(pairs, len(steps.end))
-        ordered[apart] = self._order.ordered(steps.end[earlier], steps.begin[later])[which]
+        pair = own[apart] * len(steps.end) + other[apart]
+        earlier, later = np.divmod(pairs := spans.distinct(pair), len(steps.end))
+        ordered[apart] = self._order.ordered(steps.end[earlier], steps.begin[later])[places_in(pairs, pair)]
         rest = np.flatnonzero(~ordered)
-        rest = rest[np.argsort(actor[rest])]  # searches for neighbours take a third of the time
+        rest = rest[spans.sorting(actor[rest])]  # searches for neighbours take a third of the time
         asked = first[rest], second[rest], actor[rest]
         ordered[rest] = self._just_published(*asked) | self._lanes_met(*asked)
         return ordered
@@ -125,15 +125,18 @@ class Publication:
 
     def _just_published(self, first: Array, second: Array, actor: Array) -> Array:
         """Whether the last flag that `actor` read showed the first access, or its thread's next fenced write."""
-        elements, steps, writer = self.elements, self.steps, self.elements.actor[first]
+        elements, steps = self.elements, self.steps
         read = self.acquires.last_before(actor, steps.issued[second])
-        fence = self.fences[0].first_after(writer, steps.issued[elements.step[first]])
-        flag = np.where(fence >= 0, self._writes.first_after(writer, steps.issued[fence]), -1)
         source = elements.source[read]
-        is_seen = [
-            (each >= 0) & (each <= source) & (elements.chain[each] == elements.chain[source]) for each in (first, flag)
-        ]
-        return np.asarray((read >= 0) & (elements.chain[source] >= 0) & (is_seen[0] | is_seen[1]))
+        chain = np.where(read >= 0, elements.chain[source], -1)
+        is_seen: Array = (chain >= 0) & (first <= source) & (elements.chain[first] == chain)
+        rest = np.flatnonzero((chain >= 0) & ~is_seen)
+        rest = rest[spans.sorting(elements.actor[first[rest]])]
+        writer = elements.actor[first[rest]]
+        fence = self.fences[0].first_after(writer, steps.issued[elements.step[first[rest]]])
+        flag = np.where(fence >= 0, self._writes.first_after(writer, steps.issued[fence]), -1)
+        is_seen[rest] = (flag >= 0) & (flag <= source[rest]) & (elements.chain[flag] == chain[rest])
+        return is_seen
 
     def _precedes(self, first: int, second: int) -> bool:
         """For two functions."""

@@ -96,13 +96,11 @@ class Steps:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
         per_step = self.column("counts") // 2
         step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self._joined("counts", np.int16)
-        before = np.cumsum(length) - length
-        index = (before - before[np.cumsum(per_step) - per_step][step]).astype(np.int16)
-        everything, is_access = (
-            Runs(step, self._joined("threads", np.int16), length, index),
-            self.column("act") < Act.FENCE,
-        )
-        is_access = is_access.repeat(per_step)
+        before = np.append(np.int16(0), np.cumsum(length, dtype=np.int16))  # it wraps round, which differences survive
+        index = before[:-1] - before[np.cumsum(per_step) - per_step].repeat(per_step)
+        everything = Runs(step, self._joined("threads", np.int16), length, index)
+        is_access = self.column("act") < Act.FENCE
+        per_step, is_access = per_step * is_access, is_access.repeat(per_step)
         self.runs, self.fences = (Runs(*(column[keep] for column in everything)) for keep in (is_access, ~is_access))
         self.size, self.stride, region = self.column("size"), self.column("stride"), self.column("target.region")
         is_private = region == Region.PRIVATE
@@ -112,10 +110,13 @@ class Steps:
         self.shift: Array = np.where(region == Region.UB, _FIRST_SCOPE + (self._ub_scope << _SCOPE_BITS), 0)
         """For each of `entries`, what turns its addresses into keys."""
         self.shift[is_private] = self._private_shift(begins, bases)
-        step = self.runs.step
-        low = self._joined("addresses", np.int64) + self.shift[step]
-        self.spans = Spans(step, low, low + self.size[step] + self.stride[step] * (self.runs.length - 1))
-        if (is_beside := self._is_beside[step]).any():
+        low, high = self.shift.repeat(per_step), self.stride.repeat(per_step)
+        low += self._joined("addresses", np.int64)
+        high *= self.runs.length - 1
+        high += low
+        high += self.size.repeat(per_step)
+        self.spans = Spans(self.runs.step, low, high)
+        if (is_beside := self._is_beside.repeat(per_step)).any():
             keep = ~is_beside | spans.touching(self.spans, self.spans.where(~is_beside))
             self.runs, self.spans = Runs(*(column[keep] for column in self.runs)), self.spans.where(keep)
 

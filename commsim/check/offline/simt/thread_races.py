@@ -144,16 +144,19 @@ def _answer(publication: Publication, questions: _Questions, most: int = _MOST_C
     questions = _Questions(*(column[is_open] for column in questions))
     sites = steps.site[elements.step[questions.first]] << 32 | steps.site[elements.step[questions.second]]
     # Threads that have acquired nothing since a barrier have the same past, and can share one search.
-    last = publication.acquires.last_before(questions.actor, steps.issued[questions.step])
+    by_actor = spans.sorting(questions.actor)  # searches for neighbours are faster
+    asked = questions.actor[by_actor], steps.issued[questions.step[by_actor]]
+    last, fence = np.empty((2, len(by_actor)), np.int64)
+    last[by_actor] = publication.acquires.last_before(*asked)
     has_own = (last >= 0) & (steps.barriers[elements.step[last]] == steps.barriers[questions.step])
     past = np.where(has_own, questions.actor, -1)
     # So can the lanes that have acquired nothing since they ran a fence together.
-    fence = publication.fences[1].last_before(questions.actor, steps.issued[questions.step])
+    fence[by_actor] = publication.fences[1].last_before(*asked)
     has_met = (fence >= 0) & (steps.barriers[fence] == steps.barriers[questions.step])
     has_met &= ~has_own | (elements.step[last] < fence)
     past = np.where(has_met, -2 - (fence * MOST_THREADS + questions.actor % MOST_THREADS // WARP_SIZE), past)
     rank = steps.log.rank[steps.begin[steps.function[questions.step]]]
-    order = np.lexsort((past, questions.step, rank, sites))
+    order = spans.sorting(sites, rank, questions.step, past - past.min(initial=0))
     for rows in np.split(order, np.flatnonzero(np.diff(sites[order]) | np.diff(rank[order])) + 1):
         for each in (rows, rows[::-1]) if most == 1 else (rows,):
             if (race := _first_race(publication, questions, each, past, most)) is None:
