@@ -27,11 +27,11 @@ from ...waits.variables import names_in
 from ..kept_arrays import Kept
 from .files import ANY_FILE
 from .imports import file_of, is_jobs_code, namespace
+from .kept_containers import CONTAINERS, KeptContainers, refill
 
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
 _AS_THEY_ARE = _ATOMS | {FunctionType, type, ModuleType, tuple, list, dict}  # which need no stand-in
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
-_CONTAINERS = (dict, list, set, deque, bytearray)
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 2000  # of one container that are looked into
 _MOST_ARRAY_BYTES = 1 << 20
@@ -39,9 +39,9 @@ _MOST_ARRAY_BYTES = 1 << 20
 
 class Snapshot:
     def __init__(self, roots: Iterable[object], earlier: "Snapshot | None", keep: Callable[[np.ndarray], Kept]) -> None:
-        """Arrays that are as they were in `earlier` share their copies with it."""
-        self.size = 0
-        """Roughly the bytes that it holds, besides the arrays that it has passed to `keep`."""
+        """Arrays and containers that are as they were in `earlier` share their copies with it."""
+        self._kept: KeptContainers = earlier._kept if earlier else KeptContainers()
+        self._containers: list[object] = []
         self._undo: list[tuple[Any, ...]] = []
         self._keep = keep
         self._copies: dict[int, tuple[bytes, Kept]] = {}
@@ -61,7 +61,11 @@ class Snapshot:
                     pass
             for variables in () if pending else self._modules:
                 pending += self._note_variables(variables, self._names)
-        self.size += 100 * len(self._undo)
+        before = self._kept.size
+        self._undo.insert(0, (refill, self._kept.keep(self._containers)))
+        self.size = self._kept.size - before + 100 * len(self._undo)
+        """Roughly the bytes that it adds, besides the arrays that it has passed to `keep`."""
+        self._containers.clear()
         self._earlier.clear()
 
     def restore(self) -> None:
@@ -102,9 +106,8 @@ class Snapshot:
     def _note_data(self, value: Any, kind: Any) -> Iterable[object]:
         if issubclass(kind, (tuple, frozenset)):
             return kind, *islice(value, _MOST_ITEMS)
-        if issubclass(kind, _CONTAINERS) and value is not vars(builtins):
-            self._undo.append((_refill, value, value.copy()))
-            self.size += 8 * len(value)
+        if issubclass(kind, CONTAINERS) and value is not vars(builtins):
+            self._containers.append(value)
             if kind is dict:
                 self._note_stand_ins(value, islice(value, _MOST_ITEMS))
             return [*islice(value.values() if issubclass(kind, dict) else value, _MOST_ITEMS)]
@@ -201,11 +204,6 @@ def _stand_in(value: Any) -> object:
 
 def _put_back(array: np.ndarray, kept: Kept, shape: tuple[int, ...], dtype: np.dtype) -> None:
     np.copyto(array, np.ndarray(shape, dtype, kept()))
-
-
-def _refill(container: Any, contents: Any) -> None:
-    container.clear()
-    (container.update if isinstance(container, dict | set) else container.extend)(contents)
 
 
 def _set_slot(slot: Any, owner: object, value: object) -> None:
