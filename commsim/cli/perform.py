@@ -169,7 +169,7 @@ def verdict_of(request: Request, done: Sequence[Done]) -> Verdict:
         chip=done[0].task.settings.chip,
         statistics=dict(statistics),
         cases=cases,
-        cut_short=shortfall(outcome for each in done for outcome in each.outcomes),
+        cut_short=shortfall([outcome for each in done for outcome in each.outcomes]),
     )
 
 

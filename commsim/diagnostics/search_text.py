@@ -8,11 +8,13 @@ class Shortfall(StrEnum):
 
     BUDGET = "budget"
     NO_REPLAY = "no replay"
+    NAMED = "named schedule"
 
 
 _WHY = {
     Shortfall.BUDGET: "the budget cut the search short, and `commsim explore` has a larger one",
     Shortfall.NO_REPLAY: "the launches could not be repeated without the host's code, so use `commsim explore`",
+    Shortfall.NAMED: "as the schedule was named, waits were not tried in other orders",
 }
 
 

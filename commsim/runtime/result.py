@@ -1,13 +1,14 @@
 """What `commsim.run` and `commsim.explore` return."""
 
 import pickle
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..diagnostics.findings import Finding, Severity, merge
+from ..diagnostics.search_text import Shortfall
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
 from .job import Outcome
@@ -61,8 +62,12 @@ def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Res
     return Result(outputs, merge(firsts.values()), schedules, outcomes[0].summary, statistics, shortfall(outcomes))
 
 
-def shortfall(outcomes: Iterable[Outcome]) -> str:
-    return next((outcome.shortfall for outcome in outcomes if outcome.shortfall), "")
+def shortfall(outcomes: Sequence[Outcome]) -> str:
+    """After an error, no other order would have been tried anyway."""
+    has_error = any(each.severity is Severity.ERROR for outcome in outcomes for each in outcome.findings)
+    is_named = any(each.statistics.launches for each in outcomes) and not any(each.settings.orders for each in outcomes)
+    named = Shortfall.NAMED.value if is_named and not has_error else ""
+    return next((outcome.shortfall for outcome in outcomes if outcome.shortfall), named)
 
 
 def showing(finding: Finding, settings: Settings) -> Settings:

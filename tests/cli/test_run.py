@@ -77,7 +77,7 @@ def test_explore_gives_the_command_that_shows_a_finding_again(job, tmp_path):
 
 def test_explore_can_keep_to_one_kind_of_schedule():
     done = cli_here("explore", ROOT / "examples/ring.py", "--schedules", 2, "--schedule", "random")
-    assert done.stdout.endswith("ok: no finding under 2 schedules: random (seeds 0-1)\n")
+    assert "\nok: no finding under 2 schedules: random (seeds 0-1); as the schedule was named" in done.stdout
 
 
 def test_an_accepted_finding_is_counted_but_does_not_fail(job):

@@ -32,7 +32,9 @@ def overtaken(w):
 
 def test_a_named_schedule_is_the_only_order():
     result = run(overtaken, schedule="early")
-    assert str(result) == "ok: no finding under schedule early (seed 0)"
+    assert str(result) == (
+        "ok: no finding under schedule early (seed 0); as the schedule was named, waits were not tried in other orders"
+    )
 
 
 def test_a_finding_of_another_order_is_shown_again_saved_and_replayed(tmp_path):
@@ -146,6 +148,28 @@ def test_launches_that_cannot_be_repeated_raise_no_false_alarm():
 
     result = commsim.run(main)
     assert result.ok and "could not be repeated" in str(result)
+
+
+@pytest.mark.parametrize("is_all_new", [False, True])
+def test_only_what_changes_in_a_hosts_containers_takes_room(is_all_new):
+    """Each of 64 ranks has 16 MiB. Whole copies of rank 0's tables would take more."""
+
+    def main(rank):
+        w, size = World(rank), 0 if rank.id else 40_000
+        table, index = [0] * size, dict.fromkeys(range(size))
+        for step in range(0 if rank.id else 30):
+            table.append(step)
+            index[step] = table[step * 1000] = step
+            if is_all_new:
+                table[:], later = [step] * size, dict.fromkeys(range(size + step, size * 2), step)
+                index.clear()
+                index.update(later)
+            rank.launch(lambda: put(w.out, table[-1] + len(index)))
+        if rank.id < 2:
+            rank.launch(overtaken, w)
+
+    result = commsim.run(main, 64, try_fixes=False)
+    assert (kinds(result), "could not be repeated" in str(result)) == ([] if is_all_new else ["deadlock"], is_all_new)
 
 
 def test_kernels_may_use_the_hosts_iterators_and_open_files(tmp_path):
