@@ -36,6 +36,8 @@ class PausedCores:
         if not self._paused:
             return False
         if working := [each for each in self._ranks if each.is_working and not each.has_ended]:
+            watchers = ((sleeper, each) for each in self._paused.values() for sleeper in self._watching(each))
+            self._pushed = {sleeper: each for sleeper, each in watchers if self._ranks[sleeper[0]].is_working}
             for each in working:
                 each.resume.pushes_work = True
                 self._schedule.let_run(each.id)

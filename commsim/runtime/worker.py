@@ -128,6 +128,7 @@ class Worker:
         traces = Traces()
         scheduler.monitors += [partial(SyncTrace, traces)] * change.traces_syncs
         scheduler.waits.outlooks = Outlooks(first.waits.outlooks)
+        scheduler.waits.outlooks.is_work.update((site, False) for _, site in change.wait_sites)
         if change.questions and change == Change(self._settings.schedule, change.questions):
             scheduler.waits.blocks.kept = first.waits.blocks.kept
         assert self._rank is not None
@@ -251,7 +252,7 @@ class Worker:
         if self._trials is not None:
             self._trials.before_stores.update(resume.before_stores)
         self._scheduler.waits.unpaused.update(resume.unpause)
-        for core in self._scheduler.cores if resume.wake or resume.push else ():
+        for core in self._scheduler.cores if resume.wake or resume.push or resume.pushes_work else ():
             if core.number in resume.wake:
                 spin_of(core).wake()
             if core.number in resume.push and spin_of(core).can_be_pushed:

@@ -52,6 +52,8 @@ class Change(Struct, frozen=True):
     edited: tuple[EditedFile, ...] = ()
     """The kernels run from these texts."""
     traces_syncs: bool = False
+    wait_sites: tuple[tuple[int, int], ...] = ()
+    """Ranks, with their sites whose loops are known to be waits. A pause does not last until those end."""
     stale: tuple[StaleWords, ...] = ()
     """For each rank, or for none. Polls are shown the earlier values of these words first."""
     sweeps: tuple[Sweep, ...] = ()
@@ -63,9 +65,10 @@ class Change(Struct, frozen=True):
         return bool(self.garbled or self.is_fed_in_place or self.stale or self.sweeps or self.inverted_tails)
 
     def for_rank(self, rank: int) -> "Change":
-        """With only its own `stale` and `sweeps`, as those of all ranks can be many."""
+        """With only its own `wait_sites`, `stale` and `sweeps`, as those of all ranks can be many."""
         sweeps = tuple(each for each in self.sweeps if each.rank == rank)
-        return replace(self, stale=self.stale[rank : rank + 1], sweeps=sweeps)
+        sites = tuple(each for each in self.wait_sites if each[0] == rank)
+        return replace(self, wait_sites=sites, stale=self.stale[rank : rank + 1], sweeps=sweeps)
 
 
 class Run(NamedTuple):

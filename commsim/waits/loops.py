@@ -109,13 +109,12 @@ class Loop:
         waits.given_up = self._describe() if is_watchdog else None
 
     def _is_work(self, body: Body) -> bool:
-        """A wait may be for a value that nothing suggests. So a loop that only tests what it loads is taken for one."""
+        """No value that is tried ends it. A wait may be for some other, so a replay is told the first run's waits."""
         first, known = self._outlooks.knows(self._site), self._outlooks.is_work
         if first is None or first.is_endless or first.has_failed or self._waits.core.number == HOST:
             return False
         if self._site not in known:
-            questioner = Questioner(self._waits, body)
-            known[self._site] = (bool(body.stores) or not questioner.only_tests()) and not questioner.wish().ways
+            known[self._site] = not Questioner(self._waits, body).wish().ways
         return known[self._site]
 
     def _whole_course(self, is_held_back: bool) -> Course:

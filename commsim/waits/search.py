@@ -8,11 +8,12 @@ one kind, and one order serves many kinds, so the number of orders follows the s
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..check.offline.analysis import Analysis
 from ..check.offline.race_groups import race_findings
@@ -22,6 +23,7 @@ from ..diagnostics.findings import Finding, Kind
 from ..diagnostics.search_text import Shortfall
 from ..log.records import Probed, RecordKind
 from ..log.tables import Log
+from ..log.thread_steps import Purpose
 from . import pairs, stale_passes
 from .changes import Announce, Change, Replay, Run
 from .launch_orders import crowded_starts
@@ -99,9 +101,7 @@ class Search:
     def _with_changes(self, orders: list[_Order]) -> list[tuple[Change, _Order]]:
         """Stale values get a replay of their own only if none of the orders can have them."""
         first, stale = self.first.run.order, stale_passes.doubtful_words(self._analysis.order)
-        planned = [
-            (Change(with_pauses(first, each.pauses), stale=stale * each.may_test_waits), each) for each in orders
-        ]
+        planned = [(replace(self._pausing(each.pauses), stale=stale * each.may_test_waits), each) for each in orders]
         if stale and not any(each.may_test_waits for each in orders):
             planned.append((Change(first, stale=stale), _Order((), True)))
         return planned
@@ -116,10 +116,22 @@ class Search:
                 yield run, order
             elif (suspects := suspected(run) if run else []) is not None:
                 if order.pauses:
-                    yield self._replay(Change(change.order)), order
+                    yield self._replay(self._pausing(order.pauses)), order
                 for pauses in suspects[:most]:
                     self.orders += 1
-                    yield self._replay(Change(with_pauses(self.first.run.order, pauses))), _Order(pauses, True)
+                    yield self._replay(self._pausing(pauses)), _Order(pauses, True)
+
+    def _pausing(self, pauses: tuple[Point, ...]) -> Change:
+        return Change(with_pauses(self.first.run.order, pauses), wait_sites=self._wait_sites)
+
+    @cached_property
+    def _wait_sites(self) -> tuple[tuple[int, int], ...]:
+        log = self.first.run.log
+        sites = log.declared_polls | {site for site in log.poll_sites if log.stack(site) in self.first.waits}
+        sites |= {step.site for _, step in log.thread_steps if step.purpose >= Purpose.POLLED}
+        return tuple(
+            (rank, n) for rank in range(log.ranks) for n, site in enumerate(log.sites_of(rank)) if site in sites
+        )
 
     def _check(self, run: Run, order: _Order) -> Checked:
         analysis, probed = self.verdicts.settle(run)

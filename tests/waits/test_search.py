@@ -110,6 +110,49 @@ def test_a_core_of_the_same_rank_is_overtaken_too():
     assert kinds(run(kernel, 1, blocks=2)) == ["deadlock"]
 
 
+def discards(w):
+    ub = block()
+    for _ in range(300):
+        get(w.out + 8, ub)
+
+
+def test_a_pause_outlasts_a_loop_that_discards_its_loads():
+    """Behind that loop, one wait gives up, and one signal overtakes."""
+
+    def gives_up(w):
+        if not w.me:
+            put(on(w.data, 1), 5)
+            return put(on(w.flags, 1), 1)
+        discards(w)
+        any(get(on(w.flags, 1)) for _ in range(3))
+        return put(w.out, get(on(w.data, 1)))
+
+    def overtakes(w):
+        for count in (1, 2):
+            wait_equal(on(w.flags, 1), count) if w.me else (put(on(w.flags, 1), count), discards(w))
+
+    assert [kinds(run(each)) for each in (gives_up, overtakes)] == [["race"], ["deadlock"]]
+
+
+def test_a_pause_does_not_outlast_a_wait_for_a_value_that_cannot_be_guessed():
+    """Rank 1 is paused, so that its first wait is overtaken. If rank 0 gave up meanwhile, rank 1 would hang."""
+
+    def kernel(w):
+        ub = block()
+        if w.me:
+            wait(on(w.flags, 1))
+            put(on(w.flags, 0), pow(77777, -1, 100003))
+            return wait(on(w.flags + 8, 1))
+        for _ in range(2):
+            put(on(w.flags, 1), 1, add=True)
+        if any(get(on(w.flags, 0), ub) * 77777 % 100003 == 1 for _ in range(1000)):
+            put(on(w.flags + 8, 1), 1)
+        return None
+
+    result = run(kernel)
+    assert result.findings == [] and "other order" in str(result), str(result)
+
+
 def test_a_kernel_sees_its_variables_as_they_were_at_each_launch(tmp_path):
     """Only the last launch can be overtaken. What kernels print, write and append is that of the first run."""
 
