@@ -26,11 +26,11 @@ def _suffix(file: str) -> str:
 def source_lines(file: str) -> list[str]:
     """C++ declares no encoding, and a comment that is not UTF-8 must not cost the code around it."""
     if file not in _cpp_lines and is_cpp(file):
-        _cpp_lines[file] = _text_lines(file)
+        _cpp_lines[file] = read_lines(file)
     return _cpp_lines[file] if file in _cpp_lines else linecache.getlines(file)
 
 
-def _text_lines(file: str) -> list[str]:
+def read_lines(file: str) -> list[str]:
     with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as text:
         return text.readlines()
     return []

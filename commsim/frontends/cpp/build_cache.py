@@ -41,7 +41,10 @@ def cached(digest: str, kind: type[P], make: Callable[[Path], P]) -> P:
     """`make` is given an empty folder to work in, and must `keep` its file."""
     asked, folder = time.time(), cache_root() / digest
     try:
-        with locked(folder):
+        with _locked(folder, fcntl.LOCK_SH):
+            if (product := _stored(folder, kind)) is not None:
+                return product
+        with _locked(folder, fcntl.LOCK_EX):
             product = _stored(folder, kind)
             if product is None:
                 product = _make_once(make, folder, asked)
@@ -72,10 +75,10 @@ def digests(paths: Iterable[str]) -> dict[str, str]:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def _locked(folder: Path, mode: int) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "lock", "w") as lock:  # opening it also marks the build as recently used
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with open(folder / "lock", "w+") as lock:  # opening it also marks the build as recently used
+        fcntl.flock(lock, mode)
         yield
 
 
@@ -94,14 +97,23 @@ def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
     failure = folder / "failure"
     if failure.exists() and failure.stat().st_mtime >= asked:
         raise InputError(os.fsdecode(failure.read_bytes()))
+    began = time.time()
     try:
         with tempfile.TemporaryDirectory(dir=folder) as work:
             product = make(Path(work))
     except InputError as error:
         failure.write_bytes(os.fsencode(str(error)))
         raise
-    (folder / _FACTS).write_bytes(pickle.dumps(product))
+    if not any(_has_changed(each, began) for each in product.sources if folder.resolve() not in Path(each).parents):
+        (folder / _FACTS).write_bytes(pickle.dumps(product))
     return product
+
+
+def _has_changed(source: str, since: float) -> bool:
+    """If it was saved during a build, nobody knows which text the compiler has read."""
+    with suppress(OSError):
+        return since <= os.stat(source).st_ctime <= time.time()
+    return True
 
 
 def _named_by_content(folder: Path, image: bytes, suffix: str) -> Path:

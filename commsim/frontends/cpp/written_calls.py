@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ...diagnostics.sources import source_lines
+from ...diagnostics.sources import read_lines
 
 _KINDS = {
     "copy": r"DataCopy(?:Pad)?|LoadData\w*|Fixpipe|BatchWrite|copy_\w+_to_\w+",
@@ -26,7 +26,7 @@ class WrittenCall(NamedTuple):
 
 
 def written_calls(source: str) -> list[WrittenCall]:
-    code = _NO_CODE.sub(lambda match: "\n" * match[0].count("\n"), "".join(source_lines(source)))
+    code = _NO_CODE.sub(lambda match: "\n" * match[0].count("\n"), "".join(read_lines(source)))
     found, line, counted = [], 1, 0
     for call in _CALL.finditer(code):
         line, counted = line + code.count("\n", counted, call.start()), call.start()

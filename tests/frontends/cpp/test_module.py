@@ -77,6 +77,15 @@ def test_whatever_a_build_was_made_from_counts(tmp_path):
     assert stored(*modules, native.load(source, folders, {"C": "2 * 100"})) == [111, 112, 122, 222]
 
 
+def test_a_header_that_is_saved_during_a_build_is_compiled_next_time(tmp_path, monkeypatch):
+    source = write(tmp_path / "kernel.cpp", storing("B", '#define NAMED "b.h"\n#include NAMED'))
+    header, saved = write(tmp_path / "b.h", "#define B 1"), write(tmp_path / "saved", "#define B 2")
+    save = f'case "$*" in *-MMD*) [ ! -e "{saved}" ] || mv "{saved}" "{header}";; esac'
+    write(tmp_path / "bin/g++", f'#!/bin/sh\n{shutil.which("g++")} "$@" || exit\n{save}\n').chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    assert stored(native.load(source), native.load(source)) == [1, 2]
+
+
 def test_a_lost_or_damaged_build_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setenv("COMMSIM_CACHE", str(tmp_path / "cache"))
     module = native.load(write(tmp_path / "kernel.cpp", storing(7)))

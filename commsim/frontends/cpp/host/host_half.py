@@ -10,12 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....chips import Chip
+from ....diagnostics.sources import uses_tpipe
 from ....errors import InputError, Refused
 from ..build_recipe import StrPath, contents, make_recipe
 from ..coverage import Line, covered_lines
 from .call_arguments import CallArguments, Input, shape_of
 from .discovery import OperatorFiles
-from .kernel_recipe import Variant, kernel_forwards, kernel_recipe
+from .kernel_recipe import Variant, kernel_files, kernel_recipe
 from .linking import Linker
 from .op_def import OpDef
 from .repository import Repository
@@ -118,9 +119,9 @@ class HostHalf:
         """Find the kernels' sources and their headers, which every rank would otherwise do for itself."""
         for config in self.definition.chips:
             with suppress(InputError):  # it is raised again if that chip is used
-                kernel_forwards(
-                    replace(self._options, source=self._entry(config.file, config.entry)[0]), self._repository
-                )
+                options = replace(self._options, source=self._entry(config.file, config.entry)[0])
+                for file in kernel_files(options, self._repository).files:
+                    uses_tpipe(file)  # which reads its lines
 
     def coverage(self) -> Coverage:
         builds = {build for kernel in self._kernels.values() for build in kernel.builds}

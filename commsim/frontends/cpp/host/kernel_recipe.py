@@ -19,7 +19,7 @@ from ....memory.address import MAX_GROUPS
 from ..build_recipe import Recipe, with_auto_sync
 from .discovery import code_of
 from .op_def import OpDef
-from .repository import Repository
+from .repository import Reached, Repository
 from .tensor_types import TYPES, kernel_macros
 from .vendor_headers import KERNEL_HEADERS, kernel_header
 
@@ -62,15 +62,15 @@ def kernel_recipe(
     recipe = replace(
         options,
         defines=(*(f"{name}={value}" for name, value in macros.items()), *options.defines),
-        forwards=kernel_forwards(options, repository),
+        forwards=kernel_files(options, repository).forwards,
         wrapper=("\n".join(before), _wrapper(entry, variant)),
     )
     return with_auto_sync(recipe, auto_sync)
 
 
-def kernel_forwards(options: Recipe, repository: Repository) -> tuple[tuple[str, str], ...]:
+def kernel_files(options: Recipe, repository: Repository) -> Reached:
     searched = (*options.include, str(KERNEL_HEADERS), os.path.dirname(options.source))
-    return repository.forwards(options.source, searched, kernel_header, is_kernel=True)
+    return repository.reached(options.source, searched, kernel_header, is_kernel=True)
 
 
 def _tiling_struct(source: str, variant: Variant) -> str:

@@ -30,6 +30,8 @@ _OPTIONS = (
 )  # fmt: skip
 _UNDEFINED = re.compile(r"undefined reference to `(\w+)'")
 _MOST_CANDIDATES = 3
+_WithDigest = tuple[Recipe, str]
+"""That of its files, so that an edited source, or a header that comes to hide another, gives another build."""
 
 
 class HostProgram(Product):
@@ -46,16 +48,16 @@ class Linker:
         self._defines = options.defines
 
     def program(self) -> HostProgram:
-        recipes = [Recipe(_DRIVER, (), ()), *map(self._recipe, self._files.host_sources())]
+        recipes = [(Recipe(_DRIVER, (), ()), ""), *map(self._recipe, self._files.host_sources())]
         return cached(
             digest_of((recipes, toolchain(), _own_digest())), HostProgram, lambda work: self._link(recipes, work)
         )
 
-    def _recipe(self, source: str) -> Recipe:
-        forwards = self._repository.forwards(source, self._include, host_header, is_kernel=False)
-        return Recipe(source, self._include, self._defines, "host", forwards)
+    def _recipe(self, source: str) -> _WithDigest:
+        forwards, files = self._repository.reached(source, self._include, host_header, is_kernel=False)
+        return Recipe(source, self._include, self._defines, "host", forwards), digest_of(files)
 
-    def _link(self, recipes: list[Recipe], work: Path) -> HostProgram:
+    def _link(self, recipes: list[_WithDigest], work: Path) -> HostProgram:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(_object, recipes))
         obstacles: dict[str, str] = {}
@@ -95,7 +97,9 @@ class Linker:
                 yield path
 
 
-def _object(recipe: Recipe) -> Product:
+def _object(wanted: _WithDigest) -> Product:
+    recipe = wanted[0]
+
     def compile_in(work: Path) -> Product:
         (work / "commsim_tensor_types.h").write_text(tensor_types.host_header())
         options = (
@@ -110,7 +114,7 @@ def _object(recipe: Recipe) -> Product:
             raise compile_error(recipe.source, output)
         return Product(keep(work / "host.o"), digests(sources_of(work / "host.d")))
 
-    return cached(digest_of((recipe, toolchain(), _own_digest())), Product, compile_in)
+    return cached(digest_of((wanted, toolchain(), _own_digest())), Product, compile_in)
 
 
 def _run_linker(objects: Iterable[Product], work: Path, *more: str) -> Output:

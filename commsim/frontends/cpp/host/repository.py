@@ -12,8 +12,9 @@ from contextlib import suppress
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
-from ..build_recipe import INCLUDE, contents
+from ..build_recipe import INCLUDE, contents, digest_of
 from ..lines import normalize_path
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
@@ -29,11 +30,20 @@ def sources_under(folder: Path) -> Iterator[Path]:
     return (Path(parent, name) for parent, names in _walk(folder) for name in names if name.endswith(SOURCE_SUFFIXES))
 
 
+class Reached(NamedTuple):
+    """What a source may come to include."""
+
+    forwards: tuple[tuple[str, str], ...]
+    """The file for each name that no folder of `include` has."""
+    files: dict[str, str]
+    """The digest of each of the user's."""
+
+
 class Repository:
     def __init__(self, operator: Path) -> None:
         """`operator` is the folder that holds op_host/."""
         self._operator = operator
-        self._forwards: dict[object, tuple[tuple[str, str], ...]] = {}
+        self._reached: dict[object, Reached] = {}
 
     def __reduce__(self) -> tuple[type["Repository"], tuple[Path]]:
         return Repository, (self._operator,)
@@ -70,24 +80,23 @@ class Repository:
         paths = (path for name in self._folders if name.endswith(SOURCE_SUFFIXES) for path in self._named(name))
         return sorted((path for path in paths if "op_kernel" not in path.parts), key=self._distance)
 
-    def forwards(
+    def reached(
         self, source: str, include: Iterable[str], own_header: Callable[[str], str | None], is_kernel: bool
-    ) -> tuple[tuple[str, str], ...]:
-        """The file for each name that `source` may come to include, and that no folder of `include` has."""
-        if (key := (source, tuple(include), own_header, is_kernel)) not in self._forwards:
-            self._forwards[key] = self._find_forwards(*key)
-        return self._forwards[key]
+    ) -> Reached:
+        if (key := (source, tuple(include), own_header, is_kernel)) not in self._reached:
+            self._reached[key] = self._reach(*key)
+        return self._reached[key]
 
-    def _find_forwards(
+    def _reach(
         self, source: str, include: Iterable[str], own_header: Callable[[str], str | None], is_kernel: bool
-    ) -> tuple[tuple[str, str], ...]:
+    ) -> Reached:
         found: dict[str, str | None] = {}
-        seen, waiting, folders = set(), [source], list(include)
+        seen, waiting, folders = dict[str, str](), [source], list(include)
         while waiting:
             if (path := waiting.pop()) in seen:
                 continue
-            seen.add(path)
-            for name in map(os.fsdecode, INCLUDE.findall(contents(path))):
+            seen[path] = digest_of(text := contents(path))
+            for name in map(os.fsdecode, INCLUDE.findall(text)):
                 places = (normalize_path(os.path.join(each, name)) for each in (os.path.dirname(path), *folders))
                 if direct := next(filter(os.path.isfile, places), None):
                     waiting.append(direct)
@@ -96,7 +105,7 @@ class Repository:
                     if found[name] is None and (header := self._header(name, is_kernel)):
                         found[name] = header
                         waiting.append(header)
-        return tuple(sorted((name, path) for name, path in found.items() if path))
+        return Reached(tuple(sorted((name, path) for name, path in found.items() if path)), seen)
 
     def _header(self, name: str, is_kernel: bool) -> str | None:
         """An installed kernel has no op_kernel/ in its path, so sources name their siblings without it."""

@@ -236,3 +236,7 @@ def test_a_missing_header_is_named_with_its_line_and_a_change_is_seen(tmp_path):
         source.write_text(source.read_text().replace("/ 64", f"/ {divisor}"))
         scale = cann.load(copy / "scale", include=[tmp_path])
         assert only_output(lambda rank, scale=scale: scale.tiling(rank, x=X, outputs=Y).blocks) == 128 // divisor
+    hiding = f'#include "{tmp_path}/shared_math.h"\n#define BlocksFor(count) BlocksFor(2 * (count))\n'
+    (copy / "scale/op_host/shared_math.h").write_text(hiding)
+    scale = cann.load(copy / "scale", include=[tmp_path])
+    assert only_output(lambda rank: scale.tiling(rank, x=X, outputs=Y).blocks) == 8
