@@ -14,11 +14,12 @@ from msgspec.structs import replace
 
 from ..diagnostics import fix_text
 from ..diagnostics.findings import Edit, Finding, Identity, Kind
-from ..log.records import Chunk
-from ..waits.changes import Replay, Run
+from ..log.records import Chunk, Probed
+from ..waits.changes import Change, Replay, Run
 from ..waits.search import Checked
 from .experiment import NoReplay, with_edits
 from .placements import Placement, placements, shared_lines
+from .rewriting import edited_files
 
 _LEAST_TRIALS, _MOST_TRIALS = 5, 24
 _WORK, _RANK_WORK = 400_000, 1000  # in instructions: of all trials, and of starting a rank
@@ -70,6 +71,13 @@ def try_fixes(replay: Replay, checked: Checked, wanted: Collection[Identity]) ->
     return {each.identity: each for each in trials.outcomes()}
 
 
+def likely_first_trial(run: Run, findings: list[Finding], wanted: Collection[Identity]) -> list[Change]:
+    """The replay with which `try_fixes` would begin if those were all of the run's findings."""
+    repairs = _Trials(lambda _: None, Checked(run, findings, Probed([]), frozenset()), wanted).firsts()
+    edits = [edit for each in repairs for edit in each.edits]
+    return [Change(run.order, edited=edited_files(edits))] if edits else []
+
+
 class _Trials:
     def __init__(self, replay: Replay, checked: Checked, wanted: Collection[Identity]) -> None:
         self._replay, self._run, self._waits = replay, checked.run, checked.waits
@@ -90,7 +98,7 @@ class _Trials:
             if not self._open:
                 return
             of_each_kind = {each.kind: each for each in reversed(self._open)}.values()
-            self._try(self._firsts() if turn == 0 else [*of_each_kind][::-1] if turn < 3 else [*self._open])
+            self._try(self.firsts() if turn == 0 else [*of_each_kind][::-1] if turn < 3 else [*self._open])
 
     def outcomes(self) -> Iterator[Finding]:
         yield from (fix_text.without_fix(each.finding) for each in self._failed)
@@ -98,7 +106,7 @@ class _Trials:
             fix = fix_text.tried_fix(repair.finding, repair.edits, _is_as_told(repair))
             yield from (replace(each.finding, fix=fix, edits=repair.edits, tried=True) for each in repair.removes)
 
-    def _firsts(self) -> list[_Repair]:
+    def firsts(self) -> list[_Repair]:
         chosen = self._open[:1]
         for repair in () if self._others else self._open[1:]:
             chosen += [repair] * all(map(repair.is_apart, chosen))

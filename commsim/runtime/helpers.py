@@ -55,12 +55,16 @@ class Helpers(Generic[T]):
             os.waitpid(process, 0)
             os.close(result)
 
+    def start(self, besides: Change | None = None) -> None:
+        """As many as there is room for."""
+        while self._expected and len(self._running.keys() - {besides}) < self._room:
+            self._start(self._expected.pop(0))
+
     def take(self, change: Change) -> T | None:
         """None unless a helper has made it. Helpers start on those that follow."""
         if change in self._expected:
             self._expected.remove(change)
-        while self._expected and len(self._running.keys() - {change}) < self._room:
-            self._start(self._expected.pop(0))
+        self.start(besides=change)
         if change not in self._running:
             return None
         process, result = self._running[change]

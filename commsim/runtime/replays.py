@@ -63,10 +63,12 @@ class Replays:
         return played and played.as_run(self._settings, change.order)
 
     @contextmanager
-    def side_by_side(self, changes: Iterable[Change]) -> Iterator[None]:
-        """A `waits.changes.Announce`."""
+    def side_by_side(self, changes: Iterable[Change], at_once: bool = False) -> Iterator[None]:
+        """A `waits.changes.Announce`. Helpers start with the next replay, which may be the first of those."""
         self._helpers = helpers = Helpers(changes, self._room, self._play_as_helper)
         try:
+            if at_once:
+                helpers.start()
             yield
         finally:
             self._helpers = None

@@ -26,6 +26,7 @@ from ..errors import InputError, InternalError
 from ..log.records import Entry
 from ..memory.arena import Arena
 from ..memory.shortage import out_of_memory
+from ..waits.changes import Change, Run
 from ..waits.search import Checked, Search
 from .debugging.breakpoints import Breakpoints
 from .debugging.console import Console
@@ -188,8 +189,9 @@ class _Run:
             run = as_run(settings, hub, self._entries)
             freeing.join()
             replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub), helpers)
-            search = Search(replay, run)
-            findings = self._findings(search, replay)
+            with replay.side_by_side(self._likely_trial(run) if helpers and run.log.spin_sites else (), at_once=True):
+                search = Search(replay, run)
+                findings = self._findings(search, replay)
             savings = None if self._has_error(findings) else self._savings(search.first, replay)
         outputs, log = pool.outputs, run.log
         returned = [output for output in outputs if output is not None]
@@ -247,14 +249,25 @@ class _Run:
 
     def _tried(self, checked: Checked, replay: Replays) -> dict[Identity, Finding]:
         """The fixes of errors are tried, in the first run that has them."""
-        errors = [each for each in self._job.review(checked.findings) if each.severity is Severity.ERROR]
-        wanted = {each.identity for each in errors} - self._told
-        if not any(each.edits and each.identity in wanted for each in errors):
+        if not (wanted := self._to_try(checked.findings)):
             return {}
         from ..fixes.repairs import try_fixes  # which a clean run does not need
 
         self._told |= wanted
         return try_fixes(replay, checked, wanted)
+
+    def _likely_trial(self, run: Run) -> list[Change]:
+        """What the cores have found needs no question, so its fix can be tried while the waits are asked about."""
+        if not self._job.tries_fixes or not (wanted := self._to_try(findings := merge(run.log.findings))):
+            return []
+        from ..fixes.repairs import likely_first_trial
+
+        return likely_first_trial(run, findings, wanted)
+
+    def _to_try(self, findings: list[Finding]) -> set[Identity]:
+        errors = [each for each in self._job.review(findings) if each.severity is Severity.ERROR]
+        wanted = {each.identity for each in errors} - self._told
+        return wanted if any(each.edits and each.identity in wanted for each in errors) else set()
 
     def _progress(self, stage: str, hub: Hub) -> None:
         if self._job.wants_progress and (stage == "checking" or time.monotonic() > self._next_progress):

@@ -2,11 +2,13 @@
 
 import inspect
 import json
+import os
 import runpy
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -40,6 +42,41 @@ def test_the_patch_leaves_only_the_finding_that_no_edit_mends(gaps):
         assert {(each["tried"], bool(each["fix"]), bool(each["edits"])) for each in findings} == {(works,) * 3}, name
     (left,) = commsim.run(runpy.run_path(str(gaps.path))["main"], 10).findings
     assert left.sites[0].function == "no_place_works"
+
+
+@pytest.mark.parametrize("has_other_race", [False, True])
+def test_a_fix_that_is_tried_on_a_spare_core_gives_the_same(has_other_race):
+    """With the other race, the first trial is another than the cores' own findings suggest."""
+
+    def kernel(flag, data, me):
+        tile = cce.alloc_ub(64, np.int32)
+        for _ in range(2000):  # enough work to be worth another core
+            cce.pipe_barrier(cce.PIPE_ALL)
+        if me == 0:
+            cce.vector_dup(tile, 1, 1, 1, 1, 8, 8)
+            if has_other_race:
+                cce.copy_ubuf_to_gm(cce.map_virtual_addr(data, 1), tile, 0, 1, 1, 0, 0)
+            cce.copy_ubuf_to_gm(cce.map_virtual_addr(flag, 1), tile, 0, 1, 1, 0, 0)
+            return
+        while True:
+            cce.copy_gm_to_ubuf(tile, cce.map_virtual_addr(flag, 1), 0, 1, 1, 0, 0)
+            cce.pipe_barrier(cce.PIPE_ALL)
+            if tile[0]:
+                break
+        cce.copy_gm_to_ubuf(tile, cce.map_virtual_addr(data, 1), 0, 1, 1, 0, 0)
+
+    def main(rank):
+        rank.launch(kernel, rank.world.alloc(8, np.int32), rank.world.alloc(8, np.int32), rank.id)
+
+    def run(cores):
+        os.sched_setaffinity(0, cores)
+        return commsim.run(main, schedule="late").findings
+
+    cores = sorted(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(1) as thread, mock.patch.dict(os.environ, PYTHONUTF8="1"):  # so no warm start
+        on_all, on_one = thread.map(run, (cores, cores[:1]))
+    assert on_all == on_one
+    assert [each.tried for each in on_all if each.kind == "race"] == [True] * (1 + 2 * has_other_race)
 
 
 def test_the_host_runs_once_and_the_command_is_told(gaps):
