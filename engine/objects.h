@@ -67,6 +67,12 @@ public:
         return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object.ptr()) + offset_);
     }
 
+    void set(nb::handle object, nb::object value) const
+    {
+        auto& held = *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object.ptr()) + offset_);
+        nb::handle(std::exchange(held, value.release().ptr())).dec_ref();
+    }
+
 private:
     Py_ssize_t offset_;
 };

@@ -53,8 +53,8 @@ class _Rewriting:
 
     def _apply(self, edit: Edit) -> None:
         source, code = self._source, [each.encode() for each in edit.insert]
-        on_line = [each for each in source.statements if source.line_of(each.start) == edit.line]
-        starting = source.starting_on(edit.line) or on_line
+        starting = source.starting_on(edit.line)
+        starting = starting or [each for each in source.statements if source.line_of(each.start) == edit.line]
         if not starting:
             raise InputError(f"{edit.file} was changed while the job ran, so its edits no longer fit; run it again")
         if edit.remove:

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from subprocess import TimeoutExpired
 from typing import NoReturn
 
-_OFTEN_USED = ("native", "simt", "cann", "scenario.program")
+_OFTEN_USED = ("native", "simt", "cann", "scenario.program", "runtime.edited_code", "frontends.cpp.edited_builds")
 _DESCRIPTORS = 6  # the connection, standard output and error, and the hub's three pipes
 
 
@@ -47,6 +47,7 @@ def serve(descriptor: int, hub_main: Callable[[int, int, int], NoReturn], progra
     for name in (*_OFTEN_USED, *(f"ranks.{each}" for each in programs)):
         import_module(f"commsim.{name}")
     import_module("commsim.frontends.cpp.build_recipe").own_digest()
+    import_module("commsim.frontends.cpp.calls").call_table()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(fileno=descriptor) as requests:
         while descriptors := socket.recv_fds(requests, 1, _DESCRIPTORS)[1]:

@@ -14,6 +14,7 @@ namespace engine {
 struct LookedUp {
     std::vector<int> sites; // by the runtime's number for a frame; UNKNOWN_SITE if none has asked
     std::map<Wide, Buffer> in_gm_by_end;
+    Table<std::array<int64_t, 2>, std::pair<nb::object, nb::object>> names; // by site and space, which it keeps alive
 };
 
 // One core's view.
@@ -47,7 +48,7 @@ public:
     // The address of a buffer. A negative `start` counts from the end, and a negative `size` takes the rest.
     Wide allocate(nb::handle space, Wide start, Wide size, bool is_static)
     {
-        const nb::object name = name_at_(core_.locate(), space);
+        const nb::object name = name_in(space);
         const Ref<LocalMemory> memory = core_.memory(space);
         if (start < 0) start += memory->usable;
         if (size < 0) size = std::max<Wide>(memory->usable - start, 0);
@@ -118,6 +119,14 @@ private:
     using Key = std::array<int64_t, 5>; // a name, a memory, a start and a size
 
     bool is_aliased(Wide address) const { return aliased_.first <= address && address < aliased_.second; }
+
+    nb::object name_in(nb::handle space)
+    {
+        const int site = core_.locate();
+        const std::array<int64_t, 2> key{site, reinterpret_cast<int64_t>(space.ptr())};
+        if (const auto found = met_->names.find(key); found != met_->names.end()) return found->second.first;
+        return (met_->names[key] = {name_at_(site, space), nb::borrow(space)}).first;
+    }
 
     Buffer exposed_at(Wide offset, std::string_view space) const
     {

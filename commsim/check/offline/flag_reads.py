@@ -107,7 +107,7 @@ class Flags:
         """What polls load as any load does: the bytes that they move on, outside the blocks that they check."""
         uses = self._log.uses
         moved = spans.of_uses(self._log, uses[self.is_poll[uses["record"]] & (uses["checked"] == 0)])
-        checked = self.checked.where(np.isin(self.checked.record, moved.record))
+        checked = self.checked.where(np.isin(self.checked.record, moved.record, kind="table"))
         blocks = Spans(checked.record, *self._whole_blocks(checked.low, checked.high)).by_record()
         rows = [
             (record, *part)

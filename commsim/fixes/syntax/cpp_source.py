@@ -35,19 +35,28 @@ class CppSource(Source):
         super().__init__(file, text)
         plain = _NOT_CPP.sub(lambda match: re.sub(rb"[^\r\n]", b" ", match[0]), text)
         plain = _BARE_CONDITION.sub(lambda match: (match[1] + b"(1)").ljust(len(match[0])), plain)
-        self._walk(Parser(Language(tree_sitter_cpp.language())).parse(plain).root_node)
+        self._unread: dict[Statement, Node] = {}  # the outermost functions
+        self._walk([Parser(Language(tree_sitter_cpp.language())).parse(plain).root_node], None)
 
     def spell(self, code: Sequence[str]) -> tuple[tuple[str, ...], list[Edit]]:
         is_bare = _UNQUALIFIED.search(self.text) or (_USING.search(self.text) and not _QUALIFIED.search(self.text))
         spelled = (in_cpp(each, is_ascend_c(self.file)) + ";" for each in code)
         return tuple(_ASCEND_C_NAME.sub("" if is_bare else "AscendC::", each) for each in spelled), []
 
-    def _walk(self, root: Node) -> None:
-        pending: list[tuple[Node, Statement | None, list[Statement]]] = [(root, None, [])]
+    def _read(self, low: int, high: int) -> None:
+        for function in [each for each in self._unread if each.start < high and low < each.end]:
+            self._walk(self._unread.pop(function).named_children, function)
+
+    def _walk(self, nodes: list[Node], parent: Statement | None) -> None:
+        block: list[Statement] = []
+        pending = [(node, parent, block) for node in reversed(nodes)]
         while pending:
             node, parent, block = pending.pop()
             if node.type in _FUNCTIONS:
                 parent = self.add(Statement(node.start_byte, node.end_byte, parent, [], is_function=True))
+                if parent.parent is None:
+                    self._unread[parent] = node
+                    continue
             elif parent is not None and _is_statement(node):
                 before = _unbraced_after(node)
                 own = (False, node.type in _LOOPS, _callee(node), _declared(node), before)

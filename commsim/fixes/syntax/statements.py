@@ -54,7 +54,7 @@ class Source(ABC):
         self.lines = text.splitlines(keepends=True)
         self.line_starts = [0, *accumulate(map(len, self.lines))]
         self.statements: list[Statement] = []
-        """Each comes before those within it."""
+        """Each comes before those within it. Those of a function may be here only once a line of it was asked for."""
 
     def add(self, statement: Statement) -> Statement:
         self.statements.append(statement)
@@ -84,8 +84,12 @@ class Source(ABC):
         if not 0 < line < len(self.line_starts):
             return []
         low, high = self.line_starts[line - 1 : line + 1]
+        self._read(low, high)
         on_line = (each for each in self.statements if each.start < high and low < each.end)
-        return [each for each in on_line if each.function and not each.is_function]
+        return sorted((each for each in on_line if each.function and not each.is_function), key=lambda each: each.start)
+
+    def _read(self, low: int, high: int) -> None:  # noqa: B027 - a source may have read all at once
+        """Add the statements of the functions that have any of these bytes."""
 
     @abstractmethod
     def spell(self, code: Sequence[str]) -> tuple[tuple[str, ...], list[Edit]]:

@@ -15,6 +15,7 @@ from .lines import normalize_path
 from .tools import find_tool
 
 HOME = Path(__file__).parent
+_OWN = os.path.join(HOME, "")
 StrPath = str | os.PathLike[str]
 
 INCLUDE = re.compile(rb'include\s*\(?\s*["<]([^">\n\0]+)[">]')
@@ -42,7 +43,7 @@ class Recipe(Struct, frozen=True):
     host_variables: tuple[str, ...] = ()
     """Global variables that the device's build must not construct."""
 
-    def reachable_files(self) -> dict[str, bytes]:
+    def reachable_files(self, has_own_headers: bool = True) -> dict[str, bytes]:
         """Every file that an `#include` could name, whatever the conditions around it, with its text.
 
         A header that comes to hide another thus changes the digest too.
@@ -51,7 +52,8 @@ class Recipe(Struct, frozen=True):
         waiting = [self.source, *self.linked, *(path for _, path in self.forwards)]
         while waiting:
             path = waiting.pop()
-            if path not in found and os.path.isfile(path):
+            is_own = path.startswith(_OWN) and path.endswith(".h")
+            if path not in found and (has_own_headers or not is_own) and os.path.isfile(path):
                 found[path] = contents(path)
                 folders = (os.path.dirname(path), *self.include)
                 names = map(os.fsdecode, INCLUDE.findall(found[path]))
@@ -59,7 +61,7 @@ class Recipe(Struct, frozen=True):
         return found
 
     def digest(self) -> str:
-        files = {path: digest_of(text) for path, text in self.reachable_files().items()}
+        files = {path: digest_of(text) for path, text in self.reachable_files(has_own_headers=False).items()}
         return digest_of((self, toolchain(), own_digest(), files))
 
     def differs_by_core_kind(self) -> bool:

@@ -18,7 +18,7 @@ from .wire import MAILBOX_WORDS, MOST_COMPARED
 
 
 class _Frame(ctypes.Structure):
-    _fields_ = tuple((name, ctypes.c_uint32) for name in ("caller", "return_offset", "next_in_bucket"))
+    _fields_ = tuple((name, ctypes.c_uint32) for name in ("caller", "return_offset", "next_in_bucket", "follower"))
 
 
 class Library:
@@ -63,8 +63,8 @@ class Library:
 
         One of the two is in `near`.
         """
-        frames = np.ctypeslib.as_array(self.frames, (self._handle.commsim_frame_count(),))
-        offsets, callers = frames["return_offset"].astype(np.uint64), frames["caller"]
+        frames = ctypes.string_at(self.frames, self._handle.commsim_frame_count() * ctypes.sizeof(_Frame))
+        callers, offsets, *_ = np.frombuffer(frames, np.uint32).astype(np.int64).reshape(-1, len(_Frame._fields_)).T
         is_near = np.fromiter(map(near.__contains__, offsets.tolist()), bool, len(offsets))
         pairs = (offsets[callers] << 32 | offsets)[is_near | is_near[callers]]
         return [divmod(each, 1 << 32) for each in {*pairs.tolist()}]

@@ -43,6 +43,7 @@ __attribute__((visibility("hidden"))) commsim::Indices commsim_indices;
 // A call stack is a path in a tree of these. Frame 0 is the root, and stands for the launch.
 struct Frame {
     uint32_t caller, return_offset, next_in_bucket;
+    uint32_t follower; // the frame that was asked for after this one, the last time
 };
 
 namespace {
@@ -87,22 +88,20 @@ __attribute__((noinline)) uint32_t find_frame(uint32_t caller, const void* retur
         if (frames[each].caller == caller && frames[each].return_offset == offset) return each;
     }
     if (frame_count == MOST_FRAMES) __builtin_trap();
-    frames[frame_count] = {caller, static_cast<uint32_t>(offset), bucket};
+    frames[frame_count] = {caller, static_cast<uint32_t>(offset), bucket, 0};
     return bucket = frame_count++;
 }
 
-// Unoptimised code calls a hundred functions for each instruction.
+// Unoptimised code calls a hundred functions for each instruction, and mostly in the same order as the last time.
 __attribute__((always_inline)) inline uint32_t frame_at(uint32_t caller, const void* return_address)
 {
-    static struct {
-        const void* return_address;
-        uint32_t caller, frame;
-    } recent[1 << 12];
-    auto& last = recent[(reinterpret_cast<uintptr_t>(return_address) + caller * 37) % (1 << 12)];
-    if (last.return_address != return_address || last.caller != caller || !last.frame) {
-        last = {return_address, caller, find_frame(caller, return_address)};
+    static uint32_t last;
+    const uint32_t guess = frames[last].follower;
+    if (guess && frames[guess].caller == caller && __ehdr_start + frames[guess].return_offset == return_address) {
+        return last = guess;
     }
-    return last.frame;
+    const uint32_t found = find_frame(caller, return_address);
+    return last = frames[last].follower = found;
 }
 
 // The engine proves a loop endless by comparing the kernel's stack, where unoptimised code keeps all its variables.

@@ -14,7 +14,7 @@ from ....errors import InputError, suggest
 from ..build_recipe import StrPath, absolute, contents
 from .repository import sources_under
 
-_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_COMMENT = re.compile(r'("[^"\\\n]*(?:\\.[^"\\\n]*)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _OP_ADD = re.compile(r"^\s*OP_ADD\s*\(\s*(\w+)", re.MULTILINE)
 _ENTRY = re.compile(r"\b__global__\b[^;{}]*?\bvoid\s+(?:__\w+__\s+)*(\w+)\s*\(")
 _AUTO_SYNC = re.compile(rb"^[^#\n]*--cce-auto-sync(=off|=false)?", re.MULTILINE)
@@ -37,11 +37,11 @@ class OperatorFiles:
         """Those that register something for the operator. What they call is found when they are linked."""
         registers = re.compile(rf'\b(?:IMPL_OP|REGISTER_)\w*\s*\(\s*"?{self.name}\b')
         infers = re.compile(r"\.\s*Infer(Shape|DataType)\s*\(")
-        own = _sources(self.folder / "op_host")
+        own = _sources(self.folder / "op_host", self.name)
         rivals = {path.parent for path, code in own.items() if self.name in _OP_ADD.findall(code)}
         rivals -= set(self.definition.parents)
         found = [path for path, code in own.items() if registers.search(code) and rivals.isdisjoint(path.parents)]
-        graph = _sources(self.folder / "op_graph")
+        graph = _sources(self.folder / "op_graph", self.name)
         found += [path for path, code in graph.items() if registers.search(code) and infers.search(code)]
         return list(map(str, dict.fromkeys([self.definition, *found])))
 
@@ -98,8 +98,9 @@ def find_operator(path: StrPath, name: str | None) -> OperatorFiles:
     return chosen[0]
 
 
-def _sources(folder: Path) -> dict[Path, str]:
-    return {path: code_of(path) for path in sources_under(folder)}
+def _sources(folder: Path, word: str = "") -> dict[Path, str]:
+    """The code of those that have the word."""
+    return {path: code_of(path) for path in sources_under(folder) if word.encode() in contents(str(path))}
 
 
 def _folded(name: str) -> str:
