@@ -57,7 +57,8 @@ class Verdict(msgspec.Struct, frozen=True):
     saved: Sequence[str] = ()
     """The folders in which runs were saved."""
     cut_short: str = ""
-    """Why fewer orders were tried than matter: `budget`, `no replay` or `named schedule`. Otherwise it is empty."""
+    """Why fewer orders were tried than matter: `budget`, `flags`, `earlier values`, `no replay` or `named schedule`.
+    Otherwise it is empty."""
 
     @property
     def has_run(self) -> bool:

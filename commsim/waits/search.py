@@ -31,6 +31,7 @@ from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
 from .replaying import is_same
 from .simt.thread_verdicts import accepts_either
+from .stale_views import StaleWords
 from .verdicts import Verdicts
 
 _LEAST_ORDERS = 2
@@ -38,6 +39,8 @@ _WORK_PER_ORDER = 6000
 """In instructions. A job that is smaller than this gets all the orders that it may have; a larger one fewer."""
 _RANK_WORK, _ROUND_WORK = 1000, 20
 _BYTES_PER_INSTRUCTION = 16 << 10  # that take as long to upload
+_LEAST_SIGNALS, _MOST_SIGNALS, _WORK_PER_SIGNAL = 512, 2048, 200
+"""The budget of `joint_waits`, for each order that may be tried."""
 
 
 class Checked(NamedTuple):
@@ -80,7 +83,9 @@ class Search:
         work += first.bytes_from_disk // _BYTES_PER_INSTRUCTION
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
-        planned = self._with_changes(orders[:allowed])
+        signals = most * min(max(work // _WORK_PER_SIGNAL, _LEAST_SIGNALS), _MOST_SIGNALS)
+        stale, has_all_flags = stale_passes.doubtful_words(self._analysis.order, signals)
+        planned = self._with_changes(orders[:allowed], stale)
         with announce(change for change, _ in planned):
             for run, order in self._runs(planned, most):
                 if run is None:
@@ -91,6 +96,8 @@ class Search:
             else:
                 if any(order.is_needed for order in orders[allowed:]):
                     self.shortfall = self.shortfall or Shortfall.BUDGET
+                elif not has_all_flags:
+                    self.shortfall = self.shortfall or Shortfall.FLAGS
                 return None
         again = self._replay(Change(first.order))
         if again is not None and is_same(first, again):
@@ -98,12 +105,11 @@ class Search:
         self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
         return None
 
-    def _with_changes(self, orders: list[_Order]) -> list[tuple[Change, _Order]]:
+    def _with_changes(self, orders: list[_Order], stale: tuple[StaleWords, ...]) -> list[tuple[Change, _Order]]:
         """Stale values get a replay of their own only if none of the orders can have them."""
-        first, stale = self.first.run.order, stale_passes.doubtful_words(self._analysis.order)
         planned = [(replace(self._pausing(each.pauses), stale=stale * each.may_test_waits), each) for each in orders]
         if stale and not any(each.may_test_waits for each in orders):
-            planned.append((Change(first, stale=stale), _Order((), True)))
+            planned.append((Change(self.first.run.order, stale=stale), _Order((), True)))
         return planned
 
     def _runs(self, planned: list[tuple[Change, _Order]], most: int) -> Iterator[tuple[Run | None, _Order]]:
@@ -120,6 +126,8 @@ class Search:
                 for pauses in suspects[:most]:
                     self.orders += 1
                     yield self._replay(self._pausing(pauses)), _Order(pauses, True)
+                if run is None or suspects[most:]:
+                    self.shortfall = self.shortfall or (Shortfall.BUDGET if run else Shortfall.EARLIER_VALUES)
 
     def _pausing(self, pauses: tuple[Point, ...]) -> Change:
         return Change(with_pauses(self.first.run.order, pauses), wait_sites=self._wait_sites)

@@ -6,10 +6,12 @@ earlier values first (`stale_views`). One that passes on them acquires only that
 that pauses its first access is to show it for real.
 """
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from itertools import compress
 
 import numpy as np
 
@@ -26,19 +28,20 @@ from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES
 from ..pipes import HOST
 from .changes import Run
+from .joint_waits import affordable, has_several_flags
 from .pairs import point
 from .pauses import STORE_TIMELINES, Point
 from .stale_views import ANY_VALUE, StalePass, StaleWords, Word
-from .stragglers import MOST_FLAGS
+from .stragglers import Changes
 
 _MOST_PAUSES = 2000
-_MOST_JOINT_SIGNALS = 1024  # of the whole job
 
 
-def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
+def doubtful_words(order: HappensBefore, budget: float) -> tuple[tuple[StaleWords, ...], bool]:
     """For each rank, those in which a poll saw a signal that could have come later, and had not slept for it.
 
-    A sleep for several flags does not show that each is needed. It is empty if no rank has any.
+    A sleep for several flags does not show that each is needed. It is empty if no rank has any. Also returns
+    whether the `budget` of `joint_waits` covers all.
     """
     log, flags, timelines = order.log, order.flags, order.timelines
     polls, cells, end = flags.looks
@@ -52,35 +55,48 @@ def doubtful_words(order: HappensBefore) -> tuple[StaleWords, ...]:
     is_open = is_signal & ~order.ordered(store, poll)
     blocks = np.stack([timelines.column[polls], flags.cuts[cells] // FLAG_BYTES])  # a count arrives with its flag
     view, is_doubtful = np.cumsum(np.diff(blocks, prepend=-1).any(axis=0))[look], np.zeros(len(polls) + 1, np.bool_)
-    cells_of_poll = np.bincount(polls)[poll]
-    is_joint = is_open & (cells_of_poll > 1) & (cells_of_poll <= MOST_FLAGS)
-    has_stragglers = _affordable(np.bincount(log.rank[poll[is_joint]], minlength=log.ranks))
-    is_doubtful[view[(is_open & ~has_slept[look]) | (is_joint & has_stragglers[log.rank[poll]])]] = True
+    is_joint, is_tested = is_open & has_several_flags(order)[poll], np.zeros(len(poll), np.bool_)
+    is_tested[is_joint] = affordable(order, poll[is_joint], cells[look[is_joint]], budget)
+    is_doubtful[view[(is_open & ~has_slept[look]) | is_tested]] = True
     keep = is_signal & is_doubtful[view]
     values = cache(lambda cell: _values(log, flags, cell))
+    readers = [*zip(log.rank[poll].tolist(), log.records["core"][poll].tolist(), cells[look].tolist(), strict=True)]
+    tests, untested = (Counter(compress(readers, each)) for each in (is_tested, is_joint & ~is_tested))
+    last_poll = polls[flags.waits[1][np.searchsorted(flags.waits[0], look, "right") - 1]]
     steps: defaultdict[tuple[int, int, int], list[tuple[bytes, bytes]]] = defaultdict(list)
-    columns = log.rank[poll], log.records["core"][poll], cells[look], entry, is_open, timelines.actor[store]
-    senders: dict[int, int] = {}
-    for rank, core, cell, each, may_be_late, sender in zip(*(column[keep].tolist() for column in columns), strict=True):
-        first, held, are_distinct = values(cell)
+    senders, ends = dict[int, int](), defaultdict[int, dict[int, bytes]](dict)
+    columns = np.arange(len(poll)), entry, is_open, timelines.actor[store], np.where(is_tested, last_poll, -1)
+    for row, each, may_be_late, sender, wait in zip(*(column[keep].tolist() for column in columns), strict=True):
+        first, held, are_distinct = values(cell := readers[row][2])
         senders.setdefault(cell, sender)
         if may_be_late or are_distinct:  # a count's order may rest only on another flag that is in doubt
             old, new = held[each - first : each - first + 2]
-            steps[rank, core, cell].append((new, old or bytes(int(flags.cuts[cell + 1] - flags.cuts[cell]))))
+            steps[readers[row]].append((new, old or bytes(int(flags.cuts[cell + 1] - flags.cuts[cell]))))
+            ends[wait][cell] = new
     words: list[list[Word]] = [[] for _ in range(log.ranks)]
-    for (rank, core, cell), listed in steps.items():
-        (low, high), before = flags.cell(cell), dict(listed)
-        place = Bursts(log.relocation.in_run(low), high - low)
-        repeats = len(listed) - len(before)
-        words[rank].append(Word(core, place, tuple(before.items()), _goes_round(before), repeats, senders[cell]))
+    for reader, listed in steps.items():
+        (rank, core, cell), before = reader, dict(listed)
+        low, high = flags.cell(cell)
+        place, repeats = Bursts(log.relocation.in_run(low), high - low), len(listed) - len(before)
+        alone = tests[reader] if reader in untested else math.inf
+        words[rank].append(Word(core, place, tuple(before.items()), _goes_round(before), repeats, senders[cell], alone))
+    ends.pop(-1, None)
     own = ([n for n, site in enumerate(log.sites_of(rank)) if site in log.poll_sites] for rank in range(log.ranks))
-    return tuple(map(StaleWords, map(frozenset, own), map(tuple, words), has_stragglers.tolist())) if steps else ()
+    stale = map(StaleWords, map(frozenset, own), map(tuple, words), map(frozenset, _partial_ends(log, flags, ends)))
+    return tuple(stale) if steps else (), not untested
 
 
-def _affordable(signals: Array) -> Array:
-    """The ranks whose loads of many flags are tested for each flag. That takes some tries for each signal."""
-    signals = signals * (signals <= _MOST_JOINT_SIGNALS)
-    return np.asarray((signals > 0) & (np.cumsum(signals) <= _MOST_JOINT_SIGNALS))
+def _partial_ends(log: Log, flags: Flags, ends: dict[int, dict[int, bytes]]) -> list[list[Changes]]:
+    """For each rank. `ends` has the cells that changed during each wait, by its last poll."""
+    loads = {poll: (log.core_key[poll], log.records["start"][poll]) for poll in ends}
+    cells_of_load, found = defaultdict[object, set[int]](set), [list[Changes]() for _ in range(log.ranks)]
+    for poll, changed in ends.items():
+        cells_of_load[loads[poll]].update(changed)
+    for poll, changed in ends.items():
+        if 1 < len(changed) < len(cells_of_load[loads[poll]]):
+            addresses = (log.relocation.in_run(flags.cell(cell)[0]) for cell in changed)
+            found[log.rank[poll]].append(frozenset(zip(addresses, changed.values(), strict=True)))
+    return found
 
 
 def _values(log: Log, flags: Flags, cell: int) -> tuple[int, list[bytes], bool]:
@@ -94,6 +110,8 @@ def _values(log: Log, flags: Flags, cell: int) -> tuple[int, list[bytes], bool]:
 
 
 def _goes_round(before: Mapping[bytes, bytes]) -> bool:
+    if before.keys().isdisjoint(before.values()):
+        return False
     try:
         TopologicalSorter({new: [old] for new, old in before.items()}).prepare()
     except CycleError:
@@ -110,6 +128,7 @@ def suspects(first_log: Log, known: Iterable[Finding], run: Run) -> list[tuple[P
     log, polls = run.log, set(map(first_log.stack, first_log.poll_sites))
     has_new_spins = not polls.issuperset(map(log.stack, log.poll_sites - log.declared_polls))
     log.poll_sites = log.declared_polls | {site for site in range(len(log.sites)) if log.stack(site) in polls}
+    log.uses = log.uses[~_is_tried_again(log)[log.uses["record"]] | (log.uses["checked"] == 0)]
     analysis = Analysis(log)
     found = {each.identity for each in analysis.findings()} - {each.identity for each in known}
     is_odd = bool(found or has_new_spins or run.other_data or run.has_timed_out)
@@ -123,6 +142,16 @@ def suspects(first_log: Log, known: Iterable[Finding], run: Run) -> list[tuple[P
     alike = ((each for access in kind for each in _alike(first_log, log, access)) for kind in kinds)
     pauses = [tuple(point(first_log, each) for each in kind if _can_pause(first_log, each)) for kind in alike]
     return [*dict.fromkeys(filter(None, [kind[:1] for kind in pauses] + pauses))]
+
+
+def _is_tried_again(log: Log) -> Array:
+    """The polls that their core's next record repeats on the same memory, and checks as much. They tell nothing new."""
+    order, uses = np.argsort(log.core_key, kind="stable"), log.uses
+    is_repeated = np.zeros(len(order), np.bool_)
+    checked = np.bincount(uses["record"], uses["high"] - uses["low"], len(order))
+    columns = log.core_key, checked, *(log.records[name] for name in ("site", "start", "ref"))
+    is_repeated[order[:-1]] = np.logical_and.reduce([np.diff(each[order]) == 0 for each in columns])
+    return np.asarray(is_repeated & log.is_poll())
 
 
 def _unsee(analysis: Analysis, rank: int, passes: list[StalePass]) -> Iterator[int]:

@@ -15,10 +15,11 @@ from ..memory.footprint import Bursts
 from ..memory.pattern import Array
 from ..memory.stores import FLAG_BYTES
 from .core_waits import CoreWaits
-from .stragglers import SHOWINGS, Stragglers
+from .stragglers import Changes, Flag, Stragglers
 
 ANY_VALUE = b""
 """It stands for the values that the log lacks."""
+_SHOWINGS = 2  # of each value, since two waits in a row look like two tries
 _FIRST_VALUES, _LAST_VALUES = 32, 2  # that one wait is shown
 _MOST_SHOWINGS = 8  # of one value in all: the tries of a wait that does other work look like many waits
 
@@ -34,6 +35,8 @@ class Word(NamedTuple):
     """How many signals left a value that an earlier one had left."""
     sender: int
     """Of its first signal."""
+    tests_alone: float
+    """How many times it may be the only late flag of a load."""
 
 
 class StaleWords(NamedTuple):
@@ -41,7 +44,8 @@ class StaleWords(NamedTuple):
 
     poll_sites: frozenset[int]
     words: tuple[Word, ...]
-    has_stragglers: bool
+    partial_ends: frozenset[Changes]
+    """Of the waits that ended when only some of their load's flags had changed."""
 
 
 class StalePass(NamedTuple):
@@ -61,6 +65,7 @@ class _View:
         self.place = word.place
         self.flag = word.place.start // FLAG_BYTES, word.sender
         """It has that in common with the words that arrive with it."""
+        self.tests_alone = word.tests_alone
         self.due = deque[bytes]()
         """The values that lead to the real one. The first is being shown."""
         self.wait: object = None
@@ -73,7 +78,7 @@ class _View:
 
     @property
     def has_refused(self) -> bool:
-        is_tried = self.polls and self.tries % SHOWINGS == 0
+        is_tried = self.polls and self.tries % _SHOWINGS == 0
         return bool(self.due and (is_tried or self.showings >= _MOST_SHOWINGS))
 
     def look(self, real: bytes) -> None:
@@ -89,7 +94,7 @@ class _View:
     def go_on(self) -> None:
         self.due.popleft()
         self.showings = 0
-        while self.tries > _FIRST_VALUES * SHOWINGS and len(self.due) > _LAST_VALUES:
+        while self.tries > _FIRST_VALUES * _SHOWINGS and len(self.due) > _LAST_VALUES:
             self.due.popleft()
 
     def _way(self, last: bytes | None, real: bytes) -> list[bytes]:
@@ -106,11 +111,13 @@ class _View:
 
 class StaleViews:
     def __init__(self, stale: StaleWords) -> None:
-        self._poll_sites, self._has_stragglers = stale.poll_sites, stale.has_stragglers
+        self._poll_sites, self._partial_ends = stale.poll_sites, stale.partial_ends
         self._views: defaultdict[int, list[_View]] = defaultdict(list)  # by core, and then by address
         for word in sorted(stale.words):
             self._views[word.core].append(_View(word))
         self._covered: dict[tuple[int, Bursts], list[tuple[_View, slice]]] = {}
+        self._flags: dict[tuple[int, Bursts], list[Flag]] = {}
+        self._stale: dict[tuple[int, Bursts], list[_View]] = {}  # those that the load's last payload is behind in
         self._stragglers: dict[tuple[int, Bursts], Stragglers] = {}
         self._other_loads = Counter[int]()
         self._misled: set[tuple[int, int, Bursts]] = set()
@@ -131,21 +138,21 @@ class StaleViews:
             return data
         if not (covered := self._within(core, footprint)):
             return data
-        wait, real = (waits, waits.effects, self._other_loads[core]), data.tobytes()
-        stragglers = self._stragglers_of(wait, core, footprint)
+        wait, load = (waits, waits.effects, self._other_loads[core]), (core, footprint)
+        stragglers = self._stragglers_of(wait, load)
         stragglers.polls.append(record)
-        if not stragglers:
-            stragglers.note(shown := self._next_values(wait, covered, real))
-        if is_put_off := bool(stragglers):
-            shown = stragglers.next()
-        stale = [view for view, _ in covered if view.due]
-        if not (stale or is_put_off):
+        if not stragglers.has_payload(site):
+            stragglers.note(bytes(shown := self._next_values(wait, covered, data.tobytes())))
+            self._stale[load] = [view for view, _ in covered if view.due]
+        if is_put_off := stragglers.has_payload(site):
+            shown = stragglers.payload(site)
+        if not (self._stale[load] or is_put_off):
             self._misled.discard((core, site, footprint))
             return data
         self._misled.add((core, site, footprint))
-        for view in stale:
+        for view in self._stale[load]:
             view.polls.append(record)
-        return np.frombuffer(bytearray(shown), data.dtype).reshape(data.shape)
+        return np.frombuffer(shown, data.dtype).reshape(data.shape)
 
     def passes(self) -> list[StalePass]:
         """Called when the rank has ended."""
@@ -156,7 +163,7 @@ class StaleViews:
                 self._end_wait(view)
         return self._passes
 
-    def _next_values(self, wait: object, covered: list[tuple[_View, slice]], real: bytes) -> bytes:
+    def _next_values(self, wait: object, covered: list[tuple[_View, slice]], real: bytes) -> bytearray:
         for view, part in covered:
             if view.wait != wait:
                 self._end_wait(view)
@@ -168,17 +175,18 @@ class StaleViews:
             if view.due:
                 shown[part] = view.due[0]
                 view.showings += 1
-        return bytes(shown)
+        return shown
 
-    def _stragglers_of(self, wait: object, core: int, footprint: Bursts) -> Stragglers:
-        load = core, footprint
+    def _stragglers_of(self, wait: object, load: tuple[int, Bursts]) -> Stragglers:
         if load in self._stragglers and self._stragglers[load].wait != wait:
             self._end_stragglers(load)
+        if load not in self._flags:
+            flags: dict[Hashable, Flag] = {}
+            for view, part in self._covered[load]:
+                flags.setdefault(view.flag, Flag({}, view.tests_alone)).words[view.place.start] = part
+            self._flags[load] = [*flags.values()]
         if load not in self._stragglers:
-            flags: defaultdict[Hashable, list[slice]] = defaultdict(list)
-            for view, part in self._covered[load] if self._has_stragglers else ():
-                flags[view.flag].append(part)
-            self._stragglers[load] = Stragglers(wait, flags)
+            self._stragglers[load] = Stragglers(wait, self._flags[load], self._partial_ends)
         return self._stragglers[load]
 
     def _end_stragglers(self, load: tuple[int, Bursts]) -> None:
@@ -212,7 +220,7 @@ def _go_on(refused: list[_View]) -> None:
         blocks[view.place.start // FLAG_BYTES].append(view)
     moved = [*blocks.values()]
     if len(moved) > 1:
-        moved = moved[:-1] if refused[0].tries // SHOWINGS % 2 else moved[-1:]
+        moved = moved[:-1] if refused[0].tries // _SHOWINGS % 2 else moved[-1:]
     for views in moved:
         for view in views:
             view.go_on()

@@ -1,9 +1,11 @@
 """Protocols of many turns, whose wait is faulty in just one of them."""
 
+import numpy as np
 import pytest
 from kit import kinds
-from steps import block, get, on, put, run, sync, wait
+from steps import NO_TRIALS, block, copy, fill, get, on, put, run, sync, wait
 
+import commsim
 from commsim import cce
 
 TURNS = 16
@@ -163,3 +165,68 @@ def test_one_of_many_flags_in_a_load_that_is_forgotten_in_one_turn(forgotten, is
 
     result = run(kernel, 5)
     assert {*kinds(result)} == (set() if forgotten is None else {"race"}), str(result)
+
+
+def many_flags(flags, turns, is_due=lambda turn, flag: True, forgotten=None):
+    """The last rank waits for all flags that are due in one load. The others take turns to send them."""
+
+    def kernel(me, last, data, counts, credits, out):
+        ub, seen, due = block(), cce.alloc_ub(8 * flags, "int32"), np.zeros(flags, int)
+        for turn in range(turns):
+            own = [each for each in range(flags) if is_due(turn, each)]
+            due[own] += 1
+            if me < last:
+                wait(on(credits, me), turn)
+                for each in (each for each in own if each % last == me):
+                    put(on(data + 8 * each, last), turn, ub=ub)
+                    put(on(counts + 8 * each, last), due[each], ub=ub)
+                continue
+            while True:
+                cce.copy_gm_to_ubuf(seen, on(counts, me), 0, 1, flags, 0, 0)
+                sync(cce.PIPE_MTE2, cce.PIPE_S)
+                if sum(seen[8 * n] >= due[n] or (turn, n) == forgotten for n in range(flags)) == flags:
+                    break
+            for each in own:
+                copy(out, on(data + 8 * each, me))
+            for each in range(last):
+                put(on(credits, each), turn + 1, ub=ub)
+
+    def main(rank):
+        buffers = [rank.world.alloc(8 * flags, np.int32) for _ in range(3)]
+        rank.launch(kernel, rank.id, rank.world.size - 1, *buffers, rank.zeros(8, np.int32))
+
+    return main
+
+
+@pytest.mark.parametrize(
+    ("ranks", "flags", "turns", "forgotten"),
+    [
+        (4, 128, 1, (0, 127)),
+        pytest.param(4, 48, 24, (23, 47), marks=pytest.mark.slow),
+        pytest.param(129, 128, 1, (0, 127), marks=pytest.mark.slow),
+    ],
+)
+def test_a_flag_that_is_forgotten_among_very_many(ranks, flags, turns, forgotten):
+    assert kinds(commsim.run(many_flags(flags, turns, forgotten=forgotten), ranks, **NO_TRIALS)) == ["race"]
+
+
+def test_a_flag_that_is_forgotten_in_a_turn_in_which_only_some_are_due():
+    main = many_flags(12, 3, lambda turn, flag: flag % 3 != turn, forgotten=(1, 9))
+    assert kinds(commsim.run(main, 5, **NO_TRIALS)) == ["race"]
+
+
+@pytest.mark.parametrize(("turns", "is_cut_short"), [(1, False), (3, True)])
+def test_the_last_line_says_when_only_some_flags_were_tried(turns, is_cut_short):
+    def kernel(me, flags):
+        seen = cce.alloc_ub(8 * 400, "int32")
+        for row in (on(flags + 8 * 400 * turn, 0) for turn in range(turns)):
+            while not me:
+                cce.copy_gm_to_ubuf(seen, row, 0, 1, 400, 0, 0)
+                sync(cce.PIPE_MTE2, cce.PIPE_S)
+                if sum(seen[8 * n] for n in range(400)) == 400:
+                    break
+            else:
+                fill(row, 1, 400)
+
+    result = commsim.run(lambda rank: rank.launch(kernel, rank.id, rank.world.alloc(8 * 400 * turns, np.int32)))
+    assert (result.findings, "only some waits for many flags were tried" in str(result)) == ([], is_cut_short)
