@@ -129,6 +129,8 @@ class LookAhead:
             waits.clock.offset += (leap := 1000 * 3**outlook.tries)
             if leap > MOST_CYCLES:
                 self._end()
+        elif self._offers is None and outlook.tries == 1:
+            self._repetition.note_frames()
         elif self._offers is None:
             may_be_proven = outlook.tries <= PROOF_TRIES and not self._repetition.was_out_of_sight
             outlook.is_endless = may_be_proven and self._repetition.is_proven()

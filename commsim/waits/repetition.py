@@ -6,6 +6,7 @@ to its limit.
 
 from collections.abc import Hashable
 from enum import Enum
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any, cast
@@ -40,6 +41,7 @@ _STATELESS_PACKAGES = (
 )
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 _MOST_OBJECTS = 40_000
+_CAN_BE_SUSPENDED = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
 
 class _OutOfSight(Exception):
@@ -56,6 +58,7 @@ class Repetition:
     def __init__(self, waits: CoreWaits) -> None:
         self.was_out_of_sight = False
         self._waits = waits
+        self._earlier: set[FrameType] = set()
         self._context: Hashable = None
         self._states: set[Hashable] = set()
         self._watch: IteratorWatch | None = None
@@ -66,6 +69,10 @@ class Repetition:
         """Whether a state has come twice, so that all from then on is one period of the loop."""
         return self._watch is not None
 
+    def note_frames(self) -> None:
+        """While one of these lasts, its callers do not run. So later states leave out their variables."""
+        self._earlier = {frame for frame in kernel_frames() if not frame.f_code.co_flags & _CAN_BE_SUSPENDED}
+
     def is_proven(self, context: Hashable = None) -> bool:
         """Called on the core's own greenlet. Only states seen with an equal `context` are compared.
 
@@ -75,6 +82,7 @@ class Repetition:
             self.forget()
             self._context = context
         frames = kernel_frames() if self._waits.variables.threads is None else []
+        del frames[next((depth for depth, frame in enumerate(frames, 1) if frame in self._earlier), len(frames)) :]
         if (state := self._state(frames)) is None:
             return False
         if self._watch is not None and state == self._watched_state:
