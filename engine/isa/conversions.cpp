@@ -51,9 +51,20 @@ void convert_all(const void* from, void* to, int64_t count)
     for (int64_t each = 0; each < count; each++) result[each] = convert(source[each]);
 }
 
+#ifdef __x86_64__
+template <typename From, typename To, To (*convert)(From)>
+[[gnu::target("avx2"), gnu::flatten]] void convert_with_avx2(const void* from, void* to, int64_t count)
+{
+    convert_all<From, To, convert>(from, to, count);
+}
+#endif
+
 template <typename From, typename To, To (*convert)(From)>
 Conversion conversion()
 {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) return {sizeof(From), sizeof(To), convert_with_avx2<From, To, convert>};
+#endif
     return {sizeof(From), sizeof(To), convert_all<From, To, convert>};
 }
 

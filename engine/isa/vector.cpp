@@ -2,6 +2,7 @@
 // shape of call, and has their arithmetic and the rare cases.
 #include "isa/conversions.h"
 #include "isa/instruction.h"
+#include "isa/ufunc_loops.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -135,27 +136,22 @@ private:
         return plans_[key] = plan;
     }
 
-    // A NumPy ufunc or a compiled conversion writes its result in place.
+    // A compiled conversion or NumPy's own loop writes its result in place.
     void compute(const Call& call, nb::handle function, nb::handle last) const
     {
-        static const nb::handle ufunc = imported("numpy", "ufunc");
-        static const nb::handle out = nb::make_tuple(NAME("out")).release(); // `np.maximum` takes it only by name
         const Plan& plan = *call.plan;
         const Operand& target = call.operands[0];
+        const Operands sources = call.from(first_source_);
         if (const Operand& source = call.operands[1]; converts(function, source, target)) {
             nb::inst_ptr<Conversion>(function)->run(source.bytes(), target.bytes(), target.pattern->elements);
             return target.mark(nb::none());
         }
-        const bool is_in_place = plan.has_one_type && function.type().is(ufunc);
+        if (plan.has_one_type && run_ufunc_loop(function, plan.types[0], sources, nb::borrow<nb::tuple>(last), target))
+            return target.mark(nb::none());
         nb::list arguments;
         for (size_t each = first_source_; each < names_.size(); each++)
             arguments.append(call.operands[each].get(plan.types[each]));
-        for (const nb::handle each : nb::borrow<nb::tuple>(last)) arguments.append(each);
-        const size_t by_place = arguments.size();
-        if (is_in_place) arguments.append(target.get(plan.types[0]));
-        const nb::object result = checked(PyObject_Vectorcall(function.ptr(), &PyList_GET_ITEM(arguments.ptr(), 0),
-                                                              by_place, is_in_place ? out.ptr() : nullptr));
-        is_in_place ? target.mark(nb::none()) : target.put(result, nb::none());
+        target.put(function(*arguments, *last), nb::none());
     }
 
     static bool converts(nb::handle function, const Operand& source, const Operand& target)

@@ -43,7 +43,8 @@ public:
           size(size),
           usable(usable),
           alignment(std::max<int64_t>(alignment, 1)),
-          pages_(aligned(size, PAGE) / PAGE)
+          pages_(aligned(size, PAGE) / PAGE),
+          valid_blocks_(aligned(size, BLOCK) / BLOCK)
     {
         void* pages = mmap(nullptr, mapped(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -60,6 +61,7 @@ public:
             if (state != UNTOUCHED) std::memset(valid + at, 0, std::min(PAGE, size - at));
             if (state == TAGGED) std::fill_n(tags + at, std::min(PAGE, size - at), 0);
         }
+        std::fill_n(valid_blocks_.begin(), aligned(touched, BLOCK) / BLOCK, 0);
         top = touched = 0;
         buffers = nb::list(), notes = nb::dict(), taint = {};
         in_flight.reset();
@@ -78,13 +80,25 @@ public:
         return data + start;
     }
 
-    // After `bytes`.
+    // These three come after `bytes`.
     void note_tags(int64_t start, int64_t end)
     {
         for (int64_t page = start / PAGE; page * PAGE < end; page++) pages_[page] = TAGGED;
+        std::fill(valid_blocks_.begin() + start / BLOCK, valid_blocks_.begin() + aligned(end, BLOCK) / BLOCK, 0);
     }
 
-    bool is_valid(int64_t start, int64_t bytes) const { return !std::memchr(valid + start, 0, bytes); }
+    void make_valid(int64_t start, int64_t bytes)
+    {
+        if (are_blocks_valid(start, bytes)) return;
+        std::memset(valid + start, 1, bytes);
+        const int64_t first = aligned(start, BLOCK) / BLOCK;
+        std::fill_n(valid_blocks_.begin() + first, (start + bytes) / BLOCK - first, 1);
+    }
+
+    bool is_valid(int64_t start, int64_t bytes) const
+    {
+        return are_blocks_valid(start, bytes) || !std::memchr(valid + start, 0, bytes);
+    }
 
 private:
     static constexpr int64_t PAGE = 4096;
@@ -92,7 +106,14 @@ private:
 
     size_t mapped() const { return aligned(size, BLOCK) * (2 + sizeof *tags); }
 
+    bool are_blocks_valid(int64_t start, int64_t bytes) const
+    {
+        const int64_t first = start / BLOCK;
+        return !std::memchr(valid_blocks_.data() + first, 0, aligned(start + bytes, BLOCK) / BLOCK - first);
+    }
+
     std::vector<Page> pages_;
+    std::vector<uint8_t> valid_blocks_; // 1 if a whole block is known to be valid, which spares a look at its bytes
 };
 
 } // namespace engine

@@ -73,7 +73,7 @@ void Operand::mark(nb::handle tags) const
 {
     uint8_t* valid = memory->valid + (bytes() - memory->data);
     if (tags.is_none()) {
-        return pattern->each_piece([&](int64_t offset, int64_t size) { std::memset(valid + offset, 1, size); });
+        return pattern->each_piece([&](int64_t offset, int64_t size) { memory->make_valid(start + offset, size); });
     }
     const nb::object array = spread(tags, numpy_type(NPY_UINT32), *pattern, *memory);
     const uint32_t* tag = data_of<uint32_t>(array);
