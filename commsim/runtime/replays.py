@@ -19,13 +19,7 @@ from .hub import Hub
 from .rank_pool import RankPool
 from .settings import Settings
 from .standby import replace_file
-
-_MOST_KEPT_BYTES = 2 << 30
-
-
-def keeps_pages(settings: Settings, arena: Arena) -> bool:
-    """Whether GM's pages outlast a run, for the further orders to use."""
-    return settings.orders > 0 and arena.resident_bytes < _MOST_KEPT_BYTES
+from .wiping import Wiper
 
 
 class _Played(NamedTuple):
@@ -49,17 +43,29 @@ class Replays:
     """A `waits.changes.Replay`, for as long as the first run's pool is open."""
 
     def __init__(
-        self, settings: Settings, arena: Arena, pool: RankPool, on_progress: Callable[[Hub], None], helpers: int
+        self,
+        settings: Settings,
+        arena: Arena,
+        wiper: Wiper,
+        pool: RankPool,
+        on_progress: Callable[[Hub], None],
+        helpers: int,
     ) -> None:
         self._settings = settings
         self._arena = arena
+        self._wiper = wiper
         self._pool = pool
         self._on_progress = on_progress
         self._room = helpers
         self._helpers: Helpers[_Played] | None = None
 
     def __call__(self, change: Change) -> Run | None:
-        played = (self._helpers and self._helpers.take(change)) or self._play(change)
+        if not (played := self._helpers and self._helpers.take(change)):
+            self._wiper.finish()
+            try:
+                played = self._play(change)
+            finally:
+                self._wiper.start()
         return played and played.as_run(self._settings, change.order)
 
     @contextmanager
@@ -76,10 +82,6 @@ class Replays:
 
     def _play(self, change: Change) -> _Played | None:
         settings, entries = replace(self._settings, schedule=change.order), list[Entry]()
-        if keeps_pages(self._settings, self._arena):
-            self._arena.zero()
-        else:
-            self._arena.clear()
         hub = Hub(settings, self._arena, entries.append, self._on_progress, change)
         try:
             with self._pool.replaying(change) as has_started:

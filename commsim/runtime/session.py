@@ -12,7 +12,6 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from threading import Thread
 from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
@@ -38,9 +37,10 @@ from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .messages import error_from_words, error_in_words
 from .rank_pool import Line, RankPool
-from .replays import Replays, as_run, keeps_pages
+from .replays import Replays, as_run
 from .settings import Settings
 from .signals import STOP, Stopped
+from .wiping import Wiper
 from .worker import Worker
 
 if TYPE_CHECKING:
@@ -180,15 +180,13 @@ class _Run:
             Worker(self._code, program, settings, arena, line, self._job.break_at).serve()
 
         self._code.before_fork()
-        with RankPool(settings.ranks, serve, self._console) as pool:
+        with Wiper(settings, arena) as wiper, RankPool(settings.ranks, serve, self._console) as pool:
             hub.run(pool)
             self._progress("checking", hub)
             helpers = room_for_helpers(settings.ranks, sum(hub.instructions), arena.resident_bytes)
-            freeing = Thread(target=None if keeps_pages(settings, arena) else arena.clear)
-            freeing.start()  # freeing the job's memory takes about as long as reading its log
+            wiper.start()
             run = as_run(settings, hub, self._entries)
-            freeing.join()
-            replay = Replays(settings, arena, pool, lambda hub: self._progress("replaying", hub), helpers)
+            replay = Replays(settings, arena, wiper, pool, lambda hub: self._progress("replaying", hub), helpers)
             with replay.side_by_side(self._likely_trial(run) if helpers and run.log.spin_sites else (), at_once=True):
                 search = Search(replay, run)
                 findings = self._findings(search, replay)

@@ -46,11 +46,11 @@ from .prompts import BreakAt, Prompt
 from .rank_exit import RankExit, users_traceback
 from .rank_pool import Line
 from .recording import RecordEnds, Recording
-from .replays import keeps_pages
 from .scheduler import Scheduler
 from .settings import Settings
 from .signals import Stopped, signals_blocked
 from .standby import Standby
+from .wiping import keeps_pages
 
 _FROM_BAD_ARGUMENTS = (TypeError, ValueError, AttributeError, OverflowError, MemoryError, RecursionError)
 _COPIES_IN_HANG = 400  # of ranks' processes, in the whole job, to find the awaited values

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 
 namespace engine {
 namespace {
@@ -19,6 +20,9 @@ constexpr int COLLAPSE = 25;               // MADV_COLLAPSE, of Linux 6.1
 
 [[noreturn]] void raise_errno()
 {
+    const int error = errno;
+    const nb::gil_scoped_acquire acquired;
+    errno = error;
     PyErr_SetFromErrno(PyExc_OSError);
     throw nb::python_error();
 }
@@ -109,22 +113,20 @@ void SparseFile::prepare(int64_t start, int64_t end)
 void SparseFile::discard(int64_t start, int64_t end)
 {
     if (start >= end || is_private_) return;
-    int error;
-    {
-        nb::gil_scoped_release released; // it takes long for gigabytes
-        error = fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start) ? errno : 0;
-    }
-    if ((errno = error)) raise_errno();
+    nb::gil_scoped_release released; // it takes long for gigabytes
+    if (fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start)) raise_errno();
 }
 
 void SparseFile::zero(int64_t start, int64_t end)
 {
     constexpr int64_t PIECE = 256 << 10;
     const std::vector<uint8_t> zeros(PIECE);
-    while (start < end) {
-        auto [low, high] = next_touched(start, end);
-        for (; low < high; low += PIECE) write(low, std::min(PIECE, high - low), zeros.data());
-        start = high;
+    nb::gil_scoped_release released;
+    for (int64_t high = start; start < end;) {
+        if (start == high) std::tie(start, high) = next_touched(start, end);
+        const int64_t written = pwrite(descriptor_, zeros.data(), std::min(PIECE, high - start), start);
+        if (written < 0) raise_errno();
+        start += written;
     }
 }
 
