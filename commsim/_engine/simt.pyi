@@ -156,6 +156,12 @@ def convert_integer_lanes(value: object, dtype: object, /) -> Array | None:
 def lane_addresses(base: object, index: object, itemsize: int, threads: Array | None, /) -> Array | None:
     """`base + index * itemsize`, or None for other values than those. The threads ascend."""
 
+def either_lanes(one: Array, other: Array, /) -> Array:
+    """`one | other`, for masks."""
+
+def joined_fields(items: list[Any], name: str, dtype: object, /) -> Array:
+    """The bytes that each has in that field, in a row."""
+
 def places_in(keys: Array, values: Array, /) -> Array:
     """`np.searchsorted`, for values that mostly follow each other closely."""
 

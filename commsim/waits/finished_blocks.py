@@ -26,7 +26,7 @@ class Counts(NamedTuple):
     last_new: int
     accesses: int
     random_bytes: int
-    pieces: int
+    writes: int
 
 
 @dataclass

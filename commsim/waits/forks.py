@@ -8,7 +8,6 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn, TypeVar
 
 import msgspec
@@ -113,7 +112,8 @@ def limit_time(instructions: Callable[[], int]) -> None:
 
 def limit_memory(expected: int = 0) -> None:
     """To what the process has, the bytes that it is `expected` to need, and some more."""
-    pages = int(Path("/proc/self/statm").read_text().split()[5])
+    pages = int(os.read(statm := os.open("/proc/self/statm", os.O_RDONLY), 200).split()[5])
+    os.close(statm)
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     wanted = pages * resource.getpagesize() + expected + _MORE_BYTES
     if soft == resource.RLIM_INFINITY or wanted < soft:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
+from msgspec.structs import replace
 
 from .._engine import Operand
 from ..log.recorder import Step
@@ -140,6 +141,7 @@ class Trials:
         self._unanswered = len(change.questions)  # other ranks' too, which may need this one to go on
         self._change = change
         self._is_limited = False
+        self._needless: set[Question] = set()  # those that `Replayer.hear` has asked ahead, and will not read
         self._garbled: dict[tuple[int, int, int], list[Garbled]] = {}
         self._due: dict[tuple[int, ...], list[int]] = {}
         self.histories = WordHistories(own := [each for each in change.questions if each.at.rank == rank])
@@ -238,8 +240,12 @@ class Trials:
             waits.observe(Feeding(waits, question, Feed(question.place, earlier[0] or b"\0"), conclude))
         else:
             attempts = Attempts(start)
-            self.answers[number] = ask(question, earlier, attempts, attempts.expect)
+            self.answers[number] = answer = (
+                Answer() if question in self._needless else ask(question, earlier, attempts, attempts.expect)
+            )
             attempts.close()
+            if question.topic is Topic.LAST_LOAD and (answer.is_wait or answer.is_racy):
+                self._needless.add(replace(question, topic=Topic.FIRST_LOAD))
             self.histories.answered(question, self.answers[number].spare)
 
     def inverts_tail(self, waits: CoreWaits, site: int) -> bool:

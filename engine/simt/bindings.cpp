@@ -67,6 +67,7 @@ void bind_simt(nb::module_& module)
                "expected"_a.none());
     module.def("field_column", column);
     module.def("shared_pieces", shared_pieces);
+    module.def("joined_fields", joined);
     module.def("places_in", places_in);
     module.def("reach_of", &Reach::of);
     nb::class_<Reach>(module, "Reach")

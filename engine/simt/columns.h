@@ -32,6 +32,25 @@ inline nb::object column(const nb::list& items, const char* name)
     return found.array;
 }
 
+// The bytes of all items in a row, as elements of that type.
+inline nb::object joined(const nb::list& items, const char* name, nb::handle dtype)
+{
+    if (!PyArray_DescrCheck(dtype.ptr()) || !PyDataType_ISINTEGER(as_dtype(dtype)))
+        throw nb::type_error("no type of integers");
+    npy_intp size = 0;
+    each_field(items, name, [&](nb::handle field) {
+        if (!PyBytes_Check(field.ptr())) throw nb::type_error("those are no bytes");
+        size += PyBytes_GET_SIZE(field.ptr());
+    });
+    if (size % itemsize_of(dtype)) throw nb::value_error("those are no whole elements");
+    const Elements all = Elements::empty(dtype, size / itemsize_of(dtype));
+    char* to = all.data;
+    each_field(items, name, [&](nb::handle field) {
+        to = std::copy_n(PyBytes_AS_STRING(field.ptr()), PyBytes_GET_SIZE(field.ptr()), to);
+    });
+    return all.array();
+}
+
 // `np.searchsorted`, where each next value lies mostly just beyond the last.
 inline nb::object places_in(nb::handle of_keys, nb::handle of_values)
 {

@@ -17,7 +17,7 @@ enum class Kind { EVALUATE = 1, BRANCH, JUMP, RETURN };
 // The Python object of a frame keeps alive all that its handles name, so that the collector sees every cycle.
 struct Operation {
     Kind kind;
-    nb::handle expression, target, live;
+    nb::handle expression, variable, target, live;
     int to;
     bool is_join, calls_out;
     int64_t site = RunningLanes::NO_SITE_YET;
@@ -34,8 +34,8 @@ struct Frame {
             const auto number = [&](nb::handle name) { return nb::cast<int>(each.attr(name)); };
             const auto holds = [&](nb::handle name) { return nb::cast<bool>(each.attr(name)); };
             operations.push_back({static_cast<Kind>(number(NAME("kind"))), expressions[operations.size()],
-                                  each.attr(NAME("target")), each.attr(NAME("live")), number(NAME("to")),
-                                  holds(NAME("is_join")), holds(NAME("calls_out"))});
+                                  each.attr(NAME("variable")), each.attr(NAME("target")), each.attr(NAME("live")),
+                                  number(NAME("to")), holds(NAME("is_join")), holds(NAME("calls_out"))});
         }
     }
 
@@ -151,7 +151,7 @@ private:
                 return wait_at(*frame, operation.to, mask_), !is_turn;
             }
             if (operation.calls_out) watch_.begin_operation(is_discarded(operation));
-            nb::object value = checked(PyObject_CallNoArgs(operation.expression.ptr()));
+            nb::object value = evaluate(operation);
             if (operation.kind == Kind::RETURN) return leave(std::move(value)), true;
             if (operation.kind == Kind::BRANCH) {
                 if (!branch(value, operation.to)) return true;
@@ -163,6 +163,13 @@ private:
             }
         } while (groups_.empty() || !frame->operations.at(at).is_join);
         return wait_here(), true;
+    }
+
+    nb::object evaluate(const Operation& operation) const
+    {
+        PyObject* found =
+            operation.variable.is_none() ? nullptr : PyDict_GetItem(frame->variables.ptr(), operation.variable.ptr());
+        return found ? nb::borrow(found) : checked(PyObject_CallNoArgs(operation.expression.ptr()));
     }
 
     static bool is_discarded(const Operation& operation)
@@ -225,6 +232,8 @@ private:
 void bind_simt_interpreter(nb::module_& module)
 {
     using simt::Frame, simt::Interpreter;
+    module.def("either_lanes",
+               [](nb::handle one, nb::handle other) { return simt::combined(one, other, std::bit_or<>()); });
     nb::class_<Frame>(module, "ThreadFrame")
         .def(nb::init<const nb::list&, const nb::list&, const nb::dict&, Frame*, int, std::vector<int>>(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());

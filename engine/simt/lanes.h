@@ -42,6 +42,16 @@ void fill_lanes(T* __restrict to, int64_t count, Function function)
     for (int64_t lane = 0; lane < count; lane++) to[lane] = static_cast<T>(function(lane));
 }
 
+// Whether each number is `step` more than the one before.
+inline bool are_evenly_spaced(const int64_t* numbers, int64_t count, uint64_t step)
+{
+    const auto* bits = reinterpret_cast<const uint64_t*>(numbers);
+    if (count > 1 && bits[count - 1] - bits[0] != (count - 1) * step) return false;
+    uint64_t differences = 0;
+    for (int64_t lane = 1; lane < count; lane++) differences |= (bits[lane] - bits[lane - 1]) ^ step;
+    return !differences;
+}
+
 // Elements of any type, as bits.
 class Elements {
 public:
@@ -128,7 +138,10 @@ public:
     Runs(const int64_t* threads, const int64_t* addresses, int64_t count, int64_t stride)
     {
         if (count > MOST_THREADS) throw nb::value_error("no block has so many threads");
+        const bool is_one =
+            are_evenly_spaced(threads, count, 1) && (!addresses || are_evenly_spaced(addresses, count, stride));
         for (int64_t lane = 0, first = 0; lane < count; first = lane, size++) {
+            if (is_one) lane = count - 1;
             while (++lane < count && threads[lane] == threads[lane - 1] + 1 &&
                    (!addresses || addresses[lane] - addresses[lane - 1] == stride)) {
             }
@@ -153,7 +166,12 @@ inline nb::object bitmap(nb::handle lanes)
 {
     if (const Flags flags(lanes); count(lanes) < flags.size) {
         std::vector<uint8_t> bits((flags.size + 7) / 8);
-        for (int64_t lane = 0; lane < flags.size; lane++) bits[lane / 8] |= flags.data[lane] << lane % 8;
+        for (int64_t lane = 0; lane < flags.size; lane += 8) {
+            uint64_t eight = 0;
+            with_width(std::min<int64_t>(flags.size - lane, 8),
+                       [&](auto size) { std::memcpy(&eight, flags.data + lane, size); });
+            bits[lane / 8] = eight * 0x0102040810204080 >> 56;
+        }
         return as_bytes(bits);
     }
     return nb::none();

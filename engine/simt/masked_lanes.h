@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bitset>
 #include <deque>
+#include <optional>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -25,6 +26,7 @@ public:
         const Flags changed(has_changed, threads.size);
         const Elements old(replaced.is_none() ? of_threads : replaced, threads.size);
         Write write{number, nb::borrow(buffer), !replaced.is_none(), {}, {}, mask_of(mask), rejoinings_};
+        write.lanes.reserve(threads.size);
         for (int64_t lane = 0; lane < threads.size; lane++) {
             if (changed.data && !changed.data[lane]) continue;
             write.lanes.push_back(
@@ -40,7 +42,7 @@ public:
     {
         if (writes_.empty()) return;
         const Mask mask = mask_of(threads);
-        if (std::count(mask.begin(), mask.begin() + threads_, true) == threads_) return writes_.clear();
+        if (!std::memchr(mask.data, 0, threads_)) return writes_.clear();
         together_[rejoinings_++ % RECENT] = mask;
         while (!writes_.empty() && rejoinings_ - writes_.front().rejoinings >= RECENT) writes_.pop_front();
     }
@@ -53,7 +55,8 @@ public:
         if (writes_.empty() || noted_.count(site)) return nb::none();
         const Indices threads(of_threads), addresses(of_addresses, threads.size);
         const Elements values(read, threads.size);
-        std::vector<bool> is_unaffected(threads.size);
+        std::bitset<MOST_THREADS> is_unaffected;
+        if (threads.size > MOST_THREADS) throw nb::value_error("no block has so many threads");
         for (Write& write : writes_) {
             if (!write.buffer.is(buffer)) continue;
             for (int64_t lane = 0; lane < threads.size; lane++) {
@@ -73,7 +76,7 @@ public:
 private:
     static constexpr size_t RECENT = 64;
     static constexpr int WARPS = 64, HASH_BITS = 12;
-    using Mask = std::vector<uint8_t>;
+    using Mask = Flags; // which no one changes
 
     struct Lane {
         uint64_t key;
@@ -109,23 +112,25 @@ private:
 
     Mask mask_of(nb::handle threads) const
     {
-        const Flags flags(threads);
+        Flags flags(threads);
         if (flags.size < threads_) throw nb::value_error("the mask is smaller than the block");
-        return Mask(flags.data, flags.data + flags.size);
+        return flags;
     }
 
     bool have_run_together(const Write& write, int64_t one, int64_t other) const
     {
-        const auto has_both = [&](const Mask& mask) { return mask.at(one) && mask.at(other); };
+        const auto has_both = [&](const Mask& mask) {
+            return std::max(one, other) < mask.size && mask.data[one] && mask.data[other];
+        };
         for (size_t each = write.rejoinings; each < rejoinings_; each++) {
-            if (has_both(together_[each % RECENT])) return true;
+            if (has_both(*together_[each % RECENT])) return true;
         }
         return has_both(write.running);
     }
 
     int64_t threads_;
     std::deque<Write> writes_;
-    Mask together_[RECENT]; // the last sets of threads that have run as one
+    std::optional<Mask> together_[RECENT]; // the last sets of threads that have run as one
     size_t rejoinings_ = 0;
     std::unordered_set<int64_t> noted_; // the sites of reads
 };

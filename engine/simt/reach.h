@@ -49,7 +49,7 @@ struct Reach {
     void prepare_pages() const
     {
         const int64_t chunk = low & -HUGE_PAGE, size = high - low;
-        if (size < 4096 || size > count * itemsize_of(dtype) || buffer.is_local()) return;
+        if (size < 4096 || buffer.is_local() || !is_row()) return;
         if (buffer.start() <= chunk && chunk + HUGE_PAGE <= buffer.end()) arena->file.fill(chunk, size);
     }
 
@@ -78,6 +78,9 @@ struct Reach {
         return count == other.count && std::equal(address_data(), address_data() + count, other.address_data());
     }
 
+    // Whether its elements lie in a row, in the order of the lanes.
+    bool is_row() const { return are_evenly_spaced(address_data(), count, itemsize_of(dtype)); }
+
     bool is_ascending() const
     {
         const int64_t* end = address_data() + count;
@@ -88,16 +91,17 @@ struct Reach {
     Reach sorted_by(const nb::bytes& keys) const
     {
         if (keys.size() != count * sizeof(uint32_t)) throw nb::value_error("there is not one key for each lane");
-        std::vector<std::pair<uint32_t, int64_t>> order(count);
+        std::vector<uint64_t> order(count); // each key, above its lane
         for (int64_t lane = 0; lane < count; lane++) {
-            std::memcpy(&order[lane].first, keys.c_str() + lane * sizeof(uint32_t), sizeof(uint32_t));
-            order[lane].second = lane;
+            uint32_t key = 0;
+            std::memcpy(&key, keys.c_str() + lane * sizeof key, sizeof key);
+            order[lane] = uint64_t{key} << 32 | lane;
         }
         std::sort(order.begin(), order.end());
         const NewLanes<int64_t> new_threads(count), new_addresses(count);
         for (int64_t lane = 0; lane < count; lane++) {
-            new_threads.data[lane] = thread_data()[order[lane].second];
-            new_addresses.data[lane] = address_data()[order[lane].second];
+            new_threads.data[lane] = thread_data()[static_cast<uint32_t>(order[lane])];
+            new_addresses.data[lane] = address_data()[static_cast<uint32_t>(order[lane])];
         }
         Reach sorted = *this;
         sorted.threads = new_threads.array, sorted.addresses = new_addresses.array;
@@ -116,7 +120,7 @@ struct Reach {
     nb::object spread(nb::handle values, int64_t block_size) const
     {
         const Elements own(values, count);
-        if (count == block_size && is_in_order()) return own.array();
+        if (count == block_size && are_evenly_spaced(thread_data(), count, 1)) return own.array();
         const Elements all = Elements::empty(own.dtype, block_size);
         std::memset(all.data, 0, block_size * all.width);
         with_width(all.width, [&](auto width) {
@@ -131,7 +135,7 @@ struct Reach {
     {
         const Elements all(values);
         if (PyDataType_REFCHK(as_dtype(all.dtype)) || PyArray_NDIM(as_array(all.array())) != 1) return values[threads];
-        if (count == all.count && is_in_order()) return all.array();
+        if (count == all.count && are_evenly_spaced(thread_data(), count, 1)) return all.array();
         const Elements own = Elements::empty(all.dtype, count);
         with_width(all.width, [&](auto width) {
             for (int64_t lane = 0; lane < count; lane++)
@@ -141,15 +145,6 @@ struct Reach {
     }
 
 private:
-    // Whether each lane is the thread of that number.
-    bool is_in_order() const
-    {
-        const int64_t* own = thread_data();
-        int64_t differences = 0;
-        for (int64_t lane = 0, end = count; lane < end; lane++) differences |= own[lane] ^ lane;
-        return !differences;
-    }
-
     int64_t place(int64_t lane, int64_t block_size) const
     {
         const int64_t thread = thread_data()[lane];

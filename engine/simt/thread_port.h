@@ -203,7 +203,11 @@ private:
     void mark_written(const Ref<Reach>& reach, bool is_initialised)
     {
         if (reach->buffer.is_local()) return void(self_.attr(NAME("_in_ub"))(reach).attr(NAME("mark"))(nb::none()));
-        if (!is_initialised) clear_tags_(reach->addresses, itemsize_of(reach->dtype));
+        if (!is_initialised && !reach->is_row()) {
+            clear_tags_(reach->addresses, itemsize_of(reach->dtype));
+        } else if (!is_initialised && !arena_->is_clean(reach->low, reach->high)) {
+            arena_->shadow.write({reach->low, reach->high - reach->low}, nullptr);
+        }
         if (PyDict_GET_SIZE(sleepers_.ptr())) {
             lanes_.has_other_effects = true;
             self_.attr(NAME("_wake_sleepers"))(reach);

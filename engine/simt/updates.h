@@ -62,6 +62,16 @@ inline nb::tuple update_lanes(nb::handle memory, int64_t low, const char* name, 
         throw nb::type_error("wrong element type");
     uint8_t* const cells = data_of(memory);
     const int64_t last = bytes_in(memory) - values.width;
+    const bool fills = addresses.size && addresses.data[0] == low && bytes_in(memory) == addresses.size * values.width;
+    if (update == Update::STORE && fills && are_evenly_spaced(addresses.data, addresses.size, values.width)) {
+        std::memcpy(old.data, cells, bytes_in(memory)), std::memmove(cells, values.data, bytes_in(memory));
+        with_width(values.width, [&](auto width) {
+            fill_lanes(changed.data, addresses.size, [=, before = old.data](int64_t lane) {
+                return std::memcmp(cells + lane * width, before + lane * width, width) != 0;
+            });
+        });
+        return nb::make_tuple(old.array(), changed.array);
+    }
     if (bytes_in(memory) > 64 * addresses.size) { // they are scattered, and each would wait for its own line
         for (int64_t lane = 0; lane < addresses.size; lane++)
             __builtin_prefetch(cells + std::clamp<int64_t>(addresses.data[lane] - low, 0, bytes_in(memory)), 1);

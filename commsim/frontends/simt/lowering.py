@@ -279,7 +279,7 @@ class Lowering(ast.NodeTransformer):
         given = self._in_order([node.func, *node.args, *(each.value for each in node.keywords)])
         count = 1 + len(node.args)
         named = [ast.keyword(each.arg, value) for each, value in zip(node.keywords, given[count:], strict=True)]
-        return ast.Call(_name(".call"), given[:count], named)
+        return ast.Call(_helper("call", given[0]), given[1:count], named)
 
     def _outermost_held(self, node: ast.expr) -> ast.expr:
         return _name(self._hold(self._outermost(node)))
@@ -302,7 +302,8 @@ class Lowering(ast.NodeTransformer):
             node.col_offset = node.end_col_offset = 0  # type: ignore[attr-defined]
         code = compile(tree, self._code.co_filename, "eval").replace(co_name=self._code.co_name)
         target = target and sys.intern(target)
-        self.operations.append(operation := Operation(kind, self._line, code, target, names_in([tree])))
+        variable = sys.intern(value.id) if isinstance(value, ast.Name) else None
+        self.operations.append(operation := Operation(kind, self._line, code, target, names_in([tree]), variable))
         return operation
 
     def _unsupported(self, node: ast.stmt | ast.expr) -> Fault:

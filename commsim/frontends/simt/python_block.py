@@ -61,9 +61,9 @@ class PythonBlock(Block):
     def __init__(self, core: Core, shape: dim3, function: FunctionType, arguments: dict[str, Any], site: int) -> None:
         super().__init__(core, shape, site)
         self.variables = ThreadVariables(self.context, self._waits, self._places)
-        own = {".load": self.memory.load, ".store": self.memory.store, ".call": self._call, ".raise": self._trap}
+        own = {".load": self.memory.load, ".store": self.memory.store, ".call": self._callee, ".raise": self._trap}
         self._helpers = {sys.intern(name): each for name, each in (HELPERS | own).items()}  # as code has its names
-        self._direct: dict[int, tuple[object, Callable[..., Any]]] = {}  # by id: the functions that are not lowered
+        self._functions: dict[int, tuple[object, Callable[..., Any]]] = {}  # by id, with what stands for each
         self._methods: dict[object, Callable[..., Any]] = {}  # what stands for each, by its function
         watches = self.memory.accesses, self.memory.masked_lanes
         self._threads: ThreadInterpreter[_Frame] = ThreadInterpreter(self, self.context, *watches)
@@ -114,11 +114,15 @@ class PythonBlock(Block):
             raise
         return True
 
-    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        if (direct := self._direct.get(id(function))) is not None:
-            return direct[1](*args, **kwargs)
+    def _callee(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """What threads call in its place."""
+        if (known := self._functions.get(id(function))) is not None:
+            return known[1]
         if type(function) is MethodType and (method := self._methods.get(function.__func__)) is not None:
-            return method(function.__self__, *args, **kwargs)
+            return MethodType(method, function.__self__)
+        return partial(self._call, function)
+
+    def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if function is asc_syncthreads and not args:
             return _BARRIER
         if type(function) is partial:
@@ -129,14 +133,20 @@ class PythonBlock(Block):
             self._require_unshared(function)
         plain, own = (function.__func__, [function.__self__]) if type(function) is MethodType else (function, [])
         if type(plain) is FunctionType and (routine := routine_of(plain)) is not None:
+
+            def entering(*args: Any, **kwargs: Any) -> Call:
+                return Call(plain, routine.bind(*args, **kwargs))
+
             if own:
-                self._methods[plain] = lambda *args, **kwargs: Call(plain, routine.bind(*args, **kwargs))
-            return Call(plain, routine.bind(*own, *args, **kwargs))
+                self._methods[plain] = entering
+            elif ".load" not in plain.__globals__:  # threads make a lambda anew each time
+                self._functions[id(plain)] = plain, entering
+            return entering(*own, *args, **kwargs)
         as_called = called_directly(self.context, function)
         if own and as_called is function and type(plain) is FunctionType:
             self._methods[plain] = plain
         if isinstance(function, type) or (type(function) is FunctionType and function is not asc_syncthreads):
-            self._direct[id(function)] = function, as_called
+            self._functions[id(function)] = function, as_called
         return as_called(*args, **kwargs)
 
     def _require_unshared(self, method: BuiltinMethodType) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 Names = frozenset[str]
 
@@ -25,6 +27,8 @@ class Operation:
     code: CodeType
     target: str | None
     reads: Names
+    variable: str | None
+    """If the expression is nothing more."""
     to: int = -1
     live: Names = frozenset()
     """The variables that a thread which is about to run it may still read."""
@@ -36,7 +40,7 @@ class Operation:
         return not self.reads.isdisjoint((".call", ".load", ".store"))
 
 
-class Call(NamedTuple):
+class Call(Struct):
     """The value of an operation with which threads enter a function, or come to a barrier."""
 
     function: Any

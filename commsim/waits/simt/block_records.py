@@ -29,6 +29,7 @@ class BlockRecorder:
         block, blocks = self._block, self._spin.rank.blocks
         self._note()
         if self._context.has_other_effects or block.counts[-1].accesses - block.counts[0].accesses < _LEAST_ACCESSES:
+            blocks.room -= block.written.size  # it shares its memory with those that are kept
             return
         block.in_ub, block.signals_in_gm = self._journal.in_ub, self._journal.signals_in_gm
         for buffer in (buffer for buffer, _, _, is_write in block.in_ub if is_write):
@@ -69,7 +70,7 @@ def can_stand_in(block: FinishedBlock, spin: Spin) -> bool:
 def stand_in(block: FinishedBlock, spin: Spin, journal: Journal) -> None:
     core, memory = spin.core, spin.core.memory("ub")
     for before, after in pairwise(block.counts):
-        block.written.write_again(core.device.arena, before.pieces, after.pieces)
+        block.written.write_again(core.device.arena, before.writes, after.writes)
         core.device.random.randbytes(after.random_bytes - before.random_bytes)
         if after.last_new != before.last_new:
             spin.progressed()

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._engine import Reach, RecentAccesses, ThreadAccess, count_lanes
+from ..._engine import Reach, RecentAccesses, ThreadAccess, count_lanes, either_lanes
 from ...diagnostics.findings import place
 from ...log.records import Stall, Wait
 from ...log.thread_steps import WARP_SIZE, Act
@@ -103,7 +103,7 @@ class WarpWaits:
     def turned(self) -> None:
         """The running threads go round a loop once more."""
         self._turns += 1
-        self._loopers |= self._context.mask
+        self._loopers = either_lanes(self._loopers, self._context.mask)
         if not self._turns % _FAIR_TURNS and self._spin.on_loop_end is None:
             self.held = self.held | whole_warps(self._loopers)  # all, since warps that part would cost a run each
             self._loopers[:] = False

@@ -141,18 +141,20 @@ class Elements:
         run, place, width = run[rows], place[rows], width[rows]
         step, index = runs.step[run], runs.index_in_step[run] + place
         key = steps.spans.low[run] + place * steps.stride[step] + part * width
-        value, has_value = _pick([each.values for each in steps.entries], np.uint64, step, index)
+        value, has_value = _pick(steps.joined("values", np.uint64), steps.column("values") // 8, step, index)
         unused = (64 - 8 * width).astype(np.uint64)
         value = value >> (8 * width * part).astype(np.uint64) << unused
         bitmaps = [
             (each.changed if delivery < 0 else steps.log.deliveries[delivery].changed) or b""
             for each, delivery in zip(steps.entries, steps.delivery.tolist(), strict=False)
         ]
-        byte, has_bitmap = _pick(bitmaps, np.uint8, step, index >> 3)
+        byte, has_bitmap = _pick(
+            np.frombuffer(b"".join(bitmaps), np.uint8), np.fromiter(map(len, bitmaps), np.int64), step, index >> 3
+        )
         changed = ~has_bitmap | (byte >> (index & 7) & 1 == 1)
         thread, leeway = (runs.thread[run] + place).astype(np.int16), np.zeros(len(step), np.uint8)
-        if any(each.leeway for each in steps.entries):
-            found, has_leeway = _pick([each.leeway for each in steps.entries], np.uint8, step, index)
+        if (lengths := steps.column("leeway")).any():
+            found, has_leeway = _pick(steps.joined("leeway", np.uint8), lengths, step, index)
             leeway[has_leeway] = found[has_leeway]
         return key, width.astype(np.int8), step, thread, changed, value, has_value, leeway
 
@@ -169,10 +171,8 @@ class Elements:
         return cells[cell], widths[firsts][cell], step, zeros, changed, value, zeros != 0, leeway
 
 
-def _pick(lists: list[bytes], dtype: type, which: Array, place: Array) -> tuple[Array, Array]:
+def _pick(lists: Array, lengths: Array, which: Array, place: Array) -> tuple[Array, Array]:
     """Entry `place` of list `which`, where a list of one serves for every place; and whether the list has any."""
-    size = np.dtype(dtype).itemsize
-    lengths = np.fromiter(map(len, lists), np.int64, len(lists)) // size
-    joined: Array = np.frombuffer(b"".join([*lists, bytes(size)]), dtype)
+    joined = np.append(lists, np.zeros(1, lists.dtype))
     length = lengths[which]
     return joined[(np.cumsum(lengths) - lengths)[which] + np.where(length > 1, place, 0)], length > 0

@@ -5,12 +5,11 @@ become keys, which are equal only where accesses can be concurrent: a private al
 within one function, and windows throughout. Another pipe's access to UB is a function too, but has an entry.
 """
 
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from ...._engine import field_column
+from ...._engine import field_column, joined_fields
 from ....log.records import RecordKind, Sync
 from ....log.tables import Log
 from ....log.thread_steps import Act, Purpose, Region, ThreadStep
@@ -73,8 +72,8 @@ class Steps:
         name = field.removeprefix("target.")
         return field_column(self.entries if name == field else self._targets, name)
 
-    def _joined(self, field: str, dtype: type) -> Array:
-        return np.frombuffer(b"".join(map(attrgetter(field), self.entries)), dtype)
+    def joined(self, field: str, dtype: type) -> Array:
+        return joined_fields(self.entries, field, np.dtype(dtype))
 
     def _find_functions(self) -> None:
         log = self.log
@@ -95,10 +94,10 @@ class Steps:
     def _find_runs(self) -> None:
         """Sets `runs` and `fences`, and for each of `runs` its keys, in `spans`."""
         per_step = self.column("counts") // 2
-        step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self._joined("counts", np.int16)
+        step, length = np.arange(len(per_step), dtype=np.int32).repeat(per_step), self.joined("counts", np.int16)
         before = np.append(np.int16(0), np.cumsum(length, dtype=np.int16))  # it wraps round, which differences survive
         index = before[:-1] - before[np.cumsum(per_step) - per_step].repeat(per_step)
-        everything = Runs(step, self._joined("threads", np.int16), length, index)
+        everything = Runs(step, self.joined("threads", np.int16), length, index)
         is_access = self.column("act") < Act.FENCE
         per_step, is_access = per_step * is_access, is_access.repeat(per_step)
         self.runs, self.fences = (Runs(*(column[keep] for column in everything)) for keep in (is_access, ~is_access))
@@ -110,11 +109,11 @@ class Steps:
         self.shift: Array = np.where(region == Region.UB, _FIRST_SCOPE + (self._ub_scope << _SCOPE_BITS), 0)
         """For each of `entries`, what turns its addresses into keys."""
         self.shift[is_private] = self._private_shift(begins, bases)
-        low, high = self.shift.repeat(per_step), self.stride.repeat(per_step)
-        low += self._joined("addresses", np.int64)
+        low, high = self.joined("addresses", np.int64), self.stride.astype(np.int32).repeat(per_step)
+        low += self.shift.repeat(per_step)
         high *= self.runs.length - 1
-        high += low
-        high += self.size.repeat(per_step)
+        high += self.size.astype(np.int32).repeat(per_step)
+        high = high + low
         self.spans = Spans(self.runs.step, low, high)
         if (is_beside := self._is_beside.repeat(per_step)).any():
             keep = ~is_beside | spans.touching(self.spans, self.spans.where(~is_beside))
