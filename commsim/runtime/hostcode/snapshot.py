@@ -32,6 +32,7 @@ from .kept_containers import CONTAINERS, KeptContainers, refill
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
 _AS_THEY_ARE = _ATOMS | {FunctionType, type, ModuleType, tuple, list, dict}  # which need no stand-in
 _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
+_IS_IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, which compiled classes have
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 2000  # of one container that are looked into
 _MOST_ARRAY_BYTES = 1 << 20
@@ -220,4 +221,5 @@ def _slots(kind: type) -> list[Any]:
 def _is_jobs_class(kind: type) -> bool:
     """One whose module is not there was sent by value, as the user's are."""
     module = sys.modules.get(kind.__module__)
-    return module is None or kind.__module__ == "__main__" or is_jobs_code(file_of(module))
+    is_jobs = module is None or kind.__module__ == "__main__" or is_jobs_code(file_of(module))
+    return is_jobs and not kind.__flags__ & _IS_IMMUTABLE
