@@ -1,5 +1,6 @@
 """The words for the further orders that a run has tried."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 
@@ -26,5 +27,11 @@ def further_orders(count: int) -> str:
     return f" and {count} other order{'s' * (count > 1)}" if count else ""
 
 
-def shortfall(cause: str) -> str:
-    return _WHY[Shortfall(cause)] if cause else ""
+def joined(causes: Iterable[str]) -> str:
+    """Each may be several, or none."""
+    named = {name for each in causes for name in each.split(", ")}
+    return ", ".join(each for each in Shortfall if each in named)
+
+
+def shortfall(causes: str) -> str:
+    return "; ".join(_WHY[Shortfall(each)] for each in causes.split(", ") if each)

@@ -58,7 +58,7 @@ class Verdict(msgspec.Struct, frozen=True):
     """The folders in which runs were saved."""
     cut_short: str = ""
     """Why fewer orders were tried than matter: `budget`, `flags`, `earlier values`, `no replay` or `named schedule`.
-    Otherwise it is empty."""
+    Several are joined by `, `. Otherwise it is empty."""
 
     @property
     def has_run(self) -> bool:

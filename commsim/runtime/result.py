@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..diagnostics.findings import Finding, Severity, merge
-from ..diagnostics.search_text import Shortfall
+from ..diagnostics.search_text import Shortfall, joined
 from ..report.terminal import report_text
 from ..report.verdict import Verdict
 from .job import Outcome
@@ -63,11 +63,12 @@ def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Res
 
 
 def shortfall(outcomes: Sequence[Outcome]) -> str:
-    """After an error, no other order would have been tried anyway."""
-    has_error = any(each.severity is Severity.ERROR for outcome in outcomes for each in outcome.findings)
+    """After an error, nothing more would have been tried anyway."""
+    causes = [outcome.shortfall for outcome in outcomes]
+    if any(each.severity is Severity.ERROR for outcome in outcomes for each in outcome.findings):
+        return joined(each for each in causes if each == Shortfall.NO_REPLAY)
     is_named = any(each.statistics.launches for each in outcomes) and not any(each.settings.orders for each in outcomes)
-    named = Shortfall.NAMED.value if is_named and not has_error else ""
-    return next((outcome.shortfall for outcome in outcomes if outcome.shortfall), named)
+    return joined(causes + [Shortfall.NAMED] * is_named)
 
 
 def showing(finding: Finding, settings: Settings) -> Settings:

@@ -201,7 +201,7 @@ class _Run:
         if self._saver is not None:
             self._saver.finish(Outcome(settings, findings, outputs, statistics, summary), log)
         wanted = [output if self._job.wants_outputs and self._number == 0 else None for output in outputs]
-        return Outcome(settings, findings, wanted, statistics, summary, search.shortfall or "", savings)
+        return Outcome(settings, findings, wanted, statistics, summary, search.shortfall, savings)
 
     def _write(self, entry: Entry) -> None:
         self._entries.append(entry)

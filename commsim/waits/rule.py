@@ -56,6 +56,8 @@ class Topic(Enum):
     """How many of the last changes of the bytes a wait could do without."""
     MARK = auto()
     """Where a wait is in its waiter's path, and what its word has held. It needs no trial."""
+    LAST_MARK = auto()
+    """Where a thread's path ends. It is asked at its block's last access."""
     END = auto()
     """Whether a thread ever gives up."""
 

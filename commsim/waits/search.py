@@ -20,7 +20,7 @@ from ..check.offline.race_groups import race_findings
 from ..check.offline.races import Race
 from ..check.offline.simt.thread_races import ThreadRace
 from ..diagnostics.findings import Finding, Kind
-from ..diagnostics.search_text import Shortfall
+from ..diagnostics.search_text import Shortfall, joined
 from ..log.records import Probed, RecordKind
 from ..log.tables import Log
 from ..log.thread_steps import Purpose
@@ -66,13 +66,20 @@ class Search:
     def __init__(self, replay: Replay, first: Run, waits: Iterable[Hashable] = ()) -> None:
         self.orders = 0
         """How many further ones it has tried."""
-        self.shortfall: Shortfall | None = None
+        self._shortfalls: set[Shortfall] = set()
         self.verdicts = Verdicts(replay, waits)
         self._replay = replay
         self._analysis, probed = self.verdicts.settle(first)
         self.first = Checked(first, self._findings(first, self._analysis), probed, frozenset(self.verdicts.waits))
         if not self.verdicts.replayer.is_complete:
-            self.shortfall = Shortfall.NO_REPLAY
+            self._shortfalls.add(Shortfall.NO_REPLAY)
+
+    @property
+    def shortfall(self) -> str:
+        """All that it has left untried. With no replay, the rest is not worth saying."""
+        if Shortfall.NO_REPLAY in self._shortfalls:
+            return Shortfall.NO_REPLAY
+        return joined([*self._shortfalls, *[Shortfall.EARLIER_VALUES] * (not self.verdicts.threads.has_tested_all)])
 
     def try_orders(
         self, most: int, has_error: Callable[[list[Finding]], bool], announce: Announce = nullcontext
@@ -89,20 +96,20 @@ class Search:
         with announce(change for change, _ in planned):
             for run, order in self._runs(planned, most):
                 if run is None:
-                    self.shortfall = Shortfall.NO_REPLAY
+                    self._shortfalls.add(Shortfall.NO_REPLAY)
                     return None
                 if has_error((found := self._check(run, order)).findings):
                     break
             else:
                 if any(order.is_needed for order in orders[allowed:]):
-                    self.shortfall = self.shortfall or Shortfall.BUDGET
-                elif not has_all_flags:
-                    self.shortfall = self.shortfall or Shortfall.FLAGS
+                    self._shortfalls.add(Shortfall.BUDGET)
+                if not has_all_flags:
+                    self._shortfalls.add(Shortfall.FLAGS)
                 return None
         again = self._replay(Change(first.order))
         if again is not None and is_same(first, again):
             return found
-        self.shortfall = Shortfall.NO_REPLAY  # the kernels depend on something that the record lacks
+        self._shortfalls.add(Shortfall.NO_REPLAY)  # the kernels depend on something that the record lacks
         return None
 
     def _with_changes(self, orders: list[_Order], stale: tuple[StaleWords, ...]) -> list[tuple[Change, _Order]]:
@@ -127,7 +134,7 @@ class Search:
                     self.orders += 1
                     yield self._replay(self._pausing(pauses)), _Order(pauses, True)
                 if run is None or suspects[most:]:
-                    self.shortfall = self.shortfall or (Shortfall.BUDGET if run else Shortfall.EARLIER_VALUES)
+                    self._shortfalls.add(Shortfall.BUDGET if run else Shortfall.EARLIER_VALUES)
 
     def _pausing(self, pauses: tuple[Point, ...]) -> Change:
         return Change(with_pauses(self.first.run.order, pauses), wait_sites=self._wait_sites)

@@ -146,7 +146,7 @@ class Trials:
         self._due: dict[tuple[int, ...], list[int]] = {}
         self.histories = WordHistories(own := [each for each in change.questions if each.at.rank == rank])
         marked = {(each.at.core, each.thread) for each in own if each.topic is Topic.MARK}
-        self.paths = WaiterPaths(sorted(marked), change.sweeps, self.answers)
+        self.paths = WaiterPaths(marked, change.sweeps, self.answers)
         for each in sorted(change.garbled, key=lambda each: each[:4]):
             if each.first.rank == rank:
                 listed = self._garbled.setdefault((*each.first[1:3], each.site), [])
@@ -212,6 +212,9 @@ class Trials:
         return listed[place - 1]
 
     def _answer(self, waits: CoreWaits, number: int, question: Question) -> None:
+        if question.topic is Topic.LAST_MARK:
+            self.answers[number] = Answer(mark=self.paths.how_far(question.at.core, question.thread))
+            return
         if question.topic is Topic.MARK:
             mark, seen = self.paths.where(question.at.core, question.thread, question.place)
             self.answers[number] = Answer(mark=mark, values=(seen, *self.histories.earlier(question)))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._engine import Reach
-from ..log.thread_steps import Act, Purpose, ThreadStep
+from ..log.thread_steps import WARP_SIZE, Act, Purpose, ThreadStep
 from ..machine.core import Core
 from ..memory.footprint import Bursts
 from ..memory.pattern import Array
@@ -23,10 +23,12 @@ SCALAR = -1
 """In place of a thread."""
 _LOOP_READS = 3  # one try may make so many
 
+Mark = tuple[int, ...]
+"""A block's number, a place in a path, and a checksum of the path up to there."""
+
 
 class SweptWait(NamedTuple):
-    mark: tuple[int, ...]
-    """Its block's number, its place in the path, and a checksum of the path up to there."""
+    mark: Mark
     address: int
     low: int
     high: int
@@ -36,49 +38,60 @@ class SweptWait(NamedTuple):
 
 
 class Sweep(NamedTuple):
-    """One waiter's waits. They are answered when it comes to the last, if its path has been the same so far."""
+    """One waiter's waits. Their answers count only if its path has been the same up to `end`."""
 
     rank: int
     core: int
     thread: int
     values: tuple[bytes, ...]
     waits: tuple[SweptWait, ...]
+    end: Mark
+    number: int
+    """Of the answer whose `mark` says how far it has come, once it has been at `end`."""
+    is_alone: bool
+    """Then its path ends there too. If not, a thread stands for all that read a word with it."""
 
 
 class _Showing:
     """One wait, while it is tried."""
 
-    def __init__(self, sweep: Sweep, wait: SweptWait, first: int) -> None:
-        self.wait, self.next = wait, min(max(wait.low, first), wait.high)
+    def __init__(self, sweep: Sweep, wait: SweptWait, first: int, answers: dict[int, Answer]) -> None:
+        self.sweep, self.wait, self.next = sweep, wait, min(max(wait.low, first), wait.high)
         self.shown = wait.high
         self.threads: Array = np.zeros(0, np.int64)
         """Those that have been shown it."""
-        self.size, self._values = len(sweep.values[wait.high]), sweep.values
+        self.size, self._answers = len(sweep.values[wait.high]), answers
 
     def show(self, real: bytes) -> bytes:
         """Never a value that has yet to come."""
+        values = self.sweep.values
         first, last, value, now = (
             int.from_bytes(each, "little")
-            for each in (*(self._values[n] for n in (self.wait.low, self.wait.high, self.next)), real)
+            for each in (values[self.wait.low], values[self.wait.high], values[self.next], real)
         )
         if self.next == self.wait.high or (now - value) * (last - first) < 0:
-            self.shown = self.wait.high
+            self.rely_on(self.wait.high)
             return real
-        self.shown, self.next = self.next, self.next + 1
-        return self._values[self.shown]
+        self.rely_on(self.next)
+        self.next += 1
+        return values[self.shown]
+
+    def rely_on(self, shown: int) -> None:
+        self.shown, self._answers[self.wait.number] = shown, Answer(spare=self.wait.high - shown)
 
 
 class _Path:
     def __init__(self, block: int) -> None:
         self.block, self.length, self.checksum, self.stores = block, 0, 0, 0
-        self.reads = deque[tuple[Hashable, tuple[int, ...]]](maxlen=_LOOP_READS)
+        self.reads = deque[tuple[Hashable, Mark]](maxlen=_LOOP_READS)
         """The last ones since it wrote, with their marks."""
         self.last_read = Bursts(0, 0), b"", self.mark
-        self.showings: dict[tuple[int, ...], _Showing] = {}
+        self.showings: dict[Mark, _Showing] = {}
         self.last_showing: dict[int, _Showing] = {}  # by address
+        self.ended: Sweep | None = None
 
     @property
-    def mark(self) -> tuple[int, ...]:
+    def mark(self) -> Mark:
         return self.block, self.length, self.checksum
 
     def add(self, access: Hashable) -> None:
@@ -88,12 +101,12 @@ class _Path:
         self.add(access)
         self.reads.clear()
 
-    def read(self, access: Hashable) -> tuple[int, ...]:
+    def read(self, access: Hashable, company: Hashable) -> Mark:
         """Returns the mark of its first try."""
         for earlier, mark in self.reads:
             if earlier == access:
                 return mark
-        self.add(access)
+        self.add((access, company))
         self.reads.append((access, self.mark))
         return self.mark
 
@@ -103,14 +116,20 @@ class WaiterPaths:
         """It follows the sweeps' waiters, and those others, each a core and a thread."""
         self._answers = answers
         self._paths = defaultdict[int, dict[int, _Path]](dict)
+        self._warps = defaultdict[tuple[int, int], list[int]](list)  # by core and warp: the threads that it follows
+        self._read_by_warp = defaultdict[tuple[int, int], set[tuple[int, int]]](set)  # since it last wrote
+        self._leaders = defaultdict[int, set[int]](set)  # by core: those that stand for others
         self._planned: dict[tuple[int, ...], tuple[Sweep, SweptWait]] = {}
-        self._shown: dict[int, _Showing] = {}  # by the answer's number
+        self._ends: dict[tuple[int, ...], Sweep] = {}
         self._misled = defaultdict[int, set[int]](set)  # by core: the addresses at which it has to try again at once
-        for core, thread in waiters:
-            self._paths[core][thread] = _Path(0)
         for sweep in sweeps:
-            self._paths[sweep.core][sweep.thread] = _Path(0)
             self._planned |= {(sweep.core, sweep.thread, *wait.mark): (sweep, wait) for wait in sweep.waits}
+            self._ends[sweep.core, sweep.thread, *sweep.end] = sweep
+            if not sweep.is_alone and sweep.thread != SCALAR:
+                self._leaders[sweep.core].add(sweep.thread)
+        for core, thread in sorted({*waiters, *(key[:2] for key in self._ends)}):
+            self._paths[core][thread] = _Path(0)
+            self._warps[core, thread // WARP_SIZE].append(thread)
 
     def concerns(self, core: int) -> bool:
         return core in self._paths
@@ -122,15 +141,19 @@ class WaiterPaths:
         """Whether a word within those addresses was last shown an earlier value. Then its reader must not sleep."""
         return any(low <= address < high for address in self._misled.get(core, ()))
 
-    def where(self, core: int, thread: int, place: Bursts) -> tuple[tuple[int, ...], bytes]:
+    def where(self, core: int, thread: int, place: Bursts) -> tuple[Mark, bytes]:
         """The mark of the read that a waiter has just made, and what it has seen in that word."""
         footprint, data, mark = self._paths[core][thread].last_read
         offset = _offset(footprint, place.start)
         return mark, data[offset : offset + place.length] if offset >= 0 else b""
 
+    def how_far(self, core: int, thread: int) -> Mark:
+        return self._paths[core][thread].mark
+
     def block_begins(self, core: int, number: int) -> None:
         for thread in self._paths.get(core, {}).keys() - {SCALAR}:
             self._paths[core][thread] = _Path(number)
+            self._read_by_warp.pop((core, thread // WARP_SIZE), None)
 
     def scalar_stored(self, core: int, address: int, data: bytes) -> None:
         """In UB."""
@@ -138,60 +161,87 @@ class WaiterPaths:
 
     def scalar_loads(self, core: Core, footprint: Bursts, data: bytes) -> bytes:
         """From UB or GM. Returns what it is to see."""
-        path = self._paths[core.number][SCALAR]
+        path, misled = self._paths[core.number][SCALAR], self._misled[core.number]
         if (stores := sum(map(core.order.count, STORE_TIMELINES))) != path.stores:
             path.stores = stores
             path.reads.clear()
-        return self._read(core.number, SCALAR, footprint, False, data)[0]
+        misled -= {each for each in misled if _offset(footprint, each) >= 0}
+        mark = path.read((footprint, False), None)
+        self._note_end(core.number, SCALAR)
+        return self._shown(core.number, SCALAR, mark, footprint, data)[0]
 
     def threads_access(self, core: int, step: ThreadStep, reach: Reach, values: Array, changed: Array | None) -> Array:
-        """Returns what they are to see. The thread that is followed stands for all that read its word with it."""
-        for thread, path in self._paths.get(core, {}).items():
-            lanes = np.flatnonzero(reach.threads == thread)
-            address = int(reach.addresses[lanes[0]]) if len(lanes) else -1
-            for word in path.last_showing.keys() & self._misled[core] - {address}:
-                last = path.last_showing[word]
-                if np.isin(reach.threads[reach.addresses == word], last.threads).any():
-                    last.shown = last.wait.high  # some of them try again without it
-            if not len(lanes):
-                continue
-            has_changed = changed is not None and changed[lanes[0]]
-            if step.act is Act.STORE or step.purpose is Purpose.DISCARDED or has_changed:
-                path.write((address, step.checksum))
-                continue
-            own = values[lanes[0]].tobytes()
-            shown, showing = self._read(core, thread, Bursts(address, len(own)), step.act is Act.ATOMIC, own)
-            if showing is not None and shown != own:
-                is_alike = reach.addresses == address
-                showing.threads = reach.threads[is_alike]
-                values = np.where(is_alike, np.frombuffer(shown, reach.dtype), values)
-        return values
+        """Returns what they are to see. Lanes can pass values on, so a path also has what the rest of its warp does."""
+        if core not in self._paths:
+            return values
+        if self._misled[core]:
+            self._note_tries_without_leader(core, reach)
+            self._misled[core].difference_update(reach.addresses.tolist())
+        seen, warps = values, reach.threads // WARP_SIZE
+        is_write = step.act is Act.STORE or step.purpose is Purpose.DISCARDED
+        for warp in (each for each in np.unique(warps).tolist() if (core, each) in self._warps):
+            lanes = np.flatnonzero(warps == warp)
+            company = hash((reach.threads[lanes].tobytes(), reach.addresses[lanes].tobytes()))
+            lane_of = dict(zip(reach.threads[lanes].tolist(), lanes.tolist(), strict=True))
+            news = (company, step.checksum) if is_write else self._new_reads(core, warp, reach, lanes)
+            if is_write:
+                self._read_by_warp.pop((core, warp), None)
+            for thread in self._warps[core, warp]:
+                path, lane = self._paths[core][thread], lane_of.get(thread)
+                if lane is None:
+                    if news:
+                        path.add(news)
+                elif is_write or (changed is not None and changed[lane]):
+                    path.write((company, step.checksum))
+                else:
+                    own = values[lane].tobytes()
+                    word = Bursts(int(reach.addresses[lane]), len(own))
+                    mark = path.read((word, step.act is Act.ATOMIC), company)
+                    shown, showing = self._shown(core, thread, mark, word, own)
+                    if showing is not None and shown != own:
+                        alike = [lane] if showing.sweep.is_alone else reach.addresses == word.start
+                        seen = values.copy() if seen is values else seen
+                        showing.threads, seen[alike] = reach.threads[alike], np.frombuffer(shown, reach.dtype)
+                self._note_end(core, thread)
+        return seen
 
-    def _read(
-        self, core: int, thread: int, footprint: Bursts, is_atomic: bool, data: bytes
+    def _new_reads(self, core: int, warp: int, reach: Reach, lanes: Array) -> Hashable:
+        """Each a thread and an address. The others may be retries."""
+        reads = frozenset(zip(reach.threads[lanes].tolist(), reach.addresses[lanes].tolist(), strict=True))
+        new = reads - self._read_by_warp[core, warp]
+        self._read_by_warp[core, warp] |= new
+        return new
+
+    def _note_tries_without_leader(self, core: int, reach: Reach) -> None:
+        for thread in self._leaders[core]:
+            showings = self._paths[core][thread].last_showing
+            for word in showings.keys() & self._misled[core] - {*reach.addresses[reach.threads == thread].tolist()}:
+                if np.isin(reach.threads[reach.addresses == word], showings[word].threads).any():
+                    showings[word].rely_on(showings[word].wait.high)
+
+    def _note_end(self, core: int, thread: int) -> None:
+        path = self._paths[core][thread]
+        if (sweep := self._ends.pop((core, thread, *path.mark), path.ended)) is not None:
+            self._answers[sweep.number], path.ended = Answer(mark=path.mark), sweep if sweep.is_alone else None
+            path.last_showing.clear()
+
+    def _shown(
+        self, core: int, thread: int, mark: Mark, footprint: Bursts, data: bytes
     ) -> tuple[bytes, _Showing | None]:
         path = self._paths[core][thread]
-        mark = path.read((footprint, is_atomic))
         path.last_read = footprint, data, mark
-        self._misled[core] -= {each for each in self._misled[core] if _offset(footprint, each) >= 0}
         if (planned := self._planned.pop((core, thread, *mark), None)) is not None:
-            self._begin(path, *planned)
-        if (showing := path.showings.get(mark)) is None:
+            last = path.last_showing.get(address := planned[1].address)
+            showing = _Showing(*planned, min(last.shown, last.next) if last else 0, self._answers)
+            path.showings[mark] = path.last_showing[address] = showing
+        if mark not in path.showings:
             return data, None
+        showing = path.showings[mark]
         offset = _offset(footprint, showing.wait.address)
         shown = data[:offset] + showing.show(data[offset : offset + showing.size]) + data[offset + showing.size :]
         if showing.shown < showing.wait.high:
             self._misled[core].add(showing.wait.address)
         return shown, showing
-
-    def _begin(self, path: _Path, sweep: Sweep, wait: SweptWait) -> None:
-        if wait is sweep.waits[-1]:
-            for each in (self._shown[each.number] for each in sweep.waits if each.number in self._shown):
-                self._answers[each.wait.number] = Answer(spare=each.wait.high - each.shown)
-            return
-        last = path.last_showing.get(wait.address)
-        showing = _Showing(sweep, wait, min(last.shown, last.next) if last else 0)
-        path.showings[wait.mark] = path.last_showing[wait.address] = self._shown[wait.number] = showing
 
 
 def _offset(footprint: Bursts, address: int) -> int:

@@ -24,8 +24,8 @@ class _Word:
     """By each change."""
     relied_on: dict[tuple[int, int], int] = field(default_factory=dict)
     """By thread and site: how many changes its last wait needed."""
-    told: int = 0
-    """How many changes the answers about marks have had."""
+    told: range = range(0)
+    """The changes that the last answers about marks have had."""
 
 
 class WordHistories:
@@ -51,8 +51,9 @@ class WordHistories:
 
     def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
         """These have changed memory, in this order."""
-        for asker, address, word in self._within(addresses.min(), addresses.max() + 1) if len(addresses) else ():
-            if not is_in_ub or core == asker:
+        written = set(addresses.tolist())
+        for asker, address, word in self._within(min(written), max(written) + 1) if written else ():
+            if address in written and (not is_in_ub or core == asker):
                 word.replaced += old[addresses == address].view(f"V{old.itemsize}").tolist()
 
     def pipe_replaces(self, core: int, operand: Operand) -> None:
@@ -68,8 +69,9 @@ class WordHistories:
             return []
         word = self._words[_key(question)]
         if question.topic is Topic.MARK:
-            first, word.told = max(word.told, len(word.replaced) - question.spare), len(word.replaced)
-            return word.replaced[first:][::-1]
+            first, told = max(len(word.replaced) - question.spare, 0), word.told
+            word.told = range(told.start if first in told else first, len(word.replaced))
+            return word.replaced[told.stop if first in told else first :][::-1]
         needed = word.relied_on.get((question.thread, question.site), 0) if question.topic is Topic.SPARE else 0
         return word.replaced[needed:][::-1]
 
@@ -90,7 +92,7 @@ class WordHistories:
 
 
 def _needs_history(question: Question) -> bool:
-    if question.topic is Topic.MARK:
+    if question.topic in (Topic.MARK, Topic.LAST_MARK):
         return question.spare > 0
     return not question.others if question.topic is Topic.SPARE else question.thread >= 0
 

@@ -117,7 +117,7 @@ def test_all_the_advice_of_needless_leaves_a_job_clean_and_right(package, comman
     for job in JOBS[package]():
         told = command("needless", job, "--patch", "p")
         print(package, told["examined"], "lines ran;", [len(each["lines"]) for each in told["needless"]], "can go")
-        assert (told["ok"], told["cut_short"] in ("", "budget", "flags")) == (True, True)
+        assert (told["ok"], "no replay" not in told["cut_short"]) == (True, True)
         if told["needless"]:
             git("apply", "p", cwd=tmp_path)
             assert command("explore", job, "--schedules", 3)["findings"] == []

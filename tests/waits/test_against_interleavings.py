@@ -270,6 +270,6 @@ def test_a_protocol_is_reported_exactly_if_it_can_go_wrong(language, seeds, reco
         assert len(missed) <= len(seeds) // 25
         verdicts |= {seed: verdict(*result) for seed, result in judged(language, missed, copies_reads=True).items()}
     right = {seed for seed, each in verdicts.items() if each in ("quiet", "found")}
-    right |= {seed for seed in missed if results[seed][1].shortfall == "budget"}  # the last line says so
+    right |= {seed for seed in missed if "budget" in results[seed][1].shortfall}  # the last line says so
     wrong = {seed: each for seed, each in verdicts.items() if seed not in right}
     assert wrong == {}, [str(finding) for seed in wrong for finding in results[seed][1].findings]

@@ -1,11 +1,11 @@
-"""Testing all the waits of a long loop in one replay, where a question of its own would cost each several forks.
+"""Testing the waits of a long loop, or of many threads, in one replay, where each question costs several forks.
 
 That replay shows them earlier values (`waiter_paths`). A wait that passes on one, and leaves its waiter's path as it
 was, relies only on that. The forks still say whether a call stack does nothing else with what it reads.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from ...memory.pattern import Array
 from ..changes import Change, Run
 from ..replaying import Replayer
 from ..rule import Answer, Question
-from ..waiter_paths import Sweep, SweptWait
+from ..waiter_paths import Mark, Sweep, SweptWait
+
+_MOST_SWEEPS = 4
 
 
 class Wait(NamedTuple):
@@ -36,67 +38,112 @@ class Wait(NamedTuple):
     """If the sweep is."""
 
 
-def count_spares(replayer: Replayer, run: Run, waits: list[Wait], heard: dict[Question, Answer]) -> list[int]:
+class Spares(NamedTuple):
+    counts: list[int]
     """For each wait, how many writes it can do without."""
+    is_complete: bool
+    """Whether each has been tested."""
+
+
+def count_spares(replayer: Replayer, run: Run, waits: list[Wait], heard: Mapping[Question, Answer]) -> Spares:
+    """A thread stands for all that read a word with it, and forks have asked about each waiter's last wait."""
     found = [heard.get(each.spare, Answer()).spare if each.spare else 0 for each in waits]
-    marks = {n: heard[each.mark] for n, each in enumerate(waits) if each.mark in heard}
-    for n, answer in marks.items():
-        waits[n].values.update(
-            zip(range(waits[n].seen, waits[n].seen - waits[n].most - 1, -1), answer.values, strict=False)
-        )
     dropping = {each.kind for each, spare in zip(waits, found, strict=True) if spare}
-    swept, astray = _sweep(replayer, run, waits, marks, {each.kind for each in waits})
-    if astray:  # a wait that uses its value has changed the path, and hidden the others
-        swept |= _sweep(replayer, run, waits, {n: marks[n] for n in astray}, dropping)[0]
+    swept = _Sweeps(waits, heard, {}).spares(replayer, run)
     using = {waits[n].kind for n, spare in swept.items() if waits[n].spare and spare > found[n]} - dropping
-    return [
-        spare if each.kind in using else max(spare, min(swept.get(n, 0), each.most))
-        for n, (each, spare) in enumerate(zip(waits, found, strict=True))
-    ]
+    return Spares(
+        [found[n] if each.kind in using else max(found[n], swept.get(n, 0)) for n, each in enumerate(waits)],
+        all(each.spare or n in swept for n, each in enumerate(waits)),
+    )
 
 
-def _sweep(
-    replayer: Replayer, run: Run, waits: list[Wait], marks: dict[int, Answer], kinds: set[Hashable]
-) -> tuple[dict[int, int], list[int]]:
-    """Returns the spares that it has found, and the waits of waiters that have gone another way."""
-    by_waiter = defaultdict[int, list[int]](list)
-    for n in sorted(marks, key=lambda n: (marks[n].mark, waits[n].seen)):
-        by_waiter[waits[n].waiter] += [n] * (waits[n].kind in kinds)
-    planned = {waiter: _plan(waits, own, marks) for waiter, own in by_waiter.items() if own}
-    sweeps = {waiter: each for waiter, each in planned.items() if any(w.low < w.high for w in each.waits[:-1])}
-    again = replayer(Change(run.order, sweeps=tuple(sweeps.values()))) if sweeps else None
-    answers, found, astray = again.answers if again else {}, dict[int, int](), list[int]()
-    for own in map(by_waiter.__getitem__, sweeps):
-        for *earlier, last in _by_mark(own, marks):
-            if last in answers:
-                needed = waits[last].seen - answers[last].spare
-                found |= {
-                    n: max(waits[n].seen - needed, 0) for n in (*earlier, last) if waits[n].word == waits[last].word
-                }
-        astray += own * found.keys().isdisjoint(own)
-    return found, astray
+def count_own_spares(replayer: Replayer, run: Run, waits: list[Wait], ends: Mapping[int, Question]) -> Spares:
+    """Each thread for itself. `ends` asks where the path of each waiter ends."""
+    heard = replayer.hear(run, [], [*filter(None, (each.mark for each in waits)), *ends.values()])
+    last_marks = {waiter: heard.get(each, Answer()).mark for waiter, each in ends.items()}
+    swept = _Sweeps(waits, heard, last_marks).spares(replayer, run)
+    return Spares([swept.get(n, 0) for n in range(len(waits))], len(swept) == len(waits))
 
 
-def _by_mark(own: list[int], marks: dict[int, Answer]) -> Iterator[list[int]]:
-    """A first read and the loop behind it are one wait."""
-    return ([*each] for _, each in groupby(own, lambda n: marks[n].mark))
+class _Sweeps:
+    def __init__(self, waits: list[Wait], heard: Mapping[Question, Answer], ends: Mapping[int, Mark]) -> None:
+        """A waiter that is not in `ends` is followed up to its last wait."""
+        self._waits, self._ends, self._alone = waits, dict(ends), ends.keys()
+        marks = {n: heard[each.mark] for n, each in enumerate(waits) if each.mark and each.mark in heard}
+        self._marks = {n: answer.mark for n, answer in marks.items()}
+        for wait, answer in ((waits[n], answer) for n, answer in marks.items()):
+            wait.values.update(zip(range(wait.seen, wait.seen - wait.most - 1, -1), answer.values, strict=False))
+        self._starts = {word: _run_starts(values) for word, values in {w.word: w.values for w in waits}.items()}
+        self._untested = defaultdict[int, list[list[int]]](list)
+        """By waiter. A first read and the loop behind it have one mark, and are one wait."""
+        in_order = sorted(marks, key=lambda n: (waits[n].waiter, marks[n].mark, waits[n].seen))
+        for (waiter, _), same in groupby(in_order, lambda n: (waits[n].waiter, marks[n].mark)):
+            self._untested[waiter].append([*same])
+        for waiter in self._untested.keys() - ends.keys():
+            self._ends[waiter] = self._marks[self._untested[waiter].pop()[0]]
 
+    def spares(self, replayer: Replayer, run: Run) -> dict[int, int]:
+        """By the waits' numbers. One that uses its value changes the path, so the others are tried again."""
+        found: dict[int, int] = {}
+        for left in range(_MOST_SWEEPS)[::-1]:
+            planned = {
+                waiter: self._plan(waiter, -1 - n) for n, (waiter, own) in enumerate(self._untested.items()) if own
+            }
+            sweeps = {waiter: each for waiter, each in planned.items() if any(w.low < w.high for w in each.waits)}
+            if not sweeps or (again := replayer(Change(run.order, sweeps=tuple(sweeps.values())))) is None:
+                break
+            has_changed = False
+            for waiter, sweep in sweeps.items():
+                if _has_same_path(sweep, run, again):
+                    found |= self._answered(self._untested.pop(waiter), again.answers)
+                else:
+                    has_changed |= self._leave_out(waiter, again.answers, is_whole_kind=left == 1)
+            if not has_changed:
+                break
+        return found
 
-def _plan(waits: list[Wait], own: list[int], marks: dict[int, Answer]) -> Sweep:
-    values, words, planned = list[bytes](), dict[int, tuple[int, dict[int, int]]](), list[SweptWait]()
-    for *_, n in _by_mark(own, marks):
-        wait, question = waits[n], waits[n].mark
+    def _answered(self, own: list[list[int]], answers: dict[int, Answer]) -> dict[int, int]:
+        waits = self._waits
+        return {
+            n: min(max(waits[n].seen - waits[same[-1]].seen + answers[same[-1]].spare, 0), waits[n].most)
+            for same in own
+            for n in same
+            if same[-1] in answers and waits[n].word == waits[same[-1]].word
+        }
+
+    def _leave_out(self, waiter: int, answers: dict[int, Answer], is_whole_kind: bool) -> bool:
+        """The last wait that has passed early, as the likeliest cause of another path. Returns whether there is one."""
+        own, waits = self._untested[waiter], self._waits
+        if not (early := [same for same in own if answers.get(same[-1], Answer()).spare]):
+            return False
+        own.remove(early[-1])
+        own[:] = [same for same in own if not (is_whole_kind and waits[same[-1]].kind == waits[early[-1][-1]].kind)]
+        return True
+
+    def _plan(self, waiter: int, number: int) -> Sweep:
+        values, shifts, planned = list[bytes](), dict[int, int](), list[SweptWait]()
+        for *_, n in self._untested[waiter]:
+            wait, question = self._waits[n], self._waits[n].mark
+            assert question is not None
+            if wait.word not in shifts:
+                first = min(wait.values, default=wait.seen)
+                shifts[wait.word] = len(values) - first
+                values += [wait.values.get(place, b"") for place in range(first, max(wait.values, default=first) + 1)]
+            shift, starts = shifts[wait.word], self._starts[wait.word]
+            if wait.seen in starts:
+                low = max(starts[wait.seen], wait.seen - wait.most)
+                planned.append(SweptWait(self._marks[n], question.place.start, low + shift, wait.seen + shift, n))
         assert question is not None
-        if wait.word not in words:
-            first = min(wait.values, default=wait.seen)
-            words[wait.word] = len(values) - first, _run_starts(wait.values)
-            values += [wait.values.get(place, b"") for place in range(first, max(wait.values, default=first) + 1)]
-        shift, starts = words[wait.word]
-        if wait.seen in starts:
-            low = max(starts[wait.seen], wait.seen - wait.most)
-            planned.append(SweptWait(marks[n].mark, question.place.start, low + shift, wait.seen + shift, n))
-    assert question is not None
-    return Sweep(question.at.rank, question.at.core, question.thread, tuple(values), tuple(planned))
+        who = question.at.rank, question.at.core, question.thread
+        return Sweep(*who, tuple(values), tuple(planned), self._ends[waiter], number, waiter in self._alone)
+
+
+def _has_same_path(sweep: Sweep, run: Run, again: Run) -> bool:
+    """A path that ends in a wait looks the same if its thread never leaves that."""
+    before, now = (each.log.endings.get(sweep.rank) for each in (run, again))
+    has_ended = before and now and (len(now.stalls), now.failed) == (len(before.stalls), before.failed)
+    answer = again.answers.get(sweep.number)
+    return answer is not None and answer.mark == sweep.end and bool(has_ended or not sweep.is_alone)
 
 
 def _run_starts(values: dict[int, bytes]) -> dict[int, int]:

@@ -7,9 +7,11 @@ code that waits for one.
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain, repeat
 
 import numpy as np
 
+from ...check.offline import spans
 from ...log.records import Probed
 from ...log.thread_steps import Act
 from ...memory.footprint import Bursts
@@ -29,10 +31,12 @@ class SpareChanges:
         self._known_certain: dict[Hashable, Array] = {}
         self._values = defaultdict[int, dict[int, bytes]](dict)  # by word
 
-    def kind(self, read: int) -> tuple[Hashable, Act, int]:
-        """Its call stack, how it reads, and its rank. One waiter stands for all of a kind."""
-        site, act = self._reads.kind(read)
-        return self._log.stack(site), act, int(self._log.rank[self._record(read)])
+    def kind(self, read: int) -> tuple[Hashable, Act, Hashable]:
+        """Its call stack, how it reads, and its rank; or for scalar code, its core and launch. Forks ask about each."""
+        (site, act), log, record = self._reads.kind(read), self._log, self._record(read)
+        if self._reads.is_of_thread(read):
+            return log.stack(site), act, int(log.rank[record])
+        return log.stack(site), act, (int(log.core_key[record]), int(log.records["launch"][record]))
 
     def waits(self, read: int, is_thorough: bool) -> Iterator[Wait]:
         """Could its waiter do without the last writes, where it leaves a loop at that call stack?
@@ -40,36 +44,63 @@ class SpareChanges:
         Such a question costs several copies of the process. So of many waits, those are asked that come first or last
         between the same two call stacks, and the others are left to `every_wait`.
         """
-        by_neighbours = defaultdict[Hashable, list[tuple[Array, int]]](list)
-        for neighbours, tries in self._waits(read):
-            by_neighbours[neighbours] += self._last_tries(tries)
+        by_neighbours = self._by_neighbours(read)
         first, last = _THOROUGH if is_thorough else _BRIEF
         is_long = any(len(each) > first + last for each in by_neighbours.values())
         for neighbours, each in by_neighbours.items():
             for number, (reads, spare) in enumerate(each):
-                is_asked, word = not first <= number < len(each) - last, int(self._elements.key[reads[0]])
-                seen = int(np.searchsorted(self._elements.writes, self._elements.source[reads[0]]))
-                asked = self._question(reads, spare, Topic.SPARE) if is_asked else None
-                mark = self._question(reads, spare, Topic.MARK) if is_long else None
-                kind = self._reads.kind(read), neighbours
-                yield Wait(reads, kind, int(self._waiters[read]), word, seen, spare, self._values[word], asked, mark)
+                yield self._wait(reads, spare, neighbours, not first <= number < len(each) - last, is_long)
 
-    def learnt(self, spared: Iterable[tuple[Array, int]]) -> Probed:
-        """From the reads of each question, and its answer."""
-        elements, found = self._elements, Probed([])
-        for reads, spare in spared:
-            for read in reads.tolist() if spare else ():
+    def swept_waits(self, read: int) -> list[Wait]:
+        """As `waits`, but none is for forks."""
+        listed = self._by_neighbours(read).items()
+        return [self._wait(*wait, neighbours, False, True) for neighbours, each in listed for wait in each]
+
+    def unrefused(self, kinds: Iterable[int]) -> Array:
+        """The reads like those, on their ranks, that see a write and have not just refused the value before it."""
+        elements, own = self._elements, self._in_order[0]
+        source, site, ranks = elements.source, self._reads.site, self._log.rank[self._steps.begin][elements.function]
+        is_like = np.zeros(len(site), np.bool_)
+        for read in kinds:
+            is_like |= (site == site[read]) & (elements.act == elements.act[read]) & (ranks == ranks[read])
+        places = np.flatnonzero((is_like & (source >= 0) & ~((elements.act == Act.ATOMIC) & elements.changed))[own])
+        reads, before = own[places], own[places - 1]
+        is_retry = np.logical_and.reduce([each[reads] == each[before] for each in (self._waiters, elements.key, site)])
+        has_refused = (source[before] == source[reads]) | (source[before] == source[source[reads]])
+        return np.asarray(reads[~(is_retry & has_refused & (places > 0))])
+
+    def learnt(self, shared: Iterable[tuple[Wait, int]], own: Iterable[tuple[Wait, int]]) -> Probed:
+        """From waits and their counts. Those that are `shared` hold for all threads that read the word together."""
+        elements, found, spares = self._elements, Probed([]), defaultdict[tuple[int, int], int](int)
+        for is_shared, (wait, spare) in chain(zip(repeat(True), shared), zip(repeat(False), own)):
+            for read in wait.reads.tolist() if spare else ():
                 if self._steps.is_record(step := int(elements.step[read])):
                     found.poll_spares.append((self._record(read), self._offset(read), spare))
-                else:
-                    found.spares += [(step, thread, spare) for thread in elements.thread[self._lanes(read)].tolist()]
+                    continue
+                for thread in elements.thread[self._lanes(read) if is_shared else [read]].tolist():
+                    spares[step, thread] = max(spares[step, thread], spare)
+        found.spares = [(*key, spare) for key, spare in spares.items()]
         return found
+
+    def _by_neighbours(self, read: int) -> dict[Hashable, list[tuple[Array, int]]]:
+        found = defaultdict[Hashable, list[tuple[Array, int]]](list)
+        for neighbours, tries in self._waits(read):
+            found[neighbours] += self._last_tries(tries)
+        return found
+
+    def _wait(self, reads: Array, spare: int, neighbours: Hashable, is_asked: bool, is_marked: bool) -> Wait:
+        read, word = int(reads[0]), int(self._elements.key[reads[0]])
+        seen = int(np.searchsorted(self._elements.writes, self._elements.source[read]))
+        asked = self._question(reads, spare, Topic.SPARE) if is_asked else None
+        mark = self._question(reads, spare, Topic.MARK) if is_marked else None
+        kind = self._reads.kind(read), neighbours
+        return Wait(reads, kind, int(self._waiters[read]), word, seen, spare, self._values[word], asked, mark)
 
     def _waits(self, read: int) -> Iterator[tuple[Hashable, Array]]:
         """Reads of one word with no other access between them, each with the call stacks before and after them."""
         elements, steps, site = self._elements, self._steps, self._reads.site
-        own = np.flatnonzero(self._waiters == self._waiters[read])
-        own = own[np.argsort(steps.issued[elements.step[own]], kind="stable")]
+        in_order, waiters = self._in_order
+        own = in_order[slice(*np.searchsorted(waiters, self._waiters[read] + np.arange(2)))]
         _, firsts, turn = np.unique(steps.issued[elements.step[own]], return_index=True, return_inverse=True)
         sites = [*site[own[firsts]].tolist(), -1]
         is_alike = (site[own] == site[read]) & (elements.act[own] == elements.act[read])
@@ -86,6 +117,12 @@ class SpareChanges:
         elements, log, begin = self._elements, self._log, self._steps.begin
         cores = np.unique(np.stack([log.core_key[begin], log.records["launch"][begin]]), axis=1, return_inverse=True)[1]
         return np.where(self._steps.is_of_threads[elements.step], elements.actor, -1 - cores.ravel()[elements.function])
+
+    @cached_property
+    def _in_order(self) -> tuple[Array, Array]:
+        """The elements by their waiters and then as they were issued; and those waiters."""
+        order = spans.sorting(self._waiters - self._waiters.min(), self._steps.issued[self._elements.step])
+        return order, self._waiters[order]
 
     def _last_tries(self, tries: Array) -> list[tuple[Array, int]]:
         """Those that have seen the last write, and how many changes they might do without; or nothing, if none."""

@@ -77,6 +77,13 @@ class ThreadReads:
         )
         return Question(*about, Feed(place), Feed(place), (), frozenset(), entry.masked_writer.reader)
 
+    def question_of_last_mark(self, read: int) -> Question:
+        step = int(self._last_accesses[self.elements.function[read]])
+        entry, at = self.steps.entries[step], self.point(step)
+        place = self.place(step, int(np.frombuffer(entry.addresses, np.int64)[0]))
+        about = at, Topic.LAST_MARK, self.log.own_site(at.rank, entry.site), place, (0, 0)
+        return Question(*about, Feed(place), Feed(place), (), frozenset(), int(self.elements.thread[read]))
+
     def are_read_again(self, reads: Array) -> Array:
         """Those whose threads read the word again from the same call stack."""
         elements = self.elements
@@ -149,6 +156,14 @@ class ThreadReads:
             numbers.append(counts[core])
             counts[core] += count
         return numbers
+
+    @cached_property
+    def _last_accesses(self) -> Array:
+        """The step of each function's."""
+        steps, found = self.steps, np.zeros(len(self.steps.begin), np.int64)
+        accesses = np.flatnonzero(steps.is_of_threads & (steps.act < Act.FENCE))
+        np.maximum.at(found, steps.function[accesses], accesses)
+        return found
 
     def _of_word(self, read: int) -> Array:
         elements = self.elements

@@ -19,11 +19,13 @@ from ..pauses import Point, with_pauses
 from ..replaying import Replayer
 from ..rule import Answer, Topic
 from ..source_loops import failed_in_wait
-from .every_wait import Wait, count_spares
+from .every_wait import Wait, count_own_spares, count_spares
+from .other_threads import choose
 from .spare_changes import SpareChanges
 from .thread_reads import ReadKind, ThreadReads
 
 _MOST_GARBLED = 1000
+_MOST_FURTHER_CORES = 32  # whose scalar code is asked, beyond the first of a call stack and rank
 
 
 class ThreadVerdicts:
@@ -34,6 +36,9 @@ class ThreadVerdicts:
         self._purposes: dict[tuple[Hashable, Act], Purpose] = {}
         self._unused: set[Hashable] = set()  # the stacks whose values changed nothing in a trial
         self._asked: set[Hashable] = set()
+        self._cores_left = _MOST_FURTHER_CORES
+        self.has_tested_all = True
+        """Whether each wait that it has met has been shown its word's earlier values."""
 
     def known(self, log: Log) -> Probed:
         sites = {log.stack(site): site for site in range(len(log.sites))} if self._purposes else {}
@@ -52,10 +57,9 @@ class ThreadVerdicts:
             if (log.stack(site), act) not in self._purposes:
                 unknown[site, act].append((read, write))
             waits += [read] * (act is not Act.LOAD)
-        spares, asked_waits = SpareChanges(reads), list[Wait]()
-        for read in (*waits, *analysis.threads.scalar_waits()):
-            if self._is_new(Topic.SPARE, *(of_rank := spares.kind(read))):
-                asked_waits += spares.waits(read, is_thorough=self._is_new(Topic.SPARE, *of_rank[:2]))
+        spares = SpareChanges(reads)
+        waits = [read for read in (*waits, *analysis.threads.scalar_waits()) if self._is_new(*spares.kind(read))]
+        asked_waits = [each for read in waits for each in self._waits_to_ask(reads, spares, read)]
         loops = {
             kind: [reads.questions(*pair) for pair in dict.fromkeys((each[0], each[-1]))]
             for kind, each in unknown.items()
@@ -74,8 +78,12 @@ class ThreadVerdicts:
         purposes |= {kind: Purpose.AWAITED for kind, each in ends.items() if heard.get(each, Answer()).never_gives_up}
         self._purposes |= {(log.stack(site), act): each for (site, act), each in purposes.items()}
         _learn(log, probed, Probed([], purposes=[(*kind, each) for kind, each in purposes.items()]))
-        counts = count_spares(self._replayer, run, asked_waits, heard)
-        spared = spares.learnt(zip((each.reads for each in asked_waits), counts, strict=True))
+        shared = count_spares(self._replayer, run, asked_waits, heard)
+        polls = [n for n in waits if reads.is_of_thread(n) and self._is_poll(log, *reads.kind(n))]
+        chosen = choose(analysis.threads, reads, spares, polls, run.instructions)
+        own = count_own_spares(self._replayer, run, chosen.waits, chosen.ends)
+        self.has_tested_all &= shared.is_complete and chosen.is_complete and own.is_complete
+        spared = spares.learnt(zip(asked_waits, shared.counts, strict=True), zip(chosen.waits, own.counts, strict=True))
         _learn(log, probed, spared)
         return bool(spared) or any(_races_more(reads, analysis, *each) for each in purposes.items())
 
@@ -126,6 +134,20 @@ class ThreadVerdicts:
         ]
         ends = dict(each[end] for listed in (may_give_up, kinds.values()) for end in (0, -1) for each in listed)
         return ends | {at: look for at, look in before_all.values() if at not in ends} | _first_tickets(reads)
+
+    def _waits_to_ask(self, reads: ThreadReads, spares: SpareChanges, read: int) -> list[Wait]:
+        line = spares.kind(read)[:2]
+        found = [*spares.waits(read, is_thorough=self._is_new(Topic.SPARE, *line))]
+        if found and not self._is_new(
+            Topic.SPARE, *line, int(reads.log.rank[reads.steps.begin[reads.elements.function[read]]])
+        ):
+            self._cores_left -= 1
+            self.has_tested_all &= self._cores_left >= 0
+            return found * (self._cores_left >= 0)
+        return found
+
+    def _is_poll(self, log: Log, site: int, act: Act) -> bool:
+        return self._purposes.get((log.stack(site), act), Purpose.UNKNOWN) >= Purpose.POLLED
 
     def _is_new(self, *question: Hashable) -> bool:
         is_new = question not in self._asked

@@ -8,6 +8,7 @@ from jobs950 import each_on_a_rank
 from kit import kinds
 from steps import NO_TRIALS, block, get, on, put, run, wait
 
+import commsim
 from commsim import cce, simt
 
 SLOTS, ROWS = 2, 6
@@ -136,3 +137,100 @@ def far_behind(is_short, flag_in_gm=False):
 def test_a_wait_spares_any_number_of_writes_but_not_a_value_that_it_uses():
     outcomes = each_on_a_rank([far_behind(False), far_behind(False, True), far_behind(True)], schedule="early")
     assert [[each.kind for each in findings] for _, findings in outcomes] == [[], [], ["race"]]
+
+
+def readers(threads, short=None, turns=1, blocks=2):
+    """All is written before they start. In each turn, every `threads`-th row is a thread's, and one asks for less."""
+
+    def hand_over(rows, count, out):
+        for turn in range(turns):
+            if simt.blockIdx.x == 0:
+                for n in range(turn * threads, (turn + 1) * threads * (simt.threadIdx.x == 0)):
+                    rows[n] = n
+                    simt.asc_threadfence()
+                    count[0] = n + 1
+            else:
+                n = turn * threads + simt.threadIdx.x
+                while simt.asc_ldcg(count) <= n - (
+                    short is not None and (simt.blockIdx.x == short[0]) & (n == short[1])
+                ):
+                    pass
+                out[simt.blockIdx.x * threads * turns + n] = simt.asc_ldcg(rows + n)
+
+    def main(rank):
+        buffers = (rank.zeros(threads * turns * blocks, np.int32) for _ in range(3))
+        rank.launch(simt.asc_vf_call, hand_over, threads, *buffers, blocks=blocks)
+
+    return main
+
+
+def test_a_wait_that_is_too_weak_in_just_one_thread_is_a_race():
+    cases = [readers(40, turns=2), readers(40, (1, 37)), readers(8, (1, 19), turns=4), readers(1, (2, 0), blocks=4)]
+    outcomes = each_on_a_rank(cases, schedule="early")
+    assert [[each.kind for each in findings] for _, findings in outcomes] == [[], ["race"], ["race"], ["race"]]
+
+
+def test_a_wait_that_is_too_weak_in_just_one_cores_scalar_code_is_a_race():
+    def fill(count, rows):
+        for n in range(4):
+            rows[n] = n
+            simt.asc_threadfence()
+            count[0] = n + 1
+
+    def kernel(w):
+        count, rows = zeroed(), block()
+        simt.asc_vf_call(fill, 1, count, rows)
+        while count[0] < 3 - (cce.get_block_idx() == w.me == 1):
+            pass
+        put(w.out + 8 * cce.get_block_idx(), rows[2])
+
+    result = run(kernel, blocks=3, chip="950", schedule="early")
+    assert [(each.kind, *each.ranks) for each in result.findings] == [("race", 1)], str(result)
+
+
+def test_a_wait_whose_value_is_used_does_not_hide_the_others():
+    """In turn 20 the reader asks for too little, and in turn 25 it stores what it has seen."""
+
+    def hand_over(rows, count, out):
+        for n in range(40):
+            if simt.blockIdx.x == 0:
+                rows[n] = n
+                simt.asc_threadfence()
+                count[0] = n + 1
+            else:
+                while (seen := simt.asc_ldcg(count)) <= n - (n == 20):
+                    pass
+                out[n] = simt.asc_ldcg(rows + n) + seen * (n == 25)
+
+    def main(rank):
+        rank.launch(simt.asc_vf_call, hand_over, 1, *(rank.zeros(40, np.int32) for _ in range(3)), blocks=2)
+
+    assert kinds(commsim.run(main, 1, chip="950", schedule="early", **NO_TRIALS)) == ["race"]
+
+
+@pytest.mark.parametrize(("threads", "is_cut_short"), [(32, False), (1024, True)])
+def test_the_last_line_says_when_some_threads_were_left_out(threads, is_cut_short):
+    result = commsim.run(readers(threads), 1, chip="950", schedule="early")
+    assert (result.findings, "not every wait" in str(result)) == ([], is_cut_short), str(result)
+
+
+def test_a_value_that_another_lane_uses_is_not_spared():
+    """All rows are equal, so only the address that lane 5 reads shows it."""
+
+    def hand_over(rows, count, out):
+        lane, seen = simt.threadIdx.x % 32, np.int32(0)
+        for n in range(8 * (simt.blockIdx.x + simt.threadIdx.x == 0)):
+            rows[n] = 0
+            simt.asc_threadfence()
+            count[0] = n + 1
+        while simt.blockIdx.x and lane == 0 and seen < 2:
+            seen = simt.asc_ldcg(count)
+        seen = simt.asc_shfl(seen, 0)
+        simt.asc_threadfence()
+        if simt.blockIdx.x and lane == 5:
+            out[simt.threadIdx.x] = simt.asc_ldcg(rows + seen - 1)
+
+    def main(rank):
+        rank.launch(simt.asc_vf_call, hand_over, 64, *(rank.zeros(64, np.int32) for _ in range(3)), blocks=2)
+
+    assert commsim.run(main, 1, chip="950", schedule="early").findings == []

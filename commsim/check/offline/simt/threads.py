@@ -10,6 +10,7 @@ from functools import cached_property
 from ....diagnostics.findings import Finding
 from ....log.tables import Log
 from ....log.thread_steps import Act
+from ....memory.pattern import Array
 from ..happens_before import HappensBefore
 from ..races import Race
 from . import own_warp
@@ -51,9 +52,13 @@ class Threads:
             return []
         is_of_threads, reads = elements.steps.is_of_threads, elements.acquires
         reads = reads[~is_of_threads[elements.step[reads]] & is_of_threads[elements.step[elements.source[reads]]]]
-        reads = reads[elements.act[reads] == Act.VOLATILE_LOAD]
+        return list(self.may_be_early(reads[elements.act[reads] == Act.VOLATILE_LOAD]).tolist())
+
+    def may_be_early(self, reads: Array) -> Array:
+        """Those that are not plainly ordered after the writes which they have seen."""
+        elements = self._publication.elements
         asked = elements.source[reads], elements.step[reads], elements.actor[reads]
-        return list(reads[~self._publication.plainly_ordered(*asked)].tolist())
+        return reads[~self._publication.plainly_ordered(*asked)]
 
     def findings(self) -> Iterator[Finding]:
         if self.elements is not None:
