@@ -195,7 +195,7 @@ class Search:
         needed += [_Order(together[1], True, known.get(together[1]), may_test_waits=True)]
         needed += [_Order((start,), True) for start in crowded_starts(order)]
         of_threads = self.verdicts.threads.orders(self._analysis).items()
-        needed += [_Order((pause,), True, look=look) for pause, look in of_threads]
+        needed += [_Order(pauses, True, look=look) for pauses, look in of_threads]
         for each in chain(needed, filter(None, singles)):
             if each.pauses not in tried:
                 tried.add(each.pauses)
