@@ -8,20 +8,28 @@ from collections.abc import Callable
 from copy import copy
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
-from importlib.util import find_spec
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/lib", "/usr/share", _PACKAGE, sysconfig.get_path("stdlib"))
-_NUMPY = [os.path.dirname(each.origin) for each in map(find_spec, ("numpy", "ml_dtypes")) if each and each.origin]
-"""`pip install --target` puts them in a folder of any name."""
 _INSTALLED = re.compile(r"(/site-packages|/dist-packages|\.egg-info)(/|$)")
 
 
 def is_users(path: str) -> bool:
     """Whether a file is neither the system's, a library's nor commsim's."""
-    return not (any(f"{path}/".startswith(f"{home}/") for home in (*_SYSTEM, *_NUMPY)) or _INSTALLED.search(path))
+    if any(f"{path}/".startswith(f"{home}/") for home in _SYSTEM) or _INSTALLED.search(path):
+        return False
+    homes = (home for home in map(str, sys.path) if home and path.startswith(f"{home}/"))
+    return not any(path[len(home) + 1 :].partition("/")[0] in _installed_in(home) for home in homes)
+
+
+@cache
+def _installed_in(folder: str) -> frozenset[str]:
+    """`pip install --target` fills a folder of any name, which may hold the user's modules too."""
+    records = (each.read_text(errors="replace") for each in Path(folder).glob("*.dist-info/RECORD"))
+    return frozenset(re.findall(r"^[^/,\n]+", "\n".join(records), re.MULTILINE))
 
 
 def file_of(module: object) -> str:
