@@ -120,7 +120,7 @@ struct Reach {
     nb::object spread(nb::handle values, int64_t block_size) const
     {
         const Elements own(values, count);
-        if (count == block_size && are_evenly_spaced(thread_data(), count, 1)) return own.array();
+        if (has_all_threads(block_size)) return own.array();
         const Elements all = Elements::empty(own.dtype, block_size);
         std::memset(all.data, 0, block_size * all.width);
         with_width(all.width, [&](auto width) {
@@ -135,7 +135,7 @@ struct Reach {
     {
         const Elements all(values);
         if (PyDataType_REFCHK(as_dtype(all.dtype)) || PyArray_NDIM(as_array(all.array())) != 1) return values[threads];
-        if (count == all.count && are_evenly_spaced(thread_data(), count, 1)) return all.array();
+        if (has_all_threads(all.count)) return all.array();
         const Elements own = Elements::empty(all.dtype, count);
         with_width(all.width, [&](auto width) {
             for (int64_t lane = 0; lane < count; lane++)
@@ -145,6 +145,12 @@ struct Reach {
     }
 
 private:
+    // In their order.
+    bool has_all_threads(int64_t size) const
+    {
+        return count == size && !thread_data()[0] && are_evenly_spaced(thread_data(), count, 1);
+    }
+
     int64_t place(int64_t lane, int64_t block_size) const
     {
         const int64_t thread = thread_data()[lane];

@@ -74,7 +74,8 @@ inline nb::tuple update_lanes(nb::handle memory, int64_t low, const char* name, 
     }
     if (bytes_in(memory) > 64 * addresses.size) { // they are scattered, and each would wait for its own line
         for (int64_t lane = 0; lane < addresses.size; lane++)
-            __builtin_prefetch(cells + std::clamp<int64_t>(addresses.data[lane] - low, 0, bytes_in(memory)), 1);
+            __builtin_prefetch(
+                cells + std::min<uint64_t>(addresses.data[lane] - static_cast<uint64_t>(low), bytes_in(memory)), 1);
     }
     with_width(values.width, [&](auto width) {
         for (int64_t lane = 0; lane < addresses.size; lane++) {

@@ -10,7 +10,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ....chips import Chip
-from ....diagnostics.sources import uses_tpipe
 from ....errors import InputError, Refused
 from ..build_recipe import StrPath, contents, make_recipe
 from ..coverage import Line, covered_lines
@@ -120,8 +119,7 @@ class HostHalf:
         for config in self.definition.chips:
             with suppress(InputError):  # it is raised again if that chip is used
                 options = replace(self._options, source=self._entry(config.file, config.entry)[0])
-                for file in kernel_files(options, self._repository).files:
-                    uses_tpipe(file)  # which reads its lines
+                kernel_files(options, self._repository)
 
     def coverage(self) -> Coverage:
         builds = {build for kernel in self._kernels.values() for build in kernel.builds}
