@@ -35,5 +35,12 @@ def no_sparse_file(size: int, reason: str) -> InputError:
     )
 
 
+def too_few_addresses() -> InputError:
+    return InputError(
+        "C++ kernels use the device's addresses in their own process, but here that has its libraries among them; "
+        "use a Linux with 48-bit addresses, and no user-mode emulator"
+    )
+
+
 def too_many_tags() -> InputError:
     return InputError("the job has gigabytes of partly initialised memory; initialise what it copies and stores to")

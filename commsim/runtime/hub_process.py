@@ -5,6 +5,7 @@ and a daemonic caller may not fork at all.
 """
 
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _BOOT = "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from commsim.runtime.session import main; "
 _HUB = "main({}, {}, {})"
 _TEMPLATE = "from commsim.runtime.hub_template import serve; serve({}, main, %r)"
+_WITH_STACK_LIMIT = ("/bin/sh", "-c", 'ulimit -S -s 65536 && exec "$@"', "sh")
+"""Without one, Linux puts a process's libraries among the addresses that C++ kernels use for the device."""
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "OPENBLAS_NUM_THREADS": "1",
@@ -203,8 +206,16 @@ def working_folder() -> str:
 def _interpreter(
     call: str, descriptors: list[int], path: list[str], output: int | None = None
 ) -> "subprocess.Popen[bytes]":
+    has_stack_limit = resource.getrlimit(resource.RLIMIT_STACK)[0] != resource.RLIM_INFINITY
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", _BOOT + call.format(*descriptors), *path],
+        [
+            *(() if has_stack_limit else _WITH_STACK_LIMIT),
+            sys.executable,
+            "-P",
+            "-c",
+            _BOOT + call.format(*descriptors),
+            *path,
+        ],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,

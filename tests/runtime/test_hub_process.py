@@ -88,6 +88,12 @@ def tcp_sockets(pids):
     return held & {f"socket:[{row[9]}]" for row in rows}
 
 
+@pytest.mark.skipif(resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY, reason="a hard stack limit")
+def test_an_unlimited_stack_leaves_cpp_kernels_their_addresses():
+    done = limited(resource.RLIMIT_STACK, (resource.RLIM_INFINITY,) * 2, ROOT / "examples/cpp/job.py", "--no-fixes")
+    assert (done.returncode, "error[race]" in done.stdout) == (1, True), done.stderr
+
+
 def test_a_low_descriptor_limit_is_raised_or_named():
     assert limited(resource.RLIMIT_NOFILE, (32, 1024), "-n", 16, RING).returncode == 0
     refused = limited(resource.RLIMIT_NOFILE, (32, 32), "-n", 16, RING)

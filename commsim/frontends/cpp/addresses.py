@@ -21,6 +21,7 @@ from ...machine.local_memory import BLOCK, NEIGHBOURS_SPACE, SPACES, LocalBuffer
 from ...machine.neighbours import Neighbours
 from ...memory.arena import FIRST_ADDRESS, align
 from ...memory.buffer import Buffer
+from ...memory.shortage import too_few_addresses
 from . import scratch
 from .wire import Where
 
@@ -48,6 +49,8 @@ class Addresses(CompiledAddresses):
     def __init__(self, core: Core, met: LookedUp) -> None:
         aliased, to_buffer = core.device.space.alias
         local_base = align(core.device.arena.end, 1 << _OFFSET_BITS) + (1 << _OFFSET_BITS)
+        if core.device.arena.private_base(0) <= scratch.OWN_MEMORY < local_base + 2 * ELEMENT_MARK:
+            raise too_few_addresses()
         name_at = partial(_name_at, core.recorder.stacks)
         super().__init__(core, met, name_at, local_base, (aliased.start, aliased.stop), to_buffer)
         self._core = core

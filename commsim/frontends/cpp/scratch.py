@@ -15,6 +15,8 @@ _KEPT_PAGES = 1024
 _libc = ctypes.CDLL(None)
 _libc.msync.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
 _scratch = Scratch.of_process()
+OWN_MEMORY = ctypes.cast(_libc.msync, ctypes.c_void_p).value or 0
+"""Where the system maps this process's libraries and threads."""
 
 
 class _InUse:
