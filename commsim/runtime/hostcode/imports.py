@@ -21,8 +21,16 @@ def is_users(path: str) -> bool:
     """Whether a file is neither the system's, a library's nor commsim's."""
     if any(f"{path}/".startswith(f"{home}/") for home in _SYSTEM) or _INSTALLED.search(path):
         return False
-    homes = (home for home in map(str, sys.path) if home and path.startswith(f"{home}/"))
+    homes = (home for home in map(_absolute, map(str, sys.path)) if home and path.startswith(f"{home}/"))
     return not any(path[len(home) + 1 :].partition("/")[0] in _installed_in(home) for home in homes)
+
+
+@cache
+def _absolute(folder: str) -> str:
+    try:
+        return os.path.abspath(folder)
+    except FileNotFoundError:  # the job has removed its working folder
+        return folder
 
 
 @cache

@@ -44,6 +44,7 @@ def test_an_installed_library_is_imported_in_the_job_and_not_copied_to_it(tmp_pa
     (tmp_path / "tally.py").write_text("COUNT = 0\n\ndef count(): return COUNT")
     (tmp_path / "tally-1.0.dist-info").mkdir()
     (tmp_path / "tally-1.0.dist-info/RECORD").write_text("tally.py,,\ntally-1.0.dist-info/RECORD,,\n")
-    script = "import commsim, tally; tally.COUNT = 5; print(commsim.run(lambda rank: tally.count(), 1).outputs)"
-    done = subprocess.run([sys.executable, "-c", script], env=with_path(tmp_path), capture_output=True, text=True)
+    script = f"import commsim, sys; sys.path.append('{tmp_path.name}/'); import tally; tally.COUNT = 5; "
+    script += "print(commsim.run(lambda rank: tally.count(), 1).outputs)"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path.parent, capture_output=True, text=True)
     assert done.stdout == "[0]\n", done.stderr
