@@ -42,7 +42,7 @@ class Snapshot:
     def __init__(self, roots: Iterable[object], earlier: "Snapshot | None", keep: Callable[[np.ndarray], Kept]) -> None:
         """Arrays and containers that are as they were in `earlier` share their copies with it."""
         self._kept: KeptContainers = earlier._kept if earlier else KeptContainers()
-        self._containers: list[object] = []
+        kept_before = self._kept.size
         self._undo: list[tuple[Any, ...]] = []
         self._keep = keep
         self._copies: dict[int, tuple[bytes, Kept]] = {}
@@ -62,11 +62,9 @@ class Snapshot:
                     pass
             for variables in () if pending else self._modules:
                 pending += self._note_variables(variables, self._names)
-        before = self._kept.size
-        self._undo.insert(0, (refill, self._kept.keep(self._containers)))
-        self.size = self._kept.size - before + 100 * len(self._undo)
+        self._undo.insert(0, (refill, self._kept.keep()))
+        self.size = self._kept.size - kept_before + 100 * len(self._undo)
         """Roughly the bytes that it adds, besides the arrays that it has passed to `keep`."""
-        self._containers.clear()
         self._earlier.clear()
 
     def restore(self) -> None:
@@ -108,10 +106,10 @@ class Snapshot:
         if issubclass(kind, (tuple, frozenset)):
             return kind, *islice(value, _MOST_ITEMS)
         if issubclass(kind, CONTAINERS) and value is not vars(builtins):
-            self._containers.append(value)
+            self._kept.note(value)
             if kind is dict:
                 self._note_stand_ins(value, islice(value, _MOST_ITEMS))
-            return [*islice(value.values() if issubclass(kind, dict) else value, _MOST_ITEMS)]
+            return [*islice(kind.values(value) if issubclass(kind, dict) else value, _MOST_ITEMS)]
         if kind is np.ndarray and value.flags.writeable and value.nbytes <= _MOST_ARRAY_BYTES:
             self._note_array(value)
         elif kind is Random:
