@@ -27,7 +27,8 @@ class Wiper:
 
     def __exit__(self, *_: object) -> None:
         with self._thread:
-            self._arena.clear()  # which leaves the thread nothing to do
+            self._arena.clear()  # so the thread stops behind the pages that it has begun with
+        self._arena.clear()
 
     def start(self) -> None:
         arena = self._arena
