@@ -2,7 +2,7 @@
 
 It gets none while anything else can move. Then the turns double with each push, so that of two loops with time-outs
 the shorter ends first. But a loop that is about to end and go on, as a sender's may, has its turns before any other.
-One that no value would end is work, and has all its turns before a paused core goes on.
+One that no signal has ended is work, and has all its turns before a paused core goes on.
 The first turns are made one by one. If the loop then still runs, its counters or the cycle counter are moved on.
 """
 
@@ -74,6 +74,7 @@ class Loop:
     def push(self, is_held_back: bool) -> None:
         """A loop whose signal is only held back is moved on with less care, since none of its results is kept."""
         self._course = self._course or self._whole_course(is_held_back)
+        self._outlooks.pushed.add(self._site)
         self.pushes += 1
         self._allowed = 2 * self._allowed + 1
 
@@ -109,7 +110,7 @@ class Loop:
         waits.given_up = self._describe() if is_watchdog else None
 
     def _is_work(self, body: Body) -> bool:
-        """No value that is tried ends it. A wait may be for some other, so a replay is told the first run's waits."""
+        """It ran out in the first run, or no value that is tried ends it. But a replay is told that run's waits."""
         first, known = self._outlooks.knows(self._site), self._outlooks.is_work
         if first is None or first.is_endless or first.has_failed or self._waits.core.number == HOST:
             return False

@@ -23,7 +23,9 @@ class Outlooks:
     def __init__(self, of_first_run: "Outlooks | None" = None) -> None:
         known = of_first_run._first if of_first_run else {}
         self.is_wait: dict[int, bool] = {}
-        self.is_work: dict[int, bool] = {}
+        self.pushed: set[int] = set()
+        """Those that ran on when nothing else could move."""
+        self.is_work = dict.fromkeys(of_first_run.pushed if of_first_run else (), True)
         self.computes: dict[int, bool] = {}
         """For those that show no end: whether what they load leaves a trace."""
         self._first: dict[int, Outlook] = {site: each for site, each in known.items() if each.is_endless}
