@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ..diagnostics.findings import Finding, Identity, Severity
 from ..diagnostics.needless import Option
+from ..diagnostics.search_text import joined
 from ..log.saved.destination import Destination
 from ..report.verdict import CaseVerdict, Status, Verdict
 from ..runtime.hub_process import warm_start
@@ -169,7 +170,7 @@ def verdict_of(request: Request, done: Sequence[Done]) -> Verdict:
         chip=done[0].task.settings.chip,
         statistics=dict(statistics),
         cases=cases,
-        cut_short=shortfall([outcome for each in done for outcome in each.outcomes]),
+        cut_short=joined(shortfall(each.outcomes, each.findings) for each in done),
     )
 
 

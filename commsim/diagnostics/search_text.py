@@ -27,9 +27,9 @@ def further_orders(count: int) -> str:
     return f" and {count} other order{'s' * (count > 1)}" if count else ""
 
 
-def joined(causes: Iterable[str]) -> str:
+def joined(causes: Iterable[str], without: Iterable[Shortfall] = ()) -> str:
     """Each may be several, or none."""
-    named = {name for each in causes for name in each.split(", ")}
+    named = {name for each in causes for name in each.split(", ")}.difference(without)
     return ", ".join(each for each in Shortfall if each in named)
 
 

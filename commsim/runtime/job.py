@@ -91,5 +91,5 @@ class Outcome:
     statistics: Statistics
     summary: Mapping[str, Any] = field(default_factory=dict)
     shortfall: str = ""
-    """A `Shortfall`, if fewer orders were tried than matter."""
+    """Each `Shortfall`, joined, if fewer orders were tried than matter."""
     savings: Savings | None = None

@@ -59,16 +59,16 @@ def gather(outcomes: Sequence[Outcome], again: Callable[[Settings], str]) -> Res
     outputs = [None if output is None else pickle.loads(output) for output in outcomes[0].outputs]
     schedules = [(outcome.settings.schedule, outcome.settings.seed) for outcome in outcomes]
     statistics = {name: sum(getattr(each.statistics, name) for each in outcomes) for name in ("launches", "orders")}
-    return Result(outputs, merge(firsts.values()), schedules, outcomes[0].summary, statistics, shortfall(outcomes))
+    findings = merge(firsts.values())
+    return Result(outputs, findings, schedules, outcomes[0].summary, statistics, shortfall(outcomes, findings))
 
 
-def shortfall(outcomes: Sequence[Outcome]) -> str:
-    """After an error, nothing more would have been tried anyway."""
-    causes = [outcome.shortfall for outcome in outcomes]
-    if any(each.severity is Severity.ERROR for outcome in outcomes for each in outcome.findings):
-        return joined(each for each in causes if each == Shortfall.NO_REPLAY)
-    is_named = any(each.statistics.launches for each in outcomes) and not any(each.settings.orders for each in outcomes)
-    return joined(causes + [Shortfall.NAMED] * is_named)
+def shortfall(outcomes: Sequence[Outcome], findings: Sequence[Finding]) -> str:
+    """Of one job's runs. After an error that is not accepted, nothing more would have been tried anyway."""
+    if any(each.severity is Severity.ERROR for each in findings):
+        return joined(each.shortfall for each in outcomes if each.shortfall == Shortfall.NO_REPLAY)
+    has_searched = any(each.settings.orders for each in outcomes)  # `explore` names its further schedules itself
+    return joined((each.shortfall for each in outcomes), without=[Shortfall.NAMED] * has_searched)
 
 
 def showing(finding: Finding, settings: Settings) -> Settings:

@@ -214,6 +214,8 @@ class _Run:
         if first.probed:
             self._write(first.probed)
         findings = self._worded(first, replay, first.run.order)
+        if not self._settings.orders:
+            search.try_no_orders()
         if not self._settings.orders or self._has_error(findings):
             return findings
         if (other := search.try_orders(self._settings.orders, self._has_error, replay.side_by_side)) is None:

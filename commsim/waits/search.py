@@ -31,6 +31,7 @@ from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
 from .replaying import is_same
 from .simt.thread_verdicts import accepts_either
+from .simt.weak_barriers import adds_to_delay
 from .stale_views import StaleWords
 from .verdicts import Verdicts
 
@@ -67,6 +68,7 @@ class Search:
         self.orders = 0
         """How many further ones it has tried."""
         self._shortfalls: set[Shortfall] = set()
+        self._late_arrivals: dict[Hashable, list[tuple[Point, ...]]] = {}  # the orders for each weak barrier
         self.verdicts = Verdicts(replay, waits)
         self._replay = replay
         self._analysis, probed = self.verdicts.settle(first)
@@ -81,6 +83,11 @@ class Search:
             return Shortfall.NO_REPLAY
         return joined([*self._shortfalls, *[Shortfall.EARLIER_VALUES] * (not self.verdicts.threads.has_tested_all)])
 
+    def try_no_orders(self) -> None:
+        """A job with no waits loses nothing by that."""
+        if self.first.run.log.is_poll().any() or self._analysis.threads.looks:
+            self._shortfalls.add(Shortfall.NAMED)
+
     def try_orders(
         self, most: int, has_error: Callable[[list[Finding]], bool], announce: Announce = nullcontext
     ) -> Checked | None:
@@ -93,8 +100,9 @@ class Search:
         signals = most * min(max(work // _WORK_PER_SIGNAL, _LEAST_SIGNALS), _MOST_SIGNALS)
         stale, has_all_flags = stale_passes.doubtful_words(self._analysis.order, signals)
         planned = self._with_changes(orders[:allowed], stale)
+        self._note_weak_barriers(self._analysis, ())
         with announce(change for change, _ in planned):
-            for run, order in self._runs(planned, most):
+            for run, order in chain(self._runs(planned, most), self._runs_with_late_arrivals(most)):
                 if run is None:
                     self._shortfalls.add(Shortfall.NO_REPLAY)
                     return None
@@ -136,6 +144,20 @@ class Search:
                 if run is None or suspects[most:]:
                     self._shortfalls.add(Shortfall.BUDGET if run else Shortfall.EARLIER_VALUES)
 
+    def _note_weak_barriers(self, analysis: Analysis, pauses: tuple[Point, ...]) -> None:
+        """`pauses` are those of that run. The last one of an order ends last."""
+        for site, adds in adds_to_delay(analysis.threads).items():
+            orders = [(*(each for each in pauses if each != add), add) for add in adds]
+            self._late_arrivals.setdefault(analysis.order.log.stack(site), orders)
+
+    def _runs_with_late_arrivals(self, most: int) -> Iterator[tuple[Run | None, _Order]]:
+        orders = [*chain(*self._late_arrivals.values())]
+        for pauses in orders[:most]:
+            self.orders += 1
+            yield self._replay(self._pausing(pauses)), _Order(pauses, True)
+        if orders[most:]:
+            self._shortfalls.add(Shortfall.BUDGET)
+
     def _pausing(self, pauses: tuple[Point, ...]) -> Change:
         return Change(with_pauses(self.first.run.order, pauses), wait_sites=self._wait_sites)
 
@@ -151,6 +173,7 @@ class Search:
     def _check(self, run: Run, order: _Order) -> Checked:
         analysis, probed = self.verdicts.settle(run)
         findings = self._findings(run, analysis)
+        self._note_weak_barriers(analysis, order.pauses)
         if self.verdicts.other_paths:  # a wait may have used up its tries without being made to
             findings = [each for each in findings if each.kind is not Kind.CRASH]
         if not findings and order.pair and run.other_data and not run.has_timed_out:

@@ -80,6 +80,11 @@ def test_explore_can_keep_to_one_kind_of_schedule():
     assert "\nok: no finding under 2 schedules: random (seeds 0-1); as the schedule was named" in done.stdout
 
 
+def test_an_accepted_finding_does_not_hide_what_was_left_out(job):
+    done = cli_here(job(RACY), f"--accept=race:job.py:{WRITE_LINE}:known", "--schedule", "late")
+    assert "ok: 1 accepted finding under schedule late (seed 0); as the schedule was named" in done.stdout
+
+
 def test_an_accepted_finding_is_counted_but_does_not_fail(job):
     path = job(RACY)
     spellings = ["job.py", path, f"../{path.parent.name}/job.py"]

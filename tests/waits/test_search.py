@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import shlex
+import zlib
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from unittest import mock
@@ -35,6 +37,10 @@ def test_a_named_schedule_is_the_only_order():
     assert str(result) == (
         "ok: no finding under schedule early (seed 0); as the schedule was named, waits were not tried in other orders"
     )
+
+
+def test_a_named_schedule_leaves_nothing_out_of_a_job_with_no_waits():
+    assert str(run(lambda w: put(w.out, 1), schedule="early")) == "ok: no finding under schedule early (seed 0)"
 
 
 def test_a_finding_of_another_order_is_shown_again_saved_and_replayed(tmp_path):
@@ -116,20 +122,26 @@ def discards(w):
         get(w.out + 8, ub)
 
 
-def test_a_pause_outlasts_a_loop_that_discards_its_loads():
+def may_abort(w):
+    ub = block()
+    any(get(on(w.flags + 64, w.me), ub) for _ in range(300))
+
+
+@pytest.mark.parametrize("linger", [discards, may_abort])
+def test_a_pause_outlasts_a_loop_that_no_signal_ends(linger):
     """Behind that loop, one wait gives up, and one signal overtakes."""
 
     def gives_up(w):
         if not w.me:
             put(on(w.data, 1), 5)
             return put(on(w.flags, 1), 1)
-        discards(w)
+        linger(w)
         any(get(on(w.flags, 1)) for _ in range(3))
         return put(w.out, get(on(w.data, 1)))
 
     def overtakes(w):
         for count in (1, 2):
-            wait_equal(on(w.flags, 1), count) if w.me else (put(on(w.flags, 1), count), discards(w))
+            wait_equal(on(w.flags, 1), count) if w.me else (put(on(w.flags, 1), count), linger(w))
 
     assert [kinds(run(each)) for each in (gives_up, overtakes)] == [["race"], ["deadlock"]]
 
@@ -213,6 +225,25 @@ def test_only_what_changes_in_a_hosts_containers_takes_room(is_all_new):
 
     result = commsim.run(main, 64, try_fixes=False)
     assert (kinds(result), "could not be repeated" in str(result)) == ([] if is_all_new else ["deadlock"], is_all_new)
+
+
+def test_each_change_of_a_hosts_container_is_put_back():
+    class Options(dict):
+        def __init__(self, **options):
+            super().__init__(options)
+            self.__dict__ = self
+
+    def main(rank):
+        w, numbers, raw = World(rank), [1, 0.0], bytearray(10_000)
+        options, marks = Options(values=1, clear=2), Counter(dict.fromkeys(range(600), True))
+        changes = (numbers, 0, True), (numbers, 1, -0.0), (raw, 9999, 1), (options, "values", None), (marks, 599, 1)
+        for container, key, value in changes:
+            rank.launch(lambda: put(w.out, zlib.adler32(repr((numbers, raw, options, marks)).encode()) >> 1))
+            rank.to_host(w.out)
+            container[key] = options.pop(key) if value is None else value
+        rank.launch(overtaken, w)
+
+    assert kinds(commsim.run(main, try_fixes=False)) == ["deadlock"]
 
 
 def test_kernels_may_use_the_hosts_iterators_and_open_files(tmp_path):

@@ -236,18 +236,20 @@ def test_a_value_that_another_lane_uses_is_not_spared():
     assert commsim.run(main, 1, chip="950", schedule="early").findings == []
 
 
-@pytest.mark.parametrize("is_short", [pytest.param(False, marks=pytest.mark.slow), True])
-def test_a_barrier_that_is_too_weak_in_the_block_that_comes_last_is_a_race(is_short):
+@pytest.mark.parametrize(("weak", "missing"), [pytest.param(-1, 0, marks=pytest.mark.slow), (3, 1), (1, 1)], ids=str)
+def test_a_barrier_that_is_too_weak_in_one_block_is_a_race(weak, missing):
+    """The add of block 2, whose row the others read, is never the last in either direction."""
+
     def exchange(rows, count, out):
         me = simt.blockIdx.x
         rows[me] = 1
         simt.asc_threadfence()
         simt.asc_atomic_add(count, 1)
-        while simt.asc_ldcg(count) < 4 - 3 * (is_short and me == 3):
+        while simt.asc_ldcg(count) < 4 - missing * (me == weak):
             pass
-        out[me] = simt.asc_ldcg(rows + (me + 3) % 4)
+        out[me] = simt.asc_ldcg(rows + (1 if me == 2 else 2))
 
     def main(rank):
         rank.launch(simt.asc_vf_call, exchange, 1, *(rank.zeros(8, np.int32) for _ in range(3)), blocks=4)
 
-    assert kinds(commsim.run(main, 1, chip="950", **NO_TRIALS)) == ["race"] * is_short
+    assert kinds(commsim.run(main, 1, chip="950", **NO_TRIALS)) == ["race"] * bool(missing)
