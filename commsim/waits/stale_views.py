@@ -78,18 +78,19 @@ class _View:
 
     @property
     def has_refused(self) -> bool:
-        is_tried = self.polls and self.tries % _SHOWINGS == 0
-        return bool(self.due and (is_tried or self.showings >= _MOST_SHOWINGS))
+        """The value that is due."""
+        return bool(self.polls and self.tries % _SHOWINGS == 0) or self.showings >= _MOST_SHOWINGS
 
     def look(self, real: bytes) -> None:
         """A new wait that finds the value which the last one took is tested too: the word may have been cleared."""
-        may_be_new = real == self._real and not (self.tries or self.due) and self._repeats > 0
-        self._repeats -= may_be_new
-        if may_be_new or real != self._real:
-            last = self.due[0] if self.due else self._real
-            self._real, self.due, self.showings = real, deque(self._way(last, real)), 0
-            if self.tries and not self.polls and self.due and self.due[0] == last:
-                self.due.popleft()  # this wait has refused it already
+        if real == self._real:
+            if self.tries or self.due or self._repeats <= 0:
+                return
+            self._repeats -= 1
+        last = self.due[0] if self.due else self._real
+        self._real, self.due, self.showings = real, deque(self._way(last, real)), 0
+        if self.tries and not self.polls and self.due and self.due[0] == last:
+            self.due.popleft()  # this wait has refused it already
 
     def go_on(self) -> None:
         self.due.popleft()
@@ -165,11 +166,13 @@ class StaleViews:
 
     def _next_values(self, wait: object, covered: list[tuple[_View, slice]], real: bytes) -> bytearray:
         for view, part in covered:
-            if view.wait != wait:
+            if view.wait == wait:
+                view.tries += 1
+            else:
                 self._end_wait(view)
-            view.tries, view.wait = (view.tries + 1) * (view.wait == wait), wait
+                view.tries, view.wait = 0, wait
             view.look(real[part])
-        _go_on([view for view, _ in covered if view.has_refused])
+        _go_on([view for view, _ in covered if view.due and view.has_refused])
         shown = bytearray(real)
         for view, part in covered:
             if view.due:

@@ -116,7 +116,7 @@ class WaiterPaths:
         """It follows the sweeps' waiters, and those others, each a core and a thread."""
         self._answers = answers
         self._paths = defaultdict[int, dict[int, _Path]](dict)
-        self._warps = defaultdict[tuple[int, int], list[int]](list)  # by core and warp: the threads that it follows
+        self._warps = defaultdict[int, dict[int, list[int]]](dict)  # by core and warp: the threads that it follows
         self._read_by_warp = defaultdict[tuple[int, int], set[tuple[int, int]]](set)  # since it last wrote
         self._leaders = defaultdict[int, set[int]](set)  # by core: those that stand for others
         self._planned: dict[tuple[int, ...], tuple[Sweep, SweptWait]] = {}
@@ -129,7 +129,7 @@ class WaiterPaths:
                 self._leaders[sweep.core].add(sweep.thread)
         for core, thread in sorted({*waiters, *(key[:2] for key in self._ends)}):
             self._paths[core][thread] = _Path(0)
-            self._warps[core, thread // WARP_SIZE].append(thread)
+            self._warps[core].setdefault(thread // WARP_SIZE, []).append(thread)
 
     def concerns(self, core: int) -> bool:
         return core in self._paths
@@ -178,15 +178,20 @@ class WaiterPaths:
             self._note_tries_without_leader(core, reach)
             self._misled[core].difference_update(reach.addresses.tolist())
         seen, warps = values, reach.threads // WARP_SIZE
-        is_write = step.act is Act.STORE or step.purpose is Purpose.DISCARDED
-        for warp in (each for each in np.unique(warps).tolist() if (core, each) in self._warps):
-            lanes = np.flatnonzero(warps == warp)
-            company = hash((reach.threads[lanes].tobytes(), reach.addresses[lanes].tobytes()))
-            lane_of = dict(zip(reach.threads[lanes].tolist(), lanes.tolist(), strict=True))
-            news = (company, step.checksum) if is_write else self._new_reads(core, warp, reach, lanes)
+        is_write, is_atomic = step.act is Act.STORE or step.purpose is Purpose.DISCARDED, step.act is Act.ATOMIC
+        for warp in sorted(self._warps[core].keys() & warps.tolist()):
+            lanes = (warps == warp).nonzero()[0]
+            threads, addresses = reach.threads[lanes].tolist(), reach.addresses[lanes].tolist()
+            lane_of = dict(zip(threads, lanes.tolist(), strict=True))
+            accesses = frozenset(zip(threads, addresses, strict=True))
+            company, read_before = hash(accesses), self._read_by_warp[core, warp]
             if is_write:
-                self._read_by_warp.pop((core, warp), None)
-            for thread in self._warps[core, warp]:
+                news: Hashable = company, step.checksum
+                read_before.clear()
+            else:
+                news = accesses - read_before  # the others may be retries
+                read_before |= accesses
+            for thread in self._warps[core][warp]:
                 path, lane = self._paths[core][thread], lane_of.get(thread)
                 if lane is None:
                     if news:
@@ -196,21 +201,14 @@ class WaiterPaths:
                 else:
                     own = values[lane].tobytes()
                     word = Bursts(int(reach.addresses[lane]), len(own))
-                    mark = path.read((word, step.act is Act.ATOMIC), company)
-                    shown, showing = self._shown(core, thread, mark, word, own)
+                    shown, showing = self._shown(core, thread, path.read((word, is_atomic), company), word, own)
                     if showing is not None and shown != own:
                         alike = [lane] if showing.sweep.is_alone else reach.addresses == word.start
                         seen = values.copy() if seen is values else seen
                         showing.threads, seen[alike] = reach.threads[alike], np.frombuffer(shown, reach.dtype)
-                self._note_end(core, thread)
+                if self._ends or path.ended:
+                    self._note_end(core, thread)
         return seen
-
-    def _new_reads(self, core: int, warp: int, reach: Reach, lanes: Array) -> Hashable:
-        """Each a thread and an address. The others may be retries."""
-        reads = frozenset(zip(reach.threads[lanes].tolist(), reach.addresses[lanes].tolist(), strict=True))
-        new = reads - self._read_by_warp[core, warp]
-        self._read_by_warp[core, warp] |= new
-        return new
 
     def _note_tries_without_leader(self, core: int, reach: Reach) -> None:
         for thread in self._leaders[core]:

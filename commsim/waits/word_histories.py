@@ -51,9 +51,8 @@ class WordHistories:
 
     def threads_replaced(self, core: int, is_in_ub: bool, addresses: Array, old: Array) -> None:
         """These have changed memory, in this order."""
-        written = set(addresses.tolist())
-        for asker, address, word in self._within(min(written), max(written) + 1) if written else ():
-            if address in written and (not is_in_ub or core == asker):
+        for asker, address, word in self._at(self._askers.keys() & addresses.tolist()):
+            if not is_in_ub or core == asker:
                 word.replaced += old[addresses == address].view(f"V{old.itemsize}").tolist()
 
     def pipe_replaces(self, core: int, operand: Operand) -> None:
@@ -85,8 +84,11 @@ class WordHistories:
                 del self._words[_key(question)]
 
     def _within(self, low: int, high: int) -> Iterator[tuple[int, int, _Word]]:
+        return self._at(self._addresses[bisect_left(self._addresses, low) : bisect_left(self._addresses, high)])
+
+    def _at(self, addresses: Iterable[int]) -> Iterator[tuple[int, int, _Word]]:
         """Those that are still to be asked about, each with its core and its address."""
-        for address in self._addresses[bisect_left(self._addresses, low) : bisect_left(self._addresses, high)]:
+        for address in addresses:
             keys = ((core, address) for core in self._askers[address])
             yield from ((*key, self._words[key]) for key in keys if key in self._words)
 

@@ -4,6 +4,7 @@ Writes to UB and private GM take effect at once, so a wait for 2 often sees 5. T
 code that waits for one.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
@@ -28,7 +29,7 @@ _MOST_LOGGED = 1024  # values in one question
 class SpareChanges:
     def __init__(self, reads: ThreadReads) -> None:
         self._reads, self._elements, self._steps, self._log = reads, reads.elements, reads.steps, reads.log
-        self._known_certain: dict[Hashable, Array] = {}
+        self._known_certain: dict[Hashable, list[int]] = {}
         self._values = defaultdict[int, dict[int, bytes]](dict)  # by word
 
     def kind(self, read: int) -> tuple[Hashable, Act, Hashable]:
@@ -90,7 +91,7 @@ class SpareChanges:
 
     def _wait(self, reads: Array, spare: int, neighbours: Hashable, is_asked: bool, is_marked: bool) -> Wait:
         read, word = int(reads[0]), int(self._elements.key[reads[0]])
-        seen = int(np.searchsorted(self._elements.writes, self._elements.source[read]))
+        seen = int(self._elements.writes.searchsorted(self._elements.source[read]))
         asked = self._question(reads, spare, Topic.SPARE) if is_asked else None
         mark = self._question(reads, spare, Topic.MARK) if is_marked else None
         kind = self._reads.kind(read), neighbours
@@ -100,13 +101,14 @@ class SpareChanges:
         """Reads of one word with no other access between them, each with the call stacks before and after them."""
         elements, steps, site = self._elements, self._steps, self._reads.site
         in_order, waiters = self._in_order
-        own = in_order[slice(*np.searchsorted(waiters, self._waiters[read] + np.arange(2)))]
-        _, firsts, turn = np.unique(steps.issued[elements.step[own]], return_index=True, return_inverse=True)
-        sites = [*site[own[firsts]].tolist(), -1]
-        is_alike = (site[own] == site[read]) & (elements.act[own] == elements.act[read])
-        turns, keys = turn[is_alike].tolist(), elements.key[own[is_alike]].tolist()
+        own = in_order[slice(*waiters.searchsorted((self._waiters[read], self._waiters[read] + 1)))]
+        own_sites, issued = site[own], steps.issued[elements.step[own]].tolist()
+        site_at = dict(zip(issued[::-1], own_sites[::-1].tolist(), strict=True))
+        turn_at, sites = {at: n for n, at in enumerate(reversed(site_at))}, [*reversed(site_at.values()), -1]
+        alike = own[(own_sites == site[read]) & (elements.act[own] == elements.act[read])]
+        turns, keys = [turn_at[at] for at in steps.issued[elements.step[alike]].tolist()], elements.key[alike].tolist()
         made, tries = set(zip(turns, keys, strict=True)), defaultdict[int, list[int]](list)
-        for each, number, key in zip(own[is_alike].tolist(), turns, keys, strict=True):
+        for each, number, key in zip(alike.tolist(), turns, keys, strict=True):
             tries[key].append(each)
             if (number + 1, key) not in made:
                 yield (sites[number - len(tries[key])], sites[number + 1]), np.array(tries.pop(key))
@@ -132,11 +134,11 @@ class SpareChanges:
         read, source = int(reads[0]), int(elements.source[reads[0]])
         if source < 0 or (elements.act[read] == Act.ATOMIC and elements.changed[reads].any()):
             return []
-        first, last = np.searchsorted(elements.writes, [self._first(read), source]).tolist()
+        first, last = self._writes_of_word(read).start, int(elements.writes.searchsorted(source))
         certain = self._certain(read, self._is_direct(source))
-        least = int(certain[np.searchsorted(certain, last, "right") - 1])
+        least = certain[bisect_right(certain, last) - 1]
         if len(refused):
-            least = max(least, int(np.searchsorted(elements.writes, refused[-1])) + 1 if refused[-1] >= 0 else first)
+            least = max(least, int(elements.writes.searchsorted(refused[-1])) + 1 if refused[-1] >= 0 else first)
         least = least if self._is_direct(source) else max(least, first, last - _MOST_LOGGED)
         return [(reads, last - least)] if last > least else []
 
@@ -163,7 +165,7 @@ class SpareChanges:
         about = at, topic, site, place, (0, 0), nothing, nothing, tuple(logged)
         return Question(*about, frozenset(), thread, spare, count)
 
-    def _certain(self, read: int, is_direct: bool) -> Array:
+    def _certain(self, read: int, is_direct: bool) -> list[int]:
         """The places among `Elements.writes` behind which no trial goes. A waiter is sure to see its own.
 
         A replay keeps what direct writes replace. Of the others, the log has the values. The schedules show a waiter
@@ -171,14 +173,15 @@ class SpareChanges:
         """
         elements, size, waiter = self._elements, self._size(read), int(self._waiters[read])
         if (about := (waiter, int(elements.key[read]), size, is_direct)) not in self._known_certain:
-            low, high = np.searchsorted(elements.writes, [self._first(read), self._reads.word(read)[-1] + 1])
-            writes, ranks = elements.writes[low:high], self._log.rank[self._steps.begin]
+            places = self._writes_of_word(read)
+            writes, low = elements.writes[places], places.start
             sizes, writers = self._direct_sizes[elements.step[writes]], self._waiters[writes]
             if is_direct:
                 is_spare = np.where(writers >= 0, sizes == size, sizes >= size)
             else:
+                ranks = self._log.rank[self._steps.begin]
                 is_spare = ranks[elements.function[writes]] == ranks[elements.function[read]]
-            self._known_certain[about] = np.append(low - 1, low + np.flatnonzero(~is_spare | (writers == waiter)))
+            self._known_certain[about] = [low - 1, *(low + (~is_spare | (writers == waiter)).nonzero()[0]).tolist()]
         return self._known_certain[about]
 
     def _is_direct(self, write: int) -> bool:
@@ -190,9 +193,14 @@ class SpareChanges:
         steps = self._steps
         return np.append(np.where(steps.column("store"), 0, steps.size), np.zeros(len(steps.records), np.int64))
 
-    def _first(self, read: int) -> int:
-        """The first element of its word."""
-        return int(np.searchsorted(self._elements.key, self._elements.key[read]))
+    def _writes_of_word(self, read: int) -> slice:
+        """Among `Elements.writes`."""
+        key, keys = self._elements.key[read], self._written_keys
+        return slice(int(keys.searchsorted(key)), int(keys.searchsorted(key, "right")))
+
+    @cached_property
+    def _written_keys(self) -> Array:
+        return np.asarray(self._elements.key[self._elements.writes])
 
     def _lanes(self, read: int) -> Array:
         """The elements of its instruction at its word that have seen the same write."""
