@@ -61,7 +61,8 @@ class Recipe(Struct, frozen=True):
         return found
 
     def digest(self) -> str:
-        files = {path: digest_of(text) for path, text in self.reachable_files(has_own_headers=False).items()}
+        reachable = replace(self, include=(*self.include, *_folders_of_environment())).reachable_files(False)
+        files = {path: digest_of(text) for path, text in reachable.items()}
         return digest_of((self, toolchain(), own_digest(), files))
 
     def differs_by_core_kind(self) -> bool:
@@ -72,8 +73,13 @@ def toolchain() -> object:
     """What every build depends on."""
     compiler = os.path.realpath(find_tool("g++"))
     status = os.stat(compiler)
-    paths = [os.environ.get(name) for name in ("CPATH", "CPLUS_INCLUDE_PATH")]
-    return compiler, status.st_size, status.st_mtime_ns, paths
+    return compiler, status.st_size, status.st_mtime_ns, _folders_of_environment()
+
+
+def _folders_of_environment() -> list[str]:
+    """g++ finds headers there too, and does not list all of them among the files that it has read."""
+    listed = (os.environ.get(name, "").split(os.pathsep) for name in ("CPATH", "CPLUS_INCLUDE_PATH"))
+    return [folder for folders in listed for folder in folders if os.path.isabs(folder)]
 
 
 def make_recipe(path: StrPath, include: Iterable[StrPath] | StrPath, defines: Mapping[str, object]) -> Recipe:

@@ -86,6 +86,15 @@ def test_a_header_that_is_saved_during_a_build_is_compiled_next_time(tmp_path, m
     assert stored(native.load(source), native.load(source)) == [1, 2]
 
 
+def test_an_edit_of_a_header_that_only_the_environment_leads_to_is_compiled(tmp_path, monkeypatch):
+    source, header = write(tmp_path / "kernel.cpp", storing("B", "#include <b.h>")), tmp_path / "elsewhere/b.h"
+    monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(header.parent))
+    write(header, "#define B 1")
+    first = native.load(source)
+    write(header, "#define B 2")
+    assert stored(first, native.load(source)) == [1, 2]
+
+
 def test_a_lost_or_damaged_build_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setenv("COMMSIM_CACHE", str(tmp_path / "cache"))
     module = native.load(write(tmp_path / "kernel.cpp", storing(7)))
