@@ -25,6 +25,7 @@ PROOF_TRIES = 12
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic)
 _AS_THEY_ARE = frozenset((int, type(None)))
 _COLLECTIONS, _ARRAYS = (list, set, frozenset), (np.ndarray, bytearray)
+_COUNTERS = (int, float, np.generic, dict, *_COLLECTIONS, *_ARRAYS)
 _NAMESPACES, _METHOD_WRAPPERS = (ModuleType, BuiltinFunctionType, type), (staticmethod, classmethod)
 _STATELESS_PACKAGES = (
     "commsim",
@@ -124,6 +125,11 @@ def state_of(frame: FrameType, names: frozenset[str]) -> Hashable:
         return None
 
 
+def _is_own(name: str, member: object) -> bool:
+    """Whether a class's attribute is none of Python's. A private one may hold a count too."""
+    return not name.startswith("_") or (isinstance(member, _COUNTERS) and not name.endswith("_"))
+
+
 class _Snapshot:
     """Turns all that the kernel's code can reach into one comparable value."""
 
@@ -198,7 +204,7 @@ class _Snapshot:
                 return self._of_all(vars(value)[name] for name in read)
             if not isinstance(value, type):
                 raise _OutOfSight  # such as the clock, or a module of the user's own
-            return self._of_all(member for name, member in vars(value).items() if not name.startswith("_"))
+            return self._of_all(member for name, member in vars(value).items() if _is_own(name, member))
         if isinstance(value, property):
             return self._of(value.fget)
         if isinstance(value, _METHOD_WRAPPERS):

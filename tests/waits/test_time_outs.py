@@ -442,3 +442,20 @@ def test_a_wait_of_two_tries_keeps_its_last_although_it_is_endless_on_other_rank
             put(on(w.flags, waiter), 1, add=True)
 
     assert kinds(run(kernel, 10, schedule="early")) == []
+
+
+def test_a_count_may_live_in_a_private_attribute_of_a_class():
+    class Budget:
+        _left = 100
+
+        @classmethod
+        def spend(cls):
+            cls._left -= 1
+            return cls._left
+
+    def kernel(w):
+        ub = block()
+        while not get(on(w.flags, 0), ub) and Budget.spend():
+            pass
+
+    assert kinds(run(kernel, 1)) == []
