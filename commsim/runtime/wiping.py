@@ -31,8 +31,11 @@ class Wiper:
         self._arena.clear()
 
     def start(self) -> None:
-        arena = self._arena
-        self._wiping = self._thread.submit(arena.zero if keeps_pages(self._settings, arena) else arena.clear)
+        wipe = self._arena.zero if keeps_pages(self._settings, self._arena) else self._arena.clear
+        try:
+            self._wiping = self._thread.submit(wipe)
+        except RuntimeError:  # there is no room for another thread
+            wipe()
 
     def finish(self) -> None:
         if self._wiping is not None:

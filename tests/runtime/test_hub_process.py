@@ -262,3 +262,10 @@ def test_ranks_that_wait_for_each_other_outside_the_job_all_get_to_run(tmp_path)
         return rank.id
 
     assert commsim.run(main, 24, schedule="late").outputs == list(range(24))
+
+
+def test_a_job_needs_no_thread_for_wiping_its_memory(tmp_path):
+    refusal = 'threading.Thread.start = Mock(side_effect=RuntimeError("can\'t start new thread"))'
+    (tmp_path / "job.py").write_text(f"{RING.read_text()}\nimport threading\nfrom unittest.mock import Mock\n{refusal}")
+    done = cli(tmp_path / "job.py")
+    assert (done.returncode, "other order" in done.stdout, done.stderr) == (0, True, "")
