@@ -35,6 +35,8 @@ def _adds_to_delay(reads: ThreadReads, word: Array) -> list[int]:
     for core, own in adds_of.items():
         polls = word[is_poll & (cores == core)][::-1]
         arrivals = np.searchsorted(own, polls)
+        if not arrivals.all():  # it waits before it adds, as for a lock
+            return []
         last = np.unique(elements.actor[polls] * (len(own) + 1) + arrivals, return_index=True)[1]
         seen = np.searchsorted(word[is_add], elements.source[polls[last]], "right")
         is_early = seen < np.minimum(arrivals[last] * len(adds_of), is_add.sum())
