@@ -14,7 +14,6 @@ OWN_WARP_WHY = "the threads of a warp are not scheduled apart, and the sides of 
 OWN_WARP_FIX = "let the writer finish and the warp rejoin before the wait, or let only one thread of a warp take part"
 _COMPARE = "compare the loop's condition with what is sent: the word, the value, and the number of signals"
 _SIGNAL_FIRST = "if a signal comes after its sender's own wait, send it first; if not, check its rank, word and value"
-_FIND_THE_STORE = "find the store that should end this wait: check its rank, word and value, and any wait before it"
 
 
 class Blocked(NamedTuple):
@@ -227,7 +226,7 @@ def all_waiting(
         f"{ranges(some)} {'waits' if len(some) == 1 else 'wait'}{f' at {place(at)}' if at else ''} for {ranges(whom)}"
         for some, at, whom in steps
     ]
-    fix = _SIGNAL_FIRST if is_cycle else _FIND_THE_STORE
+    fix = _SIGNAL_FIRST
     if wait.arrived_from and all(at == wait.site or (at and not at.has_pipes) for _, at, _ in steps):
         fix = f"{_COMPARE}; if a signal is meant to follow the host's wait, send it before that"
     why = "; ".join(filter(None, [*whys, wait.why]))

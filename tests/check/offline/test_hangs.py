@@ -91,7 +91,7 @@ def test_guessed_senders_make_no_cycle():
 
     hang = only(run(kernel, 3), "deadlock")
     assert hang.message == "ranks 0-2 all wait, and no core that could signal them is still running"
-    assert "a guess" in hang.why and hang.fix.startswith("find the store")
+    assert "a guess" in hang.why and hang.fix.startswith("if a signal comes after")
 
 
 def test_ranks_are_not_said_to_wait_for_a_cause_on_a_guess():
