@@ -9,9 +9,8 @@ that pauses its first access is to show it for real.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from graphlib import CycleError, TopologicalSorter
-from itertools import compress
+from itertools import compress, islice
 
 import numpy as np
 
@@ -59,7 +58,7 @@ def doubtful_words(order: HappensBefore, budget: float) -> tuple[tuple[StaleWord
     is_tested[is_joint] = affordable(order, poll[is_joint], cells[look[is_joint]], budget)
     is_doubtful[view[(is_open & ~has_slept[look]) | is_tested]] = True
     keep = is_signal & is_doubtful[view]
-    values = cache(lambda cell: _values(log, flags, cell))
+    values = dict(_values(log, flags, np.unique(cells[look[keep]])))
     readers = [*zip(log.rank[poll].tolist(), log.records["core"][poll].tolist(), cells[look].tolist(), strict=True)]
     tests, untested = (Counter(compress(readers, each)) for each in (is_tested, is_joint & ~is_tested))
     last_poll = polls[flags.waits[1][np.searchsorted(flags.waits[0], look, "right") - 1]]
@@ -67,7 +66,7 @@ def doubtful_words(order: HappensBefore, budget: float) -> tuple[tuple[StaleWord
     senders, ends = dict[int, int](), defaultdict[int, dict[int, bytes]](dict)
     columns = np.arange(len(poll)), entry, is_open, timelines.actor[store], np.where(is_tested, last_poll, -1)
     for row, each, may_be_late, sender, wait in zip(*(column[keep].tolist() for column in columns), strict=True):
-        first, held, are_distinct = values(cell := readers[row][2])
+        first, held, are_distinct = values[cell := readers[row][2]]
         senders.setdefault(cell, sender)
         if may_be_late or are_distinct:  # a count's order may rest only on another flag that is in doubt
             old, new = held[each - first : each - first + 2]
@@ -99,14 +98,16 @@ def _partial_ends(log: Log, flags: Flags, ends: dict[int, dict[int, bytes]]) -> 
     return found
 
 
-def _values(log: Log, flags: Flags, cell: int) -> tuple[int, list[bytes], bool]:
-    """A cell's first entry; what it held before that and after each; and whether no value came twice."""
-    entries = flags.entries(cell)
-    held = [ANY_VALUE, *(flags.value(entry) or ANY_VALUE for entry in entries)]
-    for poll, end in flags.looks_at(cell):
-        if not held[end - entries.start]:
-            held[end - entries.start] = spans.payload(log, poll, *flags.cell(cell)) or ANY_VALUE
-    return entries.start, held, len({*held[1:]}) == len(entries) and all(map(any, held[1:]))
+def _values(log: Log, flags: Flags, cells: Array) -> Iterator[tuple[int, tuple[int, list[bytes], bool]]]:
+    """For each cell: its first entry; what it held before that and after each; and whether no value came twice."""
+    firsts, ends = (np.searchsorted(flags.history_cell, cells, side) for side in ("left", "right"))
+    logged = iter(flags.values(spans.expand(firsts, ends)[1]))
+    for cell, first, count in zip(cells.tolist(), firsts.tolist(), (ends - firsts).tolist(), strict=True):
+        held = [ANY_VALUE, *(each or ANY_VALUE for each in islice(logged, count))]
+        for poll, end in flags.looks_at(cell):
+            if not held[end - first]:
+                held[end - first] = spans.payload(log, poll, *flags.cell(cell)) or ANY_VALUE
+        yield cell, (first, held, len({*held[1:]}) == count and all(map(any, held[1:])))
 
 
 def _goes_round(before: Mapping[bytes, bytes]) -> bool:

@@ -75,11 +75,19 @@ class Flags:
 
     def value(self, entry: int) -> bytes | None:
         """What a cell held after an entry of its history, if the log says."""
-        log, store = self._log, int(self.history[entry])
-        result = log.deliveries[log.delivery_number[store]].result
-        if result is None and log.records["op"][store] == RecordKind.ATOMIC:
-            return None
-        return spans.payload(log, store, *self.cell(self.history_cell[entry]), result)
+        return self.values(np.array([entry]))[0]
+
+    def values(self, entries: Array) -> list[bytes | None]:
+        log, stores, cells = self._log, self.history[entries], self.history_cell[entries]
+        rows, low = log.records[stores], self.cuts[cells]
+        burst, byte = np.divmod(low - rows["start"], np.where(rows["pitch"] > 0, rows["pitch"], rows["length"]))
+        firsts = burst * rows["length"] + byte
+        lasts, is_plain = firsts + self.cuts[cells + 1] - low, rows["op"] != RecordKind.ATOMIC
+        columns = (each.tolist() for each in (stores, log.delivery_number[stores], is_plain, firsts, lasts))
+        return [
+            data[first:last] if (data := log.deliveries[number].result or plain and log.values.get(store)) else None
+            for store, number, plain, first, last in zip(*columns, strict=True)
+        ]
 
     def looks_of(self, poll: int) -> Iterator[tuple[int, int]]:
         """The cells that a poll checked, each with the `end` of its history then."""
