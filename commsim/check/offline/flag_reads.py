@@ -82,12 +82,11 @@ class Flags:
         rows, low = log.records[stores], self.cuts[cells]
         burst, byte = np.divmod(low - rows["start"], np.where(rows["pitch"] > 0, rows["pitch"], rows["length"]))
         firsts = burst * rows["length"] + byte
-        lasts, is_plain = firsts + self.cuts[cells + 1] - low, rows["op"] != RecordKind.ATOMIC
-        columns = (each.tolist() for each in (stores, log.delivery_number[stores], is_plain, firsts, lasts))
-        return [
-            data[first:last] if (data := log.deliveries[number].result or plain and log.values.get(store)) else None
-            for store, number, plain, first, last in zip(*columns, strict=True)
-        ]
+        places = map(slice, firsts.tolist(), (firsts + self.cuts[cells + 1] - low).tolist())
+        results = (log.deliveries[number].result for number in log.delivery_number[stores].tolist())
+        stored = map(log.values.get, np.where(rows["op"] == RecordKind.ATOMIC, -1, stores).tolist())
+        held = (result or payload for result, payload in zip(results, stored, strict=True))
+        return [data and data[place] for data, place in zip(held, places, strict=True)]
 
     def looks_of(self, poll: int) -> Iterator[tuple[int, int]]:
         """The cells that a poll checked, each with the `end` of its history then."""
