@@ -397,6 +397,14 @@ def test_a_high_rank_is_woken_as_a_low_one_is(low, high, is_same_line):
     assert [result.outputs[rank][0] for rank in (4, 9)] == [3 if tries else 1 for tries in (low, high)]
 
 
+def signal_one_by_one(w, waiters, ub):
+    for waiter in waiters:
+        for step in range(4):  # so that the signals come in different rounds
+            put(on(w.data, 1), step, ub=ub)
+            get(on(w.data, 1), ub)
+        put(on(w.flags, waiter), 1, add=True)
+
+
 @pytest.mark.parametrize(("signals", "limit", "expected"), [(7, 3, []), (7, 2, []), (0, 6, ["deadlock"])])
 def test_a_high_ranks_time_out_counts_although_low_ranks_have_none(signals, limit, expected):
     def kernel(w):
@@ -405,11 +413,7 @@ def test_a_high_ranks_time_out_counts_although_low_ranks_have_none(signals, limi
             assert not most or (tries := tries + 1) < most
         if w.me == 1:
             put(on(w.flags, 0), 1)
-            for _ in range(signals):
-                for step in range(4):  # so that the signals come in different rounds
-                    put(on(w.data, 1), step, ub=ub)
-                    get(on(w.data, 1), ub)
-                put(on(w.flags, 9), 1, add=True)
+            signal_one_by_one(w, [9] * signals, ub)
 
     assert kinds(run(kernel, 10, schedule="early")) == expected
 
@@ -420,11 +424,8 @@ def test_a_high_ranks_count_may_end_at_zero_and_live_in_a_list():
         while w.me in (0, 3, 9) and get(on(w.flags, w.me), ub) < (2 if w.me == 9 else 1):
             assert retries[0]
             retries[0] -= retries[0] > 0
-        for waiter in (0, 3, 9, 9) if w.me == 1 else ():
-            for step in range(4):  # so that the signals come in different rounds
-                put(on(w.data, 1), step, ub=ub)
-                get(on(w.data, 1), ub)
-            put(on(w.flags, waiter), 1, add=True)
+        if w.me == 1:
+            signal_one_by_one(w, (0, 3, 9, 9), ub)
 
     assert kinds(run(kernel, 10, schedule="early")) == []
 
@@ -435,11 +436,8 @@ def test_a_wait_of_two_tries_keeps_its_last_although_it_is_endless_on_other_rank
         while me in (0, 3, 9) and get(on(w.flags, me), ub) < (2 if me == 9 else 1):
             assert retries
             retries -= me == 9
-        for waiter in (0, 3, 9, 9) if me == 1 else ():
-            for step in range(4):  # so that the signals come in different rounds
-                put(on(w.data, 1), step, ub=ub)
-                get(on(w.data, 1), ub)
-            put(on(w.flags, waiter), 1, add=True)
+        if w.me == 1:
+            signal_one_by_one(w, (0, 3, 9, 9), ub)
 
     assert kinds(run(kernel, 10, schedule="early")) == []
 

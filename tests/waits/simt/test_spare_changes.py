@@ -110,21 +110,22 @@ def test_each_wait_of_a_long_loop_relies_only_on_what_it_needs():
     assert [[each.kind for each in findings] for _, findings in outcomes] == [[], [], ["race"]]
 
 
+def count_rows(count, rows, total):
+    for n in range(total):
+        rows[n] = n
+        simt.asc_threadfence()
+        count[0] = n + 1
+
+
 def far_behind(is_short, flag_in_gm=False):
     """The thread has written 300 rows before the scalar code looks, which uses what it saw only after another wait."""
-
-    def fill(count, rows):
-        for n in range(300):
-            rows[n] = n
-            simt.asc_threadfence()
-            count[0] = n + 1
 
     def kernel(out):
         if cce.get_block_idx():
             put(out + 16, 1)
             return
         count, rows, row = out if flag_in_gm else zeroed(), cce.alloc_ub(300, np.int32), block()
-        simt.asc_vf_call(fill, 1, count, rows)
+        simt.asc_vf_call(count_rows, 1, count, rows, 300)
         while (seen := get(count, row) if flag_in_gm else count[0]) < 5 - is_short:
             pass
         seen = 5 if is_short else seen
@@ -171,15 +172,9 @@ def test_a_wait_that_is_too_weak_in_just_one_thread_is_a_race():
 
 
 def test_a_wait_that_is_too_weak_in_just_one_cores_scalar_code_is_a_race():
-    def fill(count, rows):
-        for n in range(4):
-            rows[n] = n
-            simt.asc_threadfence()
-            count[0] = n + 1
-
     def kernel(w):
         count, rows = zeroed(), block()
-        simt.asc_vf_call(fill, 1, count, rows)
+        simt.asc_vf_call(count_rows, 1, count, rows, 4)
         while count[0] < 3 - (cce.get_block_idx() == w.me == 1):
             pass
         put(w.out + 8 * cce.get_block_idx(), rows[2])
