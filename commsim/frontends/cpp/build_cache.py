@@ -1,8 +1,8 @@
 """The cache of builds. Whoever comes first compiles, and the other ranks wait for that.
 
-A build is known by the contents of the source and its headers, the options and the compiler. The cache is in
-`$COMMSIM_CACHE`, or else in `$XDG_CACHE_HOME/commsim` or `~/.cache/commsim`. It keeps the 256 builds that were used
-last, and can be deleted at any time.
+A build is known by the contents of the source and its headers, the options and the compiler. It is made again if a
+new file hides a header. The cache is in `$COMMSIM_CACHE`, or else in `$XDG_CACHE_HOME/commsim` or `~/.cache/commsim`.
+It keeps the 256 builds that were used last, and can be deleted at any time.
 """
 
 import fcntl
@@ -21,6 +21,8 @@ import msgspec
 
 from ...errors import InputError
 from .build_recipe import contents, digest_of
+from .lookups import Lookups
+from .tools import Killed
 
 _KEPT_BUILDS = 256
 _FACTS = "build.pickle"
@@ -32,6 +34,7 @@ class Product(msgspec.Struct, eq=False):
     path: str
     sources: dict[str, str]
     """The digest of each of the user's files that went into it."""
+    lookups: list[Lookups]
 
 
 P = TypeVar("P", bound=Product)
@@ -87,9 +90,13 @@ def _stored(folder: Path, kind: type[P]) -> P | None:
         product = pickle.loads((folder / _FACTS).read_bytes())
         path = Path(product.path)
         is_intact = path == _named_by_content(folder, path.read_bytes(), path.suffix)
-        if isinstance(product, kind) and is_intact and digests(product.sources) == product.sources:
+        if isinstance(product, kind) and is_intact and _is_current(product):
             return product
     return None
+
+
+def _is_current(product: Product) -> bool:
+    return digests(product.sources) == product.sources and all(each.are_current() for each in product.lookups)
 
 
 def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
@@ -102,9 +109,12 @@ def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
         with tempfile.TemporaryDirectory(dir=folder) as work:
             product = make(Path(work))
     except InputError as error:
-        failure.write_bytes(os.fsencode(str(error)))
+        if not isinstance(error, Killed):  # or else the next in line builds it
+            (draft := folder / "draft").write_bytes(os.fsencode(str(error)))
+            draft.replace(failure)
         raise
-    if not any(_has_changed(each, began) for each in product.sources if folder.resolve() not in Path(each).parents):
+    files = {*product.sources, *(path for each in product.lookups for path in (*each.found, *each.libraries))}
+    if not any(_has_changed(each, began) for each in files if folder.resolve() not in Path(each).parents):
         (folder / _FACTS).write_bytes(pickle.dumps(product))
     return product
 

@@ -18,7 +18,7 @@ HOME = Path(__file__).parent
 _OWN = os.path.join(HOME, "")
 StrPath = str | os.PathLike[str]
 
-INCLUDE = re.compile(rb'include\s*\(?\s*["<]([^">\n\0]+)[">]')
+INCLUDE = re.compile(rb'include(?:_next)?\s*\(?\s*["<]([^">\n\0]+)[">]')
 _BY_CORE_KIND = re.compile(rb"__DAV_\w*(CUBE|VEC)__|\bg_coreType\b")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
 
@@ -61,7 +61,7 @@ class Recipe(Struct, frozen=True):
         return found
 
     def digest(self) -> str:
-        reachable = replace(self, include=(*self.include, *_folders_of_environment())).reachable_files(False)
+        reachable = replace(self, include=(*self.include, *folders_of_environment())).reachable_files(False)
         files = {path: digest_of(text) for path, text in reachable.items()}
         return digest_of((self, toolchain(), own_digest(), files))
 
@@ -73,11 +73,11 @@ def toolchain() -> object:
     """What every build depends on."""
     compiler = os.path.realpath(find_tool("g++"))
     status = os.stat(compiler)
-    return compiler, status.st_size, status.st_mtime_ns, _folders_of_environment()
+    return compiler, status.st_size, status.st_mtime_ns, folders_of_environment()
 
 
-def _folders_of_environment() -> list[str]:
-    """g++ finds headers there too, and does not list all of them among the files that it has read."""
+def folders_of_environment() -> list[str]:
+    """g++ finds headers there too."""
     listed = (os.environ.get(name, "").split(os.pathsep) for name in ("CPATH", "CPLUS_INCLUDE_PATH"))
     return [folder for folders in listed for folder in folders if os.path.isabs(folder)]
 

@@ -38,13 +38,14 @@ def build_in(recipe: Recipe, work: Path) -> Build:
     from .compiler import compile_recipe  # reading debug information takes a library that is slow to import
 
     made = compile_recipe(recipe, work)
-    library = keep(made.library)
-    lines = call_lines(library, made.sources)
-    written = {source: written_calls(source) for source in made.sources if recipe.wrapper}
+    library, sources = keep(made.library), made.reads.sources
+    lines = call_lines(library, sources)
+    written = {source: written_calls(source) for source in sources if recipe.wrapper}
     spans = {(file, line) for file, calls in written.items() for each in calls for line in each.lines}
     writing = {offset for offset, places in lines.items() if any((each.file, each.line) in spans for each in places)}
     compiled: dict[str, set[int]] = {}
     for place in (each for places in lines.values() for each in places if each.file in written):
         compiled.setdefault(place.file, set()).add(place.line)
     facts = made.has_hidden_state, made.operator, made.kernels
-    return Build(library, digests(made.sources), recipe, made.signatures, lines, *facts, written, compiled, writing)
+    product = library, digests(sources), made.reads.lookups
+    return Build(*product, recipe, made.signatures, lines, *facts, written, compiled, writing)

@@ -11,12 +11,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...errors import InputError
-from .build_cache import Product, cached, keep
+from .build_cache import Product, cached, digests, keep
 from .build_recipe import HOME, Recipe, contents, digest_of, own_digest, toolchain, write_forwards
-from .compiler_output import compile_error, link_error, sources_of, undeclared_name
+from .compiler_output import compile_error, link_error, undeclared_name
 from .declarations import generated_headers
 from .dialect import KEEP_SPACES, needs_rewriting, rewritten
 from .entry import entry_source, program_entry_source
+from .lookups import LIST_READS, Reads, reads_in
 from .on_demand import HEADERS, Passage, undeclared_names
 from .operator_facts import read_operator_facts
 from .parameters import OperatorFacts, Signature
@@ -64,8 +65,7 @@ _RESERVED = re.compile(r"_[_A-Z]|COMMSIM_")  # such macros are options of the co
 class Compiled(NamedTuple):
     library: Path
     signatures: list[Signature]
-    sources: set[str]
-    """The user's files that the compiler read."""
+    reads: Reads
     has_hidden_state: bool
     """Whether the kernels may keep state in a library, where no hook sees it."""
     operator: OperatorFacts | None
@@ -77,11 +77,14 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
     options = (*_INSTRUMENTED, *(_FOR_PROGRAMS if recipe.is_program else ["-fno-exceptions"]))
     with ThreadPoolExecutor(1) as pool:
         early = pool.submit(_runtime)
-        sources, made = compile_source(recipe, folder, options), folder / "source.o"
+        reads, made = compile_source(recipe, folder, options), folder / "source.o"
     runtime = early.result().path
+    reads.sources.update(early.result().sources)
+    reads.lookups += early.result().lookups  # the entry needs no other headers than the hooks do
     for number, other in enumerate(recipe.linked):
         (inner := folder / f"linked{number}").mkdir()
-        sources |= compile_source(replace(recipe, source=other), inner, options)
+        more = compile_source(replace(recipe, source=other), inner, options)
+        reads = Reads(reads.sources | more.sources, reads.lookups + more.lookups)
         read_tool("ld", "-r", "-z", "muldefs", str(made), str(inner / "source.o"), "-o", str(inner / "both.o"))
         (inner / "both.o").replace(made)
     symbols = [line.split()[:2] for line in read_tool("nm", "--portability", "--no-sort", str(made)).splitlines()]
@@ -94,16 +97,16 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
             return compiled._replace(library=compiled.library.replace(folder / compiled.library.name))
         program.prepare_for_linking()
         library = _link(recipe, folder, program_entry_source(program.kernels), runtime, *LINKING)
-        return Compiled(library, [], sources, _has_state(program.reached.intersection(used)), None, program.kernels)
+        return Compiled(library, [], reads, _has_state(program.reached.intersection(used)), None, program.kernels)
     units = read_units(_draft(recipe, folder, runtime))
     signatures = read_signatures(units, [name for name, kind in symbols if kind == "T"])
     operator = read_operator_facts(str(made), units) if recipe.wrapper else None
     library = _link(recipe, folder, entry_source(signatures), runtime)
-    return Compiled(library, signatures, sources, _has_state(used), operator, [])
+    return Compiled(library, signatures, reads, _has_state(used), operator, [])
 
 
-def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) -> set[str]:
-    """Make source.o, and return the user's files that went into it.
+def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) -> Reads:
+    """Make source.o.
 
     A run of the preprocessor tells which headers and names the source needs. Then it is compiled, once.
     """
@@ -140,14 +143,14 @@ def compile_source(recipe: Recipe, folder: Path, code_options: Sequence[str]) ->
             raise compile_error(recipe.source, output, "`-I`" if recipe.is_program else "`include`")
         early.insert(0, header)
         _source(recipe, folder, early)
-    return sources_of(folder / "source.d") | ({recipe.source} if not recipe.source.startswith(f"{HOME}/") else set())
+    return reads_in(folder, recipe)
 
 
 def _compile(
     options: Sequence[str], source: Sequence[str], folder: Path, rewrites: Sequence[Callable[[str], str]]
 ) -> Output:
     """`rewrites` change the preprocessed text, one after another."""
-    source = (*source, "-MMD", "-MF", "source.d")
+    source = (*source, *LIST_READS)
     if rewrites:
         if not (output := run_tool("g++", *options, *source, "-E", folder=str(folder))).is_ok:
             return output
@@ -164,15 +167,21 @@ def _one_side(recipe: Recipe, preprocessed: str) -> str:
     return for_device(passages, recipe.host_variables)
 
 
+def compile_own(source: str, work: Path, *options: str) -> Product:
+    """An object from one of commsim's files."""
+    output = run_tool("g++", *options, *LIST_READS, "-x", "c++", "-c", source, "-o", "own.o", folder=str(work))
+    if not output.is_ok:
+        raise compile_error(source, output)
+    reads = reads_in(work, Recipe(source, (), ()))
+    return Product(keep(work / "own.o"), digests(reads.sources), reads.lookups)
+
+
 def _runtime() -> Product:
     """The hooks, which are the same in every library."""
 
     def make(work: Path) -> Product:
         _write_generated_headers(work)
-        read_tool(
-            "g++", *_OF_RUNTIME, f"-I{work}", "-x", "c++", "-c", str(HOME / "hooks.h"), "-o", str(work / "hooks.o")
-        )
-        return Product(keep(work / "hooks.o"), {})
+        return compile_own(str(HOME / "hooks.h"), work, *_OF_RUNTIME, "-I.")
 
     return cached(digest_of((toolchain(), own_digest())), Product, make)
 

@@ -1,13 +1,10 @@
-"""What g++ leaves behind: the files that it read, and its first error, in a few lines."""
+"""The first error of g++, in a few lines."""
 
-import os
 import re
-from pathlib import Path
 
 from ...errors import InputError
 from .absent_names import absent_header, absent_name
-from .build_recipe import HOME
-from .lines import normalize_path
+from .lookups import is_outside
 from .tools import Output
 
 _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?.*?(?:fatal )?error: (.*)", re.MULTILINE)
@@ -16,17 +13,6 @@ _UNDECLARED = re.compile(
 )
 _REQUIRED_FROM = re.compile(r"^(.*?):(\d+):\d+: +required from", re.MULTILINE)
 _UNDEFINED = re.compile(r"^(?:\S*ld: )?(.*?:\d+)?.*undefined reference to `(.*)'", re.MULTILINE)
-
-
-def sources_of(rule: Path) -> set[str]:
-    """The files that a make rule depends on, other than commsim's own."""
-    words = re.findall(r"(?:\\[ \t#]|\S)+", os.fsdecode(rule.read_bytes()).replace(" \\\n", " "))
-    paths = (re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$") for word in words)
-    return {normalize_path(path) for path in paths if _is_users(path)}
-
-
-def _is_users(path: str) -> bool:
-    return os.path.isabs(path) and not path.startswith(str(HOME))
 
 
 def undeclared_name(output: Output) -> str | None:
@@ -42,7 +28,7 @@ def compile_error(source: str, output: Output, option: str = "`include`") -> Inp
         return InputError(f"g++ fails on {source}: {output.stderr.strip() or 'it gives no reason'}")
     message = f"cannot compile {source}: {first[0]}"
     callers = _REQUIRED_FROM.findall(output.stderr, 0, first.start())
-    if first[1] and not _is_users(first[1]) and (caller := next((c for c in callers if _is_users(c[0])), None)):
+    if first[1] and not is_outside(first[1]) and (caller := next((c for c in callers if is_outside(c[0])), None)):
         message += f" (for the call at {caller[0]}:{caller[1]})"
     missing, header = undeclared_name(output), first[3].partition(": No such file")[0]
     if part := absent_name(missing) if missing else absent_header(header):

@@ -12,6 +12,7 @@ from .build_cache import cached
 from .build_recipe import contents, digest_of
 from .builds import Build, build_in
 from .library import edited_builds, opened_builds
+from .tools import Killed
 
 
 def rebuild(files: Sequence[EditedFile], rank: int) -> None:
@@ -26,6 +27,8 @@ def rebuild(files: Sequence[EditedFile], rank: int) -> None:
 def _from_copy(build: Build, texts: dict[str, bytes]) -> Build:
     try:
         edited = _build_copy(build, texts)
+    except Killed as error:
+        raise Refused(str(error)) from None
     except InputError:
         try:
             _build_copy(build, {})
@@ -38,13 +41,14 @@ def _from_copy(build: Build, texts: dict[str, bytes]) -> Build:
 
 
 def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
-    """The path of a build stands for all that it was made from, so the user's files are read only to compile."""
+    """A build says what it was made from, so the user's files are read only to compile."""
+    made_from = build.path, sorted(build.sources.items()), _found(build)
     edits = {path: digest_of(text) for path, text in texts.items()}
-    return cached(digest_of((build.path, edits)), Build, lambda work: _compile_copy(build, texts, work))
+    return cached(digest_of((made_from, edits)), Build, lambda work: _compile_copy(build, texts, work))
 
 
 def _compile_copy(build: Build, texts: dict[str, bytes], work: Path) -> Build:
-    recipe, paths = build.recipe, [*build.recipe.reachable_files(), *build.sources]
+    recipe, paths = build.recipe, [*build.recipe.reachable_files(), *build.sources, *_found(build)]
     files = {os.path.realpath(path): contents(path) for path in paths}
     if any(digest_of(files[os.path.realpath(path)]) != digest for path, digest in build.sources.items()):
         raise Refused("a source was changed while the job ran")
@@ -61,6 +65,10 @@ def _compile_copy(build: Build, texts: dict[str, bytes], work: Path) -> Build:
         forwards=tuple((name, root * (path in build.sources) + path) for name, path in recipe.forwards),
     )
     return replace(build_in(copied, work), root=root)
+
+
+def _found(build: Build) -> list[str]:
+    return sorted({path for each in build.lookups for path in each.found})
 
 
 def _copy_folders_and_links(root: str, paths: Sequence[Path]) -> None:

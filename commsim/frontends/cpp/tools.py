@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,12 +14,25 @@ from typing import NamedTuple
 from ...errors import InputError
 
 _sigchld_lock = Lock()
+_KILLED_CHILD = re.compile(
+    r"^\S+: (?:fatal|internal compiler) error: (?:.* signal terminated program|\S+ terminated with signal) .*",
+    re.MULTILINE,
+)
+_AFTER_SIGNAL = 128  # what a shell adds to the signal's number
+
+
+class Killed(InputError):
+    """A tool was ended from outside, as by Ctrl-C or for lack of memory. That says nothing about its input."""
 
 
 class Output(NamedTuple):
-    is_ok: bool
+    status: int
     text: str
     stderr: str
+
+    @property
+    def is_ok(self) -> bool:
+        return self.status == 0
 
 
 def find_tool(name: str) -> str:
@@ -31,8 +45,15 @@ def find_tool(name: str) -> str:
     return path
 
 
-def run_tool(name: str, *arguments: str, stdin: str = "", folder: str | None = None) -> Output:
-    return run_program([find_tool(name), *arguments], stdin.encode(), folder)
+def run_tool(
+    name: str, *arguments: str, stdin: str = "", folder: str | None = None, environment: Mapping[str, str] | None = None
+) -> Output:
+    output = run_program([find_tool(name), *arguments], stdin.encode(), folder, environment)
+    child = _KILLED_CHILD.search(output.stderr)
+    if not output.is_ok and (child or not 0 < output.status <= _AFTER_SIGNAL):
+        reason = child[0] if child else f"signal {abs(output.status) % _AFTER_SIGNAL}"
+        raise Killed(f"`{name}` was ended before it had finished ({reason}); run the job again")
+    return output
 
 
 def run_program(
@@ -45,7 +66,7 @@ def run_program(
             done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=variables)
     except OSError as error:
         raise InputError(f"cannot run `{command[0]}`: {error.strerror}; install g++ again") from None
-    return Output(done.returncode == 0, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+    return Output(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
 
 
 @contextmanager

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +51,7 @@ def stored(*modules):
 def compilations(tmp_path, monkeypatch):
     """Counts how often g++ compiles a source of the user's."""
     log = write(tmp_path / "log", "")
-    script = f'#!/bin/sh\ncase "$*" in *-MMD*) echo >> "{log}";; esac\nexec {shutil.which("g++")} "$@"\n'
+    script = f'#!/bin/sh\ncase "$*" in *kernel.cpp*-MF*) echo >> "{log}";; esac\nexec {shutil.which("g++")} "$@"\n'
     write(tmp_path / "bin/g++", script).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     return lambda: len(log.read_text())
@@ -77,10 +79,44 @@ def test_whatever_a_build_was_made_from_counts(tmp_path):
     assert stored(*modules, native.load(source, folders, {"C": "2 * 100"})) == [111, 112, 122, 222]
 
 
+@pytest.mark.parametrize("name", ["cstdint", "bits/types.h", "commsim/prelude.h", "named.h"])
+def test_a_new_file_that_hides_a_header_is_compiled_and_so_is_its_edit(tmp_path, name):
+    """Only commsim's headers name the first and the third, only the system's the second, and only a macro the last."""
+    text = storing("VALUE", "#define TEXT(x) #x\n#include TEXT(named.h)\n#ifndef VALUE\n#define VALUE 1\n#endif")
+    source, folders = write(tmp_path / "kernel.cpp", text), [tmp_path / "first", tmp_path / "second"]
+    folders[0].mkdir()
+    write(tmp_path / "second/named.h", "")
+    modules = [native.load(source, folders)]
+    for value in (2, 3) if name == "bits/types.h" else (2,):
+        write(folders[0] / name, f"#define VALUE {value}\n#include_next <{name}>\n")
+        modules.append(native.load(source, folders))
+    assert stored(*modules) == [1, 2, 3][: len(modules)]
+
+
+@pytest.mark.parametrize(
+    "ending", ["kill -KILL $$", "echo 'g++: fatal error: Terminated signal terminated program cc1plus' >&2; exit 1"]
+)
+def test_whoever_waits_for_a_compiler_that_is_killed_builds_for_itself(tmp_path, monkeypatch, ending):
+    source, pipe = write(tmp_path / "kernel.cpp", storing(7)), tmp_path / "pipe"
+    os.mkfifo(pipe)
+    once = f'case "$*" in *kernel.cpp*-MF*) if [ -e "{pipe}" ]; then cat "{pipe}"; rm "{pipe}"; {ending}; fi;; esac'
+    write(tmp_path / "bin/g++", f'#!/bin/sh\n{once}\nexec {shutil.which("g++")} "$@"\n').chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(native.load, source)
+        with open(pipe, "w"):  # the first compiler now runs
+            second = pool.submit(native.load, source)
+            while not re.search(rf"-> FLOCK +\w+ +\w+ +{os.getpid()} ", Path("/proc/locks").read_text()):
+                assert not second.done()
+    with pytest.raises(commsim.InputError, match=r"`g\+\+` was ended"):
+        first.result()
+    assert stored(second.result()) == [7]
+
+
 def test_a_header_that_is_saved_during_a_build_is_compiled_next_time(tmp_path, monkeypatch):
     source = write(tmp_path / "kernel.cpp", storing("B", '#define NAMED "b.h"\n#include NAMED'))
     header, saved = write(tmp_path / "b.h", "#define B 1"), write(tmp_path / "saved", "#define B 2")
-    save = f'case "$*" in *-MMD*) [ ! -e "{saved}" ] || mv "{saved}" "{header}";; esac'
+    save = f'case "$*" in *kernel.cpp*-MF*) [ ! -e "{saved}" ] || mv "{saved}" "{header}";; esac'
     write(tmp_path / "bin/g++", f'#!/bin/sh\n{shutil.which("g++")} "$@" || exit\n{save}\n').chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     assert stored(native.load(source), native.load(source)) == [1, 2]

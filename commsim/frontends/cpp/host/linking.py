@@ -8,14 +8,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ....errors import InputError
-from ..build_cache import Product, cached, digests, keep
+from ..build_cache import Product, cached, digests, forget, keep
 from ..build_recipe import Recipe, contents, digest_of, toolchain, write_forwards
-from ..compiler_output import compile_error, sources_of
-from ..tools import Output, read_tool, run_tool
+from ..compiler_output import compile_error
+from ..lookups import LIST_READS, reads_in
+from ..tools import Killed, Output, read_tool, run_tool
 from . import tensor_types
 from .discovery import OperatorFiles, code_of
 from .repository import Repository
@@ -37,6 +38,8 @@ _WithDigest = tuple[Recipe, str]
 class HostProgram(Product):
     obstacles: dict[str, str]
     """For a symbol that is missing, why the source that seems to define it could not be compiled."""
+    layout: str | None
+    """That of the repository, if sources were sought there. A new file may be nearer than one that was taken."""
 
 
 class Linker:
@@ -49,9 +52,12 @@ class Linker:
 
     def program(self) -> HostProgram:
         recipes = [(Recipe(_DRIVER, (), ()), ""), *map(self._recipe, self._files.host_sources())]
-        return cached(
-            digest_of((recipes, toolchain(), _own_digest())), HostProgram, lambda work: self._link(recipes, work)
-        )
+        digest, link = digest_of((recipes, toolchain(), _own_digest())), partial(self._link, recipes)
+        program = cached(digest, HostProgram, link)
+        if program.layout is None or program.layout == self._repository.layout():
+            return program
+        forget(program)
+        return cached(digest, HostProgram, link)
 
     def _recipe(self, source: str) -> _WithDigest:
         forwards, files = self._repository.reached(source, self._include, host_header, is_kernel=False)
@@ -67,6 +73,8 @@ class Linker:
                 sought.add(symbol)
                 try:
                     objects += [] if _defines(objects, symbol) else self._definer(symbol)
+                except Killed:
+                    raise
                 except InputError as error:
                     obstacles[symbol] = str(error)
         if not linked.is_ok:
@@ -75,7 +83,10 @@ class Linker:
         if not linked.is_ok:
             raise InputError(f"cannot link the host half of {self._files.name}: {linked.stderr.strip()[:1000]}")
         sources = {path: digest for each in objects for path, digest in each.sources.items()}
-        return HostProgram(keep(work / "host"), sources, obstacles)
+        lookups = [lookups for each in objects for lookups in each.lookups]
+        return HostProgram(
+            keep(work / "host"), sources, lookups, obstacles, self._repository.layout() if sought else None
+        )
 
     def _definer(self, symbol: str) -> list[Product]:
         for _, source in zip(range(_MOST_CANDIDATES), self._candidates(symbol), strict=False):
@@ -109,10 +120,11 @@ def _object(wanted: _WithDigest) -> Product:
             *write_forwards(work, recipe.forwards),
             *(f"-I{each}" for each in (HOST_HEADERS, KERNEL_HEADERS, ".")),
         )
-        output = run_tool("g++", *options, "-MMD", "-c", recipe.source, "-o", "host.o", folder=str(work))
+        output = run_tool("g++", *options, *LIST_READS, "-c", recipe.source, "-o", "host.o", folder=str(work))
         if not output.is_ok:
             raise compile_error(recipe.source, output)
-        return Product(keep(work / "host.o"), digests(sources_of(work / "host.d")))
+        reads = reads_in(work, recipe)
+        return Product(keep(work / "host.o"), digests(reads.sources), reads.lookups)
 
     return cached(digest_of((wanted, toolchain(), _own_digest())), Product, compile_in)
 

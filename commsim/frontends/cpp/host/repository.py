@@ -18,6 +18,7 @@ from ..build_recipe import INCLUDE, contents, digest_of
 from ..lines import normalize_path
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
+_CPP_SUFFIXES = (*SOURCE_SUFFIXES, ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl")
 _SKIPPED = frozenset(("test", "tests", "stub", "build", "build_out", "node_modules", "__pycache__"))
 _PRIVATE = frozenset(("op_host", "op_kernel", "op_api", "op_graph", "examples"))
 _SYSTEM = ("/usr/include", "/usr/local/include")
@@ -79,6 +80,10 @@ class Repository:
         """The host's, with the likeliest to belong to the operator first."""
         paths = (path for name in self._folders if name.endswith(SOURCE_SUFFIXES) for path in self._named(name))
         return sorted((path for path in paths if "op_kernel" not in path.parts), key=self._distance)
+
+    def layout(self) -> str:
+        """A digest of the paths of all C++ files."""
+        return digest_of([each for each in self._folders.items() if each[0].endswith(_CPP_SUFFIXES)])
 
     def reached(
         self, source: str, include: Iterable[str], own_header: Callable[[str], str | None], is_kernel: bool

@@ -7,7 +7,7 @@ from pathlib import Path
 from ....errors import InputError
 from ..build_cache import Product, cached, digests, keep
 from ..build_recipe import Recipe, contents, digest_of, toolchain
-from ..compiler import compile_source
+from ..compiler import compile_own, compile_source
 from ..compiler_output import link_error
 from ..lines import Place, call_lines
 from ..tools import read_tool, run_tool
@@ -33,11 +33,11 @@ class HostLibrary(Product, eq=False):
 
 def host_object(recipe: Recipe) -> HostObject:
     def make(work: Path) -> HostObject:
-        sources, made = compile_source(recipe, work, _OPTIONS), work / "source.o"
+        reads, made = compile_source(recipe, work, _OPTIONS), work / "source.o"
         read_tool("objcopy", "--rename-section", ".init_array=commsim_constructors", str(made))
         symbols = read_tool("nm", str(made))
         facts = "14commsim_kernel" in symbols, " T main\n" in symbols, " U aclshmemx_init_attr\n" in symbols
-        return HostObject(keep(made), digests(sources), *facts)
+        return HostObject(keep(made), digests(reads.sources), reads.lookups, *facts)
 
     return cached(recipe.digest(), HostObject, make)
 
@@ -58,15 +58,13 @@ def host_library(name: str, objects: Sequence[HostObject]) -> HostLibrary:
         if not linked.is_ok:
             raise link_error(name, linked)
         library = keep(work / "host.so")
-        return HostLibrary(library, sources, call_lines(library, sources))
+        return HostLibrary(library, sources, [], call_lines(library, sources))
 
     return cached(digest_of((files, toolchain())), HostLibrary, link)
 
 
 def _runtime() -> Product:
     def make(work: Path) -> Product:
-        options = ("-std=gnu++17", "-O1", "-fPIC", "-fvisibility=hidden", "-w")
-        read_tool("g++", *options, "-c", _RUNTIME, "-o", str(work / "runtime.o"))
-        return Product(keep(work / "runtime.o"), {})
+        return compile_own(_RUNTIME, work, "-std=gnu++17", "-O1", "-fPIC", "-fvisibility=hidden", "-w")
 
     return cached(digest_of((contents(_RUNTIME), contents(_HEAP), toolchain())), Product, make)

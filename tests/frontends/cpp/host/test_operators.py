@@ -240,3 +240,6 @@ def test_a_missing_header_is_named_with_its_line_and_a_change_is_seen(tmp_path):
     (copy / "scale/op_host/shared_math.h").write_text(hiding)
     scale = cann.load(copy / "scale", include=[tmp_path])
     assert only_output(lambda rank: scale.tiling(rank, x=X, outputs=Y).blocks) == 8
+    (copy / "scale/nearer.cpp").write_text(source.read_text().replace("/ 32", "/ 16"))
+    scale = cann.load(copy / "scale", include=[tmp_path])
+    assert only_output(lambda rank: scale.tiling(rank, x=X, outputs=Y).blocks) == 16
