@@ -5,6 +5,7 @@
 
 namespace engine {
 void bind_memory(nb::module_&);
+void bind_kept_items(nb::module_&);
 void bind_simt(nb::module_&);
 void bind_state(nb::module_&);
 void bind_core_and_pointers(nb::module_&);
@@ -25,6 +26,7 @@ NB_MODULE(_engine, module)
     if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
     nb::set_leak_warnings(false); // cores that a hang has left blocked are never freed
     engine::bind_memory(module);
+    engine::bind_kept_items(module);
     engine::bind_simt(module);
     engine::bind_state(module);
     engine::bind_core_and_pointers(module);

@@ -1,6 +1,7 @@
 """Global memory. `engine/memory/` says how it is laid out."""
 
 from collections.abc import Callable
+from typing import Any
 
 from ..log.records import DeliveredStore
 from ..memory.footprint import Bursts
@@ -127,3 +128,21 @@ class Delivery:
         """For injected faults: the store takes effect twice, or not at all."""
     def call_before(self, store: tuple[int, int], call: Callable[[], None], /) -> None:
         """The collector does not see `call`, so it must not lead back to this object."""
+
+def has_same_items(one: list[Any] | bytearray, other: list[Any] | bytearray, /) -> bool:
+    """The very same objects, since 1 equals `True`, and 0.0 equals -0.0. No object is looked at."""
+
+def has_same_entries(entries: dict[Any, Any], keys: list[Any], values: list[Any], /) -> bool: ...
+def has_same_bytes(one: Array, other: Array, /) -> bool:
+    """Of two dense arrays."""
+
+def changed_spans(items: list[Any] | bytearray, earlier: list[Any] | bytearray, /) -> list[int]:
+    """The start and the end of each stretch of `items` that may differ, one after another."""
+
+def pack_items(items: list[Any], held: list[Any], places: dict[int, int], /) -> bytes:
+    """Numbers, short texts and short tuples by their values, and any other object by its place in `held`.
+
+    It is added there if need be. `places` has those places, by the objects' identities.
+    """
+
+def unpack_items(packed: bytes, held: list[Any], /) -> list[Any]: ...

@@ -23,7 +23,7 @@ def out_of_memory() -> ShortageError:
 
 def no_room_for_uploads(folder: object, reason: str | None) -> ShortageError:
     return ShortageError(
-        f"cannot keep the job's uploads for its replays in {folder} ({reason}); "
+        f"cannot keep the job's uploads and variables for its replays in {folder} ({reason}); "
         "make room on that disk, or set COMMSIM_CACHE to a folder on a larger one"
     )
 

@@ -7,10 +7,9 @@ from functools import partial
 from ..log.stacks import NO_SITE
 from ..machine.core import Core
 from ..memory.pattern import Array
-from .hostcode.snapshot import Checksum, Snapshot
+from .hostcode.kept_values import KeptValues
+from .hostcode.snapshot import Checksum
 from .kept_arrays import KeptArrays
-
-_JOB_BYTES, _LEAST_RANK_BYTES = 1 << 30, 16 << 20  # for copies of Python's containers
 
 
 class RecordEnds(BaseException):
@@ -25,24 +24,15 @@ class Recording:
         self.other_data = 0
         """In a replay: a checksum of the data that the host would have been handed, if not that of the first run."""
         self._steps: list[tuple[int, Callable[[], object]]] = []
-        self._room = max(_JOB_BYTES // ranks, _LEAST_RANK_BYTES)
-        self._snapshot: Snapshot | None = None
+        self._values = KeptValues(self.arrays, ranks)
         self._summed: Sequence[object] | None = None  # in a replay that sums variables: the last launch's
 
-    @property
-    def can_be_played(self) -> bool:
-        return self._room >= 0
-
     def add(self, step: Callable[[], object], site: int = NO_SITE) -> None:
-        if self.can_be_played:
-            self._steps.append((site, step))
+        self._steps.append((site, step))
 
     def add_values(self, *roots: object) -> None:
         """The Python values that the next launch can reach."""
-        if self.can_be_played:
-            self._snapshot = Snapshot(roots, self._snapshot, partial(self.arrays.keep, is_own=True))
-            self._room -= self._snapshot.size
-            self.add(partial(self._restore, self._snapshot, roots))
+        self.add(partial(self._restore, self._values.keep(roots), roots))
 
     def add_download(self, read: Callable[[], Array], data: Array, site: int) -> None:
         checksum = zlib.crc32(data.data)
@@ -56,6 +46,7 @@ class Recording:
 
     def play(self, host: Core, sums_variables: bool) -> None:
         self._summed = () if sums_variables else None
+        self._values.rewind()
         for site, step in self._steps:
             host.locate = partial(int, site)
             step()
@@ -63,9 +54,9 @@ class Recording:
         if not self.is_complete:
             raise RecordEnds
 
-    def _restore(self, snapshot: Snapshot, roots: Sequence[object]) -> None:
+    def _restore(self, put_back: Callable[[], None], roots: Sequence[object]) -> None:
         self._add_up(roots)
-        snapshot.restore()
+        put_back()
 
     def _add_up(self, following: Sequence[object]) -> None:
         if self._summed is not None:

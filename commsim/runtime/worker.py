@@ -98,8 +98,7 @@ class Worker:
     def _end(self, last: Report) -> NoReturn:
         standby = Standby(self._arena.descriptor, self._line.handle, self._serve_replay)
         stays = last.error is None and self._recording.is_complete and self._exit.changes_nothing()
-        stays &= self._recording.can_be_played
-        if last.chunk.ending is not None and self._rank is not None and self._recording.can_be_played:
+        if last.chunk.ending is not None and self._rank is not None:
             last.process = os.getpid() if stays else standby.fork()
         self._hub.send(last, self._output)
         if not stays:

@@ -205,26 +205,49 @@ def test_launches_that_cannot_be_repeated_raise_no_false_alarm():
     assert result.ok and "could not be repeated" in str(result)
 
 
-@pytest.mark.parametrize("is_all_new", [False, True])
-def test_only_what_changes_in_a_hosts_containers_takes_room(is_all_new):
-    """Each of 64 ranks has 16 MiB. Whole copies of rank 0's tables would take more."""
+def test_a_hosts_containers_may_change_by_more_than_memory_holds():
+    """Each of 64 ranks has 16 MiB for them, and as much for uploads."""
 
     def main(rank):
-        w, size = World(rank), 0 if rank.id else 40_000
-        table, index = [0] * size, dict.fromkeys(range(size))
-        for step in range(0 if rank.id else 30):
-            table.append(step)
-            index[step] = table[step * 1000] = step
-            if is_all_new:
-                table[:], later = [step] * size, dict.fromkeys(range(size + step, size * 2), step)
-                index.clear()
-                index.update(later)
-            rank.launch(lambda: put(w.out, table[-1] + len(index)))
+        w, steps, size = World(rank), range(0 if rank.id else 24), 50_000
+        rank.free(rank.to_device(np.zeros(16 << 20 if steps else 1, np.uint8)))
+        mixed, index, members, raw = [], {}, set(), bytearray(300)
+        for step in steps:
+            fresh = [*range(step, step + size)]
+            mixed[:] = -step, step / 3, f"n{step}", (step, ("a", [step])), 1 << 70, -(1 << 60), "é", True, None, -0.0
+            index[f"key {step}"], raw[200:] = fresh[-1], bytes([step]) * step
+            members ^= {*range(step, 3000, 2)}
+
+            def kernel():
+                put(w.out, zlib.adler32(repr((fresh[::999], mixed, index, sum(members), raw)).encode()) >> 1)  # noqa: B023
+
+            rank.launch(kernel)
+            rank.to_host(w.out)
         if rank.id < 2:
             rank.launch(overtaken, w)
 
-    result = commsim.run(main, 64, try_fixes=False)
-    assert (kinds(result), "could not be repeated" in str(result)) == ([] if is_all_new else ["deadlock"], is_all_new)
+    assert kinds(commsim.run(main, 64, try_fixes=False)) == ["deadlock"]
+
+
+def test_each_change_of_a_hosts_array_is_put_back_whatever_its_size():
+    def main(rank):
+        w, large = World(rank), np.zeros((1000, 600), np.int32)
+        views = large, large.copy().T, large.copy()[:, ::2], large[3, :5].copy(), np.array(0)
+        scratch = np.zeros(1 << 19, np.int32)
+
+        def kernel():
+            scratch[-1] += sum(int(each.sum()) for each in views) + 1
+            put(w.out, scratch[-1])
+
+        for step in range(3):
+            scratch[-1] = 0
+            rank.launch(kernel)
+            rank.to_host(w.out)
+            for each in views:
+                each.flat[-step % each.size] += step + 1
+        rank.launch(overtaken, w)
+
+    assert kinds(commsim.run(main, try_fixes=False)) == ["deadlock"]
 
 
 def test_each_change_of_a_hosts_container_is_put_back():

@@ -1,88 +1,102 @@
-"""The contents of Python's containers at each launch. What has not changed since the last time is not kept again.
+"""The contents of Python's containers at each launch, as lists of which only the changes are kept.
 
-Contents are cut into pieces, so a long list that grows, or changes in a few places, shares all its other pieces.
+Methods are taken from a container's class, as a dictionary's keys may be its attributes.
 """
 
+import sys
 from collections import deque
-from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
-from operator import is_
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ..._engine import has_same_entries, has_same_items
+from .kept_lists import Items, KeptLists
+
 CONTAINERS = (dict, list, set, deque, bytearray)
-_PIECE, _PIECE_OF_BYTES = 256, 4096  # items
-_ITEM_BYTES, _OBJECT_BYTES = 8, 64
-
-Pieces = Sequence[Any]
+_LONG = 1024  # items
+_OWN_REFERENCES = 3  # from its `Contents` or the dropped ones, from the record, and as the argument of `getrefcount`
 
 
-class _Contents(NamedTuple):
+class Contents(NamedTuple):
     container: Any
-    items: Pieces
-    values: Pieces
-    """Of a dictionary, whose keys are the items."""
+    items: Items
+    more: list[Any]
+    """A dictionary's values. For a set, perhaps a copy, since that keeps its order."""
 
 
 class KeptContainers:
-    """Methods are taken from a container's class, as a dictionary's keys may be its attributes."""
+    def __init__(self, lists: KeptLists) -> None:
+        self._lists = lists
+        self._known: dict[int, Contents] = {}  # by the container's identity
+        self._next_search = 0
 
-    def __init__(self) -> None:
-        self.size = 0
-        """Roughly the bytes that it has handed out."""
-        self._last: dict[int, _Contents] = {}  # by the container's identity
-        self._noted: list[_Contents] = []
-        self._last_kept: Pieces = ()
+    def keep(self, container: Any) -> Contents | None:
+        """For `refill`. None if it is of a subclass that cannot be read."""
+        if (kept := self._known.get(id(container))) is None:
+            kept = Contents(container, bytearray() if isinstance(container, bytearray) else [], [])
+            self._known[id(container)] = kept
+        elif type(container) is dict and _is_as_kept(kept):
+            return kept
+        try:
+            items, more = _read(container)
+        except Exception:
+            return None
+        has_changed = self._lists.follow(kept.items, items)
+        if not isinstance(container, set):
+            self._lists.follow(kept.more, more)
+        elif has_changed:
+            is_copied = len(items) < _LONG or not self._lists.is_memory_full
+            self._lists.count += len(items) * is_copied
+            self._lists.follow(kept.more, [set(container)] if is_copied else [])
+        return kept
 
-    def note(self, container: Any) -> None:
-        """A subclass may raise anything."""
-        last = self._last.get(id(container)) or _Contents(container, (), ())
-        items = self._pieces(container, last.items)
-        values = self._pieces(type(container).values(container), last.values) if isinstance(container, dict) else ()
-        if items is not last.items or values is not last.values:
-            last = _Contents(container, items, values)
-            self.size += _OBJECT_BYTES
-        self._last[id(container)] = last
-        self._noted.append(last)
+    def rewind(self) -> None:
+        for kept in self._known.values():
+            kept.items.clear()
+            kept.more.clear()
 
-    def keep(self) -> Pieces:
-        """All that have been noted since the last time, for `refill`."""
-        self._last_kept, self._noted = self._pieces(self._noted, self._last_kept), []
-        return self._last_kept
-
-    def _pieces(self, items: Any, last: Pieces) -> Pieces:
-        """It is `last` itself if nothing has changed."""
-        if len(items) == sum(map(len, last)) and _holds(items, last):
-            return last
-        pieces, item_bytes = [], 1 if isinstance(items, bytearray) else _ITEM_BYTES
-        for piece, earlier in zip(_cut(items), chain(last, repeat(())), strict=False):
-            is_shared = len(piece) == len(earlier) > 0 and _holds(piece, [earlier])
-            pieces.append(earlier if is_shared else piece)
-            self.size += _ITEM_BYTES if is_shared else _OBJECT_BYTES + item_bytes * len(piece)
-        return pieces
-
-
-def refill(kept: Pieces) -> None:
-    for container, items, values in chain.from_iterable(kept):
-        kind = type(container)
-        kind.clear(container)
-        if issubclass(kind, dict):  # all at once, since a `Counter` that is not empty would add
-            kind.update(container, dict(zip(chain.from_iterable(items), chain.from_iterable(values), strict=False)))
-            continue
-        for piece in items:
-            (kind.update if issubclass(kind, set) else kind.extend)(container, piece)
+    def take_dropped(self) -> Iterator[Any]:
+        """Empty the long ones that only the record still has. A replay fills them when it needs them."""
+        if not self._lists.is_memory_full or self._lists.count < self._next_search:
+            return
+        self._next_search = self._lists.count + 8 * len(self._known)
+        for key, kept in [*self._known.items()]:
+            is_long = len(kept.items) >= _LONG and type(kept.container) in (list, dict)
+            if is_long and sys.getrefcount(kept.container) <= _OWN_REFERENCES:
+                del self._known[key]
+                self._lists.follow(kept.items, [])
+                self._lists.follow(kept.more, [])
+                kept.container.clear()
+                yield kept.container
 
 
-def _cut(items: Any) -> Iterable[Any]:
-    """A set is copied whole, which keeps its order."""
-    if isinstance(items, set):
-        return [set(items)]
-    whole = items if isinstance(items, bytearray) or type(items) is list else [*items]
-    size = _PIECE_OF_BYTES if isinstance(items, bytearray) else _PIECE
-    return (whole[start : start + size] for start in range(0, len(whole), size))
+def empty_again(dropped: list[Any]) -> None:
+    """In a replay, where a kernel on a stream may be later, and still have one."""
+    for at in range(len(dropped)):
+        if sys.getrefcount(dropped[at]) <= _OWN_REFERENCES:
+            dropped[at].clear()
 
 
-def _holds(items: Any, pieces: Pieces) -> bool:
-    """The very same objects, since 1 equals `True`, and 0.0 equals -0.0."""
-    if isinstance(items, bytearray):
-        return items == b"".join(pieces)
-    return all(map(is_, items, chain.from_iterable(pieces)))
+def refill(container: Any, items: Any, more: list[Any]) -> None:
+    if _is_as_kept(Contents(container, items, more)):
+        return
+    kind = type(container)
+    kind.clear(container)
+    if issubclass(kind, dict):  # all at once, since a `Counter` that is not empty would add
+        kind.update(container, dict(zip(items, more, strict=False)))
+    elif issubclass(kind, set):
+        kind.update(container, more[0] if more else items)
+    else:
+        kind.extend(container, items)
+
+
+def _read(container: Any) -> tuple[Items, list[Any]]:
+    if type(container) is list or isinstance(container, bytearray):
+        return container, []
+    return [*container], [*type(container).values(container)] if isinstance(container, dict) else []
+
+
+def _is_as_kept(kept: Contents) -> bool:
+    if type(kept.container) is dict and isinstance(kept.items, list):
+        return has_same_entries(kept.container, kept.items, kept.more)
+    items, values = _read(kept.container)
+    return has_same_items(items, kept.items) and (not values or has_same_items(values, kept.more))

@@ -1,7 +1,7 @@
 """The Python values that a kernel can reach when it is launched, kept so that the launch can be repeated.
 
 A kernel is often a closure, and the host changes its variables before the next launch. Nothing is copied as a whole:
-each container's contents are noted, and `restore` puts them back in place. What cannot be put back, such as an open
+each container is noted, and `KeptValues` puts its contents back in place. What cannot be put back, such as an open
 file, gets a stand-in. State that this does not see, such as a generator's, makes a replay differ from the first run,
 and `waits.search` checks for that.
 """
@@ -12,11 +12,12 @@ import sys
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
 from itertools import count, islice
+from operator import setitem
 from random import Random
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -24,10 +25,10 @@ from typing import Any
 import numpy as np
 
 from ...waits.variables import names_in
-from ..kept_arrays import Kept
+from .array_copies import can_be_kept
 from .files import ANY_FILE
 from .imports import file_of, is_jobs_code, namespace
-from .kept_containers import CONTAINERS, KeptContainers, refill
+from .kept_containers import CONTAINERS
 
 _ATOMS = frozenset((int, float, bool, str, bytes, type(None), range))
 _AS_THEY_ARE = _ATOMS | {FunctionType, type, ModuleType, tuple, list, dict}  # which need no stand-in
@@ -35,18 +36,15 @@ _ITERATORS = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
 _IS_IMMUTABLE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, which compiled classes have
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 2000  # of one container that are looked into
-_MOST_ARRAY_BYTES = 1 << 20
+_MOST_SUMMED_BYTES = 1 << 20
 
 
 class Snapshot:
-    def __init__(self, roots: Iterable[object], earlier: "Snapshot | None", keep: Callable[[np.ndarray], Kept]) -> None:
-        """Arrays and containers that are as they were in `earlier` share their copies with it."""
-        self._kept: KeptContainers = earlier._kept if earlier else KeptContainers()
-        kept_before = self._kept.size
-        self._undo: list[tuple[Any, ...]] = []
-        self._keep = keep
-        self._copies: dict[int, tuple[bytes, Kept]] = {}
-        self._earlier = earlier._copies if earlier else {}
+    def __init__(self, roots: Iterable[object]) -> None:
+        self.containers: list[Any] = []
+        self.arrays: list[np.ndarray] = []
+        self.undo: list[Any] = []
+        """The calls that put all else back: a function and its three arguments, one after another."""
         self._stand_ins: dict[int, object] = {}
         self._noted: dict[int, set[str]] = {}  # by namespace
         self._names: set[str] = set()  # that the code uses
@@ -62,14 +60,6 @@ class Snapshot:
                     pass
             for variables in () if pending else self._modules:
                 pending += self._note_variables(variables, self._names)
-        self._undo.insert(0, (refill, self._kept.keep()))
-        self.size = self._kept.size - kept_before + 100 * len(self._undo)
-        """Roughly the bytes that it adds, besides the arrays that it has passed to `keep`."""
-        self._earlier.clear()
-
-    def restore(self) -> None:
-        for undo, *arguments in self._undo:
-            undo(*arguments)
 
     def _note(self, value: Any) -> Iterable[object]:
         """Returns what `value` leads to."""
@@ -82,7 +72,7 @@ class Snapshot:
             found = self._note_variables(value.__globals__, names)
             return *found, *(value.__closure__ or ()), value.__defaults__, value.__kwdefaults__
         if kind is CellType:
-            self._undo.append((setattr, value, "cell_contents", self._stand_in(value.cell_contents)))
+            self.undo += setattr, value, "cell_contents", self._stand_in(value.cell_contents)
             return [value.cell_contents]
         if kind is MethodType:
             return value.__self__, value.__func__
@@ -92,13 +82,14 @@ class Snapshot:
             return [value.fget if kind is property else value.__func__]
         if issubclass(kind, ModuleType):
             self._modules += [namespace(value)] * is_jobs_code(file_of(value))
-            self._undo += [(setattr, time, "sleep", _do_not_sleep)] * (value is time)
+            self.undo += (setattr, time, "sleep", _do_not_sleep) * (value is time)
             return [value._inst] if value.__name__ == "random" else ()
         if issubclass(kind, type):
             members = {name: each for name, each in vars(value).items() if name == "__call__" or name[:2] != "__"}
             if not _is_jobs_class(value) or kind is not type:
                 return members.values() if _is_jobs_class(value) else ()
-            self._undo += [(setattr, value, name, each) for name, each in members.items() if not callable(each)]
+            for name, each in members.items():
+                self.undo += () if callable(each) else (setattr, value, name, each)
             return *members.values(), vars(value).get("__init__"), *value.__bases__
         return self._note_data(value, kind)
 
@@ -106,47 +97,37 @@ class Snapshot:
         if issubclass(kind, (tuple, frozenset)):
             return kind, *islice(value, _MOST_ITEMS)
         if issubclass(kind, CONTAINERS) and value is not vars(builtins):
-            self._kept.note(value)
+            self.containers.append(value)
             if kind is dict:
                 self._note_stand_ins(value, islice(value, _MOST_ITEMS))
             return [*islice(kind.values(value) if issubclass(kind, dict) else value, _MOST_ITEMS)]
-        if kind is np.ndarray and value.flags.writeable and value.nbytes <= _MOST_ARRAY_BYTES:
-            self._note_array(value)
+        if kind is np.ndarray and can_be_kept(value):
+            self.arrays.append(value)
         elif kind is Random:
-            self._undo.append((value.setstate, value.getstate()))
+            self.undo += _call, value, "setstate", value.getstate()
         elif kind.__name__ == "Generator" and kind.__module__.startswith("numpy"):
-            self._undo.append((setattr, value.bit_generator, "state", value.bit_generator.state))
+            self.undo += setattr, value.bit_generator, "state", value.bit_generator.state
         elif kind is SimpleNamespace or _is_jobs_class(kind):
             slots = {slot: slot.__get__(value) for slot in _slots(kind) if hasattr(value, slot.__name__)}
-            self._undo += [(_set_slot, slot, value, each) for slot, each in slots.items()]
+            for slot, each in slots.items():
+                self.undo += _set_slot, slot, value, each
             return kind, getattr(value, "__dict__", None), *slots.values()
         return ()
-
-    def _note_array(self, array: np.ndarray) -> None:
-        owner: object = array
-        while isinstance(owner, np.ndarray):
-            owner = owner.base
-        if owner is None and not array.dtype.hasobject:  # any other may be a file's mapping
-            data, copy = array.tobytes(), self._earlier.get(id(array))
-            if copy is None or copy[0] != data:
-                copy = data, self._keep(np.frombuffer(data, np.uint8))
-            self._copies[id(array)] = copy
-            self._undo.append((_put_back, array, copy[1], array.shape, array.dtype))
 
     def _note_variables(self, variables: dict[str, Any], names: Set[str]) -> Iterable[object]:
         """Those of `names` that it has, each only once."""
         noted = self._noted.setdefault(id(variables), set())
         values = {name: variables[name] for name in sorted(names - noted) if name in variables}
         noted |= names
-        if values:
-            self._undo.append((variables.update, values))
-            self._note_stand_ins(variables, values)
+        for name, value in values.items():
+            self.undo += setitem, variables, name, value
+        self._note_stand_ins(variables, values)
         return values.values()
 
     def _note_stand_ins(self, holder: dict[Any, Any], keys: Iterable[object]) -> None:
         for key in keys:
             if type(value := holder[key]) not in _AS_THEY_ARE and (stand_in := self._stand_in(value)) is not value:
-                self._undo.append((holder.__setitem__, key, stand_in))
+                self.undo += setitem, holder, key, stand_in
 
     def _stand_in(self, value: Any) -> object:
         if id(value) not in self._stand_ins:
@@ -159,11 +140,11 @@ class Checksum(Snapshot):
 
     def __init__(self, roots: Iterable[object]) -> None:
         self.value = 0
-        super().__init__(roots, None, lambda data: data.view)
+        super().__init__(roots)
 
     def _note(self, value: Any) -> Iterable[object]:
         found = [*super()._note(value)]
-        if isinstance(value, np.ndarray) and value.nbytes <= _MOST_ARRAY_BYTES and not value.dtype.hasobject:
+        if isinstance(value, np.ndarray) and value.nbytes <= _MOST_SUMMED_BYTES and not value.dtype.hasobject:
             self._add([value.tobytes()])
         self._add([*value, *value.values()] if type(value) is dict else value if type(value) is list else found)
         return found
@@ -201,8 +182,8 @@ def _stand_in(value: Any) -> object:
     return copy(value) if kind in _ITERATORS else value
 
 
-def _put_back(array: np.ndarray, kept: Kept, shape: tuple[int, ...], dtype: np.dtype) -> None:
-    np.copyto(array, np.ndarray(shape, dtype, kept()))
+def _call(owner: object, method: str, argument: object) -> None:
+    getattr(owner, method)(argument)
 
 
 def _set_slot(slot: Any, owner: object, value: object) -> None:
