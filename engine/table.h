@@ -4,7 +4,6 @@
 #include <tsl/robin_map.h>
 
 #include <cstdint>
-#include <unordered_map>
 
 namespace engine {
 
@@ -20,20 +19,5 @@ struct HashOfWords {
 
 template <typename Key, typename Value>
 using Table = tsl::robin_map<Key, Value, HashOfWords>;
-
-// The second word is an address. Those near each other get buckets near each other.
-struct HashOfAccess {
-    template <typename Words>
-    size_t operator()(Words words) const
-    {
-        const uint64_t offset = words[1] & 255;
-        words[1] >>= 8;
-        return HashOfWords()(words) + offset;
-    }
-};
-
-// For an entry for each access of a core. A scalar loop makes millions, and here each takes a quarter of the memory.
-template <typename Key, typename Value>
-using AccessTable = std::unordered_map<Key, Value, HashOfAccess>;
 
 } // namespace engine

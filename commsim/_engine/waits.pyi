@@ -25,6 +25,9 @@ class Progress:
 class Trail:
     may_pause: bool
     is_changed: bool
+    changed_sites: set[int] | None
+    other_loads: int
+    """Than those."""
     is_polling: bool
     time: int
     effects: int

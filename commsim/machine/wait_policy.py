@@ -14,6 +14,8 @@ class WaitPolicy(Protocol):
     """Whether the run has pauses for this core, so that `before_access` is to be called."""
     is_changed: bool
     """Whether it has pauses or trials, so that `shown` is to be called."""
+    changed_sites: set[int] | None
+    """If that is only for the loads at some."""
     is_polling: bool
     """Whether the kernel has declared its loads to be polls."""
 

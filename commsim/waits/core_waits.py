@@ -114,7 +114,7 @@ class CoreWaits(Trail):
         return fork
 
     def observe(self, observer: Observer) -> None:
-        self.observer, self.is_changed = observer, True
+        self.observer, self.is_changed, self.changed_sites = observer, True, None
 
     def pause_at(self, timeline: int, seq: int, stored: Bursts | None) -> int | None:
         """The number of a pause that is due before this access. It lasts until that is in `unpaused`."""

@@ -56,6 +56,8 @@ class Spin(CoreWaits):
         self.is_changed |= rank.trials is not None and rank.trials.concerns(core.number)
         self._stale = rank.stale if rank.stale is not None and rank.stale.concerns(core.number) else None
         self.is_changed |= self._stale is not None
+        if self.is_changed and rank.trials is not None and not rank.trials.paths.follows_scalar(core.number):
+            self.changed_sites = rank.trials.sites.union(self._stale.poll_sites if self._stale else ())
         self._repeated: dict[Load, None] = {}  # the loads that were part of a spin, since the last new thing
         self._turn: dict[Load, None] = {}  # those of its last turn; the others may belong to an outer loop
         self._anchor = _NO_LOAD  # the loop's turns are counted there

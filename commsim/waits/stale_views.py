@@ -5,7 +5,7 @@ on as it would have. `stale_passes` chooses the words, and judges the waits that
 """
 
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -112,7 +112,7 @@ class _View:
 
 class StaleViews:
     def __init__(self, stale: StaleWords) -> None:
-        self._poll_sites, self._partial_ends = stale.poll_sites, stale.partial_ends
+        self.poll_sites, self._partial_ends = stale.poll_sites, stale.partial_ends
         self._views: defaultdict[int, list[_View]] = defaultdict(list)  # by core, and then by address
         for word in sorted(stale.words):
             self._views[word.core].append(_View(word))
@@ -120,7 +120,6 @@ class StaleViews:
         self._flags: dict[tuple[int, Bursts], list[Flag]] = {}
         self._stale: dict[tuple[int, Bursts], list[_View]] = {}  # those that the load's last payload is behind in
         self._stragglers: dict[tuple[int, Bursts], Stragglers] = {}
-        self._other_loads = Counter[int]()
         self._misled: set[tuple[int, int, Bursts]] = set()
         self._passes: list[StalePass] = []
 
@@ -134,12 +133,12 @@ class StaleViews:
     def shown(self, waits: CoreWaits, site: int, footprint: Bursts, data: Array) -> Array:
         """A wait is a core's polls with no other access between them."""
         core, record = waits.core.number, waits.core.recorder.count - 1
-        if site not in self._poll_sites:
-            self._other_loads[core] += 1
+        if site not in self.poll_sites:
+            waits.other_loads += 1
             return data
         if not (covered := self._within(core, footprint)):
             return data
-        wait, load = (waits, waits.effects, self._other_loads[core]), (core, footprint)
+        wait, load = (waits, waits.effects, waits.other_loads), (core, footprint)
         stragglers = self._stragglers_of(wait, load)
         stragglers.polls.append(record)
         if not stragglers.has_payload(site):

@@ -157,6 +157,8 @@ class Trials:
         for number, question in enumerate(change.questions):
             if question.at.rank == rank:
                 self._due.setdefault(question.at[1:], []).append(number)
+        self.sites = {each.site for each in own} | {site for _, _, site in self._garbled}
+        """Those of the loads that it asks about or garbles."""
 
     def concerns(self, core: int) -> bool:
         is_followed = bool(self.histories) or self.paths.concerns(core)

@@ -34,20 +34,25 @@ int64_t offset_in_line(const Bursts& word)
     return word.start % LINE;
 }
 
-bool is_same(const std::optional<Line::Writer>& a, const std::optional<Line::Writer>& b)
-{
-    return a && b ? a->site == b->site && a->clock == b->clock : !a && !b;
-}
-
 } // namespace
+
+// In a line that has had many writers, it takes the place of one that has no byte left.
+void Line::note(const Writer& writer, int64_t first, int64_t size)
+{
+    if (writers.empty()) first_byte = first;
+    std::fill_n(&written[first], size, 0);
+    size_t number = writers.size() % LINE + 1;
+    while (std::find(written.begin(), written.end(), number) != written.end()) number++;
+    writers.resize(std::max(writers.size(), number));
+    writers[number - 1] = writer;
+    std::fill_n(&written[first], size, number);
+}
 
 std::vector<Line::Run> Line::runs() const
 {
     std::vector<Run> found;
     for (int64_t byte = 0; byte < LINE; byte++) {
-        if (!byte || !is_same(writers[byte - 1], writers[byte])) {
-            found.push_back({byte, byte, writers[byte] ? &*writers[byte] : nullptr});
-        }
+        if (!byte || written[byte - 1] != written[byte]) found.push_back({byte, byte, writer_of(byte)});
         found.back().high++;
     }
     return found;
@@ -63,9 +68,7 @@ nb::object DataCache::load(const Buffer& buffer, const Bursts& word, int site, u
         found = core_.port->load(buffer, word, step);
         fill(start, buffer, core_.order.scalar_clock());
     } else {
-        const auto is_written = [](const auto& writer) { return writer.has_value(); };
-        const auto* writers = line->writers.data();
-        if (writers && std::all_of(writers + offset, writers + offset + word.length, is_written)) {
+        if (!std::memchr(&line->written[offset], 0, word.length)) {
             std::copy_n(&line->data[offset], word.length, to);
             return nb::none();
         }
@@ -84,10 +87,9 @@ void DataCache::store(const Buffer& buffer, const Bursts& word, const uint8_t* f
     const int64_t offset = offset_in_line(word);
     Line& line = line_to_write(buffer, word.start);
     const Clock clock = core_.order.scalar_load(site).clock; // counted, to place it among the core's other work
-    if (line.writers.empty()) line.writers.resize(LINE), line.first_byte = offset;
     std::copy_n(from, word.length, &line.data[offset]);
     std::fill_n(&line.tags[offset], word.length, 0);
-    std::fill_n(&line.writers[offset], word.length, Line::Writer{site, clock});
+    line.note({site, clock}, offset, word.length);
     core_.policy->stored(site, word, bytes_of(line, offset, word.length));
 }
 
@@ -101,14 +103,17 @@ Line& DataCache::line_to_write(const Buffer& buffer, int64_t address)
 
 void DataCache::flush(int64_t address)
 {
-    const auto removed = lines_.extract(address & -LINE);
-    if (removed && !removed.mapped().writers.empty()) write_back(removed.mapped(), 0);
+    const auto found = lines_.find({address & -LINE});
+    if (found == lines_.end()) return;
+    const std::unique_ptr<Line> removed = std::move(found.value());
+    lines_.erase(found);
+    if (!removed->writers.empty()) write_back(*removed, 0);
 }
 
 void DataCache::flush_all(bool is_at_kernel_end)
 {
     const std::vector<const Line*> dirty = dirty_lines();
-    const std::map<int64_t, Line> removed = std::exchange(lines_, {});
+    const auto removed = std::exchange(lines_, {});
     for (const Line* line : dirty) write_back(*line, is_at_kernel_end ? AT_KERNEL_END : 0);
 }
 
@@ -116,7 +121,7 @@ std::vector<const Line*> DataCache::dirty_lines() const
 {
     std::vector<const Line*> found;
     for (const auto& [start, line] : lines_) {
-        if (!line.writers.empty()) found.push_back(&line);
+        if (!line->writers.empty()) found.push_back(line.get());
     }
     std::sort(found.begin(), found.end(), [](const Line* a, const Line* b) { return a->serial < b->serial; });
     return found;
@@ -126,7 +131,7 @@ Line& DataCache::fill(int64_t start, const Buffer& buffer, const Clock& since)
 {
     const Fetched found = core_.port->fetch({start, LINE});
     Line& line =
-        lines_.insert_or_assign(start, Line{start, ++fills_, buffer, since, core_.port->delivered()}).first->second;
+        *(lines_[{start}] = std::make_unique<Line>(Line{start, ++fills_, buffer, since, core_.port->delivered()}));
     std::copy_n(data_of(found.data), LINE, line.data.begin());
     if (!found.tags.is_none()) std::copy_n(data_of<uint32_t>(dense_array(found.tags)), LINE, line.tags.begin());
     return line;
@@ -136,7 +141,7 @@ Line& DataCache::fill(int64_t start, const Buffer& buffer, const Clock& since)
 void DataCache::write_back(const Line& line, int detail)
 {
     const std::vector<Line::Run> runs = line.runs();
-    const Line::Writer nobody{line.writers[line.first_byte]->site, line.since};
+    const Line::Writer nobody{line.writer_of(line.first_byte)->site, line.since};
     std::vector<Step> steps;
     for (const Line::Run& run : runs) {
         const Line::Writer& writer = run.writer ? *run.writer : nobody;

@@ -7,9 +7,9 @@
 #include "machine/clock.h"
 #include "machine/pointer.h"
 #include "memory/bursts.h"
+#include "table.h"
 
-#include <map>
-#include <optional>
+#include <memory>
 #include <vector>
 
 namespace engine {
@@ -36,15 +36,19 @@ struct Line {
     int64_t delivered;
     std::array<uint8_t, LINE> data{};
     std::array<uint32_t, LINE> tags{};
-    std::vector<std::optional<Writer>> writers{}; // for each byte, once the line is dirty
-    int64_t first_byte = 0;                       // the one that was written first
+    std::vector<Writer> writers{};       // none while the line is clean
+    std::array<uint8_t, LINE> written{}; // for each byte: 0, or its writer's number from 1
+    int64_t first_byte = 0;              // the one that was written first
 
+    const Writer* writer_of(int64_t byte) const { return written[byte] ? &writers[written[byte] - 1] : nullptr; }
+    void note(const Writer& writer, int64_t first, int64_t size);
     std::vector<Run> runs() const;
 };
 
 class DataCache {
 public:
     explicit DataCache(Core& core) : core_(core) {}
+    DataCache(const DataCache&) = delete;
 
     // Of one aligned word. Returns its tags, or None.
     nb::object load(const Buffer& buffer, const Bursts& word, int site, uint8_t* to);
@@ -52,8 +56,8 @@ public:
 
     Line* resident(int64_t address)
     {
-        const auto found = lines_.find(address & -LINE);
-        return found == lines_.end() ? nullptr : &found->second;
+        const auto found = lines_.find({address & -LINE});
+        return found == lines_.end() ? nullptr : found->second.get();
     }
 
     // The line that holds `address`, fetched if need be, as a store does before it changes it.
@@ -68,7 +72,7 @@ private:
     void write_back(const Line& line, int detail);
 
     Core& core_;
-    std::map<int64_t, Line> lines_;
+    Table<std::array<int64_t, 1>, std::unique_ptr<Line>> lines_;
     int64_t fills_ = 0;
 };
 

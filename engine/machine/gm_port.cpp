@@ -61,7 +61,11 @@ Fetched GmPort::observe(const Buffer& buffer, const Bursts& footprint, const Ste
         found.load = Ref<Loaded>::make(record, footprint.size());
         policy.logged(found.load);
     }
-    if (policy.is_changed) found.data = core_.waits.attr(NAME("shown"))(step, footprint, found.data);
+    if (policy.may_change(step.site)) {
+        found.data = core_.waits.attr(NAME("shown"))(step, footprint, found.data);
+    } else {
+        policy.other_loads++;
+    }
     return found;
 }
 

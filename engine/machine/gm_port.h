@@ -43,6 +43,11 @@ public:
     Fetched observe(const Buffer& buffer, const Bursts& footprint, const Step& step,
                     const std::function<Fetched()>& fetch, int detail, std::optional<int64_t> delivered);
     Fetched fetch(const Bursts& footprint) { return {arena_.view(footprint), arena_.tags(footprint)}; }
+    // The live bytes of one burst, or null if any is uninitialised.
+    const uint8_t* initialised(const Bursts& burst)
+    {
+        return arena_.is_clean(burst.start, burst.end()) ? arena_.span(burst.start, burst.end()) : nullptr;
+    }
     // What a load that bypasses the cache would return now.
     nb::object shown(const Bursts& footprint)
     {

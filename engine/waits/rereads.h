@@ -5,6 +5,7 @@
 #pragma once
 
 #include "machine/core.h"
+#include "waits/access_table.h"
 
 namespace engine {
 
@@ -37,25 +38,25 @@ public:
     template <typename Make>
     void load(const Access& access, uint8_t* to, const Make& make)
     {
-        const Key key{access.site, access.address, access.size};
-        const auto found = seen_.find(key);
-        const Line* line = found == seen_.end() ? nullptr : core_.cache.resident(access.address);
-        if (line && line->serial == found->second.serial && held(*line, access) == found->second.held) {
-            if (!is_quiet(found->second, access)) return make();
-            std::memcpy(to, found->second.returned.data(), access.size);
+        const Bursts word{access.address, access.size};
+        Seen* seen = seen_.find(access.site, word);
+        const Line* line = seen ? core_.cache.resident(access.address) : nullptr;
+        if (line && line->serial == seen->serial && held(*line, access) == seen->held) {
+            if (!is_quiet(*seen, access)) return make();
+            std::memcpy(to, seen->returned.data(), access.size);
             return;
         }
         make();
         if (!(line = core_.cache.resident(access.address))) return;
         const std::string returned(reinterpret_cast<const char*>(to), access.size);
-        seen_[key] = {line->serial, std::string(held(*line, access)), returned, {{access.frame}}};
+        seen_.find_or_add(access.site, word).first = {line->serial, std::string(held(*line, access)), returned,
+                                                      access.frame};
     }
 
 private:
     static constexpr int64_t QUIET_REREADS = 200'000;
     // In instructions, so that a trial soon gives up on a loop whose bound it has made huge.
     static constexpr int64_t FED_REREAD_COST = 10;
-    using Key = std::array<int64_t, 3>;
 
     // The kernel's, at a load's last repeat.
     struct State {
@@ -68,7 +69,8 @@ private:
     struct Seen {
         int64_t serial;
         std::string held, returned;
-        std::vector<State> states;
+        int64_t first_frame;
+        std::vector<State> states{}; // once it has been repeated
         int64_t quiet_repeats = QUIET_REREADS;
     };
 
@@ -81,6 +83,7 @@ private:
     // A trial's bytes can make a loop's bound huge, so there no number of repeats shows a wait.
     bool is_quiet(Seen& seen, const Access& access)
     {
+        if (seen.states.empty()) seen.states.push_back({seen.first_frame});
         const auto is_own = [&](const State& state) { return state.frame == access.frame; };
         const auto state = std::find_if(seen.states.begin(), seen.states.end(), is_own);
         if (state == seen.states.end()) { // as in `*p * *p`, which would otherwise pass for two turns of a loop
@@ -100,7 +103,7 @@ private:
 
     Core& core_;
     KernelStack& stack_;
-    AccessTable<Key, Seen> seen_;
+    AccessTable<Seen> seen_;
 };
 
 } // namespace engine

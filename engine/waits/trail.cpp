@@ -2,6 +2,7 @@
 
 #include "machine/gm_port.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -28,11 +29,13 @@ std::string_view view_of(nb::handle bytes)
 
 bool Trail::before_load(int site, const Bursts& footprint, nb::handle data, bool is_cached)
 {
-    std::shared_ptr<Load>& load = loads_[key_of(site, footprint)];
-    if (!load) in_order_.push_back((load = std::make_shared<Load>(site, footprint)).get());
-    const bool has_slept = may_repeat(*load, data, is_cached) &&
-                           self_.attr(NAME("repeats"))(load, load->epoch == epoch_, is_cached).ptr() == Py_True;
-    loading_ = load.get();
+    const auto [known, is_first] = loads_.find_or_add(site, footprint);
+    if (is_first) in_order_.push_back((known = std::make_shared<Load>(site, footprint)).get());
+    Load& load = *known;
+    const bool has_slept =
+        may_repeat(load, data, is_cached) &&
+        self_.attr(NAME("repeats"))(load.shared_from_this(), load.epoch == epoch_, is_cached).ptr() == Py_True;
+    loading_ = &load;
     return has_slept;
 }
 
@@ -58,7 +61,7 @@ Ref<Loaded> Trail::loaded(nb::handle data, bool is_cached)
         given_up = nb::none();
     }
     const bool is_repeat = load.is_repeated && load.effects == effects && load.seen.equal(seen);
-    load.seen = seen, load.held = is_cached ? held(load.footprint) : seen;
+    load.seen = seen, load.held = is_cached && !is_held(load.footprint, seen) ? held(load.footprint) : seen;
     load.epoch = epoch_, load.reads = core_.scalar_reads, load.effects = effects;
     load.position = static_cast<int64_t>(trail_.size()), load.time = time++;
     trail_.push_back(&load);
@@ -73,8 +76,7 @@ void Trail::logged(const Ref<Loaded>& load)
 
 void Trail::stored(int site, const Bursts& footprint, nb::handle data)
 {
-    const auto [found, is_new_store] = stores_.try_emplace(key_of(site, footprint), -1);
-    int64_t& last_beat = found->second;
+    const auto [last_beat, is_new_store] = stores_.find_or_add(site, footprint);
     had_effect(site, footprint, data, is_new_store);
     if (is_new_store) progressed();
     if (footprint.length < FLAG_BYTES && std::exchange(last_beat, epoch_) != epoch_) beats_.push_back(footprint);
@@ -117,8 +119,8 @@ void Trail::restart_with(std::vector<std::shared_ptr<Load>> loads)
 {
     trail_.clear();
     for (const std::shared_ptr<Load>& each : loads) {
-        const auto own = each ? loads_.find(key_of(each->site, each->footprint)) : loads_.end();
-        if (own == loads_.end() || own->second.get() != each.get()) throw nb::value_error("another core's load");
+        const auto* own = each ? loads_.find(each->site, each->footprint) : nullptr;
+        if (!own || own->get() != each.get()) throw nb::value_error("another core's load");
         each->position = static_cast<int64_t>(trail_.size()), each->epoch = epoch_;
         trail_.push_back(each.get());
     }
@@ -144,6 +146,13 @@ std::set<int> Trail::sites_of_stores_after(int64_t moment) const
 }
 
 nb::bytes Trail::held(const Bursts& footprint) const { return copied(core_.port->shown(footprint)); }
+
+// False also where that takes long to tell.
+bool Trail::is_held(const Bursts& word, nb::handle bytes) const
+{
+    const uint8_t* now = core_.port->initialised(word);
+    return now && !std::memcmp(now, view_of(bytes).data(), word.length);
+}
 
 bool Trail::has_news(const Load& load) const
 {
@@ -183,6 +192,8 @@ void bind_waits(nb::module_& module)
     nb::class_<Progress>(module, "Progress").def(nb::init<>()).def_ro("progress", &Progress::count);
     nb::class_<WaitPolicy>(module, "WaitPolicy")
         .def_rw("is_changed", &WaitPolicy::is_changed)
+        .def_rw("changed_sites", &WaitPolicy::changed_sites)
+        .def_rw("other_loads", &WaitPolicy::other_loads)
         .def_rw("may_pause", &WaitPolicy::may_pause)
         .def_rw("is_polling", &WaitPolicy::is_polling);
     nb::class_<Trail, WaitPolicy>(module, "Trail")

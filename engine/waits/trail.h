@@ -5,7 +5,9 @@
 #pragma once
 
 #include "machine/core.h"
+#include "waits/access_table.h"
 
+#include <map>
 #include <memory>
 #include <set>
 
@@ -64,10 +66,8 @@ public:
     nb::bytes held(const Bursts& footprint) const;
 
 private:
-    using Key = std::array<int64_t, 5>;
-
-    static Key key_of(int site, const Bursts& at) { return {site, at.start, at.length, at.number, at.pitch}; }
     bool may_repeat(const Load& load, nb::handle data, bool is_cached) const;
+    bool is_held(const Bursts& word, nb::handle bytes) const;
     bool differ(const Load& load, nb::handle before, nb::handle now) const;
     void had_effect(int site, const Bursts& footprint, nb::handle data, bool is_new_store);
 
@@ -75,11 +75,11 @@ private:
     Core& core_;
     Ref<Progress> rank_;
     int64_t epoch_ = 0; // grows with each new thing
-    AccessTable<Key, std::shared_ptr<Load>> loads_;
+    AccessTable<std::shared_ptr<Load>> loads_;
     std::vector<Load*> in_order_; // of their first times
     std::vector<Load*> trail_;
     Load* loading_ = nullptr;
-    AccessTable<Key, int64_t> stores_; // the last epoch in which each counted as a beat
+    AccessTable<std::optional<int64_t>> stores_; // the last epoch in which each counted as a beat
     std::map<int, int64_t> store_times_;
     std::vector<Bursts> beats_; // the stores of less than a block since the last new thing
 };

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from kit import kinds
+from steps import marks, only
 
 import commsim
 from commsim import cce
@@ -49,3 +50,29 @@ def test_a_word_that_arrives_in_the_block_of_a_polled_flag_can_be_read_from_the_
         rank.launch(kernel, rank.world.alloc(16, np.int32, name="line"), rank.zeros(1, np.int32), rank.id)
 
     assert kinds(commsim.run(main, 2)) == expected
+
+
+@pytest.mark.parametrize("stores", [3, 64, 65, 1000])
+def test_a_line_remembers_which_store_wrote_each_byte_last(stores):
+    def kernel(line, me):
+        line = cce.map_virtual_addr(line, 0)
+        if me:
+            cce.copy_gm_to_ubuf_align_b8(cce.alloc_ub(32, np.uint8), line + 1, 0, 1, 1, 0, 0, 0, 0)  # reads
+            return
+        line[1] = 7  # kept
+        for turn in range(stores):
+            line[2 + turn % 62] = turn % 256
+        line.view(np.uint16)[2] = 0x0809
+
+    def main(rank):
+        line = rank.world.alloc(64, np.uint8, name="line")
+        rank.launch(kernel, line, rank.id)
+        rank.barrier()
+        return rank.to_host(line).tolist()
+
+    expected = [0, 7, *[0] * 62]
+    for turn in range(stores):
+        expected[2 + turn % 62] = turn % 256
+    expected[4:6] = 9, 8
+    result = commsim.run(main, 2, schedule="early", try_fixes=False)
+    assert (marks(only(result, "race")), result.outputs[0]) == (["kept", "reads"], expected)
