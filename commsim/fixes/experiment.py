@@ -1,7 +1,8 @@
 """Running the device's work again from edited sources. Their lines keep their numbers, so findings can be compared."""
 
 from collections.abc import Hashable, Iterable
-from functools import partial
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -18,7 +19,7 @@ class NoReplay(Exception):
 
 def with_edits(replay: Replay, order: str, edits: Iterable[Edit], waits: Iterable[Hashable] = ()) -> Search | None:
     """None if the edited sources do not compile. `waits` are the call stacks that need no question any more."""
-    edited = partial(_replay_edited, replay, edited_files(edits))
+    edited = _Edited(replay, edited_files(edits))
     try:
         run = edited(Change(order))
     except (Refused, ShortageError):
@@ -30,5 +31,15 @@ def with_edits(replay: Replay, order: str, edits: Iterable[Edit], waits: Iterabl
     return Search(edited, run, waits)
 
 
-def _replay_edited(replay: Replay, files: tuple[EditedFile, ...], change: Change) -> Run | None:
-    return replay(replace(change, edited=files))
+@dataclass
+class _Edited:
+    """A `Replay` whose kernels all run from those files."""
+
+    replay: Replay
+    files: tuple[EditedFile, ...]
+
+    def __call__(self, change: Change) -> Run | None:
+        return self.replay(replace(change, edited=self.files))
+
+    def expecting(self, changes: Iterable[Change]) -> AbstractContextManager[object]:
+        return self.replay.expecting(replace(each, edited=self.files) for each in changes)

@@ -71,9 +71,9 @@ def try_fixes(replay: Replay, checked: Checked, wanted: Collection[Identity]) ->
     return {each.identity: each for each in trials.outcomes()}
 
 
-def likely_first_trial(run: Run, findings: list[Finding], wanted: Collection[Identity]) -> list[Change]:
+def likely_first_trial(replay: Replay, run: Run, findings: list[Finding], wanted: Collection[Identity]) -> list[Change]:
     """The replay with which `try_fixes` would begin if those were all of the run's findings."""
-    repairs = _Trials(lambda _: None, Checked(run, findings, Probed([]), frozenset()), wanted).firsts()
+    repairs = _Trials(replay, Checked(run, findings, Probed([]), frozenset()), wanted).firsts()
     edits = [edit for each in repairs for edit in each.edits]
     return [Change(run.order, edited=edited_files(edits))] if edits else []
 

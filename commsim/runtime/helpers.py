@@ -12,25 +12,26 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Generic, NoReturn, TypeVar
 
-from ..waits.changes import Change
+from ..waits.changes import Change, Run
 from ..waits.forks import fork
 
 T = TypeVar("T")
 _RANKS_PER_CORE = 8  # fewer leave it idle while the hub delivers and checks
 _LEAST_INSTRUCTIONS = 3000  # a shorter replay is over before a helper has started
-_RANK_BYTES = 48 << 20
-_SHARE_OF_MEMORY = 4
+_RANK_BYTES, _RECORD_BYTES = 48 << 20, 1 << 10
+_SHARE_OF_MEMORY = 4  # for those of the further orders, and as much for those of a question about one of them
 _AMPLE_PROCESSES = 4096
 
 
-def room_for_helpers(ranks: int, instructions: int, gm_bytes: int) -> int:
+def room_for_helpers(first: Run, gm_bytes: int) -> int:
     """By the first run's size. They must never take what the hub's own replays need."""
     cores, processes = len(os.sched_getaffinity(0)), resource.getrlimit(resource.RLIMIT_NPROC)[0]
     limits = [processes] * (processes != resource.RLIM_INFINITY) + container_limits("pids.max")
-    if instructions < _LEAST_INSTRUCTIONS or any(each < _AMPLE_PROCESSES for each in limits):
+    if first.instructions < _LEAST_INSTRUCTIONS or any(each < _AMPLE_PROCESSES for each in limits):
         return 0
     memory = min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *container_limits("memory.max")])
-    by_memory = memory // _SHARE_OF_MEMORY // (2 * gm_bytes + ranks * _RANK_BYTES)
+    ranks, records = first.log.ranks, len(first.log.records)
+    by_memory = memory // _SHARE_OF_MEMORY // (2 * gm_bytes + ranks * _RANK_BYTES + records * _RECORD_BYTES)
     return max(min(cores, _RANKS_PER_CORE * cores // ranks, by_memory) - 1, 0)
 
 

@@ -57,10 +57,10 @@ class Replays:
         self._pool = pool
         self._on_progress = on_progress
         self._room = helpers
-        self._helpers: Helpers[_Played] | None = None
+        self._helpers: list[Helpers[_Played]] = []  # for each block of `expecting`, the innermost first
 
     def __call__(self, change: Change) -> Run | None:
-        if not (played := self._helpers and self._helpers.take(change)):
+        if not (played := next(filter(None, (each.take(change) for each in self._helpers)), None)):
             self._wiper.finish()
             try:
                 played = self._play(change)
@@ -69,15 +69,15 @@ class Replays:
         return played and played.as_run(self._settings, change.order)
 
     @contextmanager
-    def side_by_side(self, changes: Iterable[Change], at_once: bool = False) -> Iterator[None]:
-        """A `waits.changes.Announce`. Helpers start with the next replay, which may be the first of those."""
-        self._helpers = helpers = Helpers(changes, self._room, self._play_as_helper)
+    def expecting(self, changes: Iterable[Change], at_once: bool = False) -> Iterator[None]:
+        """Helpers start with the next replay, which may be the first of those."""
+        self._helpers.insert(0, helpers := Helpers(changes, self._room, self._play_as_helper))
         try:
             if at_once:
                 helpers.start()
             yield
         finally:
-            self._helpers = None
+            self._helpers.remove(helpers)
             helpers.close()
 
     def _play(self, change: Change) -> _Played | None:

@@ -183,11 +183,13 @@ class _Run:
         with Wiper(settings, arena) as wiper, RankPool(settings.ranks, serve, self._console) as pool:
             hub.run(pool)
             self._progress("checking", hub)
-            helpers = room_for_helpers(settings.ranks, sum(hub.instructions), arena.resident_bytes)
+            gm_bytes = arena.resident_bytes
             wiper.start()
             run = as_run(settings, hub, self._entries)
+            helpers = room_for_helpers(run, gm_bytes)
             replay = Replays(settings, arena, wiper, pool, lambda hub: self._progress("replaying", hub), helpers)
-            with replay.side_by_side(self._likely_trial(run) if helpers and run.log.spin_sites else (), at_once=True):
+            trial = self._likely_trial(replay, run) if helpers and run.log.spin_sites else ()
+            with replay.expecting(trial, at_once=True):
                 search = Search(replay, run)
                 findings = self._findings(search, replay)
             savings = None if self._has_error(findings) else self._savings(search.first, replay)
@@ -218,7 +220,7 @@ class _Run:
             search.try_no_orders()
         if not self._settings.orders or self._has_error(findings):
             return findings
-        if (other := search.try_orders(self._settings.orders, self._has_error, replay.side_by_side)) is None:
+        if (other := search.try_orders(self._settings.orders, self._has_error)) is None:
             return findings
         if other.run is first.run:
             return merge([*findings, *self._worded(other, replay, "")])
@@ -256,13 +258,13 @@ class _Run:
         self._told |= wanted
         return try_fixes(replay, checked, wanted)
 
-    def _likely_trial(self, run: Run) -> list[Change]:
+    def _likely_trial(self, replay: Replays, run: Run) -> list[Change]:
         """What the cores have found needs no question, so its fix can be tried while the waits are asked about."""
         if not self._job.tries_fixes or not (wanted := self._to_try(findings := merge(run.log.findings))):
             return []
         from ..fixes.repairs import likely_first_trial
 
-        return likely_first_trial(run, findings, wanted)
+        return likely_first_trial(replay, run, findings, wanted)
 
     def _to_try(self, findings: list[Finding]) -> set[Identity]:
         errors = [each for each in self._job.review(findings) if each.severity is Severity.ERROR]

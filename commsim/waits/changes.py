@@ -1,6 +1,6 @@
 """Running the device's work again, with a change. `runtime.replays` does it; this is what its users see."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -96,6 +96,5 @@ class Replay(Protocol):
     def __call__(self, change: Change) -> Run | None:
         """None if the replay could not be made."""
 
-
-Announce = Callable[[Iterable[Change]], AbstractContextManager[object]]
-"""Within its block, those changes will probably be replayed, in that order. So they can be made side by side."""
+    def expecting(self, changes: Iterable[Change]) -> AbstractContextManager[object]:
+        """Within its block, those will probably be replayed, in that order. So they can be made side by side."""

@@ -60,16 +60,21 @@ class Replayer:
 
     def changes_nothing(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
         """Whether the job does and stores the same if those loads return other bytes."""
-        replays = (self(Change(run.order, garbled=garbled, garbage=fill)) for fill in _GARBAGE if garbled)
-        return all(again is not None and is_same(run, again) for again in replays)
+        changes = [Change(run.order, garbled=garbled, garbage=fill) for fill in _GARBAGE if garbled]
+        with self._replay.expecting(changes):
+            return self._are_all_like(run, changes)
 
     def leaves_no_trace(self, run: Run, garbled: tuple[Garbled, ...]) -> bool:
         """As `changes_nothing`, also with their `fed` bytes; and then the host's Python variables must be the same."""
         plain, unfed = Change(run.order, sums_variables=True), tuple(each._replace(fed=None) for each in garbled)
         changes = [replace(plain, garbled=garbled), *(replace(plain, garbled=unfed, garbage=fill) for fill in _GARBAGE)]
-        if (first := self(plain)) is None or not is_same(run, first._replace(other_data=run.other_data)):
-            return False
-        return all(again is not None and is_same(first, again) for again in map(self, changes))
+        with self._replay.expecting([plain, *changes]):
+            if (first := self(plain)) is None or not is_same(run, first._replace(other_data=run.other_data)):
+                return False
+            return self._are_all_like(first, changes)
+
+    def _are_all_like(self, run: Run, changes: list[Change]) -> bool:
+        return all(again is not None and is_same(run, again) for again in map(self, changes))
 
 
 def is_same(run: Run, again: Run) -> bool:

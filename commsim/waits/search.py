@@ -7,7 +7,6 @@ one kind, and one order serves many kinds, so the number of orders follows the s
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import nullcontext
 from functools import cached_property, partial
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
@@ -25,7 +24,7 @@ from ..log.records import Probed, RecordKind
 from ..log.tables import Log
 from ..log.thread_steps import Purpose
 from . import pairs, stale_passes
-from .changes import Announce, Change, Replay, Run
+from .changes import Change, Replay, Run
 from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
@@ -88,9 +87,7 @@ class Search:
         if self.first.run.log.is_poll().any() or self._analysis.threads.looks:
             self._shortfalls.add(Shortfall.NAMED)
 
-    def try_orders(
-        self, most: int, has_error: Callable[[list[Finding]], bool], announce: Announce = nullcontext
-    ) -> Checked | None:
+    def try_orders(self, most: int, has_error: Callable[[list[Finding]], bool]) -> Checked | None:
         """Returns the first that shows an error. Its run is the first one, if only a comparison of two shows that."""
         first, orders = self.first.run, [*islice(self._orders(2 + most // 10), most + 1)]  # the needed ones come first
         work = first.instructions + _RANK_WORK * first.log.ranks + _ROUND_WORK * first.rounds
@@ -101,7 +98,7 @@ class Search:
         stale, has_all_flags = stale_passes.doubtful_words(self._analysis.order, signals)
         planned = self._with_changes(orders[:allowed], stale)
         self._note_weak_barriers(self._analysis, ())
-        with announce(change for change, _ in planned):
+        with self._replay.expecting(change for change, _ in planned):
             for run, order in chain(self._runs(planned, most), self._runs_with_late_arrivals(most)):
                 if run is None:
                     self._shortfalls.add(Shortfall.NO_REPLAY)

@@ -78,13 +78,18 @@ def test_the_last_line_says_when_the_budget_ran_out():
     assert "and 2 other orders; the budget cut the search short" in str(run(kernel))
 
 
+def be_worth_another_core():
+    """So that replays run side by side."""
+    for _ in range(2000):
+        cce.pipe_barrier(cce.PIPE_ALL)
+
+
 @pytest.mark.parametrize(("is_awaited", "expected"), [(True, []), (False, ["race"])])
 def test_orders_that_run_side_by_side_show_what_they_do_on_one_core(is_awaited, expected):
     """Only the second further order, in which the flag comes too late, takes the path after the time-out."""
 
     def kernel(w):
-        for _ in range(2000):  # enough work to be worth another core
-            cce.pipe_barrier(cce.PIPE_ALL)
+        be_worth_another_core()
         if w.me == 0:
             put(on(w.data, 1), 7)
             put(on(w.flags, 1), 1)
@@ -455,6 +460,7 @@ def test_a_prefetch_that_the_scalar_unit_reads_before_a_wait_is_harmless_if_it_i
 
         def kernel():
             ub, total = block(), 0
+            be_worth_another_core()
             for turn in range(6):
                 if not w.me:
                     put(on(w.data + 8 * turn, 1), 5, ub=ub)
