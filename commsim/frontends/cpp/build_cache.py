@@ -21,7 +21,7 @@ import msgspec
 
 from ...errors import InputError
 from .build_recipe import contents, digest_of
-from .lookups import Lookups
+from .lookups import Lookups, stamp_of
 from .tools import Killed
 
 _KEPT_BUILDS = 256
@@ -34,7 +34,7 @@ class Product(msgspec.Struct, eq=False):
     path: str
     sources: dict[str, str]
     """The digest of each of the user's files that went into it."""
-    lookups: list[Lookups]
+    lookups: Lookups
 
 
 P = TypeVar("P", bound=Product)
@@ -87,16 +87,17 @@ def _locked(folder: Path, mode: int) -> Iterator[None]:
 
 def _stored(folder: Path, kind: type[P]) -> P | None:
     with suppress(Exception):  # a damaged pickle may raise anything
-        product = pickle.loads((folder / _FACTS).read_bytes())
+        product, stamp = pickle.loads((folder / _FACTS).read_bytes())
         path = Path(product.path)
-        is_intact = path == _named_by_content(folder, path.read_bytes(), path.suffix)
+        is_untouched = path.parent == folder and stamp_of(product.path) == stamp
+        is_intact = is_untouched or path == _named_by_content(folder, path.read_bytes(), path.suffix)
         if isinstance(product, kind) and is_intact and _is_current(product):
             return product
     return None
 
 
 def _is_current(product: Product) -> bool:
-    return digests(product.sources) == product.sources and all(each.are_current() for each in product.lookups)
+    return digests(product.sources) == product.sources and product.lookups.are_current()
 
 
 def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
@@ -113,9 +114,9 @@ def _make_once(make: Callable[[Path], P], folder: Path, asked: float) -> P:
             (draft := folder / "draft").write_bytes(os.fsencode(str(error)))
             draft.replace(failure)
         raise
-    files = {*product.sources, *(path for each in product.lookups for path in (*each.found, *each.libraries))}
+    files = {*product.sources, *product.lookups.found, *product.lookups.libraries}
     if not any(_has_changed(each, began) for each in files if folder.resolve() not in Path(each).parents):
-        (folder / _FACTS).write_bytes(pickle.dumps(product))
+        (folder / _FACTS).write_bytes(pickle.dumps((product, stamp_of(product.path))))
     return product
 
 

@@ -79,12 +79,11 @@ def compile_recipe(recipe: Recipe, folder: Path) -> Compiled:
         early = pool.submit(_runtime)
         reads, made = compile_source(recipe, folder, options), folder / "source.o"
     runtime = early.result().path
-    reads.sources.update(early.result().sources)
-    reads.lookups += early.result().lookups  # the entry needs no other headers than the hooks do
+    reads = reads.joined(early.result().sources, early.result().lookups)  # the entry needs no other headers
     for number, other in enumerate(recipe.linked):
         (inner := folder / f"linked{number}").mkdir()
         more = compile_source(replace(recipe, source=other), inner, options)
-        reads = Reads(reads.sources | more.sources, reads.lookups + more.lookups)
+        reads = reads.joined(more.sources, more.lookups)
         read_tool("ld", "-r", "-z", "muldefs", str(made), str(inner / "source.o"), "-o", str(inner / "both.o"))
         (inner / "both.o").replace(made)
     symbols = [line.split()[:2] for line in read_tool("nm", "--portability", "--no-sort", str(made)).splitlines()]

@@ -42,13 +42,13 @@ def _from_copy(build: Build, texts: dict[str, bytes]) -> Build:
 
 def _build_copy(build: Build, texts: dict[str, bytes]) -> Build:
     """A build says what it was made from, so the user's files are read only to compile."""
-    made_from = build.path, sorted(build.sources.items()), _found(build)
+    made_from = build.path, sorted(build.sources.items()), sorted(build.lookups.found)
     edits = {path: digest_of(text) for path, text in texts.items()}
     return cached(digest_of((made_from, edits)), Build, lambda work: _compile_copy(build, texts, work))
 
 
 def _compile_copy(build: Build, texts: dict[str, bytes], work: Path) -> Build:
-    recipe, paths = build.recipe, [*build.recipe.reachable_files(), *build.sources, *_found(build)]
+    recipe, paths = build.recipe, [*build.recipe.reachable_files(), *build.sources, *build.lookups.found]
     files = {os.path.realpath(path): contents(path) for path in paths}
     if any(digest_of(files[os.path.realpath(path)]) != digest for path, digest in build.sources.items()):
         raise Refused("a source was changed while the job ran")
@@ -65,10 +65,6 @@ def _compile_copy(build: Build, texts: dict[str, bytes], work: Path) -> Build:
         forwards=tuple((name, root * (path in build.sources) + path) for name, path in recipe.forwards),
     )
     return replace(build_in(copied, work), root=root)
-
-
-def _found(build: Build) -> list[str]:
-    return sorted({path for each in build.lookups for path in each.found})
 
 
 def _copy_folders_and_links(root: str, paths: Sequence[Path]) -> None:

@@ -6,7 +6,7 @@ g++ lists only the files that it has read. The names that it has sought are the 
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,36 +20,47 @@ from .tools import run_tool
 _RULE = "commsim_read.d"
 LIST_READS = ("-MD", "-MF", _RULE)
 """The options after which `reads_in` can be called."""
+_OWN_FOLDERS = (HOME / "include", HOME / "include/distributed", HOME / "host/include")
 _LOCAL = "/usr/local/include"  # the one folder of the system's that people put headers into
 _NAME_IN_MACRO = re.compile(rb'define[ \t]+\w+[ \t]+["<]([^">\n\0]+)[">]')
 _IS_LIBRARY = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+GCC[ \t]+system_header", re.MULTILINE)
 
 
-class Lookups(Struct):
-    """Of one run of the compiler."""
+Stamp = tuple[int, int] | None
 
-    folders: list[str]
-    names: dict[str, list[str]]
-    """By their first parts."""
+
+class Lookups(Struct):
+    """Of the runs of the compiler that have made a file."""
+
+    folders: set[str]
+    names: set[str]
+    libraries: dict[str, Stamp]
+    """Each header that was read, and is neither commsim's nor among the user's sources."""
     found: set[str]
     """The files of those names in those folders."""
-    libraries: dict[str, tuple[int, int] | None]
-    """The size and the time of each header that was read, and is neither commsim's nor among the user's sources."""
+
+    @classmethod
+    def of(cls, folders: set[str], names: set[str], libraries: dict[str, Stamp]) -> "Lookups":
+        return cls(folders, names, libraries, _files(folders, names))
+
+    @classmethod
+    def union(cls, *parts: "Lookups") -> "Lookups":
+        folders = {folder for each in parts for folder in each.folders}
+        libraries = {path: stamp for each in parts for path, stamp in each.libraries.items()}
+        return cls.of(folders, {name for each in parts for name in each.names}, libraries)
 
     def are_current(self) -> bool:
-        return self.found == {*self.files()} and all(_stamp(path) == stamp for path, stamp in self.libraries.items())
-
-    def files(self) -> Iterator[str]:
-        for folder in self.folders:
-            with suppress(OSError):
-                for first in self.names.keys() & {"..", *os.listdir(folder)}:
-                    yield from filter(os.path.isfile, (f"{folder}/{name}" for name in self.names[first]))
+        is_same = self.found == _files(self.folders, self.names)
+        return is_same and all(stamp_of(path) == stamp for path, stamp in self.libraries.items())
 
 
 class Reads(Struct):
     sources: set[str]
     """The user's files."""
-    lookups: list[Lookups]
+    lookups: Lookups
+
+    def joined(self, sources: Iterable[str], lookups: Lookups) -> "Reads":
+        return Reads(self.sources.union(sources), Lookups.union(self.lookups, lookups))
 
 
 def reads_in(work: Path, recipe: Recipe) -> Reads:
@@ -72,19 +83,29 @@ def reads_in(work: Path, recipe: Recipe) -> Reads:
     written.update(
         name for text in (*macros, *map(outside.get, sources)) for name in _NAME_IN_MACRO.findall(text or b"")
     )
-    ends = {path[at.end() :] for path in paths for at in re.finditer("/", path)}
-    names: dict[str, list[str]] = {}
-    for name in sorted({*ends, *map(os.fsdecode, written)}):
-        names.setdefault(name.removeprefix("./").partition("/")[0], []).append(name)
-    folders = sorted({*recipe.include, *folders_of_environment(), _LOCAL, *map(os.path.dirname, sources)})
-    lookups = Lookups(folders, names, set(), {path: _stamp(path) for path in outside.keys() - sources})
-    lookups.found.update(lookups.files())
-    return Reads(sources, [lookups])
+    ends = {path[at.end() :] for path in paths if normalize_path(path) in sources for at in re.finditer("/", path)}
+    for start in (f"{each}/" for each in (*_OWN_FOLDERS, *is_users)):
+        ends.update(path.removeprefix(start) for path in paths if path.startswith(start))
+    folders = {*recipe.include, *folders_of_environment(), _LOCAL, *map(os.path.dirname, sources)}
+    libraries = {path: stamp_of(path) for path in outside.keys() - sources}
+    return Reads(sources, Lookups.of(folders, {*ends, *map(os.fsdecode, written)}, libraries))
 
 
 def is_outside(path: str) -> bool:
     """Whether it is neither one of commsim's files, nor made for the build."""
     return os.path.isabs(path) and not path.startswith(f"{HOME}/")
+
+
+def _files(folders: Iterable[str], names: Iterable[str]) -> set[str]:
+    by_start: dict[str, list[str]] = {}
+    for name in names:
+        by_start.setdefault(name.partition("/")[0], []).append(name)
+    found: set[str] = set()
+    for folder in folders:
+        with suppress(OSError):
+            for start in by_start.keys() & {".", "..", *os.listdir(folder)}:
+                found.update(filter(os.path.isfile, (f"{folder}/{name}" for name in by_start[start])))
+    return found
 
 
 def _owners(recipe: Recipe) -> dict[str, bool]:
@@ -106,7 +127,8 @@ def _system_folders(_toolchain: str) -> list[str]:
     return [*map(os.path.normpath, listed), *map(os.path.realpath, listed)]
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
+def stamp_of(path: str) -> Stamp:
+    """A file's size and time."""
     try:
         status = os.stat(path)
     except OSError:

@@ -15,7 +15,7 @@ from ....errors import InputError
 from ..build_cache import Product, cached, digests, forget, keep
 from ..build_recipe import Recipe, contents, digest_of, toolchain, write_forwards
 from ..compiler_output import compile_error
-from ..lookups import LIST_READS, reads_in
+from ..lookups import LIST_READS, Lookups, reads_in
 from ..tools import Killed, Output, read_tool, run_tool
 from . import tensor_types
 from .discovery import OperatorFiles, code_of
@@ -83,7 +83,7 @@ class Linker:
         if not linked.is_ok:
             raise InputError(f"cannot link the host half of {self._files.name}: {linked.stderr.strip()[:1000]}")
         sources = {path: digest for each in objects for path, digest in each.sources.items()}
-        lookups = [lookups for each in objects for lookups in each.lookups]
+        lookups = Lookups.union(*(each.lookups for each in objects))
         return HostProgram(
             keep(work / "host"), sources, lookups, obstacles, self._repository.layout() if sought else None
         )

@@ -10,6 +10,7 @@ from ..build_recipe import Recipe, contents, digest_of, toolchain
 from ..compiler import compile_own, compile_source
 from ..compiler_output import link_error
 from ..lines import Place, call_lines
+from ..lookups import Lookups
 from ..tools import read_tool, run_tool
 
 _RUNTIME = str(Path(__file__).with_name("host_runtime.cpp"))
@@ -58,7 +59,7 @@ def host_library(name: str, objects: Sequence[HostObject]) -> HostLibrary:
         if not linked.is_ok:
             raise link_error(name, linked)
         library = keep(work / "host.so")
-        return HostLibrary(library, sources, [], call_lines(library, sources))
+        return HostLibrary(library, sources, Lookups.union(), call_lines(library, sources))
 
     return cached(digest_of((files, toolchain())), HostLibrary, link)
 
