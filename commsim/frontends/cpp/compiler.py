@@ -38,6 +38,7 @@ _COMMON = (
     "-U_FORTIFY_SOURCE",
     "-w",
     "-fdiagnostics-plain-output",
+    "-fmax-errors=1",  # no other is shown
 )
 # Unoptimised, so that every access in the source is made, once and in order. The sanitizers only supply the hooks.
 # They miss a struct that is an argument or a call's result, unless its copy is a call of its own.
