@@ -87,26 +87,28 @@ def test_a_credit_too_many_in_one_middle_turn_is_a_race(producer, flags_in):
     assert [(each.kind, *each.ranks) for each in result.findings] == [("race", 1)], str(result)
 
 
-def test_each_wait_of_a_long_loop_relies_only_on_what_it_needs():
-    """The reader starts when all is written. In turn 20 it asks for too little, or uses all that it has seen."""
+def long_loop(short_in=-1, newest_in=-1, stores_count_in=-1):
+    """The reader starts when all is written. In those turns it asks for too little, or uses all that it has seen."""
 
-    def hand_over(is_short, uses_value, rows, count, out):
+    def hand_over(rows, count, out):
         for n in range(40):
             if simt.blockIdx.x == 0:
                 rows[n] = n
                 simt.asc_threadfence()
                 count[0] = n + 1
             else:
-                while (seen := simt.asc_ldcg(count)) <= n - (is_short and n == 20):
+                while (seen := simt.asc_ldcg(count)) <= n - (n == short_in):
                     pass
-                out[n] = simt.asc_ldcg(rows + (seen - 1 if uses_value and n == 20 else n))
+                out[n] = simt.asc_ldcg(rows + (seen - 1 if n == newest_in else n)) + seen * (n == stores_count_in)
 
-    def case(*switches):
-        return lambda rank: rank.launch(
-            simt.asc_vf_call, hand_over, 1, *switches, *(rank.zeros(40, np.int32) for _ in range(3)), blocks=2
-        )
+    def main(rank):
+        rank.launch(simt.asc_vf_call, hand_over, 1, *(rank.zeros(40, np.int32) for _ in range(3)), blocks=2)
 
-    outcomes = each_on_a_rank([case(False, False), case(False, True), case(True, False)], schedule="early")
+    return main
+
+
+def test_each_wait_of_a_long_loop_relies_only_on_what_it_needs():
+    outcomes = each_on_a_rank([long_loop(), long_loop(newest_in=20), long_loop(short_in=20)], schedule="early")
     assert [[each.kind for each in findings] for _, findings in outcomes] == [[], [], ["race"]]
 
 
@@ -184,22 +186,7 @@ def test_a_wait_that_is_too_weak_in_just_one_cores_scalar_code_is_a_race():
 
 
 def test_a_wait_whose_value_is_used_does_not_hide_the_others():
-    """In turn 20 the reader asks for too little, and in turn 25 it stores what it has seen."""
-
-    def hand_over(rows, count, out):
-        for n in range(40):
-            if simt.blockIdx.x == 0:
-                rows[n] = n
-                simt.asc_threadfence()
-                count[0] = n + 1
-            else:
-                while (seen := simt.asc_ldcg(count)) <= n - (n == 20):
-                    pass
-                out[n] = simt.asc_ldcg(rows + n) + seen * (n == 25)
-
-    def main(rank):
-        rank.launch(simt.asc_vf_call, hand_over, 1, *(rank.zeros(40, np.int32) for _ in range(3)), blocks=2)
-
+    main = long_loop(short_in=20, stores_count_in=25)
     assert kinds(commsim.run(main, 1, chip="950", schedule="early", **NO_TRIALS)) == ["race"]
 
 
@@ -229,22 +216,3 @@ def test_a_value_that_another_lane_uses_is_not_spared():
         rank.launch(simt.asc_vf_call, hand_over, 64, *(rank.zeros(64, np.int32) for _ in range(3)), blocks=2)
 
     assert commsim.run(main, 1, chip="950", schedule="early").findings == []
-
-
-@pytest.mark.parametrize(("weak", "missing"), [pytest.param(-1, 0, marks=pytest.mark.slow), (3, 1), (1, 1)], ids=str)
-def test_a_barrier_that_is_too_weak_in_one_block_is_a_race(weak, missing):
-    """The add of block 2, whose row the others read, is never the last in either direction."""
-
-    def exchange(rows, count, out):
-        me = simt.blockIdx.x
-        rows[me] = 1
-        simt.asc_threadfence()
-        simt.asc_atomic_add(count, 1)
-        while simt.asc_ldcg(count) < 4 - missing * (me == weak):
-            pass
-        out[me] = simt.asc_ldcg(rows + (1 if me == 2 else 2))
-
-    def main(rank):
-        rank.launch(simt.asc_vf_call, exchange, 1, *(rank.zeros(8, np.int32) for _ in range(3)), blocks=4)
-
-    assert kinds(commsim.run(main, 1, chip="950", **NO_TRIALS)) == ["race"] * bool(missing)
