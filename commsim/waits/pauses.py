@@ -13,10 +13,14 @@ from ..pipes import Timeline, core_identity, number_of, stream_of
 
 _MARK = "+pause:"
 _POINT = re.compile(
-    r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(S|SIMT|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII
+    r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(S|SIMT|WARP|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII
 )
 _LETTERS = {"vector": "c", "cube": "cube", "stream": "q"}
 STORE_TIMELINES = (Timeline.MTE3, Timeline.FIX, Timeline.WRITE_BACK)
+SLOW_WARP = -1
+"""In place of a timeline. The number is then that of a warp, which pauses again and again (`simt.slow_warps`)."""
+_TIMELINES = {**Timeline.__members__, "SIMT": Timeline.V, "WARP": SLOW_WARP}
+_NAMES = {timeline: name for name, timeline in _TIMELINES.items()}
 
 
 class Point(NamedTuple):
@@ -33,8 +37,7 @@ class Point(NamedTuple):
     def __str__(self) -> str:
         index, kind = core_identity(self.core)
         stream = f"s{stream_of(self.core)}" if stream_of(self.core) else ""
-        timeline = "SIMT" if self.timeline == Timeline.V else Timeline(self.timeline).name
-        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{timeline}.{self.seq}"
+        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{_NAMES[self.timeline]}.{self.seq}"
 
 
 def with_pauses(order: str, pauses: Iterable[Point]) -> str:
@@ -53,4 +56,4 @@ def _point(text: str) -> Point:
         raise InputError(f"`{text}` in the schedule names no access; copy the schedule from a finding's `again`")
     rank, stream, letters, index, timeline, seq = match.groups("0")
     kind = next(kind for kind, each in _LETTERS.items() if each == letters)
-    return Point(int(rank), number_of(int(index), kind, int(stream)), Timeline[timeline.replace("SIMT", "V")], int(seq))
+    return Point(int(rank), number_of(int(index), kind, int(stream)), _TIMELINES[timeline], int(seq))

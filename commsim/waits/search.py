@@ -30,7 +30,7 @@ from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
 from .replaying import is_same
 from .simt.thread_verdicts import accepts_either
-from .simt.weak_barriers import adds_to_delay
+from .simt.weak_barriers import WeakBarriers
 from .stale_views import StaleWords
 from .verdicts import Verdicts
 
@@ -67,7 +67,6 @@ class Search:
         self.orders = 0
         """How many further ones it has tried."""
         self._shortfalls: set[Shortfall] = set()
-        self._late_arrivals: dict[Hashable, list[tuple[Point, ...]]] = {}  # the orders for each weak barrier
         self.verdicts = Verdicts(replay, waits)
         self._replay = replay
         self._analysis, probed = self.verdicts.settle(first)
@@ -97,7 +96,6 @@ class Search:
         signals = most * min(max(work // _WORK_PER_SIGNAL, _LEAST_SIGNALS), _MOST_SIGNALS)
         stale, has_all_flags = stale_passes.doubtful_words(self._analysis.order, signals)
         planned = self._with_changes(orders[:allowed], stale)
-        self._note_weak_barriers(self._analysis, ())
         with self._replay.expecting(change for change, _ in planned):
             for run, order in chain(self._runs(planned, most), self._runs_with_late_arrivals(most)):
                 if run is None:
@@ -141,18 +139,16 @@ class Search:
                 if run is None or suspects[most:]:
                     self._shortfalls.add(Shortfall.BUDGET if run else Shortfall.EARLIER_VALUES)
 
-    def _note_weak_barriers(self, analysis: Analysis, pauses: tuple[Point, ...]) -> None:
-        """`pauses` are those of that run. The last one of an order ends last."""
-        for site, adds in adds_to_delay(analysis.threads).items():
-            orders = [(*(each for each in pauses if each != add), add) for add in adds]
-            self._late_arrivals.setdefault(analysis.order.log.stack(site), orders)
+    @cached_property
+    def _barriers(self) -> WeakBarriers:
+        return WeakBarriers(self._analysis.threads)
 
     def _runs_with_late_arrivals(self, most: int) -> Iterator[tuple[Run | None, _Order]]:
-        orders = [*chain(*self._late_arrivals.values())]
-        for pauses in orders[:most]:
+        orders = self._barriers.orders()
+        for pauses in islice(orders, most):
             self.orders += 1
             yield self._replay(self._pausing(pauses)), _Order(pauses, True)
-        if orders[most:]:
+        if any(orders):
             self._shortfalls.add(Shortfall.BUDGET)
 
     def _pausing(self, pauses: tuple[Point, ...]) -> Change:
@@ -170,7 +166,7 @@ class Search:
     def _check(self, run: Run, order: _Order) -> Checked:
         analysis, probed = self.verdicts.settle(run)
         findings = self._findings(run, analysis)
-        self._note_weak_barriers(analysis, order.pauses)
+        self._barriers.note(analysis.threads)
         if self.verdicts.other_paths:  # a wait may have used up its tries without being made to
             findings = [each for each in findings if each.kind is not Kind.CRASH]
         if not findings and order.pair and run.other_data and not run.has_timed_out:
@@ -214,8 +210,9 @@ class Search:
         needed += [kind[0]._replace(is_needed=True) for kind in alone]
         needed += [_Order(together[1], True, known.get(together[1]), may_test_waits=True)]
         needed += [_Order((start,), True) for start in crowded_starts(order)]
-        of_threads = self.verdicts.threads.orders(self._analysis).items()
-        needed += [_Order(pauses, True, look=look) for pauses, look in of_threads]
+        of_threads = self.verdicts.threads.orders(self._analysis, self._barriers.words).items()
+        needed += [_Order((pause,), True, look=look) for pause, look in of_threads]
+        needed += [_Order(pauses, True) for pauses in self._barriers.further]
         for each in chain(needed, filter(None, singles)):
             if each.pauses not in tried:
                 tried.add(each.pauses)

@@ -15,9 +15,10 @@ from ...log.thread_steps import WARP_SIZE
 from ...machine.core import Core
 from ...machine.simt.thread_context import RUNNING, Context, dim3, whole_warps
 from ...memory.pattern import Array
+from ...waits.simt.slow_warps import slow_warps
 from ...waits.simt.warp_waits import WarpWaits
 from ...waits.variables import Threads
-from .thread_memory import ThreadMemory
+from .thread_memory import MemoryWithSlowWarps, ThreadMemory
 
 _ITERATION_COST = 10  # in instructions, so that a loop with no access to memory reaches the limit soon
 
@@ -42,7 +43,7 @@ class Block(ABC):
     def __init__(self, core: Core, shape: dim3, site: int) -> None:
         self.context = context = Context(core, shape, self._site)
         self._waits = WarpWaits(context)
-        self.memory = ThreadMemory(context, self._waits)
+        self.memory = (MemoryWithSlowWarps if slow_warps(context) else ThreadMemory)(context, self._waits)
         self._at_barrier = np.zeros_like(context.mask)
         self._barrier_site = site
 

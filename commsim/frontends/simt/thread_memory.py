@@ -21,6 +21,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array, indexed
 from ...memory.poison import FRESH, POISON_BYTE
 from ...memory.scatter import Update
+from ...waits.simt.slow_warps import SlowWarps
 from ...waits.simt.thread_accesses import ThreadAccesses
 from ...waits.simt.warp_waits import WarpWaits
 from ...waits.spin import spin_of
@@ -118,6 +119,21 @@ class ThreadMemory(ThreadPort):
     def _in_ub(self, reach: Reach) -> Operand:
         size = reach.dtype.itemsize
         return Operand(cast(LocalBuffer, reach.buffer), reach.low, indexed(size, (reach.addresses - reach.low) // size))
+
+
+class MemoryWithSlowWarps(ThreadMemory):
+    def __init__(self, context: Context, waits: WarpWaits) -> None:
+        super().__init__(context, waits)
+        self._slow = SlowWarps(context, waits)
+
+    def fence(self, act: int, /) -> None:
+        self._slow.before_fence()
+        super().fence(act)
+
+    def atomic(self, name: str, update: str, pointer: Any, value: Any, expected: Any, /) -> Array:
+        if not self.accesses.has_written:  # else the operation cannot be begun again
+            self._slow.before_atomic(update, value)
+        return super().atomic(name, update, pointer, value, expected)
 
 
 def _item(context: Context, container: Any, index: Any) -> Any:

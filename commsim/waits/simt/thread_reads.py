@@ -63,13 +63,6 @@ class ThreadReads:
         writes = self._writes(write)
         return int(writes[self.elements.actor[writes] == self.elements.actor[write]][0])
 
-    def arrivals(self, read: int) -> tuple[Point, ...]:
-        """For each core, its threads' first change of that word."""
-        steps = self.elements.step[self._writes(read)]
-        steps = steps[self.steps.is_of_threads[steps]]
-        firsts = np.unique(self.log.core_key[self.steps.begin[self.steps.function[steps]]], return_index=True)[1]
-        return tuple(map(self.point, steps[np.sort(firsts)].tolist()))
-
     def question_of_end(self, step: int) -> Question:
         """For a read that has seen a masked lane's write."""
         entry, at = self.steps.entries[step], self.point(step)

@@ -111,33 +111,35 @@ class ThreadVerdicts:
             _learn(run.log, probed, Probed([], leeway=reads.dropping(dropped)))
         return probed.leeway != before
 
-    def orders(self, analysis: Analysis) -> dict[tuple[Point, ...], ThreadRace]:
+    def orders(self, analysis: Analysis, barriers: set[int]) -> dict[Point, ThreadRace]:
         """Pauses that put a write and a read the other way round. The first and the last pair of each kind count.
 
-        Those that make a wait give up come first, as a long run has a budget for only two. A thread that adds to a
-        count sees all earlier adds, however weak its wait is, so one order has the cores arrive the other way round.
+        Those that make a wait give up come first, as a long run has a budget for only two. The words of
+        `barriers` have orders of their own, and need only one more, in which a waiter is overtaken.
         """
         if (elements := analysis.threads.elements) is None:
             return {}
         reads, kinds = ThreadReads(elements), defaultdict[tuple[int, int, bool], list[tuple[Point, ThreadRace]]](list)
-        before_all: dict[int, tuple[tuple[Point, ...], ThreadRace]] = {}  # a wait may pass on the flag's first value
+        before_all: dict[int, tuple[Point, ThreadRace]] = {}  # a wait may also pass on the flag's first value
         for look in analysis.threads.looks:
             saw_write = elements.act[look.first] >= Act.STORE and elements.changed[look.first]
             write, read = look[:2] if saw_write else look[1::-1]
             has_other_path = reads.log.stack(reads.site[read]) in self._other_paths
+            if elements.key[read] in barriers and not has_other_path:
+                if not saw_write and reads.is_of_thread(read):
+                    kinds.setdefault((reads.site[read], -1, False), [(reads.point(elements.step[read]), look)])
+                continue
             is_flag = elements.act[read] == Act.VOLATILE_LOAD and reads.is_rewritten(read)
             if reads.is_of_thread(paused := write if saw_write else read) and (has_other_path or is_flag):
                 kinds[reads.site[read], reads.site[write], saw_write].append((reads.point(elements.step[paused]), look))
             if is_flag and saw_write and reads.is_of_thread(first := reads.first_write_like(write)):
-                pauses = reads.arrivals(read)[::-1] if reads.is_updated(read) else ()
-                before_all.setdefault(reads.site[read], (pauses or (reads.point(elements.step[first]),), look))
+                before_all.setdefault(reads.site[read], (reads.point(elements.step[first]), look))
         may_give_up = [
             each for kind, each in kinds.items() if kind[2] and reads.log.stack(kind[0]) in self._other_paths
         ]
-        ends = (each[end] for listed in (may_give_up, kinds.values()) for end in (0, -1) for each in listed)
-        found: dict[tuple[Point, ...], ThreadRace] = {(at,): look for at, look in ends}
-        found |= {pauses: look for pauses, look in before_all.values() if pauses not in found}
-        return found | {(at,): look for at, look in _first_tickets(reads).items()}
+        ends = dict(each[end] for listed in (may_give_up, kinds.values()) for end in (0, -1) for each in listed)
+        tickets = {at: look for at, look in _first_tickets(reads).items() if elements.key[look.first] not in barriers}
+        return ends | {at: look for at, look in before_all.values() if at not in ends} | tickets
 
     def _waits_to_ask(self, reads: ThreadReads, spares: SpareChanges, read: int) -> list[Wait]:
         line = spares.kind(read)[:2]

@@ -79,6 +79,13 @@ class WarpWaits:
             self.held = self.held | self._paused[pause]
             raise Held
 
+    def pause_warp(self, pause: int, warp: int) -> None:
+        """The pause may have come and gone before."""
+        self._spin.rank.unpaused.discard(pause)
+        self._spin.rank.paused[pause] = Bursts(0, 0)  # so no wait is made to give up
+        self._paused[pause] = np.arange(self._context.size) // WARP_SIZE == warp
+        self.held = self.held | self._paused[pause]
+
     def before_repeat(self, reach: Reach, last: ThreadAccess, act: Act) -> None:
         """Before a read that is like an earlier one."""
         if (observer := self._spin.observer) is not None and observer.thread in reach.threads:

@@ -1,59 +1,77 @@
-"""A counting barrier that lets a few of its cores through before all have arrived.
+"""The orders that test a counting barrier in each of its turns, and for each of its threads.
 
-Such a core follows the adds that happened to come first, so its data may look protected. Each core with which it shares
-data is therefore made to arrive last, in an order of its own. A sound barrier gets no such order.
+Whoever arrives last has seen all the adds, however weak its wait is. So in two orders, two different warps arrive last
+in every turn. A wait that ends too soon may still follow the adds that its data needs, by chance. So each warp with
+which it shares data is then made to arrive last too. A sound barrier gets no such order.
 """
 
-import numpy as np
+from collections.abc import Hashable, Iterator
+from itertools import chain, islice, zip_longest
 
-from ...check.offline import spans
 from ...check.offline.simt.threads import Threads
-from ...log.thread_steps import Act, Purpose
-from ...memory.pattern import Array
 from ..pauses import Point
-from .thread_reads import ThreadReads
+from .counters import Barrier, Counters, find_counters
+
+Pauses = tuple[Point, ...]
+_MOST_WAITS = 16  # of one run
 
 
-def adds_to_delay(threads: Threads) -> dict[int, list[Point]]:
-    """By the site of the wait."""
-    if (elements := threads.elements) is None:
-        return {}
-    reads, found = ThreadReads(elements), dict[int, list[Point]]()
-    polls = (each for look in threads.looks for each in look[:2] if _is_poll(reads, each))
-    for poll in {int(elements.key[each]): each for each in polls}.values():
-        if adds := _adds_to_delay(reads, reads.word(poll)):
-            found.setdefault(int(reads.site[poll]), [reads.point(elements.step[each]) for each in adds])
-    return found
+class WeakBarriers:
+    def __init__(self, first: Threads) -> None:
+        self.further: list[Pauses] = []
+        """Those beyond the two of each barrier, where it matters just who comes late."""
+        self.words: set[int] = set()
+        """Their keys in the first run. No other order need delay an add there."""
+        self._untried: list[Pauses] = []
+        self._suspected: set[Hashable] = set()
+        if (counters := find_counters(first.elements)) is None:
+            return
+        self.words = counters.words()
+        for group in _side_by_side(counters.barriers()):
+            orders = [tuple(chain(*each)) for each in zip_longest(*map(_last_arrivals, group), fillvalue=())]
+            self._untried += orders[:2]
+            self.further += orders[2:]
+        self._suspect(counters)
+
+    def note(self, threads: Threads) -> None:
+        """Of a further order."""
+        if (counters := find_counters(threads.elements)) is not None:
+            self._suspect(counters)
+
+    def orders(self) -> Iterator[Pauses]:
+        """Also those that are noted meanwhile."""
+        tried: set[Pauses] = set()
+        while self._untried:
+            if (pauses := self._untried.pop(0)) not in tried:
+                tried.add(pauses)
+                yield pauses
+
+    def _suspect(self, counters: Counters) -> None:
+        """The likeliest orders go before all others."""
+        waits = [*islice((each for each in counters.early_waits() if each.kind not in self._suspected), _MOST_WAITS)]
+        self._suspected.update(each.kind for each in waits)
+        orders = [each for each in chain(*zip_longest(*map(counters.sharing, waits), fillvalue=())) if each]
+        self._untried = [*orders[:2], *self._untried, *orders[2:]]
 
 
-def _adds_to_delay(reads: ThreadReads, word: Array) -> list[int]:
-    elements = reads.elements
-    word = word[reads.steps.is_of_threads[elements.step[word]]]
-    cores, is_add = _cores(reads, word), (elements.act[word] == Act.ATOMIC) & elements.changed[word]
-    adds_of = {core: word[is_add & (cores == core)] for core in spans.distinct(cores[is_add]).tolist()}
-    is_poll, early = _is_poll(reads, word) & ~is_add, list[tuple[int, int]]()
-    for core, own in adds_of.items():
-        polls = word[is_poll & (cores == core)][::-1]
-        arrivals = np.searchsorted(own, polls)
-        if not arrivals.all():  # it waits before it adds, as for a lock
-            return []
-        last = np.unique(elements.actor[polls] * (len(own) + 1) + arrivals, return_index=True)[1]
-        seen = np.searchsorted(word[is_add], elements.source[polls[last]], "right")
-        is_early = seen < np.minimum(arrivals[last] * len(adds_of), is_add.sum())
-        early += [(int(polls[each]), int(arrivals[each])) for each in last[is_early][:1]]
-    if not 0 < 2 * len(early) <= len(adds_of):  # where most go on early, it is no barrier
-        return []
-    poll, count = early[0]
-    is_own = elements.function == elements.function[poll]
-    is_shared = np.isin(elements.key, elements.key[is_own]) & (elements.key != elements.key[poll])
-    others = set(_cores(reads, np.flatnonzero(is_shared & ~is_own)).tolist())
-    return [int(own[count - 1]) for core, own in adds_of.items() if core in others and len(own) >= count]
+def _last_arrivals(barrier: Barrier) -> list[Pauses]:
+    """For each order, its slow warps. They go on one after the other.
+
+    A test for the last ticket can be wrong only with the one before it, so each warp is made to draw that.
+    """
+    warps = barrier.warps
+    if barrier.has_tickets and len(warps) > 2:
+        return [(warps[n - 1], warp) for n, warp in enumerate(warps)]
+    return [(warp,) for warp in ((warps[0], warps[-1]) if barrier.is_even else warps)]
 
 
-def _is_poll(reads: ThreadReads, elements: Array | int) -> Array:
-    steps, step = reads.steps, reads.elements.step[elements]
-    return np.asarray(steps.is_of_threads[step] & (steps.purpose[step] >= Purpose.POLLED))
-
-
-def _cores(reads: ThreadReads, elements: Array) -> Array:
-    return np.asarray(reads.log.core_key[reads.steps.begin[reads.elements.function[elements]]])
+def _side_by_side(barriers: list[Barrier]) -> list[list[Barrier]]:
+    """Those that have no core in common share their orders."""
+    groups: list[tuple[set[tuple[int, int]], list[Barrier]]] = []
+    for barrier in barriers:
+        cores = {warp[:2] for warp in barrier.warps}
+        if (group := next((each for each in groups if each[0].isdisjoint(cores)), None)) is None:
+            groups.append(group := (set(), []))
+        group[0].update(cores)
+        group[1].append(barrier)
+    return [group for _, group in groups]
