@@ -74,7 +74,8 @@ class Loop:
     def push(self, is_held_back: bool) -> None:
         """A loop whose signal is only held back is moved on with less care, since none of its results is kept."""
         self._course = self._course or self._whole_course(is_held_back)
-        self._outlooks.pushed.add(self._site)
+        if not is_held_back:
+            self._outlooks.pushed.add(self._site)
         self.pushes += 1
         self._allowed = 2 * self._allowed + 1
 
