@@ -1,7 +1,7 @@
 """The hub's side of an order's pauses: when a paused core goes on."""
 
 from ..memory.footprint import Bursts
-from ..waits.pauses import Point
+from ..waits.pauses import GIVES_UP, Point
 from .schedules import Schedule, Sleeper
 
 _MOST_PUSHED = 2
@@ -13,6 +13,9 @@ class PausedCores:
         self.since = 0
         """The round in which a core has last paused."""
         self._pauses = pauses
+        self._giving_up = [
+            (each.rank, each.core) for each in pauses if each.timeline == GIVES_UP and each.rank < len(schedule.ranks)
+        ]
         self._schedule = schedule
         self._ranks = schedule.ranks
         self._watching = schedule.delivery.watching
@@ -25,7 +28,7 @@ class PausedCores:
 
     def move_on(self, may_push: bool = True) -> bool:
         """Nothing else can move. First, loops that only look like waits end, since a real one may follow them. Then
-        a paused store lets those that wait for it give up, if they ever do.
+        a paused store lets those that wait for it give up, if they ever do; and so do the cores that the order names.
 
         Returns whether some rank can run now.
         """
@@ -44,8 +47,9 @@ class PausedCores:
             return True
         number = min(self._paused)
         pause, footprint = self._pauses[number], self._paused[number]
-        waiters = self._watching(footprint)[:_MOST_PUSHED] if footprint.length and may_push else []
-        self._pushed = {(rank, core): footprint for rank, core in waiters if core in self._ranks[rank].can_be_pushed}
+        waiters = [*self._giving_up, *(self._watching(footprint)[:_MOST_PUSHED] if footprint.length else ())]
+        can_go = (each for each in waiters if may_push and each[1] in self._ranks[each[0]].can_be_pushed)
+        self._pushed = dict.fromkeys(can_go, footprint)
         for rank, core in self._pushed:
             self._ranks[rank].resume.push += (core,)
             self._ranks[rank].resume.is_held_back = True

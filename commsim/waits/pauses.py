@@ -13,12 +13,15 @@ from ..pipes import Timeline, core_identity, number_of, stream_of
 
 _MARK = "+pause:"
 _POINT = re.compile(
-    r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(S|SIMT|WARP|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})", re.ASCII
+    r"r(\d{1,4})(?:s(\d{1,3}))?(c|cube|q)(\d{1,6})\.(?:(S|SIMT|WARP|MTE2|MTE3|FIX|WRITE_BACK)\.(\d{1,10})|GIVES_UP)",
+    re.ASCII,
 )
 _LETTERS = {"vector": "c", "cube": "cube", "stream": "q"}
 STORE_TIMELINES = (Timeline.MTE3, Timeline.FIX, Timeline.WRITE_BACK)
 SLOW_WARP = -1
 """In place of a timeline. The number is then that of a warp, which pauses again and again (`simt.slow_warps`)."""
+GIVES_UP = -2
+"""In place of a timeline. That core does not pause, but its waits use up their tries before any pause ends."""
 _TIMELINES = {**Timeline.__members__, "SIMT": Timeline.V, "WARP": SLOW_WARP}
 _NAMES = {timeline: name for name, timeline in _TIMELINES.items()}
 
@@ -37,7 +40,8 @@ class Point(NamedTuple):
     def __str__(self) -> str:
         index, kind = core_identity(self.core)
         stream = f"s{stream_of(self.core)}" if stream_of(self.core) else ""
-        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{_NAMES[self.timeline]}.{self.seq}"
+        place = "GIVES_UP" if self.timeline == GIVES_UP else f"{_NAMES[self.timeline]}.{self.seq}"
+        return f"r{self.rank}{stream}{_LETTERS.get(kind, 'c')}{index}.{place}"
 
 
 def with_pauses(order: str, pauses: Iterable[Point]) -> str:
@@ -56,4 +60,4 @@ def _point(text: str) -> Point:
         raise InputError(f"`{text}` in the schedule names no access; copy the schedule from a finding's `again`")
     rank, stream, letters, index, timeline, seq = match.groups("0")
     kind = next(kind for kind, each in _LETTERS.items() if each == letters)
-    return Point(int(rank), number_of(int(index), kind, int(stream)), _TIMELINES[timeline], int(seq))
+    return Point(int(rank), number_of(int(index), kind, int(stream)), _TIMELINES.get(timeline, GIVES_UP), int(seq))

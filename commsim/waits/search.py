@@ -25,6 +25,7 @@ from ..log.tables import Log
 from ..log.thread_steps import Purpose
 from . import pairs, stale_passes
 from .changes import Change, Replay, Run
+from .later_time_outs import LaterTimeOuts
 from .launch_orders import crowded_starts
 from .pairs import Pair
 from .pauses import STORE_TIMELINES, Point, with_pauses
@@ -93,11 +94,13 @@ class Search:
         work += first.bytes_from_disk // _BYTES_PER_INSTRUCTION
         needed = sum(order.is_needed for order in orders)
         allowed = min(most, max(most * _WORK_PER_ORDER // work, min(needed, _LEAST_ORDERS)))
+        spare = max(min(most, max(most * _WORK_PER_ORDER // work, _LEAST_ORDERS)) - needed, 0)
         signals = most * min(max(work // _WORK_PER_SIGNAL, _LEAST_SIGNALS), _MOST_SIGNALS)
         stale, has_all_flags = stale_passes.doubtful_words(self._analysis.order, signals)
         planned = self._with_changes(orders[:allowed], stale)
         with self._replay.expecting(change for change, _ in planned):
-            for run, order in chain(self._runs(planned, most), self._runs_with_late_arrivals(most)):
+            further = self._further(self._barriers.orders(), most), self._further(self._time_outs.orders(), spare)
+            for run, order in chain(self._runs(planned, most), *further):
                 if run is None:
                     self._shortfalls.add(Shortfall.NO_REPLAY)
                     return None
@@ -143,8 +146,11 @@ class Search:
     def _barriers(self) -> WeakBarriers:
         return WeakBarriers(self._analysis.threads)
 
-    def _runs_with_late_arrivals(self, most: int) -> Iterator[tuple[Run | None, _Order]]:
-        orders = self._barriers.orders()
+    @cached_property
+    def _time_outs(self) -> LaterTimeOuts:
+        return LaterTimeOuts(self._analysis, self.verdicts.other_paths)
+
+    def _further(self, orders: Iterator[tuple[Point, ...]], most: int) -> Iterator[tuple[Run | None, _Order]]:
         for pauses in islice(orders, most):
             self.orders += 1
             yield self._replay(self._pausing(pauses)), _Order(pauses, True)
@@ -167,6 +173,8 @@ class Search:
         analysis, probed = self.verdicts.settle(run)
         findings = self._findings(run, analysis)
         self._barriers.note(analysis.threads)
+        if run.has_timed_out:
+            self._time_outs.note(analysis, order.pauses, order.pair or order.look)
         if self.verdicts.other_paths:  # a wait may have used up its tries without being made to
             findings = [each for each in findings if each.kind is not Kind.CRASH]
         if not findings and order.pair and run.other_data and not run.has_timed_out:
