@@ -119,6 +119,17 @@ class Log:
         """For each record, a number that only the records of its rank and core share."""
         return np.asarray(self.rank.astype(np.int64) << 32 | self.records["core"] + 1)
 
+    def same_core_and_launch(self, record: int) -> Array:
+        """The records that share both with this one, in order."""
+        return self._by_core_and_launch[int(self.core_key[record]), int(self.records["launch"][record])]
+
+    @cached_property
+    def _by_core_and_launch(self) -> dict[tuple[int, int], Array]:
+        keys = np.stack([self.core_key, self.records["launch"]])
+        order = np.lexsort(keys)
+        firsts = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
+        return dict(zip(map(tuple, keys[:, order[firsts]].T.tolist()), np.split(order, firsts[1:]), strict=True))
+
     def delivery_of(self, rank: Array, number: Array) -> Array:
         """The places in `deliveries` of stores, by their numbers in their ranks; -1 for 0, or if undelivered."""
         by_rank = np.fromiter(map(attrgetter("rank"), self.deliveries), _RANK, len(self.deliveries))

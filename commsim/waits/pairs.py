@@ -99,10 +99,8 @@ def checked_blocks(log: Log, pair: Pair) -> Iterator[Pair]:
 
 def loads_of(log: Log, pair: Pair) -> Array:
     """All loads of the pair's bytes by its core in its launch, in the order of their last repeats."""
-    records, load = log.records, pair.load
-    own = log.of_rank[log.rank[load]]
-    own = own[(records["core"][own] == records["core"][load]) & (records["launch"][own] == records["launch"][load])]
-    touched = spans.of_records(log, own[records["op"][own] == RecordKind.LOAD])
+    own = log.same_core_and_launch(pair.load)
+    touched = spans.of_records(log, own[log.records["op"][own] == RecordKind.LOAD])
     return spans.distinct(touched.record[(touched.low < pair.high) & (pair.low < touched.high)])
 
 

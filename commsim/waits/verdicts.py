@@ -228,9 +228,9 @@ def _data_beside_flags(log: Log, answers: dict[int, list[tuple[Pair, Answer]]]) 
 
 def _turns_up_to(log: Log, pair: Pair) -> list[int]:
     """A load, and those from its stack since its core's last store. A race names only the latest of them."""
-    loads = pairs.loads_of(log, pair)
-    is_store = (log.core_key[: pair.load] == log.core_key[pair.load]) & (log.delivery_number[: pair.load] >= 0)
-    loads = loads[(np.flatnonzero(is_store).max(initial=-1) < loads) & (loads <= pair.load)]
+    loads, own = pairs.loads_of(log, pair), log.same_core_and_launch(pair.load)
+    last_store = own[(own < pair.load) & (log.delivery_number[own] >= 0)].max(initial=-1)
+    loads = loads[(last_store < loads) & (loads <= pair.load)]
     return [*loads[log.records["site"][loads] == log.records["site"][pair.load]].tolist()]
 
 
@@ -244,8 +244,7 @@ def _is_followed(log: Log, pair: Pair, racy: set[int], by_wait: bool) -> bool:
 
 def _is_in_wait(log: Log, pair: Pair) -> bool:
     """Whether the core polls in the loop that makes the load. Otherwise the value may be meant for the host."""
-    records, load = log.records, pair.load
-    own = np.flatnonzero((log.core_key == log.core_key[load]) & (records["launch"] == records["launch"][load]))
+    records, load, own = log.records, pair.load, log.same_core_and_launch(pair.load)
     alike = own[records["site"][own] == records["site"][load]]
     near = own[max(np.searchsorted(own, alike[0]) - _LOOP_LOADS, 0) : np.searchsorted(own, alike[-1]) + _LOOP_LOADS]
     is_before = records["last"][near] < records["seq"][alike[0]]
