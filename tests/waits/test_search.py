@@ -234,7 +234,7 @@ def test_a_hosts_containers_may_change_by_more_than_memory_holds():
     assert kinds(commsim.run(main, 64, try_fixes=False)) == ["deadlock"]
 
 
-def test_each_change_of_a_hosts_array_is_put_back_whatever_its_size():
+def test_each_change_of_a_hosts_array_is_put_back():
     def main(rank):
         w, large = World(rank), np.zeros((1000, 600), np.int32)
         views = large, large.copy().T, large.copy()[:, ::2], large[3, :5].copy(), np.array(0)
@@ -253,6 +253,29 @@ def test_each_change_of_a_hosts_array_is_put_back_whatever_its_size():
         rank.launch(overtaken, w)
 
     assert kinds(commsim.run(main, try_fixes=False)) == ["deadlock"]
+
+
+@pytest.mark.parametrize(("mebibytes", "launches"), [(200, 1), (8, 70)], ids=["too large", "too often"])
+def test_an_array_that_costs_too_much_to_follow_is_replayed_as_the_host_has_left_it(mebibytes, launches):
+    """Each of 16 ranks may have 16 MiB of them, and compare 512 MiB."""
+
+    def main(rank):
+        w, table = World(rank), np.zeros(0 if rank.id else mebibytes << 18, np.int32)
+
+        def kernel(is_filled):
+            put(w.out, table[-1] if is_filled else 0)
+
+        if not rank.id:
+            with mock.patch("shutil.disk_usage", lambda _: mock.Mock(free=0)):
+                for _ in range(launches):
+                    rank.launch(kernel, False)
+            table[-1] = 5
+            rank.launch(kernel, True)
+            rank.to_host(w.out)
+        if rank.id < 2:
+            rank.launch(overtaken, w)
+
+    assert kinds(commsim.run(main, 16, try_fixes=False)) == ["deadlock"]
 
 
 def test_each_change_of_a_hosts_container_is_put_back():

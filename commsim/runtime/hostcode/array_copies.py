@@ -1,4 +1,8 @@
-"""The bytes of the host's NumPy arrays at each launch. They are kept in pieces, and only those that change anew."""
+"""The bytes of the host's NumPy arrays at each launch. They are kept in pieces, and only those that change anew.
+
+An array of several pieces is mostly an input that all ranks share, and that no kernel reads. So what a job spends on
+those is limited. Beyond that, a replay finds such an array as the host has left it.
+"""
 
 from collections.abc import Iterator
 
@@ -9,32 +13,57 @@ from ...memory.pattern import Array
 from ..kept_arrays import Kept, KeptArrays
 
 _PIECE = 1 << 20
+_JOB_BYTES = 256 << 20  # the sizes of the large arrays
+_JOB_WORK = 8 << 30  # in compared bytes; about a second
+_WORK_OF_COPY = 8  # for a byte
 
 
 class ArrayCopies:
-    def __init__(self, kept: KeptArrays) -> None:
-        self._kept = kept
+    def __init__(self, kept: KeptArrays, ranks: int) -> None:
+        self._small, self._large = kept, KeptArrays(ranks)  # so that large ones take no room from uploads
+        self._room, self._work_left = _JOB_BYTES // ranks, _JOB_WORK // ranks
         self._last: dict[int, list[Kept]] = {}  # by the array's identity
         self._changed: set[int] = set()
-        self._constant: set[int] = set()
+        self._left_alone: set[int] = set()
 
-    def keep(self, array: Array) -> list[Kept]:
-        """For `put_back`. It is the list of the last time if nothing has changed."""
-        parts, last = [*_cut(np.ascontiguousarray(_in_order(array)))], self._last.get(id(array), [])
-        pieces = [
-            last[at] if at < len(last) and has_same_bytes(part, last[at]()) else self._kept.keep(part, is_own=False)
-            for at, part in enumerate(parts)
-        ]
-        if pieces == last:
+    def keep(self, array: Array) -> list[Kept] | None:
+        """For `put_back`. It is the list of the last time if nothing has changed, and None beyond the limits."""
+        last, is_large = self._last.get(id(array), []), array.nbytes > _PIECE
+        if is_large and not self._admit(array):
+            return None
+        parts = [*_cut(np.ascontiguousarray(_in_order(array)))]
+        same = [at < len(last) and has_same_bytes(part, last[at]()) for at, part in enumerate(parts)]
+        if all(same) and len(parts) == len(last):
             return last
+        if is_large and not self._spend(array, same.count(False) * _PIECE * _WORK_OF_COPY):
+            return None
         if last:
             self._changed.add(id(array))
+        kept = self._large if is_large else self._small
+        pieces = [last[at] if same[at] else kept.keep(part, is_own=False) for at, part in enumerate(parts)]
         self._last[id(array)] = pieces
         return pieces
 
+    def _admit(self, array: Array) -> bool:
+        if id(array) not in self._last:
+            if array.nbytes > self._room:
+                return False
+            self._room -= array.nbytes
+        work = array.nbytes * (1 if array.flags.forc else _WORK_OF_COPY)
+        return id(array) not in self._left_alone and self._spend(array, work)
+
+    def _spend(self, array: Array, work: int) -> bool:
+        """If that is too much, the array's earlier bytes are not put back either, since its later ones cannot be."""
+        if work <= self._work_left:
+            self._work_left -= work
+            return True
+        if id(array) in self._last:  # the record holds it, so no other can get its identity
+            self._left_alone.add(id(array))
+        return False
+
     def put_back(self, array: Array, pieces: list[Kept], size: int) -> None:
         """A large array that is the same at all launches and at the end is compared only once in a replay."""
-        if id(array) in self._constant or size != array.nbytes:
+        if id(array) in self._left_alone or size != array.nbytes:
             return
         dense, is_same = np.ascontiguousarray(_in_order(array)), True
         for part, piece in zip(_cut(dense), pieces, strict=True):
@@ -45,7 +74,7 @@ class ArrayCopies:
             if not array.flags.forc:
                 np.copyto(array, dense)
         elif len(pieces) > 1 and id(array) not in self._changed:
-            self._constant.add(id(array))
+            self._left_alone.add(id(array))
 
 
 def can_be_kept(array: Array) -> bool:

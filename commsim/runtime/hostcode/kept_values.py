@@ -17,7 +17,7 @@ class KeptValues:
     def __init__(self, arrays: KeptArrays, ranks: int) -> None:
         self._lists = KeptLists(arrays, ranks)
         self._containers = KeptContainers(self._lists)
-        self._arrays = ArrayCopies(arrays)
+        self._arrays = ArrayCopies(arrays, ranks)
         self._put_back = self._arrays.put_back  # the same object at each launch
         self._calls: list[Any] = []
 
@@ -28,7 +28,8 @@ class KeptValues:
             if kept := self._containers.keep(container):
                 calls += refill, *kept
         for array in snapshot.arrays:
-            calls += self._put_back, array, self._arrays.keep(array), array.nbytes
+            if pieces := self._arrays.keep(array):
+                calls += self._put_back, array, pieces, array.nbytes
         self._lists.follow(self._calls, calls + snapshot.undo)
         dropped = [*self._containers.take_dropped()]
         return partial(self._restore, self._lists.take_changes(), dropped)
