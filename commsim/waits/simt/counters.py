@@ -36,14 +36,13 @@ class EarlyWait(NamedTuple):
 
 
 class Counters:
-    def __init__(self, elements: Elements, is_poll: Array) -> None:
-        """`is_poll` is by step."""
+    def __init__(self, elements: Elements, adds: Array, is_poll: Array) -> None:
+        """`adds` are the elements that may count. `is_poll` is by step."""
         self._elements, self._is_poll, steps = elements, is_poll, elements.steps
         self._functions, cores = np.unique(steps.log.core_key[steps.begin], True, True)[1:]  # one of each core
         self._thread: Array = cores[elements.function] * MOST_THREADS + elements.thread  # in whichever launch
         is_change = (elements.act == Act.ATOMIC) & elements.changed
         self._polls = np.flatnonzero(is_poll[elements.step] & ~is_change)
-        adds = np.flatnonzero(is_change & steps.is_of_threads[elements.step])
         adds = adds[~np.isin(elements.key[adds], elements.key[adds[is_poll[elements.step[adds]]]])]  # those are locks
         adds = adds[spans.sorting(elements.key[adds], self._thread[adds])]
         keys, threads = elements.key[adds], self._thread[adds]
@@ -177,9 +176,13 @@ class Counters:
 def find_counters(elements: Elements | None) -> Counters | None:
     if elements is None:
         return None
-    steps = elements.steps  # whose entries have what trials have said since the analysis
-    is_poll = np.append(steps.column("purpose"), steps.purpose[len(steps.entries) :]) >= Purpose.POLLED
-    return Counters(elements, is_poll) if is_poll.any() and (steps.act == Act.ATOMIC).any() else None
+    steps, adds = elements.steps, elements.writes[elements.act[elements.writes] == Act.ATOMIC]
+    adds = adds[steps.is_of_threads[elements.step[adds]]]
+    is_first = _changes(elements.key[adds])
+    if not len(adds := adds[~(is_first & np.roll(is_first, -1))]):
+        return None
+    purposes = np.append(steps.column("purpose"), steps.purpose[len(steps.entries) :])  # as trials have since found
+    return Counters(elements, adds, is_poll) if (is_poll := purposes >= Purpose.POLLED).any() else None
 
 
 def _changes(*columns: Array) -> Array:

@@ -18,6 +18,7 @@ from .spare_changes import SpareChanges
 from .thread_reads import ThreadReads
 
 _BUDGET, _WAIT, _VALUE = 200_000, 100, 4  # in accesses of one thread
+_SAMPLE = 10_000  # reads, which may already show that there are too many
 _SHORT_RUN = 10_000
 """In instructions. A longer one is not replayed just to test a part of its waits."""
 
@@ -32,12 +33,17 @@ class Chosen(NamedTuple):
 def choose(threads: Threads, reads: ThreadReads, spares: SpareChanges, asked: list[int], instructions: int) -> Chosen:
     """`asked` has a read of each kind of wait. Forks have asked about its thread."""
     elements, steps = reads.elements, reads.steps
-    if not asked or not len(doubtful := threads.may_be_early(spares.unrefused(asked))):
+    if not asked:
+        return Chosen([], {}, True)
+    unrefused, is_long = spares.unrefused(asked), instructions > _SHORT_RUN
+    if is_long and _WAIT * len(threads.may_be_early(unrefused[:_SAMPLE])) > _BUDGET:
+        return Chosen([], {}, False)
+    if not len(doubtful := threads.may_be_early(unrefused)):
         return Chosen([], {}, True)
     core_of = np.unique(steps.log.core_key[steps.begin], return_inverse=True)[1]  # by function
     accesses = np.bincount(core_of[steps.function])
     followed = spans.distinct(core_of[elements.function[doubtful]] * MOST_THREADS + elements.thread[doubtful])
-    if _WAIT * len(doubtful) + accesses[followed // MOST_THREADS].sum() > _BUDGET and instructions > _SHORT_RUN:
+    if _WAIT * len(doubtful) + accesses[followed // MOST_THREADS].sum() > _BUDGET and is_long:
         return Chosen([], {}, False)
     waiters = {(int(elements.actor[read]), reads.kind(read)): read for read in doubtful.tolist()}
     if waiters.keys() <= {(int(elements.actor[read]), reads.kind(read)) for read in asked}:
