@@ -255,15 +255,17 @@ def test_each_change_of_a_hosts_array_is_put_back():
     assert kinds(commsim.run(main, try_fixes=False)) == ["deadlock"]
 
 
-@pytest.mark.parametrize(("mebibytes", "launches"), [(200, 1), (8, 70)], ids=["too large", "too often"])
-def test_an_array_that_costs_too_much_to_follow_is_replayed_as_the_host_has_left_it(mebibytes, launches):
-    """Each of 16 ranks may have 16 MiB of them, and compare 512 MiB."""
+@pytest.mark.parametrize(
+    ("make", "size", "launches"), [(np.zeros, 10 << 20, 1), (np.zeros, 1 << 20, 70), (bytearray, 80 << 20, 1)]
+)
+def test_a_table_that_costs_too_much_to_follow_is_replayed_as_the_host_has_left_it(make, size, launches):
+    """Each of 16 ranks may have 16 MiB of large arrays, compare 512 MiB of them, and have a container of 64 MiB."""
 
     def main(rank):
-        w, table = World(rank), np.zeros(0 if rank.id else mebibytes << 18, np.int32)
+        w, table = World(rank), make(0 if rank.id else size)
 
         def kernel(is_filled):
-            put(w.out, table[-1] if is_filled else 0)
+            put(w.out, int(table[-1]) if is_filled else 0)
 
         if not rank.id:
             with mock.patch("shutil.disk_usage", lambda _: mock.Mock(free=0)):

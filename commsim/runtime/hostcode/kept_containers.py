@@ -13,6 +13,7 @@ from .kept_lists import Items, KeptLists
 
 CONTAINERS = (dict, list, set, deque, bytearray)
 _LONG = 1024  # items
+_JOB_BYTES, _LEAST_RANK_BYTES = 1 << 30, 16 << 20  # of one container, when a launch first reaches it
 _OWN_REFERENCES = 3  # from its `Contents` or the dropped ones, from the record, and as the argument of `getrefcount`
 
 
@@ -24,14 +25,17 @@ class Contents(NamedTuple):
 
 
 class KeptContainers:
-    def __init__(self, lists: KeptLists) -> None:
+    def __init__(self, lists: KeptLists, ranks: int) -> None:
         self._lists = lists
+        self._most_bytes = max(_JOB_BYTES // ranks, _LEAST_RANK_BYTES)
         self._known: dict[int, Contents] = {}  # by the container's identity
         self._next_search = 0
 
     def keep(self, container: Any) -> Contents | None:
-        """For `refill`. None if it is of a subclass that cannot be read."""
+        """For `refill`. None if it is too large, or of a subclass that cannot be read."""
         if (kept := self._known.get(id(container))) is None:
+            if _own_bytes(container) > self._most_bytes:
+                return None
             kept = Contents(container, bytearray() if isinstance(container, bytearray) else [], [])
             self._known[id(container)] = kept
         elif type(container) is dict and _is_as_kept(kept):
@@ -87,6 +91,12 @@ def refill(container: Any, items: Any, more: list[Any]) -> None:
         kind.update(container, more[0] if more else items)
     else:
         kind.extend(container, items)
+
+
+def _own_bytes(container: Any) -> int:
+    """Without the objects in it. No code of a subclass runs."""
+    kind: Any = next(each for each in CONTAINERS if issubclass(type(container), each))
+    return int(kind.__len__(container)) * (1 if kind is bytearray else 8)
 
 
 def _read(container: Any) -> tuple[Items, list[Any]]:

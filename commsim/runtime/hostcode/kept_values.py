@@ -16,7 +16,7 @@ _WORDS = 4  # of a call: a function and its three arguments
 class KeptValues:
     def __init__(self, arrays: KeptArrays, ranks: int) -> None:
         self._lists = KeptLists(arrays, ranks)
-        self._containers = KeptContainers(self._lists)
+        self._containers = KeptContainers(self._lists, ranks)
         self._arrays = ArrayCopies(arrays, ranks)
         self._put_back = self._arrays.put_back  # the same object at each launch
         self._calls: list[Any] = []
