@@ -44,9 +44,9 @@ class Loop:
         self._allowed: float = 0
         self._skip = 0  # the turns that its course is about to skip
         self._course: Course | None = None
-        self._site = body().anchor.site
-        self._keeps_last_tries = not waits.is_copy and outlooks.is_at_last_tries(waits, body())
-        if not waits.is_copy and waits.neighbours.has_pauses and self._is_work(body()):
+        self._site = (first := body()).anchor.site
+        self._keeps_last_tries = not waits.is_copy and outlooks.is_at_last_tries(waits, first)
+        if not waits.is_copy and waits.neighbours.has_pauses and self._is_work(first):
             waits.work_loops[self] = self.turns
 
     @property

@@ -95,7 +95,8 @@ class Block(ABC):
         self.memory.passed_barrier()
 
     def _require_all(self, missing: Array) -> None:
-        if threads := np.flatnonzero(missing).tolist():
+        if count_lanes(missing):
+            threads = np.flatnonzero(missing).tolist()
             more = f" and {len(threads) - WARP_SIZE} more" if len(ranges(threads)) > 100 else ""
             listed = ranges(threads[:WARP_SIZE] if more else threads, "thread")
             fault = Fault("syncthreads-skipped", threads=listed, more=more)

@@ -20,7 +20,7 @@ from ..loops import Loop
 
 def _load_of(access: ThreadAccess, thread: int) -> Load:
     assert access.values is not None
-    reach, lane = access.reach, np.argmax(access.reach.threads == thread)
+    reach, lane = access.reach, (access.reach.threads == thread).argmax()
     footprint = Bursts(int(reach.addresses[lane]), reach.dtype.itemsize)
     return Load(access.site, footprint, access.values[lane].tobytes(), reach.dtype.name)
 

@@ -5,7 +5,7 @@ nothing new since the last time. This knows only their accesses, so it serves an
 """
 
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class _FirstPush:
 
 class WarpWaits:
     def __init__(self, context: Context) -> None:
-        self.held = np.zeros(context.size, np.bool_)
+        self.held = self._nobody = np.zeros(context.size, np.bool_)
         self.recent = RecentAccesses(context.size // WARP_SIZE)
         self.looping: Array | None = None
         """The threads of the loop that is being moved on, if not just the running ones."""
@@ -127,8 +127,8 @@ class WarpWaits:
                 each.is_held &= not (each.loop.can_take_turn or has_news or is_followed)
             self._paused = {n: warps for n, warps in self._paused.items() if n not in spin.rank.unpaused}
             asleep = [each for each in self.spinning if each.is_held]
-            held = np.any([self.held & False, *(each.warps for each in asleep), *self._paused.values()], axis=0)
-            if (held != self.held).any():
+            held = reduce(either_lanes, [*(each.warps for each in asleep), *self._paused.values()], self._nobody)
+            if not _is_same(held, self.held):
                 self.held = held
                 return True
             with suppress(InCopy):
