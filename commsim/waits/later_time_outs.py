@@ -1,13 +1,13 @@
 """A core that has given up one wait may give up its next one too, if the sender is slow enough.
 
 A pause outlasts only the waits for its own store. And the first run may not show that the next wait can fail, since the
-first one ordered it. So an order in which a core has given up is followed by one for each later wait of that core which
-has a time-out. That also pauses the store which ended this wait, and names the core as one that `GIVES_UP`.
+first one ordered it. So an order in which a core has given up is followed by one for each line at which that core
+later waits with a time-out. That also pauses the stores which it saw there, and names the core as one that `GIVES_UP`.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..check.offline.analysis import Analysis
 from ..check.offline.simt.thread_races import ThreadRace
 from ..log.tables import Log
 from ..log.thread_steps import Act
+from ..memory.pattern import Array
 from . import pairs
 from .pairs import Pair
 from .pauses import GIVES_UP, STORE_TIMELINES, Point
@@ -27,6 +28,7 @@ Pauses = tuple[Point, ...]
 class _Wait(NamedTuple):
     load: Point
     stack: Hashable
+    address: int
 
 
 class LaterTimeOuts:
@@ -39,22 +41,31 @@ class LaterTimeOuts:
 
     def note(self, analysis: Analysis, pauses: Pauses, cause: Pair | ThreadRace | None) -> None:
         """Of an order in which a wait has timed out. The `cause` of its pauses is in the first run's log."""
-        waits = self._given_up.get(pauses) or ([_wait_of(self._first, cause)] if cause else [])
-        if not waits:
+        if not (waits := self._given_up.get(pauses) or ([_wait_of(self._first, cause)] if cause else [])):
             return
-        last, stacks = waits[-1].load, frozenset(each.stack for each in waits)
-        for wait, store in chain(_scalar_waits(analysis, last), _waits_with_threads(analysis, last)):
-            is_later = wait.load.timeline != last.timeline or wait.load.seq > last.seq
-            if is_later and wait.stack in self._may_give_up - stacks and stacks | {wait.stack} not in self._tried:
-                self._tried.add(stacks | {wait.stack})
-                order = (*dict.fromkeys((store, *pauses, Point(last.rank, last.core, GIVES_UP, 0))),)
-                self._given_up[order] = [*waits, wait]
+        core, stacks = waits[-1].load, {each.stack for each in waits}
+        for stack, later in self._waits_after(analysis, waits[-1]).items():
+            if (kind := frozenset((*stacks, stack))) not in self._tried:
+                self._tried.add(kind)
+                firsts = {each[:3]: each for each in sorted((store for _, store in later), reverse=True)}
+                order = tuple(dict.fromkeys((*firsts.values(), *pauses, Point(core.rank, core.core, GIVES_UP, 0))))
+                self._given_up[order] = [*waits, later[0][0]]
                 self._untried.append(order)
 
     def orders(self) -> Iterator[Pauses]:
         """Also those that are noted meanwhile."""
         while self._untried:
             yield self._untried.popleft()
+
+    def _waits_after(self, analysis: Analysis, last: _Wait) -> dict[Hashable, list[tuple[_Wait, Point]]]:
+        """Those of its core that may give up, by their call stacks. Each has the last store that it has seen."""
+        found = defaultdict[Hashable, list[tuple[_Wait, Point]]](list)
+        tries = chain(_scalar_waits(analysis, last.load), _waits_with_threads(analysis, last.load))
+        for _, (*_, (wait, store)) in groupby(tries, lambda each: each[0][1:]):
+            is_later = wait.load.timeline != last.load.timeline or wait.load.seq > last.load.seq
+            if is_later and wait[1:] != last[1:] and wait.stack in self._may_give_up:
+                found[wait.stack].append((wait, store))
+        return found
 
 
 def _wait_of(analysis: Analysis, cause: Pair | ThreadRace) -> _Wait:
@@ -63,35 +74,39 @@ def _wait_of(analysis: Analysis, cause: Pair | ThreadRace) -> _Wait:
     elements = analysis.threads.elements
     assert elements is not None
     saw_write = elements.act[cause.first] >= Act.STORE and elements.changed[cause.first]
-    reads, read = ThreadReads(elements), cause.second if saw_write else cause.first
-    return _Wait(_point(reads, read), reads.log.stack(reads.site[read]))
-
-
-def _scalar_wait(log: Log, load: int) -> _Wait:
-    return _Wait(pairs.point(log, load), log.stack(log.records["site"][load]))
+    return _wait_at(ThreadReads(elements), cause.second if saw_write else cause.first)
 
 
 def _scalar_waits(analysis: Analysis, core: Point) -> Iterator[tuple[_Wait, Point]]:
-    """Each with the store that has ended it."""
-    log = analysis.order.log
-    for pair in pairs.seen_stores(analysis.order):
-        if pairs.point(log, pair.load)[:2] == core[:2] and log.records["lane"][pair.store] in STORE_TIMELINES:
-            yield _scalar_wait(log, pair.load), pairs.point(log, pair.store)
+    log, (stores, loads, *_) = analysis.order.log, analysis.order.flags.sightings
+    is_wanted = _are_of(log, loads, core) & ~_are_of(log, stores, core)
+    is_wanted &= np.isin(log.records["lane"][stores], STORE_TIMELINES)
+    for load, store in sorted(zip(loads[is_wanted].tolist(), stores[is_wanted].tolist(), strict=True)):
+        yield _scalar_wait(log, load), pairs.point(log, store)
 
 
 def _waits_with_threads(analysis: Analysis, core: Point) -> Iterator[tuple[_Wait, Point]]:
-    """As `_scalar_waits`, where a thread reads or writes."""
+    """Where a thread reads or writes."""
     if (elements := analysis.threads.elements) is None:
         return
-    reads, acquires = ThreadReads(elements), elements.acquires
-    log, records = reads.log, elements.steps.begin[elements.function[acquires]]
-    own = analysis.threads.may_be_early(
-        acquires[(log.rank[records] == core.rank) & (log.records["core"][records] == core.core)]
-    )
+    reads, steps, own = ThreadReads(elements), elements.steps, elements.acquires
+    own = own[_are_of(reads.log, steps.begin[elements.function[own]], core)]
     for read in own[np.unique(elements.step[own], return_index=True)[1]].tolist():
         store = _point(reads, write := int(elements.source[read]))
         if reads.is_of_thread(write) or store.timeline in STORE_TIMELINES:
-            yield _Wait(_point(reads, read), log.stack(reads.site[read])), store
+            yield _wait_at(reads, read), store
+
+
+def _are_of(log: Log, records: Array, core: Point) -> Array:
+    return np.asarray((log.rank[records] == core.rank) & (log.records["core"][records] == core.core))
+
+
+def _scalar_wait(log: Log, load: int) -> _Wait:
+    return _Wait(pairs.point(log, load), log.stack(log.records["site"][load]), int(log.records["start"][load]))
+
+
+def _wait_at(reads: ThreadReads, read: int) -> _Wait:
+    return _Wait(_point(reads, read), reads.log.stack(reads.site[read]), int(reads.elements.key[read]))
 
 
 def _point(reads: ThreadReads, element: int) -> Point:

@@ -53,6 +53,19 @@ def thread_case(stores, is_checked):
     return lambda **options: commsim.run(main, 1, chip="950", **NO_TRIALS | options)
 
 
+def one_line_case(stores, is_checked):
+    def kernel(w):
+        flags, ub = {name: on(w.flags + 8 * n, 1) for n, name in enumerate(("abort", "other", "flag"))}, block()
+        if w.me == 0:
+            put(on(w.data, 1), 5)
+            for name in stores:
+                put(flags[name], 1)
+        elif sum(any(get(flag, ub) for _ in range(30)) for flag in flags.values()) or not is_checked:
+            put(w.out, get(on(w.data, 1)))
+
+    return lambda **options: run(kernel, **options)
+
+
 @pytest.mark.parametrize(
     ("case", "stores"),
     [
@@ -60,10 +73,12 @@ def thread_case(stores, is_checked):
         (thread_case, ("abort", "flag")),
         pytest.param(scalar_case, ("abort", "flag"), marks=slow),
         pytest.param(scalar_case, ("flag", "relay"), marks=slow),
+        pytest.param(one_line_case, ("flag", "other", "abort"), marks=slow),
+        pytest.param(one_line_case, ("abort", "other", "flag"), marks=slow),
         pytest.param(thread_case, ("flag", "abort"), marks=slow),
     ],
 )
-def test_a_read_behind_two_time_outs_is_a_race(case, stores):
+def test_a_read_behind_several_time_outs_is_a_race(case, stores):
     result = case(stores, is_checked=False)()
     assert kinds(result) == ["race"], str(result)
     assert kinds(case(stores, is_checked=False)(schedule=result.findings[0].schedule)) == ["race"]
