@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from subprocess import TimeoutExpired
 from typing import NoReturn
 
-_OFTEN_USED = ("native", "simt", "cann", "scenario.program")
+_OFTEN_USED = ("native", "simt", "cann", "scenario.program", "runtime.checking")
 _DESCRIPTORS = 6  # the connection, standard output and error, and the hub's three pipes
 
 

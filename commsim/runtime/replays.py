@@ -56,7 +56,8 @@ class Replays:
         self._wiper = wiper
         self._pool = pool
         self._on_progress = on_progress
-        self._room = helpers
+        self.room = helpers
+        """For so many helpers."""
         self._helpers: list[Helpers[_Played]] = []  # for each block of `expecting`, the innermost first
 
     def __call__(self, change: Change) -> Run | None:
@@ -71,7 +72,7 @@ class Replays:
     @contextmanager
     def expecting(self, changes: Iterable[Change], at_once: bool = False) -> Iterator[None]:
         """Helpers start with the next replay, which may be the first of those."""
-        self._helpers.insert(0, helpers := Helpers(changes, self._room, self._play_as_helper))
+        self._helpers.insert(0, helpers := Helpers(changes, self.room, self._play_as_helper))
         try:
             if at_once:
                 helpers.start()

@@ -2,6 +2,7 @@
 
 import fcntl
 import gc
+import graphlib  # noqa: F401 - for `checking`, before a file of the job can hide it
 import io
 import linecache
 import os
@@ -14,26 +15,18 @@ import traceback
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from msgspec.structs import replace
-
 from ..chips import find_chip
-from ..diagnostics.advice import in_own_language
-from ..diagnostics.findings import Finding, Identity, Severity, merge
-from ..diagnostics.fix_text import untried
-from ..diagnostics.needless import Savings
+from ..diagnostics.findings import Identity
 from ..errors import InputError, InternalError
 from ..log.records import Entry
 from ..memory.arena import Arena
 from ..memory.shortage import out_of_memory
-from ..waits.changes import Change, Run
-from ..waits.search import Checked, Search
 from .debugging.breakpoints import Breakpoints
 from .debugging.console import Console
 from .helpers import room_for_helpers
 from .hostcode.files import flush_prints
 from .hostcode.lifecycle import JobCode
 from .hub import Hub
-from .injector import naming_faults
 from .job import Job, Outcome, Program, Progress, Statistics, Stream
 from .messages import error_from_words, error_in_words
 from .rank_pool import Line, RankPool
@@ -141,11 +134,6 @@ def _saver(job: Job) -> "RunSaver | None":
     return RunSaver(job.destination)
 
 
-def _outside_log(finding: Finding) -> Finding:
-    """The log that is kept is the first run's, so the records of another order mean nothing in it."""
-    return replace(finding, sites=tuple(replace(site, record=None) for site in finding.sites))
-
-
 class _Run:
     def __init__(
         self,
@@ -181,6 +169,8 @@ class _Run:
 
         self._code.before_fork()
         with Wiper(settings, arena) as wiper, RankPool(settings.ranks, serve, self._console) as pool:
+            from .checking import Checking  # while the ranks are in their first round
+
             hub.run(pool)
             self._progress("checking", hub)
             gm_bytes = arena.resident_bytes
@@ -188,11 +178,7 @@ class _Run:
             run = as_run(settings, hub, self._entries)
             helpers = room_for_helpers(run, gm_bytes)
             replay = Replays(settings, arena, wiper, pool, lambda hub: self._progress("replaying", hub), helpers)
-            trial = self._likely_trial(replay, run) if helpers and run.log.spin_sites else ()
-            with replay.expecting(trial, at_once=True):
-                search = Search(replay, run)
-                findings = self._findings(search, replay)
-            savings = None if self._has_error(findings) else self._savings(search.first, replay)
+            findings, savings, search = Checking(self._job, settings, self._write, self._told).conclude(run, replay)
         outputs, log = pool.outputs, run.log
         returned = [output for output in outputs if output is not None]
         summary = {}
@@ -209,67 +195,6 @@ class _Run:
         self._entries.append(entry)
         if self._saver is not None:
             self._saver.write(entry)
-
-    def _findings(self, search: Search, replay: Replays) -> list[Finding]:
-        """Those of the first run; and if it has no error, those of the first other order that has one."""
-        first = search.first
-        if first.probed:
-            self._write(first.probed)
-        findings = self._worded(first, replay, first.run.order)
-        if not self._settings.orders:
-            search.try_no_orders()
-        if not self._settings.orders or self._has_error(findings):
-            return findings
-        if (other := search.try_orders(self._settings.orders, self._has_error)) is None:
-            return findings
-        if other.run is first.run:
-            return merge([*findings, *self._worded(other, replay, "")])
-        known = {each.identity for each in findings}
-        new = [
-            _outside_log(each) for each in self._worded(other, replay, other.run.order) if each.identity not in known
-        ]
-        return merge([*findings, *new])
-
-    def _savings(self, first: Checked, replay: Replays) -> Savings | None:
-        if (ruled_out := self._job.ruled_out) is None:
-            return None
-        from ..fixes.needless.choice import find_needless  # which no other command needs
-
-        return find_needless(replay, first, self._settings.orders, self._has_error, ruled_out)
-
-    def _has_error(self, findings: list[Finding]) -> bool:
-        return any(each.severity is Severity.ERROR for each in self._job.review(findings))
-
-    def _worded(self, checked: Checked, replay: Replays, order: str) -> list[Finding]:
-        """`order` shows the findings again; it is empty for those that take more than one."""
-        tried = self._tried(checked, replay) if order and self._job.tries_fixes else {}
-        findings = (tried.get(each.identity) or untried(each) for each in checked.findings)
-        return [
-            naming_faults(replace(each, schedule=order, seed=self._settings.seed), checked.run.log.injected)
-            for each in map(in_own_language, findings)
-        ]
-
-    def _tried(self, checked: Checked, replay: Replays) -> dict[Identity, Finding]:
-        """The fixes of errors are tried, in the first run that has them."""
-        if not (wanted := self._to_try(checked.findings)):
-            return {}
-        from ..fixes.repairs import try_fixes  # which a clean run does not need
-
-        self._told |= wanted
-        return try_fixes(replay, checked, wanted)
-
-    def _likely_trial(self, replay: Replays, run: Run) -> list[Change]:
-        """What the cores have found needs no question, so its fix can be tried while the waits are asked about."""
-        if not self._job.tries_fixes or not (wanted := self._to_try(findings := merge(run.log.findings))):
-            return []
-        from ..fixes.repairs import likely_first_trial
-
-        return likely_first_trial(replay, run, findings, wanted)
-
-    def _to_try(self, findings: list[Finding]) -> set[Identity]:
-        errors = [each for each in self._job.review(findings) if each.severity is Severity.ERROR]
-        wanted = {each.identity for each in errors} - self._told
-        return wanted if any(each.edits and each.identity in wanted for each in errors) else set()
 
     def _progress(self, stage: str, hub: Hub) -> None:
         if self._job.wants_progress and (stage == "checking" or time.monotonic() > self._next_progress):
