@@ -6,7 +6,7 @@ from functools import partial
 
 from ..log.stacks import NO_SITE
 from ..machine.core import Core
-from ..memory.pattern import Array
+from ..memory.pattern import Array, checksum
 from .hostcode.kept_values import KeptValues
 from .hostcode.snapshot import Checksum
 from .kept_arrays import KeptArrays
@@ -35,11 +35,11 @@ class Recording:
         self.add(partial(self._restore, self._values.keep(roots), roots))
 
     def add_download(self, read: Callable[[], Array], data: Array, site: int) -> None:
-        checksum = zlib.crc32(data.data)
+        first = checksum(data)
 
         def compare() -> None:
-            if (now := zlib.crc32(read().data)) != checksum:
-                self.other_data += now + 1
+            if (now := checksum(read())) != first:
+                self.other_data += now % (1 << 32) + 1
                 raise RecordEnds
 
         self.add(compare, site)

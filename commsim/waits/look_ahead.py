@@ -136,7 +136,7 @@ class LookAhead:
             outlook.is_endless = may_be_proven and self._repetition.is_proven()
         elif outlook.tries == STATE_TRY:
             numbers = (each.value for each in waits.variables.numbers().values())
-            outlook.state = hash((*numbers, *waits.variables.memories().values()))
+            outlook.state = hash((*numbers, waits.variables.memory_checksums()))
         if outlook.is_endless or (outlook.tries >= MOST_TRIES and not self._offers):
             self._end()
 

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from ..log.stacks import is_engine
 from ..machine.pointer import Pointer
+from ..memory.pattern import checksum
 from .core_waits import CoreWaits
 from .iterators import IteratorWatch
 from .variables import kernel_frames, names_in
@@ -23,7 +24,7 @@ from .variables import kernel_frames, names_in
 PROOF_TRIES = 12
 """For so long, a copy of the process looks for a proof."""
 _PLAIN = (int, float, complex, str, bytes, range, type(None), Enum, np.generic)
-_AS_THEY_ARE = frozenset((int, type(None)))
+_AS_THEY_ARE = frozenset((int, bytes, type(None)))
 _COLLECTIONS, _ARRAYS = (list, set, frozenset), (np.ndarray, bytearray)
 _COUNTERS = (int, float, np.generic, dict, *_COLLECTIONS, *_ARRAYS)
 _NAMESPACES, _METHOD_WRAPPERS = (ModuleType, BuiltinFunctionType, type), (staticmethod, classmethod)
@@ -110,7 +111,7 @@ class Repetition:
             return None
         snapshot = _Snapshot()
         try:
-            return own, tuple(map(snapshot.of_frame, frames)), tuple(map(hash, variables.memories().values()))
+            return own, tuple(map(snapshot.of_frame, frames)), variables.memory_checksums()
         except (_OutOfSight, RecursionError):
             self.was_out_of_sight = True
             return None
@@ -174,7 +175,7 @@ class _Snapshot:
         if isinstance(value, dict):
             return self._of_all(value), self._of_all(value.values())
         if isinstance(value, _ARRAYS):
-            return hash(np.asarray(value).tobytes())
+            return checksum(value)
         if isinstance(value, MethodType):
             return self._of(value.__self__), self._of(value.__func__)
         if isinstance(value, _ITERATORS):

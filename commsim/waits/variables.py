@@ -19,6 +19,7 @@ import numpy as np
 
 from ..log.stacks import is_engine
 from ..machine.core import Core
+from ..memory.pattern import checksum
 from .iterators import for_loops
 
 _RANGE_ITERATOR: Any = type(iter(range(0)))
@@ -67,6 +68,9 @@ class Variables:
 
     def memories(self) -> dict[str, bytes]:
         return {space: memory.bytes(0, memory.touched).tobytes() for space, memory in self._core.memories.items()}
+
+    def memory_checksums(self) -> tuple[int, ...]:
+        return tuple(checksum(memory.bytes(0, memory.touched)) for memory in self._core.memories.values())
 
     def numbers(self, local_words: Iterable[tuple[str, int]] = ()) -> Numbers:
         """With those words of the core's local memories."""
