@@ -11,11 +11,12 @@ In each round the hub sends a rank one `Resume`, and gets one `Report` back.
 | A new group             | `group`: a `GroupRequest`            | `group`: a `GroupGrant`                 |
 """
 
-from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from itertools import starmap
+from typing import Any, NamedTuple, Protocol, cast
 
 import msgpack
+from msgspec import Struct
 from msgspec.structs import astuple
 
 from ..errors import InputError, InternalError, Refused, ShortageError
@@ -28,7 +29,7 @@ from ..waits.rule import Answer
 from .prompts import Prompt, Wish
 
 _ERRORS = (ShortageError, Refused, InputError, InternalError)
-_pack = partial(msgpack.packb, unicode_errors="surrogatepass")
+_pack = partial(msgpack.packb, default=astuple, unicode_errors="surrogatepass")
 _unpack = partial(msgpack.unpackb, unicode_errors="surrogatepass", use_list=False, strict_map_key=False)
 
 
@@ -45,11 +46,10 @@ class GroupGrant(NamedTuple):
     members: tuple[int, ...]  # in the order that the first member to ask gave
 
 
-@dataclass
-class Resume:
+class Resume(Struct):
     visible: int = 0  # how many stores of the whole job are visible
     own_visible: int = 0  # and how many of this rank's
-    fetched: dict[int, Fetched] = field(default_factory=dict)  # the results of its atomics, by store
+    fetched: dict[int, Fetched] = {}  # the results of its atomics, by store
     wake: tuple[int, ...] = ()  # the sleeping cores whose watched bytes have changed
     push: tuple[int, ...] = ()  # nothing else can move, so these sleeping cores may run more turns of their loops
     is_held_back: bool = False  # what they wait for is only paused
@@ -59,33 +59,32 @@ class Resume:
     released: tuple[int, ...] = ()  # the keys of the barriers at which all have arrived
     group: GroupGrant | None = None
     change: bytes = b""  # the first message of a replay: a pickled `Change`
-    before_stores: dict[int, bytes] = field(default_factory=dict)  # by question, the bytes that its store replaced
+    before_stores: dict[int, bytes] = {}  # by question, the bytes that its store replaced
     stop: bool = False
     typed: str | None = None  # the answer to a `prompt`
 
     def pack(self) -> bytes:
-        return bytes(_pack(vars(self)))
+        return bytes(_pack(self))
 
     @classmethod
     def unpack(cls, data: bytes) -> "Resume":
-        resume = cls(**_unpack(data))
+        resume = cls(*_unpack(data))
         resume.fetched = {number: Fetched(*result) for number, result in resume.fetched.items()}
         resume.group = resume.group and GroupGrant(*resume.group)
         return resume
 
 
-@dataclass
-class Report:
+class Report(Struct):
     chunk: Chunk  # the rank's part of the log, which travels as the bytes that a saved log holds
     stores: bytes = b""  # packed, as `engine/memory/store.h` says
-    arrivals: list[Arrival] = field(default_factory=list)
+    arrivals: list[Arrival] = []
     group: GroupRequest | None = None
-    sleepers: dict[int, list[Bursts]] = field(default_factory=dict)  # what each sleeping core watches
+    sleepers: dict[int, list[Bursts]] = {}  # what each sleeping core watches
     can_run: bool = False
     can_be_pushed: tuple[int, ...] = ()  # the sleeping cores whose loops may end by themselves
     going_on: tuple[int, ...] = ()  # those of them that are about to end without a failure
     is_working: bool = False  # in a loop that repeats its loads but is no wait; known only in an order with pauses
-    paused: dict[int, Bursts] = field(default_factory=dict)  # the accesses at which cores have paused in this round
+    paused: dict[int, Bursts] = {}  # the accesses at which cores have paused in this round
     progress: int = 0  # grows while its cores do anything but repeat themselves
     needs: int = 0  # the first of its stores that a core must see before it can go on
     is_about_to_poll: bool = False
@@ -94,7 +93,7 @@ class Report:
     is_draining: bool = False  # a launch waits only for its stores to become visible
     is_giving_way: bool = False  # its host, to its streams
     instructions: int = 0
-    answers: dict[int, Answer] = field(default_factory=dict)  # in a replay, by question
+    answers: dict[int, Answer] = {}  # in a replay, by question
     other_data: int = 0  # in a replay: a checksum, if the host would have been handed other data
     traces: bytes = b""  # in a replay's last report: its pickled `Traces`, if they were asked for
     stale_passes: bytes = b""  # likewise, its list of `StalePass`
@@ -106,10 +105,7 @@ class Report:
 
     def pack(self) -> bytearray:
         """The chunk follows the rest, whose length comes first. It may be large, and so is not copied."""
-        arrivals = [(arrival.key, arrival.parties) for arrival in self.arrivals]
-        error = self.error and error_in_words(self.error)
-        answers = {number: astuple(each) for number, each in self.answers.items()}
-        rest = _pack(vars(self) | {"chunk": None, "arrivals": arrivals, "error": error, "answers": answers})
+        rest = _pack((*astuple(self)[1:-1], self.error and error_in_words(self.error)))
         data = bytearray(len(rest).to_bytes(8) + rest)
         encode_entry_into(self.chunk, data, -1)
         return data
@@ -117,18 +113,16 @@ class Report:
     @classmethod
     def unpack(cls, data: bytes | bytearray) -> "Report":
         view, end = memoryview(data), 8 + int.from_bytes(data[:8])
-        fields = _unpack(view[8:end])
-        fields.update(
-            chunk=decode_entry(view[end:]),
-            arrivals=[Arrival(*arrival) for arrival in fields["arrivals"]],
-            group=fields["group"] and GroupRequest(*fields["group"]),
-            sleepers={core: [*map(Bursts._make, watched)] for core, watched in fields["sleepers"].items()},
-            paused={number: Bursts._make(footprint) for number, footprint in fields["paused"].items()},
-            answers={number: Answer(*answer) for number, answer in fields["answers"].items()},
-            prompt=fields["prompt"] and Prompt(Wish(fields["prompt"][0]), *fields["prompt"][1:]),
-            error=fields["error"] and error_from_words(*fields["error"]),
-        )
-        return cls(**fields)
+        *fields, error = _unpack(view[8:end])
+        report: Any = cls(cast(Chunk, decode_entry(view[end:])), *fields)  # still with tuples for its parts
+        report.arrivals = [*starmap(Arrival, report.arrivals)]
+        report.group = report.group and GroupRequest(*report.group)
+        report.sleepers = {core: [*starmap(Bursts, watched)] for core, watched in report.sleepers.items()}
+        report.paused = {number: Bursts(*footprint) for number, footprint in report.paused.items()}
+        report.answers = {number: Answer(*answer) for number, answer in report.answers.items()}
+        report.prompt = report.prompt and Prompt(Wish(report.prompt[0]), *report.prompt[1:])
+        report.error = error and error_from_words(*error)
+        return cast(Report, report)
 
 
 class Connection(Protocol):
