@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from .accesses import unit
 from .findings import Finding, Kind, Severity, Site
 
 
@@ -16,7 +17,7 @@ def uninitialized_use(
     fix = f"write {what} before it is used, or leave the unwritten elements out with a mask or a length"
     severity, sites = Severity.ERROR, (reads, *steps, begins)
     if use.core_kind != "host":
-        message = f"the scalar unit reads `{subject}`, which "
+        message = f"{unit(use)} reads `{subject}`, which "
         if begins.subject == subject.partition("[")[0] and not steps and origin.rank == use.rank:
             message += "nothing has written"
         else:

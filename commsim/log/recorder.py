@@ -76,9 +76,9 @@ class Recorder(LogWriter):
             self.chunk.origins.append(origin)
         return self._tags[origin]
 
-    def uninit_use(self, tag: int, site: int, core: int, subject: str, is_tail: bool = False) -> None:
-        use = self._uninit_uses.setdefault((tag, site, is_tail), UninitUse(tag, site, core, subject, 0, is_tail))
-        use.count += 1
+    def uninit_use(self, use: UninitUse) -> None:
+        if (first := self._uninit_uses.setdefault((use.tag, use.site, use.is_tail), use)) is not use:
+            first.count += 1
 
     def report(self, key: Hashable, describe: Callable[[], Finding]) -> None:
         """Count a finding. `describe` is called only the first time that `key` is seen."""

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from ..diagnostics.findings import Finding
-from ..pipes import TIMELINES
+from ..pipes import TIMELINES, Timeline
 from .thread_steps import Act, Purpose, ThreadStall, ThreadStep
 
 
@@ -153,8 +153,19 @@ class Origin(Struct, frozen=True, array_like=True):
     is_zeros: bool = False
 
 
+class Reader(Struct, array_like=True, frozen=True):
+    """The part of a core that uses a value."""
+
+    lane: int = 0
+    """The scalar unit's, or the vector pipe's."""
+    thread: int | None = None
+
+
+SCALAR_UNIT, VECTOR_PIPE = Reader(), Reader(int(Timeline.V))
+
+
 class UninitUse(Struct, array_like=True):
-    """Uninitialised data reached the scalar unit or the host."""
+    """Uninitialised data reached the scalar unit, a thread, an index or the host."""
 
     tag: int
     site: int
@@ -163,6 +174,7 @@ class UninitUse(Struct, array_like=True):
     count: int = 1
     is_tail: bool = False
     """Only the spare bits of a comparison were uninitialised. That counts if `Probed` says so."""
+    reader: Reader = SCALAR_UNIT
 
 
 class Wait(StrEnum):

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from .._engine import Flag, Monitor as CompiledMonitor, Operand
 from ..log.recorder import Step
+from ..log.records import Reader
 from ..memory.buffer import Buffer
 from ..memory.pattern import Array
 from ..pipes import Timeline
@@ -57,7 +58,7 @@ class Monitor:
     def written_by(self, sender: int, step: Step, operand: Operand, changes: bool) -> None:
         """Another core of the block writes this one's memory. `changes` is false if the bytes were there already."""
 
-    def uninit_used(self, tags: Array, site: int, subject: str) -> None:
+    def uninit_used(self, tags: Array, site: int, subject: str, reader: Reader) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
 
     def tail_read(self, tags: Array, site: int, subject: str) -> None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from .._engine import Operand
 from ..log.recorder import Step
-from ..log.records import Origin
+from ..log.records import SCALAR_UNIT, Origin, Reader
 from ..log.stacks import NO_SITE
 from ..memory.buffer import GM, Buffer
 from ..memory.pattern import Array, dense, distinct
@@ -93,7 +93,7 @@ class UninitShadow:
         origin = self._computed.get(tag) or self._computed[self.computed_tag(tag, step)]
         return self._core.recorder.tag(replace(origin, source=note))
 
-    def used(self, tags: Array, site: int, subject: str) -> None:
+    def used(self, tags: Array, site: int, subject: str, reader: Reader = SCALAR_UNIT) -> None:
         """Uninitialised data decides something: a scalar value, or an index."""
         for monitor in self._core.monitors:
-            monitor.uninit_used(tags, site, subject)
+            monitor.uninit_used(tags, site, subject, reader)

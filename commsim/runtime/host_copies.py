@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._engine import GmWrite, Loaded
-from ..log.records import FREES, RecordKind
+from ..log.records import FREES, RecordKind, UninitUse
 from ..machine.core import Core
 from ..machine.operand_errors import out_of_bounds
 from ..memory.buffer import Buffer
@@ -117,4 +117,5 @@ def _note_uninitialised(host: Core, buffer: Buffer, start: int, tags: Array | No
     found, firsts = np.unique(tags[0, places], return_index=True)
     for tag, first in zip(found.tolist(), places[firsts].tolist(), strict=True):
         length = int(np.argmin(np.append(tags[0, first:] == tag, False)))
-        host.recorder.uninit_use(tag, site, host.number, buffer.label(start + first, start + first + length))
+        label = buffer.label(start + first, start + first + length)
+        host.recorder.uninit_use(UninitUse(tag, site, host.number, label))

@@ -1,7 +1,7 @@
 """Data that nothing has written is used.
 
 Core-local memory and rank.empty hold leftovers on hardware, often zeros in a first test. commsim follows such
-bytes through copies. It is an error when the scalar unit reads them, or arithmetic on them reaches a result.
+bytes through copies. It is an error when scalar code or a thread reads them, or arithmetic on them reaches a result.
 Padding that is only moved is at most a warning.
 
 Fill the buffer first, allocate it with rank.zeros, or use a mask or a byte count that leaves the unwritten part

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._engine import Operand, Reach, ThreadPort, count_lanes
 from ...errors import Fault
+from ...log.records import Reader
 from ...log.thread_steps import WARP_SIZE, Purpose, ThreadStep
 from ...machine.local_memory import LocalBuffer
 from ...machine.simt import thread_values
@@ -21,6 +22,7 @@ from ...memory.footprint import Bursts
 from ...memory.pattern import Array, indexed
 from ...memory.poison import FRESH, POISON_BYTE
 from ...memory.scatter import Update
+from ...pipes import Timeline
 from ...waits.simt.slow_warps import SlowWarps
 from ...waits.simt.thread_accesses import ThreadAccesses
 from ...waits.simt.warp_waits import WarpWaits
@@ -113,7 +115,8 @@ class ThreadMemory(ThreadPort):
     def _used_uninitialised(self, reach: Reach, site: int, tags: Array) -> Array:
         """A thread's load is a use, as the scalar unit's is. Returns which elements nothing has written."""
         lane, uninit = int(tags.argmax()), self._core.uninit
-        uninit.used(uninit.named(tags, reach.buffer), site, f"{reach.label(lane)} (thread {reach.threads[lane]})")
+        thread = Reader(int(Timeline.V), int(reach.threads[lane]))
+        uninit.used(uninit.named(tags, reach.buffer), site, reach.label(lane), thread)
         return np.asarray(tags == FRESH)
 
     def _in_ub(self, reach: Reach) -> Operand:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...diagnostics.core_findings import LocalAccess, scatter_race
+from ...log.records import VECTOR_PIPE
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.operand_errors import field, misaligned
@@ -77,7 +78,7 @@ def _indices(function: Function, at: Place, index: RegTensor, lanes: Array, mask
     lineage = blend([(lineage, enabled(as_bits(lanes.repeat(size)), size)), (mask._lineage, EVERYWHERE)], size)
     lineage.use(ALL_BYTES)
     if lineage.tags is not None:
-        function.core.uninit.used(lineage.tags, at.site, f"the index of {at.instruction}")
+        function.core.uninit.used(lineage.tags, at.site, f"the index of {at.instruction}", VECTOR_PIPE)
     return np.minimum(numbers[: len(lanes)].astype(np.uint64), 1 << 40).astype(np.int64), lineage
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..._engine import Operand
 from ...errors import Fault
 from ...log.recorder import Step
+from ...log.records import VECTOR_PIPE
 from ...machine.core import Core
 from ...machine.op import IndirectOp, Op
 from ...machine.operand_errors import field, misaligned
@@ -170,7 +171,7 @@ def vscatter(core: Core, dst: Pointer, src: Pointer, offsets: Pointer, src_rep: 
 def _plan_scatter(core: Core, dst: Pointer, source: Operand, table: Operand) -> Op:
     starts, size = values_of(table, TYPES["u32"]), dst.dtype.itemsize
     if (doubts := tags_of(core, table)) is not None:
-        core.uninit.used(doubts, core.locate(), table.label)
+        core.uninit.used(doubts, core.locate(), table.label, VECTOR_PIPE)
         starts = np.where(doubts, 0, starts)
     elif len(distinct(starts)) < len(starts):
         ordered = np.sort(starts)

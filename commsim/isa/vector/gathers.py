@@ -7,6 +7,7 @@ import numpy as np
 from ..._engine import Derived, Operand, parts_of
 from ...errors import Fault
 from ...log.recorder import Step
+from ...log.records import VECTOR_PIPE
 from ...machine.core import Core
 from ...machine.local_memory import BLOCK
 from ...machine.op import IndirectOp, Op
@@ -119,7 +120,7 @@ def _plan_gather(
 ) -> Op:
     starts, doubts, address = values_of(table, _OFFSETS[0]), tags_of(core, table), int(base)
     if doubts is not None:
-        core.uninit.used(doubts, core.locate(), table.label)
+        core.uninit.used(doubts, core.locate(), table.label, VECTOR_PIPE)
         starts, doubts = np.where(doubts, 0, starts), doubts.repeat(run)
     lowest, pattern, excess = placed(starts.tobytes(), dtype.itemsize, run)
     # An address alone names no allocation, and 0 is the base of offsets that are whole addresses.

@@ -13,7 +13,7 @@ from ...diagnostics.call_sites import stack_of
 from ...diagnostics.findings import Finding, Kind, finding_text
 from ...diagnostics.sources import is_cpp
 from ...log.recorder import Recorder
-from ...log.records import RecordKind, Sync
+from ...log.records import RecordKind, Sync, UninitUse
 from ...log.stacks import frames
 from ...machine.core import Core
 from ...machine.current import CoreGreenlet
@@ -39,6 +39,7 @@ class StoppingRecorder(Recorder):
         self._wanted, self._breakpoints, self._site = wanted, breakpoints, wanted.finding.sites[wanted.site]
         self._lines = [(os.path.basename(each.file), each.line) for each in stack_of(self._site)]
         self._is_in_cpp = self._site.file.endswith(_CPP_ENDINGS) or is_cpp(self._site.file)
+        self._stops_at_launch = self._site.thread is not None and wanted.finding.kind is not Kind.UNINITIALIZED
         self._has_stopped = False
         self._process = os.getpid()
 
@@ -49,14 +50,14 @@ class StoppingRecorder(Recorder):
         if op < RecordKind.RELEASE:
             may_be_wanted = not (self._wanted.is_online or self._is_hang)
         else:
-            may_be_wanted = detail == Sync.THREADS and self._site.thread is not None
+            may_be_wanted = detail == Sync.THREADS and self._stops_at_launch
         if may_be_wanted or self._wanted.record == self.count:
             self._see(core, site)
 
-    def uninit_use(self, tag: int, site: int, core: int, subject: str, is_tail: bool = False) -> None:
+    def uninit_use(self, use: UninitUse) -> None:
         if self._wanted.finding.kind is Kind.UNINITIALIZED:
-            self._see(core, site)
-        super().uninit_use(tag, site, core, subject, is_tail)
+            self._see(use.core, use.site)
+        super().uninit_use(use)
 
     def report(self, key: Hashable, describe: Callable[[], Finding]) -> None:
         super().report(key, describe)
@@ -94,7 +95,7 @@ class StoppingRecorder(Recorder):
     def _see(self, core: int, site: int) -> None:
         if not self._has_stopped and self._is_of(core) and self._wanted.record in (None, self.count):
             lines = [(os.path.basename(each.file), each.line) for each in frames(self.stacks.entries, site)[::-1]]
-            if self._site.thread is not None or lines == self._lines[-len(lines) :]:  # a hang also gives the launch
+            if self._stops_at_launch or lines == self._lines[-len(lines) :]:  # a hang also gives the launch
                 self._stop(sys._getframe())
 
     def _stop(self, frame: FrameType | None, traceback: TracebackType | None = None, core: Core | None = None) -> None:

@@ -34,6 +34,15 @@ def test_the_scalar_unit_uses_uninitialised_data():
     assert findings_of(kernel) == [("uninitialized", "error", ["source", "use", "use"])]
 
 
+def test_the_vector_pipe_uses_an_uninitialised_index():
+    def kernel():
+        cce.vgather(cce.alloc_ub(64, np.uint32), cce.alloc_ub(64, np.uint32), half_written(), 8, 1)
+
+    finding = commsim.run(lambda rank: rank.launch(kernel), 1).findings[0]
+    assert (finding.kind, finding.sites[0].pipe) == ("uninitialized", "V")
+    assert finding.message.startswith("V reads `")
+
+
 def test_uninitialised_data_is_followed_through_another_rank():
     def kernel(empty, out, window, me):
         if me == 0:

@@ -390,4 +390,5 @@ def test_a_load_of_unwritten_memory_names_its_thread():
 
     (_, none), (_, (finding,)) = each_on_a_rank([main, main])
     assert (none, finding.kind) == ([], "uninitialized")
-    assert "thread 199" in str(finding)
+    assert finding.message.startswith("thread 199 reads `")
+    assert (finding.sites[0].thread, finding.sites[0].pipe) == (199, "V")
