@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from .accesses import Access, unit
+from .accesses import Access, unit, who
 from .advice import DSB, Advice, insertion, with_barrier
+from .call_sites import told_apart
 from .findings import Finding, Kind, Site, place
 from .hang_text import OWN_WARP_FIX, OWN_WARP_WHY
 
@@ -95,9 +96,19 @@ def within_core(missing_edge: Advice) -> Advice:
     return missing_edge._replace(rule="", why=f"threads run on the vector pipe, and {missing_edge.why}")
 
 
-def between_cores(first: Site, second: Site) -> Advice:
+def short_wait(poll: Access, signal: Site, *accesses: Site) -> Advice:
+    waits, sent = (place(told_apart(each, *accesses)) for each in (poll.site, signal))
+    why = f"the wait for `{poll.elements}` ({waits}) can end without {who(signal, poll.site)}'s signal ({sent})"
+    fix = "if the loop can give up, skip the access on that path; otherwise wait for a value that needs that signal"
+    return Advice("", why, fix)
+
+
+def between_cores(first: Site, second: Site, is_one_call: bool = False) -> Advice:
+    """Threads cannot call a barrier, so none fits between two accesses of one `asc_vf_call`."""
     barrier = "cce.sync_all()" if first.rank == second.rank else "rank.barrier()"
     why = "no barrier or fenced flag leads from one to the other"
+    if is_one_call:
+        return Advice("", why, _PUBLISH)
     advice = with_barrier(why, first, second, _PUBLISH)
     return advice if advice.edits else Advice("", why, f"put {barrier} between them, or {_PUBLISH}")
 

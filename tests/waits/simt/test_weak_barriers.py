@@ -128,7 +128,21 @@ def test_a_weak_warp_is_a_race_that_its_order_shows_again(blocks, threads):
     arguments = simt.asc_vf_call, of_warps, threads, counting, 1, 2, 2
     result = launch(*arguments, blocks=blocks)
     assert "race" in kinds(result), str(result)
+    assert blocks == 1 or "can end without core 1 thread 0's signal" in result.findings[0].why
     assert kinds(launch(*arguments, blocks=blocks, schedule=result.findings[0].schedule)) == kinds(result)
+
+
+def test_a_lacking_barrier_is_not_blamed_on_a_sound_one():
+    def reuses_rows(rows, count, out):
+        for turn in range(3):
+            rows[simt.blockIdx.x] = turn + 1
+            asc_threadfence()
+            counting(count, 0, 2, turn, False)
+            out[simt.blockIdx.x] = asc_ldcg(rows + 1 - simt.blockIdx.x)
+
+    (race,) = launch(simt.asc_vf_call, reuses_rows, 1, blocks=2).findings
+    assert race.why.startswith("no barrier")
+    assert "sync_all" not in race.fix  # threads cannot call it
 
 
 @slow

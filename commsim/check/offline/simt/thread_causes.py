@@ -1,5 +1,8 @@
 """Why two accesses race where a thread makes either. The rules are commsim's own, and the first that fits decides."""
 
+from collections.abc import Hashable
+
+import numpy as np
 from msgspec.structs import replace
 
 from ....diagnostics import thread_text
@@ -13,6 +16,7 @@ from ....memory.buffer import label
 from ....pipes import Timeline
 from ..races import Race
 from .elements import Elements
+from .short_waits import find_short_wait
 from .steps import Steps
 from .thread_races import ThreadRace
 
@@ -60,7 +64,7 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
     if not is_in_gm:
         return thread_text.BESIDE_THREADS
     if len({(each.rank, each.core, each.core_kind, each.stream) for each in (first, second)}) > 1:
-        return thread_text.between_cores(first, second)
+        return _between_cores(elements, pair, first, second)
     begins = sorted(steps.begin[elements.function[pair]].tolist())
     records = steps.log.records[begins]
     if (records["lane"] == Timeline.WRITE_BACK).any():  # with the scalar unit's cache, no flag alone orders the two
@@ -69,6 +73,25 @@ def _cause(elements: Elements, race: ThreadRace, first: Site, second: Site) -> A
         return thread_text.CACHED_SCALAR_LOAD
     (earlier, later), timelines = map(steps.log.site, begins), records["lane"].tolist()
     return thread_text.within_core(local_edge(earlier, timelines[0], later, timelines[1], in_gm=True))
+
+
+def _between_cores(elements: Elements, pair: list[int], first: Site, second: Site) -> Advice:
+    steps = elements.steps
+    if not steps.is_of_threads[elements.step[pair]].all():
+        return thread_text.between_cores(first, second)
+    if short := find_short_wait(elements, *pair) or find_short_wait(elements, *pair[::-1]):
+        poll, signal = (_access(elements, each, int(elements.step[each])) for each in short)
+        return thread_text.short_wait(poll, signal.site, first, second)
+    one, other = (_call(steps, begin) for begin in steps.begin[elements.function[pair]].tolist())
+    return thread_text.between_cores(first, second, is_one_call=one == other)
+
+
+def _call(steps: Steps, begin: int) -> Hashable:
+    """What the cores' functions share if they are the same call of one launch, in the same turn of any loop."""
+    log, sites = steps.log, steps.log.records["site"]
+    earlier = (own := log.same_core_and_launch(begin))[own < begin]
+    turn = np.isin(earlier[sites[earlier] == sites[begin]], steps.begin).sum()
+    return log.records["launch"][begin], log.stack(sites[begin]), turn
 
 
 def _access(elements: Elements, element: int, thread_step: int) -> Access:
