@@ -81,7 +81,7 @@ def likely_first_trial(replay: Replay, run: Run, findings: list[Finding], wanted
 class _Trials:
     def __init__(self, replay: Replay, checked: Checked, wanted: Collection[Identity]) -> None:
         self._replay, self._run, self._waits = replay, checked.run, checked.waits
-        self._known = {each.identity for each in checked.findings}
+        self._known = {each.identity for each in checked.findings} | checked.excused
         self._shared = shared_lines(checked.run.log.sites)
         repairs = [_Repair(each, self._choices(each)) for each in checked.findings if each.identity in wanted]
         self._others = [each for each in repairs if not each.choices and each.finding.kind is Kind.RACE]
@@ -122,7 +122,7 @@ class _Trials:
         edits = chain(*(each.edits for each in self._working + repairs))
         search = with_edits(self._replay, self._run.order, edits, self._waits)
         left = {each.identity: each for each in search.first.findings} if search else {}
-        if search is None or not self._known.issuperset(left):
+        if search is None or not self._known.issuperset({*left, *search.first.excused}):
             if len(repairs) == 1:
                 self._give_up_place(repairs[0])
             else:

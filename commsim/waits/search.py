@@ -18,7 +18,7 @@ from ..check.offline.analysis import Analysis
 from ..check.offline.race_groups import race_findings
 from ..check.offline.races import Race
 from ..check.offline.simt.thread_races import ThreadRace
-from ..diagnostics.findings import Finding, Kind
+from ..diagnostics.findings import Finding, Identity, Kind
 from ..diagnostics.search_text import Shortfall, joined
 from ..log.records import Probed, RecordKind
 from ..log.tables import Log
@@ -50,6 +50,8 @@ class Checked(NamedTuple):
     probed: Probed
     waits: frozenset[Hashable]
     """The call stacks that questions have shown to be waits."""
+    excused: frozenset[Identity] = frozenset()
+    """The findings that do not count, since they follow a time-out."""
 
 
 class _Order(NamedTuple):
@@ -71,7 +73,7 @@ class Search:
         self.verdicts = Verdicts(replay, waits)
         self._replay = replay
         self._analysis, probed = self.verdicts.settle(first)
-        self.first = Checked(first, self._findings(first, self._analysis), probed, frozenset(self.verdicts.waits))
+        self.first = self._checked(first, self._analysis, probed)
         if not self.verdicts.replayer.is_complete:
             self._shortfalls.add(Shortfall.NO_REPLAY)
 
@@ -171,7 +173,8 @@ class Search:
 
     def _check(self, run: Run, order: _Order) -> Checked:
         analysis, probed = self.verdicts.settle(run)
-        findings = self._findings(run, analysis)
+        checked = self._checked(run, analysis, probed)
+        findings = checked.findings
         self._barriers.note(analysis.threads)
         if run.has_timed_out:
             self._time_outs.note(analysis, order.pauses, order.pair or order.look)
@@ -181,11 +184,14 @@ class Search:
             return self.first._replace(findings=self._accepts_either(run, order.pair))
         if not findings and order.look and run.other_data and not run.has_timed_out:
             return self.first._replace(findings=accepts_either(self._analysis, run.log, order.look))
-        return Checked(run, findings, probed, frozenset(self.verdicts.waits))
+        return checked._replace(findings=findings)
 
-    def _findings(self, run: Run, analysis: Analysis) -> list[Finding]:
+    def _checked(self, run: Run, analysis: Analysis, probed: Probed) -> Checked:
         """After a time-out, a trap or an error code is the author's intent, and so is what follows from that."""
-        return [each for each in analysis.findings() if each.kind is Kind.RACE or not run.has_timed_out]
+        findings = [*analysis.findings()]
+        excused = frozenset(each.identity for each in findings if run.has_timed_out and each.kind is not Kind.RACE)
+        findings = [each for each in findings if each.identity not in excused]
+        return Checked(run, findings, probed, frozenset(self.verdicts.waits), excused)
 
     def _accepts_either(self, run: Run, pair: Pair) -> list[Finding]:
         """Data that is its own flag: a wait ends on either value, and that alone changes the host's results."""

@@ -6,7 +6,7 @@ from kit import kinds
 from steps import NO_TRIALS, block, get, on, put, run, wait
 
 import commsim
-from commsim import simt
+from commsim import cce, simt
 
 slow = pytest.mark.slow
 
@@ -81,5 +81,20 @@ def one_line_case(stores, is_checked):
 def test_a_read_behind_several_time_outs_is_a_race(case, stores):
     result = case(stores, is_checked=False)()
     assert kinds(result) == ["race"], str(result)
+    assert "can end without" in result.findings[0].why
     assert kinds(case(stores, is_checked=False)(schedule=result.findings[0].schedule)) == ["race"]
     assert case(stores, is_checked=True)().findings == []
+
+
+def test_a_fix_that_hangs_after_a_time_out_is_not_offered():
+    def kernel(w):
+        ub, core = block(), cce.get_block_idx()
+        if core == 0:
+            put(on(w.flags, 0), 1)
+        elif core == 1:
+            put(on(w.data, 0), 5)
+        elif not any(get(on(w.flags, 0), ub) for _ in range(10)):
+            put(w.out, get(on(w.data, 0)))
+
+    (race,) = run(kernel, 1, blocks=3, try_fixes=True).findings
+    assert (race.kind, race.edits) == ("race", ())
