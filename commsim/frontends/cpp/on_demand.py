@@ -16,7 +16,7 @@ from typing import NamedTuple
 HEADERS = {
     "commsim/built_ins.h": (
         "BLOCK_SIZE", "C0_SIZE", "CUBE_MATRIX_SIZE", "L0AB_PINGPONG_BUFFER_LEN", "L0C_PINGPONG_BUFFER_LEN",
-        "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "abs", "block_idx", "block_num", "dec", "float16_t",
+        "L1_PINGPONG_BUFFER_LEN", "MIN", "ROUND", "__trap", "abs", "block_idx", "block_num", "dec", "float16_t",
         "get_sys_cnt", "inc", "likely", "max", "min", "sqrt", "trap", "unlikely",
     ),
     "commsim/indices.h": ("blockDim", "blockIdx", "gridDim", "threadIdx", "warpSize"),

@@ -234,6 +234,7 @@ CASE(an_unwritten_word)
 }
 
 CASE(a_division) { out[64 * blockIdx.x + threadIdx.x] = 5 / int(threadIdx.x); }
+CASE(a_trap) { __trap(); }
 CASE(a_scalar_instruction) { pipe_barrier(PIPE_ALL); }
 
 __simt_vf__ __launch_bounds__(32) void narrow() {}

@@ -22,6 +22,7 @@ template <typename T>
 constexpr T abs(T value) { return value < T(0) ? -value : value; }
 inline float sqrt(float value) { return __builtin_sqrtf(value); }
 inline void trap() { __builtin_abort(); }
+inline void __trap() { __builtin_abort(); } // a SIMT thread's
 inline int64_t get_sys_cnt() { return engine::instructions(); }
 constexpr bool likely(bool condition) { return condition; }
 constexpr bool unlikely(bool condition) { return condition; }
