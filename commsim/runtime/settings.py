@@ -38,13 +38,16 @@ class Settings(Struct, frozen=True):
 
     def checked(self) -> "Settings":
         """The same settings in their normal form, or an `InputError` that names the wrong one."""
-        if split_order(str(self.schedule))[0] not in SCHEDULES:
+        schedule, pauses = split_order(str(self.schedule))
+        if schedule not in SCHEDULES:
             raise InputError(f"unknown schedule `{self.schedule}`; {suggest(str(self.schedule), SCHEDULES)}")
         limits = Limits(
             within("spin_turns", self.limits.spin_turns, 1, 10**8),
             within("instruction_limit", self.limits.instructions, 1000, 2 * 10**9),
         )
         ranks = within("ranks", self.ranks, 1, MOST_RANKS)
+        if beyond := [each for each in pauses if each.rank >= ranks]:
+            raise InputError(f"`{beyond[0]}` in the schedule names rank {beyond[0].rank}, but the last is {ranks - 1}")
         for fault in self.faults:
             fault.check_ranks(ranks)
         return Settings(

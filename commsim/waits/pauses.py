@@ -57,7 +57,10 @@ def split_order(order: str) -> tuple[str, tuple[Point, ...]]:
 
 def _point(text: str) -> Point:
     if not (match := _POINT.fullmatch(text)):
-        raise InputError(f"`{text}` in the schedule names no access; copy the schedule from a finding's `again`")
+        raise InputError(
+            f"`{text}` in the schedule is not like `r0c1.MTE3.2`, `r0c1.WARP.3` or `r0c1.GIVES_UP`; copy the schedule "
+            "from a finding's `again`"
+        )
     rank, stream, letters, index, timeline, seq = match.groups("0")
     kind = next(kind for kind, each in _LETTERS.items() if each == letters)
     return Point(int(rank), number_of(int(index), kind, int(stream)), _TIMELINES.get(timeline, GIVES_UP), int(seq))

@@ -98,3 +98,9 @@ def test_a_fix_that_hangs_after_a_time_out_is_not_offered():
 
     (race,) = run(kernel, 1, blocks=3, try_fixes=True).findings
     assert (race.kind, race.edits) == ("race", ())
+
+
+@pytest.mark.parametrize(("pause", "said"), [("r0c0.GIVESUP", "not like .*GIVES_UP"), ("r2c0.GIVES_UP", "last is 1")])
+def test_a_mistyped_order_is_refused(pause, said):
+    with pytest.raises(commsim.InputError, match=said):
+        run(print, schedule=f"early+pause:{pause}")
