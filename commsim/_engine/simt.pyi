@@ -109,7 +109,6 @@ class JournalWriter:
 class AccessWatch:
     in_operation: int
     """How many accesses the running operation has made."""
-    has_written: bool
     def __init__(
         self, lanes: RunningLanes, masked_lanes: MaskedLanes, spin: object, waits: object, counts: dict[int, int], /
     ) -> None: ...

@@ -1,7 +1,7 @@
 """The hub's side of an order's pauses: when a paused core goes on."""
 
 from ..memory.footprint import Bursts
-from ..waits.pauses import GIVES_UP, Point
+from ..waits.pauses import GIVES_UP, SLOW_WARP, Point
 from .schedules import Schedule, Sleeper
 
 _MOST_PUSHED = 2
@@ -13,9 +13,7 @@ class PausedCores:
         self.since = 0
         """The round in which a core has last paused."""
         self._pauses = pauses
-        self._giving_up = [
-            (each.rank, each.core) for each in pauses if each.timeline == GIVES_UP and each.rank < len(schedule.ranks)
-        ]
+        self._giving_up = [(each.rank, each.core) for each in pauses if each.timeline == GIVES_UP]
         self._schedule = schedule
         self._ranks = schedule.ranks
         self._watching = schedule.delivery.watching
@@ -47,7 +45,8 @@ class PausedCores:
             return True
         number = min(self._paused)
         pause, footprint = self._pauses[number], self._paused[number]
-        waiters = [*self._giving_up, *(self._watching(footprint)[:_MOST_PUSHED] if footprint.length else ())]
+        outlasts_waits = footprint.length and pause.timeline != SLOW_WARP
+        waiters = [*self._giving_up, *(self._watching(footprint)[:_MOST_PUSHED] if outlasts_waits else ())]
         can_go = (each for each in waiters if may_push and each[1] in self._ranks[each[0]].can_be_pushed)
         self._pushed = dict.fromkeys(can_go, footprint)
         for rank, core in self._pushed:

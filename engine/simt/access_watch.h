@@ -15,7 +15,6 @@ class AccessWatch {
 public:
     bool is_discarded = false; // whether nothing takes the value of the running operation
     int64_t in_operation = 0;  // how many accesses that has made
-    bool has_written = false;  // in that
 
     // The Python object keeps all the arguments alive. `waits` is a `WarpWaits`.
     AccessWatch(nb::handle self, RunningLanes& lanes, MaskedLanes& masked_lanes, Trail& spin, nb::handle waits,
@@ -35,12 +34,12 @@ public:
     bool is_changed() const { return spin_.is_changed; }
 
     // Threads that are held come back to here.
-    void begin_operation(bool discards) { is_discarded = discards, in_operation = 0, has_written = false; }
+    void begin_operation(bool discards) { is_discarded = discards, in_operation = 0, has_written_ = false; }
 
     // It may raise `Held`.
     void before(const Ref<Reach>& reach, int64_t site, Act act)
     {
-        if (spin_.may_pause && !has_written && spin_.observer.is_none())
+        if (spin_.may_pause && !has_written_ && spin_.observer.is_none())
             waits_.attr(NAME("pause_if_due"))(accesses(), reach, act >= Act::STORE);
         if (act == Act::STORE || in_operation) return;
         const Ref<Access> last = recent_.last_like(*reach, site, static_cast<int>(act));
@@ -53,7 +52,7 @@ public:
         const bool reads = act != Act::STORE, writes = act >= Act::STORE, is_used = reads && !(writes && is_discarded);
         const int64_t number = accesses();
         counts_[nb::int_(lanes_.core.number)] = number + 1;
-        in_operation++, has_written |= writes;
+        in_operation++, has_written_ |= writes;
         const nb::handle buffer = reach->buffer.object();
         if (is_used && act != Act::LOAD) {
             const nb::object found =
@@ -106,6 +105,7 @@ private:
     MaskedLanes& masked_lanes_;
     RecentAccesses& recent_;
     Trail& spin_;
+    bool has_written_ = false;                             // in the running operation
     std::map<int64_t, std::pair<int64_t, int64_t>> spans_; // by site: the lowest and the highest address so far
 };
 

@@ -35,7 +35,6 @@ static void bind_accesses(nb::module_& module)
                 nb::handle waits,
                 const nb::dict& counts) { new (self.p) AccessWatch(self.h, lanes, masked_lanes, spin, waits, counts); })
         .def_ro("in_operation", &AccessWatch::in_operation)
-        .def_ro("has_written", &AccessWatch::has_written)
         .def("begin_operation", &AccessWatch::begin_operation, "is_discarded"_a);
     nb::class_<WrittenBytes>(module, "WrittenBytes")
         .def(nb::init<>())

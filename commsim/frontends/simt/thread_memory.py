@@ -134,9 +134,8 @@ class MemoryWithSlowWarps(ThreadMemory):
         super().fence(act)
 
     def atomic(self, name: str, update: str, pointer: Any, value: Any, expected: Any, /) -> Array:
-        if not self.accesses.has_written:  # else the operation cannot be begun again
-            self._slow.before_atomic(update, value)
-        return super().atomic(name, update, pointer, value, expected)
+        with self._slow.atomic(update, value):
+            return super().atomic(name, update, pointer, value, expected)
 
 
 def _item(context: Context, container: Any, index: Any) -> Any:

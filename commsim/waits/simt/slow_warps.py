@@ -3,12 +3,15 @@
 It pauses before an atomic until nothing else can move. So a barrier lacks just its adds, in every turn.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ...log.thread_steps import WARP_SIZE
 from ...machine.simt.thread_context import Context
+from ...memory.footprint import Bursts
 from ...memory.scatter import Update
 from ..pauses import SLOW_WARP
 from ..spin import spin_of
@@ -32,13 +35,20 @@ class SlowWarps:
         """Only what follows a fence can be the next arrival. So a histogram's loop pauses once."""
         self._paused_at.clear()
 
-    def before_atomic(self, update: str, value: Any) -> None:
-        """It may raise `Held`. Atomics that poll or take a lock go on."""
-        if update in (Update.CAS, Update.EXCH) or not np.any(value) or spin_of(self._context.core).observer is not None:
-            return
+    @contextmanager
+    def atomic(self, update: str, value: Any) -> Iterator[None]:
+        """Atomics that poll or take a lock go on."""
+        if update not in (Update.CAS, Update.EXCH) and np.any(value):
+            self._waits.before_write = self._pause
+        try:
+            yield
+        finally:
+            self._waits.before_write = None
+
+    def _pause(self, stored: Bursts) -> None:
         for pause, warp in slow_warps(self._context).items():
             is_running = self._context.mask[warp * WARP_SIZE :][:WARP_SIZE].any()
             if is_running and (place := (warp, self._context.site())) not in self._paused_at:
                 self._paused_at.add(place)
-                self._waits.pause_warp(pause, warp)
+                self._waits.pause_warp(pause, warp, stored)
                 raise Held

@@ -4,6 +4,7 @@ Warps spin when they are about to read the same values from the same addresses a
 nothing new since the last time. This knows only their accesses, so it serves any front end.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, reduce
 
@@ -70,19 +71,23 @@ class WarpWaits:
         self.own_words: dict[tuple[int, int, int], Reach] = {}
         """The plain loads of private GM that see their own threads' writes, since the last new access."""
         self.rehearsal: tuple[Fork, list[Spinning]] | None = None
+        self.before_write: Callable[[Bursts], None] | None = None
+        """Called where a pause may begin."""
 
     def pause_if_due(self, number: int, reach: Reach, is_write: bool) -> None:
         """`number` counts the core's accesses by threads."""
         stored = Bursts(reach.low, reach.high - reach.low) if is_write else None
+        if stored is not None and self.before_write is not None:
+            self.before_write(stored)
         if (pause := self._spin.pause_at(_V, number, stored)) is not None:
             self._paused[pause] = whole_warps(self._context.mask)
             self.held = self.held | self._paused[pause]
             raise Held
 
-    def pause_warp(self, pause: int, warp: int) -> None:
+    def pause_warp(self, pause: int, warp: int, stored: Bursts) -> None:
         """The pause may have come and gone before."""
         self._spin.rank.unpaused.discard(pause)
-        self._spin.rank.paused[pause] = Bursts(0, 0)  # so no wait is made to give up
+        self._spin.rank.paused[pause] = stored
         self._paused[pause] = np.arange(self._context.size) // WARP_SIZE == warp
         self.held = self.held | self._paused[pause]
 

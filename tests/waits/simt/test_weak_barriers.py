@@ -132,6 +132,20 @@ def test_a_weak_warp_is_a_race_that_its_order_shows_again(blocks, threads):
     assert kinds(launch(*arguments, blocks=blocks, schedule=result.findings[0].schedule)) == kinds(result)
 
 
+def test_a_wait_that_gives_up_on_a_slow_warp_is_no_hang():
+    def has_two_tries(rows, count, out):
+        asc_threadfence()
+        ticket = asc_atomic_add(count, 1)
+        if simt.blockIdx.x == 2:
+            if ticket < 2 and not any(asc_ldcg(count) == 3 for _ in range(2)):
+                return
+            count[32] = 1
+        while asc_ldcg(count) < 3 or not asc_ldcg(count + 32):
+            pass
+
+    assert launch(simt.asc_vf_call, has_two_tries, 1, blocks=3).findings == []
+
+
 def test_a_lacking_barrier_is_not_blamed_on_a_sound_one():
     def reuses_rows(rows, count, out):
         for turn in range(3):
