@@ -38,7 +38,6 @@ _COMMON = (
     "-U_FORTIFY_SOURCE",
     "-w",
     "-fdiagnostics-plain-output",
-    "-fmax-errors=1",  # no other is shown
 )
 # Unoptimised, so that every access in the source is made, once and in order. The sanitizers only supply the hooks.
 # They miss a struct that is an argument or a call's result, unless its copy is a call of its own.
@@ -157,7 +156,7 @@ def _compile(
         text = reduce(lambda text, rewrite: rewrite(text), rewrites, output.text)
         (folder / "commsim_rewritten.ii").write_bytes(os.fsencode(text))
         source = ("commsim_rewritten.ii",)
-    return run_tool("g++", *options, *source, "-c", "-o", "source.o", folder=str(folder))
+    return run_tool("g++", *options, *source, "-fmax-errors=1", "-c", "-o", "source.o", folder=str(folder))
 
 
 def _one_side(recipe: Recipe, preprocessed: str) -> str:
