@@ -1,7 +1,7 @@
 """The counters in a log at which SIMT warps meet, and the waits that have ended before all had arrived.
 
 A counter is a word that several warps change by atomics. Either it is polled, or its old value is a ticket, and those
-who draw one poll another word. A thread's k-th add is its arrival in turn k. All this only chooses orders to try, so a
+who draw one may poll another word. A thread's k-th add is its arrival in turn k. All this only chooses orders to try, so a
 wrong guess costs a replay and reports nothing.
 """
 
@@ -60,9 +60,10 @@ class Counters:
         self._awaited = spans.distinct(self._word[self._arrivals[self._arrivals >= 0]])
 
     def barriers(self) -> list[Barrier]:
-        """The counters whose warps wait after they have added. Of a line's between the same cores, only the first."""
+        """Counters whose warps wait after adding, or draw tickets. Of a line's between the same cores, the first."""
         elements, threads = self._elements, self._thread[self._adds]
-        low, high = self._word.searchsorted(self._awaited), self._word.searchsorted(self._awaited, "right")
+        words = spans.distinct(np.append(self._awaited, self._word[self._is_ticket]))
+        low, high = self._word.searchsorted(words), self._word.searchsorted(words, "right")
         sites = elements.steps.site[elements.step[self._adds[low]]]
         kinds = np.stack([sites, threads[low] // MOST_THREADS, threads[high - 1] // MOST_THREADS])
         chosen = (slice(low[n], high[n]) for n in np.sort(np.unique(kinds, True, axis=1)[1]))
@@ -182,7 +183,7 @@ def find_counters(elements: Elements | None) -> Counters | None:
     if not len(adds := adds[~(is_first & np.roll(is_first, -1))]):
         return None
     purposes = np.append(steps.column("purpose"), steps.purpose[len(steps.entries) :])  # as trials have since found
-    return Counters(elements, adds, is_poll) if (is_poll := purposes >= Purpose.POLLED).any() else None
+    return Counters(elements, adds, purposes >= Purpose.POLLED)
 
 
 def _changes(*columns: Array) -> Array:

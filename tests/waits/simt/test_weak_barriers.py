@@ -190,3 +190,14 @@ def test_a_weak_rank_is_a_race(weak, turn):
 def test_a_weak_block_is_a_race_in_cpp(weak):
     kernels = native.load(Path(__file__).with_name("weak_barriers.cpp"))
     assert kinds(launch(kernels.counting, weak, 2, 1, blocks=3)) == ["race"] * (weak != SOUND)
+
+
+@pytest.mark.parametrize(("weak", "expected"), [(SOUND, []), (0, ["race"]), (1, ["race"])])
+def test_a_block_that_takes_the_last_ticket_but_one_for_the_last_races_although_nobody_waits(weak, expected):
+    def last_block_sums(rows, count, out):
+        rows[simt.blockIdx.x] = 1
+        asc_threadfence()
+        if asc_atomic_add(count, 1) >= 3 - (simt.blockIdx.x == weak):
+            out[simt.blockIdx.x] = sum(asc_ldcg(rows + each) for each in range(4))
+
+    assert kinds(launch(simt.asc_vf_call, last_block_sums, 1, blocks=4)) == expected
