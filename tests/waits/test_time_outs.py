@@ -367,6 +367,25 @@ def test_a_wait_that_gave_up_is_told_from_one_that_asks_for_too_little(gives_up)
     assert ("several times" in race.why, race.fix.startswith("if the loop can give up")) == (gives_up, gives_up)
 
 
+def test_a_read_after_a_time_out_is_not_blamed_on_the_writer_s_wait_for_a_credit():
+    def kernel(w):
+        for turn in range(2):
+            if w.me == 0:
+                wait(on(w.flags + 8, 0), turn)
+                put(on(w.data, 1), 5 + turn)
+                put(on(w.flags, 1), 1, add=True)
+                continue
+            ub, tries = block(), 5 if turn else 10**9
+            while tries and get(on(w.flags, 1), ub) <= turn:
+                tries -= 1
+            put(w.out, get(on(w.data, 1)))
+            put(on(w.flags + 8, 0), 1, add=True)
+
+    (race,) = run(kernel, schedule="early+pause:r0c0.MTE3.3,r1c0.GIVES_UP").findings
+    assert race.why.startswith("the wait for `flags[0]`")
+    assert race.fix.startswith("if the loop can give up")
+
+
 def wait_for(flag, value, tries):
     ub = block()
     while 0 <= get(flag, ub) < value:

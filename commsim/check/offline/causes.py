@@ -5,6 +5,7 @@ first, and returns None if the log does not show that way. These rules are comms
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,10 @@ def short_wait(order: HappensBefore, race: Race) -> Cause | None:
     wait = None if is_between_signals(order, race) else short_waits.find_short_wait(order, race)
     if wait is None:
         return None
+    other = short_waits.find_short_wait(order, race._replace(first=race.second, second=race.first))
+    has_given_up = partial(short_waits.has_given_up, order)
+    if other is not None and has_given_up(other, race.first) and not has_given_up(wait, race.second):
+        return None  # the other core's wait is the cause
     if (early := short_waits.flag_before_data(order, wait, race.first)) is not None:
         poll = order.log.access(wait.poll, *order.flags.cell(wait.cell))
         accesses = order.log.access(race.first), order.log.site(race.second)

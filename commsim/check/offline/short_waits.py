@@ -97,8 +97,13 @@ def advise(order: HappensBefore, wait: ShortWait, race: Race) -> Advice:
         ended_on = EndedOn.LEFT_OVER_SIGNAL if _seen_by_earlier_waits(order, last, poll) else EndedOn.PART_OF_COUNT
     load, senders = log.access(poll, *flags.cell(cell)), log.rank[stores].tolist()
     accesses = tuple(map(log.site, race[:2]))
-    is_repeated = log.records["repeats"][race.second] == 1 and _equal_tries(order, wait) > 1
+    is_repeated = has_given_up(order, wait, race.second)
     return race_text.short_wait(load, log.site(signal), ended_on, value, log.site(last), senders, accesses, is_repeated)
+
+
+def has_given_up(order: HappensBefore, wait: ShortWait, access: int) -> bool:
+    """Whether it went on to the access after several tries on one value."""
+    return bool(order.log.records["repeats"][access] == 1 and _equal_tries(order, wait) > 1)
 
 
 def _equal_tries(order: HappensBefore, wait: ShortWait) -> int:
