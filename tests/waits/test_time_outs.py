@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jobs950 import each_on_a_rank, in_threads, ints
 from kit import kinds
-from steps import World, block, copy, get, on, put, run
+from steps import World, block, copy, get, on, put, run, wait
 
 import commsim
 from commsim import cce, native, simt

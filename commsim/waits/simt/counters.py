@@ -1,8 +1,8 @@
 """The counters in a log at which SIMT warps meet, and the waits that have ended before all had arrived.
 
 A counter is a word that several warps change by atomics. Either it is polled, or its old value is a ticket, and those
-who draw one may poll another word. A thread's k-th add is its arrival in turn k. All this only chooses orders to try, so a
-wrong guess costs a replay and reports nothing.
+who draw one may poll another word. A thread's k-th add is its arrival in turn k. All this only chooses orders to try,
+so a wrong guess costs a replay and reports nothing.
 """
 
 from collections.abc import Hashable, Iterator
